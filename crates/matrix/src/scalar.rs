@@ -1,0 +1,139 @@
+//! The three number types that kernels are written for.
+
+use std::fmt::Debug;
+use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
+
+use num_complex::Complex64;
+
+/// `f32`, `f64` or [`Complex64`].
+pub trait Scalar:
+    bytemuck::Pod
+    + Debug
+    + PartialEq
+    + Send
+    + Sync
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+{
+    /// The additive identity.
+    const ZERO: Self;
+    /// The multiplicative identity.
+    const ONE: Self;
+    /// Whether the type has an imaginary part.
+    const IS_COMPLEX: bool;
+
+    /// The nearest value to `re + i im`; real types drop `im`.
+    fn from_parts(re: f64, im: f64) -> Self;
+    /// The real part.
+    fn re(self) -> f64;
+    /// The imaginary part.
+    fn im(self) -> f64;
+    /// The complex conjugate.
+    fn conj(self) -> Self;
+    /// The absolute value.
+    fn modulus(self) -> f64;
+    /// The product with a real number.
+    fn scaled(self, factor: f64) -> Self;
+
+    /// The nearest value to a real number.
+    #[inline(always)]
+    fn from_real(re: f64) -> Self {
+        Self::from_parts(re, 0.0)
+    }
+
+    /// The nearest value of another scalar type.
+    #[inline(always)]
+    fn cast<U: Scalar>(self) -> U {
+        U::from_parts(self.re(), self.im())
+    }
+
+    /// The square of the absolute value.
+    #[inline(always)]
+    fn modulus_squared(self) -> f64 {
+        let real = self.re() * self.re();
+        if Self::IS_COMPLEX { real + self.im() * self.im() } else { real }
+    }
+
+    /// Whether the value is neither NaN nor infinite.
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        self.re().is_finite() && self.im().is_finite()
+    }
+}
+
+macro_rules! real_scalar {
+    ($type:ty) => {
+        impl Scalar for $type {
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const IS_COMPLEX: bool = false;
+
+            #[inline(always)]
+            fn from_parts(re: f64, _: f64) -> Self {
+                re as $type
+            }
+            #[inline(always)]
+            fn re(self) -> f64 {
+                f64::from(self)
+            }
+            #[inline(always)]
+            fn im(self) -> f64 {
+                0.0
+            }
+            #[inline(always)]
+            fn conj(self) -> Self {
+                self
+            }
+            #[inline(always)]
+            fn modulus(self) -> f64 {
+                f64::from(self.abs())
+            }
+            #[inline(always)]
+            fn scaled(self, factor: f64) -> Self {
+                self * factor as $type
+            }
+        }
+    };
+}
+
+real_scalar!(f32);
+real_scalar!(f64);
+
+impl Scalar for Complex64 {
+    const ZERO: Self = Complex64::new(0.0, 0.0);
+    const ONE: Self = Complex64::new(1.0, 0.0);
+    const IS_COMPLEX: bool = true;
+
+    #[inline(always)]
+    fn from_parts(re: f64, im: f64) -> Self {
+        Complex64::new(re, im)
+    }
+    #[inline(always)]
+    fn re(self) -> f64 {
+        self.re
+    }
+    #[inline(always)]
+    fn im(self) -> f64 {
+        self.im
+    }
+    #[inline(always)]
+    fn conj(self) -> Self {
+        Complex64::new(self.re, -self.im)
+    }
+    #[inline(always)]
+    fn modulus(self) -> f64 {
+        // `hypot` is slow, so it serves only where the squares leave the range of a double.
+        let squared = self.norm_sqr();
+        if squared.is_normal() { squared.sqrt() } else { self.re.hypot(self.im) }
+    }
+    #[inline(always)]
+    fn scaled(self, factor: f64) -> Self {
+        self * factor
+    }
+}
