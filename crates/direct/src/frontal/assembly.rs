@@ -1,0 +1,190 @@
+//! Sums a front from the entries of the matrix and the contributions of its children.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::Form;
+use super::front::{Front, Indices};
+use super::kernels::for_each;
+use super::update::{Contribution, Tile, Update, tile_width};
+use crate::graph::{Buckets, inverse};
+use crate::symbolic::Node;
+use crate::{Field, Plan};
+
+/// A front with fewer rows than this is summed on one thread.
+const SERIAL_SIZE: usize = 600;
+
+/// The scaled and permuted matrix, sorted by the first pivot that needs each entry.
+pub struct Arrowheads<T> {
+    /// List `2k` has column `k` from the diagonal down; for LU, list `2k + 1` has the rest of row `k`.
+    lists: Buckets<(u32, T)>,
+}
+
+impl<T: Scalar> Arrowheads<T> {
+    pub fn new(a: &Csr<T>, plan: &Plan) -> Self {
+        let (row_place, column_place) = (&inverse(&plan.row_order), &inverse(&plan.tree.order));
+        let entries = (0..a.rows()).flat_map(|row| {
+            a.row(row).filter_map(move |(column, value)| {
+                let (i, j) = (row_place[row], column_place[column]);
+                let value = plan.scaling.entry(row, column, value);
+                if plan.form.is_symmetric() {
+                    (j >= i).then(|| (2 * i as usize, (j, plan.form.mirror(value))))
+                } else if j > i {
+                    Some((2 * i as usize + 1, (j, value)))
+                } else {
+                    Some((2 * j as usize, (i, value)))
+                }
+            })
+        });
+        Self { lists: Buckets::new(2 * a.rows(), (0, T::ZERO), entries) }
+    }
+
+    fn column(&self, pivot: u32) -> &[(u32, T)] {
+        self.lists.get(2 * pivot as usize)
+    }
+
+    fn row(&self, pivot: u32) -> &[(u32, T)] {
+        self.lists.get(2 * pivot as usize + 1)
+    }
+}
+
+/// A contribution, with the place in the front of each of its rows. The places increase.
+struct Child<T> {
+    part: Contribution<T>,
+    places: Vec<u32>,
+}
+
+impl<'a, T: Field> Front<'a, T> {
+    /// `places` may hold anything; `storage` is zero and has room for the panel and the side.
+    pub fn assemble(
+        form: Form,
+        node: &Node,
+        arrowheads: &Arrowheads<T>,
+        children: Vec<Contribution<T>>,
+        places: &mut [u32],
+        storage: &'a mut [T],
+    ) -> Self {
+        let indices = gather_indices(node, arrowheads, &children, places);
+        let (summed, border) = (indices.rows.len(), indices.border.len());
+        let (panel, side) = storage.split_at_mut(summed * (summed + border));
+        let mut front = Self { form, indices, panel, side, update: Update::zeroed(form, border) };
+        front.add_arrowheads(node, arrowheads, places);
+
+        let mut next_delayed = 0;
+        let children = children.into_iter().map(|part| {
+            let delayed = next_delayed..next_delayed + part.rows.len() as u32;
+            next_delayed = delayed.end;
+            let places = delayed.chain(part.border.iter().map(|&i| places[i as usize])).collect();
+            Child { part, places }
+        });
+        front.add_children(&children.collect::<Vec<_>>());
+        front
+    }
+
+    fn add_arrowheads(&mut self, node: &Node, arrowheads: &Arrowheads<T>, places: &[u32]) {
+        for pivot in node.pivot_range() {
+            let (k, size) = (places[pivot as usize] as usize, self.size());
+            for &(i, value) in arrowheads.column(pivot) {
+                self.panel[k * size + places[i as usize] as usize] = value;
+            }
+            for &(j, value) in arrowheads.row(pivot) {
+                *self.in_summed_row(k, places[j as usize] as usize) = value;
+            }
+        }
+    }
+
+    fn add_children(&mut self, children: &[Child<T>]) {
+        let (summed, size) = (self.summed(), self.size());
+        let width = tile_width(size);
+        let panel = self.panel.chunks_mut(width * size).enumerate().map(|(at, values)| Tile {
+            first_row: 0,
+            first_column: at * width,
+            height: size,
+            values,
+        });
+        let update = self.update.tiles().map(|tile| Tile {
+            first_row: tile.first_row + summed,
+            first_column: tile.first_column + summed,
+            ..tile
+        });
+        for_each(panel.chain(update), size >= SERIAL_SIZE, |mut tile| {
+            children.iter().for_each(|child| child.add_to(&mut tile));
+        });
+        if !self.form.is_symmetric() {
+            children.iter().for_each(|child| self.add_upper_rows(child));
+        }
+    }
+
+    /// Adds what lies in no tile or in no column of the child: parts of the fully summed rows.
+    fn add_upper_rows(&mut self, Child { part, places }: &Child<T>) {
+        let (summed, border, delayed) = (self.summed(), self.indices.border.len(), part.rows.len());
+        for (&i, values) in places.iter().zip(part.top.chunks_exact(part.border.len().max(1))) {
+            for (&j, &value) in places[delayed..].iter().zip(values) {
+                *self.in_summed_row(i as usize, j as usize) += value;
+            }
+        }
+        let split = places.partition_point(|&place| (place as usize) < summed);
+        // Strips of rows keep the transposed writes in the cache.
+        for first in (delayed..split).step_by(32) {
+            let rows = &places[first..split.min(first + 32)];
+            for (column, &j) in places.iter().enumerate().skip(split) {
+                for (&i, &value) in rows.iter().zip(&part.column(column).1[first - delayed..]) {
+                    self.side[i as usize * border + j as usize - summed] += value;
+                }
+            }
+        }
+    }
+
+    fn in_summed_row(&mut self, row: usize, column: usize) -> &mut T {
+        let (summed, size) = (self.summed(), self.size());
+        match column.checked_sub(summed) {
+            Some(column) => &mut self.side[row * (size - summed) + column],
+            None => &mut self.panel[column * size + row],
+        }
+    }
+}
+
+impl<T: Scalar> Child<T> {
+    fn add_to(&self, tile: &mut Tile<T>) {
+        let first_at = |place: usize| self.places.partition_point(|&p| (p as usize) < place);
+        let top = first_at(tile.first_row);
+        for column in first_at(tile.first_column)..first_at(tile.first_column + tile.width()) {
+            let offset = (self.places[column] as usize - tile.first_column) * tile.height;
+            let target = &mut tile.values[offset..][..tile.height];
+            let (first, values) = self.part.column(column);
+            let skipped = top.saturating_sub(first);
+            for (&i, &value) in self.places[first + skipped..].iter().zip(&values[skipped..]) {
+                target[i as usize - tile.first_row] += value;
+            }
+        }
+    }
+}
+
+/// Lists the delayed pivots, the node's own and the sorted border, and notes the last two in `places`.
+fn gather_indices<T: Scalar>(
+    node: &Node,
+    arrowheads: &Arrowheads<T>,
+    children: &[Contribution<T>],
+    places: &mut [u32],
+) -> Indices {
+    let own = node.pivot_range();
+    let delayed_rows = children.iter().flat_map(|child| &child.rows).copied();
+    let delayed_columns = children.iter().flat_map(|child| &child.columns).copied();
+    let rows: Vec<u32> = delayed_rows.chain(own.clone()).collect();
+    let columns = delayed_columns.chain(own.clone()).collect();
+
+    let mut border = Vec::with_capacity(node.border as usize);
+    let inherited = children.iter().flat_map(|child| &child.border).copied();
+    let entries = own.clone().flat_map(|k| arrowheads.column(k).iter().chain(arrowheads.row(k)));
+    inherited.chain(entries.map(|entry| entry.0)).filter(|&i| i >= own.end).for_each(|i| {
+        if border.get(places[i as usize] as usize) != Some(&i) {
+            places[i as usize] = border.len() as u32;
+            border.push(i);
+        }
+    });
+    border.sort();
+    let first = rows.len() as u32 - node.pivots;
+    for (place, i) in (first..).zip(own.chain(border.iter().copied())) {
+        places[i as usize] = place;
+    }
+    Indices { rows, columns, border }
+}

@@ -1,0 +1,114 @@
+//! The finished factors, and substitution along the tree of tasks.
+
+use std::convert::Infallible;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::Form;
+use super::kernels::for_each;
+use super::segment::Segment;
+use crate::Field;
+use crate::graph::inverse;
+use crate::symbolic::{Task, bottom_up, top_down};
+
+/// Rows and columns are numbered by the step that eliminated them.
+pub struct Factors<T> {
+    form: Form,
+    tasks: Vec<Task>,
+    segments: Vec<Segment<T>>,
+    /// The steps that each segment took.
+    steps: Vec<Range<u32>>,
+}
+
+/// The planned number of the row and of the column that each step eliminated.
+pub struct PivotSequence {
+    pub rows: Vec<u32>,
+    pub columns: Vec<u32>,
+}
+
+impl<T: Field> Factors<T> {
+    pub(super) fn new(
+        form: Form,
+        tasks: Vec<Task>,
+        mut segments: Vec<Segment<T>>,
+    ) -> (Self, PivotSequence) {
+        let (mut rows, mut columns, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+        for segment in &mut segments {
+            let start = rows.len() as u32;
+            columns.extend_from_slice(&segment.column_axis(form).pivots);
+            rows.extend(std::mem::take(&mut segment.rows.pivots));
+            segment.columns.pivots = Vec::new();
+            steps.push(start..rows.len() as u32);
+        }
+        let (row_step, column_step) = (inverse(&rows), inverse(&columns));
+        for_each(segments.iter_mut().zip(&steps), tasks.len() > 1, |(segment, steps)| {
+            segment.rows.localize(steps, &row_step);
+            segment.columns.localize(steps, &column_step);
+        });
+        (Self { form, tasks, segments, steps }, PivotSequence { rows, columns })
+    }
+
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    pub fn is_positive(&self) -> bool {
+        self.segments.iter().all(|segment| segment.is_positive)
+    }
+
+    pub fn perturbed_pivots(&self) -> usize {
+        self.segments.iter().map(|segment| segment.perturbed).sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.bytes() as u64).sum()
+    }
+
+    /// Reads the right-hand side through `load`, and gives the solution to `store`, both by steps.
+    pub fn solve(&self, load: impl Fn(usize) -> T + Sync, mut store: impl FnMut(usize, T)) {
+        let empty =
+            || -> Vec<OnceLock<Vec<T>>> { self.tasks.iter().map(|_| OnceLock::new()).collect() };
+        let (halfway, solved) = (empty(), empty());
+        let Ok(()) = bottom_up::<Infallible>(&self.tasks, |at| {
+            halfway[at].get_or_init(|| self.forward(at, &load, &halfway));
+            Ok(())
+        });
+        top_down(&self.tasks, |at| {
+            solved[at].get_or_init(|| self.backward(at, halfway[at].wait(), &solved));
+        });
+        for (steps, x) in self.steps.iter().zip(&solved) {
+            for (step, &value) in steps.clone().zip(x.wait()) {
+                store(step as usize, self.form.mirror(value));
+            }
+        }
+    }
+
+    fn forward(&self, at: usize, load: impl Fn(usize) -> T, done: &[OnceLock<Vec<T>>]) -> Vec<T> {
+        let (segment, steps) = (&self.segments[at], &self.steps[at]);
+        let mut x = Vec::with_capacity(steps.len() + segment.rows.later.len());
+        x.extend(steps.clone().map(|step| load(step as usize)));
+        x.resize(steps.len() + segment.rows.later.len(), T::ZERO);
+        for &child in &self.tasks[at].children {
+            let changes = &done[child].wait()[self.steps[child].len()..];
+            for (&step, &change) in self.segments[child].rows.later.iter().zip(changes) {
+                x[segment.rows.place(steps, step)] += change;
+            }
+        }
+        segment.forward(self.form, &mut x);
+        x
+    }
+
+    /// In the Hermitian form this finds the conjugate of the solution, so that L is read as it is.
+    fn backward(&self, at: usize, halfway: &[T], done: &[OnceLock<Vec<T>>]) -> Vec<T> {
+        let (own, parent) = (self.steps[at].len(), self.tasks[at].parent as usize);
+        let columns = |task: usize| self.segments[task].column_axis(self.form);
+        let known = columns(at)
+            .later
+            .iter()
+            .map(|&step| done[parent].wait()[columns(parent).place(&self.steps[parent], step)]);
+        let mut x: Vec<T> =
+            halfway[..own].iter().map(|&y| self.form.mirror(y)).chain(known).collect();
+        self.segments[at].backward(self.form, &mut x);
+        x
+    }
+}

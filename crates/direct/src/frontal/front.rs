@@ -1,0 +1,117 @@
+//! A dense front, and the recursion over its columns that both kinds of pivoting share.
+
+use std::ops::Range;
+
+use super::Form;
+use super::update::{Contribution, Update};
+use crate::Field;
+
+/// A scaled pivot below this is rounding error.
+pub const NULL_PIVOT: f64 = 1e-14;
+/// A scaled row or column below this may be rounding error that has grown.
+pub const NULL_LINE: f64 = 1e-11;
+/// What replaces a null pivot: far above the rounding errors that it divides, far below the matrix.
+pub const REPLACEMENT: f64 = 1e-8;
+/// Runs of up to this many columns are eliminated one by one.
+const UNBLOCKED: usize = 12;
+
+/// The fully summed rows and columns, which may be pivots, and the later ones that they touch.
+pub struct Indices {
+    pub rows: Vec<u32>,
+    pub columns: Vec<u32>,
+    pub border: Vec<u32>,
+}
+
+pub struct Front<'a, T> {
+    pub form: Form,
+    pub indices: Indices,
+    /// The fully summed columns. In the symmetric forms, places above the diagonal are scratch.
+    pub panel: &'a mut [T],
+    /// For LU, the fully summed rows in the columns of the border. In the symmetric forms, the
+    /// diagonal and the subdiagonal of D, in pairs.
+    pub side: &'a mut [T],
+    pub update: Update<T>,
+}
+
+/// How the elimination of a front went.
+#[derive(Default)]
+pub struct Outcome {
+    pub eliminated: usize,
+    pub perturbed: usize,
+    pub is_positive: bool,
+}
+
+impl<T: Field> Front<'_, T> {
+    pub fn summed(&self) -> usize {
+        self.indices.rows.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.summed() + self.indices.border.len()
+    }
+
+    pub fn finish(self, eliminated: usize) -> (Indices, Option<Contribution<T>>) {
+        let (size, border) = (self.size(), self.indices.border.len());
+        let contribution = (size > eliminated).then(|| {
+            let delayed = self.panel[eliminated * size..].chunks_exact(size);
+            let top =
+                if self.form.is_symmetric() { &[] } else { &self.side[eliminated * border..] };
+            Contribution {
+                rows: self.indices.rows[eliminated..].to_vec(),
+                columns: self.indices.columns[eliminated..].to_vec(),
+                border: self.indices.border.clone(),
+                left: delayed.flat_map(|column| &column[eliminated..]).copied().collect(),
+                top: top.to_vec(),
+                update: self.update,
+            }
+        });
+        (self.indices, contribution)
+    }
+}
+
+/// A way to choose pivots in a panel. Each method takes columns that all earlier pivots have updated.
+pub trait Pivoting {
+    /// Eliminates what it can, moves the other columns behind and returns where they start.
+    fn unblocked(&mut self, columns: Range<usize>) -> usize;
+    /// Applies pivots to later columns.
+    fn apply(&mut self, pivots: Range<usize>, columns: Range<usize>);
+    /// Exchanges two candidates, the earlier given first.
+    fn exchange(&mut self, first: usize, second: usize);
+
+    /// Does what `unblocked` does, with nearly all of the work in matrix products.
+    fn blocked(&mut self, columns: Range<usize>) -> usize {
+        let Range { start, end } = columns;
+        if columns.len() <= UNBLOCKED {
+            return self.unblocked(columns);
+        }
+        let middle = start + (columns.len() / 2).next_multiple_of(4);
+        let first_end = self.blocked(start..middle);
+        if first_end > start {
+            self.apply(start..first_end, middle..end);
+        }
+        let failed = middle - first_end;
+        for k in 0..failed.min(end - middle) {
+            self.exchange(first_end + k, end - 1 - k);
+        }
+        let second_end = self.blocked(first_end..end - failed);
+        if failed > 0 && second_end > first_end {
+            self.apply(first_end..second_end, end - failed..end);
+        }
+        second_end
+    }
+
+    /// Retries the failed columns for as long as that gains pivots.
+    fn exhaust(&mut self, mut columns: Range<usize>) -> usize {
+        loop {
+            let mut reached = self.blocked(columns.clone());
+            if reached == columns.start && columns.len() > UNBLOCKED {
+                // The partner of a 2 x 2 pivot may lie in another block.
+                reached = self.unblocked(columns.clone());
+            }
+            if reached == columns.start || reached == columns.end {
+                return reached;
+            }
+            columns.start = reached;
+        }
+    }
+}

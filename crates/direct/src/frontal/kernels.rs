@@ -1,0 +1,96 @@
+//! Dense loops and products. Products are cut for threads by their shape alone, so that every
+//! entry is rounded the same way at any thread count.
+
+use faer::{MatMut, MatRef};
+use rayon::prelude::*;
+use sparsum_matrix::Scalar;
+
+use crate::Field;
+
+/// A job with fewer multiplications than this stays on its thread.
+pub const SERIAL_PRODUCT: usize = 1 << 23;
+/// faer's kernels need about this many rows or columns to run at full speed.
+const LEAST_SIDE: usize = 512;
+
+/// Runs a closure marked `#[inline(always)]` with the widest vector instructions at hand.
+#[inline(always)]
+pub fn vectorized<R>(job: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(job)
+}
+
+/// Applies `job` to each item, on all threads if `is_large`.
+pub fn for_each<I: Send>(items: impl Iterator<Item = I>, is_large: bool, job: impl Fn(I) + Sync) {
+    if is_large {
+        items.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(&job);
+    } else {
+        items.for_each(job);
+    }
+}
+
+/// `y -= factor x`.
+#[inline(always)]
+pub fn subtract_multiple<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x);
+}
+
+/// `xᵀ y`, with no conjugation.
+#[inline(always)]
+pub fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<8>(), y.as_chunks::<8>());
+    let mut sums = [T::ZERO; 8];
+    for (x, y) in x.iter().zip(y) {
+        (0..8).for_each(|lane| sums[lane] += x[lane] * y[lane]);
+    }
+    let rest = x_rest.iter().zip(y_rest).fold(T::ZERO, |sum, (&x, &y)| sum + x * y);
+    rest + ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+}
+
+/// The largest modulus, for entries whose squares are in range.
+#[inline(always)]
+pub fn largest<T: Scalar>(x: &[T]) -> f64 {
+    let larger = |most: f64, size: f64| if size > most { size } else { most };
+    let (chunks, rest) = x.as_chunks::<8>();
+    let mut most = [0.0; 8];
+    for chunk in chunks {
+        (0..8).for_each(|lane| most[lane] = larger(most[lane], chunk[lane].modulus_squared()));
+    }
+    rest.iter().map(|x| x.modulus_squared()).chain(most).fold(0.0, larger).sqrt()
+}
+
+/// `c -= a b`.
+pub fn subtract_product<T: Field>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
+    let (rows, columns) = c.shape();
+    if rows * columns * a.ncols() < SERIAL_PRODUCT || rows.max(columns) < 2 * LEAST_SIDE {
+        T::subtract_product(c, a, b);
+    } else if rows >= columns {
+        let half = (rows / 2).next_multiple_of(96);
+        let ((c0, c1), (a0, a1)) = (c.split_at_row_mut(half), a.split_at_row(half));
+        rayon::join(|| subtract_product(c0, a0, b), || subtract_product(c1, a1, b));
+    } else {
+        let half = (columns / 2).next_multiple_of(96);
+        let ((c0, c1), (b0, b1)) = (c.split_at_col_mut(half), b.split_at_col(half));
+        rayon::join(|| subtract_product(c0, a, b0), || subtract_product(c1, a, b1));
+    }
+}
+
+/// `c -= a b` on and below the diagonal of a tall `c`. Entries above it may change too.
+pub fn subtract_lower_product<T: Field>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
+    let width = c.ncols();
+    if width <= 48 {
+        return subtract_product(c, a, b);
+    }
+    let ((square, below), (a0, a1)) = (c.split_at_row_mut(width), a.split_at_row(width));
+    T::subtract_lower_product(square, a0, b);
+    subtract_product(below, a1, b);
+}
+
+/// Overwrites `b` with `l⁻¹ b`, taking ones for the diagonal of `l`.
+pub fn solve_unit_lower<T: Field>(l: MatRef<T>, b: MatMut<T>) {
+    let (rows, columns) = b.shape();
+    if rows * rows * columns < SERIAL_PRODUCT || columns < LEAST_SIDE {
+        T::solve_unit_lower(l, b);
+    } else {
+        let (b0, b1) = b.split_at_col_mut((columns / 2).next_multiple_of(96));
+        rayon::join(|| solve_unit_lower(l, b0), || solve_unit_lower(l, b1));
+    }
+}

@@ -1,0 +1,229 @@
+//! The part of the factors that one task computes, and substitution with it.
+//!
+//! A segment works on a vector of its own: its pivots in the order of their elimination, then the
+//! later rows (going forward) or columns (going backward) that it touches.
+
+use std::ops::Range;
+
+use sparsum_matrix::memory;
+
+use super::Form;
+use super::front::{Indices, Outcome};
+use super::kernels::{dot, subtract_multiple, vectorized};
+use super::symmetric::invert_pair;
+use crate::Field;
+
+/// The rows or the columns of a segment.
+#[derive(Default)]
+pub struct Axis {
+    /// The planned number of each pivot, in the order of elimination.
+    pub pivots: Vec<u32>,
+    /// What each front did not eliminate: planned numbers until [`Axis::localize`], then places in
+    /// the segment's vector.
+    remaining: Vec<u32>,
+    /// The steps at which the later rows or columns are eliminated, sorted.
+    pub later: Vec<u32>,
+}
+
+impl Axis {
+    fn push(&mut self, summed: &[u32], eliminated: usize, border: &[u32]) {
+        self.pivots.extend_from_slice(&summed[..eliminated]);
+        self.remaining.extend_from_slice(&summed[eliminated..]);
+        self.remaining.extend_from_slice(border);
+    }
+
+    /// `step_of` tells when each planned number was eliminated; the segment took `steps`.
+    pub fn localize(&mut self, steps: &Range<u32>, step_of: &[u32]) {
+        self.remaining.iter_mut().for_each(|index| *index = step_of[*index as usize]);
+        self.later = self.remaining.iter().copied().filter(|&step| step >= steps.end).collect();
+        self.later.sort_unstable();
+        self.later.dedup();
+        self.later.shrink_to_fit();
+        let mut remaining = std::mem::take(&mut self.remaining);
+        remaining.iter_mut().for_each(|step| *step = self.place(steps, *step) as u32);
+        self.remaining = remaining;
+    }
+
+    #[inline]
+    pub fn place(&self, steps: &Range<u32>, step: u32) -> usize {
+        if step < steps.end {
+            (step - steps.start) as usize
+        } else {
+            steps.len() + self.later.partition_point(|&other| other < step)
+        }
+    }
+}
+
+/// Where one front lies in the arrays of its segment.
+struct Block {
+    first_value: usize,
+    first_remaining: usize,
+    first_pivot: u32,
+    eliminated: u32,
+    summed: u32,
+    size: u32,
+}
+
+pub struct Segment<T> {
+    values: Vec<T>,
+    blocks: Vec<Block>,
+    pub rows: Axis,
+    /// Empty in the symmetric forms.
+    pub columns: Axis,
+    pub perturbed: usize,
+    pub is_positive: bool,
+}
+
+/// One front of a segment, as `Front` laid it out.
+struct View<'a, T> {
+    pivots: Range<usize>,
+    remaining: Range<usize>,
+    size: usize,
+    panel: &'a [T],
+    side: &'a [T],
+}
+
+impl<T: Field> Segment<T> {
+    pub fn with_capacity(entries: usize) -> Self {
+        let (values, rows, columns) =
+            (memory::with_capacity(entries), Axis::default(), Axis::default());
+        Self { values, blocks: Vec::new(), rows, columns, perturbed: 0, is_positive: true }
+    }
+
+    /// Zeros for the next front to be factorised in.
+    pub fn allocate(&mut self, entries: usize) -> &mut [T] {
+        let start = self.values.len();
+        self.values.resize(start + entries, T::ZERO);
+        &mut self.values[start..]
+    }
+
+    /// Keeps the front that was allocated last.
+    pub fn push(&mut self, form: Form, indices: &Indices, outcome: Outcome) {
+        let (summed, border) = (indices.rows.len(), indices.border.len());
+        let first_value = self.values.len() - form.panel_entries(summed, border);
+        if outcome.eliminated == 0 {
+            self.values.truncate(first_value);
+        }
+        self.blocks.push(Block {
+            first_value,
+            first_remaining: self.rows.remaining.len(),
+            first_pivot: self.rows.pivots.len() as u32,
+            eliminated: outcome.eliminated as u32,
+            summed: summed as u32,
+            size: (summed + border) as u32,
+        });
+        self.rows.push(&indices.rows, outcome.eliminated, &indices.border);
+        if !form.is_symmetric() {
+            self.columns.push(&indices.columns, outcome.eliminated, &indices.border);
+        }
+        self.perturbed += outcome.perturbed;
+        self.is_positive &= outcome.is_positive;
+    }
+
+    pub fn bytes(&self) -> usize {
+        let indices = self.rows.remaining.len() + self.columns.remaining.len();
+        size_of_val(&self.values[..]) + size_of_val(&self.blocks[..]) + 4 * indices
+    }
+
+    pub fn column_axis(&self, form: Form) -> &Axis {
+        if form.is_symmetric() { &self.rows } else { &self.columns }
+    }
+
+    #[inline(always)]
+    fn views(&self) -> impl DoubleEndedIterator<Item = View<'_, T>> {
+        self.blocks.iter().filter(|block| block.eliminated > 0).map(|block| {
+            let (size, eliminated) = (block.size as usize, block.eliminated as usize);
+            let (panel, side) =
+                self.values[block.first_value..].split_at(block.summed as usize * size);
+            let pivots = block.first_pivot as usize..block.first_pivot as usize + eliminated;
+            let remaining = block.first_remaining..block.first_remaining + size - eliminated;
+            View { pivots, remaining, size, panel, side }
+        })
+    }
+
+    /// Solves with L, and in the symmetric forms with D too.
+    pub fn forward(&self, form: Form, x: &mut [T]) {
+        let mut work = Vec::new();
+        vectorized(
+            #[inline(always)]
+            || {
+                for View { pivots, remaining, size, panel, side } in self.views() {
+                    work.clear();
+                    work.extend_from_slice(&x[pivots.clone()]);
+                    work.resize(size, T::ZERO);
+                    for k in 0..pivots.len() {
+                        let factor = work[k];
+                        subtract_multiple(
+                            &mut work[k + 1..],
+                            factor,
+                            &panel[k * size..][k + 1..size],
+                        );
+                    }
+                    let (solved, changes) = work.split_at_mut(pivots.len());
+                    for (&i, &change) in self.rows.remaining[remaining].iter().zip(&*changes) {
+                        x[i as usize] += change;
+                    }
+                    if form.is_symmetric() {
+                        solve_block_diagonal(form, side, solved);
+                    }
+                    x[pivots].copy_from_slice(solved);
+                }
+            },
+        );
+    }
+
+    /// Solves with U, or in the symmetric forms with `Lᵀ`, unconjugated.
+    pub fn backward(&self, form: Form, x: &mut [T]) {
+        let (mut work, places) = (Vec::new(), &self.column_axis(form).remaining);
+        vectorized(
+            #[inline(always)]
+            || {
+                for View { pivots, remaining, size, panel, side } in self.views().rev() {
+                    work.clear();
+                    work.extend_from_slice(&x[pivots.clone()]);
+                    work.extend(places[remaining].iter().map(|&j| x[j as usize]));
+                    if form.is_symmetric() {
+                        for k in (0..pivots.len()).rev() {
+                            let known = dot(&panel[k * size..][k + 1..size], &work[k + 1..]);
+                            work[k] -= known;
+                        }
+                    } else {
+                        solve_upper(panel, side, pivots.len(), &mut work);
+                    }
+                    x[pivots.clone()].copy_from_slice(&work[..pivots.len()]);
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn solve_block_diagonal<T: Field>(form: Form, d: &[T], x: &mut [T]) {
+    let mut k = 0;
+    while k < x.len() {
+        if d[2 * k + 1] == T::ZERO {
+            x[k] = x[k] / d[2 * k];
+            k += 1;
+        } else {
+            let [a, b, c] = invert_pair(form, [d[2 * k], d[2 * k + 1], d[2 * k + 2]]);
+            (x[k], x[k + 1]) = (a * x[k] + form.mirror(b) * x[k + 1], b * x[k] + c * x[k + 1]);
+            k += 2;
+        }
+    }
+}
+
+#[inline(always)]
+fn solve_upper<T: Field>(panel: &[T], side: &[T], eliminated: usize, work: &mut [T]) {
+    let size = work.len();
+    let (x, border) = work.split_at_mut(panel.len() / size);
+    for k in 0..eliminated {
+        x[k] -= dot(&side[k * border.len()..][..border.len()], border);
+    }
+    for k in (0..x.len()).rev() {
+        if k < eliminated {
+            x[k] = x[k] / panel[k * size + k];
+        }
+        let factor = x[k];
+        subtract_multiple(&mut x[..k.min(eliminated)], factor, &panel[k * size..]);
+    }
+}

@@ -1,0 +1,111 @@
+//! ILUT: Gaussian elimination that keeps the largest entries of each row.
+//! Saad, "ILUT: a dual threshold incomplete LU factorization", 1994.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use super::{Incomplete, Triangle, reciprocal};
+use crate::error::check_input;
+use crate::{Error, NONE};
+
+/// A pivot below this share of the mean modulus in its row is replaced.
+const TINY_PIVOT: f64 = 1e-12;
+/// The least share that a replaced pivot has.
+const REPLACED_PIVOT: f64 = 1e-4;
+
+pub fn by_threshold<T: Scalar>(a: &Csr<T>, fill: f64, tau: f64) -> Result<Incomplete<T>, Error> {
+    check_input(a)?;
+    let n = a.rows();
+    let mut lower = Triangle::with_capacity(a.entries());
+    let mut upper = Triangle::<T>::with_capacity(a.entries());
+    let mut inverse_diagonal: Vec<T> = memory::with_capacity(n);
+    let mut work = WorkRow::new(n);
+    let mut kept: Vec<(u32, T)> = Vec::new();
+    for row in 0..n {
+        let total: f64 = a.row(row).map(|(_, value)| value.modulus()).sum();
+        let mean = if total > 0.0 { total / a.span(row).len() as f64 } else { 1.0 };
+        let tolerance = tau * mean;
+        let quota =
+            |side| (fill * a.row(row).filter(|e| e.0.cmp(&row) == side).count() as f64) as usize;
+        work.start(row);
+        a.row(row).for_each(|(j, value)| work.add(j, value));
+
+        // Entries of L are judged before division by their pivots, in the units of this row.
+        kept.clear();
+        while let Some(Reverse(k)) = work.left.pop() {
+            let value = work.values[k as usize];
+            if value.modulus() > tolerance {
+                kept.push((k, value));
+                let multiplier = -value * inverse_diagonal[k as usize];
+                upper.row(k as usize).for_each(|(j, u)| work.add(j, multiplier * u));
+            }
+        }
+        keep_largest(&mut kept, quota(std::cmp::Ordering::Less));
+        lower.push_row(kept.iter().map(|&(k, value)| (k, value * inverse_diagonal[k as usize])));
+
+        kept.clear();
+        let right = work.right.iter().map(|&j| (j, work.values[j as usize]));
+        kept.extend(right.filter(|(_, value)| value.modulus() > tolerance));
+        keep_largest(&mut kept, quota(std::cmp::Ordering::Greater));
+        upper.push_row(kept.iter().copied());
+
+        let mut pivot = work.values[row];
+        if pivot.modulus() < TINY_PIVOT * mean {
+            pivot = T::from_real(tolerance.max(REPLACED_PIVOT * mean).copysign(pivot.re()));
+        }
+        let inverse = reciprocal(pivot);
+        if !inverse.is_finite() {
+            return Err(Error::Overflow);
+        }
+        inverse_diagonal.push(inverse);
+    }
+    Ok(Incomplete { lower: lower.finish()?, upper: upper.finish()?, inverse_diagonal })
+}
+
+/// Leaves the `quota` largest entries, sorted by column.
+fn keep_largest<T: Scalar>(entries: &mut Vec<(u32, T)>, quota: usize) {
+    if entries.len() > quota {
+        entries.select_nth_unstable_by_key(quota, |&(j, v)| (Reverse(v.modulus().to_bits()), j));
+        entries.truncate(quota);
+    }
+    entries.sort_unstable_by_key(|&(column, _)| column);
+}
+
+/// The row being eliminated, spread over a dense array.
+struct WorkRow<T> {
+    row: u32,
+    values: Vec<T>,
+    /// The row for which each value was last set.
+    owner: Vec<u32>,
+    left: BinaryHeap<Reverse<u32>>,
+    right: Vec<u32>,
+}
+
+impl<T: Scalar> WorkRow<T> {
+    fn new(n: usize) -> Self {
+        let (values, owner) = (memory::zeroed(n), vec![NONE; n]);
+        Self { row: 0, values, owner, left: BinaryHeap::new(), right: Vec::new() }
+    }
+
+    fn start(&mut self, row: usize) {
+        self.row = row as u32;
+        (self.values[row], self.owner[row]) = (T::ZERO, self.row);
+        self.right.clear();
+    }
+
+    #[inline]
+    fn add(&mut self, column: usize, value: T) {
+        if self.owner[column] == self.row {
+            self.values[column] += value;
+            return;
+        }
+        (self.values[column], self.owner[column]) = (value, self.row);
+        if column < self.row as usize {
+            self.left.push(Reverse(column as u32));
+        } else {
+            self.right.push(column as u32);
+        }
+    }
+}

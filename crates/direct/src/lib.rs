@@ -1,0 +1,44 @@
+//! Factorisations on the host: a sparse direct solver, incomplete LU, matching and orderings.
+//!
+//! A direct solve has three steps: [`Plan::new`] scales and orders, [`Factorization::new`]
+//! eliminates, and [`Factorization::solve`] substitutes. Work runs on the current rayon pool, and
+//! the results do not depend on its size.
+//!
+//! Every matrix must be square, with sorted rows that are free of duplicates.
+//!
+//! ```
+//! use sparsum_direct::{Factorization, Plan, Symmetry};
+//! use sparsum_matrix::Csr;
+//!
+//! let a = Csr::from_rows(2, [vec![(1, 2.0)], vec![(0, 4.0), (1, 1.0)]])?;
+//! let factors = Factorization::new(&a, Plan::new(&a, Symmetry::General)?, u64::MAX)?;
+//! let mut x = [0.0; 2];
+//! factors.solve(&[2.0, 5.0], &mut x);
+//! assert_eq!(x, [1.0, 1.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod cost;
+mod error;
+mod factorization;
+mod field;
+mod frontal;
+mod graph;
+mod incomplete;
+mod matching;
+mod ordering;
+mod plan;
+mod scaling;
+mod symbolic;
+
+pub use cost::{Cost, rough_cost};
+pub use error::Error;
+pub use factorization::Factorization;
+pub use field::Field;
+pub use incomplete::{Incomplete, ilu0, ilut};
+pub use matching::{Matching, match_diagonal};
+pub use ordering::reverse_cuthill_mckee;
+pub use plan::{Plan, Symmetry};
+
+/// Stands for a missing index.
+const NONE: u32 = u32::MAX;

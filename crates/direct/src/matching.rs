@@ -1,0 +1,187 @@
+//! The order of rows that maximises the product of the diagonal, and the scaling given by its dual.
+//! Duff and Koster, "On algorithms for permuting large entries to the diagonal of a sparse
+//! matrix", 2001.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use sparsum_matrix::{Csr, Scalar};
+
+use crate::error::check_input;
+use crate::graph::Pattern;
+use crate::{Error, NONE};
+
+/// A row order and a scaling that leave entries of modulus one on the diagonal and none larger.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Matching {
+    /// New row `i` is old row `row_order[i]`.
+    pub row_order: Vec<u32>,
+    /// The factor of each **new** row: the new right-hand side is `row_scale[i] * b[row_order[i]]`.
+    pub row_scale: Vec<f64>,
+    /// The factor of each column: the old solution is `column_scale[j]` times the new one.
+    pub column_scale: Vec<f64>,
+}
+
+impl Matching {
+    /// The permuted and scaled matrix.
+    ///
+    /// # Panics
+    /// If `a` has another shape than the matrix that was matched.
+    pub fn apply<T: Scalar>(&self, a: &Csr<T>) -> Csr<T> {
+        let rows = self.row_order.iter().zip(&self.row_scale).map(|(&old, &scale)| {
+            a.row(old as usize).map(move |(j, v)| (j, v.scaled(scale).scaled(self.column_scale[j])))
+        });
+        Csr::from_rows(a.cols(), rows).expect("the columns are those of a valid matrix")
+    }
+}
+
+/// Finds the [`Matching`] of `a`. Stored zeros count as absent.
+pub fn match_diagonal<T: Scalar>(a: &Csr<T>) -> Result<Matching, Error> {
+    check_input(a)?;
+    assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).collect())
+}
+
+fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
+    let mut assignment = Assignment::greedy(pattern, &costs)?;
+    let mut search = Search::new(pattern.rows());
+    for row in 0..pattern.rows() {
+        if assignment.column_of[row] == NONE {
+            search.augment(&mut assignment, row)?;
+        }
+    }
+    // A constant may move between the duals; centring them keeps both scales in range.
+    let middle = |duals: &[f64]| {
+        let bounds = |(low, high): (f64, f64), &dual: &f64| (low.min(dual), high.max(dual));
+        let (low, high) = duals.iter().fold((f64::INFINITY, f64::NEG_INFINITY), bounds);
+        (low + high) / 2.0
+    };
+    let Assignment { row_of, row_dual, column_dual, .. } = assignment;
+    let shift = (middle(&row_dual) - middle(&column_dual)) / 2.0;
+    let matching = Matching {
+        row_scale: row_of.iter().map(|&row| (row_dual[row as usize] - shift).exp()).collect(),
+        column_scale: column_dual.iter().map(|dual| (dual + shift).exp()).collect(),
+        row_order: row_of,
+    };
+    let in_range = matching.row_scale.iter().chain(&matching.column_scale).all(|s| s.is_normal());
+    if in_range { Ok(matching) } else { Err(Error::Overflow) }
+}
+
+/// A partial matching with duals: no entry has a negative slack, and matched entries have none.
+struct Assignment<'a> {
+    pattern: Pattern<'a>,
+    costs: &'a [f64],
+    row_dual: Vec<f64>,
+    column_dual: Vec<f64>,
+    row_of: Vec<u32>,
+    column_of: Vec<u32>,
+}
+
+impl<'a> Assignment<'a> {
+    fn greedy(pattern: Pattern<'a>, costs: &'a [f64]) -> Result<Self, Error> {
+        let n = pattern.rows();
+        let (mut row_dual, mut column_dual) = (Vec::with_capacity(n), vec![f64::INFINITY; n]);
+        for row in 0..n {
+            let costs = &costs[pattern.offsets[row]..pattern.offsets[row + 1]];
+            let least = costs.iter().copied().fold(f64::INFINITY, f64::min);
+            if least == f64::INFINITY {
+                return Err(Error::StructurallySingular { row });
+            }
+            for (&j, cost) in pattern.row(row).iter().zip(costs) {
+                column_dual[j as usize] = column_dual[j as usize].min(cost - least);
+            }
+            row_dual.push(least);
+        }
+        let (row_of, column_of) = (vec![NONE; n], vec![NONE; n]);
+        let mut this = Self { pattern, costs, row_dual, column_dual, row_of, column_of };
+        // The diagonal goes first, so that ties leave rows where they are.
+        for diagonal_only in [true, false] {
+            for row in 0..n {
+                let fits = |&(j, slack): &(usize, f64)| {
+                    slack == 0.0 && this.row_of[j] == NONE && (j == row || !diagonal_only)
+                };
+                if this.column_of[row] == NONE
+                    && let Some((column, _)) = { this.slacks(row).find(fits) }
+                {
+                    (this.row_of[column], this.column_of[row]) = (row as u32, column as u32);
+                }
+            }
+        }
+        Ok(this)
+    }
+
+    /// The column and the reduced cost of each nonzero in a row.
+    fn slacks(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let costs = &self.costs[self.pattern.offsets[row]..];
+        let dual = self.row_dual[row];
+        let nonzeros = self.pattern.row(row).iter().zip(costs).filter(|(_, c)| c.is_finite());
+        nonzeros.map(move |(&j, cost)| {
+            (j as usize, (cost - dual - self.column_dual[j as usize]).max(0.0))
+        })
+    }
+}
+
+/// Dijkstra's search over the columns, for the cheapest path from a free row to a free column.
+struct Search {
+    distance: Vec<f64>,
+    reached_from: Vec<u32>,
+    touched: Vec<u32>,
+    /// The bits of a distance, which order as it does, and a place in `touched`: among equals the
+    /// search is breadth first.
+    queue: BinaryHeap<Reverse<(u64, u32)>>,
+}
+
+impl Search {
+    fn new(n: usize) -> Self {
+        let (distance, reached_from) = (vec![f64::INFINITY; n], vec![NONE; n]);
+        Self { distance, reached_from, touched: Vec::new(), queue: BinaryHeap::new() }
+    }
+
+    fn augment(&mut self, assignment: &mut Assignment, root: usize) -> Result<(), Error> {
+        let (mut column, length) = self
+            .shortest_path(assignment, root)
+            .ok_or(Error::StructurallySingular { row: root })?;
+        assignment.row_dual[root] += length;
+        for j in self.touched.drain(..).map(|j| j as usize) {
+            let gain = length - std::mem::replace(&mut self.distance[j], f64::INFINITY);
+            if gain > 0.0 {
+                assignment.column_dual[j] -= gain;
+                assignment.row_dual[assignment.row_of[j] as usize] += gain;
+            }
+        }
+        while column != NONE {
+            let row = self.reached_from[column as usize];
+            assignment.row_of[column as usize] = row;
+            column = std::mem::replace(&mut assignment.column_of[row as usize], column);
+        }
+        Ok(())
+    }
+
+    fn shortest_path(&mut self, assignment: &Assignment, root: usize) -> Option<(u32, f64)> {
+        self.queue.clear();
+        let (mut end, mut length) = (None, f64::INFINITY);
+        let (mut row, mut so_far) = (root, 0.0);
+        loop {
+            for (j, slack) in assignment.slacks(row) {
+                let distance = so_far + slack;
+                if distance < length && distance < self.distance[j] {
+                    (self.distance[j], self.reached_from[j]) = (distance, row as u32);
+                    if assignment.row_of[j] == NONE {
+                        (end, length) = (Some(j as u32), distance);
+                    } else {
+                        self.queue.push(Reverse((distance.to_bits(), self.touched.len() as u32)));
+                    }
+                    self.touched.push(j as u32);
+                }
+            }
+            let nearest = std::iter::from_fn(|| self.queue.pop())
+                .map(|Reverse((bits, at))| (f64::from_bits(bits), self.touched[at as usize]))
+                .find(|&(distance, j)| distance == self.distance[j as usize]);
+            match nearest {
+                Some((distance, j)) if distance < length => {
+                    (row, so_far) = (assignment.row_of[j as usize] as usize, distance);
+                }
+                _ => return end.map(|column| (column, length)),
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The reverse Cuthill-McKee order, which gathers the entries near the diagonal.
+//! George and Liu, "An implementation of a pseudoperipheral node finder", 1979.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use crate::graph::{Graph, Pattern};
+
+/// A narrow-band order of the rows and columns of `a`: new row `i` is old row `order[i]`.
+pub fn reverse_cuthill_mckee<T: Scalar>(a: &Csr<T>) -> Vec<u32> {
+    order_pattern(Pattern::of(a))
+}
+
+fn order_pattern(pattern: Pattern) -> Vec<u32> {
+    let graph = Graph::symmetrized(pattern);
+    let n = graph.vertices();
+    let (mut order, mut seen) = (Vec::with_capacity(n), vec![false; n]);
+    for seed in 0..n as u32 {
+        if seen[seed as usize] {
+            continue;
+        }
+        let start = order.len();
+        let (mut depth, mut far) = sweep(&graph, seed, &mut seen, &mut order);
+        loop {
+            order.drain(start..).for_each(|vertex| seen[vertex as usize] = false);
+            let previous_depth = depth;
+            (depth, far) = sweep(&graph, far, &mut seen, &mut order);
+            if depth <= previous_depth {
+                break;
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// Appends the component of `root` level by level. Returns the number of levels, and the vertex of
+/// least degree in the last one.
+fn sweep(graph: &Graph, root: u32, seen: &mut [bool], order: &mut Vec<u32>) -> (usize, u32) {
+    let degree = |vertex: &u32| graph.neighbors(*vertex).len();
+    let (mut start, mut depth, mut far) = (order.len(), 0, root);
+    seen[root as usize] = true;
+    order.push(root);
+    while let Some(least) = order[start..].iter().copied().min_by_key(degree) {
+        let end = order.len();
+        for at in start..end {
+            let found = order.len();
+            let neighbors = graph.neighbors(order[at]).iter();
+            order.extend(neighbors.filter(|&&v| !std::mem::replace(&mut seen[v as usize], true)));
+            order[found..].sort_by_key(degree);
+        }
+        (start, depth, far) = (end, depth + 1, least);
+    }
+    (depth, far)
+}

@@ -1,0 +1,11 @@
+//! Orders of elimination. In each, place `i` holds the vertex that comes `i`-th.
+
+mod cuthill_mckee;
+mod dissection;
+mod minimum_degree;
+mod weak_pivots;
+
+pub use cuthill_mckee::reverse_cuthill_mckee;
+pub use dissection::nested_dissection;
+pub use minimum_degree::minimum_degree;
+pub use weak_pivots::WeakPivots;

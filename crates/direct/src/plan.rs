@@ -1,0 +1,139 @@
+//! Everything that is decided before elimination: the form, the scaling, the order and the fronts.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar};
+
+use crate::error::check_input;
+use crate::frontal::{self, Form};
+use crate::graph::{Graph, Pattern};
+use crate::ordering::{WeakPivots, minimum_degree, nested_dissection};
+use crate::scaling::Scaling;
+use crate::symbolic::{AssemblyTree, EliminationTree};
+use crate::{Cost, Error, Field, Matching, match_diagonal};
+
+/// Nested dissection is tried when minimum degree leaves more flops than this for each edge and
+/// vertex: below it, finding the separators takes longer than they can save.
+const FLOPS_WORTH_DISSECTING: f64 = 1e5;
+/// Rows keep their places if the graph of `A + Aᵀ` is at most this much larger than that of `A`.
+const NEARLY_SYMMETRIC: f64 = 1.25;
+
+/// What the caller believes of a matrix. A wrong belief costs time, not accuracy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Symmetry {
+    /// Hermitian with a positive diagonal, so perhaps definite.
+    HermitianPositiveDiagonal,
+    /// Hermitian, which for real numbers is symmetric.
+    Hermitian,
+    /// Anything else. Complex symmetric matrices are recognised without a hint.
+    General,
+}
+
+/// The scaling, ordering and symbolic analysis of one matrix.
+pub struct Plan {
+    pub(crate) form: Form,
+    pub(crate) scaling: Scaling,
+    /// The row of the matrix that starts out as each pivot row; `tree.order` has the columns.
+    pub(crate) row_order: Vec<u32>,
+    pub(crate) tree: AssemblyTree,
+    pub(crate) fingerprint: u64,
+    cost: Cost,
+}
+
+impl Plan {
+    /// Analyses `a`. Orders by minimum degree, and by nested dissection too if that may pay.
+    pub fn new<T: Field>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan, Error> {
+        T::plan(a, symmetry)
+    }
+
+    /// The cost of the factorisation, unless pivoting has to depart from the order.
+    pub fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    /// A plan for LU with large entries moved to the diagonal.
+    pub(crate) fn matched<T: Scalar>(a: &Csr<T>) -> Result<Plan, Error> {
+        let matching = match_diagonal(a)?;
+        let graph = Graph::symmetrized(Pattern::of(&matching.apply(a)));
+        let Matching { row_order, row_scale, column_scale } = matching;
+        let mut scaling = Scaling { rows: vec![0.0; a.rows()], columns: column_scale };
+        for (&old, scale) in row_order.iter().zip(row_scale) {
+            scaling.rows[old as usize] = scale;
+        }
+        let mut plan = Self::order(a, Form::Unsymmetric, scaling, &graph, &WeakPivots::default())?;
+        plan.row_order.iter_mut().for_each(|row| *row = row_order[*row as usize]);
+        Ok(plan)
+    }
+
+    fn order<T: Scalar>(
+        a: &Csr<T>,
+        form: Form,
+        scaling: Scaling,
+        graph: &Graph,
+        weak: &WeakPivots,
+    ) -> Result<Plan, Error> {
+        let weight = form.flops_per_cholesky_flop::<T>();
+        let tree = cheapest_tree(graph, weak, weight)?;
+        let flops = weight * tree.nodes.iter().map(|node| node.flops()).sum::<f64>();
+        let cost = Cost { flops, bytes: frontal::peak_bytes(&tree, form, a) };
+        let (row_order, fingerprint) = (tree.order.clone(), fingerprint(Pattern::of(a)));
+        Ok(Plan { form, scaling, row_order, tree, fingerprint, cost })
+    }
+}
+
+pub(crate) fn analyze<T: Scalar>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan, Error> {
+    check_input(a)?;
+    let (form, scaling) = match symmetry {
+        Symmetry::General if T::IS_COMPLEX && equals_transpose(a) => {
+            (Form::ComplexSymmetric, Scaling::symmetric(a))
+        }
+        Symmetry::General => (Form::Unsymmetric, Scaling::general(a)),
+        _ => (Form::Hermitian, Scaling::symmetric(a)),
+    };
+    let graph = Graph::symmetrized(Pattern::of(a));
+    let weak = WeakPivots::find(a, &scaling);
+    // Matching would ruin a symmetric pattern, and delayed pivots serve as well there.
+    if form == Form::Unsymmetric && !weak.is_empty() && !is_nearly_symmetric(a, &graph) {
+        match Plan::matched(a) {
+            Err(Error::StructurallySingular { .. } | Error::Overflow) => {}
+            result => return result,
+        }
+    }
+    Plan::order(a, form, scaling, &graph, &weak)
+}
+
+fn cheapest_tree(graph: &Graph, weak: &WeakPivots, weight: f64) -> Result<AssemblyTree, Error> {
+    let eliminate = |order| EliminationTree::new(graph, &weak.postpone(order));
+    let mut best = eliminate(minimum_degree(graph)?);
+    let size = (graph.targets.len() + graph.vertices()) as f64;
+    if weight * best.flops() > FLOPS_WORTH_DISSECTING * size {
+        let dissected = eliminate(nested_dissection(graph)?);
+        if dissected.flops() < best.flops() {
+            best = dissected;
+        }
+    }
+    Ok(AssemblyTree::new(&best))
+}
+
+fn is_nearly_symmetric<T: Scalar>(a: &Csr<T>, graph: &Graph) -> bool {
+    let off_diagonal: usize = (0..a.rows()).map(|i| a.row(i).filter(|e| e.0 != i).count()).sum();
+    graph.targets.len() as f64 <= NEARLY_SYMMETRIC * off_diagonal as f64
+}
+
+fn equals_transpose<T: Scalar>(a: &Csr<T>) -> bool {
+    let entry = |i: usize, j: usize| {
+        let found = Pattern::of(a).row(i).binary_search(&(j as u32));
+        found.map_or(T::ZERO, |at| a.values()[a.offsets()[i] + at])
+    };
+    (0..a.rows()).into_par_iter().with_min_len(1 << 13).all(|i| {
+        let tolerance = 1e-14 * entry(i, i).modulus();
+        a.row(i).all(|(j, v)| (v - entry(j, i)).modulus() <= tolerance + 1e-14 * v.modulus())
+    })
+}
+
+/// A hash of the pattern, which tells a plan that it has been given another matrix.
+pub(crate) fn fingerprint(pattern: Pattern) -> u64 {
+    let mix =
+        |hash: u64, word: u64| (hash.rotate_left(5) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let hash = pattern.offsets.iter().map(|&offset| offset as u64).fold(1, mix);
+    pattern.columns.iter().map(|&column| u64::from(column)).fold(hash, mix)
+}

@@ -1,0 +1,66 @@
+//! Diagonal scalings that bring the largest entry of each row and column to about one.
+//! The symmetric one follows Bunch, "Equilibration of symmetric matrices in the max-norm", 1971.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar};
+
+/// The scaled matrix is `diag(rows) A diag(columns)`.
+pub struct Scaling {
+    pub rows: Vec<f64>,
+    pub columns: Vec<f64>,
+}
+
+impl Scaling {
+    #[inline(always)]
+    pub fn entry<T: Scalar>(&self, row: usize, column: usize, value: T) -> T {
+        value.scaled(self.rows[row]).scaled(self.columns[column])
+    }
+
+    /// Gives a definite matrix a unit diagonal. In a saddle point matrix the rows with small
+    /// diagonals are scaled last, to fit the others.
+    pub fn symmetric<T: Scalar>(a: &Csr<T>) -> Self {
+        let diagonal = diagonal_sizes(a);
+        let mut order: Vec<u32> = (0..a.rows() as u32).collect();
+        // Sorting by a coarse exponent keeps the pass over the matrix nearly sequential.
+        order.sort_by_key(|&i| std::cmp::Reverse(diagonal[i as usize].to_bits() >> 54));
+        let mut scale = vec![0.0; a.rows()];
+        for i in order.into_iter().map(|i| i as usize) {
+            let coupling = largest(a.row(i).map(|(j, v)| v.modulus() * scale[j]));
+            let mut size = coupling.max(diagonal[i].sqrt());
+            if size == 0.0 {
+                size = largest(a.row(i).map(|(_, v)| v.modulus())).sqrt();
+            }
+            scale[i] = reciprocal(size);
+        }
+        Self { rows: scale.clone(), columns: scale }
+    }
+
+    /// Scales the rows, then the columns. Columns with a zero diagonal, such as pressures, are in
+    /// units of their own, so they do not set the scale of a row that has others.
+    pub fn general<T: Scalar>(a: &Csr<T>) -> Self {
+        let diagonal = diagonal_sizes(a);
+        let (mut rows, mut columns) = (Vec::with_capacity(a.rows()), vec![0.0; a.rows()]);
+        for i in 0..a.rows() {
+            let sizes = a.row(i).map(|(j, v)| (j, v.modulus()));
+            let all = largest(sizes.clone().map(|(_, size)| size));
+            let primary = largest(sizes.clone().filter(|&(j, _)| diagonal[j] > 0.0).map(|e| e.1));
+            let scale = reciprocal(if primary > f64::EPSILON * all { primary } else { all });
+            sizes.for_each(|(j, size)| columns[j] = f64::max(columns[j], size * scale));
+            rows.push(scale);
+        }
+        Self { rows, columns: columns.into_iter().map(reciprocal).collect() }
+    }
+}
+
+fn diagonal_sizes<T: Scalar>(a: &Csr<T>) -> Vec<f64> {
+    let rows = (0..a.rows()).into_par_iter().with_min_len(1 << 13);
+    rows.map(|i| a.row(i).find(|&(j, _)| j == i).map_or(0.0, |(_, v)| v.modulus())).collect()
+}
+
+fn largest(sizes: impl Iterator<Item = f64>) -> f64 {
+    sizes.fold(0.0, |most, size| if size > most { size } else { most })
+}
+
+fn reciprocal(size: f64) -> f64 {
+    if size.is_normal() { 1.0 / size } else { 1.0 }
+}
