@@ -1,0 +1,1 @@
+"""The generators behind kinds.py, one module for each field."""
