@@ -1,0 +1,60 @@
+//! The flags that every tool has.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use sparsum_io::{Loaded, ReadOptions};
+
+use crate::Failure;
+use crate::progress::{self, Progress};
+
+/// `-q` and `--threads`.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Common {
+    /// Print nothing but errors
+    #[arg(short, long)]
+    pub quiet: bool,
+
+    /// Number of threads [default: the cores that the process may use]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub threads: Option<u16>,
+}
+
+impl Common {
+    /// Starts the threads and allows progress bars. Call it once, before any work.
+    pub fn start(&self) -> Result<(), Failure> {
+        if !self.quiet {
+            progress::enable();
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
+        pool.build_global().map_err(|error| {
+            Failure::machine(format!(
+                "cannot start the threads: {error}; ask for fewer with --threads"
+            ))
+        })
+    }
+
+    /// Prints a warning, unless told to be quiet.
+    pub fn warn(&self, warning: impl Display) {
+        if !self.quiet {
+            let _ = writeln!(io::stderr(), "warning: {warning}");
+        }
+    }
+
+    /// Reads a matrix with a progress bar, and prints the warnings.
+    pub fn read(&self, path: &Path, strict: bool) -> Result<Loaded, Failure> {
+        let loaded = sparsum_io::read(path, &read_options(path, strict))?;
+        loaded.warnings.iter().for_each(|warning| self.warn(warning));
+        Ok(loaded)
+    }
+}
+
+/// Options that show progress until they are dropped.
+pub(crate) fn read_options(path: &Path, strict: bool) -> ReadOptions {
+    let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+    let progress = Progress::new(format!("reading {}", path.display()), size)
+        .map(|progress| Arc::new(move |bytes| progress.advance(bytes)) as _);
+    ReadOptions { strict, progress, ..ReadOptions::default() }
+}

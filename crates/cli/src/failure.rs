@@ -1,0 +1,100 @@
+//! How a tool ends.
+
+use std::io::{self, Write};
+use std::panic::{self, PanicHookInfo};
+use std::process::ExitCode;
+
+use crate::signals;
+
+/// The exit codes of every tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// 0: done.
+    Done = 0,
+    /// 1: ran, but missed the tolerance or failed a check.
+    Missed = 1,
+    /// 2: bad usage or bad input.
+    BadInput = 2,
+    /// 3: the machine cannot do it: no GPU, out of memory, a failed write.
+    Machine = 3,
+}
+
+/// Why a tool stops early.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    /// The exit code.
+    pub exit: Exit,
+    /// What goes to stderr, as it is; nothing if it is empty.
+    pub message: String,
+}
+
+impl Failure {
+    /// Bad usage or bad input.
+    pub fn bad_input(message: impl ToString) -> Self {
+        Self { exit: Exit::BadInput, message: message.to_string() }
+    }
+
+    /// Something that the machine cannot do.
+    pub fn machine(message: impl ToString) -> Self {
+        Self { exit: Exit::Machine, message: message.to_string() }
+    }
+}
+
+impl From<sparsum_io::Error> for Failure {
+    fn from(error: sparsum_io::Error) -> Self {
+        match error.kind() {
+            sparsum_io::ErrorKind::OutOfMemory => Self::machine(error),
+            _ => Self::bad_input(error),
+        }
+    }
+}
+
+/// For errors in writing. A closed pipe is no fault: the reader has all that it wants.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self { exit: Exit::Done, message: String::new() },
+            _ => Self::machine(error),
+        }
+    }
+}
+
+/// Runs a tool's `main`: prints its failure, and turns signals and panics into clean ends.
+pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode {
+    signals::install(tool);
+    let name = tool.to_owned();
+    panic::set_hook(Box::new(move |panic| {
+        let failure = explain_panic(&name, panic);
+        print(&failure);
+        signals::leave(failure.exit);
+    }));
+    let exit = main().unwrap_or_else(|failure| {
+        print(&failure);
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn print(failure: &Failure) {
+    if !failure.message.is_empty() {
+        let _ = writeln!(io::stderr(), "{}", failure.message);
+    }
+}
+
+fn explain_panic(tool: &str, panic: &PanicHookInfo) -> Failure {
+    let payload = panic.payload();
+    let text = (payload.downcast_ref::<String>().map(String::as_str))
+        .or_else(|| payload.downcast_ref::<&str>().copied())
+        .unwrap_or("no details");
+    // `println!` reports a failed write by panicking.
+    match text.strip_prefix("failed printing to ") {
+        Some(cause) if cause.contains("Broken pipe") => {
+            io::Error::from(io::ErrorKind::BrokenPipe).into()
+        }
+        Some(cause) => Failure::machine(format!("{tool}: cannot write to {cause}")),
+        None => {
+            let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
+            Failure::machine(format!("{tool}: internal error, please report it: {text}{place}"))
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! What Sparsum's tools share: exit codes, messages, progress, and output that is never half there.
+
+mod allocator;
+mod common;
+mod compress;
+mod convert;
+mod destination;
+mod failure;
+mod output;
+mod progress;
+mod signals;
+
+pub use allocator::Allocator;
+pub use common::Common;
+pub use convert::Conversion;
+pub use failure::{Exit, Failure, run};
+pub use output::Output;

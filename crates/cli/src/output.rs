@@ -1,0 +1,117 @@
+//! Output that appears whole or not at all.
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::Failure;
+use crate::compress::Compressor;
+use crate::destination::{self, Replacement};
+use crate::progress::Progress;
+
+/// A buffered writer. A regular file takes its place only in [`Output::finish`], and until then
+/// an older one stays as it is. Pipes and devices are written through, and symlinks followed.
+///
+/// Its write errors name the file, so `?` makes a complete [`Failure`] of them.
+pub struct Output {
+    name: String,
+    file: BufWriter<File>,
+    replacement: Option<Replacement>,
+    compressor: Option<Compressor>,
+    progress: Option<Progress>,
+}
+
+impl Output {
+    /// Opens `path`, or stdout for `-`. A name that ends in `.gz` or `.zst` is compressed.
+    pub fn create(path: &Path) -> Result<Self, Failure> {
+        let name =
+            if path == Path::new("-") { "<stdout>".into() } else { path.display().to_string() };
+        let (file, replacement) = destination::open(path).map_err(|error| {
+            let error = cannot_write(&name, error);
+            match error.kind() {
+                ErrorKind::NotFound | ErrorKind::IsADirectory | ErrorKind::NotADirectory => {
+                    Failure::bad_input(error)
+                }
+                _ => Failure::machine(error),
+            }
+        })?;
+        // In a pipeline, the bar is left to the tool that reads.
+        let progress =
+            Progress::new(format!("writing {name}"), None).filter(|_| replacement.is_some());
+        let (file, compressor) =
+            (BufWriter::with_capacity(1 << 16, file), Compressor::for_name(path));
+        Ok(Self { name, file, replacement, compressor, progress })
+    }
+
+    /// Fails if `output` and `input` are the same regular file under any names, `-` included.
+    pub fn refuse_input(output: &Path, input: &Path) -> Result<(), Failure> {
+        match (metadata_of(output, io::stdout()), metadata_of(input, io::stdin())) {
+            (Ok(written), Ok(read)) if written.is_file() && is_same(&written, &read) => {
+                let message = format!(
+                    "{}: the output is also an input; choose another name",
+                    output.display()
+                );
+                Err(Failure::bad_input(message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the data goes to a terminal.
+    pub fn is_terminal(&self) -> bool {
+        self.file.get_ref().is_terminal()
+    }
+
+    /// Whether the data goes where stdout does, so that nothing else may be printed there.
+    pub fn is_stdout(&self) -> bool {
+        let both =
+            self.file.get_ref().metadata().ok().zip(metadata_of(Path::new("-"), io::stdout()).ok());
+        both.is_some_and(|(ours, stdout)| is_same(&ours, &stdout))
+    }
+
+    /// Writes what is left, and puts a regular file in its place.
+    pub fn finish(self) -> Result<(), Failure> {
+        let Self { name, mut file, replacement, compressor, .. } = self;
+        let complete = || {
+            compressor.map_or(Ok(()), |mut compressor| compressor.drain(&mut file))?;
+            let file = file.into_inner()?;
+            replacement.map_or(Ok(()), |replacement| replacement.commit(file))
+        };
+        Ok(complete().map_err(|error| cannot_write(&name, error))?)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = match &mut self.compressor {
+            Some(compressor) => compressor.write(bytes, &mut self.file),
+            None => self.file.write(bytes),
+        };
+        let written = written.map_err(|error| cannot_write(&self.name, error))?;
+        self.progress.as_ref().inspect(|progress| progress.advance(written as u64));
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let drained =
+            self.compressor.as_mut().map_or(Ok(()), |pending| pending.drain(&mut self.file));
+        drained.and_then(|()| self.file.flush()).map_err(|error| cannot_write(&self.name, error))
+    }
+}
+
+fn cannot_write(name: &str, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{name}: cannot write: {error}"))
+}
+
+fn metadata_of(path: &Path, standard: impl AsFd) -> io::Result<Metadata> {
+    match path == Path::new("-") {
+        true => File::from(standard.as_fd().try_clone_to_owned()?).metadata(),
+        false => path.metadata(),
+    }
+}
+
+fn is_same(a: &Metadata, b: &Metadata) -> bool {
+    (a.dev(), a.ino()) == (b.dev(), b.ino())
+}

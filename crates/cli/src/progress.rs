@@ -1,0 +1,49 @@
+//! Progress in bytes, shown on a terminal once the work has taken a while.
+
+use std::io::{IsTerminal, stderr};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+const DELAY: Duration = Duration::from_millis(500);
+static ENABLED: AtomicBool = AtomicBool::new(false);
+
+/// The bar disappears when this is dropped.
+pub(crate) struct Progress {
+    label: String,
+    total: Option<u64>,
+    done: AtomicU64,
+    started: OnceLock<Instant>,
+    bar: OnceLock<ProgressBar>,
+}
+
+pub(crate) fn enable() {
+    ENABLED.store(stderr().is_terminal(), Relaxed);
+}
+
+impl Progress {
+    /// `None` where no progress is to be shown.
+    pub fn new(label: String, total: Option<u64>) -> Option<Self> {
+        let (done, started, bar) = Default::default();
+        ENABLED.load(Relaxed).then_some(Self { label, total, done, started, bar })
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        let done = self.done.fetch_add(bytes, Relaxed) + bytes;
+        if self.started.get_or_init(Instant::now).elapsed() >= DELAY {
+            self.bar.get_or_init(|| self.new_bar()).set_position(done);
+        }
+    }
+
+    fn new_bar(&self) -> ProgressBar {
+        let (bar, template) = match self.total {
+            Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {bytes} of {total_bytes}"),
+            None => (ProgressBar::no_length(), "{msg} {spinner} {bytes}"),
+        };
+        bar.with_style(ProgressStyle::with_template(template).expect("a valid template"))
+            .with_message(self.label.clone())
+            .with_finish(ProgressFinish::AndClear)
+    }
+}

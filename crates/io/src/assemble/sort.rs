@@ -1,0 +1,99 @@
+//! A stable parallel counting sort of entries by row.
+//!
+//! Each thread owns a range of rows and picks their entries from the whole input, so nothing is
+//! shared and no scratch memory is needed. Files are mostly ordered, which lets a thread skip
+//! the blocks of input whose indices miss its range.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::rows::PARALLEL_ENTRIES;
+use super::{Rows, Symmetry};
+use crate::error::Result;
+use crate::matrix::Value;
+use crate::memory;
+
+const BLOCK: usize = 1 << 12;
+
+/// Entries in any order. Unless `symmetry` is general, each also stands for its mirror image.
+pub(super) struct Unsorted<'a, T> {
+    pub rows: &'a [u32],
+    pub columns: &'a [u32],
+    pub values: &'a [T],
+    pub symmetry: Symmetry,
+}
+
+impl<T: Value> Unsorted<'_, T> {
+    /// Groups the entries into `rows` rows, each in the order of the input.
+    pub fn by_row(&self, rows: usize) -> Result<Rows<T>> {
+        let reaches = self.reaches();
+
+        let mut offsets: Vec<usize> = memory::zeroed(rows + 1)?;
+        let threads = rayon::current_num_threads().min(self.rows.len() / PARALLEL_ENTRIES + 1);
+        let share = rows.div_ceil(threads).max(1);
+        offsets[1..].par_chunks_mut(share).enumerate().for_each(|(part, counts)| {
+            let owned = part * share..part * share + counts.len();
+            self.visit(&reaches, owned, |row, _, _| counts[row] += 1);
+        });
+        let mut entries = 0;
+        for offset in &mut offsets {
+            entries += *offset;
+            *offset = entries;
+        }
+
+        memory::ensure(entries, size_of::<u32>() + size_of::<T>())?;
+        let (columns, values) = (memory::zeroed(entries)?, memory::zeroed(entries)?);
+        let mut sorted = Rows { offsets, columns, values };
+        sorted.bands().into_par_iter().for_each(|band| {
+            self.visit(&reaches, band.rows, |row, column, value| {
+                let place = band.starts[row] - band.base;
+                (band.columns[place], band.values[place]) = (column, value);
+                band.starts[row] += 1;
+            });
+        });
+        // Each start served as a cursor, and has become the start of the next row.
+        sorted.offsets.rotate_right(1);
+        sorted.offsets[0] = 0;
+        Ok(sorted)
+    }
+
+    /// For each block, the rows that it may add to.
+    fn reaches(&self) -> Vec<Range<usize>> {
+        let blocks = self.rows.par_chunks(BLOCK).zip(self.columns.par_chunks(BLOCK));
+        let reach = |(rows, columns): (&[u32], &[u32])| {
+            let mirrored = if self.symmetry == Symmetry::General { &[] } else { columns };
+            let widen = |(low, high): (u32, u32), &row: &u32| (low.min(row), high.max(row));
+            let (low, high) = rows.iter().chain(mirrored).fold((u32::MAX, 0), widen);
+            low as usize..high as usize + 1
+        };
+        blocks.with_min_len(PARALLEL_ENTRIES / BLOCK).map(reach).collect()
+    }
+
+    /// Calls `take(row - owned.start, column, value)` for each entry of the `owned` rows.
+    #[inline(always)]
+    fn visit(
+        &self,
+        reaches: &[Range<usize>],
+        owned: Range<usize>,
+        mut take: impl FnMut(usize, u32, T),
+    ) {
+        let mirrored = self.symmetry != Symmetry::General;
+        let local = |row: u32| (row as usize).wrapping_sub(owned.start);
+        for (block, reach) in reaches.iter().enumerate() {
+            if reach.end <= owned.start || owned.end <= reach.start {
+                continue;
+            }
+            let span = block * BLOCK..self.rows.len().min((block + 1) * BLOCK);
+            let positions = self.rows[span.clone()].iter().zip(&self.columns[span.clone()]);
+            for ((&row, &column), &value) in positions.zip(&self.values[span]) {
+                if local(row) < owned.len() {
+                    take(local(row), column, value);
+                }
+                if mirrored && row != column && local(column) < owned.len() {
+                    take(local(column), row, self.symmetry.mirror(value));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! AMGCL's binary layouts, in little-endian words of 8 bytes.
+//!
+//! Sparse: rows, offsets, columns, values, and for a matrix that is not square its number of
+//! columns and a tag. Dense: rows, columns, values by row. Only the length tells complex from real.
+
+mod in_place;
+mod layout;
+mod read;
+mod write;
+
+pub(crate) use in_place::InPlace;
+pub(crate) use layout::is_binary;
+pub(crate) use read::read;
+pub use write::write_binary;

@@ -1,0 +1,50 @@
+//! Writes the binary layouts.
+
+use std::io::{self, Write};
+
+use bytemuck::{Pod, cast_slice};
+use byteorder::{LittleEndian, WriteBytesExt};
+use sparsum_matrix::{Csr, Dense, Scalar};
+
+use super::layout::COLUMNS_TAG;
+use crate::Matrix;
+
+/// The items in one write: they stay in the cache, and progress can be shown.
+const BLOCK: usize = 1 << 16;
+
+/// Writes `matrix` as AMGCL does, with the number of columns appended if it is sparse and not square.
+pub fn write_binary(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
+    match matrix {
+        Matrix::Sparse(a) => write_sparse(out, a),
+        Matrix::SparseComplex(a) => write_sparse(out, a),
+        Matrix::Dense(a) => write_dense(out, a),
+        Matrix::DenseComplex(a) => write_dense(out, a),
+    }
+}
+
+fn write_sparse<T: Scalar>(out: &mut dyn Write, matrix: &Csr<T>) -> io::Result<()> {
+    out.write_u64::<LittleEndian>(matrix.rows() as u64)?;
+    write_slice(out, matrix.offsets())?;
+    let mut wide = Vec::new();
+    for columns in matrix.columns().chunks(BLOCK) {
+        wide.clear();
+        wide.extend(columns.iter().map(|&column| u64::from(column)));
+        write_slice(out, &wide)?;
+    }
+    write_slice(out, matrix.values())?;
+    if matrix.rows() != matrix.cols() {
+        out.write_u64::<LittleEndian>(matrix.cols() as u64)?;
+        out.write_all(COLUMNS_TAG)?;
+    }
+    Ok(())
+}
+
+fn write_dense<T: Scalar>(out: &mut dyn Write, matrix: &Dense<T>) -> io::Result<()> {
+    out.write_u64::<LittleEndian>(matrix.rows() as u64)?;
+    out.write_u64::<LittleEndian>(matrix.cols() as u64)?;
+    write_slice(out, matrix.values())
+}
+
+fn write_slice<T: Pod>(out: &mut dyn Write, items: &[T]) -> io::Result<()> {
+    items.chunks(BLOCK).try_for_each(|block| out.write_all(cast_slice(block)))
+}

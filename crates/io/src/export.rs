@@ -1,0 +1,146 @@
+//! Matrices on their way to MatrixMarket text.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use sparsum_matrix::{Complex64, Csr, Dense};
+
+use crate::assemble::Symmetry;
+use crate::binary::InPlace;
+use crate::error::{Error, Result, Warning};
+use crate::matrix::{Shape, Value};
+use crate::read::{Format, open, read_input};
+use crate::source::{Input, Mapping};
+use crate::view::{Column, View};
+use crate::{Matrix, ReadOptions, market};
+
+/// Writes `matrix` as a `general` MatrixMarket file that reads back bit for bit.
+pub fn write_text(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
+    view_of(matrix).write(out, Symmetry::General)
+}
+
+/// A file that has been checked and can be written as MatrixMarket text.
+///
+/// A plain binary file is not loaded: it is written straight from the disk, in constant memory.
+pub struct TextExport {
+    content: Content,
+    symmetry: Symmetry,
+    warnings: Vec<Warning>,
+}
+
+enum Content {
+    InPlace(Mapping, InPlace),
+    Loaded(Matrix),
+}
+
+impl TextExport {
+    /// Opens any file that [`read`](crate::read) takes. With `symmetric`, only the lower triangle
+    /// is to be written, and a matrix that is neither symmetric nor Hermitian is an error.
+    pub fn open(path: &Path, options: &ReadOptions, symmetric: bool) -> Result<Self> {
+        let (input, name) = open(path)?;
+        let named = |error: Error| error.in_file(&name);
+        let mut warnings = Vec::new();
+        let in_place = match &input {
+            Input::Mapped(mapping) if Format::detect(mapping.bytes()) == Format::Binary => {
+                InPlace::check(mapping, symmetric, &mut warnings).map_err(named)?
+            }
+            _ => None,
+        };
+        let content = match (input, in_place) {
+            (Input::Mapped(mapping), Some(layout)) => {
+                options.judge(&mut warnings, &name)?;
+                Content::InPlace(mapping, layout)
+            }
+            (input, _) => {
+                let loaded = read_input(&input, &name, options)?;
+                warnings = loaded.warnings;
+                Content::Loaded(loaded.matrix)
+            }
+        };
+        let symmetry = match symmetric {
+            true => content.view().find_symmetry().map_err(named)?,
+            false => Symmetry::General,
+        };
+        Ok(Self { content, symmetry, warnings })
+    }
+
+    /// The size of the whole matrix.
+    pub fn shape(&self) -> Shape {
+        self.content.view().size()
+    }
+
+    /// The guesses that reading made.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// Writes the text.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.content.view().write(out, self.symmetry)
+    }
+}
+
+impl Content {
+    fn view(&self) -> Box<dyn AnyView + '_> {
+        match self {
+            Self::InPlace(mapping, layout) if layout.is_complex() => {
+                Box::new(layout.view::<Complex64>(mapping))
+            }
+            Self::InPlace(mapping, layout) => Box::new(layout.view::<f64>(mapping)),
+            Self::Loaded(matrix) => view_of(matrix),
+        }
+    }
+}
+
+fn view_of(matrix: &Matrix) -> Box<dyn AnyView + '_> {
+    fn sparse<T: Value>(a: &Csr<T>) -> Box<dyn AnyView + '_> {
+        let pattern = Some((a.offsets(), a.columns()));
+        Box::new(View {
+            rows: a.rows(),
+            cols: a.cols(),
+            pattern,
+            values: a.values(),
+            mapping: None,
+        })
+    }
+    fn dense<T: Value>(a: &Dense<T>) -> Box<dyn AnyView + '_> {
+        let (rows, cols) = (a.rows(), a.cols());
+        Box::new(View::<u32, T> { rows, cols, pattern: None, values: a.values(), mapping: None })
+    }
+    match matrix {
+        Matrix::Sparse(a) => sparse(a),
+        Matrix::SparseComplex(a) => sparse(a),
+        Matrix::Dense(a) => dense(a),
+        Matrix::DenseComplex(a) => dense(a),
+    }
+}
+
+/// A [`View`] of any index and value type.
+trait AnyView {
+    fn size(&self) -> Shape;
+    fn find_symmetry(&self) -> Result<Symmetry>;
+    fn write(&self, out: &mut dyn Write, symmetry: Symmetry) -> io::Result<()>;
+}
+
+impl<I: Column, T: Value> AnyView for View<'_, I, T> {
+    fn size(&self) -> Shape {
+        self.shape()
+    }
+
+    fn find_symmetry(&self) -> Result<Symmetry> {
+        Symmetry::Symmetric.check_shape(self.rows, self.cols).map_err(Error::invalid)?;
+        let Some((i, j)) = self.find_asymmetry(Symmetry::Symmetric) else {
+            return Ok(Symmetry::Symmetric);
+        };
+        if T::IS_COMPLEX && self.find_asymmetry(Symmetry::Hermitian).is_none() {
+            return Ok(Symmetry::Hermitian);
+        }
+        let (i, j) = (i + 1, j + 1);
+        let cause = format!("the matrix is not symmetric: entries ({i},{j}) and ({j},{i}) differ");
+        Err(Error::invalid(cause))
+    }
+
+    fn write(&self, out: &mut dyn Write, symmetry: Symmetry) -> io::Result<()> {
+        market::write::write(out, self, symmetry)
+    }
+}

@@ -1,0 +1,124 @@
+//! The `%%MatrixMarket` line.
+
+use nom::bytes::complete::{tag_no_case, take_while};
+use nom::combinator::opt;
+use nom::{IResult, Parser};
+
+use crate::assemble::Symmetry;
+use crate::error::quoted;
+use crate::text::lines::fields;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    Coordinate,
+    Array,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Field {
+    Real,
+    Integer,
+    Complex,
+    Pattern,
+}
+
+impl Field {
+    /// The numbers that make up one value.
+    pub fn numbers(self) -> usize {
+        match self {
+            Self::Pattern => 0,
+            Self::Real | Self::Integer => 1,
+            Self::Complex => 2,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Banner {
+    pub is_vector: bool,
+    pub layout: Layout,
+    pub field: Option<Field>,
+    pub symmetry: Option<Symmetry>,
+}
+
+const OBJECTS: &[(&str, bool)] = &[("matrix", false), ("vector", true)];
+const LAYOUTS: &[(&str, Layout)] = &[("coordinate", Layout::Coordinate), ("array", Layout::Array)];
+const FIELDS: &[(&str, Field)] = &[
+    ("real", Field::Real),
+    ("double", Field::Real),
+    ("float", Field::Real),
+    ("integer", Field::Integer),
+    ("unsigned-integer", Field::Integer),
+    ("complex", Field::Complex),
+    ("pattern", Field::Pattern),
+];
+const SYMMETRIES: &[(&str, Symmetry)] = &[
+    ("general", Symmetry::General),
+    ("symmetric", Symmetry::Symmetric),
+    ("skew-symmetric", Symmetry::Skew),
+    ("hermitian", Symmetry::Hermitian),
+];
+
+fn keyword(line: &[u8]) -> IResult<&[u8], ()> {
+    let lead = take_while(|byte| matches!(byte, b'%' | b' ' | b'\t'));
+    let name = (tag_no_case("matrix"), opt(tag_no_case(" ")), tag_no_case("market"));
+    (lead, name).map(|_| ()).parse(line)
+}
+
+fn meaning<T: Copy>(word: &[u8], table: &[(&str, T)]) -> Option<T> {
+    table.iter().find(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes())).map(|known| known.1)
+}
+
+/// The banner, or `None` for any other line. The error is the cause.
+pub(super) fn parse(line: &[u8]) -> Result<Option<Banner>, String> {
+    let Ok((rest, ())) = keyword(line) else {
+        return match is_garbled(line) {
+            true => Err("the banner must start with `%%MatrixMarket`".into()),
+            false => Ok(None),
+        };
+    };
+    match words_of_banner(rest) {
+        // Only a comment that starts with the format's name.
+        Err(_) if line.starts_with(b"% ") && !is_garbled(line) => Ok(None),
+        banner => banner.map(Some),
+    }
+}
+
+/// Taken for a comment, such a line would lose its symmetry.
+fn is_garbled(line: &[u8]) -> bool {
+    let words: Vec<&[u8]> = line.split(u8::is_ascii_whitespace).take(16).collect();
+    words
+        .windows(2)
+        .any(|pair| meaning(pair[0], OBJECTS).is_some() && meaning(pair[1], LAYOUTS).is_some())
+}
+
+fn words_of_banner(text: &[u8]) -> Result<Banner, String> {
+    let expected = |word: Option<&[u8]>, what: &str| match word {
+        Some(word) => format!("the banner has {} in place of {what}", quoted(word)),
+        None => format!("the banner ends before {what}"),
+    };
+    let mut words = fields(text).peekable();
+    let (object, layout) = (words.next(), words.next());
+    let is_vector = (object.and_then(|word| meaning(word, OBJECTS)))
+        .ok_or_else(|| expected(object, "`matrix` or `vector`"))?;
+    let layout = (layout.and_then(|word| meaning(word, LAYOUTS)))
+        .ok_or_else(|| expected(layout, "`coordinate` or `array`"))?;
+    let field = words.peek().and_then(|word| meaning(word, FIELDS));
+    words.next_if(|_| field.is_some());
+    let symmetry = words.peek().and_then(|word| meaning(word, SYMMETRIES));
+    words.next_if(|_| symmetry.is_some());
+    match (words.next(), field, symmetry) {
+        (Some(word), _, Some(_)) => Err(format!("the banner goes on with {}", quoted(word))),
+        (word @ Some(_), None, _) => Err(expected(word, "real, integer, complex or pattern")),
+        (word @ Some(_), ..) => {
+            Err(expected(word, "general, symmetric, skew-symmetric or hermitian"))
+        }
+        (_, Some(Field::Pattern), _) if layout == Layout::Array => {
+            Err("an array cannot be a pattern".into())
+        }
+        (.., Some(symmetry)) if is_vector && symmetry != Symmetry::General => {
+            Err(format!("a vector cannot be {}", symmetry.name()))
+        }
+        _ => Ok(Banner { is_vector, layout, field, symmetry }),
+    }
+}

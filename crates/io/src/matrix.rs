@@ -1,0 +1,111 @@
+//! What reading gives.
+
+use std::fmt;
+
+use sparsum_matrix::{Complex64, Csr, Dense, Scalar};
+
+use crate::Warning;
+
+/// A matrix of any kind that a file can hold. Sparse rows are sorted and free of duplicates.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Matrix {
+    /// Real compressed rows.
+    Sparse(Csr<f64>),
+    /// Complex compressed rows.
+    SparseComplex(Csr<Complex64>),
+    /// Real, row by row.
+    Dense(Dense<f64>),
+    /// Complex, row by row.
+    DenseComplex(Dense<Complex64>),
+}
+
+/// The size of a matrix. It displays as `3 by 3 sparse matrix, 7 nonzeros`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shape {
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of columns.
+    pub cols: usize,
+    /// The stored entries of a sparse matrix; `None` for a dense one.
+    pub entries: Option<usize>,
+}
+
+/// A matrix, and what else its file had to say.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Loaded {
+    /// The matrix, with any symmetry expanded.
+    pub matrix: Matrix,
+    /// A right-hand side from an archive, an AMGX tail, or a Harwell-Boeing or PETSc file.
+    pub rhs: Option<Matrix>,
+    /// The guesses made, one for each kind.
+    pub warnings: Vec<Warning>,
+    /// Whether a MatrixMarket banner said `general`.
+    pub declared_general: bool,
+}
+
+impl Matrix {
+    /// The rows, columns and stored entries.
+    pub fn shape(&self) -> Shape {
+        let (rows, cols, entries) = match self {
+            Self::Sparse(a) => (a.rows(), a.cols(), Some(a.entries())),
+            Self::SparseComplex(a) => (a.rows(), a.cols(), Some(a.entries())),
+            Self::Dense(a) => (a.rows(), a.cols(), None),
+            Self::DenseComplex(a) => (a.rows(), a.cols(), None),
+        };
+        Shape { rows, cols, entries }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} by {} ", self.rows, self.cols)?;
+        match self.entries {
+            Some(entries) => write!(f, "sparse matrix, {entries} nonzeros"),
+            None => write!(f, "dense matrix"),
+        }
+    }
+}
+
+impl Loaded {
+    pub(crate) fn new(matrix: Matrix, warnings: Vec<Warning>) -> Self {
+        Self { matrix, rhs: None, warnings, declared_general: false }
+    }
+}
+
+/// The two scalars of files, each a whole number of doubles.
+pub(crate) trait Value: Scalar {
+    const DOUBLES: usize = size_of::<Self>() / 8;
+    fn sparse(matrix: Csr<Self>) -> Matrix;
+    fn dense(matrix: Dense<Self>) -> Matrix;
+
+    /// Row-major values whose number the caller has checked.
+    fn dense_from(rows: usize, cols: usize, values: Vec<Self>) -> Matrix {
+        Self::dense(Dense::new(rows, cols, values).expect("one value for each position"))
+    }
+
+    /// Regroups doubles without copying them.
+    fn from_doubles(mut doubles: Vec<f64>) -> Vec<Self> {
+        if !doubles.capacity().is_multiple_of(Self::DOUBLES) {
+            doubles.shrink_to_fit();
+        }
+        bytemuck::cast_vec(doubles)
+    }
+}
+
+impl Value for f64 {
+    fn sparse(matrix: Csr<Self>) -> Matrix {
+        Matrix::Sparse(matrix)
+    }
+    fn dense(matrix: Dense<Self>) -> Matrix {
+        Matrix::Dense(matrix)
+    }
+}
+
+impl Value for Complex64 {
+    fn sparse(matrix: Csr<Self>) -> Matrix {
+        Matrix::SparseComplex(matrix)
+    }
+    fn dense(matrix: Dense<Self>) -> Matrix {
+        Matrix::DenseComplex(matrix)
+    }
+}
