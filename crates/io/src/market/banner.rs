@@ -1,7 +1,6 @@
 //! The `%%MatrixMarket` line.
 
 use nom::bytes::complete::{tag_no_case, take_while};
-use nom::combinator::opt;
 use nom::{IResult, Parser};
 
 use crate::assemble::Symmetry;
@@ -61,8 +60,7 @@ const SYMMETRIES: &[(&str, Symmetry)] = &[
 
 fn keyword(line: &[u8]) -> IResult<&[u8], ()> {
     let lead = take_while(|byte| matches!(byte, b'%' | b' ' | b'\t'));
-    let name = (tag_no_case("matrix"), opt(tag_no_case(" ")), tag_no_case("market"));
-    (lead, name).map(|_| ()).parse(line)
+    (lead, tag_no_case("MatrixMarket")).map(|_| ()).parse(line)
 }
 
 fn meaning<T: Copy>(word: &[u8], table: &[(&str, T)]) -> Option<T> {
