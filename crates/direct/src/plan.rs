@@ -13,7 +13,7 @@ use crate::{Cost, Error, Field, Matching, match_diagonal};
 
 /// Nested dissection is tried when minimum degree leaves more flops than this for each edge and
 /// vertex: below it, finding the separators takes longer than they can save.
-const FLOPS_WORTH_DISSECTING: f64 = 1e5;
+const FLOPS_WORTH_DISSECTING: f64 = 4e4;
 /// Rows keep their places if the graph of `A + Aᵀ` is at most this much larger than that of `A`.
 const NEARLY_SYMMETRIC: f64 = 1.25;
 

@@ -5,6 +5,7 @@ use sparsum_matrix::{Csr, Scalar};
 use super::Form;
 use super::front::{Front, Indices};
 use super::kernels::for_each;
+use super::spares::Spares;
 use super::update::{Contribution, Tile, Update, tile_width};
 use crate::graph::{Buckets, inverse};
 use crate::symbolic::Node;
@@ -62,11 +63,13 @@ impl<'a, T: Field> Front<'a, T> {
         children: Vec<Contribution<T>>,
         places: &mut [u32],
         storage: &'a mut [T],
+        spares: &Spares<T>,
     ) -> Self {
         let indices = gather_indices(node, arrowheads, &children, places);
         let (summed, border) = (indices.rows.len(), indices.border.len());
         let (panel, side) = storage.split_at_mut(summed * (summed + border));
-        let mut front = Self { form, indices, panel, side, update: Update::zeroed(form, border) };
+        let mut front =
+            Self { form, indices, panel, side, update: Update::zeroed(form, border, spares) };
         front.add_arrowheads(node, arrowheads, places);
 
         let mut next_delayed = 0;
@@ -76,7 +79,9 @@ impl<'a, T: Field> Front<'a, T> {
             let places = delayed.chain(part.border.iter().map(|&i| places[i as usize])).collect();
             Child { part, places }
         });
-        front.add_children(&children.collect::<Vec<_>>());
+        let children: Vec<_> = children.collect();
+        front.add_children(&children);
+        children.into_iter().for_each(|child| child.part.update.recycle(spares));
         front
     }
 

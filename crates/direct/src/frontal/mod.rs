@@ -7,6 +7,7 @@ mod factors;
 mod front;
 mod kernels;
 mod segment;
+mod spares;
 mod symmetric;
 mod unsymmetric;
 mod update;
@@ -18,11 +19,15 @@ use assembly::Arrowheads;
 pub use factors::{Factors, PivotSequence};
 use front::Front;
 use segment::Segment;
+use spares::Spares;
 use sparsum_matrix::{Csr, Scalar, memory};
 use update::{Contribution, Update};
 
 use crate::symbolic::{AssemblyTree, Node, Task, bottom_up, split_into_tasks};
 use crate::{Error, Field, NONE, Plan};
+
+/// Spent updates may hold one part in this many of the planned memory.
+const SPARE_SHARE: u64 = 8;
 
 /// Which factors are computed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,9 +78,10 @@ pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<T>) -> u64
             tree.children.get(at).iter().map(|&c| update(&tree.nodes[c as usize])).sum::<f64>();
     }
     // Threads in other subtrees hold updates too, but the largest ones exist near the root only.
-    let values = stored + 1.5 * highest + 2.0 * a.entries() as f64 + 4.0 * a.rows() as f64;
+    let values = stored + 1.25 * highest + 2.0 * a.entries() as f64 + 4.0 * a.rows() as f64;
     let bookkeeping = 4.0 * indices + 64.0 * a.rows() as f64;
-    (values * size_of::<T>() as f64 + bookkeeping) as u64
+    let bytes = (values * size_of::<T>() as f64 + bookkeeping) as u64;
+    bytes.saturating_add(bytes / (SPARE_SHARE - 1))
 }
 
 /// Factorises `a`, with no pivot smaller than `threshold` times its column unless that is harmless.
@@ -94,6 +100,7 @@ pub fn eliminate<T: Field>(
         arrowheads: Arrowheads::new(a, plan),
         contributions: plan.tree.nodes.iter().map(|_| Mutex::new(None)).collect(),
         spare_maps: Mutex::new(Vec::new()),
+        spare_updates: Spares::new(plan.cost().bytes / SPARE_SHARE),
     };
     elimination.reserve(plan.cost().bytes)?;
     let segments: Vec<_> = tasks.iter().map(|_| Mutex::new(None)).collect();
@@ -115,6 +122,7 @@ struct Elimination<'a, T> {
     contributions: Vec<Mutex<Option<Box<Contribution<T>>>>>,
     /// Maps from pivots to places in a front, one for each task that has run at once.
     spare_maps: Mutex<Vec<Vec<u32>>>,
+    spare_updates: Spares<T>,
 }
 
 impl<T: Field> Elimination<'_, T> {
@@ -137,8 +145,15 @@ impl<T: Field> Elimination<'_, T> {
             self.reserve((2 * size_of::<T>() * (entries - form.planned_entries(node))) as u64)?;
 
             let storage = segment.allocate(entries);
-            let mut front =
-                Front::assemble(form, node, &self.arrowheads, children, &mut places, storage);
+            let mut front = Front::assemble(
+                form,
+                node,
+                &self.arrowheads,
+                children,
+                &mut places,
+                storage,
+                &self.spare_updates,
+            );
             let outcome = if form.is_symmetric() {
                 symmetric::factor(&mut front, self.threshold)
             } else {

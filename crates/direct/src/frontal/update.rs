@@ -1,8 +1,9 @@
 //! What a front hands to its parent.
 
-use sparsum_matrix::{Scalar, memory};
+use sparsum_matrix::Scalar;
 
 use super::Form;
+use super::spares::Spares;
 
 /// The Schur complement on the border of a front, in tiles of adjacent columns. In the symmetric
 /// forms a tile has no rows above its first column.
@@ -50,9 +51,13 @@ impl<T: Scalar> Update<T> {
         tile * width * (2 * size + width - tile * width) / 2
     }
 
-    pub fn zeroed(form: Form, size: usize) -> Self {
-        let values = memory::zeroed(Self::entries(form, size));
+    pub fn zeroed(form: Form, size: usize, spares: &Spares<T>) -> Self {
+        let values = spares.zeroed(Self::entries(form, size));
         Self { size, is_lower: form.is_symmetric(), values }
+    }
+
+    pub fn recycle(self, spares: &Spares<T>) {
+        spares.keep(self.values);
     }
 
     /// The first row that counts in a column, and the entries from there down.

@@ -1,49 +1,70 @@
-//! Multilevel nested dissection, from METIS.
-//! Karypis and Kumar, "A fast and high quality multilevel scheme for partitioning irregular
-//! graphs", 1998.
+//! Nested dissection: a separator comes after the two parts that it leaves, which are ordered the
+//! same way and in parallel. George, "Nested dissection of a regular finite element mesh", 1973.
 
-use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
-
+use super::minimum_degree;
+use super::separator::{Part, separate};
+use crate::Error;
 use crate::graph::Graph;
-use crate::{Error, NONE};
 
-/// METIS seeds and draws from the C library's one random generator.
-static METIS: Mutex<()> = Mutex::new(());
+/// Parts of up to this many vertices are left to minimum degree.
+const LEAF: usize = 600;
 
 /// Vertices with very many neighbours come last.
 pub fn nested_dissection(graph: &Graph) -> Result<Vec<u32>, Error> {
     let limit = graph.pattern().dense_row_length();
-    let (sparse, dense): (Vec<u32>, Vec<u32>) =
-        (0..graph.vertices() as u32).partition(|&vertex| graph.neighbors(vertex).len() <= limit);
-    let mut label = vec![NONE; graph.vertices()];
-    for (at, &vertex) in sparse.iter().enumerate() {
-        label[vertex as usize] = at as u32;
+    let mut order: Vec<u32> = (0..graph.vertices() as u32).collect();
+    let is_dense = |vertex: u32| graph.neighbors(vertex).len() > limit;
+    let parts: Vec<_> =
+        order.iter().map(|&v| if is_dense(v) { Part::Separator } else { Part::Left }).collect();
+    if parts.contains(&Part::Separator) {
+        order_parts(graph, &parts, &mut order)?;
+    } else {
+        dissect(graph, &mut order)?;
     }
-    let (mut offsets, mut targets) = (vec![0], Vec::with_capacity(graph.targets.len()));
-    for &vertex in &sparse {
-        let labels = graph.neighbors(vertex).iter().map(|&other| label[other as usize]);
-        targets.extend(labels.filter(|&other| other != NONE).map(|other| other as i32));
-        offsets.push(i32::try_from(targets.len()).or(Err(Error::TooLarge))?);
+    Ok(order)
+}
+
+/// Puts `labels`, which has one entry for each vertex, into the order of elimination.
+fn dissect(graph: &Graph, labels: &mut [u32]) -> Result<(), Error> {
+    if labels.len() > LEAF {
+        let parts = separate(graph);
+        if parts.contains(&Part::Left) && parts.contains(&Part::Right) {
+            return order_parts(graph, &parts, labels);
+        }
     }
-    let mut count = sparse.len() as i32;
-    let (mut order, mut position) = (vec![0; sparse.len()], vec![0; sparse.len()]);
-    let _alone = METIS.lock().unwrap_or_else(PoisonError::into_inner);
-    // SAFETY: the arrays describe a symmetric graph without loops on `count` vertices, and both
-    // outputs have that length. Null selects unit weights and the default options.
-    let status = unsafe {
-        metis_sys::METIS_NodeND(
-            &mut count,
-            offsets.as_mut_ptr(),
-            targets.as_mut_ptr(),
-            null_mut(),
-            null_mut(),
-            order.as_mut_ptr(),
-            position.as_mut_ptr(),
-        )
+    let ordered: Vec<u32> = minimum_degree(graph)?.iter().map(|&v| labels[v as usize]).collect();
+    labels.copy_from_slice(&ordered);
+    Ok(())
+}
+
+fn order_parts(graph: &Graph, parts: &[Part], labels: &mut [u32]) -> Result<(), Error> {
+    let mut members: [Vec<u32>; 3] = Default::default();
+    let mut place = Vec::with_capacity(parts.len());
+    for (vertex, &part) in (0..).zip(parts) {
+        place.push(members[part as usize].len() as u32);
+        members[part as usize].push(vertex);
+    }
+    let ordered: Vec<u32> = members.iter().flatten().map(|&v| labels[v as usize]).collect();
+    labels.copy_from_slice(&ordered);
+
+    let subgraph = |part: Part| {
+        let members = &members[part as usize];
+        let mut offsets = Vec::with_capacity(members.len() + 1);
+        let mut targets =
+            Vec::with_capacity(members.iter().map(|&v| graph.neighbors(v).len()).sum());
+        offsets.push(0);
+        for &vertex in members {
+            let inside = graph.neighbors(vertex).iter().filter(|&&v| parts[v as usize] == part);
+            targets.extend(inside.map(|&v| place[v as usize]));
+            offsets.push(targets.len());
+        }
+        Graph { offsets, targets }
     };
-    if status != metis_sys::rstatus_et_METIS_OK {
-        return Err(Error::TooLarge);
-    }
-    Ok(order.iter().map(|&at| sparse[at as usize]).chain(dense).collect())
+    let (left, rest) = labels.split_at_mut(members[0].len());
+    let right = &mut rest[..members[1].len()];
+    let (first, second) = rayon::join(
+        || dissect(&subgraph(Part::Left), left),
+        || dissect(&subgraph(Part::Right), right),
+    );
+    first.and(second)
 }

@@ -1,8 +1,10 @@
 //! Orders of elimination. In each, place `i` holds the vertex that comes `i`-th.
 
+mod coarsening;
 mod cuthill_mckee;
 mod dissection;
 mod minimum_degree;
+mod separator;
 mod weak_pivots;
 
 pub use cuthill_mckee::reverse_cuthill_mckee;
