@@ -6,6 +6,11 @@ use sparsum_matrix::{Csr, Scalar};
 
 use crate::graph::Pattern;
 
+// The state of a row. From `FIRST_LEVEL` on, the values tell levels apart, in a cycle.
+const UNSEEN: u8 = 0;
+const DENSE: u8 = 1;
+const FIRST_LEVEL: u8 = 2;
+
 /// What a factorisation takes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Cost {
@@ -16,7 +21,8 @@ pub struct Cost {
 }
 
 /// Guesses the cost of a symmetric factorisation in about one pass over the pattern.
-/// LU takes twice the flops and bytes.
+/// LU takes twice the flops and bytes. Circuit-like graphs with a few long links can come out
+/// hundreds of times too high.
 pub fn rough_cost<T: Scalar>(a: &Csr<T>) -> Cost {
     let (flops, entries) = estimate(Pattern::of(a));
     Cost {
@@ -29,52 +35,86 @@ pub fn rough_cost<T: Scalar>(a: &Csr<T>) -> Cost {
 fn estimate(pattern: Pattern) -> (f64, f64) {
     let n = pattern.rows();
     let limit = pattern.dense_row_length();
-    let mut seen: Vec<bool> = (0..n).map(|i| pattern.row(i).len() > limit).collect();
-    let dense = seen.iter().filter(|&&dense| dense).count() as f64;
+    let state = |i: usize| if pattern.row(i).len() > limit { DENSE } else { UNSEEN };
+    let mut states: Vec<u8> = (0..n).map(state).collect();
+    let dense = states.iter().filter(|&&state| state == DENSE).count() as f64;
+    let natural = natural_width(pattern, &states) as f64;
     let (mut flops, mut entries) = (dense.powi(3) / 3.0, dense * dense);
     let (mut queue, mut widths) = (Vec::new(), Vec::new());
     for root in 0..n {
-        if !std::mem::replace(&mut seen[root], true) {
-            queue.clear();
-            queue.push(root as u32);
-            search(pattern, &mut seen, &mut queue, &mut widths);
-            let (more_flops, more_entries) = dissection_cost(queue.len() as f64, &widths);
+        if states[root] == UNSEEN {
+            search(pattern, root, &mut states, &mut queue, &mut widths);
+            let (more_flops, more_entries) = dissection_cost(queue.len() as f64, &widths, natural);
             (flops, entries) = (flops + more_flops, entries + more_entries);
         }
     }
     let stored = pattern.columns.len() as f64;
-    (flops + stored * stored / n.max(1) as f64, entries + 3.0 * stored)
+    (flops + stored * stored / n.max(1) as f64, entries + 3.0 * stored + 20.0 * n as f64)
 }
 
-/// Extends `queue` breadth first, and sets `widths` to the size of the separator in each level.
-fn search(pattern: Pattern, seen: &mut [bool], queue: &mut Vec<u32>, widths: &mut Vec<usize>) {
+/// The largest of the separators between the earlier and the later rows, at a few places.
+/// Where a few long links make every level wide, the given numbering often shows a narrow cut.
+fn natural_width(pattern: Pattern, states: &[u8]) -> usize {
+    let cuts: [usize; 6] = std::array::from_fn(|k| (k + 1) * pattern.rows() / 7);
+    let is_sparse = |i: &usize| states.get(*i) == Some(&UNSEEN);
+    let mut crossing = [[0; 2]; 6];
+    for i in (0..pattern.rows()).filter(is_sparse) {
+        let mut columns = pattern.row(i).iter().map(|&j| j as usize).filter(is_sparse);
+        let first = columns.next().unwrap_or(i);
+        let last = columns.next_back().unwrap_or(first);
+        for (&cut, [from_before, from_after]) in cuts.iter().zip(&mut crossing) {
+            *from_before += usize::from((i < cut) & (cut <= last));
+            *from_after += usize::from((first < cut) & (cut <= i));
+        }
+    }
+    crossing.into_iter().flatten().max().unwrap_or(0)
+}
+
+/// Fills `queue` with all that `root` reaches, and `widths` with the separator in each level.
+fn search(
+    pattern: Pattern,
+    root: usize,
+    states: &mut [u8],
+    queue: &mut Vec<u32>,
+    widths: &mut Vec<usize>,
+) {
     widths.clear();
+    queue.clear();
+    queue.push(root as u32);
+    states[root] = FIRST_LEVEL;
     let mut start = 0;
     while start < queue.len() {
-        let (end, mut width) = (queue.len(), 0);
+        let next_level = FIRST_LEVEL + ((widths.len() + 1) % 250) as u8;
+        let (end, mut width, mut links) = (queue.len(), 0, 0);
         for at in start..end {
-            let (row, found) = (pattern.row(queue[at] as usize), queue.len());
+            let (row, links_before) = (pattern.row(queue[at] as usize), links);
             for &j in row {
-                if let Some(unseen @ false) = seen.get_mut(j as usize) {
-                    *unseen = true;
+                let Some(state) = states.get_mut(j as usize) else { continue };
+                if *state == UNSEEN {
+                    *state = next_level;
                     queue.push(j);
                 }
+                links += usize::from(*state == next_level);
             }
             // Dead ends separate nothing, and chains are eliminated without fill.
-            width += usize::from(queue.len() > found && row.len() > 3);
+            width += usize::from(links > links_before && row.len() > 3);
         }
-        widths.push(width);
+        // Branches that never meet, as in a tree, do not fill each other.
+        let meetings = links - (queue.len() - end);
+        widths.push(width.min(2 * meetings));
         start = end;
     }
 }
 
-fn dissection_cost(vertices: f64, widths: &[usize]) -> (f64, f64) {
+fn dissection_cost(vertices: f64, widths: &[usize], natural: f64) -> (f64, f64) {
     let widest = widths.iter().copied().max().unwrap_or(0);
+    let mean = widths.iter().sum::<usize>() as f64 / widths.len() as f64;
     // A long domain is a row of compact ones, each as long as the search needs to fill it.
     let rise = widths.iter().take_while(|&&width| 2 * width < widest).count() + 1;
     let pieces = (widths.len() as f64 / (4 * rise) as f64).max(1.0);
-    let s = widest as f64;
+    // Levels bend around their root, so the widest overstates a flat cut and the mean understates it.
+    let s = (widest as f64 * mean).sqrt().min(natural);
     let flops = (20.0 * pieces * s.powi(3)).min(vertices * s * s);
-    let entries = (10.0 * pieces * s * s + 4.0 * vertices * (s + 1.0).log2()).min(vertices * s);
+    let entries = (20.0 * pieces * s * s + 4.0 * vertices * (s + 1.0).log2()).min(vertices * s);
     (flops, entries)
 }

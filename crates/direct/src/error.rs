@@ -30,7 +30,7 @@ pub enum Error {
         /// The row of the pivot.
         row: usize,
     },
-    /// The factors left the range of a double.
+    /// The factors grew without bound.
     #[error("the factorisation overflowed")]
     Overflow,
     /// The factorisation does not fit in the memory allowed.

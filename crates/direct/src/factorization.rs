@@ -10,8 +10,14 @@ use crate::plan::fingerprint;
 use crate::scaling::Scaling;
 use crate::{Error, Field, Plan};
 
-/// The least size of a pivot relative to its column, in the first attempt and in the second.
-const THRESHOLDS: [f64; 2] = [0.01, 0.5];
+/// The least size of a pivot relative to its column: at first, after an inaccurate attempt, and
+/// when nothing else fits in memory.
+const USUAL_THRESHOLD: f64 = 0.01;
+const STRICT_THRESHOLD: f64 = 0.5;
+const LAX_THRESHOLD: f64 = 1e-6;
+/// The first attempt stops at this many times the planned bytes, or at a size too small to matter.
+const OVERRUN: u64 = 5;
+const SMALL_OVERRUN: u64 = 64 << 20;
 /// The scaled residual of a probe that shows the factors to be sound.
 const ACCURATE: f64 = 1e-10;
 const PROBE_STEPS: usize = 3;
@@ -51,7 +57,8 @@ impl<T: Field> Factorization<T> {
         T::substitute(self, b, x);
     }
 
-    /// The number of pivots that were zero to working precision and were replaced.
+    /// The number of pivots that were zero to working precision and were replaced. This is not
+    /// the nullity: rounding can lift a null pivot above that level, where it does no harm.
     pub fn perturbed_pivots(&self) -> usize {
         self.factors.perturbed_pivots()
     }
@@ -69,11 +76,11 @@ impl<T: Field> Factorization<T> {
         );
     }
 
-    fn attempt(a: &Csr<T>, plan: Plan, threshold: f64, limit: u64) -> Result<Self, Error> {
-        let (factors, sequence) = frontal::eliminate(a, &plan, threshold, limit)?;
+    fn attempt(a: &Csr<T>, plan: &Plan, threshold: f64, limit: u64) -> Result<Self, Error> {
+        let (factors, sequence) = frontal::eliminate(a, plan, threshold, limit)?;
         let row_order = sequence.rows.iter().map(|&i| plan.row_order[i as usize]).collect();
         let column_order = sequence.columns.iter().map(|&j| plan.tree.order[j as usize]).collect();
-        Ok(Self { factors, scaling: plan.scaling, row_order, column_order })
+        Ok(Self { factors, scaling: plan.scaling.clone(), row_order, column_order })
     }
 
     /// The least relative residual, in the scaled system, that refinement reaches on a right-hand
@@ -119,25 +126,31 @@ pub(crate) fn factorize<T: Field>(
     if plan.fingerprint != fingerprint(Pattern::of(a)) {
         return Err(Error::ForeignPlan);
     }
-    let judged = |plan, threshold, limit| {
+    let planned = plan.cost().bytes;
+    if planned > limit {
+        return Err(Error::MemoryLimit { needed: planned, limit });
+    }
+    let judged = |plan: &Plan, threshold, limit| {
         let factorization = Factorization::attempt(a, plan, threshold, limit)?;
         let residual = factorization.probe(a);
         if residual.is_finite() { Ok((factorization, residual)) } else { Err(Error::Overflow) }
     };
-    if plan.cost().bytes > limit {
-        return Err(Error::MemoryLimit { needed: plan.cost().bytes, limit });
-    }
-    let first = match judged(plan, THRESHOLDS[0], limit) {
+    // When delayed pivots outgrow the plan, large entries on the diagonal are the cheaper cure.
+    let allowance = limit.min(planned.saturating_mul(OVERRUN).max(SMALL_OVERRUN));
+    let first = match judged(&plan, USUAL_THRESHOLD, allowance) {
         Ok((factorization, residual)) if residual <= ACCURATE => return Ok(factorization),
         doubtful => doubtful,
     };
+    let outgrown = matches!(first, Err(Error::MemoryLimit { .. }));
+    let threshold = if outgrown { USUAL_THRESHOLD } else { STRICT_THRESHOLD };
     // Poor factors still make a preconditioner, so they are kept until better ones exist.
     let held = first.as_ref().map_or(0, |(factorization, _)| factorization.factors.bytes());
     let second =
-        Plan::matched(a).and_then(|plan| judged(plan, THRESHOLDS[1], limit.saturating_sub(held)));
+        Plan::matched(a).and_then(|plan| judged(&plan, threshold, limit.saturating_sub(held)));
     match (first, second) {
         (Ok(first), Ok(second)) => Ok(if first.1 <= second.1 { first.0 } else { second.0 }),
         (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only.0),
+        (Err(_), Err(_)) if outgrown => Ok(judged(&plan, LAX_THRESHOLD, limit)?.0),
         (Err(error), Err(_)) => Err(error),
     }
 }

@@ -11,16 +11,17 @@ use crate::scaling::Scaling;
 use crate::symbolic::{AssemblyTree, EliminationTree};
 use crate::{Cost, Error, Field, Matching, match_diagonal};
 
-/// Nested dissection is tried when minimum degree leaves more flops than this for each edge and
-/// vertex: below it, finding the separators takes longer than they can save.
-const FLOPS_WORTH_DISSECTING: f64 = 4e4;
+/// Nested dissection is tried when minimum degree leaves more flops than this for each edge, a
+/// vertex counting as ten: below it, finding the separators takes longer than they can save.
+const FLOPS_WORTH_DISSECTING: f64 = 1.5e4;
 /// Rows keep their places if the graph of `A + Aᵀ` is at most this much larger than that of `A`.
 const NEARLY_SYMMETRIC: f64 = 1.25;
 
 /// What the caller believes of a matrix. A wrong belief costs time, not accuracy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Symmetry {
-    /// Hermitian with a positive diagonal, so perhaps definite.
+    /// Hermitian with a positive diagonal, so perhaps definite. The elimination finds that out
+    /// for itself, so this is treated as [`Symmetry::Hermitian`] is.
     HermitianPositiveDiagonal,
     /// Hermitian, which for real numbers is symmetric.
     Hermitian,
@@ -91,8 +92,9 @@ pub(crate) fn analyze<T: Scalar>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan,
     };
     let graph = Graph::symmetrized(Pattern::of(a));
     let weak = WeakPivots::find(a, &scaling);
-    // Matching would ruin a symmetric pattern, and delayed pivots serve as well there.
-    if form == Form::Unsymmetric && !weak.is_empty() && !is_nearly_symmetric(a, &graph) {
+    // Matching would spoil a symmetric pattern, where delayed pivots serve as well.
+    let needs_matching = || !is_nearly_symmetric(a, &graph) || is_badly_scaled(a, &scaling, &weak);
+    if form == Form::Unsymmetric && !weak.is_empty() && needs_matching() {
         match Plan::matched(a) {
             Err(Error::StructurallySingular { .. } | Error::Overflow) => {}
             result => return result,
@@ -104,7 +106,7 @@ pub(crate) fn analyze<T: Scalar>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan,
 fn cheapest_tree(graph: &Graph, weak: &WeakPivots, weight: f64) -> Result<AssemblyTree, Error> {
     let eliminate = |order| EliminationTree::new(graph, &weak.postpone(order));
     let mut best = eliminate(minimum_degree(graph)?);
-    let size = (graph.targets.len() + graph.vertices()) as f64;
+    let size = (graph.targets.len() + 10 * graph.vertices()) as f64;
     if weight * best.flops() > FLOPS_WORTH_DISSECTING * size {
         let dissected = eliminate(nested_dissection(graph)?);
         if dissected.flops() < best.flops() {
@@ -119,14 +121,25 @@ fn is_nearly_symmetric<T: Scalar>(a: &Csr<T>, graph: &Graph) -> bool {
     graph.targets.len() as f64 <= NEARLY_SYMMETRIC * off_diagonal as f64
 }
 
-fn equals_transpose<T: Scalar>(a: &Csr<T>) -> bool {
-    let entry = |i: usize, j: usize| {
-        let found = Pattern::of(a).row(i).binary_search(&(j as u32));
-        found.map_or(T::ZERO, |at| a.values()[a.offsets()[i] + at])
+/// Whether many diagonals look weak that pass a test which no scaling can change.
+fn is_badly_scaled<T: Scalar>(a: &Csr<T>, scaling: &Scaling, weak: &WeakPivots) -> bool {
+    let size = |i: usize, j: usize| scaling.entry(i, j, entry(a, i, j)).modulus();
+    let is_sound = |&i: &usize| {
+        let own = size(i, i);
+        own > 0.0 && a.row(i).all(|(j, _)| size(i, j) * size(j, i) <= 2.0 * own * size(j, j))
     };
+    weak.rows().filter(is_sound).count() > a.rows() / 100
+}
+
+fn entry<T: Scalar>(a: &Csr<T>, row: usize, column: usize) -> T {
+    let found = Pattern::of(a).row(row).binary_search(&(column as u32));
+    found.map_or(T::ZERO, |at| a.values()[a.offsets()[row] + at])
+}
+
+fn equals_transpose<T: Scalar>(a: &Csr<T>) -> bool {
     (0..a.rows()).into_par_iter().with_min_len(1 << 13).all(|i| {
-        let tolerance = 1e-14 * entry(i, i).modulus();
-        a.row(i).all(|(j, v)| (v - entry(j, i)).modulus() <= tolerance + 1e-14 * v.modulus())
+        let tolerance = 1e-14 * entry(a, i, i).modulus();
+        a.row(i).all(|(j, v)| (v - entry(a, j, i)).modulus() <= tolerance + 1e-14 * v.modulus())
     })
 }
 

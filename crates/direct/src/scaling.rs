@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 /// The scaled matrix is `diag(rows) A diag(columns)`.
+#[derive(Clone)]
 pub struct Scaling {
     pub rows: Vec<f64>,
     pub columns: Vec<f64>,

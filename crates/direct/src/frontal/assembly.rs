@@ -2,11 +2,10 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::Form;
 use super::front::{Front, Indices};
 use super::kernels::for_each;
 use super::spares::Spares;
-use super::update::{Contribution, Tile, Update, tile_width};
+use super::update::{Contribution, Tile, tile_width};
 use crate::graph::{Buckets, inverse};
 use crate::symbolic::Node;
 use crate::{Field, Plan};
@@ -54,24 +53,13 @@ struct Child<T> {
     places: Vec<u32>,
 }
 
-impl<'a, T: Field> Front<'a, T> {
-    /// `places` may hold anything; `storage` is zero and has room for the panel and the side.
-    pub fn assemble(
-        form: Form,
-        node: &Node,
-        arrowheads: &Arrowheads<T>,
+impl<T: Field> Front<'_, T> {
+    pub fn add_contributions(
+        &mut self,
         children: Vec<Contribution<T>>,
-        places: &mut [u32],
-        storage: &'a mut [T],
+        places: &[u32],
         spares: &Spares<T>,
-    ) -> Self {
-        let indices = gather_indices(node, arrowheads, &children, places);
-        let (summed, border) = (indices.rows.len(), indices.border.len());
-        let (panel, side) = storage.split_at_mut(summed * (summed + border));
-        let mut front =
-            Self { form, indices, panel, side, update: Update::zeroed(form, border, spares) };
-        front.add_arrowheads(node, arrowheads, places);
-
+    ) {
         let mut next_delayed = 0;
         let children = children.into_iter().map(|part| {
             let delayed = next_delayed..next_delayed + part.rows.len() as u32;
@@ -80,12 +68,11 @@ impl<'a, T: Field> Front<'a, T> {
             Child { part, places }
         });
         let children: Vec<_> = children.collect();
-        front.add_children(&children);
+        self.add_children(&children);
         children.into_iter().for_each(|child| child.part.update.recycle(spares));
-        front
     }
 
-    fn add_arrowheads(&mut self, node: &Node, arrowheads: &Arrowheads<T>, places: &[u32]) {
+    pub fn add_arrowheads(&mut self, node: &Node, arrowheads: &Arrowheads<T>, places: &[u32]) {
         for pivot in node.pivot_range() {
             let (k, size) = (places[pivot as usize] as usize, self.size());
             for &(i, value) in arrowheads.column(pivot) {
@@ -164,8 +151,9 @@ impl<T: Scalar> Child<T> {
     }
 }
 
-/// Lists the delayed pivots, the node's own and the sorted border, and notes the last two in `places`.
-fn gather_indices<T: Scalar>(
+/// Lists the delayed pivots, the node's own and the sorted border, and notes the last two in `places`,
+/// which may hold anything before.
+pub fn gather_indices<T: Scalar>(
     node: &Node,
     arrowheads: &Arrowheads<T>,
     children: &[Contribution<T>],

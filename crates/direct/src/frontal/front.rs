@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Form;
+use super::spares::Spares;
 use super::update::{Contribution, Update};
 use crate::Field;
 
@@ -41,7 +42,14 @@ pub struct Outcome {
     pub is_positive: bool,
 }
 
-impl<T: Field> Front<'_, T> {
+impl<'a, T: Field> Front<'a, T> {
+    /// `storage` is zero, and has room for the panel and the side.
+    pub fn new(form: Form, indices: Indices, storage: &'a mut [T], spares: &Spares<T>) -> Self {
+        let (summed, border) = (indices.rows.len(), indices.border.len());
+        let (panel, side) = storage.split_at_mut(summed * (summed + border));
+        Self { form, indices, panel, side, update: Update::zeroed(form, border, spares) }
+    }
+
     pub fn summed(&self) -> usize {
         self.indices.rows.len()
     }

@@ -15,7 +15,7 @@ mod update;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use assembly::Arrowheads;
+use assembly::{Arrowheads, gather_indices};
 pub use factors::{Factors, PivotSequence};
 use front::Front;
 use segment::Segment;
@@ -67,7 +67,8 @@ impl Form {
 
 /// The memory that [`eliminate`] needs if no pivot is delayed.
 pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<T>) -> u64 {
-    let update = |node: &Node| Update::<T>::entries(form, node.border as usize) as f64;
+    let overhead = 4 * size_of::<Contribution<T>>() / size_of::<T>();
+    let update = |node: &Node| (Update::<T>::entries(form, node.border as usize) + overhead) as f64;
     let (mut stored, mut indices, mut stack, mut highest) = (0.0, 0.0, 0.0, 0.0f64);
     for (at, node) in tree.nodes.iter().enumerate() {
         stored += form.planned_entries(node) as f64;
@@ -139,21 +140,16 @@ impl<T: Field> Elimination<'_, T> {
                     lock(&self.contributions[child as usize]).take().map(|boxed| *boxed)
                 })
                 .collect();
-            let delayed: usize = children.iter().map(|child| child.rows.len()).sum();
-            let entries = form.panel_entries(delayed + node.pivots as usize, node.border as usize);
+            let indices = gather_indices(node, &self.arrowheads, &children, &mut places);
+            let entries = form.panel_entries(indices.rows.len(), indices.border.len());
             // Delayed columns are held by the child, by its contribution and by this front.
-            self.reserve((2 * size_of::<T>() * (entries - form.planned_entries(node))) as u64)?;
+            let unplanned = entries.saturating_sub(form.planned_entries(node));
+            self.reserve((2 * unplanned * size_of::<T>()) as u64)?;
 
-            let storage = segment.allocate(entries);
-            let mut front = Front::assemble(
-                form,
-                node,
-                &self.arrowheads,
-                children,
-                &mut places,
-                storage,
-                &self.spare_updates,
-            );
+            let mut front =
+                Front::new(form, indices, segment.allocate(entries), &self.spare_updates);
+            front.add_arrowheads(node, &self.arrowheads, &places);
+            front.add_contributions(children, &places, &self.spare_updates);
             let outcome = if form.is_symmetric() {
                 symmetric::factor(&mut front, self.threshold)
             } else {

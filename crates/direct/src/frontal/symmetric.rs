@@ -1,6 +1,6 @@
 //! `L D Lᴴ` or `L D Lᵀ` of a front, with 1 x 1 and 2 x 2 pivots. A scaled definite matrix passes
 //! every test in place, and so gets Cholesky's factorisation in its form without square roots.
-//! Duff and Reid, "MA47, a Fortran code for indefinite sparse symmetric linear systems", 1995.
+//! Ashcraft, Grimes and Lewis, "Accurate symmetric indefinite linear equation solvers", 1998.
 
 use std::ops::Range;
 

@@ -74,11 +74,11 @@ impl<T: Field> Unsymmetric<'_, '_, T> {
     }
 
     /// Pairs null columns with null rows. A null column with any other row would lose an equation.
-    fn replace_null_pivots(&mut self, mut next: usize) -> usize {
+    fn replace_null_pivots(&mut self, first: usize) -> usize {
         let (summed, size, border) =
             (self.front.summed(), self.size, self.front.indices.border.len());
-        let mut row = next;
-        for column in next..summed {
+        let (mut next, mut row) = (first, first);
+        for column in first..summed {
             if largest(&self.front.panel[column * size..][next..size]) > NULL_LINE {
                 continue;
             }

@@ -26,7 +26,7 @@ pub fn ilu0<T: Field>(a: &Csr<T>) -> Result<Incomplete<T>, Error> {
 }
 
 /// Factors that drop entries below `tau` times the mean modulus in their row of `a`, and keep in
-/// each row of L and of U at most `fill` times as many entries as `a` has there.
+/// each row of L and of U at most `fill` times as many entries as `a` has there (or one).
 /// Tiny pivots are replaced.
 pub fn ilut<T: Field>(a: &Csr<T>, fill: f64, tau: f64) -> Result<Incomplete<T>, Error> {
     T::ilut(a, fill, tau)

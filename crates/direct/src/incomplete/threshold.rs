@@ -1,7 +1,7 @@
 //! ILUT: Gaussian elimination that keeps the largest entries of each row.
 //! Saad, "ILUT: a dual threshold incomplete LU factorization", 1994.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use sparsum_matrix::{Csr, Scalar, memory};
@@ -14,6 +14,8 @@ use crate::{Error, NONE};
 const TINY_PIVOT: f64 = 1e-12;
 /// The least share that a replaced pivot has.
 const REPLACED_PIVOT: f64 = 1e-4;
+/// Entries this much larger than the row show that the factors are growing without bound.
+const GROWTH_LIMIT: f64 = 1e30;
 
 pub fn by_threshold<T: Scalar>(a: &Csr<T>, fill: f64, tau: f64) -> Result<Incomplete<T>, Error> {
     check_input(a)?;
@@ -27,28 +29,40 @@ pub fn by_threshold<T: Scalar>(a: &Csr<T>, fill: f64, tau: f64) -> Result<Incomp
         let total: f64 = a.row(row).map(|(_, value)| value.modulus()).sum();
         let mean = if total > 0.0 { total / a.span(row).len() as f64 } else { 1.0 };
         let tolerance = tau * mean;
-        let quota =
-            |side| (fill * a.row(row).filter(|e| e.0.cmp(&row) == side).count() as f64) as usize;
+        // A side that is empty in `a` counts as one entry, or it could never take any fill.
+        let quota = |side| {
+            let count = a.row(row).filter(|(j, _)| j.cmp(&row) == side).count();
+            (fill * count.max(1) as f64) as usize
+        };
         work.start(row);
         a.row(row).for_each(|(j, value)| work.add(j, value));
 
         // Entries of L are judged before division by their pivots, in the units of this row.
         kept.clear();
+        let (lower_quota, mut cutoff) = (quota(Ordering::Less), tolerance);
         while let Some(Reverse(k)) = work.left.pop() {
             let value = work.values[k as usize];
-            if value.modulus() > tolerance {
+            if value.modulus() > GROWTH_LIMIT * mean {
+                return Err(Error::Overflow);
+            }
+            if value.modulus() > cutoff {
                 kept.push((k, value));
+                if kept.len() / 2 > lower_quota {
+                    // Entries that can no longer be kept are not worth the fill that they cause.
+                    keep_largest(&mut kept, lower_quota);
+                    cutoff = kept.iter().map(|(_, v)| v.modulus()).fold(f64::INFINITY, f64::min);
+                }
                 let multiplier = -value * inverse_diagonal[k as usize];
                 upper.row(k as usize).for_each(|(j, u)| work.add(j, multiplier * u));
             }
         }
-        keep_largest(&mut kept, quota(std::cmp::Ordering::Less));
+        keep_largest(&mut kept, lower_quota);
         lower.push_row(kept.iter().map(|&(k, value)| (k, value * inverse_diagonal[k as usize])));
 
         kept.clear();
         let right = work.right.iter().map(|&j| (j, work.values[j as usize]));
         kept.extend(right.filter(|(_, value)| value.modulus() > tolerance));
-        keep_largest(&mut kept, quota(std::cmp::Ordering::Greater));
+        keep_largest(&mut kept, quota(Ordering::Greater));
         upper.push_row(kept.iter().copied());
 
         let mut pivot = work.values[row];

@@ -30,6 +30,10 @@ impl WeakPivots {
         Self(weak.collect())
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|&(row, _)| row as usize)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -10,7 +10,7 @@ use crate::NONE;
 use crate::graph::{Buckets, inverse};
 
 // What a front costs, in units of one entry of an update handed to the parent.
-const COST_OF_FRONT: f64 = 300.0;
+const COST_OF_FRONT: f64 = 600.0;
 const COST_OF_STORED_ENTRY: f64 = 4.0;
 const COST_OF_FLOP: f64 = 0.02;
 
@@ -37,9 +37,12 @@ impl Node {
 
     /// The time to process the front, in arbitrary units.
     pub fn work(&self) -> f64 {
-        let (p, b) = (f64::from(self.pivots), f64::from(self.border));
-        let stored = p * (p / 2.0 + b);
-        COST_OF_FRONT + b * b / 2.0 + COST_OF_STORED_ENTRY * stored + COST_OF_FLOP * self.flops()
+        let update = f64::from(self.border).powi(2) / 2.0;
+        COST_OF_FRONT + update + COST_OF_STORED_ENTRY * self.entries() + COST_OF_FLOP * self.flops()
+    }
+
+    fn entries(&self) -> f64 {
+        f64::from(self.pivots) * (f64::from(self.pivots) / 2.0 + f64::from(self.border))
     }
 }
 
@@ -109,12 +112,16 @@ fn supernodes(tree: &EliminationTree) -> (Vec<Node>, Vec<u32>) {
 
 /// Merges each node into its parent if one front is less work than two.
 fn amalgamate(nodes: &mut Vec<Node>, node_of: &mut [u32]) {
-    let mut survives = vec![true; nodes.len()];
+    let (mut survives, mut zeros) = (vec![true; nodes.len()], vec![0.0; nodes.len()]);
     for child in 0..nodes.len() {
         let node = nodes[child];
         if let Some(parent) = nodes.get_mut(node.parent as usize) {
             let merged = Node { pivots: parent.pivots + node.pivots, ..*parent };
-            if merged.work() < parent.work() + node.work() {
+            // Each step along a chain looks like a gain by itself, so earlier padding counts too.
+            let padding = zeros[child] + zeros[node.parent as usize];
+            if merged.work() + padding * COST_OF_STORED_ENTRY / 2.0 < parent.work() + node.work() {
+                zeros[node.parent as usize] =
+                    padding + merged.entries() - parent.entries() - node.entries();
                 (*parent, survives[child]) = (merged, false);
             }
         }

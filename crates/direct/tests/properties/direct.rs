@@ -1,0 +1,254 @@
+use sparsum_direct::{Error, Factorization, Field, Plan, Symmetry};
+use sparsum_matrix::{Complex64, Csr, Scalar};
+
+use crate::support::{Entries, Random, grid_edges, laplacian, matrix, product, shifted_grid};
+
+fn factorize<T: Field>(a: &Csr<T>, symmetry: Symmetry) -> Factorization<T> {
+    Factorization::new(a, Plan::new(a, symmetry).unwrap(), u64::MAX).unwrap()
+}
+
+/// Checks that one substitution meets every row of a consistent system, and returns the solution.
+#[track_caller]
+fn assert_solves<T: Field>(a: &Csr<T>, factors: &Factorization<T>) -> Vec<T> {
+    let mut random = Random(7);
+    let b = product(a, &Vec::from_iter((0..a.rows()).map(|_| random.scalar())));
+    let mut x = vec![T::from_real(f64::NAN); a.rows()];
+    factors.solve(&b, &mut x);
+    for (i, (&wanted, got)) in b.iter().zip(product(a, &x)).enumerate() {
+        let size: f64 = a.row(i).map(|(_, value)| value.modulus()).sum();
+        assert!((wanted - got).modulus() <= 1e-9 * size, "row {i}: {got:?}, not {wanted:?}");
+    }
+    x
+}
+
+fn mirrored<T: Scalar>(n: usize, entries: Entries<T>, mirror: fn(T) -> T) -> Csr<T> {
+    let off_diagonal = entries.into_iter().filter(|(i, j, _)| i != j);
+    matrix(n, off_diagonal.flat_map(|(i, j, value)| [(i, j, value), (j, i, mirror(value))]))
+}
+
+/// Flow along the edges of a grid, conserved at each point: pressures are free up to a constant.
+fn saddle_point(shape: [usize; 3], skew: f64) -> Csr<f64> {
+    let points: usize = shape.iter().product();
+    let edges: Vec<_> = grid_edges(shape).collect();
+    let entries = edges.iter().zip(points..).flat_map(|(&(i, j), e)| {
+        let next = points + (e + 1 - points) % edges.len();
+        let flow = [(e, e, 3.0), (e, next, skew - 1.0), (next, e, -skew - 1.0)];
+        [(e, i, 1.0), (i, e, 1.0), (e, j, -1.0), (j, e, -1.0)].into_iter().chain(flow)
+    });
+    matrix(points + edges.len(), entries)
+}
+
+#[test]
+fn definite_matrices_get_cholesky_whatever_their_scaling() {
+    for shape in [[1, 1, 1], [5000, 1, 1], [70, 60, 1], [14, 15, 16]] {
+        let unit = |i: usize| 10f64.powi(i as i32 % 3 - 1);
+        for size in [1e-150, 1.0, 1e150] {
+            let a = shifted_grid(shape, 0.01).map(|i, j, value| size * unit(i) * unit(j) * value);
+            let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+            assert_eq!((factors.name(), factors.perturbed_pivots()), ("Cholesky", 0));
+            assert_solves(&a, &factors);
+        }
+    }
+}
+
+#[test]
+fn an_indefinite_matrix_with_a_positive_diagonal_gets_ldlt() {
+    let a = shifted_grid([13, 14, 15], -2.1);
+    let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+    assert_eq!(factors.name(), "LDLT");
+    assert_solves(&a, &factors);
+}
+
+#[test]
+fn symmetric_forms_need_no_diagonal() {
+    fn check<T: Field>(n: usize, mirror: fn(T) -> T, symmetry: Symmetry) {
+        let a = mirrored(n, Random(n as u64).entries(n, 3), mirror);
+        let factors = factorize(&a, symmetry);
+        assert_eq!(factors.name(), "LDLT", "{n} rows");
+        assert_solves(&a, &factors);
+    }
+    for n in (4..60).chain([300, 1500]) {
+        check::<f64>(n, |value| value, Symmetry::Hermitian);
+        check::<Complex64>(n, Scalar::conj, Symmetry::Hermitian);
+        check::<Complex64>(n, |value| value, Symmetry::General);
+    }
+}
+
+#[test]
+fn lu_solves_random_matrices_with_rows_in_mixed_units() {
+    fn check<T: Field>(n: usize) {
+        let a = matrix::<T>(n, Random(n as u64).entries(n, 5));
+        let a = a.map(|i, _, value| value.scaled(10f64.powi(i as i32 % 19 - 9)));
+        let factors = factorize(&a, Symmetry::General);
+        assert_eq!(factors.name(), "LU");
+        assert_solves(&a, &factors);
+    }
+    for n in (2..60).chain([300, 2000]) {
+        check::<f64>(n);
+        check::<Complex64>(n);
+    }
+}
+
+#[test]
+fn columns_in_mixed_units_delay_no_pivots() {
+    let a = shifted_grid([16, 16, 16], 0.1);
+    let a = a.map(|_, j, value| value * 10f64.powi((j * j % 11) as i32 - 5));
+    let plan = Plan::new(&a, Symmetry::General).unwrap();
+    let planned = plan.cost().bytes;
+    assert_solves(&a, &Factorization::new(&a, plan, planned).unwrap());
+}
+
+#[test]
+fn lu_delays_pivots_when_the_pattern_is_symmetric() {
+    for n in (4..60).chain([300, 1500]) {
+        let a = mirrored::<f64>(n, Random(n as u64).entries(n, 4), |value| 0.3 - value);
+        assert_solves(&a, &factorize(&a, Symmetry::General));
+    }
+}
+
+#[test]
+fn enclosed_flow_gets_a_modest_pressure() {
+    for (skew, symmetry, name) in
+        [(0.0, Symmetry::Hermitian, "LDLT"), (0.7, Symmetry::General, "LU")]
+    {
+        let a = saddle_point([6, 7, 8], skew);
+        let factors = factorize(&a, symmetry);
+        assert_eq!(factors.name(), name);
+        assert!(assert_solves(&a, &factors).iter().all(|x| x.abs() < 10.0));
+    }
+}
+
+#[test]
+fn each_floating_part_has_one_null_pivot() {
+    // Ten separate 8 x 8 squares, and a point with an empty row.
+    let edges = grid_edges([8, 8, 10]).filter(|(i, j)| j - i < 64);
+    let a = matrix(641, laplacian(edges));
+    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+        let factors = factorize(&a, symmetry);
+        assert_eq!(factors.perturbed_pivots(), 11);
+        assert!(assert_solves(&a, &factors).iter().all(|x| x.abs() < 10.0));
+    }
+}
+
+#[test]
+fn a_large_null_space_is_harmless() {
+    let edges: Vec<_> = grid_edges([9, 9, 9]).collect();
+    let mut random = Random(1);
+    // The edge Laplacian: every loop of edges is a null vector.
+    let mut meeting = vec![Vec::new(); 729];
+    for (e, &(i, j)) in edges.iter().enumerate() {
+        meeting[i].push((e, 1.0));
+        meeting[j].push((e, -1.0));
+    }
+    let mut entries = Vec::new();
+    for star in &meeting {
+        let weight = 2.0 + random.scalar::<f64>();
+        entries.extend(
+            star.iter().flat_map(|&(e, s)| star.iter().map(move |&(f, t)| (e, f, weight * s * t))),
+        );
+    }
+    let a = matrix(edges.len(), entries);
+    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+        let factors = factorize(&a, symmetry);
+        assert!(factors.perturbed_pivots() > edges.len() / 3);
+        assert_solves(&a, &factors);
+    }
+}
+
+#[test]
+fn a_wrong_hint_ends_in_lu() {
+    let a = Random(3).dominant::<f64>(200);
+    let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+    assert_eq!(factors.name(), "LU");
+    assert_solves(&a, &factors);
+}
+
+#[test]
+fn a_negligible_entry_needs_no_mirror_image() {
+    let extra = (0..100).flat_map(|i| [(i, i, 1.0), (i, (i * 37 + 5) % 100, 1e-17)]);
+    let a = matrix(100, laplacian(grid_edges([10, 10, 1])).into_iter().chain(extra));
+    let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+    assert_eq!(factors.name(), "Cholesky");
+    assert_solves(&a, &factors);
+}
+
+#[test]
+fn the_bits_do_not_depend_on_the_threads() {
+    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+        let a = shifted_grid([30, 30, 30], -0.3);
+        let solve = |threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| assert_solves(&a, &factorize(&a, symmetry)))
+        };
+        assert!(solve(1) == solve(5));
+    }
+}
+
+#[test]
+fn the_memory_limit_covers_the_plan_and_delayed_pivots() {
+    let plan = |a: &Csr<f64>| Plan::new(a, Symmetry::Hermitian).unwrap();
+    let a = shifted_grid([10, 10, 10], 1.0);
+    let needed = plan(&a).cost().bytes;
+    assert!(Factorization::new(&a, plan(&a), needed).is_ok());
+    let refusal = Factorization::new(&a, plan(&a), needed - 1).err();
+    assert_eq!(refusal, Some(Error::MemoryLimit { needed, limit: needed - 1 }));
+
+    let a = mirrored(1500, Random(1).entries(1500, 3), |value| value);
+    let refusal = Factorization::new(&a, plan(&a), plan(&a).cost().bytes).err();
+    assert!(matches!(refusal, Some(Error::MemoryLimit { .. })), "{refusal:?}");
+}
+
+#[test]
+fn bad_input_is_named() {
+    let refusal = |a: Csr<f64>| Plan::new(&a, Symmetry::General).err();
+    assert_eq!(refusal(Csr::from_rows(2, [[(0, 1.0)]]).unwrap()), Some(Error::NotSquare));
+    assert_eq!(refusal(Csr::from_rows(1, [[(0, 1.0); 2]]).unwrap()), Some(Error::NotCanonical));
+    assert_eq!(
+        refusal(matrix(3, [(0, 0, 1.0), (2, 1, f64::NAN)])),
+        Some(Error::NotFinite { row: 2 })
+    );
+
+    let plan = Plan::new(&shifted_grid([4, 6, 1], 1.0), Symmetry::General).unwrap();
+    let refusal = Factorization::new(&shifted_grid([6, 4, 1], 1.0), plan, u64::MAX).err();
+    assert_eq!(refusal, Some(Error::ForeignPlan));
+}
+
+#[test]
+fn matrices_without_entries_are_factorised() {
+    for (n, symmetry) in [(0, Symmetry::General), (3, Symmetry::General), (3, Symmetry::Hermitian)]
+    {
+        let a = matrix::<f64>(n, []);
+        let factors = factorize(&a, symmetry);
+        assert_eq!(factors.perturbed_pivots(), n);
+        assert_eq!(assert_solves(&a, &factors), vec![0.0; n]);
+    }
+}
+
+#[test]
+fn exact_cancellation_and_rank_deficiency_leave_consistent_systems_solvable() {
+    for seed in 0..3000 {
+        let mut random = Random(seed);
+        let n = 1 + random.below(70);
+        let mut sign = || (random.below(n), random.below(n), random.below(3) as f64 - 1.0);
+        let entries: Entries<f64> = (0..n * (1 + seed as usize % 4)).map(|_| sign()).collect();
+        let a = matrix(n, entries.clone());
+        assert_solves(&a, &factorize(&a, Symmetry::General));
+        let a = matrix(n, entries.into_iter().flat_map(|(i, j, v)| [(i, j, v), (j, i, v)]));
+        assert_solves(&a, &factorize(&a, Symmetry::Hermitian));
+    }
+}
+
+#[test]
+fn values_at_the_ends_of_the_range_give_factors_or_an_overflow() {
+    for seed in 0..1000 {
+        let mut random = Random(seed);
+        let n = 1 + random.below(30);
+        let a = matrix::<Complex64>(n, random.entries(n, 3));
+        let sizes = [1e-320, 1e-300, 1.0, 1e300, 1e307];
+        let a = a.map(|i, j, value| value * sizes[(i * j + seed as usize) % sizes.len()]);
+        for symmetry in [Symmetry::General, Symmetry::Hermitian] {
+            let refusal = Factorization::new(&a, Plan::new(&a, symmetry).unwrap(), u64::MAX).err();
+            assert!(matches!(refusal, None | Some(Error::Overflow)), "{refusal:?}");
+        }
+    }
+}
