@@ -60,6 +60,23 @@ pub trait Scalar:
         if Self::IS_COMPLEX { real + self.im() * self.im() } else { real }
     }
 
+    /// The quotient, also where the square of a complex divisor would overflow or vanish.
+    #[inline(always)]
+    fn over(self, divisor: Self) -> Self {
+        if Self::IS_COMPLEX {
+            let shrink = 1.0 / divisor.modulus();
+            self.scaled(shrink) * divisor.conj().scaled(shrink)
+        } else {
+            self / divisor
+        }
+    }
+
+    /// The reciprocal, or zero for zero.
+    #[inline(always)]
+    fn inverse_or_zero(self) -> Self {
+        if self == Self::ZERO { Self::ZERO } else { Self::ONE.over(self) }
+    }
+
     /// Whether the value is neither NaN nor infinite.
     #[inline(always)]
     fn is_finite(self) -> bool {
