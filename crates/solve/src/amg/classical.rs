@@ -1,0 +1,22 @@
+//! Classical coarsening by PMIS with extended+i interpolation, after De Sterck, Falgout, Nolting
+//! and Yang, "Distance-two interpolation for parallel algebraic multigrid" (2008).
+
+use sparsum_matrix::Scalar;
+
+use super::CoarseningParams;
+use crate::Result;
+use crate::seam::{Backend, Strength};
+
+/// The interpolation from the next level, unless nothing is strongly coupled.
+pub fn coarsen<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    params: &CoarseningParams,
+) -> Result<Option<B::Matrix<T>>> {
+    let links = backend.strength(a, Strength::Relative(params.eps_strong))?;
+    let coarse = backend.split(a, &links)?;
+    if backend.label_count(&coarse) == 0 {
+        return Ok(None);
+    }
+    backend.interpolate(a, &links, &coarse, params.truncation).map(Some)
+}

@@ -1,0 +1,33 @@
+//! The exact solve on the last level, which may be singular.
+
+use sparsum_matrix::Scalar;
+
+use crate::precond::{Boxed, Field, Preconditioner, Symmetry};
+use crate::seam::{Backend, Finish, MAX_DENSE_BLOCK, Shape};
+use crate::{Result, composite};
+
+/// A dense inverse: one product, where substitution would be a chain of small steps.
+struct Inverse<B: Backend, U: Scalar> {
+    backend: B,
+    inverse: B::Operator<U>,
+}
+
+pub fn build<B: Backend, T: Field, U: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    factor: f64,
+    symmetry: Symmetry,
+) -> Result<Boxed<B, U>> {
+    if a.rows() > MAX_DENSE_BLOCK {
+        return composite::direct::<B, T, U>(backend, a, factor, symmetry);
+    }
+    let inverse = backend.freeze::<T, U>(&backend.invert_blocks(a, a.rows())?, 1.0 / factor)?;
+    Ok(Box::new(Inverse { backend: backend.clone(), inverse }))
+}
+
+impl<B: Backend, U: Scalar> Preconditioner<B, U> for Inverse<B, U> {
+    fn apply(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) -> Result<()> {
+        self.backend.apply::<U>(&self.inverse, b, x, Finish::Set);
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! V- and W-cycles over a hierarchy, in the hierarchy's own precision.
+
+use sparsum_matrix::Scalar;
+
+use crate::Result;
+use crate::precond::{Boxed, Description, Level, Preconditioner};
+use crate::relax::{Iterate, Smoother};
+use crate::seam::{Backend, Finish};
+
+pub struct Hierarchy<B: Backend, U: Scalar> {
+    pub backend: B,
+    /// The levels that are smoothed, finest first.
+    pub stages: Vec<Stage<B, U>>,
+    /// The solver of the level below them and its solution, if there is such a level.
+    pub last: Option<(Boxed<B, U>, B::Vector<U>)>,
+    pub levels: Vec<Level>,
+    /// The finest right-hand side.
+    pub b: B::Vector<U>,
+    /// The hierarchy is that of the matrix times this.
+    pub factor: f64,
+    pub sweeps: [usize; 2],
+    pub visits: usize,
+}
+
+pub struct Stage<B: Backend, U: Scalar> {
+    pub a: B::Operator<U>,
+    pub smoother: Box<dyn Smoother<B, U>>,
+    pub iterate: Iterate<B::Vector<U>>,
+    pub transfer: Option<Transfer<B, U>>,
+}
+
+pub struct Transfer<B: Backend, U: Scalar> {
+    pub restriction: B::Operator<U>,
+    pub interpolation: B::Operator<U>,
+    pub coarse_b: B::Vector<U>,
+}
+
+struct Cycle<'a, B: Backend, U: Scalar> {
+    backend: &'a B,
+    last: &'a mut Option<(Boxed<B, U>, B::Vector<U>)>,
+    sweeps: [usize; 2],
+    visits: usize,
+}
+
+impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
+    /// Solves approximately on the first of `stages`, or exactly below them all.
+    fn solve<'s>(
+        &'s mut self,
+        stages: &'s mut [Stage<B, U>],
+        b: &B::Vector<U>,
+        visits: usize,
+    ) -> Result<&'s B::Vector<U>> {
+        let Some((stage, coarser)) = stages.split_first_mut() else {
+            let (solver, x) = self.last.as_mut().expect("a transfer leads to a level");
+            solver.apply(b, x)?;
+            return Ok(x);
+        };
+        let (backend, Stage { a, smoother, iterate, transfer }) = (self.backend, stage);
+        if self.sweeps[0] == 0 {
+            backend.fill(&mut iterate.x, U::ZERO);
+        }
+        for visit in 0..visits {
+            for sweep in 0..self.sweeps[0] {
+                smoother.smooth(a, b, iterate, visit + sweep == 0);
+            }
+            if let Some(Transfer { restriction, interpolation, coarse_b }) = transfer {
+                backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Finish::Residual(b));
+                backend.apply::<U>(restriction, &iterate.spare, coarse_b, Finish::Set);
+                let correction = self.solve(coarser, coarse_b, self.visits)?;
+                backend.apply::<U>(interpolation, correction, &mut iterate.x, Finish::Add);
+            }
+            for _ in 0..self.sweeps[1] {
+                smoother.smooth(a, b, iterate, false);
+            }
+        }
+        Ok(&iterate.x)
+    }
+}
+
+impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> {
+    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        let backend = &self.backend;
+        backend.convert::<T, U>(1.0, b, &mut self.b);
+        let mut cycle =
+            Cycle { backend, last: &mut self.last, sweeps: self.sweeps, visits: self.visits };
+        backend.convert::<U, T>(self.factor, cycle.solve(&mut self.stages, &self.b, 1)?, x);
+        Ok(())
+    }
+
+    fn is_replayable(&self) -> bool {
+        self.last.as_ref().is_none_or(|(solver, _)| solver.is_replayable())
+    }
+
+    fn describe(&self, description: &mut Description) {
+        if description.levels.is_empty() {
+            description.levels.clone_from(&self.levels);
+        }
+        self.stages.iter().for_each(|stage| stage.smoother.describe(description));
+        self.last.iter().for_each(|(solver, _)| solver.describe(description));
+    }
+}

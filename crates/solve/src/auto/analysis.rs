@@ -1,0 +1,162 @@
+//! The properties of a matrix that the choice of method rests on.
+
+use sparsum_matrix::{Csr, Dense, Scalar};
+
+use super::{Floating, blocks, saddle};
+use crate::driver::Problem;
+use crate::precond::Symmetry;
+use crate::seam::{Backend, Diagonal, Finish, Survey};
+use crate::{Error, Result};
+
+/// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
+const ASYMMETRY: f64 = 1e-8;
+
+pub struct Analysis {
+    pub rows: usize,
+    pub entries: usize,
+    pub is_complex: bool,
+    pub survey: Survey,
+    pub symmetry: Symmetry,
+    /// The unknowns of a node.
+    pub block: usize,
+    /// The number of near-null-space vectors that the user gave.
+    pub candidates: usize,
+    /// The number of pressure rows, if the matrix is a saddle point.
+    pub pressure_rows: Option<usize>,
+    /// The parts on which constants solve `A x = 0`, once they have been looked for.
+    pub floating: Option<Floating>,
+    is_triangular: bool,
+}
+
+impl Analysis {
+    pub fn new<B: Backend, T: Scalar>(
+        problem: &Problem<B, T>,
+        block: Option<usize>,
+    ) -> Result<Self> {
+        let (a, survey) = (&*problem.host, problem.survey);
+        if let Some(block) = block.filter(|&block| block == 0 || !a.rows().is_multiple_of(block)) {
+            return Err(Error::Parameter(format!(
+                "{} rows do not divide into blocks of {block}",
+                a.rows()
+            )));
+        }
+        let symmetry = symmetry(problem)?;
+        let all_sum_to_zero =
+            survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == a.rows() as u64;
+        Ok(Self {
+            rows: a.rows(),
+            entries: a.entries(),
+            is_complex: T::IS_COMPLEX,
+            survey,
+            symmetry,
+            block: block.unwrap_or_else(|| blocks::block_size(a)),
+            candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
+            pressure_rows: saddle::count_pressure_rows(problem)?,
+            floating: all_sum_to_zero.then(|| Floating::find(a)),
+            is_triangular: symmetry == Symmetry::General && is_triangular(a),
+        })
+    }
+
+    /// A count of rows as a share of those that are neither identity nor penalty rows.
+    pub fn share(&self, count: u64) -> f64 {
+        count as f64 / (self.rows as u64 - self.survey.decoupled).max(1) as f64
+    }
+
+    /// Whether the diagonal has one sign and no zero, identity and penalty rows aside.
+    pub fn has_one_sign(&self) -> bool {
+        let negative = self.share(self.survey.negative_diagonal - self.survey.negative_decoupled);
+        self.survey.zero_diagonal == 0 && (negative == 0.0 || negative == 1.0)
+    }
+
+    /// Whether rows mostly look like diffusion: couplings that oppose the diagonal and balance it.
+    pub fn is_diffusion_like(&self) -> bool {
+        let survey = &self.survey;
+        let balanced = self.share(survey.zero_sum.max(survey.dominant - survey.decoupled));
+        self.block == 1 && balanced > 0.5 && self.share(survey.mixed_signs) < 0.25
+    }
+
+    /// The findings in a few words.
+    pub fn summary(&self) -> String {
+        let survey = &self.survey;
+        let floating = self.floating.as_ref().map_or(0, Floating::count);
+        let symmetry = match self.symmetry {
+            Symmetry::Hermitian if self.is_complex => "Hermitian",
+            Symmetry::Hermitian => "symmetric",
+            Symmetry::ComplexSymmetric => "complex symmetric",
+            Symmetry::General => "unsymmetric",
+        };
+        let diagonal = match self.pressure_rows {
+            Some(count) => format!("saddle point with {count} constraint rows"),
+            None if survey.zero_diagonal > 0 => {
+                format!("{} zeros on the diagonal", survey.zero_diagonal)
+            }
+            None if !self.has_one_sign() => "diagonal of both signs".into(),
+            None if survey.negative_diagonal > survey.negative_decoupled => {
+                "negative diagonal".into()
+            }
+            None => "positive diagonal".into(),
+        };
+        let spread = survey.largest_scale / survey.smallest_scale;
+        let has_dense_rows = survey.longest_row as usize > (50 * self.entries / self.rows).max(500);
+        let findings = [
+            (true, symmetry.into()),
+            (true, diagonal),
+            (survey.dominant as usize == self.rows, "diagonally dominant".into()),
+            (self.block > 1, format!("{0}x{0} blocks", self.block)),
+            (floating == 1, "constant null space".into()),
+            (floating > 1, format!("{floating} parts with a constant null space")),
+            (survey.decoupled > 0, format!("{} identity or penalty rows", survey.decoupled)),
+            (spread > 1e4, format!("rows differ in scale by {spread:.0e}")),
+            (has_dense_rows, format!("rows of up to {} entries", survey.longest_row)),
+        ];
+        findings
+            .into_iter()
+            .filter(|finding| finding.0)
+            .map(|finding| finding.1)
+            .collect::<Vec<String>>()
+            .join(", ")
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let triangle = "all entries lie on one side of the diagonal; if the file holds one triangle of a symmetric matrix, its banner must say 'symmetric', not 'general'";
+        self.is_triangular.then(|| triangle.into()).into_iter().collect()
+    }
+}
+
+/// Compares `uᵀ A v` with `vᵀ A u` for random vectors: two products, and no transpose.
+///
+/// Identity and penalty rows are left out, since they are solved apart.
+fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> {
+    let backend = &problem.backend;
+    let (mut u, mut v, mut scratch) = (problem.vector()?, problem.vector()?, problem.vector()?);
+    let mut weights = backend.diagonal(&problem.matrix, Diagonal::InverseRoot)?;
+    if let Some(coupled) = problem.coupled() {
+        backend.weigh::<T>(1.0, coupled, &weights, &mut scratch);
+        std::mem::swap(&mut weights, &mut scratch);
+    }
+    for (seed, vector) in [(1, &mut u), (2, &mut v)] {
+        backend.randomize::<T>(&mut scratch, seed);
+        backend.weigh::<T>(1.0, &weights, &scratch, vector);
+    }
+    let (there, back) = (backend.number::<T>()?, backend.number::<T>()?);
+    backend.apply(&problem.operator, &v, &mut scratch, Finish::Dot(&u, &there));
+    backend.apply(&problem.operator, &u, &mut scratch, Finish::Dot(&v, &back));
+    let values = backend.read(&[&there, &back])?;
+    let (there, back) = (values[0], values[1]);
+    let noise = ASYMMETRY * ((problem.host.rows() as f64).sqrt() / 3.0).max(there.modulus());
+    Ok(if (there - back.conj()).modulus() <= noise {
+        Symmetry::Hermitian
+    } else if (there - back).modulus() <= noise {
+        Symmetry::ComplexSymmetric
+    } else {
+        Symmetry::General
+    })
+}
+
+fn is_triangular<T: Scalar>(a: &Csr<T>) -> bool {
+    let ends = |row: usize| {
+        let columns = &a.columns()[a.span(row)];
+        [columns.first(), columns.last()].map(|end| end.map_or(row, |&column| column as usize))
+    };
+    (0..a.rows()).all(|row| ends(row)[1] <= row) || (0..a.rows()).all(|row| ends(row)[0] >= row)
+}

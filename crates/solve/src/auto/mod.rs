@@ -1,0 +1,15 @@
+//! The automatic choice: look at the matrix, then order the methods that suit it.
+
+mod analysis;
+mod blocks;
+mod floating;
+mod ladder;
+mod recipes;
+mod rigid;
+mod saddle;
+
+pub use analysis::Analysis;
+pub use floating::Floating;
+pub use ladder::{Ladder, Rung};
+pub use rigid::rigid_body_modes;
+pub use saddle::pressure_rows;

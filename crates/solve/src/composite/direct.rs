@@ -1,0 +1,79 @@
+//! A sparse factorisation as a preconditioner. It lives on the host, whatever the backend, and the
+//! Krylov method around it does the iterative refinement.
+
+use sparsum_direct::{Factorization, Plan, Symmetry as Hint};
+use sparsum_matrix::Scalar;
+
+use super::sorted_on_host;
+use crate::precond::{Boxed, Description, Field, Preconditioner, Symmetry};
+use crate::seam::Backend;
+use crate::{Error, Result, host_memory};
+
+struct Direct<B, T: Field, U> {
+    backend: B,
+    factors: Factorization<T>,
+    factor: f64,
+    staged: Vec<U>,
+    b: Vec<T>,
+    x: Vec<T>,
+}
+
+/// The inverse of `factor * a`, applied to vectors of `U`.
+pub fn build<B: Backend, T: Field, U: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    factor: f64,
+    symmetry: Symmetry,
+) -> Result<Boxed<B, U>> {
+    let survey = backend.survey(a)?;
+    let hint = match symmetry {
+        Symmetry::Hermitian if survey.zero_diagonal + survey.negative_diagonal == 0 => {
+            Hint::HermitianPositiveDiagonal
+        }
+        Symmetry::Hermitian => Hint::Hermitian,
+        _ => Hint::General,
+    };
+    let a = sorted_on_host(backend, a)?;
+    let factors = Factorization::new(&a, Plan::new(&a, hint)?, host_memory::available() / 10 * 9)?;
+    let (staged, b, x) =
+        (vec![U::ZERO; a.rows()], vec![T::ZERO; a.rows()], vec![T::ZERO; a.rows()]);
+    Ok(Box::new(Direct { backend: backend.clone(), factors, factor, staged, b, x }))
+}
+
+impl<B: Backend, T: Field, U: Scalar> Preconditioner<B, U> for Direct<B, T, U> {
+    fn apply(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) -> Result<()> {
+        self.backend.read_vector(b, &mut self.staged)?;
+        self.b.iter_mut().zip(&self.staged).for_each(|(to, from)| *to = from.cast());
+        self.factors.solve(&self.b, &mut self.x);
+        self.staged
+            .iter_mut()
+            .zip(&self.x)
+            .for_each(|(to, from)| *to = from.scaled(1.0 / self.factor).cast());
+        self.backend.write_vector(&self.staged, x)
+    }
+
+    fn is_replayable(&self) -> bool {
+        false
+    }
+
+    fn describe(&self, description: &mut Description) {
+        description.note_host_work("factorisation and its substitutions");
+        description.factorization = Some(self.factors.name());
+        description.perturbed_pivots += self.factors.perturbed_pivots();
+    }
+}
+
+impl From<sparsum_direct::Error> for Error {
+    fn from(error: sparsum_direct::Error) -> Self {
+        match error {
+            sparsum_direct::Error::MemoryLimit { .. } | sparsum_direct::Error::TooLarge => {
+                Self::OutOfMemory(error.to_string())
+            }
+            sparsum_direct::Error::StructurallySingular { row } => Self::Singular(format!(
+                "row {} and others have their entries in too few columns",
+                row + 1
+            )),
+            _ => Self::Breakdown(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Sparse matrix algebra.
+
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::reference::{
+    self, Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_csr, to_rows,
+};
+use super::samples::{LARGE, arrow, banded, diffusion, even, scattered, squares, value, values};
+use crate::seam::{Backend, DECOUPLED, Diagonal, MAX_DENSE_BLOCK, Survey};
+use crate::{Field, Result};
+
+/// Diagonals and the survey.
+pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    use Diagonal::*;
+    for a in squares::<T>() {
+        let (matrix, rows) = (backend.upload(&a)?, to_rows(&a));
+        for kind in [
+            Inverse,
+            LeastSquares,
+            InverseAbsoluteSum,
+            InverseLargest,
+            InverseRoot,
+            InverseDecoupled,
+            Coupled,
+            Sum,
+        ] {
+            let expected = (0..a.rows()).map(|i| {
+                let (diagonal, sizes) =
+                    (entry(&rows, i, i), rows[i].values().map(|value| value.modulus()));
+                let (size, total, largest) = (
+                    diagonal.modulus(),
+                    sizes.clone().sum::<f64>(),
+                    sizes.clone().fold(0.0, f64::max),
+                );
+                let inverse = |size: f64| T::from_real(size.inverse_or_zero());
+                match (kind, total - size <= DECOUPLED * size) {
+                    (Inverse, _) | (InverseDecoupled, true) => diagonal.inverse_or_zero(),
+                    (LeastSquares, _) => {
+                        diagonal.conj() * inverse(sizes.map(|size| size * size).sum())
+                    }
+                    (InverseAbsoluteSum, _) if size == 0.0 => inverse(total),
+                    (InverseAbsoluteSum, _) => diagonal.conj() * inverse(size * total),
+                    (InverseLargest, _) => inverse(largest),
+                    (InverseRoot, _) => inverse(if size == 0.0 { largest } else { size }.sqrt()),
+                    (InverseDecoupled, false) | (Coupled, true) => T::ZERO,
+                    (Coupled, false) => T::ONE,
+                    (Sum, _) => sum(rows[i].values().copied()),
+                }
+            });
+            let found = fetch::<B, T>(backend, &backend.diagonal(&matrix, kind)?, a.rows())?;
+            assert_close(&format!("{kind:?}"), &found, &expected.collect::<Vec<_>>(), 100.0);
+        }
+    }
+    // Each kind of row, repeated so that the counts cross blocks and threads.
+    let kinds: [&[f64]; 8] = [
+        &[f64::NAN],
+        &[],
+        &[0.0, 1.0],
+        &[-2.0, 1.0, 1.0],
+        &[0.01, -1.0],
+        &[4.0, 1.0, 1.0, 1.0],
+        &[1e30, -1.0],
+        &[-0.5],
+    ];
+    let (count, n) = (5000, 8 * 5000);
+    let row = |i: usize| {
+        kinds[i % 8]
+            .iter()
+            .enumerate()
+            .map(|(k, &value)| ((i + k) % n, T::from_real(value)))
+            .collect()
+    };
+    let expected = Survey {
+        not_finite: count,
+        empty: count,
+        zero_diagonal: count,
+        negative_diagonal: 2 * count,
+        weak_diagonal: 2 * count,
+        dominant: 4 * count,
+        very_dominant: 3 * count,
+        decoupled: 2 * count,
+        negative_decoupled: count,
+        zero_sum: count,
+        mixed_signs: 2 * count,
+        longest_row: 4,
+        largest_scale: 1e30,
+        smallest_scale: 0.5,
+    };
+    assert_eq!(
+        backend.survey(&backend.upload(&to_csr::<T>(n, &(0..n).map(row).collect()))?)?,
+        expected
+    );
+    Ok(())
+}
+
+/// Scaling, sums, transposes and condensing.
+pub fn sums_and_transposes<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    for a in squares::<T>().into_iter().chain([scattered(LARGE, 3, 2), scattered(5, 2000, 300)]) {
+        let (n, matrix, rows) = (a.rows(), backend.upload(&a)?, to_rows(&a));
+        for conjugate in [false, true] {
+            let transposed = backend.download(&backend.transpose(&matrix, conjugate)?)?;
+            assert!(
+                transposed == to_csr(n, &reference::transpose(&a, conjugate)),
+                "transpose of {n} rows"
+            );
+        }
+        let (left, right) = (values::<T>(n, 1), values::<T>(a.cols(), 2));
+        let scaled = backend.scale(
+            Some(&backend.vector(&left)?),
+            &matrix,
+            Some(&backend.vector(&right)?),
+        )?;
+        assert_matrix::<B, T>(
+            "scale",
+            backend,
+            &scaled,
+            &to_rows(&a.map(|i, j, value| left[i] * value * right[j])),
+        )?;
+
+        let (b, factor) = (scattered::<T>(n, a.cols(), 3), value::<T>(0, 1));
+        let sums =
+            (0..n).map(|i| gather(a.row(i).chain(b.row(i).map(|(j, value)| (j, factor * value)))));
+        assert_matrix::<B, T>(
+            "add",
+            backend,
+            &backend.add(&matrix, factor, &backend.upload(&b)?)?,
+            &sums.collect(),
+        )?;
+
+        if let Some(block) = [4, 3].into_iter().find(|&block| n == a.cols() && n % block == 0) {
+            let node = |(node, rows): (usize, &[std::collections::BTreeMap<usize, T>])| {
+                let squares = gather(
+                    rows.iter().flatten().map(|(&j, value)| (j / block, value.modulus_squared())),
+                );
+                squares
+                    .into_iter()
+                    .map(|(j, sum)| {
+                        (j, T::from_real(if j == node { sum.sqrt() } else { -sum.sqrt() }))
+                    })
+                    .collect()
+            };
+            let expected = rows.chunks(block).enumerate().map(node).collect();
+            assert_matrix::<B, T>(
+                "condense",
+                backend,
+                &backend.condense(&matrix, block)?,
+                &expected,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Products with rows of every length, which must also repeat bit for bit.
+pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let pairs = [
+        (scattered::<T>(1, 1, 1), scattered(1, 1, 1)),
+        (scattered(33, 31, 5), scattered(31, 40, 0)),
+        (scattered(1025, 1023, 40), scattered(1023, 500, 2)),
+        (scattered(1024, 257, 9), scattered(257, 5000, 9)),
+        (scattered(60, 300, 100), scattered(300, 9000, 120)),
+        (banded(LARGE), even(LARGE)),
+        (arrow(LARGE / 4), banded(LARGE / 4)),
+    ];
+    for (a, b) in &pairs {
+        let multiply = || backend.multiply(&backend.upload(a)?, &backend.upload(b)?);
+        let (found, expected) = (multiply()?, reference::multiply(&to_rows(a), &to_rows(b)));
+        assert_matrix::<B, T>("multiply", backend, &found, &expected)?;
+        let found = backend.download(&found)?;
+        assert_eq!(found.entries(), expected.iter().map(|row| row.len()).sum::<usize>());
+        assert!(
+            found == backend.download(&multiply()?)?,
+            "a product of {} rows does not repeat",
+            a.rows()
+        );
+    }
+    let galerkin = |a: &Arc<Csr<T>>, p: &Arc<Csr<T>>| {
+        let p = backend.upload(p)?;
+        backend.galerkin(&backend.transpose(&p, true)?, &backend.upload(a)?, &p)
+    };
+    let runs = |n: usize, len: usize, weight| {
+        to_csr(n.div_ceil(len), &(0..n).map(|i| [(i / len, weight)].into()).collect())
+    };
+    for (a, p) in [
+        (banded(LARGE), runs(LARGE, 5, value(1, 1))),
+        (scattered(1025, 1025, 9), scattered(1025, 99, 4)),
+        (arrow(300), scattered(300, 33, 3)),
+    ] {
+        let expected = reference::multiply(
+            &reference::transpose(&p, true),
+            &reference::multiply(&to_rows(&a), &to_rows(&p)),
+        );
+        assert_matrix::<B, T>("galerkin", backend, &galerkin(&a, &p)?, &expected)?;
+    }
+    for (anchor, is_zero) in [(0.0, true), (1e-6, false)] {
+        let point = backend.download(&galerkin(
+            &diffusion(9, 2.0, 0.0, anchor),
+            &runs(81, 81, T::from_real(0.3)),
+        )?)?;
+        assert_eq!(point.values() == [T::ZERO], is_zero, "a floating component shrunk to a point");
+    }
+    Ok(())
+}
+
+/// Inverses that need pivoting, and generalised inverses of singular blocks.
+pub fn block_inverses<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let invert = |a: &Rows<T>, block| -> Result<Rows<T>> {
+        Ok(to_rows(
+            &*backend
+                .download(&backend.invert_blocks(&backend.upload(&to_csr(a.len(), a))?, block)?)?,
+        ))
+    };
+    for (n, block) in
+        [(1, 1), (3000, 3), (66, 6), (33, 33), (130, 130), (MAX_DENSE_BLOCK, MAX_DENSE_BLOCK)]
+    {
+        // Large entries beside an empty diagonal, and others outside the block, to be ignored.
+        let row = |i: usize| {
+            let beside = |step: usize| i / block * block + (i + step) % block;
+            gather([
+                (beside(1), T::from_real(4.0)),
+                (beside(2), value(i, 1)),
+                ((i + block) % n, value(i, 2)),
+            ])
+        };
+        let a: Rows<T> = (0..n).map(row).collect();
+        let inside = |(i, row): (usize, &std::collections::BTreeMap<usize, T>)| {
+            gather(row.clone().into_iter().filter(|&(j, _)| j / block == i / block))
+        };
+        let product =
+            reference::multiply(&a.iter().enumerate().map(inside).collect(), &invert(&a, block)?);
+        let identity = (0..n).map(|i| [(i, T::ONE)].into()).collect();
+        assert_matrix::<B, T>(
+            "inverse",
+            backend,
+            &backend.upload(&to_csr(n, &product))?,
+            &identity,
+        )?;
+    }
+    let mut singular = to_rows(&diffusion::<T>(7, 2.0, 0.0, 0.0));
+    singular.push(Default::default());
+    let inverse = invert(&singular, singular.len())?;
+    assert!(inverse.iter().flat_map(|row| row.values()).all(|value| value.modulus() < 1e3));
+    let again = reference::multiply(&reference::multiply(&singular, &inverse), &singular);
+    assert_matrix::<B, T>(
+        "generalised inverse",
+        backend,
+        &backend.upload(&to_csr(again.len(), &again))?,
+        &singular,
+    )
+}

@@ -1,0 +1,77 @@
+//! Whole methods: each converges, repeats bit for bit, and takes about the CPU's iterations.
+
+use std::sync::Arc;
+
+use sparsum_matrix::Csr;
+
+use super::reference::apply;
+use super::samples::{diffusion, values};
+use crate::seam::Backend;
+use crate::{Cpu, Field, Options, Result, Solver, Status};
+
+fn solve<B: Backend, T: Field>(
+    backend: &B,
+    a: &Arc<Csr<T>>,
+    b: &[T],
+    settings: &str,
+) -> Result<(Vec<T>, usize)> {
+    let mut options = Options::default();
+    for (key, value) in settings.split_whitespace().filter_map(|setting| setting.split_once('=')) {
+        options.parameters.set(key, value)?;
+    }
+    let mut x = vec![T::ZERO; b.len()];
+    let report =
+        Solver::new(backend.clone(), a.clone(), options)?.solve(b, &mut x, false, &mut |_| {})?;
+    assert_eq!(report.status, Status::Converged, "{settings}: {}", report.advice);
+    Ok((x, report.iterations))
+}
+
+/// Every Krylov method, coarsening and smoother, on regular and on singular systems.
+pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let (definite, singular) = (diffusion::<T>(190, 1.0, 0.0, 1.0), diffusion(40, 1.0, 0.0, 0.0));
+    let (drifting, small) = (diffusion(60, 1.0, 3.0, 1.0), diffusion(24, 1.0, 0.0, 1.0));
+    let cases = [
+        (&definite, "solver.type=cg precond.coarsening.type=smoothed_aggregation", 40),
+        (&singular, "solver.type=cg precond.relax.type=spai0 precond.ncycle=2", 40),
+        (&singular, "solver.type=cg precond.coarsening.type=pmis precond.precision=double", 30),
+        (
+            &small,
+            "solver.type=cg precond.coarsening.aggr.block_size=2 precond.relax.type=damped_jacobi",
+            80,
+        ),
+        (
+            &small,
+            "solver.type=cg precond.coarsening.aggr.eps_strong=0.08 precond.relax.power_iters=8 system.scale=symmetric",
+            80,
+        ),
+        (&drifting, "solver.type=bicgstab precond.coarsening.type=pmis", 25),
+        (&drifting, "solver.type=gmres solver.M=7 precond.relax.type=ilu0 system.scale=rows", 25),
+        (&drifting, "solver.type=fgmres precond.coarse_enough=2000 precond.npre=0", 40),
+        (
+            &drifting,
+            "solver.type=gmres precond.class=relaxation precond.type=ilut system.scale=matching system.reorder=true",
+            60,
+        ),
+        (&drifting, "precond.class=direct", 2),
+    ];
+    for (a, settings, most) in cases {
+        let b = apply(a, &values(a.rows(), 1));
+        let (x, iterations) = solve(backend, a, &b, settings)?;
+        let squares =
+            |terms: &mut dyn Iterator<Item = T>| terms.map(T::modulus_squared).sum::<f64>();
+        let residual = squares(&mut apply(a, &x).into_iter().zip(&b).map(|(ax, &b)| b - ax))
+            / squares(&mut b.iter().copied());
+        assert!(
+            residual.sqrt() <= 1.001e-8 && iterations <= most,
+            "{settings}: {:e} after {iterations}",
+            residual.sqrt()
+        );
+        assert!(solve(backend, a, &b, settings)?.0 == x, "{settings} does not repeat");
+        let on_cpu = solve(&Cpu, a, &b, settings)?.1;
+        assert!(
+            iterations.abs_diff(on_cpu) <= on_cpu.div_ceil(10),
+            "{settings}: {iterations} against {on_cpu} on the CPU"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! The CPU's sparse matrix algebra.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::parallel::{PIECE, per_entry, tabulate};
+use super::{Cpu, Matrix, inverse, product, rows, transpose};
+use crate::Result;
+use crate::seam::{Algebra, Diagonal, Survey};
+
+impl Algebra for Cpu {
+    fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
+        Ok(rows::survey(&a.csr))
+    }
+
+    fn diagonal<T: Scalar>(&self, a: &Matrix<T>, kind: Diagonal) -> Result<Vec<T>> {
+        Ok(rows::diagonal(&a.csr, kind))
+    }
+
+    fn scale<T: Scalar>(
+        &self,
+        left: Option<&Vec<T>>,
+        a: &Matrix<T>,
+        right: Option<&Vec<T>>,
+    ) -> Result<Matrix<T>> {
+        let csr = &*a.csr;
+        let factor = |side: Option<&Vec<T>>, index: usize| side.map_or(T::ONE, |side| side[index]);
+        let values = per_entry(csr, |row, values| {
+            for (to, (column, value)) in values.iter_mut().zip(csr.row(row)) {
+                *to = factor(left, row) * value * factor(right, column);
+            }
+        });
+        let offsets = tabulate(csr.rows() + 1, PIECE, |row| csr.offsets()[row]);
+        let columns = tabulate(csr.entries(), PIECE, |entry| csr.columns()[entry]);
+        // SAFETY: the pattern is that of a valid matrix.
+        let scaled = unsafe { Csr::new_unchecked(csr.cols(), offsets, columns, values) };
+        Ok(Matrix { csr: scaled.into(), layout: a.layout.clone() })
+    }
+
+    fn add<T: Scalar>(&self, a: &Matrix<T>, factor: T, b: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(product::add(&a.csr, factor, &b.csr).into())
+    }
+
+    fn transpose<T: Scalar>(&self, a: &Matrix<T>, conjugate: bool) -> Result<Matrix<T>> {
+        Ok(transpose::transpose(&a.csr, conjugate).into())
+    }
+
+    fn multiply<T: Scalar>(&self, a: &Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(product::multiply(&a.csr, &b.csr).into())
+    }
+
+    fn galerkin<T: Scalar>(
+        &self,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        Ok(product::galerkin(&r.csr, &a.csr, &p.csr).into())
+    }
+
+    fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        Ok(product::condense(&a.csr, block).into())
+    }
+
+    fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        Ok(inverse::invert_blocks(&a.csr, block).into())
+    }
+}

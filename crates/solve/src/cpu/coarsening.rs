@@ -1,0 +1,95 @@
+//! The CPU's coarsening operations.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Scalar, memory};
+
+use super::parallel::{PIECE, map_ranges};
+use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative};
+use crate::Result;
+use crate::seam::{Coarsening, NO_LABEL, Strength, Truncation};
+
+/// A coarse index or [`NO_LABEL`] for each row.
+pub struct Labels {
+    pub(super) of_row: Vec<u32>,
+    pub(super) count: usize,
+}
+
+impl Labels {
+    /// Numbers the chosen rows in order.
+    pub(super) fn number(rows: usize, chosen: impl Fn(usize) -> bool + Sync) -> Self {
+        let mut firsts = map_ranges(rows, PIECE, |rows| rows.filter(|&row| chosen(row)).count());
+        let count = firsts.iter_mut().fold(0, |sum, first| sum + std::mem::replace(first, sum));
+        let mut of_row = memory::zeroed(rows);
+        of_row.par_chunks_mut(PIECE).zip(firsts).enumerate().for_each(
+            |(piece, (labels, mut next))| {
+                for (row, label) in (piece * PIECE..).zip(labels) {
+                    let chosen = chosen(row);
+                    *label = std::hint::select_unpredictable(chosen, next as u32, NO_LABEL);
+                    next += usize::from(chosen);
+                }
+            },
+        );
+        Self { of_row, count }
+    }
+}
+
+impl Coarsening for Cpu {
+    type Links = Vec<u8>;
+    type Labels = Labels;
+
+    fn label_count(&self, labels: &Labels) -> usize {
+        labels.count
+    }
+
+    fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Vec<u8>> {
+        Ok(match rule {
+            Strength::Diagonal(threshold) => strength::against_diagonal(&a.csr, threshold),
+            Strength::Relative(threshold) => strength::against_row(&a.csr, threshold),
+        })
+    }
+
+    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
+        Ok(aggregate::aggregate(&a.csr, links))
+    }
+
+    fn split<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
+        Ok(split::split(&a.csr, links))
+    }
+
+    fn tentative<T: Scalar>(&self, labels: &Labels, block: usize) -> Result<Matrix<T>> {
+        Ok(tentative::piecewise_constant(labels, block).into())
+    }
+
+    fn fit<T: Scalar>(
+        &self,
+        labels: &Labels,
+        block: usize,
+        candidates: &Vec<T>,
+        width: usize,
+    ) -> Result<(Matrix<T>, Vec<T>)> {
+        let (tentative, coarse) = tentative::fit(labels, block, candidates, width);
+        Ok((tentative.into(), coarse))
+    }
+
+    fn smooth<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        links: Option<&Vec<u8>>,
+        damping: f64,
+        tentative: &Matrix<T>,
+        truncation: Truncation,
+    ) -> Result<Matrix<T>> {
+        let (a, tentative) = (&*a.csr, &*tentative.csr);
+        Ok(interpolate::smooth(a, links.map(Vec::as_slice), damping, tentative, truncation).into())
+    }
+
+    fn interpolate<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        links: &Vec<u8>,
+        coarse: &Labels,
+        truncation: Truncation,
+    ) -> Result<Matrix<T>> {
+        Ok(interpolate::extended(&a.csr, links, coarse, truncation).into())
+    }
+}

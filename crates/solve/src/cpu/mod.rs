@@ -1,0 +1,131 @@
+//! The backend on the host's cores.
+//!
+//! Work is cut into pieces whose bounds depend on the data alone, or whose results do not depend
+//! on the cut, so any number of threads gives the same bits.
+
+mod accumulator;
+mod aggregate;
+mod algebra;
+mod builder;
+mod coarsening;
+mod interpolate;
+mod inverse;
+mod kernels;
+pub(crate) mod parallel;
+mod product;
+mod rows;
+mod sliced;
+mod split;
+mod strength;
+mod tentative;
+mod transpose;
+mod triangle;
+
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
+
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use crate::Result;
+use crate::seam::{Shape, Storage};
+
+/// The CPU backend. It runs on the current rayon pool.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cpu;
+
+/// A setup matrix on the host.
+#[derive(Clone)]
+pub struct Matrix<T> {
+    csr: Arc<Csr<T>>,
+    /// Kept so that freezing in two precisions stores the indices once.
+    layout: Arc<OnceLock<Arc<sliced::Layout>>>,
+}
+
+impl<T> From<Csr<T>> for Matrix<T> {
+    fn from(csr: Csr<T>) -> Self {
+        Self { csr: Arc::new(csr), layout: Arc::default() }
+    }
+}
+
+impl<T: Scalar> Shape for Matrix<T> {
+    fn rows(&self) -> usize {
+        self.csr.rows()
+    }
+    fn cols(&self) -> usize {
+        self.csr.cols()
+    }
+    fn entries(&self) -> usize {
+        self.csr.entries()
+    }
+}
+
+impl Storage for Cpu {
+    type Vector<T: Scalar> = Vec<T>;
+    type Number<T: Scalar> = Cell<T>;
+    type Matrix<T: Scalar> = Matrix<T>;
+    type Operator<T: Scalar> = sliced::Sliced<T>;
+    type Triangle<T: Scalar> = triangle::Triangle<T>;
+    type Recording = ();
+
+    const IS_HOST: bool = true;
+
+    fn zeros<T: Scalar>(&self, len: usize) -> Result<Vec<T>> {
+        Ok(memory::zeroed(len))
+    }
+
+    fn number<T: Scalar>(&self) -> Result<Cell<T>> {
+        Ok(Cell::new(T::ZERO))
+    }
+
+    fn read<T: Scalar>(&self, numbers: &[&Cell<T>]) -> Result<Vec<T>> {
+        Ok(numbers.iter().map(|number| number.get()).collect())
+    }
+
+    fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Vec<T>) -> Result<()> {
+        parallel::copy(values, x);
+        Ok(())
+    }
+
+    fn read_vector<T: Scalar>(&self, x: &Vec<T>, values: &mut [T]) -> Result<()> {
+        parallel::copy(x, values);
+        Ok(())
+    }
+
+    fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
+        Ok(Matrix { csr: a.clone(), layout: Arc::default() })
+    }
+
+    fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
+        Ok(a.csr.clone())
+    }
+
+    fn freeze<T: Scalar, U: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        factor: f64,
+    ) -> Result<sliced::Sliced<U>> {
+        let layout = a.layout.get_or_init(|| Arc::new(sliced::Layout::new(&a.csr)));
+        Ok(sliced::Sliced::new(&a.csr, layout.clone(), factor))
+    }
+
+    fn triangle<T: Scalar>(
+        &self,
+        strict: Csr<T>,
+        inverse_diagonal: Vec<T>,
+        upper: bool,
+    ) -> Result<triangle::Triangle<T>> {
+        Ok(triangle::Triangle { strict, inverse_diagonal, upper })
+    }
+
+    fn replay(&self, _: &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {
+        work()
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
+        crate::host_memory::check_room(bytes)
+    }
+}

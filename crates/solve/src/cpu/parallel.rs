@@ -1,0 +1,96 @@
+//! Loops over threads and SIMD lanes.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar, memory};
+
+/// Elements in one piece of a vector operation: enough to hide the cost of scheduling it.
+pub const PIECE: usize = 1 << 14;
+
+/// Runs `work` compiled for the widest vector instructions that this processor has.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Calls `work(range, &mut values[range])` for consecutive pieces, in parallel.
+pub fn for_pieces<T: Send>(
+    values: &mut [T],
+    piece: usize,
+    work: impl Fn(Range<usize>, &mut [T]) + Sync,
+) {
+    let run =
+        |(index, part): (usize, &mut [T])| work(index * piece..index * piece + part.len(), part);
+    if values.len() <= 2 * piece {
+        values.chunks_mut(piece).enumerate().for_each(run);
+    } else {
+        values.par_chunks_mut(piece).enumerate().for_each(run);
+    }
+}
+
+/// The results of `work` on consecutive ranges that cover `0..len`, in order.
+pub fn map_ranges<R: Send>(
+    len: usize,
+    piece: usize,
+    work: impl Fn(Range<usize>) -> R + Sync,
+) -> Vec<R> {
+    let run = |index: usize| work(index * piece..len.min((index + 1) * piece));
+    let pieces = 0..len.div_ceil(piece);
+    if pieces.len() <= 2 {
+        pieces.map(run).collect()
+    } else {
+        pieces.into_par_iter().map(run).collect()
+    }
+}
+
+/// The vector of `element(i)` for `i` in `0..len`.
+pub fn tabulate<T: Pod + Send>(
+    len: usize,
+    piece: usize,
+    element: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
+    let mut values = memory::zeroed(len);
+    for_pieces(&mut values, piece, |range, part| {
+        range.zip(part).for_each(|(index, value)| *value = element(index));
+    });
+    values
+}
+
+/// Copies between slices of one length.
+pub fn copy<T: Copy + Send + Sync>(from: &[T], to: &mut [T]) {
+    assert_eq!(from.len(), to.len());
+    for_pieces(to, 4 * PIECE, |range, part| part.copy_from_slice(&from[range]));
+}
+
+/// How many rows of `a` hold about one piece of entries.
+pub fn rows_per_piece<T: Scalar>(a: &Csr<T>) -> usize {
+    (PIECE * a.rows() / (a.entries() + a.rows() + 1)).max(1)
+}
+
+/// Cuts the front of `values` into consecutive parts of the given lengths.
+pub fn cut<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
+    let take = |length| values.split_off_mut(..length).expect("the parts fit in the slice");
+    lengths.into_iter().map(take).collect()
+}
+
+/// One value for each entry of `a`, written row by row by `work(row, values of that row)`.
+pub fn per_entry<T: Scalar, U: Pod + Send>(
+    a: &Csr<T>,
+    work: impl Fn(usize, &mut [U]) + Sync,
+) -> Vec<U> {
+    let mut values = memory::zeroed(a.entries());
+    let piece = rows_per_piece(a);
+    let rows_of = |index: usize| index * piece..a.rows().min((index + 1) * piece);
+    let ranges = (0..a.rows().div_ceil(piece)).map(rows_of);
+    let parts =
+        cut(&mut values, ranges.map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]));
+    parts.into_par_iter().enumerate().for_each(|(index, mut part)| {
+        for row in rows_of(index) {
+            let own = part.split_off_mut(..a.span(row).len());
+            work(row, own.expect("a piece holds its rows"));
+        }
+    });
+    values
+}

@@ -1,0 +1,148 @@
+//! Measures of single rows: diagonals for smoothing and scaling, and the survey.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::parallel::{map_ranges, rows_per_piece, tabulate};
+use crate::seam::{DECOUPLED, Diagonal, ROUNDING, Survey, WEAK_DIAGONAL};
+
+/// The larger of two numbers, without the cost of handling NaN.
+#[inline(always)]
+pub fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+pub fn diagonal_entry<T: Scalar>(a: &Csr<T>, row: usize) -> T {
+    a.row(row).find(|&(column, _)| column == row).map_or(T::ZERO, |(_, value)| value)
+}
+
+/// What one pass over a row finds. The compiler drops the parts that a caller ignores.
+struct Measures<T> {
+    diagonal: T,
+    sum: T,
+    /// The absolute sum of the entries off the diagonal.
+    others: f64,
+    largest: f64,
+}
+
+impl<T: Scalar> Measures<T> {
+    #[inline(always)]
+    fn of(a: &Csr<T>, row: usize) -> Self {
+        let mut row_so_far = Self { diagonal: T::ZERO, sum: T::ZERO, others: 0.0, largest: 0.0 };
+        let mut place = usize::MAX;
+        for (index, (column, value)) in a.row(row).enumerate() {
+            let size = value.modulus();
+            // Integer selections: a branch on the diagonal's place would often be mispredicted.
+            place = std::hint::select_unpredictable(column == row, index, place);
+            row_so_far.others += f64::from_bits(size.to_bits() * u64::from(column != row));
+            row_so_far.sum += value;
+            row_so_far.largest = larger(row_so_far.largest, size);
+        }
+        row_so_far.diagonal = a.values()[a.span(row)].get(place).copied().unwrap_or(T::ZERO);
+        row_so_far
+    }
+
+    #[inline(always)]
+    fn is_decoupled(&self) -> bool {
+        self.others <= DECOUPLED * self.diagonal.modulus()
+    }
+}
+
+pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
+    let inverse = |size: f64| T::from_real(size.inverse_or_zero());
+    tabulate(a.rows(), rows_per_piece(a), |row| {
+        let measure = || Measures::of(a, row);
+        match kind {
+            Diagonal::Inverse => diagonal_entry(a, row).inverse_or_zero(),
+            Diagonal::LeastSquares => {
+                let inverse = diagonal_entry(a, row).inverse_or_zero();
+                let squares: f64 =
+                    a.row(row).map(|(_, value)| (value * inverse).modulus_squared()).sum();
+                inverse.scaled(squares.inverse_or_zero())
+            }
+            Diagonal::InverseAbsoluteSum => {
+                let Measures { diagonal, others, .. } = measure();
+                let size = diagonal.modulus();
+                let phase =
+                    if size == 0.0 { T::ONE } else { diagonal.conj().over(T::from_real(size)) };
+                phase * inverse(size + others)
+            }
+            Diagonal::InverseLargest => {
+                inverse(a.row(row).map(|(_, value)| value.modulus()).fold(0.0, larger))
+            }
+            Diagonal::InverseRoot => match diagonal_entry(a, row).modulus() {
+                0.0 => inverse(measure().largest.sqrt()),
+                size => inverse(size.sqrt()),
+            },
+            Diagonal::InverseDecoupled => {
+                let row = measure();
+                if row.is_decoupled() { row.diagonal.inverse_or_zero() } else { T::ZERO }
+            }
+            Diagonal::Coupled => {
+                if measure().is_decoupled() {
+                    T::ZERO
+                } else {
+                    T::ONE
+                }
+            }
+            Diagonal::Sum => measure().sum,
+        }
+    })
+}
+
+pub fn survey<T: Scalar>(a: &Csr<T>) -> Survey {
+    let blank = Survey { smallest_scale: f64::INFINITY, ..Survey::default() };
+    let of_rows = |rows: std::ops::Range<usize>| {
+        let mut survey = blank;
+        for row in rows {
+            count(&Measures::of(a, row), &mut survey);
+            survey.longest_row = survey.longest_row.max(a.span(row).len() as u64);
+        }
+        survey
+    };
+    map_ranges(a.rows(), rows_per_piece(a), of_rows).into_iter().fold(blank, merge)
+}
+
+#[inline(always)]
+fn count<T: Scalar>(row: &Measures<T>, survey: &mut Survey) {
+    let size = row.diagonal.modulus();
+    let total = size + row.others;
+    if !total.is_finite() {
+        survey.not_finite += 1;
+    } else if total == 0.0 {
+        survey.empty += 1;
+    } else {
+        let negative = row.diagonal.re() < 0.0;
+        let along_diagonal = (row.sum - row.diagonal).re() * if negative { -1.0 } else { 1.0 };
+        survey.zero_diagonal += u64::from(size == 0.0);
+        survey.negative_diagonal += u64::from(negative);
+        survey.weak_diagonal += u64::from(size < WEAK_DIAGONAL * row.largest);
+        survey.dominant += u64::from(size >= row.others - ROUNDING * total);
+        survey.very_dominant += u64::from(size >= 1.25 * row.others);
+        survey.decoupled += u64::from(row.is_decoupled());
+        survey.negative_decoupled += u64::from(row.is_decoupled() && negative);
+        survey.zero_sum += u64::from(row.sum.modulus() <= ROUNDING * total);
+        survey.mixed_signs += u64::from(!row.is_decoupled() && along_diagonal > -0.5 * row.others);
+        survey.largest_scale = larger(survey.largest_scale, row.largest);
+        survey.smallest_scale = survey.smallest_scale.min(row.largest);
+    }
+}
+
+fn merge(a: Survey, b: Survey) -> Survey {
+    Survey {
+        not_finite: a.not_finite + b.not_finite,
+        empty: a.empty + b.empty,
+        zero_diagonal: a.zero_diagonal + b.zero_diagonal,
+        negative_diagonal: a.negative_diagonal + b.negative_diagonal,
+        weak_diagonal: a.weak_diagonal + b.weak_diagonal,
+        dominant: a.dominant + b.dominant,
+        very_dominant: a.very_dominant + b.very_dominant,
+        decoupled: a.decoupled + b.decoupled,
+        negative_decoupled: a.negative_decoupled + b.negative_decoupled,
+        zero_sum: a.zero_sum + b.zero_sum,
+        mixed_signs: a.mixed_signs + b.mixed_signs,
+        longest_row: a.longest_row.max(b.longest_row),
+        largest_scale: a.largest_scale.max(b.largest_scale),
+        smallest_scale: a.smallest_scale.min(b.smallest_scale),
+    }
+}

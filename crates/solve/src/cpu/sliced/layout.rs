@@ -1,0 +1,226 @@
+//! The pattern of a frozen matrix: the form of each slice, and its indices.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use super::{LANES, SLICES, WINDOW};
+use crate::cpu::parallel::{PIECE, cut};
+
+/// How a slice is stored.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Form {
+    /// The lanes of a step have consecutive columns: one index a step, and no gather.
+    Diagonals,
+    /// Rows are padded to the longest: one index a value.
+    #[default]
+    Padded,
+    /// One row after another, behind their lengths, where padding would waste too much.
+    Ragged,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Slice {
+    pub form: Form,
+    /// Steps of the slice, or entries when it is ragged.
+    pub width: usize,
+}
+
+impl Slice {
+    #[inline(always)]
+    pub fn value_count(self) -> usize {
+        if self.form == Form::Ragged { self.width } else { self.width * LANES }
+    }
+
+    #[inline(always)]
+    pub fn word_count(self) -> usize {
+        match self.form {
+            Form::Diagonals => self.width,
+            Form::Padded => self.width * LANES,
+            Form::Ragged => LANES + self.width,
+        }
+    }
+}
+
+pub(super) struct Window {
+    pub first_value: usize,
+    pub first_word: usize,
+    pub slices: [Slice; SLICES],
+    /// The row of the window that each lane holds, unless they are in order.
+    pub order: Option<[u8; WINDOW]>,
+}
+
+impl Window {
+    pub fn value_count(&self) -> usize {
+        self.slices.iter().map(|slice| slice.value_count()).sum()
+    }
+
+    fn word_count(&self) -> usize {
+        self.slices.iter().map(|slice| slice.word_count()).sum()
+    }
+
+    /// The `(lane, row)` pairs of one slice of window number `index`.
+    pub fn rows_of(
+        &self,
+        index: usize,
+        slice: usize,
+        rows: usize,
+    ) -> impl Iterator<Item = (usize, usize)> + Clone {
+        let row_of = move |lane| {
+            let place = slice * LANES + lane;
+            index * WINDOW + self.order.as_ref().map_or(place, |order| usize::from(order[place]))
+        };
+        (0..LANES).map(move |lane| (lane, row_of(lane))).filter(move |&(_, row)| row < rows)
+    }
+
+    fn plan<T: Scalar>(a: &Csr<T>, index: usize, starts: &mut Vec<u32>) -> Self {
+        let first = index * WINDOW;
+        let mut slices = [Slice::default(); SLICES];
+        let mut misses = 0;
+        for (position, slice) in slices.iter_mut().enumerate() {
+            if find_diagonals(a, first + position * LANES, starts) {
+                *slice = Slice { form: Form::Diagonals, width: starts.len() };
+            } else {
+                misses += 1;
+                if misses > SLICES / 4 {
+                    break;
+                }
+            }
+        }
+        let mut window = Self { first_value: 0, first_word: 0, slices, order: None };
+        if misses > SLICES / 4 {
+            window.slices = Default::default();
+            window.order = order_by_length(a, first);
+        }
+        for position in 0..SLICES {
+            if window.slices[position].form != Form::Diagonals {
+                let lengths =
+                    window.rows_of(index, position, a.rows()).map(|(_, row)| a.span(row).len());
+                let (longest, entries) =
+                    lengths.fold((0, 0), |(most, sum), len| (len.max(most), sum + len));
+                window.slices[position] = if longest * LANES > 3 * entries + 4 * LANES {
+                    Slice { form: Form::Ragged, width: entries }
+                } else {
+                    Slice { form: Form::Padded, width: longest }
+                };
+            }
+        }
+        window
+    }
+
+    fn write_words<T: Scalar>(
+        &self,
+        a: &Csr<T>,
+        index: usize,
+        mut words: &mut [u32],
+        starts: &mut Vec<u32>,
+    ) {
+        for (position, slice) in self.slices.iter().enumerate() {
+            let own = words.split_off_mut(..slice.word_count()).expect("counted by the plan");
+            let rows = self.rows_of(index, position, a.rows());
+            let columns_of = |row| &a.columns()[a.span(row)];
+            match slice.form {
+                Form::Diagonals => {
+                    find_diagonals(a, index * WINDOW + position * LANES, starts);
+                    own.copy_from_slice(starts);
+                }
+                Form::Padded => {
+                    for (lane, row) in rows {
+                        // Padding repeats a column that is in the cache anyway.
+                        let columns = columns_of(row);
+                        let padding = columns.last().copied().unwrap_or(0);
+                        for (step, to) in own.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                            to[lane] = columns.get(step).copied().unwrap_or(padding);
+                        }
+                    }
+                }
+                Form::Ragged => {
+                    let (lengths, mut rest) = own.split_at_mut(LANES);
+                    for (lane, row) in rows {
+                        let columns = columns_of(row);
+                        lengths[lane] = columns.len() as u32;
+                        rest.split_off_mut(..columns.len())
+                            .expect("counted")
+                            .copy_from_slice(columns);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The rows of a window from longest to shortest, unless that would save little padding.
+fn order_by_length<T: Scalar>(a: &Csr<T>, first: usize) -> Option<[u8; WINDOW]> {
+    let length =
+        |place: usize| if first + place < a.rows() { a.span(first + place).len() } else { 0 };
+    let lengths: [usize; WINDOW] = std::array::from_fn(length);
+    let padded: usize =
+        lengths.chunks(LANES).map(|slice| slice.iter().max().unwrap_or(&0) * LANES).sum();
+    // Undoing the order costs about as much as one more entry in each row.
+    if padded <= lengths.iter().sum::<usize>() * 21 / 20 + WINDOW {
+        return None;
+    }
+    let mut keys: [u64; WINDOW] =
+        std::array::from_fn(|place| !(lengths[place] as u64) << 8 | place as u64);
+    keys.sort_unstable();
+    Some(keys.map(|key| key as u8))
+}
+
+/// Lists, sorted, the first lane's column of each diagonal that the slice at row `first` touches.
+/// Fails when there are too many to pay, or one leaves the matrix.
+fn find_diagonals<T: Scalar>(a: &Csr<T>, first: usize, starts: &mut Vec<u32>) -> bool {
+    starts.clear();
+    if first + LANES > a.rows() {
+        return false;
+    }
+    let most = (a.offsets()[first + LANES] - a.offsets()[first]) * 7 / (4 * LANES);
+    for lane in 0..LANES {
+        let columns = &a.columns()[a.span(first + lane)];
+        let shifted = columns.iter().map(|column| column.wrapping_sub(lane as u32));
+        if columns.len() == starts.len() && shifted.clone().eq(starts.iter().copied()) {
+            continue;
+        }
+        for start in shifted {
+            if let Err(place) = starts.binary_search(&start) {
+                if starts.len() >= most.min(256) || start as usize + LANES > a.cols() {
+                    return false;
+                }
+                starts.insert(place, start);
+            }
+        }
+    }
+    true
+}
+
+/// Where the entries of a matrix go. Every index in it is a valid column, and a diagonal's
+/// start leaves room for all lanes.
+pub struct Layout {
+    pub(super) rows: usize,
+    pub(super) cols: usize,
+    pub(super) windows: Vec<Window>,
+    pub(super) words: Vec<u32>,
+    pub(super) value_count: usize,
+    /// Windows in one parallel task.
+    pub(super) task: usize,
+}
+
+impl Layout {
+    pub(in crate::cpu) fn new<T: Scalar>(a: &Csr<T>) -> Self {
+        let indices = (0..a.rows().div_ceil(WINDOW)).into_par_iter().with_min_len(8);
+        let mut windows: Vec<_> =
+            indices.map_init(Vec::new, |starts, index| Window::plan(a, index, starts)).collect();
+        let (mut value_count, mut word_count) = (0, 0);
+        for window in &mut windows {
+            (window.first_value, window.first_word) = (value_count, word_count);
+            value_count += window.value_count();
+            word_count += window.word_count();
+        }
+        let mut words = memory::zeroed(word_count);
+        let parts = cut(&mut words, windows.iter().map(Window::word_count));
+        let parts = parts.into_par_iter().zip(&windows).enumerate().with_min_len(8);
+        parts.for_each_init(Vec::new, |starts, (index, (words, window))| {
+            window.write_words(a, index, words, starts);
+        });
+        let task = (2 * PIECE * windows.len() / (value_count + a.rows() + 1)).max(1);
+        Self { rows: a.rows(), cols: a.cols(), windows, words, value_count, task }
+    }
+}

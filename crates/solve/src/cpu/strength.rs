@@ -1,0 +1,54 @@
+//! Which entries of a matrix are strong.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::parallel::{per_entry, rows_per_piece, tabulate};
+use super::rows::{diagonal_entry, larger};
+use crate::seam::{DEPENDS, MUTUAL};
+
+pub fn against_diagonal<T: Scalar>(a: &Csr<T>, threshold: f64) -> Vec<u8> {
+    let roots =
+        tabulate(a.rows(), rows_per_piece(a), |row| diagonal_entry(a, row).modulus().sqrt());
+    per_entry(a, |row, flags| {
+        let bar = threshold * roots[row];
+        for (flag, (column, value)) in flags.iter_mut().zip(a.row(row)) {
+            *flag = (DEPENDS | MUTUAL)
+                * u8::from((column != row) & (value.modulus() > bar * roots[column]));
+        }
+    })
+}
+
+/// How hard an entry pulls, in a row whose diagonal has the sign of `sign`.
+#[inline(always)]
+fn pull<T: Scalar>(value: T, sign: f64) -> f64 {
+    if T::IS_COMPLEX { value.modulus() } else { -value.re() * 1f64.copysign(sign) }
+}
+
+pub fn against_row<T: Scalar>(a: &Csr<T>, threshold: f64) -> Vec<u8> {
+    // The pull that each row calls strong, with the diagonal's sign; infinite without links.
+    let bars = tabulate(a.rows(), rows_per_piece(a), |row| {
+        let diagonal = diagonal_entry(a, row);
+        let (mut strongest, mut total) = (0.0, 0.0);
+        for (column, value) in a.row(row) {
+            if !T::IS_COMPLEX || column != row {
+                strongest = larger(strongest, pull(value, diagonal.re()));
+            }
+            total += value.modulus();
+        }
+        let size = diagonal.modulus();
+        let linked = strongest > 0.0 && size > 0.0 && size <= 10.0 * (total - size);
+        if linked {
+            larger(threshold * strongest, f64::MIN_POSITIVE).copysign(diagonal.re())
+        } else {
+            f64::INFINITY
+        }
+    });
+    per_entry(a, |row, flags| {
+        let bar = bars[row];
+        for (flag, (column, value)) in flags.iter_mut().zip(a.row(row)) {
+            let (pull, other) = (pull(value, bar), bars[column].abs());
+            let depends = (column != row) & (pull >= bar.abs()) & (other < f64::INFINITY);
+            *flag = DEPENDS * u8::from(depends) + MUTUAL * u8::from(depends & (pull >= other));
+        }
+    })
+}

@@ -1,0 +1,65 @@
+//! The transpose, by a counting sort in which each thread owns a band of the result's rows.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use super::parallel::{PIECE, cut, map_ranges, rows_per_piece};
+
+pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
+    // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.
+    let pieces = map_ranges(a.rows(), rows_per_piece(a), |rows| {
+        let columns = a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]].iter();
+        let (least, most) =
+            columns.fold((u32::MAX, 0), |(least, most), &j| (least.min(j), most.max(j)));
+        (rows, least as usize..most as usize + 1)
+    });
+    let reaching = |band: Range<usize>| {
+        let overlaps = move |reach: &Range<usize>| reach.start < band.end && band.start < reach.end;
+        pieces.iter().filter(move |(_, reach)| overlaps(reach)).map(|(rows, _)| rows.clone())
+    };
+    let bands = rayon::current_num_threads().min(1 + a.entries() / PIECE);
+    let width = a.cols().div_ceil(bands).max(1);
+
+    let mut offsets: Vec<usize> = memory::zeroed(a.cols() + 1);
+    offsets[1..].par_chunks_mut(width).enumerate().for_each(|(band, counts)| {
+        let first = band * width;
+        for rows in reaching(first..first + counts.len()) {
+            for &column in &a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]] {
+                if let Some(count) = counts.get_mut((column as usize).wrapping_sub(first)) {
+                    *count += 1;
+                }
+            }
+        }
+    });
+    let sizes: Vec<usize> = offsets[1..].chunks(width).map(|counts| counts.iter().sum()).collect();
+    let starts: Vec<usize> = (0..sizes.len()).map(|band| sizes[..band].iter().sum()).collect();
+
+    let (mut columns, mut values) = (memory::zeroed(a.entries()), memory::zeroed(a.entries()));
+    let parts = (
+        offsets[1..].par_chunks_mut(width),
+        starts,
+        cut(&mut columns, sizes.iter().copied()),
+        cut(&mut values, sizes.iter().copied()),
+    );
+    parts.into_par_iter().enumerate().for_each(|(band, (cursors, start, columns, values))| {
+        let first = band * width;
+        let mut next = 0;
+        for cursor in cursors.iter_mut() {
+            next += std::mem::replace(cursor, next);
+        }
+        for row in reaching(first..first + cursors.len()).flatten() {
+            for (column, value) in a.row(row) {
+                if let Some(cursor) = cursors.get_mut(column.wrapping_sub(first)) {
+                    columns[*cursor] = row as u32;
+                    values[*cursor] = if conjugate { value.conj() } else { value };
+                    *cursor += 1;
+                }
+            }
+        }
+        cursors.iter_mut().for_each(|end| *end += start);
+    });
+    // SAFETY: each cursor stopped at the end of its row, and the columns are rows of `a`.
+    unsafe { Csr::new_unchecked(a.rows(), offsets, columns, values) }
+}

@@ -1,0 +1,322 @@
+//! One right-hand side: tries methods in turn and keeps the best iterate.
+
+use super::method::{Allowance, Method, State};
+use super::problem::{Goal, Measure};
+use super::verdict::{Evidence, rounding_floor};
+use super::{Attempt, Event, Report, Scaling, Solver, input};
+use crate::auto::{Floating, Rung};
+use crate::krylov::Stop;
+use crate::precond::{Class, Description, Field, Symmetry};
+use crate::seam::Backend;
+use crate::{Error, Result, params};
+
+struct Climb<'a, B: Backend, T: Field> {
+    solver: &'a mut Solver<B, T>,
+    observer: &'a mut dyn FnMut(Event<'_>),
+    b: &'a [T],
+    /// The power of two by which `b` and `x` are multiplied on the backend.
+    scale: f64,
+    goal: Goal<B, T>,
+    /// The same without what lies along null vectors, when that is enough to disturb a method.
+    reachable: Option<Goal<B, T>>,
+    state: State<B::Vector<T>>,
+    /// The method that made the iterate.
+    author: (Rung, Description),
+    attempts: Vec<Attempt>,
+    evidence: Evidence,
+}
+
+pub fn solve<B: Backend, T: Field>(
+    solver: &mut Solver<B, T>,
+    b: &[T],
+    x: &mut [T],
+    from_guess: bool,
+    observer: &mut dyn FnMut(Event<'_>),
+) -> Result<Report> {
+    let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
+    let (mut spare, mut r) =
+        (backend.vector(b)?, if from_guess { backend.vector(x)? } else { problem.vector()? });
+    solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
+
+    let largest = backend.largest::<T>(&spare)?;
+    if largest.is_infinite() {
+        input::check_finite("the right-hand side", b)?;
+    }
+    let scale = if largest == 0.0 {
+        1.0
+    } else {
+        2f64.powi(-largest.log2().round().clamp(-1000.0, 1000.0) as i32)
+    };
+    let (mut scaled_b, mut start) = (problem.vector()?, problem.vector()?);
+    backend.convert::<T, T>(scale, &spare, &mut scaled_b);
+    let tolerance = solver.rung.plan.tolerance;
+    let goal = problem.goal(scaled_b, tolerance, &mut spare)?;
+    let measure = if largest == 0.0 {
+        Measure { residual: 0.0, weighted: 0.0 }
+    } else if from_guess {
+        input::check_finite("the initial guess", x)?;
+        backend.convert::<T, T>(scale, &r, &mut start);
+        problem.measure(&goal, &start, [&mut r, &mut spare])?
+    } else {
+        backend.copy::<T>(&goal.b, &mut r);
+        Measure { residual: 1.0, weighted: 1.0 }
+    };
+    let evidence = Evidence {
+        measure,
+        tolerance,
+        floor: 0.0,
+        unreachable: 0.0,
+        out_of_iterations: false,
+        singular: None,
+        named: solver.ladder.is_named(),
+        direct_was_tried: false,
+    };
+    let author = (solver.rung.clone(), Description::default());
+    let state = State { x: start, r, spare, measure };
+    let mut climb = Climb {
+        solver,
+        observer,
+        b,
+        scale,
+        goal,
+        reachable: None,
+        state,
+        author,
+        attempts: Vec::new(),
+        evidence,
+    };
+    if measure.error() > tolerance {
+        climb.run(x, from_guess)?;
+    }
+    climb.finish(x)
+}
+
+impl<B: Backend, T: Field> Climb<'_, B, T> {
+    /// Climbs until the tolerance is met or cannot be. `x` serves as scratch on the host.
+    fn run(&mut self, x: &mut [T], mut has_start: bool) -> Result<()> {
+        self.project(x)?;
+        loop {
+            let stop = self.attempt(has_start)?;
+            has_start = true;
+            if stop == Some(Stop::Converged) {
+                return Ok(());
+            }
+            if self.solver.analysis.floating.is_none() && self.look_for_floating_parts(x)? {
+                continue;
+            }
+            if stop == Some(Stop::Stalled) {
+                self.fetch(x)?;
+                self.evidence.floor =
+                    rounding_floor(&self.solver.problem.host, x, self.b, self.scale);
+                self.evidence.measure = self.state.measure;
+                // A factorisation of a nearly singular matrix may have found a needlessly huge x.
+                if self.evidence.is_at_floor() && self.author.1.perturbed_pivots == 0 {
+                    return Ok(());
+                }
+            }
+            let solver = &mut *self.solver;
+            if solver
+                .ladder
+                .iteration_limit()
+                .is_some_and(|limit| iterations(&self.attempts) >= limit)
+            {
+                return Ok(());
+            }
+            let Some(next) = solver.ladder.next(&solver.problem.host) else { return Ok(()) };
+            (solver.rung, solver.method) = (next, None);
+        }
+    }
+
+    /// Sets aside the part of the right-hand side that no solution can produce.
+    fn project(&mut self, scratch: &mut [T]) -> Result<()> {
+        let (problem, analysis) = (&self.solver.problem, &self.solver.analysis);
+        let Some(floating) =
+            analysis.floating.as_ref().filter(|_| analysis.symmetry != Symmetry::General)
+        else {
+            return Ok(());
+        };
+        let means = floating.means(self.b);
+        let share = floating.norm_of(&means, self.scale) / self.goal.norm;
+        self.evidence.unreachable = share;
+        let tolerance = self.goal.tolerance;
+        if share > 1e-3 * tolerance {
+            scratch.copy_from_slice(self.b);
+            floating.remove(&means, self.scale, scratch);
+            let b = problem.backend.vector(scratch)?;
+            // The two parts are orthogonal, so their squares share the tolerance.
+            let left = if share < tolerance {
+                (tolerance * tolerance - share * share).sqrt()
+            } else {
+                tolerance
+            };
+            let mut reachable = problem.goal(b, 0.999 * left, &mut self.state.spare)?;
+            reachable.measure_like(&self.goal);
+            let State { x, r, spare, measure } = &mut self.state;
+            *measure = problem.measure(&reachable, x, [r, spare])?;
+            self.reachable = Some(reachable);
+        }
+        Ok(())
+    }
+
+    /// The analysis skips this search where some rows are anchored. Tells whether it changed the goal.
+    fn look_for_floating_parts(&mut self, scratch: &mut [T]) -> Result<bool> {
+        self.solver.analysis.floating = Some(Floating::find(&self.solver.problem.host));
+        self.project(scratch)?;
+        let limit = self.solver.ladder.iteration_limit().unwrap_or(usize::MAX);
+        Ok(self.reachable.is_some()
+            && self.solver.method.is_some()
+            && iterations(&self.attempts) < limit)
+    }
+
+    /// Runs the current rung from the best iterate so far. Its setup may fail.
+    fn attempt(&mut self, has_start: bool) -> Result<Option<Stop>> {
+        let name = self.solver.rung.plan.to_string();
+        self.evidence.direct_was_tried |= self.solver.rung.plan.precond.class == Class::Direct;
+        let result = self.set_up(&name).and_then(|()| self.iterate(has_start));
+        let (stop, iterations, residual, outcome) = match result {
+            Ok((stop, iterations, residual)) => {
+                (Some(stop), iterations, residual, stop.name().into())
+            }
+            Err(error @ Error::OutOfMemory(_))
+                if self.attempts.is_empty() && !self.evidence.direct_was_tried =>
+            {
+                return Err(error);
+            }
+            Err(error @ Error::OutOfMemory(_)) if !self.solver.ladder.has_alternatives() => {
+                return Err(error);
+            }
+            Err(Error::Breakdown(why) | Error::OutOfMemory(why)) => {
+                (None, 0, self.state.measure.residual, why)
+            }
+            Err(Error::Singular(why)) => {
+                // A part of a preconditioner may be singular when the matrix is not.
+                if self.solver.rung.plan.scaling == Scaling::Matching
+                    || self.solver.rung.plan.precond.class == Class::Direct
+                {
+                    self.evidence.singular = Some(why.clone());
+                }
+                (None, 0, self.state.measure.residual, why)
+            }
+            Err(error) => return Err(error),
+        };
+        self.evidence.out_of_iterations = stop == Some(Stop::OutOfIterations);
+        self.attempts.push(Attempt { method: name, iterations, residual, outcome });
+        Ok(stop)
+    }
+
+    fn set_up(&mut self, name: &str) -> Result<()> {
+        let Solver { problem, analysis, rung, method, clock, .. } = &mut *self.solver;
+        if method.is_none() {
+            clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
+            (self.observer)(Event::Setup(name));
+            let built = Method::new(problem, &rung.plan, analysis.symmetry);
+            clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+            (self.observer)(Event::Levels(&method.insert(built?).describe().levels));
+        }
+        Ok(())
+    }
+
+    /// Returns how the method ended, its iterations, and the residual that it reached.
+    fn iterate(&mut self, has_start: bool) -> Result<(Stop, usize, f64)> {
+        let Solver { problem, ladder, rung, method, .. } = &mut *self.solver;
+        let (backend, state) = (&problem.backend, &mut self.state);
+        let method = method.as_mut().expect("the method was just set up");
+        let goal = self.reachable.as_ref().unwrap_or(&self.goal);
+        let before = state.measure;
+        let mut start = has_start.then(|| problem.vector()).transpose()?;
+        start.iter_mut().for_each(|start| backend.copy::<T>(&state.x, start));
+
+        let mut count = iterations(&self.attempts);
+        let left = ladder.iteration_limit().map_or(usize::MAX, |limit| limit - count);
+        let observer = &mut |residual| {
+            count += 1;
+            (self.observer)(Event::Iteration(count, residual));
+        };
+        let allowance = Allowance {
+            iterations: rung.plan.max_iterations.min(left),
+            impatient: rung.impatient,
+            observer,
+        };
+        let result = method.refine(problem, goal, state, allowance);
+        let reached = state.measure;
+
+        let description = method.describe();
+        if description.perturbed_pivots > 0 && rung.plan.precond.class == Class::Direct {
+            self.evidence.singular =
+                Some(format!("the factorisation met {} zero pivots", description.perturbed_pivots));
+        }
+        if result.is_ok() && reached.error() < before.error() {
+            self.author = (rung.clone(), description);
+        } else {
+            match start {
+                Some(start) => state.x = start,
+                None => backend.fill(&mut state.x, T::ZERO),
+            }
+            state.measure = problem.measure(goal, &state.x, [&mut state.r, &mut state.spare])?;
+        }
+        result.map(|(stop, iterations)| (stop, iterations, reached.residual))
+    }
+
+    /// Brings the iterate to the host, in the user's scale.
+    fn fetch(&mut self, x: &mut [T]) -> Result<()> {
+        let backend = &self.solver.problem.backend;
+        backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
+        backend.read_vector(&self.state.spare, x)
+    }
+
+    fn finish(mut self, x: &mut [T]) -> Result<Report> {
+        let backend = self.solver.problem.backend.clone();
+        let solved = !self.attempts.is_empty();
+        let floating =
+            self.solver.analysis.floating.take_if(|floating| solved && floating.count() > 0);
+        if let Some(floating) = &floating {
+            // Of all solutions, the one without null vectors in it is the shortest.
+            backend.read_vector(&self.state.x, x)?;
+            let means = floating.means(x);
+            floating.remove(&means, 1.0, x);
+            backend.write_vector(x, &mut self.state.x)?;
+        }
+        // The verdict is on the very numbers that the caller gets, should they leave the range.
+        let State { x: scaled, r, spare, measure } = &mut self.state;
+        let risky = !(1e-100..1e100).contains(&self.scale);
+        if risky {
+            backend.convert::<T, T>(1.0 / self.scale, scaled, spare);
+            backend.convert::<T, T>(self.scale, spare, scaled);
+        }
+        if self.reachable.is_some() || (solved && (risky || floating.is_some())) {
+            *measure = self.solver.problem.measure(&self.goal, scaled, [r, spare])?;
+        }
+        self.evidence.measure = *measure;
+        self.solver.analysis.floating = floating.or(self.solver.analysis.floating.take());
+        self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
+        self.fetch(x)?;
+        self.solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
+
+        let (status, advice) = self.evidence.verdict();
+        let (Rung { mut plan, reason, .. }, description) = self.author;
+        plan.max_iterations = self.solver.ladder.iteration_limit().unwrap_or(plan.max_iterations);
+        let method = match description.factorization {
+            Some(name) if plan.precond.class == Class::Direct => {
+                plan.to_string().replace("direct", &format!("direct({name})"))
+            }
+            _ => plan.to_string(),
+        };
+        Ok(Report {
+            status,
+            advice,
+            residual: self.evidence.measure.residual,
+            iterations: iterations(&self.attempts),
+            method,
+            reason,
+            parameters: params::to_json(&plan),
+            levels: description.levels,
+            host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
+            attempts: self.attempts,
+            seconds: std::mem::take(&mut self.solver.clock.seconds),
+        })
+    }
+}
+
+fn iterations(attempts: &[Attempt]) -> usize {
+    attempts.iter().map(|attempt| attempt.iterations).sum()
+}

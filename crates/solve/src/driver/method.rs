@@ -1,0 +1,156 @@
+//! A plan that has been set up, and the refinement loop that drives it to the tolerance.
+
+use sparsum_matrix::Scalar;
+
+use super::Plan;
+use super::problem::{Goal, Measure, Problem};
+use super::transform::Transform;
+use crate::Result;
+use crate::krylov::{Monitor, Stop, System};
+use crate::precond::{Boxed, Context, Description, Field, Symmetry};
+use crate::seam::Backend;
+
+pub struct Method<B: Backend, T: Scalar> {
+    plan: Plan,
+    transform: Option<Transform<B, T>>,
+    preconditioner: Boxed<B, T>,
+}
+
+/// The limits of one run of a method.
+pub struct Allowance<'a> {
+    pub iterations: usize,
+    /// Whether to give up on slow progress.
+    pub impatient: bool,
+    /// Takes the estimated relative residual after each iteration.
+    pub observer: &'a mut dyn FnMut(f64),
+}
+
+/// An iterate with its residual and its measure.
+pub struct State<V> {
+    pub x: V,
+    pub r: V,
+    pub spare: V,
+    pub measure: Measure,
+}
+
+impl<B: Backend, T: Field> Method<B, T> {
+    pub fn new(problem: &Problem<B, T>, plan: &Plan, symmetry: Symmetry) -> Result<Self> {
+        let backend = &problem.backend;
+        let (transform, matrix) = Transform::new(problem, plan)?.unzip();
+        let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
+        let moved = match (&transform, &problem.candidates) {
+            (Some(transform), Some(candidates)) => {
+                Some(transform.move_candidates(backend, candidates)?)
+            }
+            _ => None,
+        };
+        let context = Context {
+            symmetry: if plan.keeps_symmetry() { symmetry } else { Symmetry::General },
+            candidates: moved.as_ref().or(problem.candidates.as_ref()),
+            scales: [survey.smallest_scale, survey.largest_scale],
+        };
+        let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
+        let preconditioner = plan.precond.build(Some(&plan.schur), backend, matrix, context)?;
+        Ok(Self { plan: plan.clone(), transform, preconditioner })
+    }
+
+    pub fn describe(&self) -> Description {
+        let mut description = Description::default();
+        if self.transform.as_ref().is_some_and(Transform::was_found_on_host) {
+            description.note_host_work("ordering");
+        }
+        self.preconditioner.describe(&mut description);
+        description
+    }
+
+    /// Corrects the iterate until the true residual passes, which the Krylov method's own
+    /// estimate cannot vouch for. Returns how that ended, and the iterations.
+    pub fn refine(
+        &mut self,
+        problem: &Problem<B, T>,
+        goal: &Goal<B, T>,
+        state: &mut State<B::Vector<T>>,
+        allowance: Allowance<'_>,
+    ) -> Result<(Stop, usize)> {
+        let Allowance { iterations: limit, impatient, observer } = allowance;
+        let (backend, State { x, r, spare, measure }) = (&problem.backend, state);
+        let (mut done, mut idle_rounds) = (0, 0);
+        for round in 0.. {
+            if problem.settle(x, [r, spare]) {
+                *measure = problem.measure(goal, x, [r, spare])?;
+            }
+            let before = *measure;
+            if before.error() <= goal.tolerance {
+                break;
+            }
+            if let Some(coupled) = problem.coupled() {
+                // The rounding noise of penalty rows would drown the rest in the inner products.
+                backend.weigh::<T>(1.0, coupled, r, spare);
+                std::mem::swap(r, spare);
+            }
+            // The first round trusts the estimate; after it has failed once, aim lower.
+            let target =
+                (goal.tolerance / before.error() * if round == 0 { 1.0 } else { 0.3 }).max(1e-15);
+            let mut observer = |fraction: f64| observer(fraction * before.residual);
+            let monitor = Monitor::new(
+                (backend, problem.host.rows()),
+                target,
+                limit - done,
+                impatient,
+                &mut observer,
+            );
+            let (stop, iterations) = self.correct(problem, x, [r, spare], monitor)?;
+            done += iterations;
+            *measure = problem.measure(goal, x, [r, spare])?;
+            if measure.error() <= goal.tolerance {
+                break;
+            }
+            idle_rounds = if measure.error() < 0.5 * before.error() { 0 } else { idle_rounds + 1 };
+            match stop {
+                Stop::Converged | Stop::Breakdown if done >= limit => {
+                    return Ok((Stop::OutOfIterations, done));
+                }
+                Stop::Converged if idle_rounds >= 2 => return Ok((Stop::Stalled, done)),
+                Stop::Converged => {}
+                // A fresh start often gets past a breakdown that came after real progress.
+                Stop::Breakdown if idle_rounds == 0 => {}
+                stop => return Ok((stop, done)),
+            }
+        }
+        Ok((Stop::Converged, done))
+    }
+
+    /// Adds to `x` one Krylov solve for the residual `r`.
+    fn correct(
+        &mut self,
+        problem: &Problem<B, T>,
+        x: &mut B::Vector<T>,
+        [r, spare]: [&mut B::Vector<T>; 2],
+        mut monitor: Monitor<'_, B, T>,
+    ) -> Result<(Stop, usize)> {
+        let backend = &problem.backend;
+        if let Some(transform) = &self.transform {
+            transform.enter(backend, r, spare);
+        }
+        let norm = backend.norm::<T>(r)?;
+        if !norm.is_normal() {
+            return Ok((Stop::Converged, 0));
+        }
+        backend.convert::<T, T>(1.0 / norm, r, spare);
+        let (residual, correction) = (spare, r);
+        backend.fill(correction, T::ZERO);
+        let mut system = System {
+            backend,
+            rows: problem.host.rows(),
+            a: self.transform.as_ref().map_or(&problem.operator, |transform| &transform.operator),
+            preconditioner: &mut self.preconditioner,
+        };
+        let stop = self.plan.solver.solve(&mut system, residual, correction, &mut monitor)?;
+        let iterations = monitor.finish(correction);
+        if let Some(transform) = &self.transform {
+            transform.leave(backend, correction, residual);
+        }
+        backend.add_scaled(T::from_real(norm), correction, x);
+        Ok((stop, iterations))
+    }
+}

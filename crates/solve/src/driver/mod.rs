@@ -1,0 +1,147 @@
+//! The solver: checks the input, climbs the ladder of methods, and gives the verdict.
+
+mod climb;
+mod input;
+mod method;
+mod plan;
+mod problem;
+mod report;
+mod transform;
+mod verdict;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use plan::{Plan, Scaling};
+pub(crate) use problem::Problem;
+pub use report::{Attempt, Event, Report, Seconds, Status};
+use sparsum_matrix::{Csr, Dense};
+
+use crate::auto::{Analysis, Ladder, Rung};
+use crate::precond::Field;
+use crate::seam::Backend;
+use crate::{Error, Parameters, Result};
+use method::Method;
+
+/// The kinds of method that the automatic choice may use.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// Whichever looks cheapest, and then the others.
+    #[default]
+    Auto,
+    /// No factorisation of the whole matrix.
+    Iterative,
+    /// Only that.
+    Direct,
+}
+
+/// What the user may say about a solve. The default needs no tuning.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options<T> {
+    /// The kinds of method to choose from.
+    pub family: Family,
+    /// Any parameter but `solver.tol` and `solver.maxiter` names a method, which is then run as
+    /// named and never replaced.
+    pub parameters: Parameters,
+    /// Vectors that the matrix nearly annihilates, one to a column.
+    pub near_null_space: Option<Dense<T>>,
+    /// The unknowns of a node, when they are known; found from the pattern otherwise.
+    pub block_size: Option<usize>,
+}
+
+impl<T> Default for Options<T> {
+    fn default() -> Self {
+        Self {
+            family: Family::Auto,
+            parameters: Parameters::default(),
+            near_null_space: None,
+            block_size: None,
+        }
+    }
+}
+
+/// Solves systems with one matrix. The setup is done once, when a right-hand side first needs it.
+pub struct Solver<B: Backend, T: Field> {
+    problem: Problem<B, T>,
+    analysis: Analysis,
+    ladder: Ladder,
+    /// The rung in use, and its method once that is set up.
+    rung: Rung,
+    method: Option<Method<B, T>>,
+    clock: Clock,
+}
+
+impl<B: Backend, T: Field> Solver<B, T> {
+    /// Checks and analyses a square matrix, whose rows must be sorted and free of duplicates.
+    pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>) -> Result<Self> {
+        let mut clock = Clock { since: Instant::now(), seconds: Seconds::default() };
+        input::check_shape(&a, options.near_null_space.as_ref())?;
+        if !a.is_canonical() {
+            return Err(Error::Input(
+                "the rows of the matrix must be sorted by column and free of duplicates".into(),
+            ));
+        }
+        backend.check_room(least_memory::<B, T>(a.rows(), a.entries()))?;
+        let matrix = backend.upload(&a)?;
+        clock.charge(&backend, |seconds| &mut seconds.upload)?;
+
+        let survey = backend.survey(&matrix)?;
+        input::check_values(&a, &survey)?;
+        input::check_rows(&a, &survey)?;
+        let Options { family, parameters, near_null_space, block_size } = options;
+        let problem = Problem::new(backend, a, matrix, survey, near_null_space)?;
+        let analysis = Analysis::new(&problem, block_size)?;
+        let mut ladder = Ladder::new(&analysis, family, &parameters, B::IS_HOST)?;
+        let rung = ladder.next(&problem.host).expect("every ladder has a rung");
+        clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+        Ok(Self { problem, analysis, ladder, rung, method: None, clock })
+    }
+
+    /// Doubts about the matrix that do not stop a solve.
+    pub fn warnings(&self) -> Vec<String> {
+        self.analysis.warnings()
+    }
+
+    /// Solves `A x = b`, from the guess in `x` if `from_guess` is set and else from zero.
+    ///
+    /// When the tolerance is missed, the report says why and `x` is the best iterate.
+    pub fn solve(
+        &mut self,
+        b: &[T],
+        x: &mut [T],
+        from_guess: bool,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Report> {
+        input::check_length("the right-hand side", b, self.problem.host.rows())?;
+        input::check_length("the initial guess", x, self.problem.host.rows())?;
+        self.clock.since = Instant::now();
+        climb::solve(self, b, x, from_guess, observer)
+    }
+}
+
+/// The bytes that even a method with no hierarchy needs on the backend.
+fn least_memory<B: Backend, T: Field>(rows: usize, entries: usize) -> u64 {
+    let copy = if B::IS_HOST { 0 } else { entries * (4 + size_of::<T>()) + 8 * rows };
+    (copy + (entries + 8 * rows) * size_of::<T>()) as u64
+}
+
+struct Clock {
+    since: Instant,
+    seconds: Seconds,
+}
+
+impl Clock {
+    /// Waits for the backend, and adds the time since the last charge to one phase.
+    fn charge(
+        &mut self,
+        backend: &impl Backend,
+        phase: fn(&mut Seconds) -> &mut f64,
+    ) -> Result<()> {
+        backend.synchronize()?;
+        let last = std::mem::replace(&mut self.since, Instant::now());
+        *phase(&mut self.seconds) += (self.since - last).as_secs_f64();
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! What a solve tells its caller.
+
+use crate::precond::Level;
+
+/// The verdict on a solve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// The residual meets the tolerance, and no large rows hide unsolved ones.
+    Converged,
+    /// The iteration limit came first.
+    OutOfIterations,
+    /// The residual stopped falling, or grew.
+    Stagnation,
+    /// The matrix is singular, and no solution was found.
+    Singular,
+    /// The matrix is singular, and the right-hand side lies outside its range.
+    Incompatible,
+    /// Rounding in double precision keeps the residual above the tolerance.
+    PrecisionLimit,
+}
+
+impl Status {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Converged => "converged",
+            Self::OutOfIterations => "out_of_iterations",
+            Self::Stagnation => "stagnation",
+            Self::Singular => "singular",
+            Self::Incompatible => "incompatible",
+            Self::PrecisionLimit => "precision_limit",
+        }
+    }
+}
+
+/// One method that was tried.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// A short name for the method.
+    pub method: String,
+    /// The iterations that it ran.
+    pub iterations: usize,
+    /// The relative residual that it left.
+    pub residual: f64,
+    /// How it ended, in a few words.
+    pub outcome: String,
+}
+
+/// Where the time went. Each phase ends with the backend idle.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Moving the matrix and the vectors to the backend, and the solution back.
+    pub upload: f64,
+    /// Analysis, and the setup of every method tried.
+    pub setup: f64,
+    /// Iterations and the verdict.
+    pub solve: f64,
+}
+
+/// The result of solving for one right-hand side.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The verdict.
+    pub status: Status,
+    /// Why the tolerance was missed and what to try; empty when it was met.
+    pub advice: String,
+    /// `‖b - A x‖₂ / ‖b‖₂`, recomputed in double precision from the caller's `A` and `b`.
+    pub residual: f64,
+    /// The iterations of all attempts.
+    pub iterations: usize,
+    /// A short name for the method that gave the solution.
+    pub method: String,
+    /// Why that method was chosen.
+    pub reason: String,
+    /// The parameters that name that method.
+    pub parameters: serde_json::Value,
+    /// Its multigrid levels, finest first, if it has any.
+    pub levels: Vec<Level>,
+    /// The parts of it that ran on the host although the backend is a device.
+    pub host_work: Vec<String>,
+    /// Every method tried, in order.
+    pub attempts: Vec<Attempt>,
+    /// The time since the previous report, or since the solver was created.
+    pub seconds: Seconds,
+}
+
+/// News from a solve in progress.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The setup of a method begins.
+    Setup(&'a str),
+    /// The setup has ended, with these multigrid levels.
+    Levels(&'a [Level]),
+    /// An iteration has ended, with this estimate of the relative residual.
+    Iteration(usize, f64),
+}

@@ -1,0 +1,111 @@
+//! Scalings and renumberings `L A R`, under which a method sees a friendlier system.
+
+use sparsum_matrix::{Dense, Scalar};
+
+use super::Plan;
+use super::plan::Scaling;
+use super::problem::Problem;
+use crate::Result;
+use crate::composite::{selection, sorted_on_host};
+use crate::seam::{Backend, Diagonal, Finish, Shape};
+
+/// One factor of `L` or `R`.
+enum Factor<B: Backend, T: Scalar> {
+    Weights(B::Vector<T>),
+    Selection(B::Operator<T>),
+}
+
+pub struct Transform<B: Backend, T: Scalar> {
+    /// `L A R`.
+    pub operator: B::Operator<T>,
+    /// The factors of `L` and of `R`, from the outside of the user's system inwards.
+    left: Vec<Factor<B, T>>,
+    right: Vec<Factor<B, T>>,
+    /// The old number of each unknown, if they were renumbered.
+    order: Option<Vec<u32>>,
+}
+
+impl<B: Backend, T: Scalar> Transform<B, T> {
+    /// The transform that a plan asks for, if any, and the transformed matrix.
+    pub fn new(problem: &Problem<B, T>, plan: &Plan) -> Result<Option<(Self, B::Matrix<T>)>> {
+        let (backend, mut a) = (&problem.backend, problem.matrix.clone());
+        let freeze = |matrix: &B::Matrix<T>| backend.freeze::<T, T>(matrix, 1.0);
+        let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None);
+        match plan.scaling {
+            Scaling::None if !plan.reorder => return Ok(None),
+            Scaling::None => {}
+            Scaling::Rows => {
+                let weights = backend.diagonal(&a, Diagonal::InverseAbsoluteSum)?;
+                a = backend.scale(Some(&weights), &a, None)?;
+                left.push(Factor::Weights(weights));
+            }
+            Scaling::Symmetric => {
+                let [rows, columns] = [(); 2].map(|()| backend.diagonal(&a, Diagonal::InverseRoot));
+                let (rows, columns) = (rows?, columns?);
+                a = backend.scale(Some(&rows), &a, Some(&columns))?;
+                left.push(Factor::Weights(rows));
+                right.push(Factor::Weights(columns));
+            }
+            Scaling::Matching => {
+                let matching = sparsum_direct::match_diagonal(&problem.host)?;
+                a = backend.upload(&matching.apply(&problem.host).into())?;
+                let scale = |row: usize| matching.row_scale[row];
+                left.push(Factor::Selection(freeze(&selection::<B, T>(
+                    backend,
+                    matching.row_order.clone(),
+                    a.rows(),
+                    scale,
+                )?)?));
+                let columns: Vec<T> =
+                    matching.column_scale.iter().map(|&scale| T::from_real(scale)).collect();
+                right.push(Factor::Weights(backend.vector(&columns)?));
+            }
+        }
+        if plan.reorder {
+            let old_numbers = sparsum_direct::reverse_cuthill_mckee(&*sorted_on_host(backend, &a)?);
+            let pick = selection::<B, T>(backend, old_numbers.clone(), a.rows(), |_| 1.0)?;
+            let place = backend.transpose(&pick, false)?;
+            a = backend.submatrix(&pick, &a, &place)?;
+            left.push(Factor::Selection(freeze(&pick)?));
+            right.push(Factor::Selection(freeze(&place)?));
+            order = Some(old_numbers);
+        }
+        Ok(Some((Self { operator: freeze(&a)?, left, right, order }, a)))
+    }
+
+    pub fn was_found_on_host(&self) -> bool {
+        self.left.iter().any(|factor| matches!(factor, Factor::Selection(_)))
+    }
+
+    /// `r = L r`.
+    pub fn enter(&self, backend: &B, r: &mut B::Vector<T>, spare: &mut B::Vector<T>) {
+        self.left.iter().for_each(|factor| factor.apply(backend, r, spare));
+    }
+
+    /// `x = R x`.
+    pub fn leave(&self, backend: &B, x: &mut B::Vector<T>, spare: &mut B::Vector<T>) {
+        self.right.iter().rev().for_each(|factor| factor.apply(backend, x, spare));
+    }
+
+    /// `R⁻¹ candidates`: the near-null-space vectors of the transformed matrix.
+    pub fn move_candidates(&self, backend: &B, candidates: &Dense<T>) -> Result<Dense<T>> {
+        let mut weights = vec![T::ONE; candidates.rows()];
+        if let Some(Factor::Weights(stored)) = self.right.first() {
+            backend.read_vector(stored, &mut weights)?;
+        }
+        Ok(Dense::from_fn(candidates.rows(), candidates.cols(), |i, j| {
+            let old = self.order.as_ref().map_or(i, |order| order[i] as usize);
+            candidates.row(old)[j].over(weights[old])
+        }))
+    }
+}
+
+impl<B: Backend, T: Scalar> Factor<B, T> {
+    fn apply(&self, backend: &B, x: &mut B::Vector<T>, spare: &mut B::Vector<T>) {
+        match self {
+            Self::Weights(weights) => backend.weigh::<T>(1.0, weights, x, spare),
+            Self::Selection(operator) => backend.apply::<T>(operator, x, spare, Finish::Set),
+        }
+        std::mem::swap(x, spare);
+    }
+}

@@ -1,0 +1,53 @@
+//! BiCGStab (van der Vorst, 1992), for general matrices. An iteration applies the matrix and the
+//! preconditioner twice.
+
+use sparsum_matrix::Scalar;
+
+use super::{Monitor, Stop, System};
+use crate::Result;
+use crate::seam::{Backend, Coefficient, Finish};
+
+pub fn solve<B: Backend, T: Scalar>(
+    system: &mut System<'_, B, T>,
+    r: &mut B::Vector<T>,
+    x: &mut B::Vector<T>,
+    monitor: &mut Monitor<'_, B, T>,
+) -> Result<Stop> {
+    let (backend, a) = (system.backend, system.a);
+    let (mut shadow, mut p, mut v) = (system.vector()?, system.vector()?, system.vector()?);
+    let (mut z, mut t) = (system.vector()?, system.vector()?);
+    backend.copy::<T>(r, &mut shadow);
+    let number = || backend.number::<T>();
+    let (rho, shadow_v, omega, rho_over_omega) = (number()?, number()?, number()?, number()?);
+    let (r_t, t_t, squared) = (number()?, number()?, number()?);
+    let one = || Coefficient::of(T::ONE);
+    let mut recording = B::Recording::default();
+    loop {
+        system.repeat(&mut recording, |preconditioner| {
+            // β = (ρ / ρ')(α / ω), and α = ρ' / (shadow · v) cancels the old ρ'.
+            backend.dot(&shadow, r, &rho);
+            backend.assign(Coefficient::ratio(&rho, &omega), &rho_over_omega);
+            backend.combine(one(), r, Coefficient::ratio(&rho_over_omega, &shadow_v), &mut p);
+            preconditioner.apply(&p, &mut z)?;
+            backend.apply(a, &z, &mut v, Finish::Dot(&shadow, &shadow_v));
+            backend.descend(Coefficient::ratio(&rho, &shadow_v), [&z, &v], x, r, &squared);
+
+            preconditioner.apply(r, &mut z)?;
+            backend.apply::<T>(a, &z, &mut t, Finish::Set);
+            backend.dot(&t, r, &r_t);
+            backend.dot(&t, &t, &t_t);
+            backend.assign(Coefficient::ratio(&r_t, &t_t), &omega);
+            backend.descend(Coefficient::stored(&omega), [&z, &t], x, r, &squared);
+            backend.combine(Coefficient::stored(&omega).negated(), &v, one(), &mut p);
+            Ok(())
+        })?;
+        let numbers = backend.read(&[&squared, &rho, &shadow_v, &omega])?;
+        if let Some(stop) = monitor.check(numbers[0].re().sqrt()) {
+            return Ok(stop);
+        }
+        if numbers[1..].contains(&T::ZERO) {
+            return Ok(Stop::Breakdown);
+        }
+        monitor.remember(x)?;
+    }
+}

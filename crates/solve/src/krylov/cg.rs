@@ -1,0 +1,48 @@
+//! Preconditioned conjugate gradients (Hestenes and Stiefel, 1952), for Hermitian matrices that
+//! are positive or negative definite.
+//!
+//! Traffic an iteration, beside the matrix and the preconditioner: 13 vectors.
+
+use sparsum_matrix::Scalar;
+
+use super::{Monitor, Stop, System};
+use crate::Result;
+use crate::seam::{Backend, Coefficient, Finish};
+
+pub fn solve<B: Backend, T: Scalar>(
+    system: &mut System<'_, B, T>,
+    r: &mut B::Vector<T>,
+    x: &mut B::Vector<T>,
+    monitor: &mut Monitor<'_, B, T>,
+) -> Result<Stop> {
+    let (backend, a) = (system.backend, system.a);
+    // `q` holds the preconditioned residual until the product needs it.
+    let (mut p, mut q) = (system.vector()?, system.vector()?);
+    let number = || backend.number::<T>();
+    let (rho, last_rho, curvature, squared) = (number()?, number()?, number()?, number()?);
+    let mut recording = B::Recording::default();
+    loop {
+        system.repeat(&mut recording, |preconditioner| {
+            preconditioner.apply(r, &mut q)?;
+            backend.dot(r, &q, &rho);
+            backend.combine(
+                Coefficient::of(T::ONE),
+                &q,
+                Coefficient::ratio(&rho, &last_rho),
+                &mut p,
+            );
+            backend.apply(a, &p, &mut q, Finish::Dot(&p, &curvature));
+            backend.descend(Coefficient::ratio(&rho, &curvature), [&p, &q], x, r, &squared);
+            backend.assign(Coefficient::stored(&rho), &last_rho);
+            Ok(())
+        })?;
+        let numbers = backend.read(&[&squared, &rho, &curvature])?;
+        if let Some(stop) = monitor.check(numbers[0].re().sqrt()) {
+            return Ok(stop);
+        }
+        if numbers[1..].contains(&T::ZERO) {
+            return Ok(Stop::Breakdown);
+        }
+        monitor.remember(x)?;
+    }
+}

@@ -1,0 +1,132 @@
+//! Decides when an iteration ends, and keeps its best iterate.
+
+use sparsum_matrix::Scalar;
+
+use crate::Result;
+use crate::seam::Backend;
+
+/// Why an iteration ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Converged,
+    OutOfIterations,
+    Stalled,
+    Diverged,
+    Breakdown,
+}
+
+impl Stop {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Converged => "converged",
+            Self::OutOfIterations => "out of iterations",
+            Self::Stalled => "stalled",
+            Self::Diverged => "diverged",
+            Self::Breakdown => "broke down",
+        }
+    }
+}
+
+/// A residual this many times the first one will not come back with any accuracy.
+const DIVERGENCE: f64 = 1e8;
+/// Iterations between copies of the iterate; a quick solve makes none.
+const CHECKPOINT_SPACING: usize = 25;
+
+/// Watches the residual norms of one run, which start from one.
+pub struct Monitor<'a, B: Backend, T: Scalar> {
+    backend: &'a B,
+    rows: usize,
+    target: f64,
+    limit: usize,
+    /// Whether another method is waiting, so that slow progress is a reason to stop.
+    impatient: bool,
+    observer: &'a mut dyn FnMut(f64),
+    history: Vec<f64>,
+    checkpoint: Option<Checkpoint<B::Vector<T>>>,
+}
+
+struct Checkpoint<V> {
+    x: V,
+    residual: f64,
+    iteration: usize,
+}
+
+impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
+    pub fn new(
+        (backend, rows): (&'a B, usize),
+        target: f64,
+        limit: usize,
+        impatient: bool,
+        observer: &'a mut dyn FnMut(f64),
+    ) -> Self {
+        Self {
+            backend,
+            rows,
+            target,
+            limit,
+            impatient,
+            observer,
+            history: Vec::new(),
+            checkpoint: None,
+        }
+    }
+
+    /// Takes the residual after one more iteration, and tells whether to stop.
+    pub fn check(&mut self, residual: f64) -> Option<Stop> {
+        self.history.push(residual);
+        (self.observer)(residual);
+        if residual <= self.target {
+            Some(Stop::Converged)
+        } else if !residual.is_finite() {
+            Some(Stop::Breakdown)
+        } else if residual > DIVERGENCE {
+            Some(Stop::Diverged)
+        } else if self.history.len() >= self.limit {
+            Some(Stop::OutOfIterations)
+        } else {
+            (self.impatient && self.is_hopeless()).then_some(Stop::Stalled)
+        }
+    }
+
+    /// Whether the recent rate of progress would miss the iteration limit by far.
+    fn is_hopeless(&self) -> bool {
+        let done = self.history.len();
+        if done < (self.limit / 8).max(20) {
+            return false;
+        }
+        // Minima over stretches, since residuals need not fall steadily and often rise at first.
+        let least = |from: usize, to: usize| {
+            self.history[from..to].iter().copied().fold(f64::INFINITY, f64::min)
+        };
+        let (earlier, recent) = (least(done / 4, done / 2), least(done / 2, done));
+        let rate = (earlier / recent).ln() / (done / 2) as f64;
+        rate * ((2 * self.limit - done) as f64) < (recent / self.target).ln()
+    }
+
+    /// Now and then copies the iterate that has the last checked residual, if that is a record.
+    pub fn remember(&mut self, x: &B::Vector<T>) -> Result<()> {
+        let (iteration, residual) =
+            (self.history.len(), self.history.last().copied().unwrap_or(1.0));
+        let (since, record) =
+            self.checkpoint.as_ref().map_or((0, 1.0), |old| (old.iteration, old.residual));
+        let spacing = if since == 0 { CHECKPOINT_SPACING } else { CHECKPOINT_SPACING / 5 };
+        if iteration >= since + spacing && residual < 0.5 * record {
+            let mut copy = match self.checkpoint.take() {
+                Some(old) => old.x,
+                None => self.backend.zeros(self.rows)?,
+            };
+            self.backend.copy::<T>(x, &mut copy);
+            self.checkpoint = Some(Checkpoint { x: copy, residual, iteration });
+        }
+        Ok(())
+    }
+
+    /// Puts the remembered iterate back if the last is worse, and returns the iterations done.
+    pub fn finish(self, x: &mut B::Vector<T>) -> usize {
+        let last = self.history.last().copied().unwrap_or(1.0);
+        if let Some(best) = self.checkpoint.filter(|best| last.is_nan() || best.residual < last) {
+            *x = best.x;
+        }
+        self.history.len()
+    }
+}

@@ -1,0 +1,25 @@
+//! Krylov methods, multigrid and the choice among them, written once above a backend
+//! [seam](seam), and the [`Cpu`] backend.
+
+mod amg;
+mod auto;
+mod composite;
+#[cfg(any(test, feature = "conformance"))]
+pub mod conformance;
+pub mod cpu;
+mod driver;
+mod error;
+pub mod gallery;
+mod host_memory;
+mod krylov;
+mod params;
+mod precond;
+mod relax;
+pub mod seam;
+
+pub use auto::rigid_body_modes;
+pub use cpu::Cpu;
+pub use driver::{Attempt, Event, Family, Options, Report, Seconds, Solver, Status};
+pub use error::{Error, Result};
+pub use params::{Parameters, describe_parameters};
+pub use precond::{Field, Level};

@@ -1,0 +1,96 @@
+//! The Chebyshev smoother, after Adams, Brezina, Hu and Tuminaro, "Parallel multigrid smoothing:
+//! polynomial versus Gauss-Seidel" (2003).
+
+use sparsum_matrix::Scalar;
+
+use super::polynomial::{Step, Weights};
+use super::{Target, spectrum};
+use crate::Result;
+use crate::params::Keys;
+use crate::seam::{Backend, Diagonal};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Params {
+    pub degree: usize,
+    pub higher: f64,
+    pub lower: f64,
+    pub power_iters: usize,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self { degree: 2, higher: 1.0, lower: 0.15, power_iters: 0 }
+    }
+}
+
+impl Params {
+    pub fn visit(&mut self, keys: &mut Keys) {
+        keys.within("degree", &mut self.degree, 1..=100, "chebyshev: the degree of the polynomial");
+        keys.within(
+            "higher",
+            &mut self.higher,
+            0.1..=10.0,
+            "chebyshev: a safety factor on the largest eigenvalue",
+        );
+        keys.within(
+            "lower",
+            &mut self.lower,
+            0.0..=0.99,
+            "chebyshev: the lower end, as a share of the upper one",
+        );
+        keys.within(
+            "power_iters",
+            &mut self.power_iters,
+            0..=200,
+            "chebyshev: steps to estimate the largest eigenvalue; 0 bounds it row by row (l1 scaling)",
+        );
+    }
+
+    pub fn design<B: Backend, T: Scalar, U: Scalar>(
+        &self,
+        target: &Target<'_, B, T, U>,
+    ) -> Result<(Weights<B, U>, Vec<Step>)> {
+        let (weights, largest) = if self.power_iters == 0 {
+            (Weights::diagonal(target, Diagonal::InverseAbsoluteSum)?, 1.0)
+        } else {
+            let weights = Weights::inverse(target)?;
+            let largest = spectrum::estimate(target, &weights, self.power_iters)?;
+            (weights, largest)
+        };
+        let upper = self.higher * largest;
+        Ok((weights, steps(self.degree, self.lower * upper, upper)))
+    }
+}
+
+/// The three-term recurrence of the polynomial that is smallest on `[lower, upper]`.
+fn steps(degree: usize, lower: f64, upper: f64) -> Vec<Step> {
+    let (centre, radius) = ((upper + lower) / 2.0, (upper - lower) / 2.0);
+    let mut rho = radius / centre;
+    let later = std::iter::repeat_with(|| {
+        let last = rho;
+        rho = 1.0 / (2.0 * centre / radius - last);
+        Step { momentum: rho * last, gain: 2.0 * rho / radius }
+    });
+    std::iter::once(Step { momentum: 0.0, gain: 1.0 / centre }).chain(later).take(degree).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_error_reaches_the_chebyshev_bound_and_no_more() {
+        for degree in 1..8 {
+            let steps = steps(degree, 0.2, 2.0);
+            let error = |eigenvalue: f64| {
+                let next = |(now, before): (f64, f64), step: &Step| {
+                    (now + step.momentum * (now - before) - step.gain * eigenvalue * now, now)
+                };
+                steps.iter().fold((1.0, 1.0), next).0.abs()
+            };
+            let worst = (0..=900).map(|i| error(0.2 + f64::from(i) * 0.002)).fold(0.0, f64::max);
+            let bound = 1.0 / (degree as f64 * (2.2f64 / 1.8).acosh()).cosh();
+            assert!((worst - bound).abs() < 1e-12, "degree {degree}: {worst} against {bound}");
+        }
+    }
+}

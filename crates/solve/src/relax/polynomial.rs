@@ -1,0 +1,107 @@
+//! Smoothers that are a polynomial in `W A` for a diagonal or block diagonal `W`: damped Jacobi,
+//! SPAI-0 (Bröker and Grote, 2002) and Chebyshev differ only in `W` and the steps.
+//!
+//! Traffic a step: the matrix once, and four vectors. A step from zero needs no product.
+
+use sparsum_matrix::Scalar;
+
+use super::{Iterate, Smoother, Target};
+use crate::Result;
+use crate::seam::{Backend, Coefficient, Diagonal, Finish, Shape};
+
+/// `x += momentum (x - previous x) + gain W (b - A x)`.
+#[derive(Debug, Clone, Copy)]
+pub struct Step {
+    pub momentum: f64,
+    pub gain: f64,
+}
+
+/// An approximate inverse that is cheap to apply.
+pub enum Weights<B: Backend, U: Scalar> {
+    Diagonal(B::Vector<U>),
+    Blocks { inverse: B::Operator<U>, residual: B::Vector<U>, correction: B::Vector<U> },
+}
+
+impl<B: Backend, U: Scalar> Weights<B, U> {
+    pub fn diagonal<T: Scalar>(target: &Target<'_, B, T, U>, kind: Diagonal) -> Result<Self> {
+        let backend = target.backend;
+        let mut weights = backend.zeros(target.a.rows())?;
+        backend.convert::<T, U>(
+            1.0 / target.factor,
+            &backend.diagonal(target.a, kind)?,
+            &mut weights,
+        );
+        Ok(Self::Diagonal(weights))
+    }
+
+    /// The inverse of the diagonal, or of the diagonal blocks where a node has several unknowns.
+    pub fn inverse<T: Scalar>(target: &Target<'_, B, T, U>) -> Result<Self> {
+        if target.block == 1 {
+            return Self::diagonal(target, Diagonal::Inverse);
+        }
+        let (backend, rows) = (target.backend, target.a.rows());
+        let inverse = backend.invert_blocks(target.a, target.block)?;
+        Ok(Self::Blocks {
+            inverse: backend.freeze::<T, U>(&inverse, 1.0 / target.factor)?,
+            residual: backend.zeros(rows)?,
+            correction: backend.zeros(rows)?,
+        })
+    }
+
+    /// `y = W x`.
+    pub fn apply(&self, backend: &B, x: &B::Vector<U>, y: &mut B::Vector<U>) {
+        match self {
+            Self::Diagonal(weights) => backend.weigh::<U>(1.0, weights, x, y),
+            Self::Blocks { inverse, .. } => backend.apply::<U>(inverse, x, y, Finish::Set),
+        }
+    }
+}
+
+pub struct Polynomial<B: Backend, U: Scalar> {
+    pub backend: B,
+    pub weights: Weights<B, U>,
+    pub steps: Vec<Step>,
+}
+
+impl<B: Backend, U: Scalar> Smoother<B, U> for Polynomial<B, U> {
+    fn smooth(
+        &mut self,
+        a: &B::Operator<U>,
+        b: &B::Vector<U>,
+        iterate: &mut Iterate<B::Vector<U>>,
+        from_zero: bool,
+    ) {
+        let (backend, Iterate { x, spare }) = (&self.backend, iterate);
+        for (index, &Step { momentum, gain }) in self.steps.iter().enumerate() {
+            let keep = 1.0 + momentum;
+            let recall = if from_zero && index == 1 { 0.0 } else { -momentum };
+            match (&mut self.weights, from_zero && index == 0) {
+                (Weights::Diagonal(weights), true) => backend.weigh::<U>(gain, weights, b, spare),
+                (Weights::Diagonal(weights), false) => {
+                    backend.apply::<U>(
+                        a,
+                        x,
+                        spare,
+                        Finish::Relax { b, weights, keep, recall, gain },
+                    );
+                }
+                (Weights::Blocks { inverse, correction, .. }, true) => {
+                    backend.apply::<U>(inverse, b, correction, Finish::Set);
+                    backend.convert::<U, U>(gain, correction, spare);
+                }
+                (Weights::Blocks { inverse, residual, correction }, false) => {
+                    backend.apply::<U>(a, x, residual, Finish::Residual(b));
+                    backend.apply::<U>(inverse, residual, correction, Finish::Set);
+                    backend.combine::<U>(
+                        Coefficient::real(keep),
+                        x,
+                        Coefficient::real(recall),
+                        spare,
+                    );
+                    backend.add_scaled(U::from_real(gain), correction, spare);
+                }
+            }
+            std::mem::swap(x, spare);
+        }
+    }
+}
