@@ -1,0 +1,197 @@
+// Matrix-vector products in the two frozen formats, each fused with what follows it.
+//
+// Sliced ELLPACK gives a thread to each row of a 32-row slice. A slice whose entries lie on few
+// diagonals stores one index a step instead of 32. Compressed rows give a group of lanes to each
+// row, for matrices that are small or irregular.
+
+struct Slices {
+    // Where each slice starts among the steps of 32 values, and among the index words.
+    const i64* steps;
+    const i64* starts;
+    u32* words;
+    i64 rows, cols;
+};
+
+enum { SET, ADD, RESIDUAL, DOT, RELAX };
+
+struct Finish {
+    i64 kind;
+    const T* b;
+    const T* weights;
+    double keep, recall, gain;
+    Total total;
+};
+
+// What a row needs beside its product. It is loaded first, so that its latency overlaps.
+struct Ending {
+    T b, weight, rest;
+
+    INLINE Ending(const Finish& finish, bool live, i64 row, const T* x, const T* y) {
+        b = live && finish.b ? finish.b[row] : T(0);
+        weight = rest = 0;
+        if (live && finish.kind == ADD) rest = y[row];
+        if (live && finish.kind == RELAX) {
+            weight = scaled(finish.weights[row], finish.gain);
+            rest = scaled(x[row], finish.keep);
+            if (finish.recall != 0) rest += scaled(y[row], finish.recall);
+        }
+    }
+
+    INLINE T value(const Finish& finish, T product) const {
+        if (finish.kind == RESIDUAL) return b - product;
+        return finish.kind == RELAX ? rest + weight * (b - product) : rest + product;
+    }
+};
+
+// Matrix entries are read once, so they should not push the vector out of the cache.
+template <class S> INLINE S stream(const S* place) { return __ldcs(place); }
+INLINE Complex stream(const Complex* place) {
+    double2 parts = __ldcs((const double2*)place);
+    return {parts.x, parts.y};
+}
+
+// Steps whose loads are in flight together.
+#define BATCH (IS_COMPLEX ? 2 : 4)
+
+template <class Column>
+INLINE T strided_product(int count, const T* values, int stride, const T* __restrict__ x, Column column) {
+    T sum = 0;
+    for (int first = 0; first < count; first += BATCH) {
+        T value[BATCH], factor[BATCH];
+        u32 place[BATCH];
+#pragma unroll
+        for (int k = 0; k < BATCH; k++) {
+            bool inside = first + k < count;
+            value[k] = inside ? stream(values + (i64)(first + k) * stride) : T(0);
+            place[k] = inside ? column(first + k) : 0;
+        }
+#pragma unroll
+        for (int k = 0; k < BATCH; k++) factor[k] = first + k < count ? x[place[k]] : T(0);
+#pragma unroll
+        for (int k = 0; k < BATCH; k++) sum += value[k] * factor[k];
+    }
+    return sum;
+}
+
+KERNEL __launch_bounds__(BLOCK, sizeof(T) == 4 ? 6 : 4)
+multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restrict__ y, Finish finish) {
+    T dot = 0;
+    for (i64 row = thread_index(); row - warp_lane() < a.rows; row += thread_count()) {
+        i64 slice = row / 32, step = a.steps[slice], start = a.starts[slice];
+        int width = a.steps[slice + 1] - step;
+        Ending ending(finish, row < a.rows, row, x, y);
+        const T* own = values + 32 * step + warp_lane();
+        const u32* words = a.words + start;
+        T product;
+        if (a.starts[slice + 1] - start == width) {
+            // Padding may point outside the matrix; its value is zero, so any column will do.
+            u32 base = row, last = a.cols - 1;
+            product = strided_product(width, own, 32, x, [&](int k) { return min(base + __ldg(words + k), last); });
+        } else {
+            product = strided_product(width, own, 32, x, [&](int k) { return stream(words + 32 * k + warp_lane()); });
+        }
+        if (row < a.rows) y[row] = ending.value(finish, product);
+        dot += conjugate(ending.b) * product;
+    }
+    if (finish.kind == DOT) grid_sum(dot, finish.total);
+}
+
+KERNEL __launch_bounds__(BLOCK, sizeof(T) == 4 ? 6 : 4)
+multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Finish finish) {
+    T dot = 0;
+    for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {
+        Row row(a, thread);
+        Ending ending(finish, row.leads, row.index, x, y);
+        i64 first = row.begin + row.lane;
+        int count = (row.end - first + row.lanes - 1) >> a.lane_bits;
+        auto column = [&](int k) { return __ldg(a.columns + first + ((i64)k << a.lane_bits)); };
+        T product = row.sum(strided_product(count, a.values + first, row.lanes, x, column));
+        if (row.leads) y[row.index] = ending.value(finish, product);
+        dot += conjugate(ending.b) * product;
+    }
+    if (finish.kind == DOT) grid_sum(dot, finish.total);
+}
+
+// Walks a slice's rows together. Each step takes the leftmost diagonal that some row has next.
+struct DiagonalWalk {
+    static const int NONE = 0x7fffffff;
+    i64 next, end;
+    int row;
+
+    INLINE DiagonalWalk(const CsrOf<Wide>& a) : row(thread_index()) {
+        bool live = thread_index() < a.rows;
+        next = live ? a.offsets[row] : 0;
+        end = live ? a.offsets[row + 1] : 0;
+    }
+
+    // Returns the diagonal, and sets `entry` to this row's entry on it, or to -1.
+    INLINE int step(const CsrOf<Wide>& a, i64& entry) {
+        int own = next < end ? (int)a.columns[next] - row : NONE;
+        int least = -group_max(-own, 32);
+        entry = own == least && own != NONE ? next++ : -1;
+        return least;
+    }
+};
+
+#define LONGEST_SLICED_ROW 1024
+
+KERNEL measure_slices(CsrOf<Wide> a, u32* steps, u32* words) {
+    if (thread_index() - warp_lane() >= a.rows) return;
+    DiagonalWalk walk(a);
+    i64 longest = group_max(walk.end - walk.next, 32), diagonals = 0, entry;
+    i64 most = longest > 256 ? 0 : longest + longest / 3;
+    while (diagonals <= most && walk.step(a, entry) != DiagonalWalk::NONE) diagonals++;
+    if (warp_lane() == 0) {
+        steps[thread_index() / 32] = diagonals <= most ? diagonals : longest;
+        words[thread_index() / 32] = diagonals <= most ? diagonals : 32 * longest;
+        // One thread must not walk a very long row alone. This count makes the host give up.
+        if (longest > LONGEST_SLICED_ROW) steps[thread_index() / 32] = words[thread_index() / 32] = 0xffffffffu;
+    }
+}
+
+KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 with_words, T* values) {
+    if (thread_index() - warp_lane() >= a.rows) return;
+    i64 slice = thread_index() / 32, width = to.steps[slice + 1] - to.steps[slice];
+    bool on_diagonals = to.starts[slice + 1] - to.starts[slice] == width;
+    u32* words = to.words + to.starts[slice];
+    values += 32 * to.steps[slice] + warp_lane();
+    DiagonalWalk walk(a);
+    u32 column = 0;
+    for (i64 k = 0; k < width; k++) {
+        i64 entry;
+        if (on_diagonals) {
+            int diagonal = walk.step(a, entry);
+            if (with_words && warp_lane() == 0) words[k] = diagonal;
+        } else {
+            entry = walk.next < walk.end ? walk.next++ : -1;
+            // Padding repeats a column that is in the cache anyway.
+            if (with_words && entry >= 0) column = a.columns[entry];
+            if (with_words) words[32 * k + warp_lane()] = column;
+        }
+        values[32 * k] = entry >= 0 ? T(scaled(a.values[entry], factor)) : T(0);
+    }
+}
+
+// Substitution without a launch for each level (Liu et al., 2016): a thread waits for the rows
+// that it needs. Rows are listed by level and blocks draw their share in the order in which they
+// start, so a thread only ever waits for one that is running or done.
+KERNEL substitute(Csr a, const u32* order, const T* inverse_diagonal, const T* b, T* x, u32* ready) {
+    __shared__ i64 first;
+    if (threadIdx.x == 0) first = (i64)atomicAdd(ready + a.rows, 1) * blockDim.x;
+    __syncthreads();
+    if (first + threadIdx.x >= a.rows) return;
+    u32 row = order[first + threadIdx.x];
+    T rest = b[row];
+    for (i64 e = a.offsets[row], end = a.offsets[row + 1]; e <= end;) {
+        if (e == end) {
+            x[row] = rest * inverse_diagonal[row];
+            __threadfence();
+            *(volatile u32*)(ready + row) = 1;
+            e++;
+        } else if (load_fresh(ready + a.columns[e])) {
+            __threadfence();
+            rest = rest - a.values[e] * load_fresh(x + a.columns[e]);
+            e++;
+        }
+    }
+}

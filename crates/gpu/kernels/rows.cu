@@ -1,0 +1,136 @@
+// Measures of single rows: diagonals, the survey, and strength of connection.
+
+struct Measures {
+    T diagonal, sum;
+    // The absolute sum of the entries off the diagonal, and the largest entry.
+    double others, largest;
+
+    INLINE Measures(const Csr& a, const Row& row) : diagonal(0), sum(0), others(0), largest(0) {
+        FOR_ENTRIES(e, row) {
+            T value = a.values[e];
+            double size = modulus(value);
+            if (a.columns[e] == row.index) diagonal = value; else others += size;
+            sum += value;
+            largest = max(largest, size);
+        }
+        diagonal = row.sum(diagonal), sum = row.sum(sum);
+        others = row.sum(others), largest = row.most(largest);
+    }
+    INLINE bool is_decoupled() const { return others <= DECOUPLED * modulus(diagonal); }
+};
+
+// In the order of the host's `Diagonal`.
+enum { INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED, SUM };
+
+KERNEL diagonal(Csr a, i64 kind, T* result) {
+    Row row(a);
+    Measures m(a, row);
+    double size = modulus(m.diagonal), squares = 0;
+    T value = m.sum;
+    switch (kind) {
+    case INVERSE: value = inverse_or_zero(m.diagonal); break;
+    case LEAST_SQUARES:
+        value = inverse_or_zero(m.diagonal);
+        FOR_ENTRIES(e, row) squares += squared(a.values[e] * value);
+        value = scaled(value, inverse_or_zero(row.sum(squares)));
+        break;
+    case INVERSE_ABSOLUTE_SUM:
+        value = scaled(size == 0 ? T(1) : over(conjugate(m.diagonal), T(size)), inverse_or_zero(size + m.others));
+        break;
+    case INVERSE_LARGEST: value = inverse_or_zero(m.largest); break;
+    case INVERSE_ROOT: value = inverse_or_zero(sqrt(size == 0 ? m.largest : size)); break;
+    case INVERSE_DECOUPLED: value = m.is_decoupled() ? inverse_or_zero(m.diagonal) : T(0); break;
+    case COUPLED: value = m.is_decoupled() ? 0 : 1; break;
+    }
+    if (row.leads) result[row.index] = value;
+}
+
+// The fields of the host's `Survey`: counts, then maxima. The smallest scale is stored inverted.
+#define COUNTS 11
+KERNEL survey(Csr a, u64* fields) {
+    __shared__ u64 of_block[COUNTS + 3];
+    if (threadIdx.x < COUNTS + 3) of_block[threadIdx.x] = 0;
+    __syncthreads();
+    u32 counts[COUNTS] = {};
+    u64 maxima[3] = {};
+    for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {
+        Row row(a, thread);
+        Measures m(a, row);
+        if (!row.leads) continue;
+        double size = modulus(m.diagonal), total = size + m.others;
+        bool negative = re(m.diagonal) < 0;
+        maxima[0] = max(maxima[0], (u64)(row.end - row.begin));
+        counts[0] += !(total < INFINITE);
+        counts[1] += total == 0;
+        if (!(total < INFINITE) || total == 0) continue;
+        counts[2] += size == 0;
+        counts[3] += negative;
+        counts[4] += size < WEAK_DIAGONAL * m.largest;
+        counts[5] += size >= m.others - ROUNDING * total;
+        counts[6] += size >= 1.25 * m.others;
+        counts[7] += m.is_decoupled();
+        counts[8] += m.is_decoupled() && negative;
+        counts[9] += modulus(m.sum) <= ROUNDING * total;
+        counts[10] += !m.is_decoupled() && re(m.sum - m.diagonal) * (negative ? -1 : 1) > -0.5 * m.others;
+        maxima[1] = max(maxima[1], (u64)__double_as_longlong(m.largest));
+        maxima[2] = max(maxima[2], ~(u64)__double_as_longlong(m.largest));
+    }
+#pragma unroll
+    for (int k = 0; k < COUNTS; k++) {
+        u32 count = group_sum(counts[k], 32);
+        if (warp_lane() == 0 && count) atomicAdd(of_block + k, (u64)count);
+    }
+#pragma unroll
+    for (int k = 0; k < 3; k++) {
+        u64 most = group_max(maxima[k], 32);
+        if (warp_lane() == 0) atomicMax(of_block + COUNTS + k, most);
+    }
+    __syncthreads();
+    if (threadIdx.x < COUNTS) atomicAdd(fields + threadIdx.x, of_block[threadIdx.x]);
+    else if (threadIdx.x < COUNTS + 3) atomicMax(fields + threadIdx.x, of_block[threadIdx.x]);
+}
+
+KERNEL scale(const T* left, Csr a, const T* right, T* values) {
+    Row row(a);
+    FOR_ENTRIES(e, row) values[e] = (left ? left[row.index] : T(1)) * a.values[e] * (right ? right[a.columns[e]] : T(1));
+}
+
+KERNEL diagonal_roots(Csr a, double* roots) {
+    Row row(a);
+    double root = sqrt(modulus(diagonal_entry(a, row)));
+    if (row.leads) roots[row.index] = root;
+}
+
+KERNEL links_against_diagonal(Csr a, double threshold, const double* roots, u8* links) {
+    Row row(a);
+    double bar = threshold * roots[row.index];
+    FOR_ENTRIES(e, row) {
+        u32 column = a.columns[e];
+        links[e] = column != row.index && modulus(a.values[e]) > bar * roots[column] ? DEPENDS | MUTUAL : 0;
+    }
+}
+
+// How hard an entry pulls, in a row whose diagonal has the sign of `sign`.
+INLINE double pull(T value, double sign) { return IS_COMPLEX ? modulus(value) : -re(value) * copysign(1.0, sign); }
+
+// The pull that each row calls strong, with the diagonal's sign; infinite without links.
+KERNEL row_bars(Csr a, double threshold, double* bars) {
+    Row row(a);
+    Measures m(a, row);
+    double strongest = 0, size = modulus(m.diagonal);
+    FOR_ENTRIES(e, row) if (a.columns[e] != row.index) strongest = max(strongest, pull(a.values[e], re(m.diagonal)));
+    strongest = row.most(strongest);
+    bool linked = strongest > 0 && size > 0 && size <= 10 * m.others;
+    if (row.leads) bars[row.index] = linked ? copysign(max(threshold * strongest, 2.3e-308), re(m.diagonal)) : INFINITE;
+}
+
+KERNEL links_against_row(Csr a, const double* __restrict__ bars, u8* __restrict__ links) {
+    Row row(a);
+    double bar = bars[row.index];
+    FOR_ENTRIES(e, row) {
+        u32 column = a.columns[e];
+        double own = pull(a.values[e], bar), other = fabs(bars[column]);
+        bool depends = column != row.index && own >= fabs(bar) && other < INFINITE;
+        links[e] = depends ? DEPENDS | (own >= other ? MUTUAL : 0) : 0;
+    }
+}

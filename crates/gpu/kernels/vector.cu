@@ -1,0 +1,80 @@
+// Vector updates and reductions. Each reads and writes its vectors once.
+
+struct Coefficient {
+    double re, im;
+    const T* numerator;
+    const T* denominator;
+
+    INLINE T value() const {
+#if IS_COMPLEX
+        T factor(re, im);
+#else
+        T factor = re;
+#endif
+        T below = denominator ? *denominator : T(1);
+        return is_zero(below) ? T(0) : factor * over(numerator ? *numerator : T(1), below);
+    }
+};
+
+KERNEL fill(i64 n, Coefficient value, T* x) {
+    T constant = value.value();
+    FOR_INDICES(i, n) x[i] = constant;
+}
+
+KERNEL randomize(i64 n, i64 seed, T* x) {
+    FOR_INDICES(i, n) x[i] = (priority(priority(i) ^ (u32)seed * 0x9e3779b9u) - 1) / 1073741824.0 - 1;
+}
+
+// From the same type, and from the other real type.
+KERNEL rescale(i64 n, double factor, const T* __restrict__ x, T* __restrict__ y) {
+    FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);
+}
+
+KERNEL convert(i64 n, double factor, const Other* __restrict__ x, T* __restrict__ y) {
+    FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);
+}
+
+KERNEL combine(i64 n, Coefficient alpha, const T* __restrict__ x, Coefficient beta, T* __restrict__ y) {
+    T a = alpha.value(), b = beta.value();
+    FOR_INDICES(i, n) y[i] = a * x[i] + b * y[i];
+}
+
+KERNEL weigh(i64 n, double factor, const T* __restrict__ weights, const T* __restrict__ x, T* __restrict__ y) {
+    FOR_INDICES(i, n) y[i] = scaled(weights[i] * x[i], factor);
+}
+
+KERNEL descend(i64 n, Coefficient alpha, const T* __restrict__ p, const T* __restrict__ q,
+               T* __restrict__ x, T* __restrict__ r, Total total) {
+    T a = alpha.value(), sum = 0;
+    FOR_INDICES(i, n) {
+        T residual = r[i] - a * q[i];
+        x[i] += a * p[i];
+        r[i] = residual;
+        sum += conjugate(residual) * residual;
+    }
+    grid_sum(sum, total);
+}
+
+KERNEL deflate(i64 n, const T* along, const T* __restrict__ v, T* __restrict__ w, const T* __restrict__ next, Total total) {
+    T a = *along, sum = 0;
+    FOR_INDICES(i, n) {
+        T rest = w[i] - a * v[i];
+        w[i] = rest;
+        sum += conjugate(next ? next[i] : rest) * rest;
+    }
+    grid_sum(sum, total);
+}
+
+KERNEL dot(i64 n, const T* __restrict__ x, const T* __restrict__ y, Total total) {
+    T sum = 0;
+    FOR_INDICES(i, n) sum += conjugate(x[i]) * y[i];
+    grid_sum(sum, total);
+}
+
+// Non-negative doubles are ordered like their bits, with NaN above infinity.
+KERNEL largest(i64 n, const T* __restrict__ x, u64* bits) {
+    u64 most = 0;
+    FOR_INDICES(i, n) most = max(most, (u64)__double_as_longlong(modulus(x[i])) << 1 >> 1);
+    most = group_max(most, 32);
+    if (warp_lane() == 0) atomicMax(bits, most);
+}

@@ -1,0 +1,164 @@
+//! Sparse matrix algebra on the device.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::Result;
+use sparsum_solve::seam::{Algebra, Diagonal, MAX_DENSE_BLOCK, Shape, Storage, Survey};
+
+use super::Cuda;
+use super::matrix::Matrix;
+use crate::launch::{Grid, launch};
+use crate::memory::Buffer;
+
+impl Algebra for Cuda {
+    fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
+        let fields = self.zeroed::<Survey>(1)?;
+        launch!(
+            self,
+            Rows::<T>::survey,
+            self.looping((a.rows() << a.lane_bits()).div_ceil(4)),
+            a,
+            fields
+        );
+        let survey = fields.element(0)?;
+        let smallest = (!survey.smallest_scale.to_bits()).min(f64::INFINITY.to_bits());
+        Ok(Survey { smallest_scale: f64::from_bits(smallest), ..survey })
+    }
+
+    fn diagonal<T: Scalar>(&self, a: &Matrix<T>, kind: Diagonal) -> Result<Buffer<T>> {
+        let result = self.buffer(a.rows())?;
+        launch!(self, Rows::<T>::diagonal, a.grid(), a, kind as usize, result);
+        Ok(result)
+    }
+
+    fn scale<T: Scalar>(
+        &self,
+        left: Option<&Buffer<T>>,
+        a: &Matrix<T>,
+        right: Option<&Buffer<T>>,
+    ) -> Result<Matrix<T>> {
+        assert!(
+            left.is_none_or(|left| left.len() == a.rows())
+                && right.is_none_or(|right| right.len() == a.cols())
+        );
+        let values = self.buffer(a.entries())?;
+        launch!(self, Rows::<T>::scale, a.grid(), left, a, right, values);
+        Ok(a.with_values(values))
+    }
+
+    fn add<T: Scalar>(&self, a: &Matrix<T>, factor: T, b: &Matrix<T>) -> Result<Matrix<T>> {
+        assert_eq!((a.rows(), a.cols()), (b.rows(), b.cols()));
+        let rows = a.rows();
+        let (left, stack) = (
+            self.blank(rows, 2 * rows, 2 * rows)?,
+            self.blank(2 * rows, a.cols(), a.entries() + b.entries())?,
+        );
+        for (start, part) in [(0, a), (a.entries(), b)] {
+            stack.columns.copy_from(start, &part.columns);
+            stack.values.copy_from(start, &part.values);
+        }
+        let factor = self.vector(&[factor])?;
+        launch!(
+            self,
+            Product::<T>::prepare_sum,
+            self.looping(rows),
+            a,
+            b,
+            factor,
+            left,
+            stack.offsets
+        );
+        self.product(None, &left, &stack)
+    }
+
+    fn transpose<T: Scalar>(&self, a: &Matrix<T>, conjugate: bool) -> Result<Matrix<T>> {
+        let counts = self.zeroed(a.cols())?;
+        launch!(
+            self,
+            Transpose::<T>::count_columns,
+            self.looping(a.entries()),
+            a.entries(),
+            a.columns,
+            counts
+        );
+        let unsorted = self.shaped::<T>(&counts, a.rows())?;
+        launch!(self, Transpose::<T>::scatter_entries, a.grid(), a, conjugate, counts, unsorted);
+        let sorted = Matrix::new(
+            a.rows(),
+            unsorted.offsets.clone(),
+            self.buffer(a.entries())?,
+            self.buffer(a.entries())?,
+        );
+        let long_rows = self.zeroed::<u32>(2 + a.entries() / 1024)?;
+        launch!(
+            self,
+            Transpose::<T>::sort_short_rows,
+            unsorted.grid(),
+            unsorted,
+            sorted,
+            long_rows
+        );
+        let grid = Grid {
+            blocks: self.multiprocessors.min(a.entries() / 1024),
+            threads: 1024,
+            shared_bytes: 0,
+        };
+        launch!(self, Transpose::<T>::sort_long_rows, grid, sorted, long_rows);
+        Ok(sorted)
+    }
+
+    fn multiply<T: Scalar>(&self, a: &Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
+        self.product(None, a, b)
+    }
+
+    fn galerkin<T: Scalar>(
+        &self,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let coarse = self.product(None, r, &self.product(None, a, p)?)?;
+        launch!(self, Product::<T>::drop_noise, Grid::threads(coarse.rows()), coarse, r, a);
+        Ok(coarse)
+    }
+
+    fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        let nodes = a.rows() / block;
+        let squares = Matrix::new(
+            a.cols(),
+            self.buffer(nodes + 1)?,
+            a.columns.clone(),
+            self.buffer(a.entries())?,
+        );
+        let to_node = self.blank(a.rows(), nodes, a.rows())?;
+        launch!(
+            self,
+            Product::<T>::prepare_tiles,
+            self.looping(a.entries().max(a.rows())),
+            a,
+            block,
+            squares.offsets,
+            squares.values,
+            to_node
+        );
+        let tiles = self.product(None, &squares, &to_node)?;
+        launch!(self, Product::<T>::finish_tiles, tiles.grid(), tiles);
+        Ok(tiles)
+    }
+
+    fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        assert!(block <= MAX_DENSE_BLOCK && a.rows().is_multiple_of(block));
+        let scales = self.diagonal(a, Diagonal::InverseRoot)?;
+        let (work, inverse) = (
+            self.buffer::<T>(a.rows() * block)?,
+            self.blank(a.rows(), a.rows(), a.rows() * block)?,
+        );
+        let threads = (block * block).div_ceil(2).next_multiple_of(32).min(1024);
+        let grid = Grid {
+            blocks: a.rows() / block,
+            threads,
+            shared_bytes: 2 * block * (size_of::<T>() + 4),
+        };
+        launch!(self, Inverse::<T>::invert_blocks, grid, a, block, scales, work, inverse);
+        Ok(inverse)
+    }
+}

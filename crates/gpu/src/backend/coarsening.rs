@@ -1,0 +1,145 @@
+//! Strength, aggregation and splitting on the device.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::Result;
+use sparsum_solve::seam::{Coarsening, JOINING_PASSES, Shape, Strength, Truncation};
+
+use super::Cuda;
+use super::matrix::Matrix;
+use crate::launch::launch;
+use crate::memory::Buffer;
+
+/// A coarse index, or none, for each row.
+pub struct Labels {
+    pub(super) of_row: Buffer<u32>,
+    pub(super) count: usize,
+}
+
+impl Cuda {
+    /// Runs `round(number, flag)` until a round no longer writes its number into the flag.
+    /// Looking at the flag costs more than a spare round does.
+    fn until_settled(&self, mut round: impl FnMut(usize, &Buffer<u32>)) -> Result<()> {
+        let last_busy_round = self.zeroed::<u32>(1)?;
+        for number in 1.. {
+            round(number, &last_busy_round);
+            if number >= 6 && number % 2 == 0 && last_busy_round.element(0)? as usize != number {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Coarsening for Cuda {
+    type Links = Buffer<u8>;
+    type Labels = Labels;
+
+    fn label_count(&self, labels: &Labels) -> usize {
+        labels.count
+    }
+
+    fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Buffer<u8>> {
+        let (measures, links) = (self.buffer::<f64>(a.rows())?, self.buffer(a.entries())?);
+        match rule {
+            Strength::Diagonal(threshold) => {
+                launch!(self, Rows::<T>::diagonal_roots, a.grid(), a, measures);
+                launch!(
+                    self,
+                    Rows::<T>::links_against_diagonal,
+                    a.grid(),
+                    a,
+                    threshold,
+                    measures,
+                    links
+                );
+            }
+            Strength::Relative(threshold) => {
+                launch!(self, Rows::<T>::row_bars, a.grid(), a, threshold, measures);
+                launch!(self, Rows::<T>::links_against_row, a.grid(), a, measures, links);
+            }
+        }
+        Ok(links)
+    }
+
+    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
+        let (n, grid) = (a.rows(), self.looping(a.rows()));
+        let (states, closed) = (self.zeroed::<u64>(n)?, self.zeroed::<u8>(n)?);
+        self.until_settled(|round, flag| {
+            // The first rounds admit only high priorities, whose winners rule out most other rows.
+            let floor = (1usize << 31) - (1 << 31 >> 4usize.saturating_sub(2 * (round - 1)));
+            launch!(
+                self,
+                Coarsen::<T>::claim,
+                a.grid(),
+                a,
+                links,
+                round,
+                floor,
+                states,
+                closed,
+                flag
+            );
+            launch!(self, Coarsen::<T>::take, a.grid(), a, links, round, states, closed);
+        })?;
+        let (mut of_row, mut spare) = (self.buffer(n)?, self.buffer(n)?);
+        launch!(self, Coarsen::<T>::mark_roots, grid, n, states, spare);
+        let (numbers, count) = self.scan(&spare)?;
+        launch!(self, Coarsen::<T>::label_by_root, grid, n, states, numbers, of_row);
+        for _ in 0..JOINING_PASSES {
+            launch!(self, Coarsen::<T>::join, a.grid(), a, links, of_row, spare);
+            std::mem::swap(&mut of_row, &mut spare);
+        }
+        Ok(Labels { of_row, count })
+    }
+
+    fn split<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
+        let (n, grid) = (a.rows(), self.looping(a.rows()));
+        let (of_row, beaten, weights) =
+            (self.zeroed::<u32>(n)?, self.zeroed::<u32>(n)?, self.buffer::<u64>(n)?);
+        launch!(self, Coarsen::<T>::count_dependants, a.grid(), a, links, of_row);
+        launch!(self, Coarsen::<T>::weigh_points, a.grid(), a, links, of_row, weights);
+        self.until_settled(|round, flag| {
+            launch!(self, Coarsen::<T>::contest, a.grid(), a, links, round, weights, beaten);
+            launch!(self, Coarsen::<T>::settle, a.grid(), a, links, round, weights, beaten, flag);
+        })?;
+        launch!(self, Coarsen::<T>::mark_coarse, grid, n, weights, of_row);
+        let (numbers, count) = self.scan(&of_row)?;
+        launch!(self, Coarsen::<T>::label_marked, grid, n, numbers, of_row);
+        Ok(Labels { of_row, count })
+    }
+
+    fn tentative<T: Scalar>(&self, labels: &Labels, block: usize) -> Result<Matrix<T>> {
+        self.spread(labels, block, None)
+    }
+
+    fn fit<T: Scalar>(
+        &self,
+        labels: &Labels,
+        block: usize,
+        candidates: &Buffer<T>,
+        width: usize,
+    ) -> Result<(Matrix<T>, Buffer<T>)> {
+        self.fit_candidates(labels, block, candidates, width)
+    }
+
+    fn smooth<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        links: Option<&Buffer<u8>>,
+        damping: f64,
+        tentative: &Matrix<T>,
+        truncation: Truncation,
+    ) -> Result<Matrix<T>> {
+        self.truncate(self.smoothed(a, links, damping, tentative)?, truncation)
+    }
+
+    fn interpolate<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        links: &Buffer<u8>,
+        coarse: &Labels,
+        truncation: Truncation,
+    ) -> Result<Matrix<T>> {
+        self.truncate(self.extended(a, links, coarse)?, truncation)
+    }
+}

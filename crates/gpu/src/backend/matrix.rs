@@ -1,0 +1,125 @@
+//! Setup matrices on the device: compressed rows with 64-bit offsets.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use sparsum_matrix::{Csr, Scalar};
+use sparsum_solve::seam::Shape;
+use sparsum_solve::{Error, Result};
+
+use super::Cuda;
+use super::operator::Slices;
+use crate::launch::{Argument, BLOCK, Grid, fields, launch};
+use crate::memory::Buffer;
+use crate::stream::Stream;
+
+/// A setup matrix on the device. Matrices with one pattern share it.
+#[derive(Clone)]
+pub struct Matrix<T> {
+    pub(super) cols: usize,
+    pub(super) offsets: Rc<Buffer<usize>>,
+    pub(super) columns: Rc<Buffer<u32>>,
+    pub(super) values: Rc<Buffer<T>>,
+    /// The sliced form of the pattern, if it suits it, once it has been frozen.
+    pub(super) slices: Rc<OnceCell<Option<Rc<Slices>>>>,
+}
+
+impl<T> Shape for Matrix<T> {
+    fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+    fn cols(&self) -> usize {
+        self.cols
+    }
+    fn entries(&self) -> usize {
+        self.columns.len()
+    }
+}
+
+impl<T> Matrix<T> {
+    pub(super) fn new(
+        cols: usize,
+        offsets: impl Into<Rc<Buffer<usize>>>,
+        columns: impl Into<Rc<Buffer<u32>>>,
+        values: Buffer<T>,
+    ) -> Self {
+        Self {
+            cols,
+            offsets: offsets.into(),
+            columns: columns.into(),
+            values: values.into(),
+            slices: Rc::default(),
+        }
+    }
+
+    pub(super) fn with_values<U>(&self, values: Buffer<U>) -> Matrix<U> {
+        Matrix {
+            slices: self.slices.clone(),
+            ..Matrix::new(self.cols, self.offsets.clone(), self.columns.clone(), values)
+        }
+    }
+
+    /// The base-two logarithm of the threads that share a row: about four entries to a thread,
+    /// or fewer where the matrix is too small to fill the card.
+    pub(super) fn lane_bits(&self) -> usize {
+        let share = if self.entries() < 1 << 18 { 1 } else { 4 };
+        (self.entries() / (share * self.rows()).max(1)).max(1).ilog2().min(5) as usize
+    }
+
+    /// A group of threads for each row.
+    pub(super) fn grid(&self) -> Grid {
+        Grid::threads(self.rows() << self.lane_bits())
+    }
+}
+
+impl<T: Scalar> Matrix<T> {
+    pub(super) fn from_host(stream: &Rc<Stream>, a: &Csr<T>) -> Result<Self> {
+        let (offsets, columns) =
+            (Buffer::from_host(stream, a.offsets())?, Buffer::from_host(stream, a.columns())?);
+        Ok(Self::new(a.cols(), offsets, columns, Buffer::from_host(stream, a.values())?))
+    }
+
+    pub(super) fn to_host(&self) -> Result<Csr<T>> {
+        Csr::new(
+            self.cols,
+            self.offsets.to_host()?,
+            self.columns.to_host()?,
+            self.values.to_host()?,
+        )
+        .map_err(|fault| Error::Device(format!("the GPU returned a damaged matrix: {fault}")))
+    }
+}
+
+/// The kernels' `Csr`.
+impl<T> Argument for Matrix<T> {
+    fn push(&self, words: &mut Vec<u64>) {
+        fields![self.offsets, self.columns, self.values, self.rows(), self.lane_bits()].push(words);
+    }
+}
+
+impl Cuda {
+    /// The offsets of rows with the given lengths, and their end.
+    pub(super) fn scan(&self, lengths: &Buffer<u32>) -> Result<(Buffer<usize>, usize)> {
+        let n = lengths.len();
+        let stretch = n.div_ceil(1024).max(1).next_multiple_of(4 * BLOCK);
+        let grid = Grid::threads(BLOCK * n.div_ceil(stretch).max(1));
+        let (sums, offsets) = (self.buffer::<usize>(grid.blocks)?, self.buffer(n + 1)?);
+        if grid.blocks > 1 {
+            launch!(self, Scan::<f64>::sum_stretches, grid, n, stretch, lengths, sums);
+        }
+        launch!(self, Scan::<f64>::scan_stretches, grid, n, stretch, lengths, sums, offsets);
+        let end = offsets.element(n)?;
+        Ok((offsets, end))
+    }
+
+    /// A matrix whose rows have the given lengths, for a kernel to fill.
+    pub(super) fn shaped<T>(&self, lengths: &Buffer<u32>, cols: usize) -> Result<Matrix<T>> {
+        let (offsets, entries) = self.scan(lengths)?;
+        Ok(Matrix::new(cols, offsets, self.buffer(entries)?, self.buffer(entries)?))
+    }
+
+    /// A matrix of known size, for a kernel to fill, offsets included.
+    pub(super) fn blank<T>(&self, rows: usize, cols: usize, entries: usize) -> Result<Matrix<T>> {
+        Ok(Matrix::new(cols, self.buffer(rows + 1)?, self.buffer(entries)?, self.buffer(entries)?))
+    }
+}

@@ -1,0 +1,164 @@
+//! Frozen matrices: the choice between slices and compressed rows, and products with them.
+
+use std::rc::Rc;
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::Result;
+use sparsum_solve::seam::{Finish, Kernels, Shape};
+
+use super::Cuda;
+use super::matrix::Matrix;
+use super::numbers::Total;
+use crate::launch::{Argument, Grid, fields, launch};
+use crate::memory::Buffer;
+
+/// With fewer rows than this, a thread to a row leaves the card idle.
+const FEWEST_SLICED_ROWS: usize = 1 << 15;
+
+/// The pattern of a matrix in slices of 32 rows.
+pub struct Slices {
+    steps: Buffer<usize>,
+    starts: Buffer<usize>,
+    words: Buffer<u32>,
+    rows: usize,
+    cols: usize,
+    value_count: usize,
+}
+
+impl Argument for Slices {
+    fn push(&self, words: &mut Vec<u64>) {
+        fields![self.steps, self.starts, self.words, self.rows, self.cols].push(words);
+    }
+}
+
+/// A frozen matrix on the device.
+pub struct Operator<T>(Format<T>);
+
+enum Format<T> {
+    Sliced(Rc<Slices>, Buffer<T>),
+    Rows(Matrix<T>),
+}
+
+impl Cuda {
+    pub(super) fn new_operator<T: Scalar, U: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        factor: f64,
+    ) -> Result<Operator<U>> {
+        assert!(size_of::<T>() == size_of::<U>().max(8), "setup matrices are in double precision");
+        let is_new = a.slices.get().is_none();
+        let slices = match a.slices.get() {
+            Some(known) => known.clone(),
+            None => self.plan_slices::<T, U>(a)?.map(Rc::new),
+        };
+        let format = if let Some(slices) = &slices {
+            let values = self.buffer(slices.value_count)?;
+            launch!(
+                self,
+                Operator::<U>::fill_slices,
+                Grid::threads(a.rows()),
+                a,
+                factor,
+                slices,
+                is_new,
+                values
+            );
+            Format::Sliced(slices.clone(), values)
+        } else {
+            let mut values = self.buffer(a.entries())?;
+            self.convert::<T, U>(factor, &a.values, &mut values);
+            Format::Rows(a.with_values(values))
+        };
+        a.slices.get_or_init(|| slices);
+        Ok(Operator(format))
+    }
+
+    /// Room for the slices, unless their padding would cost more than they gain.
+    fn plan_slices<T: Scalar, U: Scalar>(&self, a: &Matrix<T>) -> Result<Option<Slices>> {
+        if a.rows() < FEWEST_SLICED_ROWS {
+            return Ok(None);
+        }
+        let count = a.rows().div_ceil(32);
+        let (step_counts, word_counts) = (self.buffer(count)?, self.buffer(count)?);
+        launch!(
+            self,
+            Operator::<U>::measure_slices,
+            Grid::threads(a.rows()),
+            a,
+            step_counts,
+            word_counts
+        );
+        let ((steps, step_count), (starts, word_count)) =
+            (self.scan(&step_counts)?, self.scan(&word_counts)?);
+        // In words of four bytes; compressed rows also read an offset and waste part of a sector.
+        if 32 * step_count + word_count > 5 * a.entries() / 2 + 6 * a.rows() {
+            return Ok(None);
+        }
+        let words = self.buffer(word_count)?;
+        Ok(Some(Slices {
+            steps,
+            starts,
+            words,
+            rows: a.rows(),
+            cols: a.cols(),
+            value_count: 32 * step_count,
+        }))
+    }
+
+    pub(super) fn apply_operator<T: Scalar>(
+        &self,
+        a: &Operator<T>,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+        finish: Finish<'_, Self, T>,
+    ) {
+        // The kinds are numbered as in the kernel file.
+        let (kind, b, weights, [keep, recall, gain], result) = match finish {
+            Finish::Set => (0usize, None, None, [0.0; 3], None),
+            Finish::Add => (1, None, None, [0.0; 3], None),
+            Finish::Residual(b) => (2, Some(b), None, [0.0; 3], None),
+            Finish::Dot(with, result) => (3, Some(with), None, [0.0; 3], Some(result)),
+            Finish::Relax { b, weights, keep, recall, gain } => {
+                (4, Some(b), Some(weights), [keep, recall, gain], None)
+            }
+        };
+        assert!(
+            [b, weights, weights.and(Some(x))]
+                .into_iter()
+                .flatten()
+                .all(|vector| vector.len() == y.len())
+        );
+        let total = Total(result);
+        let finish = fields![kind, b, weights, keep, recall, gain, total];
+        // A sum over the grid has room for a limited number of blocks.
+        let grid =
+            |threads| if result.is_some() { self.looping(threads) } else { Grid::threads(threads) };
+        match &a.0 {
+            Format::Sliced(slices, values) => {
+                assert_eq!((slices.rows, slices.cols), (y.len(), x.len()));
+                launch!(
+                    self,
+                    Operator::<T>::multiply_slices,
+                    grid(y.len()),
+                    slices,
+                    values,
+                    x,
+                    *y,
+                    finish
+                );
+            }
+            Format::Rows(a) => {
+                assert_eq!((a.rows(), a.cols()), (y.len(), x.len()));
+                launch!(
+                    self,
+                    Operator::<T>::multiply_rows,
+                    grid(y.len() << a.lane_bits()),
+                    a,
+                    x,
+                    *y,
+                    finish
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The kernel files, and the variants in which each is compiled.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::seam;
+
+use crate::launch::BLOCK;
+
+/// The scalar that a file is compiled for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Variant {
+    Single,
+    Double,
+    Complex,
+}
+
+impl Variant {
+    pub fn of<T: Scalar>() -> Self {
+        match size_of::<T>() {
+            4 => Self::Single,
+            8 => Self::Double,
+            _ => Self::Complex,
+        }
+    }
+}
+
+macro_rules! files {
+    ($($name:ident = $file:literal),*) => {
+        /// A kernel file.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub enum File { $($name),* }
+
+        const FILES: &[File] = &[$(File::$name),*];
+
+        impl File {
+            fn name_and_text(self) -> (&'static str, &'static str) {
+                match self { $(Self::$name => ($file, include_str!(concat!("../kernels/", $file)))),* }
+            }
+        }
+    };
+}
+
+files!(
+    Operator = "operator.cu",
+    Product = "product.cu",
+    Interpolate = "interpolate.cu",
+    Vector = "vector.cu",
+    Rows = "rows.cu",
+    Coarsen = "coarsen.cu",
+    Transpose = "transpose.cu",
+    Inverse = "inverse.cu",
+    Scan = "scan.cu"
+);
+
+/// One file for one scalar: what is compiled, cached and loaded as a whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Unit(pub File, pub Variant);
+
+impl Unit {
+    /// The units that real systems need, or those that complex ones need besides.
+    pub fn all(complex: bool) -> Vec<Self> {
+        let variants = |file: File| match (file, complex) {
+            (File::Scan, true) => &[][..],
+            (_, true) => &[Variant::Complex],
+            (File::Vector | File::Operator, false) => &[Variant::Double, Variant::Single],
+            (_, false) => &[Variant::Double],
+        };
+        FILES
+            .iter()
+            .flat_map(|&file| variants(file).iter().map(move |&variant| Self(file, variant)))
+            .collect()
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0.name_and_text().0
+    }
+
+    /// The whole text to compile.
+    pub fn source(self) -> String {
+        let (scalar, wide, other) = match self.1 {
+            Variant::Single => ("float", "double", "double"),
+            Variant::Double => ("double", "double", "float"),
+            Variant::Complex => ("Complex", "Complex", "Complex"),
+        };
+        let real = |value: f64| format!("{value:e}");
+        let definitions = [
+            ("T", scalar.into()),
+            ("Wide", wide.into()),
+            ("Other", other.into()),
+            ("IS_COMPLEX", u8::from(self.1 == Variant::Complex).to_string()),
+            ("BLOCK", BLOCK.to_string()),
+            ("DEPENDS", seam::DEPENDS.to_string()),
+            ("MUTUAL", seam::MUTUAL.to_string()),
+            ("NO_LABEL", format!("{}u", seam::NO_LABEL)),
+            ("DECOUPLED", real(seam::DECOUPLED)),
+            ("WEAK_DIAGONAL", real(seam::WEAK_DIAGONAL)),
+            ("ROUNDING", real(seam::ROUNDING)),
+            ("CANCELLATION", real(seam::CANCELLATION)),
+            ("SMALLEST_PIVOT", real(seam::SMALLEST_PIVOT)),
+            ("DEPENDENT_CANDIDATE", real(seam::DEPENDENT_CANDIDATE)),
+        ];
+        let header = definitions.map(|(name, value)| format!("#define {name} {value}\n")).concat();
+        let ((name, text), common) =
+            (self.0.name_and_text(), include_str!("../kernels/common.cuh"));
+        format!("{header}#line 1 \"common.cuh\"\n{common}#line 1 \"{name}\"\n{text}")
+    }
+}
