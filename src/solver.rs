@@ -1,0 +1,77 @@
+//! A solver on a backend that is chosen at run time.
+
+use std::sync::Arc;
+
+use sparsum_solve::{Cpu, Result};
+
+use crate::{Csr, Cuda, Event, Field, Options, Report};
+
+/// Where a solver runs.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub enum Backend {
+    /// On the threads of the current rayon pool.
+    #[default]
+    Cpu,
+    /// On one NVIDIA card.
+    Cuda(Cuda),
+}
+
+/// Solves systems with one matrix. One setup serves every right-hand side.
+pub struct Solver<T: Field>(Engine<T>);
+
+enum Engine<T: Field> {
+    Cpu(Box<sparsum_solve::Solver<Cpu, T>>),
+    Cuda(Box<sparsum_solve::Solver<Cuda, T>>),
+}
+
+impl<T: Field> Solver<T> {
+    /// A solver on the CPU that chooses its own method.
+    ///
+    /// The matrix must be square, with rows that are sorted and free of duplicates.
+    pub fn new(a: impl Into<Arc<Csr<T>>>) -> Result<Self> {
+        Self::with_options(a, &Backend::Cpu, Options::default())
+    }
+
+    /// The same on any backend, and with options.
+    pub fn with_options(
+        a: impl Into<Arc<Csr<T>>>,
+        backend: &Backend,
+        options: Options<T>,
+    ) -> Result<Self> {
+        Ok(Self(match backend {
+            Backend::Cpu => Engine::Cpu(sparsum_solve::Solver::new(Cpu, a.into(), options)?.into()),
+            Backend::Cuda(cuda) => {
+                Engine::Cuda(sparsum_solve::Solver::new(cuda.clone(), a.into(), options)?.into())
+            }
+        }))
+    }
+
+    /// Doubts about the matrix that do not stop a solve.
+    pub fn warnings(&self) -> Vec<String> {
+        match &self.0 {
+            Engine::Cpu(solver) => solver.warnings(),
+            Engine::Cuda(solver) => solver.warnings(),
+        }
+    }
+
+    /// Solves `A x = b`. A missed tolerance is no error: see [`Report::status`].
+    pub fn solve(&mut self, b: &[T]) -> Result<(Vec<T>, Report)> {
+        self.solve_from(b, None, &mut |_| {})
+    }
+
+    /// The same from an optional guess, telling `observer` how it goes.
+    pub fn solve_from(
+        &mut self,
+        b: &[T],
+        guess: Option<&[T]>,
+        observer: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(Vec<T>, Report)> {
+        let mut x = guess.map_or_else(|| sparsum_matrix::memory::zeroed(b.len()), <[T]>::to_vec);
+        let report = match &mut self.0 {
+            Engine::Cpu(solver) => solver.solve(b, &mut x, guess.is_some(), observer)?,
+            Engine::Cuda(solver) => solver.solve(b, &mut x, guess.is_some(), observer)?,
+        };
+        Ok((x, report))
+    }
+}

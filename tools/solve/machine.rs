@@ -1,0 +1,78 @@
+//! Chooses the backend, and opens a GPU while the matrix is being read.
+
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use sparsum::{Backend, Cuda, Device, Error};
+use sparsum_cli::Failure;
+
+use crate::args::{Args, BackendChoice, Source};
+use crate::failure;
+
+/// The entries for each host thread from which a GPU repays its start-up; see docs/performance.md.
+const ENTRIES_FOR_ONE_THREAD: f64 = 4e6;
+/// The host's speed grows with about this power of its threads.
+const THREAD_SCALING: f64 = 0.7;
+
+pub struct Machine<'a> {
+    args: &'a Args,
+    opening: Option<JoinHandle<(Result<Device, Error>, f64)>>,
+}
+
+fn gpu_pays(entries: usize) -> bool {
+    entries as f64
+        >= ENTRIES_FOR_ONE_THREAD * (rayon::current_num_threads() as f64).powf(THREAD_SCALING)
+}
+
+impl<'a> Machine<'a> {
+    /// Starts to open the GPU if it is wanted, or likely to be from the size of the file.
+    pub fn start(args: &'a Args, source: &Source) -> Self {
+        let likely_entries = match source {
+            Source::Poisson(size) => size.saturating_pow(3).saturating_mul(7),
+            Source::File(path) => path.metadata().map_or(0, |file| file.len() as usize / 16),
+        };
+        let mut machine = Self { args, opening: None };
+        machine.open_if_wanted(likely_entries);
+        machine
+    }
+
+    fn open_if_wanted(&mut self, entries: usize) -> bool {
+        let wanted = match self.args.backend {
+            BackendChoice::Auto => gpu_pays(entries),
+            choice => choice == BackendChoice::Cuda,
+        };
+        if wanted && self.opening.is_none() {
+            let ordinal = self.args.device.unwrap_or(0);
+            self.opening = Some(thread::spawn(move || {
+                let start = Instant::now();
+                (Device::open(ordinal), start.elapsed().as_secs_f64())
+            }));
+        }
+        wanted
+    }
+
+    /// The backend for a matrix, and the seconds that it took to get ready.
+    pub fn backend(mut self, entries: usize, is_complex: bool) -> Result<(Backend, f64), Failure> {
+        let wanted = self.open_if_wanted(entries);
+        let Some(opening) = self.opening.take().filter(|_| wanted) else {
+            return Ok((Backend::Cpu, 0.0));
+        };
+        let (device, seconds) = opening.join().expect("opening a device does not panic");
+        let start = Instant::now();
+        let cuda = device.and_then(Cuda::new).and_then(|cuda| match is_complex {
+            true => cuda.load_complex_kernels().map(|()| cuda),
+            false => Ok(cuda),
+        });
+        let seconds = seconds + start.elapsed().as_secs_f64();
+        match cuda {
+            Ok(cuda) => Ok((Backend::Cuda(cuda), seconds)),
+            Err(error) if self.args.backend == BackendChoice::Cuda => Err(failure(error)),
+            Err(error) => {
+                if !Device::is_absent(&error) || self.args.device.is_some() {
+                    self.args.common.warn(format!("solving on the CPU, because {error}"));
+                }
+                Ok((Backend::Cpu, seconds))
+            }
+        }
+    }
+}

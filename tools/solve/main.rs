@@ -1,0 +1,194 @@
+//! `solve`: a sparse linear system from files, on the CPU or the GPU.
+
+mod args;
+mod machine;
+mod report;
+mod system;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+use sparsum::{Backend, Complex64, Dense, Error, Event, Report, Solver, Status};
+use sparsum_cli::{Allocator, Exit, Failure, Output};
+
+use args::{Args, BackendChoice};
+use machine::Machine;
+use report::{Summary, Timings};
+use system::{Files, Stored, System};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+fn main() -> ExitCode {
+    sparsum_cli::run("solve", || {
+        let start = Instant::now();
+        let args = Args::parse();
+        if args.list_parameters {
+            for (key, help) in sparsum_solve::describe_parameters() {
+                writeln!(io::stdout(), "{key}\n    {help}")?;
+            }
+            return Ok(Exit::Done);
+        }
+        let request = args.resolve()?;
+        args.common.start()?;
+        let output =
+            args.output.as_deref().map(|path| open_output(path, &args, &request)).transpose()?;
+        let machine = Machine::start(&args, &request.matrix);
+        let files = Files::read(&args, &request)?;
+        match files.is_complex() {
+            true => {
+                run(&args, files.into_system::<Complex64>(&args, &request)?, machine, output, start)
+            }
+            false => run(&args, files.into_system::<f64>(&args, &request)?, machine, output, start),
+        }
+    })
+}
+
+/// Opened before the work, so that a bad name does not cost a whole solve.
+fn open_output(path: &Path, args: &Args, request: &args::Request) -> Result<Output, Failure> {
+    // A solution may well replace the guess that it improves.
+    let mut inputs = args.inputs(request).filter(|&input| Some(input) != args.x0.as_ref());
+    inputs.try_for_each(|input| Output::refuse_input(path, input))?;
+    Output::create(path)
+}
+
+fn failure(error: Error) -> Failure {
+    match error {
+        Error::OutOfMemory(_) | Error::Device(_) => Failure::machine(error),
+        _ => Failure::bad_input(error),
+    }
+}
+
+fn run<T: Stored>(
+    args: &Args,
+    system: System<T>,
+    machine: Machine<'_>,
+    output: Option<Output>,
+    start: Instant,
+) -> Result<Exit, Failure> {
+    let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
+    let mut backend;
+    (backend, timings.device) = machine.backend(system.a.entries(), T::IS_COMPLEX)?;
+    let mut result = fastest_run(args, &system, &backend);
+    if let (Err(error @ Error::OutOfMemory(_)), Backend::Cuda(_), BackendChoice::Auto) =
+        (&result, &backend, args.backend)
+    {
+        args.common.warn(format!("solving on the CPU, because {error}"));
+        backend = Backend::Cpu;
+        result = fastest_run(args, &system, &backend);
+    }
+    let (solutions, reports) = result.map_err(|error| match error {
+        Error::Input(cause) => Failure::bad_input(format!("{}: {cause}", system.name)),
+        other => failure(other),
+    })?;
+
+    let writing = Instant::now();
+    let stdout_is_taken = output.as_ref().is_some_and(Output::is_stdout);
+    if let Some((output, path)) = output.zip(args.output.as_deref()) {
+        write_solutions(solutions, output, path)?;
+    }
+    (timings.write, timings.total) =
+        (writing.elapsed().as_secs_f64(), start.elapsed().as_secs_f64());
+
+    let (name, a) = (&system.name, &system.a);
+    let summary = Summary {
+        name,
+        rows: a.rows(),
+        entries: a.entries(),
+        is_complex: T::IS_COMPLEX,
+        backend: &backend,
+        reports: &reports,
+        timings,
+    };
+    let text = match (args.json, args.common.quiet) {
+        (true, _) => format!("{}\n", summary.json()),
+        (false, true) => String::new(),
+        (false, false) => summary.text(),
+    };
+    let printed = if stdout_is_taken {
+        io::stderr().write_all(text.as_bytes())
+    } else {
+        io::stdout().write_all(text.as_bytes())
+    };
+    let missed = reports.iter().position(|report| report.status != Status::Converged);
+    let result = match missed {
+        Some(column) => {
+            let place =
+                if reports.len() > 1 { format!("column {}: ", column + 1) } else { String::new() };
+            Err(Failure {
+                exit: Exit::Missed,
+                message: format!("{place}{}", reports[column].advice),
+            })
+        }
+        None => printed.map(|()| Exit::Done).map_err(Failure::from),
+    };
+    // The system frees all of this faster than we can.
+    std::mem::forget((system, backend));
+    result
+}
+
+type Solutions<T> = (Vec<Vec<T>>, Vec<Report>);
+
+fn fastest_run<T: Stored>(
+    args: &Args,
+    system: &System<T>,
+    backend: &Backend,
+) -> Result<Solutions<T>, Error> {
+    let seconds = |run: &Solutions<T>| {
+        run.1.iter().map(|report| report.seconds.setup + report.seconds.solve).sum::<f64>()
+    };
+    let mut fastest = solve_columns(args, system, backend, true)?;
+    for _ in 1..args.repeat {
+        let run = solve_columns(args, system, backend, false)?;
+        if seconds(&run) < seconds(&fastest) {
+            fastest = run;
+        }
+    }
+    Ok(fastest)
+}
+
+fn solve_columns<T: Stored>(
+    args: &Args,
+    system: &System<T>,
+    backend: &Backend,
+    speaks: bool,
+) -> Result<Solutions<T>, Error> {
+    let mut solver = Solver::with_options(system.a.clone(), backend, system.options.clone())?;
+    if speaks {
+        solver
+            .warnings()
+            .iter()
+            .for_each(|warning| args.common.warn(format!("{}: {warning}", system.name)));
+    }
+    let mut observer = |event: Event<'_>| {
+        if speaks && args.verbose {
+            let _ = io::stderr().write_all(report::describe(event).as_bytes());
+        }
+    };
+    let solve = |(column, b): (usize, &Vec<T>)| {
+        let guess = system.guesses.as_ref().map(|guesses| guesses[column].as_slice());
+        solver.solve_from(b, guess, &mut observer)
+    };
+    system.columns.iter().enumerate().map(solve).collect()
+}
+
+fn write_solutions<T: Stored>(
+    mut columns: Vec<Vec<T>>,
+    mut output: Output,
+    path: &Path,
+) -> Result<(), Failure> {
+    let matrix = T::into_matrix(match columns.len() {
+        1 => Dense::from_column(columns.remove(0)),
+        count => Dense::from_fn(columns[0].len(), count, |i, j| columns[j][i]),
+    });
+    let name = path.to_string_lossy();
+    if name.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(".bin") {
+        sparsum_io::write_binary(&mut output, &matrix)?;
+    } else {
+        sparsum_io::write_text(&mut output, &matrix)?;
+    }
+    output.finish()
+}
