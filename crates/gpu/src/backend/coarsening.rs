@@ -130,7 +130,15 @@ impl Coarsening for Cuda {
         tentative: &Matrix<T>,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
-        self.truncate(self.smoothed(a, links, damping, tentative)?, truncation)
+        self.truncate(&self.smoothed(a, links, damping, tentative)?, truncation)
+    }
+
+    fn truncate<T: Scalar>(&self, p: &Matrix<T>, truncation: Truncation) -> Result<Matrix<T>> {
+        if truncation == Truncation::NONE {
+            Ok(p.clone())
+        } else {
+            self.largest_weights(p, truncation)
+        }
     }
 
     fn interpolate<T: Scalar>(
@@ -140,6 +148,6 @@ impl Coarsening for Cuda {
         coarse: &Labels,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
-        self.truncate(self.extended(a, links, coarse)?, truncation)
+        self.truncate(&self.extended(a, links, coarse)?, truncation)
     }
 }

@@ -117,14 +117,11 @@ impl Cuda {
         self.product(Some(&diagonal), &a.with_values(values), &right)
     }
 
-    pub(super) fn truncate<T: Scalar>(
+    pub(super) fn largest_weights<T: Scalar>(
         &self,
-        p: Matrix<T>,
+        p: &Matrix<T>,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
-        if truncation == Truncation::NONE {
-            return Ok(p);
-        }
         let (most, threshold) = (truncation.most.min(p.cols()), truncation.threshold);
         let (lengths, grid) = (self.buffer(p.rows())?, Grid::threads(p.rows()));
         launch!(self, Interpolate::<T>::truncate, grid, p, most, threshold, lengths, p);

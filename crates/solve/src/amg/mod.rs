@@ -36,7 +36,6 @@ pub struct AmgParams {
     pub npre: usize,
     pub npost: usize,
     pub ncycle: usize,
-    pub finest_degree: usize,
     pub precision: Precision,
 }
 
@@ -50,6 +49,8 @@ pub struct CoarseningParams {
     pub block: usize,
     pub relax: f64,
     pub truncation: Truncation,
+    /// The most weights of an interpolation row that the restriction takes over; zero for all.
+    pub r_max: usize,
 }
 
 impl Default for AmgParams {
@@ -62,7 +63,6 @@ impl Default for AmgParams {
             npre: 1,
             npost: 1,
             ncycle: 1,
-            finest_degree: 0,
             precision: Precision::Single,
         }
     }
@@ -91,19 +91,30 @@ impl AmgParams {
             1..=4,
             "visits to each coarser level: 1 is a V-cycle, 2 a W-cycle",
         );
-        keys.within("finest_degree", &mut self.finest_degree, 0..=100, "x");
         keys.any("precision", &mut self.precision, "how a real hierarchy is stored");
     }
 
     pub fn is_symmetric(&self) -> bool {
-        self.npre == self.npost
+        self.npre == self.npost && self.coarsening.restriction_weights().is_none()
     }
 }
 
 impl CoarseningParams {
     pub fn of(kind: CoarseningKind) -> Self {
         let truncation = Truncation { most: 4, threshold: 0.0 };
-        Self { kind, eps_strong: 0.25, aggr_eps_strong: None, block: 1, relax: 1.0, truncation }
+        Self {
+            kind,
+            eps_strong: 0.25,
+            aggr_eps_strong: None,
+            block: 1,
+            relax: 1.0,
+            truncation,
+            r_max: 0,
+        }
+    }
+
+    fn restriction_weights(&self) -> Option<usize> {
+        (self.kind == CoarseningKind::Pmis && self.r_max > 0).then_some(self.r_max)
     }
 
     fn visit(&mut self, keys: &mut Keys) {
@@ -125,6 +136,10 @@ impl CoarseningParams {
                 "strong means at least this share of the row's strongest entry",
             );
         });
+        keys.when(!aggregates, |keys| {
+let help = "pmis: the most weights of an interpolation row that the restriction takes over; 0 for all, which keeps symmetry";
+keys.any("r_max", &mut self.r_max, help);
+});
         keys.when(!aggregates || self.block == 1, |keys| {
             keys.any(
                 "p_max",

@@ -8,7 +8,7 @@ use super::{AmgParams, CoarseningKind, classical, coarsest};
 use crate::Result;
 use crate::precond::{Context, Field, Level, Symmetry};
 use crate::relax::{Iterate, RelaxParams, Target};
-use crate::seam::{Backend, Shape};
+use crate::seam::{Backend, Shape, Truncation};
 
 /// A level that keeps more than this share of the rows is not worth having.
 const SLOWEST_COARSENING: f64 = 0.9;
@@ -42,14 +42,15 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         }
         let operator = backend.freeze::<T, U>(&a, factor)?;
         let block = aggregation.as_ref().map_or(1, Aggregation::block);
-        let target = Target { backend, a: &a, operator: &operator, factor, block, symmetry };
-        let mut relax = relax.clone();
-        if stages.is_empty() && params.finest_degree > 0 {
-            relax.chebyshev.degree = params.finest_degree;
-            relax.chebyshev.lower = std::env::var("FL").map_or(0.25, |s| s.parse().unwrap());
-            relax.chebyshev.power_iters = 0;
-            relax.chebyshev.higher = 1.0;
-        }
+        let target = Target {
+            backend,
+            a: &a,
+            operator: &operator,
+            factor,
+            block,
+            symmetry,
+            is_finest: stages.is_empty(),
+        };
         let smoother = relax.build(&target)?;
         let interpolation = match &mut aggregation {
             _ if small || levels.len() >= params.max_levels || budget == 0 => None,
@@ -64,7 +65,14 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
             stages.push(stage);
             break None;
         };
-        let r = backend.transpose(&p, symmetry != Symmetry::ComplexSymmetric)?;
+        let conjugate = symmetry != Symmetry::ComplexSymmetric;
+        let r = match params.coarsening.restriction_weights() {
+            None => backend.transpose(&p, conjugate)?,
+            Some(most) => backend.transpose(
+                &backend.truncate(&p, Truncation { most, threshold: 0.0 })?,
+                conjugate,
+            )?,
+        };
         a = backend.galerkin(&r, &a, &p)?;
         stage.transfer = Some(Transfer {
             restriction: backend.freeze::<T, U>(&r, 1.0).inspect(|_| drop(r))?,

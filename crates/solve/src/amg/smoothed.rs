@@ -64,11 +64,8 @@ impl<'a, B: Backend, T: Scalar> Aggregation<'a, B, T> {
         if backend.label_count(&labels) == 0 {
             return Ok(None);
         }
-        match &mut self.strength {
-            Strength::Diagonal(threshold) => *threshold /= 2.0,
-            Strength::Relative(threshold) => {
-                *threshold *= std::env::var("DECAY").map_or(1.0, |s| s.parse().unwrap())
-            }
+        if let Strength::Diagonal(threshold) = &mut self.strength {
+            *threshold /= 2.0;
         }
         let is_scalar = block == 1 && self.candidates.is_none();
         let tentative = match &mut self.candidates {

@@ -13,7 +13,7 @@ use crate::{Error, Parameters, Result, host_memory};
 /// A model of the direct solver's time. It ignores the number of threads, so that the choice, and
 /// with it every bit of the result, does too.
 const DIRECT_SECONDS_PER_ENTRY: f64 = 3e-7;
-const DIRECT_SECONDS_PER_FLOP: f64 = 2.5e-11;
+const DIRECT_SECONDS_PER_FLOP: f64 = 2e-11;
 const DIRECT_SECONDS_PER_BYTE: f64 = 1e-9;
 /// How many times faster a device iterates than the host, and what any iterative solve costs.
 const DEVICE_SPEEDUP: f64 = 20.0;

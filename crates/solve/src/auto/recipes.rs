@@ -39,7 +39,11 @@ fn relaxation(relax: RelaxParams) -> PrecondParams {
 
 /// Smoothed aggregation for scalar diffusion.
 fn scalar_multigrid() -> PrecondParams {
-    PrecondParams::default()
+    let mut precond = PrecondParams::default();
+    precond.amg.coarsening.relax = 1.2;
+    // A second step on the finest level costs more than the iterations that it saves.
+    precond.relax.chebyshev.finest_degree = 1;
+    precond
 }
 
 /// Smoothed aggregation for systems and other matrices whose spectrum a row sum overestimates.
@@ -51,10 +55,16 @@ fn system_multigrid(block: usize) -> PrecondParams {
     precond
 }
 
-fn classical_multigrid() -> PrecondParams {
+/// Classical coarsening, whose interpolation follows a flow or an anisotropy.
+fn classical_multigrid(symmetry: Symmetry) -> PrecondParams {
     let mut precond = PrecondParams::default();
     precond.amg.coarsening = CoarseningParams::of(CoarseningKind::Pmis);
-    precond.relax = RelaxParams::of(RelaxKind::Spai0);
+    if symmetry == Symmetry::General {
+        // Weights that look upstream do nothing for the restriction but fill the coarse levels.
+        precond.amg.coarsening.r_max = 1;
+        // A narrow interval keeps the polynomial small on complex eigenvalues too.
+        precond.relax.chebyshev.lower = 0.4;
+    }
     precond
 }
 
@@ -62,7 +72,7 @@ fn classical_multigrid() -> PrecondParams {
 fn multigrid(analysis: &Analysis) -> PrecondParams {
     match analysis.symmetry {
         _ if analysis.block > 1 || analysis.candidates > 0 => system_multigrid(analysis.block),
-        Symmetry::General => classical_multigrid(),
+        Symmetry::General => classical_multigrid(analysis.symmetry),
         _ if analysis.is_diffusion_like() => scalar_multigrid(),
         _ => system_multigrid(1),
     }
@@ -76,7 +86,7 @@ fn schur(analysis: &Analysis, approximation: SchurApproximation, pressure: Preco
     let flow = if analysis.candidates > 0 || analysis.symmetry != Symmetry::General {
         scalar_multigrid()
     } else {
-        classical_multigrid()
+        classical_multigrid(analysis.symmetry)
     };
     let precond = PrecondParams { class: Class::Schur, ..PrecondParams::default() };
     Plan {
@@ -110,12 +120,15 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
     let mut precond = match (given.get("precond.class"), given.get("precond.coarsening.type")) {
         (Some("direct"), _) => return direct(),
         (Some("relaxation"), _) => relaxation(RelaxParams::of(RelaxKind::Spai0)),
-        (_, Some("pmis")) => classical_multigrid(),
+        (_, Some("pmis")) => classical_multigrid(analysis.symmetry),
         _ if block.is_some_and(|block: usize| block > 1) => system_multigrid(1),
         _ => multigrid(analysis),
     };
     if given.keys().any(|key| key.contains(".aggr.")) {
         precond.amg.coarsening.kind = CoarseningKind::SmoothedAggregation;
+    }
+    if given.keys().any(|key| key.ends_with(".degree")) {
+        precond.relax.chebyshev.finest_degree = 0;
     }
     let mut plan = Plan::new(Bicgstab, precond);
     // Whether CG is allowed depends on the preconditioner as the user has changed it.
@@ -157,8 +170,10 @@ pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
     } else if survey.zero_diagonal > 0
         || (krylov != Cg && analysis.share(survey.weak_diagonal) > 0.01)
     {
-        let plan =
-            Plan { scaling: Scaling::Matching, ..Plan::new(Bicgstab, classical_multigrid()) };
+        let plan = Plan {
+            scaling: Scaling::Matching,
+            ..Plan::new(Bicgstab, classical_multigrid(Symmetry::General))
+        };
         recipes.push(recipe(plan, 100, 3.0));
     } else {
         let uneven = krylov != Cg
@@ -184,6 +199,7 @@ pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
         }
     }
     recipes.push(recipe(incomplete(3.0, 1e-3), 600, 5.0));
-    recipes.push(recipe(incomplete(20.0, 1e-6), 1000, 30.0));
+    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 20.0));
+    recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 100.0));
     recipes
 }

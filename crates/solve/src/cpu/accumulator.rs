@@ -1,68 +1,98 @@
-//! Sums the contributions to one sparse row, after Gustavson (1978), without branches.
+//! Sums the contributions to sparse rows, after Gustavson (1978), without branches.
 
-use sparsum_matrix::{Scalar, memory};
+use std::ops::Range;
+
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use super::parallel::prefetch_row;
 
 /// A dense scratch row and the list of its columns in use, in the order of their first use.
-pub struct Accumulator<T> {
+///
+/// It sums `N` rows with one pattern at once, which shares all the index work among them.
+pub struct Accumulator<T, const N: usize = 1> {
     sums: Vec<T>,
     used: Vec<u8>,
     columns: Vec<u32>,
     len: usize,
     mask: usize,
+    pending: Vec<(Range<usize>, [T; N])>,
 }
 
-impl<T: Scalar> Accumulator<T> {
+impl<T: Scalar, const N: usize> Accumulator<T, N> {
     /// Scratch for rows whose columns differ by less than `span`.
     ///
     /// Columns wrap around in it, so a banded matrix needs little memory for each thread.
     pub fn new(span: usize) -> Self {
         let slots = span.next_power_of_two();
         Self {
-            sums: memory::zeroed(slots),
+            sums: memory::zeroed(slots * N),
             used: memory::zeroed(slots),
             columns: vec![0; slots + 1],
             len: 0,
             mask: slots - 1,
+            pending: Vec::new(),
         }
-    }
-
-    /// The number of columns in use.
-    pub fn len(&self) -> usize {
-        self.len
     }
 
     /// Adds to one column.
     #[inline(always)]
-    pub fn add(&mut self, column: u32, value: T) {
-        self.add_row(value, &[column], &[T::ONE]);
+    pub fn add(&mut self, column: u32, values: [T; N]) {
+        self.add_entries(values, &[column], &[T::ONE]);
     }
 
-    /// Adds a multiple of a sparse row.
+    /// Adds multiples of one row of `a`.
     #[inline(always)]
-    pub fn add_row(&mut self, factor: T, columns: &[u32], values: &[T]) {
-        let (sums, used, list) =
-            (self.sums.as_mut_ptr(), self.used.as_mut_ptr(), self.columns.as_mut_ptr());
+    pub fn add_row(&mut self, factors: [T; N], a: &Csr<T>, row: usize) {
+        let span = a.span(row);
+        self.add_entries(factors, &a.columns()[span.clone()], &a.values()[span]);
+    }
+
+    /// Adds multiples of many rows of `a`. All are requested from memory before the first is
+    /// used, since waiting for them one by one would take most of the time.
+    #[inline(always)]
+    pub fn add_rows(&mut self, a: &Csr<T>, terms: impl Iterator<Item = (usize, [T; N])>) {
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.clear();
+        pending.extend(terms.map(|(row, factors)| (prefetch_row(a, row), factors)));
+        for (span, factors) in &pending {
+            self.add_entries(*factors, &a.columns()[span.clone()], &a.values()[span.clone()]);
+        }
+        self.pending = pending;
+    }
+
+    #[inline(always)]
+    fn add_entries(&mut self, factors: [T; N], columns: &[u32], values: &[T]) {
+        let (sums, used, list) = (
+            self.sums.as_mut_ptr().cast::<[T; N]>(),
+            self.used.as_mut_ptr(),
+            self.columns.as_mut_ptr(),
+        );
         let (mut len, mask) = (self.len, self.mask);
         for (&column, &value) in columns.iter().zip(values) {
             let slot = column as usize & mask;
             // SAFETY: the mask keeps `slot` in range, and `len` counts slots in use.
             unsafe {
-                *list.add(len) = column;
-                len += usize::from(1 - *used.add(slot));
+                let (old, was_used) = (*sums.add(slot), *used.add(slot));
+                *sums.add(slot) = std::array::from_fn(|lane| old[lane] + factors[lane] * value);
                 *used.add(slot) = 1;
-                *sums.add(slot) += factor * value;
+                *list.add(len) = column;
+                len += usize::from(1 - was_used);
             }
         }
         self.len = len;
     }
 
-    /// Hands over each column's sum and leaves the accumulator empty.
+    /// Each column with its sums. Running through them all leaves the accumulator empty.
     #[inline(always)]
-    pub fn drain(&mut self, mut take: impl FnMut(u32, T)) {
-        for &column in &self.columns[..std::mem::take(&mut self.len)] {
-            let slot = column as usize & self.mask;
-            self.used[slot] = 0;
-            take(column, std::mem::replace(&mut self.sums[slot], T::ZERO));
-        }
+    pub fn drain(&mut self) -> impl ExactSizeIterator<Item = (u32, [T; N])> + '_ {
+        let (sums, used, mask) =
+            (self.sums.as_chunks_mut::<N>().0, self.used.as_mut_slice(), self.mask);
+        let columns = self.columns[..self.len].iter();
+        self.len = 0;
+        columns.map(move |&column| {
+            let slot = column as usize & mask;
+            used[slot] = 0;
+            (column, std::mem::replace(&mut sums[slot], [T::ZERO; N]))
+        })
     }
 }

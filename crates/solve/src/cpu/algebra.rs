@@ -57,6 +57,15 @@ impl Algebra for Cpu {
         Ok(product::galerkin(&r.csr, &a.csr, &p.csr).into())
     }
 
+    fn submatrix<T: Scalar>(
+        &self,
+        pick: &Matrix<T>,
+        a: &Matrix<T>,
+        place: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        Ok(product::submatrix(&pick.csr, &a.csr, &place.csr).into())
+    }
+
     fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         Ok(product::condense(&a.csr, block).into())
     }

@@ -34,22 +34,26 @@ impl<T: Scalar> RowBuffer<T> {
 
     /// Appends a whole row.
     #[inline(always)]
-    pub fn push_row(&mut self, entries: impl Iterator<Item = (u32, T)>) {
-        entries.for_each(|(column, value)| self.push(column, value));
-        self.end_row();
+    pub fn push_row(&mut self, entries: impl ExactSizeIterator<Item = (u32, T)>) {
+        self.push_kept(entries.map(|(column, value)| (column, value, true)));
     }
 
     /// Appends the entries whose flag is set as a whole row, without a branch on the flag.
     #[inline(always)]
-    pub fn push_kept(&mut self, entries: impl Iterator<Item = (u32, T, bool)>) {
-        for (column, value, keep) in entries {
-            self.push(column, value);
-            let len = self.columns.len() - usize::from(!keep);
-            // SAFETY: both vectors hold at least `len` elements, which need no dropping.
-            unsafe {
-                self.columns.set_len(len);
-                self.values.set_len(len);
+    pub fn push_kept(&mut self, entries: impl ExactSizeIterator<Item = (u32, T, bool)>) {
+        let (most, mut len) = (entries.len(), self.columns.len());
+        self.columns.reserve(most);
+        self.values.reserve(most);
+        let (columns, values) = (self.columns.as_mut_ptr(), self.values.as_mut_ptr());
+        // SAFETY: there is room for `most` more, and all below `len` have been written.
+        unsafe {
+            for (column, value, keep) in entries.take(most) {
+                columns.add(len).write(column);
+                values.add(len).write(value);
+                len += usize::from(keep);
             }
+            self.columns.set_len(len);
+            self.values.set_len(len);
         }
         self.end_row();
     }

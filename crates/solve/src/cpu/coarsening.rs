@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Scalar, memory};
 
 use super::parallel::{PIECE, map_ranges};
-use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative};
+use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative, truncate};
 use crate::Result;
 use crate::seam::{Coarsening, NO_LABEL, Strength, Truncation};
 
@@ -80,7 +80,14 @@ impl Coarsening for Cpu {
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
         let (a, tentative) = (&*a.csr, &*tentative.csr);
-        Ok(interpolate::smooth(a, links.map(Vec::as_slice), damping, tentative, truncation).into())
+        Ok(Matrix::from(match links {
+            Some(links) => interpolate::smooth_filtered(a, links, damping, tentative, truncation),
+            None => interpolate::smooth(a, damping, tentative, truncation),
+        }))
+    }
+
+    fn truncate<T: Scalar>(&self, p: &Matrix<T>, truncation: Truncation) -> Result<Matrix<T>> {
+        Ok(truncate::truncate(&p.csr, truncation).into())
     }
 
     fn interpolate<T: Scalar>(

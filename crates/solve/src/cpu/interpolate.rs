@@ -3,93 +3,29 @@
 use sparsum_matrix::{Csr, Scalar};
 
 use super::accumulator::Accumulator;
-use super::builder::{RowBuffer, build};
+use super::builder::build;
 use super::coarsening::Labels;
-use super::parallel::{rows_per_piece, tabulate};
-use super::product::add_row;
+use super::parallel::{rows_per_piece, tabulate, vectorized};
 use super::rows::{diagonal_entry, larger};
+use super::truncate::Truncator;
 use crate::seam::{DEPENDS, NO_LABEL, Truncation};
 
-/// A row of weights in the making.
-struct Weights<T> {
-    sum: Accumulator<T>,
-    entries: Vec<(u32, T)>,
-    ranks: Vec<u64>,
-    truncation: Truncation,
-}
-
-impl<T: Scalar> Weights<T> {
-    fn new(cols: usize, truncation: Truncation) -> Self {
-        Self { sum: Accumulator::new(cols), entries: Vec::new(), ranks: Vec::new(), truncation }
-    }
-
-    /// Writes out `factor` times the sum, truncated.
-    #[inline(always)]
-    fn finish(&mut self, factor: T, out: &mut RowBuffer<T>) {
-        let Truncation { most, threshold } = self.truncation;
-        if threshold == 0.0 && (most == 0 || self.sum.len() <= most) {
-            self.sum.drain(|column, value| out.push(column, factor * value));
-            return out.end_row();
-        }
-        self.entries.clear();
-        self.ranks.clear();
-        let (mut total, mut largest) = (T::ZERO, 0.0);
-        self.sum.drain(|column, value| {
-            let value = factor * value;
-            // The top bits only, so that rounding does not decide between equal weights.
-            let size = (value.modulus() * 1.001).to_bits() >> 44;
-            self.ranks.push(size << 32 | u64::from(column.wrapping_mul(0x9e37_79b1)));
-            self.entries.push((column, value));
-            total += value;
-            largest = larger(largest, value.modulus());
-        });
-        let mut bar = u64::MAX;
-        if most == 0 || self.ranks.len() <= most {
-            bar = 0;
-        } else {
-            for _ in 0..most {
-                bar =
-                    self.ranks.iter().fold(0, |best, &rank| best.max(rank * u64::from(rank < bar)));
-            }
-        }
-        let kept = self.entries.iter().zip(&self.ranks).map(|(&(column, value), &rank)| {
-            (column, value, (rank >= bar) & (value.modulus() >= threshold * largest))
-        });
-        let kept_total = kept
-            .clone()
-            .fold(T::ZERO, |sum, (_, value, keep)| sum + value.scaled(f64::from(u8::from(keep))));
-        let stretch = if kept_total.modulus() > 0.1 * total.modulus() {
-            total.over(kept_total)
-        } else {
-            T::ONE
-        };
-        out.push_kept(kept.map(|(column, value, keep)| (column, value * stretch, keep)));
-    }
-}
-
-pub fn smooth<T: Scalar>(
+/// Smooths with the matrix whose weak entries are moved to the diagonal.
+pub fn smooth_filtered<T: Scalar>(
     a: &Csr<T>,
-    links: Option<&[u8]>,
+    links: &[u8],
     damping: f64,
     tentative: &Csr<T>,
     truncation: Truncation,
 ) -> Csr<T> {
-    let workspace = || (Weights::new(tentative.cols(), truncation), Vec::new());
+    let workspace =
+        || (Accumulator::<T>::new(tentative.cols()), Truncator::new(truncation), Vec::new());
     build(
         (a.rows(), tentative.cols()),
         rows_per_piece(a),
         workspace,
-        |(weights, strong), rows, out| {
+        |(sum, truncator, strong), rows, out| {
             for row in rows {
-                let Some(links) = links else {
-                    let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
-                    add_row(&mut weights.sum, T::ONE, tentative, row);
-                    a.row(row).for_each(|(j, value)| {
-                        add_row(&mut weights.sum, gain * value, tentative, j)
-                    });
-                    weights.finish(T::ONE, out);
-                    continue;
-                };
                 let (strong, lumped) = sift(a, links, row, strong);
                 let bound: f64 = strong.iter().map(|(_, value)| value.modulus()).sum();
                 let size = lumped.modulus();
@@ -98,12 +34,76 @@ pub fn smooth<T: Scalar>(
                 } else {
                     T::ONE.over(lumped).scaled(-damping * size / larger(size, bound))
                 };
-                add_row(&mut weights.sum, T::ONE + gain * lumped, tentative, row);
-                strong
-                    .iter()
-                    .for_each(|&(j, value)| add_row(&mut weights.sum, gain * value, tentative, j));
-                weights.finish(T::ONE, out);
+                sum.add_row([T::ONE + gain * lumped], tentative, row);
+                strong.iter().for_each(|&(j, value)| sum.add_row([gain * value], tentative, j));
+                truncator.push_row(sum.drain().map(|(column, [value])| (column, value)), out);
             }
+        },
+    )
+}
+
+/// Smooths with the whole matrix.
+pub fn smooth<T: Scalar>(
+    a: &Csr<T>,
+    damping: f64,
+    tentative: &Csr<T>,
+    truncation: Truncation,
+) -> Csr<T> {
+    let comes_in = |size: usize| {
+        let is_run = |run: &[u32]| {
+            (run[0] as usize).is_multiple_of(size)
+                && run.iter().copied().eq(run[0]..run[0] + size as u32)
+        };
+        tentative.offsets().iter().all(|offset| offset.is_multiple_of(size))
+            && tentative.columns().chunks(size).all(is_run)
+    };
+    // The near-null-space vectors of an aggregate give runs of columns.
+    match [6, 3].into_iter().find(|&size| comes_in(size)) {
+        Some(6) => smooth_in_runs::<T, 6>(a, damping, tentative, truncation),
+        Some(_) => smooth_in_runs::<T, 3>(a, damping, tentative, truncation),
+        None => smooth_in_runs::<T, 1>(a, damping, tentative, truncation),
+    }
+}
+
+fn smooth_in_runs<T: Scalar, const N: usize>(
+    a: &Csr<T>,
+    damping: f64,
+    tentative: &Csr<T>,
+    truncation: Truncation,
+) -> Csr<T> {
+    let workspace =
+        || (Accumulator::<T, N>::new(tentative.cols()), Truncator::new(truncation), Vec::new());
+    let (columns, values) =
+        (tentative.columns().as_chunks::<N>().0, tentative.values().as_chunks::<N>().0);
+    build(
+        (a.rows(), tentative.cols()),
+        rows_per_piece(a),
+        workspace,
+        |(sum, truncator, entries), rows, out| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    for row in rows {
+                        let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
+                        for (j, value) in
+                            a.row(row).filter(|entry| entry.0 != row).chain([(row, T::ZERO)])
+                        {
+                            let smoothed = gain != T::ZERO;
+                            let factor = if j == row {
+                                T::from_real(1.0 - damping * f64::from(u8::from(smoothed)))
+                            } else {
+                                gain * value
+                            };
+                            for run in tentative.offsets()[j] / N..tentative.offsets()[j + 1] / N {
+                                sum.add(columns[run][0], values[run].map(|value| factor * value));
+                            }
+                        }
+                        entries.clear();
+                        sum.drain().for_each(|(first, sums)| entries.extend((first..).zip(sums)));
+                        truncator.push_row(entries.iter().copied(), out);
+                    }
+                },
+            )
         },
     )
 }
@@ -154,8 +154,9 @@ pub fn extended<T: Scalar>(
     let totals = tabulate(a.rows(), piece, |row| {
         to_coarse.row(row).fold(T::ZERO, |sum, (_, value)| sum + value)
     });
-    let workspace = || (Weights::new(coarse.count, truncation), Vec::new());
-    build(shape, piece.div_ceil(2), workspace, |(weights, strong), rows, out| {
+    let workspace =
+        || (Accumulator::<T>::new(coarse.count), Truncator::new(truncation), Vec::new());
+    build(shape, piece.div_ceil(2), workspace, |(sum, truncator, strong), rows, out| {
         for row in rows {
             if coarse.of_row[row] != NO_LABEL {
                 out.push_row([(coarse.of_row[row], T::ONE)].into_iter());
@@ -164,17 +165,18 @@ pub fn extended<T: Scalar>(
             let (strong, mut diagonal) = sift(a, links, row, strong);
             for &(j, value) in strong {
                 if coarse.of_row[j] != NO_LABEL {
-                    weights.sum.add(coarse.of_row[j], value);
+                    sum.add(coarse.of_row[j], [value]);
                 } else if totals[j] == T::ZERO {
                     diagonal += value;
                 } else {
                     let back = strong_entry(a, links, j, row);
                     let share = value * (totals[j] + back).inverse_or_zero();
                     diagonal += share * back;
-                    add_row(&mut weights.sum, share, &to_coarse, j);
+                    sum.add_row([share], &to_coarse, j);
                 }
             }
-            weights.finish(-diagonal.inverse_or_zero(), out);
+            let factor = -diagonal.inverse_or_zero();
+            truncator.push_row(sum.drain().map(|(column, [value])| (column, factor * value)), out);
         }
     })
 }

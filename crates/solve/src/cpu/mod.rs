@@ -20,6 +20,7 @@ mod strength;
 mod tentative;
 mod transpose;
 mod triangle;
+mod truncate;
 
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock};

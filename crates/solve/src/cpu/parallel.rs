@@ -94,3 +94,27 @@ pub fn per_entry<T: Scalar, U: Pod + Send>(
     });
     values
 }
+
+/// Asks for an element to be brought into the cache. The index may lie outside the slice.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
+}
+
+/// Asks for both ends of a row, and returns its span.
+#[inline(always)]
+pub fn prefetch_row<T: Scalar>(a: &Csr<T>, row: usize) -> Range<usize> {
+    let span = a.span(row);
+    for entry in [span.start, span.end.wrapping_sub(1)] {
+        prefetch(a.columns(), entry);
+        prefetch(a.values(), entry);
+    }
+    span
+}

@@ -36,6 +36,7 @@ pub struct State<V> {
 impl<B: Backend, T: Field> Method<B, T> {
     pub fn new(problem: &Problem<B, T>, plan: &Plan, symmetry: Symmetry) -> Result<Self> {
         let backend = &problem.backend;
+        backend.check_room(plan.memory::<T>(problem.host.rows(), problem.host.entries()))?;
         let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {

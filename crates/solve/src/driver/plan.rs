@@ -90,6 +90,15 @@ impl Plan {
         aggregates.then_some(precond)
     }
 
+    /// An estimate from below of the bytes that setting up and iterating take on the backend.
+    pub fn memory<T>(&self, rows: usize, entries: usize) -> u64 {
+        let is_transformed = self.scaling != Scaling::None || self.reorder;
+        let copies = usize::from(is_transformed)
+            + usize::from(matches!(self.precond.class, Class::Amg | Class::Schur));
+        (copies * entries * (4 + size_of::<T>()) + self.solver.vectors() * rows * size_of::<T>())
+            as u64
+    }
+
     /// Catches parts that cannot work together.
     pub fn check(&mut self) -> Result<()> {
         let renumbers = self.reorder || self.scaling == Scaling::Matching;

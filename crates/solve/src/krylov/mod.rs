@@ -42,13 +42,12 @@ impl KrylovParams {
         });
     }
 
-    /// The most vectors that the method holds.
+    /// The vectors that the method needs for its first iteration.
     pub fn vectors(&self) -> usize {
         match self.kind {
             KrylovKind::Cg => 2,
-            KrylovKind::Bicgstab => 5,
-            KrylovKind::Gmres => self.restart + 3,
-            KrylovKind::Fgmres => 2 * self.restart + 3,
+            KrylovKind::Gmres => 4,
+            KrylovKind::Bicgstab | KrylovKind::Fgmres => 5,
         }
     }
 

@@ -12,6 +12,8 @@ use crate::seam::{Backend, Diagonal};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Params {
     pub degree: usize,
+    /// Zero for the same as on the other levels.
+    pub finest_degree: usize,
     pub higher: f64,
     pub lower: f64,
     pub power_iters: usize,
@@ -19,13 +21,19 @@ pub struct Params {
 
 impl Default for Params {
     fn default() -> Self {
-        Self { degree: 2, higher: 1.0, lower: 0.15, power_iters: 0 }
+        Self { degree: 2, finest_degree: 0, higher: 1.0, lower: 0.15, power_iters: 0 }
     }
 }
 
 impl Params {
     pub fn visit(&mut self, keys: &mut Keys) {
         keys.within("degree", &mut self.degree, 1..=100, "chebyshev: the degree of the polynomial");
+        keys.within(
+            "finest_degree",
+            &mut self.finest_degree,
+            0..=100,
+            "chebyshev: the degree on the finest level; 0 for the same",
+        );
         keys.within(
             "higher",
             &mut self.higher,
@@ -58,7 +66,12 @@ impl Params {
             (weights, largest)
         };
         let upper = self.higher * largest;
-        Ok((weights, steps(self.degree, self.lower * upper, upper)))
+        let degree = if target.is_finest && self.finest_degree > 0 {
+            self.finest_degree
+        } else {
+            self.degree
+        };
+        Ok((weights, steps(degree, self.lower * upper, upper)))
     }
 }
 

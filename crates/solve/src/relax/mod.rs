@@ -104,6 +104,7 @@ pub struct Target<'a, B: Backend, T: Scalar, U: Scalar> {
     /// The unknowns of a node.
     pub block: usize,
     pub symmetry: Symmetry,
+    pub is_finest: bool,
 }
 
 /// An iterate and a spare vector of its size. A smoother may swap them.
@@ -148,6 +149,7 @@ pub fn standalone<B: Backend, T: Field>(
         factor: 1.0,
         block: 1,
         symmetry,
+        is_finest: true,
     })?;
     let iterate = Iterate { x: backend.zeros(a.rows())?, spare: backend.zeros(a.rows())? };
     Ok(Box::new(Standalone { backend: backend.clone(), a: operator, smoother, iterate }))

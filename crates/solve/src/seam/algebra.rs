@@ -83,7 +83,8 @@ pub trait Algebra: Storage {
         block: usize,
     ) -> Result<Self::Matrix<T>>;
 
-    /// The rows that `pick` selects and the columns that `place` selects.
+    /// `pick a place`, where each row of `pick` and each column of `place` is a single one, and no
+    /// row of `place` has two.
     fn submatrix<T: Scalar>(
         &self,
         pick: &Self::Matrix<T>,

@@ -91,6 +91,12 @@ pub trait Coarsening: Storage {
         tentative: &Self::Matrix<T>,
         truncation: Truncation,
     ) -> Result<Self::Matrix<T>>;
+    /// What a truncation keeps of an interpolation.
+    fn truncate<T: Scalar>(
+        &self,
+        p: &Self::Matrix<T>,
+        truncation: Truncation,
+    ) -> Result<Self::Matrix<T>>;
     /// Extended+i interpolation from the coarse points up to two strong links away, truncated.
     fn interpolate<T: Scalar>(
         &self,

@@ -172,7 +172,7 @@ fn find_diagonals<T: Scalar>(a: &Csr<T>, first: usize, starts: &mut Vec<u32>) ->
     if first + LANES > a.rows() {
         return false;
     }
-    let most = (a.offsets()[first + LANES] - a.offsets()[first]) * 7 / (4 * LANES);
+    let most = (a.offsets()[first + LANES] - a.offsets()[first]) * 5 / (4 * LANES) + 2;
     for lane in 0..LANES {
         let columns = &a.columns()[a.span(first + lane)];
         let shifted = columns.iter().map(|column| column.wrapping_sub(lane as u32));

@@ -1,0 +1,81 @@
+//! Keeps the largest weights of interpolation rows, stretched to the rows' old sums.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::builder::{RowBuffer, build};
+use super::parallel::rows_per_piece;
+use super::rows::larger;
+use crate::seam::Truncation;
+
+/// Scratch for truncating one row after another.
+pub struct Truncator<T> {
+    truncation: Truncation,
+    entries: Vec<(u32, T)>,
+    ranks: Vec<u64>,
+}
+
+impl<T: Scalar> Truncator<T> {
+    pub fn new(truncation: Truncation) -> Self {
+        Self { truncation, entries: Vec::new(), ranks: Vec::new() }
+    }
+
+    /// Writes out what is kept of a row.
+    #[inline(always)]
+    pub fn push_row(
+        &mut self,
+        row: impl ExactSizeIterator<Item = (u32, T)>,
+        out: &mut RowBuffer<T>,
+    ) {
+        let Truncation { most, threshold } = self.truncation;
+        let surplus = if most == 0 { 0 } else { row.len().saturating_sub(most) };
+        if threshold == 0.0 && surplus == 0 {
+            return out.push_row(row);
+        }
+        self.entries.clear();
+        self.entries.extend(row);
+        self.ranks.clear();
+        // The top bits only, so that rounding does not decide between equal weights.
+        let size = |value: T| (value.modulus() * 1.001).to_bits() >> 44;
+        self.ranks.extend(
+            self.entries
+                .iter()
+                .map(|&(j, value)| size(value) << 32 | u64::from(j.wrapping_mul(0x9e37_79b1))),
+        );
+        // The least rank to keep, found from whichever end is nearer.
+        let ranks = || self.ranks.iter().copied();
+        let bar = if surplus <= most {
+            (0..surplus).fold(0, |bar, _| {
+                ranks().map(|rank| rank.wrapping_sub(bar)).min().unwrap_or(0) + bar + 1
+            })
+        } else {
+            (0..most).fold(u64::MAX, |bar, _| {
+                ranks().map(|rank| rank * u64::from(rank < bar)).max().unwrap_or(0)
+            })
+        };
+        let sizes = self.entries.iter().map(|entry| entry.1.modulus());
+        let floor = if threshold == 0.0 { 0.0 } else { threshold * sizes.fold(0.0, larger) };
+        let kept = self.entries.iter().zip(ranks()).map(|(&(column, value), rank)| {
+            (column, value, (rank >= bar) & (value.modulus() >= floor))
+        });
+        let (total, rest) =
+            kept.clone().fold((T::ZERO, T::ZERO), |(total, rest), (_, value, keep)| {
+                (total + value, rest + value.scaled(f64::from(u8::from(keep))))
+            });
+        let stretch =
+            if rest.modulus() > 0.1 * total.modulus() { total.over(rest) } else { T::ONE };
+        out.push_kept(kept.map(|(column, value, keep)| (column, value * stretch, keep)));
+    }
+}
+
+pub fn truncate<T: Scalar>(p: &Csr<T>, truncation: Truncation) -> Csr<T> {
+    build(
+        (p.rows(), p.cols()),
+        rows_per_piece(p),
+        || Truncator::new(truncation),
+        |truncator, rows, out| {
+            for row in rows {
+                truncator.push_row(p.row(row).map(|(column, value)| (column as u32, value)), out);
+            }
+        },
+    )
+}
