@@ -1,7 +1,7 @@
 //! All entry lines: scanned in parallel, then counted and judged in the order of the file.
 
 use super::header::Header;
-use super::scan::{Batch, Grammar, Oddities};
+use super::scan::{Batch, Experience, Grammar, Oddities};
 use super::tail::Tail;
 use crate::assemble::{RowRuns, Symmetry};
 use crate::error::{Error, Result, Warning};
@@ -24,6 +24,7 @@ pub(super) struct Body {
 struct Job<'a> {
     chunk: Chunk<'a>,
     batch: Batch,
+    experience: Experience,
     runs: RowRuns,
     largest: [u32; 2],
 }
@@ -57,7 +58,7 @@ pub(super) fn read(
     let line = text.line_number();
     let mut judge = Judge { header, body, line, oddities: Oddities::default(), has_points: false };
     let scan = |job: &mut Job| {
-        grammar.scan(job.chunk.bytes(), &mut job.batch);
+        grammar.scan(job.chunk.bytes(), &mut job.batch, &mut job.experience);
         let Batch { rows, columns, .. } = &job.batch;
         job.runs.find(rows, columns);
         job.largest =

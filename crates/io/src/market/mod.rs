@@ -1,11 +1,16 @@
 //! MatrixMarket text, and the bare lists of numbers that people save in its place.
 
 mod array;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod banner;
 mod body;
 mod coordinate;
 mod header;
+mod plain;
 mod scan;
+#[cfg(target_arch = "x86_64")]
+mod stencil;
 mod tail;
 pub(crate) mod write;
 

@@ -1,15 +1,16 @@
 //! One chunk of entry lines to arrays.
 //!
-//! A line is first tried on a fast path that knows only well-formed entries. Whatever that
-//! declines is read again by the careful path, which holds all leniency and every message.
+//! A line is first tried on fast paths that know only well-formed entries. Whatever they
+//! decline is read again by the careful path, which holds all leniency and every message.
 
 use sparsum_matrix::MAX_DIMENSION;
 
 use super::banner::Field;
 use super::header::Header;
+use super::plain;
 use crate::error::{counted, quoted};
 use crate::text::lines::{self, fields};
-use crate::text::{decimal, number};
+use crate::text::number;
 
 /// The entries of a chunk, up to its first faulty line. Indices have one taken off, wrapping.
 #[derive(Default)]
@@ -23,6 +24,13 @@ pub(super) struct Batch {
     pub fault: Option<String>,
     pub oddities: Oddities<usize>,
     pub has_points: bool,
+}
+
+/// What a thread learns from one chunk and keeps for the next.
+#[derive(Default)]
+pub(super) struct Experience {
+    #[cfg(target_arch = "x86_64")]
+    reader: Option<Box<super::avx2::Reader>>,
 }
 
 /// Where each unusual thing was first seen.
@@ -51,30 +59,23 @@ impl Grammar {
         Self { indices, field, limits: [rows as u64, cols as u64], is_sized }
     }
 
-    pub fn scan(&self, bytes: &[u8], batch: &mut Batch) {
+    pub fn scan(&self, bytes: &[u8], batch: &mut Batch, experience: &mut Experience) {
         let Batch { mut rows, mut columns, mut numbers, .. } = std::mem::take(batch);
-        (rows.clear(), columns.clear(), numbers.clear());
+        rows.clear();
+        columns.clear();
+        numbers.clear();
         *batch = Batch { rows, columns, numbers, ..Batch::default() };
-        let plain_lines = match (self.indices, self.field.numbers()) {
-            (0, 1) => plain_lines::<0, 1>,
-            (0, _) => plain_lines::<0, 2>,
-            (1, 0) => plain_lines::<1, 0>,
-            (1, 1) => plain_lines::<1, 1>,
-            (1, _) => plain_lines::<1, 2>,
-            (_, 0) => plain_lines::<2, 0>,
-            (_, 1) => plain_lines::<2, 1>,
-            (_, _) => plain_lines::<2, 2>,
+        let scan_lines = match (self.indices, self.field.numbers()) {
+            (0, 1) => Self::scan_lines::<0, 1>,
+            (0, _) => Self::scan_lines::<0, 2>,
+            (1, 0) => Self::scan_lines::<1, 0>,
+            (1, 1) => Self::scan_lines::<1, 1>,
+            (1, _) => Self::scan_lines::<1, 2>,
+            (_, 0) => Self::scan_lines::<2, 0>,
+            (_, 1) => Self::scan_lines::<2, 1>,
+            (_, _) => Self::scan_lines::<2, 2>,
         };
-        let mut rest = plain_lines(bytes, self.limits, batch);
-        while !rest.is_empty() {
-            let (line, next) = lines::split_line(rest);
-            if let Err(cause) = self.careful_line(line, batch) {
-                batch.fault = Some(cause);
-                break;
-            }
-            batch.lines += 1;
-            rest = plain_lines(&rest[next..], self.limits, batch);
-        }
+        batch.fault = scan_lines(self, bytes, batch, experience).err();
         if self.indices == 1 {
             batch.columns.resize(batch.entries, 0);
         }
@@ -88,6 +89,36 @@ impl Grammar {
         }
     }
 
+    /// Stops at the first faulty line, whose cause is the error.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    fn scan_lines<'a, const INDICES: usize, const NUMBERS: usize>(
+        &self,
+        mut rest: &'a [u8],
+        batch: &mut Batch,
+        experience: &mut Experience,
+    ) -> Result<(), String> {
+        let one_line = |text: &'a [u8], batch: &mut Batch| {
+            if let Some(next) = plain::read_line::<INDICES, NUMBERS>(text, self.limits, batch) {
+                return Ok(next);
+            }
+            let (line, next) = lines::split_line(text);
+            self.careful_line(line, batch)?;
+            Ok(&text[next..])
+        };
+        #[cfg(target_arch = "x86_64")]
+        if experience.reader.is_none() {
+            experience.reader = super::avx2::Reader::for_text(rest);
+        }
+        while !rest.is_empty() {
+            #[cfg(target_arch = "x86_64")]
+            if let Some(reader) = &mut experience.reader {
+                rest = reader.read::<INDICES, NUMBERS>(rest, self.limits, batch, one_line)?;
+            }
+            rest = one_line(rest, batch)?;
+        }
+        Ok(())
+    }
+
     /// Reads any line. The error is the cause.
     #[inline(never)]
     fn careful_line(&self, line: &[u8], batch: &mut Batch) -> Result<(), String> {
@@ -98,6 +129,7 @@ impl Grammar {
             count += 1;
         }
         if count == 0 {
+            batch.lines += 1;
             return Ok(());
         } else if count != self.indices + self.field.numbers() {
             return Err(self.wrong_width(line, count));
@@ -121,7 +153,6 @@ impl Grammar {
         batch.has_points |= spelled_with(b'.');
         let indices = indices.map(|index| index.wrapping_sub(1));
         batch.push(&indices[..self.indices], &numbers[..value_words.len()]);
-        batch.entries += 1;
         Ok(())
     }
 
@@ -157,104 +188,25 @@ impl Grammar {
 }
 
 impl Batch {
-    #[inline(always)]
-    fn push(&mut self, indices: &[u32], numbers: &[f64]) {
-        if let Some(&row) = indices.first() {
-            self.rows.push(row);
+    /// Adds the entries of so many `lines`.
+    #[cfg(target_arch = "x86_64")]
+    pub fn extend(&mut self, indices: &[&[u32]], numbers: &[f64], lines: usize) {
+        for (axis, indices) in [&mut self.rows, &mut self.columns].into_iter().zip(indices) {
+            axis.extend_from_slice(indices);
         }
-        if let Some(&column) = indices.get(1) {
-            self.columns.push(column);
+        self.numbers.extend_from_slice(numbers);
+        self.lines += lines;
+        self.entries += lines;
+    }
+
+    /// Adds the entry of one line.
+    #[inline(always)]
+    pub fn push(&mut self, indices: &[u32], numbers: &[f64]) {
+        for (axis, &index) in [&mut self.rows, &mut self.columns].into_iter().zip(indices) {
+            axis.push(index);
         }
         numbers.iter().for_each(|&number| self.numbers.push(number));
+        self.lines += 1;
+        self.entries += 1;
     }
-}
-
-/// Reads well-formed lines for as long as they come, and returns the rest.
-fn plain_lines<'a, const INDICES: usize, const NUMBERS: usize>(
-    mut rest: &'a [u8],
-    limits: [u64; 2],
-    batch: &mut Batch,
-) -> &'a [u8] {
-    let (mut lines, mut has_points) = (0, false);
-    let (mut indices, mut numbers) = ([0; INDICES], [0.0; NUMBERS]);
-    while let Some(next) = plain_line(rest, limits, &mut indices, &mut numbers, &mut has_points) {
-        batch.push(&indices, &numbers);
-        (rest, lines) = (next, lines + 1);
-    }
-    batch.lines += lines;
-    batch.entries += lines;
-    batch.has_points |= has_points;
-    rest
-}
-
-#[inline(always)]
-fn plain_line<'a, const INDICES: usize, const NUMBERS: usize>(
-    line: &'a [u8],
-    limits: [u64; 2],
-    indices: &mut [u32; INDICES],
-    numbers: &mut [f64; NUMBERS],
-    has_points: &mut bool,
-) -> Option<&'a [u8]> {
-    let (mut rest, mut pointed) = (skip_blanks(line)?, false);
-    for axis in 0..INDICES {
-        if axis > 0 {
-            rest = skip_separator(rest)?;
-        }
-        let (index, len) = decimal::integer(rest.first_chunk()?)?;
-        if index.wrapping_sub(1) >= limits[axis] {
-            return None;
-        }
-        (indices[axis], rest) = (index as u32 - 1, &rest[len..]);
-    }
-    for (part, number) in numbers.iter_mut().enumerate() {
-        if INDICES + part > 0 {
-            rest = skip_separator(rest)?;
-        }
-        let window = rest.first_chunk()?;
-        let found = decimal::double(window).or_else(|| rare_double(window))?;
-        pointed |= found.has_point;
-        (*number, rest) = (found.value, &rest[found.len..]);
-    }
-    let next = match rest {
-        [b'\n', next @ ..] | [b'\r', b'\n', next @ ..] => next,
-        _ => match skip_blanks(rest)? {
-            [b'\r', b'\n', next @ ..] | [b'\n' | b'\r', next @ ..] => next,
-            _ => return None,
-        },
-    };
-    *has_points |= pointed;
-    Some(next)
-}
-
-/// Close ties, long integers and the like.
-#[cold]
-fn rare_double(window: &[u8; decimal::WINDOW]) -> Option<decimal::Double> {
-    let (value, len) = fast_float2::parse_partial::<f64, _>(window).ok()?;
-    value.is_finite().then(|| decimal::Double {
-        value,
-        len,
-        has_point: window[..len].contains(&b'.'),
-    })
-}
-
-#[inline(always)]
-fn skip_separator(text: &[u8]) -> Option<&[u8]> {
-    match text {
-        [b' ' | b'\t', rest @ ..] => skip_blanks(rest),
-        _ => None,
-    }
-}
-
-#[inline(always)]
-fn skip_blanks(mut text: &[u8]) -> Option<&[u8]> {
-    const SPACES: u64 = u64::from_le_bytes([b' '; 8]);
-    while *text.first()? <= b' ' {
-        let spaces = (u64::from_le_bytes(*text.first_chunk()?) ^ SPACES).trailing_zeros() / 8;
-        match text[0] {
-            b' ' => text = &text[spaces as usize..],
-            b'\t' => text = &text[1..],
-            _ => break,
-        }
-    }
-    Some(text)
 }

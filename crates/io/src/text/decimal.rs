@@ -145,7 +145,7 @@ pub(crate) fn double(window: &[u8; WINDOW]) -> Option<Double> {
 /// The bits of the double nearest to `mantissa * 10^power`, if that is certain and not subnormal.
 /// A `truncated` mantissa stands for anything below its successor.
 #[inline(always)]
-fn nearest(mantissa: u64, power: i32, truncated: bool) -> Option<u64> {
+pub(crate) fn nearest(mantissa: u64, power: i32, truncated: bool) -> Option<u64> {
     if mantissa == 0 {
         return (!truncated).then_some(0);
     }
