@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Smaller requests are not worth the dozen files that a look at the limits reads.
-const UNCHECKED_BYTES: usize = 8 << 20;
+pub(crate) const UNCHECKED_BYTES: usize = 8 << 20;
 
 /// The bytes that this process can still use: the least of free memory and swap, the room in its
 /// control groups, and the room under its `ulimit`s. `None` where the system does not tell.
@@ -27,7 +27,7 @@ fn free_in_system() -> Option<u64> {
     Some((number_after(&info, "MemAvailable:")? + number_after(&info, "SwapFree:")?) << 10)
 }
 
-fn free_under_ulimits() -> Option<u64> {
+pub(crate) fn free_under_ulimits() -> Option<u64> {
     let limits = read_to_string("/proc/self/limits").ok()?;
     let room = |(limit, used)| {
         let limit = number_after(&limits, limit)?;

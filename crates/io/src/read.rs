@@ -54,7 +54,7 @@ impl ReadOptions {
 /// A regular file is mapped, so it must not change meanwhile: truncating it raises `SIGBUS`.
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Loaded> {
     let (input, name) = open(path)?;
-    read_input(&input, &name, options)
+    read_input(input, &name, options)
 }
 
 /// The input, and its name in messages.
@@ -66,7 +66,8 @@ pub(crate) fn open(path: &Path) -> Result<(Input, String)> {
     }
 }
 
-pub(crate) fn read_input(input: &Input, name: &str, options: &ReadOptions) -> Result<Loaded> {
+pub(crate) fn read_input(input: Input, name: &str, options: &ReadOptions) -> Result<Loaded> {
+    let input = input.making_room();
     let mut loaded =
         read_source(input.source(options), name, 0, options).map_err(|e| e.in_file(name))?;
     options.judge(&mut loaded.warnings, name)?;

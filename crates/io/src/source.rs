@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Mmap, UncheckedAdvice};
 
-use crate::ReadOptions;
 use crate::error::Result;
+use crate::{ReadOptions, memory};
 
 /// How much of a file's start is enough to tell its format.
 const HEAD_BYTES: usize = 1024;
@@ -50,6 +50,18 @@ impl Input {
         }
         widen_pipe(&file);
         Ok(Self::Stream(file))
+    }
+
+    /// Gives up a mapping that takes address space which the matrix may need under `ulimit -v`.
+    pub fn making_room(self) -> Self {
+        let crowds = |len: usize| {
+            len >= memory::UNCHECKED_BYTES
+                && memory::free_under_ulimits().is_some_and(|free| free < 2 * len as u64)
+        };
+        match self {
+            Self::Mapped(mapping) if crowds(mapping.map.len()) => Self::Stream(mapping.file),
+            input => input,
+        }
     }
 
     pub fn source<'a>(&'a self, options: &'a ReadOptions) -> Source<'a> {

@@ -80,18 +80,38 @@ impl<T: Value> Unsorted<'_, T> {
     ) {
         let mirrored = self.symmetry != Symmetry::General;
         let local = |row: u32| (row as usize).wrapping_sub(owned.start);
+        let mut picked = [0u16; 2 * BLOCK];
         for (block, reach) in reaches.iter().enumerate() {
             if reach.end <= owned.start || owned.end <= reach.start {
                 continue;
             }
             let span = block * BLOCK..self.rows.len().min((block + 1) * BLOCK);
-            let positions = self.rows[span.clone()].iter().zip(&self.columns[span.clone()]);
-            for ((&row, &column), &value) in positions.zip(&self.values[span]) {
-                if local(row) < owned.len() {
+            let (rows, columns) = (&self.rows[span.clone()], &self.columns[span.clone()]);
+            let values = &self.values[span];
+            if owned.start <= reach.start && reach.end <= owned.end {
+                for ((&row, &column), &value) in rows.iter().zip(columns).zip(values) {
                     take(local(row), column, value);
+                    if mirrored && row != column {
+                        take(local(column), row, self.symmetry.mirror(value));
+                    }
                 }
-                if mirrored && row != column && local(column) < owned.len() {
-                    take(local(column), row, self.symmetry.mirror(value));
+                continue;
+            }
+
+            // Picking first, without a branch to mispredict, lets the cache misses overlap.
+            let mut count = 0;
+            for (entry, (&row, &column)) in (0..).zip(rows.iter().zip(columns)) {
+                picked[count] = entry << 1;
+                count += usize::from(local(row) < owned.len());
+                picked[count] = entry << 1 | 1;
+                count += usize::from(mirrored & (row != column) & (local(column) < owned.len()));
+            }
+            for &pick in &picked[..count] {
+                let entry = usize::from(pick >> 1);
+                let (row, column, value) = (rows[entry], columns[entry], values[entry]);
+                match pick & 1 {
+                    0 => take(local(row), column, value),
+                    _ => take(local(column), row, self.symmetry.mirror(value)),
                 }
             }
         }

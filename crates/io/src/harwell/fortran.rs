@@ -105,8 +105,9 @@ impl Format {
     /// The value of a field. The error is the cause.
     pub fn value(self, field: &[u8]) -> Result<f64, String> {
         let is_mark = |byte: &u8| byte.is_ascii_alphabetic() || matches!(byte, b'+' | b'-');
+        let written = number::value(field)?;
         if self.scale == 0 || field.iter().skip(1).any(is_mark) {
-            return number::value(field);
+            return Ok(written);
         }
         number::value(&[field, format!("e{}", -i64::from(self.scale)).as_bytes()].concat())
     }

@@ -38,6 +38,8 @@ pub(super) struct Banner {
     pub layout: Layout,
     pub field: Option<Field>,
     pub symmetry: Option<Symmetry>,
+    /// Whether words follow the symmetry.
+    pub goes_on: bool,
 }
 
 const OBJECTS: &[(&str, bool)] = &[("matrix", false), ("vector", true)];
@@ -105,8 +107,9 @@ fn words_of_banner(text: &[u8]) -> Result<Banner, String> {
     words.next_if(|_| field.is_some());
     let symmetry = words.peek().and_then(|word| meaning(word, SYMMETRIES));
     words.next_if(|_| symmetry.is_some());
-    match (words.next(), field, symmetry) {
-        (Some(word), _, Some(_)) => Err(format!("the banner goes on with {}", quoted(word))),
+    let goes_on = symmetry.is_some() && words.peek().is_some();
+    match (words.find(|word| !goes_on || meaning(word, SYMMETRIES).is_some()), field, symmetry) {
+        (Some(_), _, Some(_)) => Err("the banner names two symmetries".into()),
         (word @ Some(_), None, _) => Err(expected(word, "real, integer, complex or pattern")),
         (word @ Some(_), ..) => {
             Err(expected(word, "general, symmetric, skew-symmetric or hermitian"))
@@ -117,6 +120,6 @@ fn words_of_banner(text: &[u8]) -> Result<Banner, String> {
         (.., Some(symmetry)) if is_vector && symmetry != Symmetry::General => {
             Err(format!("a vector cannot be {}", symmetry.name()))
         }
-        _ => Ok(Banner { is_vector, layout, field, symmetry }),
+        _ => Ok(Banner { is_vector, layout, field, symmetry, goes_on }),
     }
 }

@@ -101,6 +101,9 @@ fn with_banner(
         guess("the banner names no symmetry; read as general".into());
         Symmetry::General
     });
+    if banner.goes_on {
+        guess("the banner's words after the symmetry are passed over".into());
+    }
     let declared_general = banner.symmetry == Some(Symmetry::General);
     let header = Header { symmetry, declared_general, ..Header::bare(indices, field, size) };
     header.sized(size, dimensions, warnings)

@@ -73,8 +73,9 @@ fn sparse_lines<I: Column, T: Value>(
     let mut row = first;
     while offsets[row] < entries.end {
         let prefix = row_digits.format(row as u32 + 1).as_bytes();
-        for entry in offsets[row].max(entries.start)..offsets[row + 1].min(entries.end) {
-            let column: u64 = columns[entry].into();
+        let span = offsets[row].max(entries.start)..offsets[row + 1].min(entries.end);
+        for (&column, &value) in columns[span.clone()].iter().zip(&view.values[span]) {
+            let column: u64 = column.into();
             if lower_only && column > row as u64 {
                 continue;
             }
@@ -82,7 +83,7 @@ fn sparse_lines<I: Column, T: Value>(
             text.push(b' ');
             text.extend_from_slice(column_digits.format(column as u32 + 1).as_bytes());
             text.push(b' ');
-            push_value(text, view.values[entry]);
+            push_value(text, value);
         }
         row += 1;
     }
