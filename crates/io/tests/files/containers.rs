@@ -1,0 +1,82 @@
+//! Compression and archives.
+
+use std::io::Write;
+
+use crate::support::*;
+
+pub const MATRIX: &str = "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 5\n";
+const RHS: &str = "%%MatrixMarket matrix array real general\n1 1\n7\n";
+
+pub const COMPRESSIONS: [&str; 4] = ["gzip", "bzip2", "xz", "zstd"];
+
+pub fn compressed(kind: &str, bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    let out = &mut packed;
+    let mut encoder: Box<dyn Write> = match kind {
+        "gzip" => Box::new(flate2::write::GzEncoder::new(out, Default::default())),
+        "bzip2" => Box::new(bzip2::write::BzEncoder::new(out, bzip2::Compression::fast())),
+        "xz" => {
+            let options = lzma_rust2::XzOptions::with_preset(0);
+            Box::new(lzma_rust2::XzWriter::new(out, options).unwrap().auto_finish())
+        }
+        _ => Box::new(zstd::Encoder::new(out, 1).unwrap().auto_finish()),
+    };
+    encoder.write_all(bytes).unwrap();
+    drop(encoder);
+    packed
+}
+
+pub fn archive(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (name, text) in members {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        builder.append_data(&mut header, name, text.as_bytes()).unwrap();
+    }
+    builder.into_inner().unwrap()
+}
+
+#[test]
+fn every_compression_is_read_in_members_and_refused_when_cut() {
+    let (right, (front, back)) = (sparse(&[[5.0]]), MATRIX.as_bytes().split_at(20));
+    for kind in COMPRESSIONS {
+        reads_as([compressed(kind, front), compressed(kind, back)].concat(), &right, &[]);
+        reads_as(compressed(kind, &binary_of(&right)), &right, &[]);
+        let whole = compressed(kind, MATRIX.as_bytes());
+        for len in 16..whole.len() {
+            is_refused(&whole[..len], &format!("F: the {kind} stream"));
+        }
+    }
+}
+
+#[test]
+fn nesting_has_a_limit() {
+    let wrap =
+        |layers| (0..layers).fold(MATRIX.into(), |bytes: Vec<u8>, _| compressed("gzip", &bytes));
+    reads_as(wrap(2), &sparse(&[[5.0]]), &[]);
+    is_refused(wrap(9), "F: too many layers");
+}
+
+#[test]
+fn an_archive_gives_its_matrix_and_right_hand_side() {
+    let members = [("a/a_b.mtx", RHS), ("a/a_coord.mtx", "unread"), ("a/a.mtx", MATRIX)];
+    let loaded = load(compressed("gzip", &archive(&members)));
+    assert_eq!((loaded.matrix, loaded.rhs), (sparse(&[[5.0]]), Some(dense(&[[7.0]]))));
+    reads_as(archive(&[("only.mtx", MATRIX), ("notes.txt", "")]), &sparse(&[[5.0]]), &[]);
+    reads_as(archive(&[("lp_b/lp_b.mtx", MATRIX)]), &sparse(&[[5.0]]), &[]);
+}
+
+#[test]
+fn faults_in_an_archive_name_the_member() {
+    is_refused(archive(&[("a/a.mtx", "1 1 x")]), "F(a/a.mtx):1: ");
+    is_refused(archive(&[("x.mtx", MATRIX), ("y.mtx", MATRIX)]), "F: the archive has no single");
+    let bad_side = archive(&[("a/a.mtx", MATRIX), ("a/a_b.mtx", "x")]);
+    reads_as(bad_side, &sparse(&[[5.0]]), &["F(a/a_b.mtx):1: "]);
+}
+
+#[test]
+fn a_member_that_is_cut_off_is_refused() {
+    // What is left would be a valid file, with a wrong last value.
+    let whole = archive(&[("a/a.mtx", &MATRIX.replace('5', "5.25"))]);
+    assert!(both_ways(&whole[..512 + MATRIX.len() + 1]).is_err());
+}

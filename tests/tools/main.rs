@@ -1,0 +1,6 @@
+//! Drives the real binaries in scratch folders.
+
+mod convert;
+mod limits;
+mod output;
+mod support;
