@@ -41,9 +41,20 @@ class Bench:
     def theirs(self) -> Path:
         return self.scratch / "theirs.mtx"
 
-    def command(self, tool: str, source: Path, target: Path, piped: bool = False) -> Run:
+    def command(
+        self, tool: str, source: Path, target: Path, piped: bool = False
+    ) -> Run:
         """The tool under GNU time, which leaves its peak memory beside the target."""
-        words = ["env", "time", "-f%M", f"-o{target}.peak", self.tools / tool, "-q", "-o", target]
+        words = [
+            "env",
+            "time",
+            "-f%M",
+            f"-o{target}.peak",
+            self.tools / tool,
+            "-q",
+            "-o",
+            target,
+        ]
         line = shlex.join(map(str, words))
         name = shlex.quote(str(source))
         line = f"cat {name} | {line}" if piped else f"{line} -i {name}"
@@ -58,7 +69,11 @@ class Bench:
                 run()
                 best[target] = min(best[target], time.perf_counter() - start)
         mine, others = best[self.ours], best[self.theirs]
-        ratio = f"{others / mine:.2f}x as fast as" if mine < others else f"{mine / others:.2f}x"
+        ratio = (
+            f"{others / mine:.2f}x as fast as"
+            if mine < others
+            else f"{mine / others:.2f}x"
+        )
         peak = int(Path(f"{self.ours}.peak").read_text()) * 1024
         print(
             f"{label:<10} {mine:.3f} s, {ratio} {other_name} ({others:.3f} s); "
@@ -103,12 +118,19 @@ def text(bench: Bench) -> None:
     bench.command("mm2bin", bench.source, path)()
     a = scipy.io.mmread(bench.source).tocsr()
     ours = bench.command("bin2mm", path, bench.ours)
-    bench.race("text", ours, "scipy", lambda: scipy.io.mmwrite(bench.theirs, a, symmetry="general"))
+    bench.race(
+        "text",
+        ours,
+        "scipy",
+        lambda: scipy.io.mmwrite(bench.theirs, a, symmetry="general"),
+    )
 
 
 def pipe(bench: Bench) -> None:
     piped = bench.command("mm2bin", bench.source, bench.ours, piped=True)
-    bench.race("pipe", piped, "the file", bench.command("mm2bin", bench.source, bench.theirs))
+    bench.race(
+        "pipe", piped, "the file", bench.command("mm2bin", bench.source, bench.theirs)
+    )
 
 
 def crlf(bench: Bench) -> None:
@@ -122,22 +144,34 @@ def fortran(bench: Bench) -> None:
     path, block = bench.scratch / "input.mtx", 1 << 16
     a = scipy.io.mmread(bench.source)
     with path.open("w") as f:
-        f.write(f"%%MatrixMarket matrix coordinate real general\n{a.shape[0]} {a.shape[1]} {a.nnz}\n")
+        f.write(
+            f"%%MatrixMarket matrix coordinate real general\n{a.shape[0]} {a.shape[1]} {a.nnz}\n"
+        )
         for start in range(0, a.nnz, block):
-            rows, cols, values = (part[start : start + block] for part in (a.row, a.col, a.data))
+            rows, cols, values = (
+                part[start : start + block] for part in (a.row, a.col, a.data)
+            )
             entries = zip((rows + 1).tolist(), (cols + 1).tolist(), values.tolist())
-            f.write("".join(f"{i:10}{j:10}{v:25.16E}\n" for i, j, v in entries).replace("E", "D"))
+            f.write(
+                "".join(f"{i:10}{j:10}{v:25.16E}\n" for i, j, v in entries).replace(
+                    "E", "D"
+                )
+            )
     bench.against_clean("fortran", path)
 
 
-CASES = {case.__name__: case for case in (general, symmetric, text, pipe, crlf, fortran)}
+CASES = {
+    case.__name__: case for case in (general, symmetric, text, pipe, crlf, fortran)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bin_dir", type=Path)
     parser.add_argument("matrix", type=Path)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}")
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
