@@ -2,6 +2,8 @@
 
 use std::io::{self, BufReader, Read};
 
+use crate::error::{Error, ErrorKind};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Compression {
     Gzip,
@@ -20,6 +22,20 @@ impl Compression {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             _ => None,
         }
+    }
+
+    /// Damage unpacks to nonsense long before a checksum shows it. So that a `fault` in the
+    /// contents is not blamed on them wrongly, this looks ahead for about two seconds' worth.
+    pub fn true_cause(self, decoder: impl Read, fault: Error) -> Error {
+        if fault.kind() != ErrorKind::Invalid {
+            return fault;
+        }
+        let ahead = match self {
+            Self::Bzip2 => 32 << 20,
+            Self::Xz => 128 << 20,
+            Self::Gzip | Self::Zstd => 1 << 30,
+        };
+        io::copy(&mut decoder.take(ahead), &mut io::sink()).map_or_else(Error::from, |_| fault)
     }
 
     /// Decodes every member of the stream, as the command-line tools do.

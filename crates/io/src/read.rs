@@ -1,5 +1,6 @@
 //! From a path to the reader of its format, by content alone.
 
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -85,16 +86,21 @@ pub(crate) fn read_source<'a>(
         return Err(Error::invalid("too many layers of compression and archives"));
     }
     let (head, source) = source.peek()?;
-    let unwrapped = |reader| read_source(Source::Stream(reader), name, layers + 1, options);
+    let unwrapped = |reader: &mut dyn Read| {
+        read_source(Source::Stream(Box::new(reader)), name, layers + 1, options)
+    };
     match Format::detect(&head) {
         Format::Tar => archive::read(source.into_reader(options), name, layers + 1, options),
         Format::Binary => binary::read(source, options),
         Format::Petsc => petsc::read(source, options),
-        Format::Compressed(kind) => unwrapped(kind.decoder(source.into_reader(options))?),
+        Format::Compressed(kind) => {
+            let mut decoder = kind.decoder(source.into_reader(options))?;
+            unwrapped(&mut decoder).map_err(|fault| kind.true_cause(decoder, fault))
+        }
         Format::Utf16(encoding) => {
             let mut builder = DecodeReaderBytesBuilder::new();
             builder.encoding(Some(encoding)).strip_bom(true);
-            unwrapped(Box::new(builder.build(source.into_reader(options))))
+            unwrapped(&mut builder.build(source.into_reader(options)))
         }
         Format::HarwellBoeing => harwell::read(Text::new(source, options)),
         Format::Market => market::read(Text::new(source, options)),

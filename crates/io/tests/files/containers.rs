@@ -50,6 +50,15 @@ fn every_compression_is_read_in_members_and_refused_when_cut() {
 }
 
 #[test]
+fn nonsense_from_a_damaged_stream_is_blamed_on_the_stream() {
+    let mut packed = compressed("gzip", "nonsense\n".repeat(100_000).as_bytes());
+    is_refused(&packed, "F:1: no %%MatrixMarket banner");
+    let checksum = packed.len() - 8;
+    packed[checksum] ^= 1;
+    is_refused(&packed, "F: the gzip stream is damaged");
+}
+
+#[test]
 fn nesting_has_a_limit() {
     let wrap =
         |layers| (0..layers).fold(MATRIX.into(), |bytes: Vec<u8>, _| compressed("gzip", &bytes));
