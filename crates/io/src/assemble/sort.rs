@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::rows::PARALLEL_ENTRIES;
+use super::rows::{Band, PARALLEL_ENTRIES};
 use super::{Rows, Symmetry};
 use crate::error::Result;
 use crate::matrix::Value;
@@ -45,17 +45,38 @@ impl<T: Value> Unsorted<'_, T> {
         memory::ensure(entries, size_of::<u32>() + size_of::<T>())?;
         let (columns, values) = (memory::zeroed(entries)?, memory::zeroed(entries)?);
         let mut sorted = Rows { offsets, columns, values };
-        sorted.bands().into_par_iter().for_each(|band| {
-            self.visit(&reaches, band.rows, |row, column, value| {
-                let place = band.starts[row] - band.base;
-                (band.columns[place], band.values[place]) = (column, value);
-                band.starts[row] += 1;
-            });
-        });
+        sorted.bands().into_par_iter().for_each(|band| self.scatter(&reaches, band));
         // Each start served as a cursor, and has become the start of the next row.
         sorted.offsets.rotate_right(1);
         sorted.offsets[0] = 0;
         Ok(sorted)
+    }
+
+    /// Puts the band's entries in place. Each waits in a short queue while its place is fetched.
+    fn scatter(&self, reaches: &[Range<usize>], band: Band<T>) {
+        const DELAY: usize = 32;
+        let Band { rows, base, starts, columns, values } = band;
+        let (columns_start, values_start) = (columns.as_ptr(), values.as_ptr());
+        let mut put = |(place, column, value): (usize, u32, T)| {
+            if let Some((to_column, to_value)) = columns.get_mut(place).zip(values.get_mut(place)) {
+                (*to_column, *to_value) = (column, value);
+            }
+        };
+        let (mut queue, mut turn) = ([(usize::MAX, 0, T::ZERO); DELAY], 0);
+        self.visit(
+            reaches,
+            rows,
+            #[inline(always)]
+            |row, column, value| {
+                let place = starts[row] - base;
+                starts[row] += 1;
+                prefetch(columns_start.wrapping_add(place));
+                prefetch(values_start.wrapping_add(place));
+                put(std::mem::replace(&mut queue[turn % DELAY], (place, column, value)));
+                turn += 1;
+            },
+        );
+        queue.into_iter().for_each(put);
     }
 
     /// For each block, the rows that it may add to.
@@ -115,5 +136,16 @@ impl<T: Value> Unsorted<'_, T> {
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is harmless at any address, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
 }

@@ -9,8 +9,10 @@ use sparsum_matrix::{Csr, Dense, Scalar};
 use super::layout::COLUMNS_TAG;
 use crate::Matrix;
 
-/// The items in one write: they stay in the cache, and progress can be shown.
+/// The columns that are widened at a time, inside the cache.
 const BLOCK: usize = 1 << 16;
+/// The items in one write: long writes are cheaper, but progress must show.
+const WRITE: usize = 1 << 21;
 
 /// Writes `matrix` as AMGCL does, with the number of columns appended if it is sparse and not square.
 pub fn write_binary(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
@@ -46,5 +48,5 @@ fn write_dense<T: Scalar>(out: &mut dyn Write, matrix: &Dense<T>) -> io::Result<
 }
 
 fn write_slice<T: Pod>(out: &mut dyn Write, items: &[T]) -> io::Result<()> {
-    items.chunks(BLOCK).try_for_each(|block| out.write_all(cast_slice(block)))
+    items.chunks(WRITE).try_for_each(|block| out.write_all(cast_slice(block)))
 }
