@@ -97,7 +97,7 @@ impl Grammar {
         batch: &mut Batch,
         experience: &mut Experience,
     ) -> Result<(), String> {
-        let one_line = |text: &'a [u8], batch: &mut Batch| {
+        let one_line = |text: &'a [u8], batch: &mut Batch| -> Result<_, String> {
             if let Some(next) = plain::read_line::<INDICES, NUMBERS>(text, self.limits, batch) {
                 return Ok(next);
             }
