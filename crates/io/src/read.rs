@@ -1,5 +1,6 @@
 //! From a path to the reader of its format, by content alone.
 
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -54,7 +55,7 @@ impl ReadOptions {
 /// A regular file is mapped, so it must not change meanwhile: truncating it raises `SIGBUS`.
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Loaded> {
     let (input, name) = open(path)?;
-    read_input(&input, &name, options)
+    read_input(input, &name, options)
 }
 
 /// The input, and its name in messages.
@@ -66,7 +67,8 @@ pub(crate) fn open(path: &Path) -> Result<(Input, String)> {
     }
 }
 
-pub(crate) fn read_input(input: &Input, name: &str, options: &ReadOptions) -> Result<Loaded> {
+pub(crate) fn read_input(input: Input, name: &str, options: &ReadOptions) -> Result<Loaded> {
+    let input = input.making_room();
     let mut loaded =
         read_source(input.source(options), name, 0, options).map_err(|e| e.in_file(name))?;
     options.judge(&mut loaded.warnings, name)?;
@@ -84,16 +86,21 @@ pub(crate) fn read_source<'a>(
         return Err(Error::invalid("too many layers of compression and archives"));
     }
     let (head, source) = source.peek()?;
-    let unwrapped = |reader| read_source(Source::Stream(reader), name, layers + 1, options);
+    let unwrapped = |reader: &mut dyn Read| {
+        read_source(Source::Stream(Box::new(reader)), name, layers + 1, options)
+    };
     match Format::detect(&head) {
         Format::Tar => archive::read(source.into_reader(options), name, layers + 1, options),
         Format::Binary => binary::read(source, options),
         Format::Petsc => petsc::read(source, options),
-        Format::Compressed(kind) => unwrapped(kind.decoder(source.into_reader(options))?),
+        Format::Compressed(kind) => {
+            let mut decoder = kind.decoder(source.into_reader(options))?;
+            unwrapped(&mut decoder).map_err(|fault| kind.true_cause(decoder, fault))
+        }
         Format::Utf16(encoding) => {
             let mut builder = DecodeReaderBytesBuilder::new();
             builder.encoding(Some(encoding)).strip_bom(true);
-            unwrapped(Box::new(builder.build(source.into_reader(options))))
+            unwrapped(&mut builder.build(source.into_reader(options)))
         }
         Format::HarwellBoeing => harwell::read(Text::new(source, options)),
         Format::Market => market::read(Text::new(source, options)),

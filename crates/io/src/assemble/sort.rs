@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::rows::PARALLEL_ENTRIES;
+use super::rows::{Band, PARALLEL_ENTRIES};
 use super::{Rows, Symmetry};
 use crate::error::Result;
 use crate::matrix::Value;
@@ -45,17 +45,38 @@ impl<T: Value> Unsorted<'_, T> {
         memory::ensure(entries, size_of::<u32>() + size_of::<T>())?;
         let (columns, values) = (memory::zeroed(entries)?, memory::zeroed(entries)?);
         let mut sorted = Rows { offsets, columns, values };
-        sorted.bands().into_par_iter().for_each(|band| {
-            self.visit(&reaches, band.rows, |row, column, value| {
-                let place = band.starts[row] - band.base;
-                (band.columns[place], band.values[place]) = (column, value);
-                band.starts[row] += 1;
-            });
-        });
+        sorted.bands().into_par_iter().for_each(|band| self.scatter(&reaches, band));
         // Each start served as a cursor, and has become the start of the next row.
         sorted.offsets.rotate_right(1);
         sorted.offsets[0] = 0;
         Ok(sorted)
+    }
+
+    /// Puts the band's entries in place. Each waits in a short queue while its place is fetched.
+    fn scatter(&self, reaches: &[Range<usize>], band: Band<T>) {
+        const DELAY: usize = 32;
+        let Band { rows, base, starts, columns, values } = band;
+        let (columns_start, values_start) = (columns.as_ptr(), values.as_ptr());
+        let mut put = |(place, column, value): (usize, u32, T)| {
+            if let Some((to_column, to_value)) = columns.get_mut(place).zip(values.get_mut(place)) {
+                (*to_column, *to_value) = (column, value);
+            }
+        };
+        let (mut queue, mut turn) = ([(usize::MAX, 0, T::ZERO); DELAY], 0);
+        self.visit(
+            reaches,
+            rows,
+            #[inline(always)]
+            |row, column, value| {
+                let place = starts[row] - base;
+                starts[row] += 1;
+                prefetch(columns_start.wrapping_add(place));
+                prefetch(values_start.wrapping_add(place));
+                put(std::mem::replace(&mut queue[turn % DELAY], (place, column, value)));
+                turn += 1;
+            },
+        );
+        queue.into_iter().for_each(put);
     }
 
     /// For each block, the rows that it may add to.
@@ -80,20 +101,51 @@ impl<T: Value> Unsorted<'_, T> {
     ) {
         let mirrored = self.symmetry != Symmetry::General;
         let local = |row: u32| (row as usize).wrapping_sub(owned.start);
+        let mut picked = [0u16; 2 * BLOCK];
         for (block, reach) in reaches.iter().enumerate() {
             if reach.end <= owned.start || owned.end <= reach.start {
                 continue;
             }
             let span = block * BLOCK..self.rows.len().min((block + 1) * BLOCK);
-            let positions = self.rows[span.clone()].iter().zip(&self.columns[span.clone()]);
-            for ((&row, &column), &value) in positions.zip(&self.values[span]) {
-                if local(row) < owned.len() {
+            let (rows, columns) = (&self.rows[span.clone()], &self.columns[span.clone()]);
+            let values = &self.values[span];
+            if owned.start <= reach.start && reach.end <= owned.end {
+                for ((&row, &column), &value) in rows.iter().zip(columns).zip(values) {
                     take(local(row), column, value);
+                    if mirrored && row != column {
+                        take(local(column), row, self.symmetry.mirror(value));
+                    }
                 }
-                if mirrored && row != column && local(column) < owned.len() {
-                    take(local(column), row, self.symmetry.mirror(value));
+                continue;
+            }
+
+            // Picking first, without a branch to mispredict, lets the cache misses overlap.
+            let mut count = 0;
+            for (entry, (&row, &column)) in (0..).zip(rows.iter().zip(columns)) {
+                picked[count] = entry << 1;
+                count += usize::from(local(row) < owned.len());
+                picked[count] = entry << 1 | 1;
+                count += usize::from(mirrored & (row != column) & (local(column) < owned.len()));
+            }
+            for &pick in &picked[..count] {
+                let entry = usize::from(pick >> 1);
+                let (row, column, value) = (rows[entry], columns[entry], values[entry]);
+                match pick & 1 {
+                    0 => take(local(row), column, value),
+                    _ => take(local(column), row, self.symmetry.mirror(value)),
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is harmless at any address, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
 }
