@@ -72,13 +72,15 @@ fn run<T: Stored>(
     let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
     let mut backend;
     (backend, timings.device) = machine.backend(system.a.entries(), T::IS_COMPLEX)?;
-    let mut result = fastest_run(args, &system, &backend);
+    // From inside the pool, a parallel loop starts without waking another thread first.
+    let on_cpu = || rayon::scope(|_| fastest_run(args, &system, &Backend::Cpu));
+    let mut result =
+        if let Backend::Cpu = backend { on_cpu() } else { fastest_run(args, &system, &backend) };
     if let (Err(error @ Error::OutOfMemory(_)), Backend::Cuda(_), BackendChoice::Auto) =
         (&result, &backend, args.backend)
     {
         args.common.warn(format!("solving on the CPU, because {error}"));
-        backend = Backend::Cpu;
-        result = fastest_run(args, &system, &backend);
+        (backend, result) = (Backend::Cpu, on_cpu());
     }
     let (solutions, reports) = result.map_err(|error| match error {
         Error::Input(cause) => Failure::bad_input(format!("{}: {cause}", system.name)),

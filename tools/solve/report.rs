@@ -79,7 +79,8 @@ impl Summary<'_> {
             "residual": worst.residual,
             "advice": worst.advice,
             "columns": self.reports.iter().map(column).collect::<Value>(),
-            "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
+            "analysis_seconds": self.reports[0].seconds.analysis,
+        "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
             "seconds": self.seconds().into_iter().collect::<Value>(),
         })
     }

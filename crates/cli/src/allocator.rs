@@ -43,7 +43,7 @@ unsafe impl GlobalAlloc for Allocator {
 
 #[inline]
 fn granted(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-    let is_lacking = || sparsum_io::available_memory().is_some_and(|free| free < bytes as u64);
+    let is_lacking = || sparsum_matrix::memory::available().is_some_and(|free| free < bytes as u64);
     if bytes >= CHECKED_BYTES && is_lacking() {
         out_of_memory(bytes);
     }

@@ -20,13 +20,13 @@ struct Measures {
 };
 
 // In the order of the host's `Diagonal`.
-enum { INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED, SUM };
+enum { INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED };
 
 KERNEL diagonal(Csr a, i64 kind, T* result) {
     Row row(a);
     Measures m(a, row);
     double size = modulus(m.diagonal), squares = 0;
-    T value = m.sum;
+    T value = 0;
     switch (kind) {
     case INVERSE: value = inverse_or_zero(m.diagonal); break;
     case LEAST_SQUARES:

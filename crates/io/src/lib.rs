@@ -31,5 +31,5 @@ pub use binary::write_binary;
 pub use error::{Error, ErrorKind, Warning};
 pub use export::{TextExport, write_text};
 pub use matrix::{Loaded, Matrix, Shape};
-pub use memory::available_memory;
+
 pub use read::{ReadOptions, read};

@@ -56,7 +56,8 @@ impl Input {
     pub fn making_room(self) -> Self {
         let crowds = |len: usize| {
             len >= memory::UNCHECKED_BYTES
-                && memory::free_under_ulimits().is_some_and(|free| free < 2 * len as u64)
+                && sparsum_matrix::memory::free_under_ulimits()
+                    .is_some_and(|free| free < 2 * len as u64)
         };
         match self {
             Self::Mapped(mapping) if crowds(mapping.map.len()) => Self::Stream(mapping.file),

@@ -3,6 +3,7 @@
 mod csr;
 mod dense;
 mod interchange;
+mod limits;
 pub mod memory;
 mod scalar;
 

@@ -5,6 +5,8 @@
 
 use bytemuck::Zeroable;
 
+pub use crate::limits::{available, free_under_ulimits};
+
 /// A vector of zeros whose pages are not yet touched, so that threads can fault them in.
 pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
     let vector = bytemuck::zeroed_vec(len);

@@ -135,6 +135,16 @@ impl PrecondParams {
         context: Context<'_, T>,
     ) -> Result<Boxed<B, T>> {
         match (self.class, schur) {
+            (Class::Amg, _) if self.amg.shift > 0.0 => {
+                let damped = composite::damp::<B, T>(backend, a, self.amg.shift)?;
+                Ok(Box::new(composite::Shifted(amg::build(
+                    backend,
+                    &damped,
+                    &self.amg,
+                    &self.relax,
+                    context,
+                )?)))
+            }
             (Class::Amg, _) => amg::build(backend, a, &self.amg, &self.relax, context),
             (Class::Relaxation, _) => relax::standalone(backend, a, &self.relax, context.symmetry),
             (Class::Dummy, _) => Ok(Box::new(Identity(backend.clone()))),

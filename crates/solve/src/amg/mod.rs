@@ -37,6 +37,7 @@ pub struct AmgParams {
     pub npost: usize,
     pub ncycle: usize,
     pub precision: Precision,
+    pub shift: f64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,6 +65,7 @@ impl Default for AmgParams {
             npost: 1,
             ncycle: 1,
             precision: Precision::Single,
+            shift: 0.0,
         }
     }
 }
@@ -91,11 +93,19 @@ impl AmgParams {
             1..=4,
             "visits to each coarser level: 1 is a V-cycle, 2 a W-cycle",
         );
+        keys.within(
+            "shift",
+            &mut self.shift,
+            0.0..=10.0,
+            "complex waves: build the hierarchy for a matrix with this much more damping",
+        );
         keys.any("precision", &mut self.precision, "how a real hierarchy is stored");
     }
 
     pub fn is_symmetric(&self) -> bool {
-        self.npre == self.npost && self.coarsening.restriction_weights().is_none()
+        self.npre == self.npost
+            && self.shift == 0.0
+            && self.coarsening.restriction_weights().is_none()
     }
 }
 
@@ -162,6 +172,9 @@ impl fmt::Display for AmgParams {
         if self.coarsening.kind == CoarseningKind::SmoothedAggregation && self.coarsening.block > 1
         {
             write!(f, ", {0}x{0} blocks", self.coarsening.block)?;
+        }
+        if self.shift > 0.0 {
+            f.write_str(", shifted")?;
         }
         Ok(())
     }

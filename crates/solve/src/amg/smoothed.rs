@@ -77,6 +77,9 @@ impl<'a, B: Backend, T: Scalar> Aggregation<'a, B, T> {
                 tentative
             }
         };
+        if self.params.relax == 0.0 {
+            return Ok(Some(tentative));
+        }
         // Lumping and truncation preserve constants, but no other near-null-space vector.
         let (links, radius, truncation) = if is_scalar {
             (Some(&links), 2.0, self.params.truncation)

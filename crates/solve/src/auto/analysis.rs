@@ -75,6 +75,11 @@ impl Analysis {
         self.block == 1 && balanced > 0.5 && self.share(survey.mixed_signs) < 0.25
     }
 
+    /// Whether some rows are far longer than a mesh would make them.
+    pub fn has_hubs(&self) -> bool {
+        self.survey.longest_row as usize > (20 * self.entries / self.rows).max(100)
+    }
+
     /// The findings in a few words.
     pub fn summary(&self) -> String {
         let survey = &self.survey;
@@ -97,7 +102,6 @@ impl Analysis {
             None => "positive diagonal".into(),
         };
         let spread = survey.largest_scale / survey.smallest_scale;
-        let has_dense_rows = survey.longest_row as usize > (50 * self.entries / self.rows).max(500);
         let findings = [
             (true, symmetry.into()),
             (true, diagonal),
@@ -107,7 +111,7 @@ impl Analysis {
             (floating > 1, format!("{floating} parts with a constant null space")),
             (survey.decoupled > 0, format!("{} identity or penalty rows", survey.decoupled)),
             (spread > 1e4, format!("rows differ in scale by {spread:.0e}")),
-            (has_dense_rows, format!("rows of up to {} entries", survey.longest_row)),
+            (self.has_hubs(), format!("rows of up to {} entries", survey.longest_row)),
         ];
         findings
             .into_iter()

@@ -2,22 +2,15 @@
 
 use std::collections::VecDeque;
 
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::Csr;
 
 use super::Analysis;
+use super::cost::CostModel;
 use super::recipes::{self, Recipe};
 use crate::driver::{Family, Plan};
-use crate::precond::Class;
-use crate::{Error, Parameters, Result, host_memory};
-
-/// A model of the direct solver's time. It ignores the number of threads, so that the choice, and
-/// with it every bit of the result, does too.
-const DIRECT_SECONDS_PER_ENTRY: f64 = 3e-7;
-const DIRECT_SECONDS_PER_FLOP: f64 = 2e-11;
-const DIRECT_SECONDS_PER_BYTE: f64 = 1e-9;
-/// How many times faster a device iterates than the host, and what any iterative solve costs.
-const DEVICE_SPEEDUP: f64 = 20.0;
-const ITERATIVE_START_SECONDS: f64 = 5e-3;
+use crate::krylov::KrylovKind;
+use crate::precond::{Class, Field};
+use crate::{Error, Parameters, Result};
 
 /// One method to try.
 #[derive(Debug, Clone)]
@@ -26,20 +19,19 @@ pub struct Rung {
     pub reason: String,
     /// Whether slow progress should end it, because there is something else to try.
     pub impatient: bool,
+    pub seconds_per_iteration: f64,
 }
 
 pub struct Ladder {
     iterative: VecDeque<Recipe>,
     /// The direct solver, until it has been tried.
     direct: Option<Plan>,
-    /// Its estimated seconds, once they matter; infinite if it will not fit in memory.
-    direct_seconds: Option<f64>,
+    costs: CostModel,
     findings: String,
     tolerance: f64,
     iteration_limit: Option<usize>,
     named: bool,
     has_alternatives: bool,
-    on_host: bool,
     climbed: usize,
 }
 
@@ -71,9 +63,7 @@ impl Ladder {
         }
         let (tolerance, limit) = (first.tolerance, first.max_iterations);
         let (iterative, direct) = match family {
-            _ if named || is_direct => {
-                (vec![Recipe { plan: first, seconds_per_entry: 0.0, on_host: false }], None)
-            }
+            _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
             Family::Iterative => (recipes::iterative(analysis), None),
             _ => (recipes::iterative(analysis), Some(recipes::direct())),
         };
@@ -81,12 +71,11 @@ impl Ladder {
             has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,
             iterative: iterative.into(),
             direct,
-            direct_seconds: None,
+            costs: CostModel::new(analysis, on_host),
             findings: analysis.summary(),
             tolerance,
             iteration_limit: parameters.get("solver.maxiter").map(|_| limit),
             named: named || is_direct,
-            on_host,
             climbed: 0,
         })
     }
@@ -104,16 +93,20 @@ impl Ladder {
         self.iteration_limit
     }
 
-    pub fn next<T: Scalar>(&mut self, a: &Csr<T>) -> Option<Rung> {
-        let entries = a.entries() as f64;
-        let iterative_seconds = self.iterative.front().map_or(f64::INFINITY, |recipe| {
-            let speedup = if self.on_host || recipe.on_host { 1.0 } else { DEVICE_SPEEDUP };
-            ITERATIVE_START_SECONDS + entries * recipe.seconds_per_entry / speedup
-        });
-        // The estimate costs a pass over the graph, so it is made only where it could win.
+    /// What the direct solver would take; infinite when it is not to be had.
+    pub fn direct_seconds<T: Field>(&mut self, a: &Csr<T>) -> f64 {
+        if self.direct.is_some() { self.costs.direct(a) } else { f64::INFINITY }
+    }
+
+    pub fn next<T: Field>(&mut self, a: &Csr<T>) -> Option<Rung> {
+        let expected = |recipe: &Recipe| {
+            self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())
+        };
         let direct_wins = self.direct.is_some()
-            && entries * DIRECT_SECONDS_PER_ENTRY < iterative_seconds
-            && *self.direct_seconds.get_or_insert_with(|| direct_seconds(a)) <= iterative_seconds;
+            && self.iterative.front().map(expected).is_none_or(|seconds| {
+                // The estimate costs a pass over the graph, so it is made only where it could win.
+                self.costs.least_direct() < seconds && self.costs.direct(a) <= seconds
+            });
         let mut plan =
             if direct_wins { self.direct.take()? } else { self.iterative.pop_front()?.plan };
         plan.tolerance = self.tolerance;
@@ -128,16 +121,13 @@ impl Ladder {
         if !impatient && !direct_wins {
             plan.max_iterations = self.iteration_limit.unwrap_or(plan.max_iterations);
         }
-        Some(Rung { plan, reason: format!("{}{why}", self.findings), impatient })
+        let applications = if plan.solver.kind == KrylovKind::Bicgstab { 2 } else { 1 };
+        let seconds_per_iteration = self.costs.iteration(applications, plan.is_sequential());
+        Some(Rung {
+            plan,
+            reason: format!("{}{why}", self.findings),
+            impatient,
+            seconds_per_iteration,
+        })
     }
-}
-
-fn direct_seconds<T: Scalar>(a: &Csr<T>) -> f64 {
-    let cost = sparsum_direct::rough_cost(a);
-    if host_memory::check_room(cost.bytes).is_err() {
-        return f64::INFINITY;
-    }
-    a.entries() as f64 * DIRECT_SECONDS_PER_ENTRY
-        + cost.flops * DIRECT_SECONDS_PER_FLOP
-        + cost.bytes as f64 * DIRECT_SECONDS_PER_BYTE
 }

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod blocks;
+mod cost;
 mod floating;
 mod ladder;
 mod recipes;

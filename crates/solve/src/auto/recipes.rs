@@ -13,16 +13,13 @@ use crate::relax::{RelaxKind, RelaxParams};
 pub struct Recipe {
     pub plan: Plan,
     pub seconds_per_entry: f64,
-    /// Whether a device would not speed it up.
-    pub on_host: bool,
 }
 
+/// An attempt is judged by its rate from an eighth of `max_iterations` on.
 fn recipe(plan: Plan, max_iterations: usize, microseconds_per_entry: f64) -> Recipe {
-    let on_host = matches!(plan.precond.relax.kind, RelaxKind::Ilu0 | RelaxKind::Ilut);
     Recipe {
         plan: Plan { max_iterations, ..plan },
         seconds_per_entry: 1e-6 * microseconds_per_entry,
-        on_host,
     }
 }
 
@@ -35,6 +32,10 @@ pub fn direct() -> Plan {
 
 fn relaxation(relax: RelaxParams) -> PrecondParams {
     PrecondParams { class: Class::Relaxation, relax, ..PrecondParams::default() }
+}
+
+fn diagonal() -> PrecondParams {
+    relaxation(RelaxParams { damping: Some(1.0), ..RelaxParams::of(RelaxKind::Jacobi) })
 }
 
 /// Smoothed aggregation for scalar diffusion.
@@ -110,11 +111,7 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
             .any(|key| ["pmask", "usolver", "psolver"].iter().any(|part| key.contains(part)));
     let describes_amg = given.keys().any(|key| key.starts_with("precond."));
     if asks_for_schur || (analysis.pressure_rows.is_some() && !describes_amg) {
-        return schur(
-            analysis,
-            SchurApproximation::Simple,
-            relaxation(RelaxParams::of(RelaxKind::Jacobi)),
-        );
+        return schur(analysis, SchurApproximation::Simple, diagonal());
     }
     let block = given.get("precond.coarsening.aggr.block_size").and_then(|size| size.parse().ok());
     let mut precond = match (given.get("precond.class"), given.get("precond.coarsening.type")) {
@@ -144,62 +141,100 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
 
 pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
     let survey = &analysis.survey;
-    let krylov = krylov(analysis);
     let mut recipes = Vec::new();
-    if survey.very_dominant as usize == analysis.rows {
+    // Hubs connect everything in a few steps, and would fill the coarse levels.
+    let has_short_paths = analysis.has_hubs() && survey.dominant as usize == analysis.rows;
+    if survey.very_dominant as usize == analysis.rows || has_short_paths {
         recipes.push(recipe(
-            Plan::new(krylov, relaxation(RelaxParams::of(RelaxKind::Spai0))),
-            200,
-            0.05,
+            Plan::new(krylov(analysis), relaxation(RelaxParams::of(RelaxKind::Spai0))),
+            300,
+            0.1,
         ));
     }
-    if analysis.pressure_rows.is_some() {
-        let mut diagonal = relaxation(RelaxParams::of(RelaxKind::Jacobi));
-        diagonal.relax.damping = Some(1.0);
-        recipes.push(recipe(schur(analysis, SchurApproximation::Simple, diagonal), 300, 0.5));
-        recipes.push(recipe(
-            schur(analysis, SchurApproximation::Simple, scalar_multigrid()),
-            300,
-            2.0,
-        ));
-        recipes.push(recipe(
-            schur(analysis, SchurApproximation::Commutator, scalar_multigrid()),
-            300,
-            2.0,
-        ));
-    } else if survey.zero_diagonal > 0
-        || (krylov != Cg && analysis.share(survey.weak_diagonal) > 0.01)
-    {
-        let plan = Plan {
-            scaling: Scaling::Matching,
-            ..Plan::new(Bicgstab, classical_multigrid(Symmetry::General))
-        };
-        recipes.push(recipe(plan, 100, 3.0));
-    } else {
-        let uneven = krylov != Cg
-            && (survey.largest_scale > 1e3 * survey.smallest_scale || !analysis.has_one_sign());
-        let scaling = if uneven { Scaling::Rows } else { Scaling::None };
-        let cost = if analysis.is_diffusion_like() || analysis.candidates > 0 { 0.15 } else { 0.6 };
-        recipes.push(recipe(Plan { scaling, ..Plan::new(krylov, multigrid(analysis)) }, 400, cost));
-        if krylov == Cg {
-            let mut precond = system_multigrid(analysis.block);
-            precond.amg.precision = Precision::Double;
-            recipes.push(recipe(
-                Plan { scaling: Scaling::Symmetric, ..Plan::new(Cg, precond) },
-                1000,
-                3.0,
-            ));
-        } else {
-            let precond = relaxation(RelaxParams::of(RelaxKind::Ilu0));
-            recipes.push(recipe(
-                Plan { scaling: Scaling::Rows, ..Plan::new(Bicgstab, precond) },
-                1000,
-                2.0,
-            ));
+    // Coupled equations often have a mixed or empty diagonal inside regular blocks.
+    let is_coupled = analysis.block > 1 && analysis.symmetry == Symmetry::General;
+    recipes.extend(match analysis.pressure_rows {
+        _ if krylov(analysis) == Cg => for_definite(analysis),
+        Some(_) if is_coupled => {
+            for_coupled(analysis).into_iter().chain(for_saddle_points(analysis)).collect()
         }
-    }
-    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 5.0));
-    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 20.0));
+        Some(_) => for_saddle_points(analysis),
+        None if is_coupled => for_coupled(analysis),
+        None => for_general(analysis),
+    });
+    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 3.0));
+    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 15.0));
     recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 100.0));
     recipes
+}
+
+/// The expected cost of the first multigrid attempt.
+fn multigrid_cost(analysis: &Analysis) -> f64 {
+    if analysis.is_diffusion_like() || analysis.candidates > 0 { 0.25 } else { 0.6 }
+}
+
+fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
+    // Scaled, since unknowns in mixed units mislead the coarsening; patient, since nothing
+    // iterative is likelier to succeed.
+    let mut careful = system_multigrid(analysis.block);
+    careful.amg.precision = Precision::Double;
+    careful.relax.chebyshev.power_iters = 20;
+    vec![
+        recipe(Plan::new(Cg, multigrid(analysis)), 800, multigrid_cost(analysis)),
+        recipe(Plan { scaling: Scaling::Symmetric, ..Plan::new(Cg, careful) }, 10_000, 3.0),
+    ]
+}
+
+fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
+    use SchurApproximation::{Commutator, Simple};
+    // The Schur complement is like a mass matrix in viscous flow, like a Laplacian in porous
+    // flow, and like neither when convection matters.
+    let viscous = schur(analysis, Simple, diagonal());
+    let porous = schur(analysis, Simple, scalar_multigrid());
+    let mut convective = schur(analysis, Commutator, scalar_multigrid());
+    convective.solver.restart = 60;
+    if analysis.symmetry == Symmetry::General {
+        vec![recipe(convective, 400, 1.0), recipe(viscous, 300, 1.5), recipe(porous, 300, 2.0)]
+    } else {
+        vec![recipe(viscous, 400, 0.5), recipe(porous, 400, 1.0), recipe(convective, 400, 2.0)]
+    }
+}
+
+fn scaled(scaling: Scaling, precond: PrecondParams) -> Plan {
+    Plan { scaling, ..Plan::new(Bicgstab, precond) }
+}
+
+fn for_coupled(analysis: &Analysis) -> Vec<Recipe> {
+    let ilu0 = RelaxParams::of(RelaxKind::Ilu0);
+    let mut precond = PrecondParams { relax: ilu0.clone(), ..system_multigrid(analysis.block) };
+    // Unsmoothed aggregates keep an upwind scheme upwind.
+    precond.amg.coarsening.relax = if analysis.candidates > 0 { 1.0 } else { 0.0 };
+    vec![
+        recipe(scaled(Scaling::Blocks, precond), 300, 1.0),
+        recipe(scaled(Scaling::Blocks, relaxation(ilu0)), 1000, 2.0),
+    ]
+}
+
+fn for_general(analysis: &Analysis) -> Vec<Recipe> {
+    let survey = &analysis.survey;
+    if survey.zero_diagonal > 0 || analysis.share(survey.weak_diagonal) > 0.01 {
+        return vec![recipe(
+            scaled(Scaling::Matching, classical_multigrid(Symmetry::General)),
+            100,
+            2.0,
+        )];
+    }
+    if analysis.symmetry == Symmetry::ComplexSymmetric
+        && analysis.share(survey.dominant - survey.decoupled) < 0.5
+    {
+        let mut precond = scalar_multigrid();
+        precond.amg.shift = 0.5;
+        return vec![recipe(Plan::new(Bicgstab, precond), 2000, 3.0)];
+    }
+    let is_uneven = survey.largest_scale > 1e3 * survey.smallest_scale || !analysis.has_one_sign();
+    let scaling = if is_uneven { Scaling::Rows } else { Scaling::None };
+    vec![
+        recipe(scaled(scaling, multigrid(analysis)), 300, multigrid_cost(analysis)),
+        recipe(scaled(Scaling::Rows, relaxation(RelaxParams::of(RelaxKind::Ilu0))), 1000, 2.0),
+    ]
 }

@@ -2,6 +2,7 @@
 
 mod direct;
 mod schur;
+mod shifted;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 pub use direct::build as direct;
 pub use schur::{SchurApproximation, SchurParams, build as schur};
+pub use shifted::{Shifted, damp};
 
 use crate::Result;
 use crate::seam::Backend;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::reference::{
-    self, Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_csr, to_rows,
+    self, Rows, assert_close, assert_matrix, entry, fetch, gather, to_csr, to_rows,
 };
 use super::samples::{LARGE, arrow, banded, diffusion, even, scattered, squares, value, values};
 use crate::seam::{Backend, DECOUPLED, Diagonal, MAX_DENSE_BLOCK, Survey};
@@ -24,7 +24,6 @@ pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
             InverseRoot,
             InverseDecoupled,
             Coupled,
-            Sum,
         ] {
             let expected = (0..a.rows()).map(|i| {
                 let (diagonal, sizes) =
@@ -46,7 +45,6 @@ pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
                     (InverseRoot, _) => inverse(if size == 0.0 { largest } else { size }.sqrt()),
                     (InverseDecoupled, false) | (Coupled, true) => T::ZERO,
                     (Coupled, false) => T::ONE,
-                    (Sum, _) => sum(rows[i].values().copied()),
                 }
             });
             let found = fetch::<B, T>(backend, &backend.diagonal(&matrix, kind)?, a.rows())?;

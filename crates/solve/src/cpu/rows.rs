@@ -85,7 +85,6 @@ pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
                     T::ONE
                 }
             }
-            Diagonal::Sum => measure().sum,
         }
     })
 }

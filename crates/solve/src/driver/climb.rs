@@ -1,11 +1,13 @@
 //! One right-hand side: tries methods in turn and keeps the best iterate.
 
-use super::method::{Allowance, Method, State};
+use sparsum_matrix::Csr;
+
+use super::method::{Method, State};
 use super::problem::{Goal, Measure};
 use super::verdict::{Evidence, rounding_floor};
 use super::{Attempt, Event, Report, Scaling, Solver, input};
-use crate::auto::{Floating, Rung};
-use crate::krylov::Stop;
+use crate::auto::{Floating, Ladder, Rung};
+use crate::krylov::{Stop, Watcher};
 use crate::precond::{Class, Description, Field, Symmetry};
 use crate::seam::Backend;
 use crate::{Error, Result, params};
@@ -209,7 +211,7 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         if method.is_none() {
             clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
             (self.observer)(Event::Setup(name));
-            let built = Method::new(problem, &rung.plan, analysis.symmetry);
+            let built = Method::new(problem, &rung.plan, analysis);
             clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
             (self.observer)(Event::Levels(&method.insert(built?).describe().levels));
         }
@@ -226,18 +228,13 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         let mut start = has_start.then(|| problem.vector()).transpose()?;
         start.iter_mut().for_each(|start| backend.copy::<T>(&state.x, start));
 
-        let mut count = iterations(&self.attempts);
-        let left = ladder.iteration_limit().map_or(usize::MAX, |limit| limit - count);
-        let observer = &mut |residual| {
-            count += 1;
-            (self.observer)(Event::Iteration(count, residual));
-        };
-        let allowance = Allowance {
-            iterations: rung.plan.max_iterations.min(left),
-            impatient: rung.impatient,
-            observer,
-        };
-        let result = method.refine(problem, goal, state, allowance);
+        let count = iterations(&self.attempts);
+        let limit = ladder
+            .iteration_limit()
+            .map_or(usize::MAX, |limit| limit - count)
+            .min(rung.plan.max_iterations);
+        let mut watch = Watch { observer: self.observer, count, ladder, rung, a: &problem.host };
+        let result = method.refine(problem, goal, state, limit, &mut watch);
         let reached = state.measure;
 
         let description = method.describe();
@@ -314,6 +311,29 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             attempts: self.attempts,
             seconds: std::mem::take(&mut self.solver.clock.seconds),
         })
+    }
+}
+
+struct Watch<'a, T> {
+    observer: &'a mut dyn FnMut(Event<'_>),
+    count: usize,
+    ladder: &'a mut Ladder,
+    rung: &'a Rung,
+    a: &'a Csr<T>,
+}
+
+impl<T: Field> Watcher for Watch<'_, T> {
+    fn iteration(&mut self, residual: f64) {
+        self.count += 1;
+        (self.observer)(Event::Iteration(self.count, residual));
+    }
+
+    fn has_alternative(&self) -> bool {
+        self.rung.impatient
+    }
+
+    fn worthwhile_iterations(&mut self) -> f64 {
+        self.ladder.direct_seconds(self.a) / self.rung.seconds_per_iteration
     }
 }
 

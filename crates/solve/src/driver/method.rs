@@ -6,7 +6,8 @@ use super::Plan;
 use super::problem::{Goal, Measure, Problem};
 use super::transform::Transform;
 use crate::Result;
-use crate::krylov::{Monitor, Stop, System};
+use crate::auto::Analysis;
+use crate::krylov::{Monitor, Stop, System, Watcher};
 use crate::precond::{Boxed, Context, Description, Field, Symmetry};
 use crate::seam::Backend;
 
@@ -14,15 +15,6 @@ pub struct Method<B: Backend, T: Scalar> {
     plan: Plan,
     transform: Option<Transform<B, T>>,
     preconditioner: Boxed<B, T>,
-}
-
-/// The limits of one run of a method.
-pub struct Allowance<'a> {
-    pub iterations: usize,
-    /// Whether to give up on slow progress.
-    pub impatient: bool,
-    /// Takes the estimated relative residual after each iteration.
-    pub observer: &'a mut dyn FnMut(f64),
 }
 
 /// An iterate with its residual and its measure.
@@ -34,10 +26,10 @@ pub struct State<V> {
 }
 
 impl<B: Backend, T: Field> Method<B, T> {
-    pub fn new(problem: &Problem<B, T>, plan: &Plan, symmetry: Symmetry) -> Result<Self> {
+    pub fn new(problem: &Problem<B, T>, plan: &Plan, analysis: &Analysis) -> Result<Self> {
         let backend = &problem.backend;
         backend.check_room(plan.memory::<T>(problem.host.rows(), problem.host.entries()))?;
-        let (transform, matrix) = Transform::new(problem, plan)?.unzip();
+        let (transform, matrix) = Transform::new(problem, plan, analysis.block)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {
             (Some(transform), Some(candidates)) => {
@@ -46,7 +38,7 @@ impl<B: Backend, T: Field> Method<B, T> {
             _ => None,
         };
         let context = Context {
-            symmetry: if plan.keeps_symmetry() { symmetry } else { Symmetry::General },
+            symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
             candidates: moved.as_ref().or(problem.candidates.as_ref()),
             scales: [survey.smallest_scale, survey.largest_scale],
         };
@@ -57,7 +49,7 @@ impl<B: Backend, T: Field> Method<B, T> {
 
     pub fn describe(&self) -> Description {
         let mut description = Description::default();
-        if self.transform.as_ref().is_some_and(Transform::was_found_on_host) {
+        if self.plan.renumbers() {
             description.note_host_work("ordering");
         }
         self.preconditioner.describe(&mut description);
@@ -71,9 +63,9 @@ impl<B: Backend, T: Field> Method<B, T> {
         problem: &Problem<B, T>,
         goal: &Goal<B, T>,
         state: &mut State<B::Vector<T>>,
-        allowance: Allowance<'_>,
+        limit: usize,
+        watcher: &mut dyn Watcher,
     ) -> Result<(Stop, usize)> {
-        let Allowance { iterations: limit, impatient, observer } = allowance;
         let (backend, State { x, r, spare, measure }) = (&problem.backend, state);
         let (mut done, mut idle_rounds) = (0, 0);
         for round in 0.. {
@@ -92,13 +84,11 @@ impl<B: Backend, T: Field> Method<B, T> {
             // The first round trusts the estimate; after it has failed once, aim lower.
             let target =
                 (goal.tolerance / before.error() * if round == 0 { 1.0 } else { 0.3 }).max(1e-15);
-            let mut observer = |fraction: f64| observer(fraction * before.residual);
             let monitor = Monitor::new(
                 (backend, problem.host.rows()),
-                target,
+                [before.residual, target],
                 limit - done,
-                impatient,
-                &mut observer,
+                watcher,
             );
             let (stop, iterations) = self.correct(problem, x, [r, spare], monitor)?;
             done += iterations;

@@ -78,15 +78,15 @@ impl<B: Backend, T: Field> Solver<B, T> {
     pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>) -> Result<Self> {
         let mut clock = Clock { since: Instant::now(), seconds: Seconds::default() };
         input::check_shape(&a, options.near_null_space.as_ref())?;
+        backend.check_room(least_memory::<B, T>(a.rows(), a.entries()))?;
+        let matrix = backend.upload(&a)?;
+        clock.charge(&backend, |seconds| &mut seconds.upload)?;
+
         if !a.is_canonical() {
             return Err(Error::Input(
                 "the rows of the matrix must be sorted by column and free of duplicates".into(),
             ));
         }
-        backend.check_room(least_memory::<B, T>(a.rows(), a.entries()))?;
-        let matrix = backend.upload(&a)?;
-        clock.charge(&backend, |seconds| &mut seconds.upload)?;
-
         let survey = backend.survey(&matrix)?;
         input::check_values(&a, &survey)?;
         input::check_rows(&a, &survey)?;
@@ -96,6 +96,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
         let mut ladder = Ladder::new(&analysis, family, &parameters, B::IS_HOST)?;
         let rung = ladder.next(&problem.host).expect("every ladder has a rung");
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+        clock.seconds.analysis = clock.seconds.setup;
         Ok(Self { problem, analysis, ladder, rung, method: None, clock })
     }
 

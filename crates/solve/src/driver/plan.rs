@@ -7,11 +7,12 @@ use crate::composite::SchurParams;
 use crate::krylov::{KrylovKind, KrylovParams};
 use crate::params::{Keys, choice};
 use crate::precond::{Class, PrecondParams};
+use crate::relax::RelaxKind;
 use crate::{Error, Result};
 
 choice! {
     /// How the system is rewritten before the method sees it.
-    Scaling { None = "none", Rows = "rows", Symmetric = "symmetric", Matching = "matching" }
+    Scaling { None = "none", Rows = "rows", Symmetric = "symmetric", Blocks = "blocks", Matching = "matching" }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -78,6 +79,15 @@ impl Plan {
         matches!(self.scaling, Scaling::None | Scaling::Symmetric)
     }
 
+    /// Whether the method is a chain of small steps, which a device does not speed up.
+    pub fn is_sequential(&self) -> bool {
+        matches!(self.precond.relax.kind, RelaxKind::Ilu0 | RelaxKind::Ilut)
+    }
+
+    pub fn renumbers(&self) -> bool {
+        self.reorder || self.scaling == Scaling::Matching
+    }
+
     /// The preconditioner that near-null-space vectors and blocks would go to, if it takes them.
     pub fn aggregation(&mut self) -> Option<&mut PrecondParams> {
         let precond = if self.precond.class == Class::Schur {
@@ -101,13 +111,12 @@ impl Plan {
 
     /// Catches parts that cannot work together.
     pub fn check(&mut self) -> Result<()> {
-        let renumbers = self.reorder || self.scaling == Scaling::Matching;
         let has_blocks = self.aggregation().is_some_and(|precond| precond.amg.coarsening.block > 1);
         let fault = if self.solver.kind == KrylovKind::Cg
             && !(self.precond.is_symmetric() && self.keeps_symmetry())
         {
             "cg needs a symmetric preconditioner and symmetric scaling; use solver.type=bicgstab or gmres"
-        } else if renumbers && (has_blocks || self.schur.pattern.is_some()) {
+        } else if self.renumbers() && (has_blocks || self.schur.pattern.is_some()) {
             "reordering and matching would tear apart blocks and pressure patterns"
         } else {
             return Ok(());
@@ -127,6 +136,7 @@ impl fmt::Display for Plan {
             Scaling::None => "",
             Scaling::Rows => ", rows scaled",
             Scaling::Symmetric => ", scaled",
+            Scaling::Blocks => ", blocks scaled",
             Scaling::Matching => ", matched",
         })?;
         f.write_str(if self.reorder { ", reordered" } else { "" })

@@ -56,6 +56,8 @@ pub struct Seconds {
     pub upload: f64,
     /// Analysis, and the setup of every method tried.
     pub setup: f64,
+    /// The part of `setup` that looked at the matrix and chose the first method.
+    pub analysis: f64,
     /// Iterations and the verdict.
     pub solve: f64,
 }

@@ -12,7 +12,7 @@ use crate::seam::{Backend, Diagonal, Finish, Shape};
 /// One factor of `L` or `R`.
 enum Factor<B: Backend, T: Scalar> {
     Weights(B::Vector<T>),
-    Selection(B::Operator<T>),
+    Product(B::Operator<T>),
 }
 
 pub struct Transform<B: Backend, T: Scalar> {
@@ -27,7 +27,11 @@ pub struct Transform<B: Backend, T: Scalar> {
 
 impl<B: Backend, T: Scalar> Transform<B, T> {
     /// The transform that a plan asks for, if any, and the transformed matrix.
-    pub fn new(problem: &Problem<B, T>, plan: &Plan) -> Result<Option<(Self, B::Matrix<T>)>> {
+    pub fn new(
+        problem: &Problem<B, T>,
+        plan: &Plan,
+        block: usize,
+    ) -> Result<Option<(Self, B::Matrix<T>)>> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
         let freeze = |matrix: &B::Matrix<T>| backend.freeze::<T, T>(matrix, 1.0);
         let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None);
@@ -46,11 +50,16 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 left.push(Factor::Weights(rows));
                 right.push(Factor::Weights(columns));
             }
+            Scaling::Blocks => {
+                let inverse = backend.invert_blocks(&a, block)?;
+                a = backend.multiply(&inverse, &a)?;
+                left.push(Factor::Product(freeze(&inverse)?));
+            }
             Scaling::Matching => {
                 let matching = sparsum_direct::match_diagonal(&problem.host)?;
                 a = backend.upload(&matching.apply(&problem.host).into())?;
                 let scale = |row: usize| matching.row_scale[row];
-                left.push(Factor::Selection(freeze(&selection::<B, T>(
+                left.push(Factor::Product(freeze(&selection::<B, T>(
                     backend,
                     matching.row_order.clone(),
                     a.rows(),
@@ -66,15 +75,11 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             let pick = selection::<B, T>(backend, old_numbers.clone(), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
             a = backend.submatrix(&pick, &a, &place)?;
-            left.push(Factor::Selection(freeze(&pick)?));
-            right.push(Factor::Selection(freeze(&place)?));
+            left.push(Factor::Product(freeze(&pick)?));
+            right.push(Factor::Product(freeze(&place)?));
             order = Some(old_numbers);
         }
         Ok(Some((Self { operator: freeze(&a)?, left, right, order }, a)))
-    }
-
-    pub fn was_found_on_host(&self) -> bool {
-        self.left.iter().any(|factor| matches!(factor, Factor::Selection(_)))
     }
 
     /// `r = L r`.
@@ -104,7 +109,7 @@ impl<B: Backend, T: Scalar> Factor<B, T> {
     fn apply(&self, backend: &B, x: &mut B::Vector<T>, spare: &mut B::Vector<T>) {
         match self {
             Self::Weights(weights) => backend.weigh::<T>(1.0, weights, x, spare),
-            Self::Selection(operator) => backend.apply::<T>(operator, x, spare, Finish::Set),
+            Self::Product(operator) => backend.apply::<T>(operator, x, spare, Finish::Set),
         }
         std::mem::swap(x, spare);
     }

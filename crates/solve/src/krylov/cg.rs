@@ -43,6 +43,9 @@ pub fn solve<B: Backend, T: Scalar>(
         if numbers[1..].contains(&T::ZERO) {
             return Ok(Stop::Breakdown);
         }
+        if monitor.is_impatient() && (numbers[1].re() < 0.0) != (numbers[2].re() < 0.0) {
+            return Ok(Stop::Indefinite);
+        }
         monitor.remember(x)?;
     }
 }

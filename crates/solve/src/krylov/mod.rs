@@ -7,7 +7,7 @@ mod monitor;
 
 use sparsum_matrix::Scalar;
 
-pub use monitor::{Monitor, Stop};
+pub use monitor::{Monitor, Stop, Watcher};
 
 use crate::Result;
 use crate::params::{Keys, choice};

@@ -13,6 +13,8 @@ pub enum Stop {
     Stalled,
     Diverged,
     Breakdown,
+    /// Conjugate gradients met curvature of both signs.
+    Indefinite,
 }
 
 impl Stop {
@@ -23,6 +25,7 @@ impl Stop {
             Self::Stalled => "stalled",
             Self::Diverged => "diverged",
             Self::Breakdown => "broke down",
+            Self::Indefinite => "found the matrix or the preconditioner indefinite",
         }
     }
 }
@@ -32,15 +35,28 @@ const DIVERGENCE: f64 = 1e8;
 /// Iterations between copies of the iterate; a quick solve makes none.
 const CHECKPOINT_SPACING: usize = 25;
 
+/// Iterations before the rate of progress means anything.
+const FEWEST_TO_JUDGE: usize = 24;
+
+/// Follows a run from outside.
+pub trait Watcher {
+    /// Takes the estimated relative residual after an iteration.
+    fn iteration(&mut self, residual: f64);
+    /// Whether another method is waiting, so that slow progress is a reason to stop.
+    fn has_alternative(&self) -> bool;
+    /// How many iterations take as long as a method that is sure to succeed; it may be infinite.
+    fn worthwhile_iterations(&mut self) -> f64;
+}
+
 /// Watches the residual norms of one run, which start from one.
 pub struct Monitor<'a, B: Backend, T: Scalar> {
     backend: &'a B,
     rows: usize,
+    /// The relative residual that a norm of one stands for.
+    start: f64,
     target: f64,
     limit: usize,
-    /// Whether another method is waiting, so that slow progress is a reason to stop.
-    impatient: bool,
-    observer: &'a mut dyn FnMut(f64),
+    watcher: &'a mut dyn Watcher,
     history: Vec<f64>,
     checkpoint: Option<Checkpoint<B::Vector<T>>>,
 }
@@ -54,27 +70,22 @@ struct Checkpoint<V> {
 impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
     pub fn new(
         (backend, rows): (&'a B, usize),
-        target: f64,
+        [start, target]: [f64; 2],
         limit: usize,
-        impatient: bool,
-        observer: &'a mut dyn FnMut(f64),
+        watcher: &'a mut dyn Watcher,
     ) -> Self {
-        Self {
-            backend,
-            rows,
-            target,
-            limit,
-            impatient,
-            observer,
-            history: Vec::new(),
-            checkpoint: None,
-        }
+        Self { backend, rows, start, target, limit, watcher, history: Vec::new(), checkpoint: None }
+    }
+
+    /// Whether a run should end as soon as its method proves unsuitable.
+    pub fn is_impatient(&self) -> bool {
+        self.watcher.has_alternative()
     }
 
     /// Takes the residual after one more iteration, and tells whether to stop.
     pub fn check(&mut self, residual: f64) -> Option<Stop> {
         self.history.push(residual);
-        (self.observer)(residual);
+        self.watcher.iteration(self.start * residual);
         if residual <= self.target {
             Some(Stop::Converged)
         } else if !residual.is_finite() {
@@ -84,14 +95,14 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         } else if self.history.len() >= self.limit {
             Some(Stop::OutOfIterations)
         } else {
-            (self.impatient && self.is_hopeless()).then_some(Stop::Stalled)
+            (self.is_impatient() && self.is_hopeless()).then_some(Stop::Stalled)
         }
     }
 
-    /// Whether the recent rate of progress would miss the iteration limit by far.
-    fn is_hopeless(&self) -> bool {
+    /// Whether, at the recent rate, the run would miss its limit by far or lose to a sure method.
+    fn is_hopeless(&mut self) -> bool {
         let done = self.history.len();
-        if done < (self.limit / 8).max(20) {
+        if done < FEWEST_TO_JUDGE {
             return false;
         }
         // Minima over stretches, since residuals need not fall steadily and often rise at first.
@@ -99,8 +110,15 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
             self.history[from..to].iter().copied().fold(f64::INFINITY, f64::min)
         };
         let (earlier, recent) = (least(done / 4, done / 2), least(done / 2, done));
-        let rate = (earlier / recent).ln() / (done / 2) as f64;
-        rate * ((2 * self.limit - done) as f64) < (recent / self.target).ln()
+        let rate = (earlier / recent).ln().max(0.0) / (done / 2) as f64;
+        let needed = (recent / self.target).ln() / rate;
+        // Asking costs a pass over the matrix, which a run that is nearly there need not pay.
+        if needed < 3.0 * done as f64 && done + needed as usize <= self.limit.saturating_mul(2) {
+            return false;
+        }
+        let worthwhile = self.watcher.worthwhile_iterations();
+        let grace = (self.limit as f64 / 8.0).min(worthwhile / 2.0);
+        done as f64 >= grace && needed > worthwhile.min(2.0 * self.limit as f64 - done as f64)
     }
 
     /// Now and then copies the iterate that has the last checked residual, if that is a record.

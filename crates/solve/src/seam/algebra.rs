@@ -30,8 +30,6 @@ pub enum Diagonal {
     InverseDecoupled,
     /// Zero in decoupled rows, else one.
     Coupled,
-    /// `Σ a_ij`.
-    Sum,
 }
 
 /// Sparse matrix algebra for setup, on `f64` and complex values.

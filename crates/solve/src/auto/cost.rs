@@ -1,0 +1,94 @@
+//! A model of what methods cost, in seconds on two host cores.
+//!
+//! It ignores the number of threads, so that the choice, and with it every bit of the result,
+//! does too.
+
+use sparsum_direct::{Cost, Plan, rough_cost};
+use sparsum_matrix::Csr;
+
+use super::Analysis;
+use crate::host_memory;
+use crate::precond::{Field, Symmetry};
+
+const ORDERING_SECONDS_PER_ENTRY: f64 = 3e-7;
+const SECONDS_PER_FLOP: f64 = 1.5e-11;
+const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
+/// One product and one application of a typical preconditioner.
+const ITERATION_SECONDS_PER_ENTRY: f64 = 4e-9;
+const ITERATION_OVERHEAD_SECONDS: f64 = 5e-5;
+const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
+/// How many times faster a device iterates than the host.
+const DEVICE_SPEEDUP: f64 = 60.0;
+
+pub struct CostModel {
+    entries: f64,
+    is_symmetric: bool,
+    has_hubs: bool,
+    on_host: bool,
+    /// The direct solver's time, once it has mattered.
+    direct: Option<f64>,
+}
+
+impl CostModel {
+    pub fn new(analysis: &Analysis, on_host: bool) -> Self {
+        let is_symmetric = analysis.symmetry != Symmetry::General;
+        Self {
+            entries: analysis.entries as f64,
+            is_symmetric,
+            has_hubs: analysis.has_hubs(),
+            on_host,
+            direct: None,
+        }
+    }
+
+    fn at_speed(&self, seconds_per_entry: f64, is_sequential: bool) -> f64 {
+        self.entries * seconds_per_entry
+            / if self.on_host || is_sequential { 1.0 } else { DEVICE_SPEEDUP }
+    }
+
+    pub fn attempt(&self, seconds_per_entry: f64, is_sequential: bool) -> f64 {
+        SETUP_OVERHEAD_SECONDS + self.at_speed(seconds_per_entry, is_sequential)
+    }
+
+    pub fn iteration(&self, applications: usize, is_sequential: bool) -> f64 {
+        applications as f64
+            * (ITERATION_OVERHEAD_SECONDS
+                + self.at_speed(ITERATION_SECONDS_PER_ENTRY, is_sequential))
+    }
+
+    /// A bound from below on [`CostModel::direct`] that takes no pass over the matrix.
+    pub fn least_direct(&self) -> f64 {
+        self.entries * ORDERING_SECONDS_PER_ENTRY
+    }
+
+    /// The direct solver's time; infinite if it will not fit in memory.
+    pub fn direct<T: Field>(&mut self, a: &Csr<T>) -> f64 {
+        if let Some(seconds) = self.direct {
+            return seconds;
+        }
+        let (rough, halves) = (rough_cost(a), if self.is_symmetric { 1 } else { 2 });
+        let mut seconds = self.factorization(Cost {
+            flops: rough.flops * halves as f64,
+            bytes: rough.bytes.saturating_mul(halves),
+        });
+        // Hubs make a graph look far harder to cut than it may be; only an ordering tells.
+        if self.has_hubs && seconds > 10.0 * self.least_direct() {
+            let hint = if self.is_symmetric {
+                sparsum_direct::Symmetry::Hermitian
+            } else {
+                sparsum_direct::Symmetry::General
+            };
+            seconds = Plan::new(a, hint).map_or(seconds, |plan| self.factorization(plan.cost()));
+        }
+        *self.direct.insert(seconds)
+    }
+
+    fn factorization(&self, cost: Cost) -> f64 {
+        if host_memory::check_room(cost.bytes).is_err() {
+            return f64::INFINITY;
+        }
+        self.least_direct()
+            + cost.flops * SECONDS_PER_FLOP
+            + cost.bytes as f64 * SECONDS_PER_FACTOR_BYTE
+    }
+}
