@@ -3,4 +3,7 @@
 mod convert;
 mod limits;
 mod output;
+mod solve;
 mod support;
+mod systems;
+mod verdicts;

@@ -1,0 +1,167 @@
+//! The command line of `solve`: inputs, outputs, the report and parameters.
+
+use sparsum::Complex64;
+
+use crate::support::{SMALL, Scratch};
+use crate::systems::{System, array, distance, report, values};
+
+#[test]
+fn a_pipeline_solves_and_writes_either_format() {
+    let system = System::grid(12, false);
+    let scratch = system.save();
+    let text = scratch.succeeds("gzip -k A.mtx && zcat A.mtx.gz | mm2bin | solve - b.mtx -o x.mtx");
+    assert!(text.contains("\nIterations: ") && text.contains("\nError: "), "{text}");
+    assert!(distance(&values(&scratch, "x.mtx"), &system.solution()) < 1e-6);
+    assert_eq!(scratch.succeeds("solve -q -A A.mtx.gz -f <(mm2bin < b.mtx) -o x.bin"), "");
+    assert_eq!(scratch.succeeds("bin2mm x.bin"), scratch.text("x.mtx"));
+    let piped = scratch.run("solve A.mtx b.mtx -o -");
+    assert!(piped.stdout == scratch.text("x.mtx") && piped.stderr.contains("Iterations:"));
+}
+
+#[test]
+fn the_report_gives_the_true_residual_and_repeats_the_run() {
+    let system = System::grid(60, false);
+    let scratch = system.save();
+    let first =
+        report(&scratch, "A.mtx b.mtx -o x.mtx --method iterative --tol 1e-5 --repeat 2", 0);
+    let (b, ax) = (values(&scratch, "b.mtx"), system.apply(&values(&scratch, "x.mtx")));
+    let norm = |terms: Vec<Complex64>| terms.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
+    let residual = norm(b.iter().zip(ax).map(|(b, ax)| b - ax).collect()) / norm(b);
+    assert!((first["residual"].as_f64().unwrap() / residual - 1.0).abs() < 1e-6);
+    assert!((1e-7..1e-5).contains(&residual));
+    assert_eq!((&first["status"], &first["backend"]), (&"converged".into(), &"cpu".into()));
+    assert_eq!([&first["ranks"], &first["rows"], &first["nonzeros"]], [1, 3600, 17760]);
+    for phase in ["read", "device", "upload", "setup", "solve", "write", "total"] {
+        assert!(first["seconds"][phase].is_f64(), "{phase}");
+    }
+    scratch.write("p.json", first["parameters"].to_string());
+    assert_eq!(report(&scratch, "A.mtx b.mtx -o y.mtx -P p.json", 0)["method"], first["method"]);
+    assert_eq!(scratch.text("y.mtx"), scratch.text("x.mtx"));
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bits() {
+    let scratch = Scratch::with(&[]);
+    for method in ["", "solver.type=gmres precond.coarsening.type=pmis"] {
+        let solution = |threads| {
+            scratch.succeeds(&format!("solve -q -n 44 --threads {threads} {method} -o - | cksum"))
+        };
+        assert_eq!([solution(2), solution(5)], [solution(1), solution(1)]);
+    }
+}
+
+#[test]
+fn columns_guesses_and_complex_right_hand_sides() {
+    let system = System::grid(10, false);
+    let (scratch, x) = (system.save(), system.solution());
+    let turned: Vec<Complex64> = x.iter().map(|x| x * Complex64::I).collect();
+    scratch.write("two.mtx", array(&[&system.apply(&x), &system.apply(&turned)]));
+    assert_eq!(
+        report(&scratch, "A.mtx two.mtx -o x.mtx", 0)["columns"].as_array().unwrap().len(),
+        2
+    );
+    let expected: Vec<Complex64> = x.iter().zip(&turned).flat_map(|(&x, &y)| [x, y]).collect();
+    assert!(distance(&values(&scratch, "x.mtx"), &expected) < 1e-6);
+    assert_eq!(report(&scratch, "A.mtx two.mtx --x0 x.mtx -o x.mtx", 0)["iterations"], 0);
+    scratch.fails("solve A.mtx b.mtx --x0 x.mtx", 2, "x.mtx: the initial guess has 2 columns");
+}
+
+#[test]
+fn a_named_method_is_run_as_named() {
+    let scratch = System::grid(40, false).save();
+    for (arguments, method) in [
+        (
+            "-p solver.type=fgmres precond.relax.type=spai0",
+            "fgmres + amg(smoothed_aggregation, spai0)",
+        ),
+        ("precond.coarsening.type=pmis -s -r", "cg + amg(pmis, chebyshev), scaled, reordered"),
+        ("-1 precond.type=ilut", "bicgstab + ilut"),
+        ("precond.class=dummy", "cg + dummy"),
+        ("--method direct", "fgmres + direct(Cholesky)"),
+    ] {
+        assert_eq!(report(&scratch, &format!("A.mtx b.mtx {arguments}"), 0)["method"], method);
+    }
+    let cut_short = report(&scratch, "A.mtx b.mtx precond.class=amg --max-iter 2 -o x.mtx", 1);
+    assert_eq!(
+        (&cut_short["status"], &cut_short["iterations"]),
+        (&"out_of_iterations".into(), &2.into())
+    );
+    assert_eq!(cut_short["attempts"].as_array().unwrap().len(), 1);
+    assert_eq!(values(&scratch, "x.mtx").len(), 1600);
+}
+
+#[test]
+fn bad_usage_is_explained() {
+    let scratch = Scratch::with(&[("A.mtx", SMALL), ("p.json", "{\n\"solver\": }")]);
+    for (arguments, words) in [
+        ("", "no matrix was given"),
+        ("A.mtx A.mtx x.mtx", "x.mtx: one file too many"),
+        ("A.mtx -o A.mtx", "the output is also an input"),
+        ("- -", "only one input"),
+        ("A.mtx solver.tpye=cg", "did you mean 'solver.type'?"),
+        ("A.mtx -p maxiter=3", "did you mean 'solver.maxiter'?"),
+        ("A.mtx solver.type=sor", "must be one of cg, bicgstab"),
+        ("A.mtx --tol=-1", "solver.tol must be from 0 to 1"),
+        ("A.mtx solver.type=cg solver.M=5", "solver.M has no meaning"),
+        ("A.mtx solver.type=cg precond.relax.type=ilut", "cg needs a symmetric preconditioner"),
+        ("A.mtx --method direct precond.class=amg", "not of the kind of method asked for"),
+        ("A.mtx -b 2", "3 rows do not divide into blocks of 2"),
+        ("A.mtx -m 7", "the pressure pattern '7'"),
+        ("A.mtx -P p.json", "p.json:2:"),
+    ] {
+        scratch.fails(&format!("solve {arguments}"), 2, words);
+    }
+}
+
+#[test]
+fn a_bad_system_is_named_with_its_place_and_leaves_no_output() {
+    let header = "%%MatrixMarket matrix coordinate real general\n";
+    let scratch = Scratch::with(&[
+        ("A.mtx", SMALL),
+        ("nan.mtx", &SMALL.replace("-700.0", "nan")),
+        ("wide.mtx", &format!("{header}2 3 2\n1 1 1\n2 3 1\n")),
+        ("gap.mtx", &format!("{header}3 3 2\n1 1 1\n3 3 1\n")),
+        ("short.txt", "1\n2\n"),
+        ("infinite.txt", "1\ninf\n3\n"),
+    ]);
+    for (arguments, words) in [
+        ("nan.mtx", "nan.mtx: the matrix has NaN in row 3, column 2"),
+        ("wide.mtx", "wide.mtx: the matrix has 2 rows and 3 columns"),
+        ("gap.mtx", "gap.mtx: row 2 of the matrix is empty"),
+        ("A.mtx short.txt", "short.txt: the right-hand side is 2 by 1, but the matrix has 3 rows"),
+        ("A.mtx infinite.txt", "infinite.txt: the right-hand side has NaN or an infinity in row 2"),
+    ] {
+        scratch.fails(&format!("solve {arguments} -o x.mtx"), 2, words);
+        assert!(!scratch.path("x.mtx").exists());
+    }
+}
+
+#[test]
+fn one_triangle_under_a_general_banner_draws_a_warning() {
+    let mut system = System::grid(5, false);
+    system.entries.retain(|entry| entry.0 >= entry.1);
+    system.save().fails("solve A.mtx", 0, "one triangle of a symmetric matrix");
+}
+
+#[test]
+fn a_missing_gpu_is_never_replaced_in_silence() {
+    let scratch = Scratch::with(&[("A.mtx", SMALL)]);
+    scratch.fails("CUDA_VISIBLE_DEVICES= solve --backend cuda A.mtx", 3, "or use the CPU backend");
+}
+
+#[test]
+fn the_reference_page_lists_every_parameter() {
+    let page = include_str!("../../docs/methods.md");
+    let listed = Scratch::with(&[]).succeeds("solve --list-parameters");
+    let keys =
+        listed.lines().filter(|line| !line.starts_with(' ') && !line.contains("solver.precond."));
+    // A relaxation takes the smoother's keys one level up.
+    let missing: Vec<_> = keys
+        .filter(|key| {
+            ![key.to_string(), key.replace("precond.", "precond.relax.")]
+                .iter()
+                .any(|key| page.contains(&format!("`{key}`")))
+        })
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
