@@ -1,0 +1,234 @@
+#!/usr/bin/env python3
+"""Time solve against its peers in one run: compare.py SOLVE [NAME[:N]...] [options]
+
+Generates each workload, runs solve and then each peer that was named, round after
+round, and prints the best setup + solve of each with the ratios. Peers are given by
+path and never built. Needs numpy and scipy for the generator.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+TOLERANCE = 1e-8
+WORKLOADS = ["poisson", "tetra", "reservoir", "pressure", "convection", "elasticity"]
+# The fastest of a few settings for each workload.
+AMGCL_SETTINGS = {
+    "poisson": ["-p", "solver.type=cg", "precond.relax.type=gauss_seidel"],
+    "tetra": ["-p", "solver.type=cg"],
+    "reservoir": ["-p", "solver.type=cg", "precond.coarsening.aggr.eps_strong=0.02"],
+    "pressure": ["-p", "solver.type=cg"],
+    "convection": ["-p", "precond.coarsening.type=ruge_stuben"],
+    "elasticity": ["-b", "3", "-p", "solver.type=cg", "solver.maxiter=500"],
+}
+
+
+@dataclass
+class Timing:
+    setup: float
+    solve: float
+    iterations: int
+    residual: float
+    megabytes: float
+
+    @property
+    def seconds(self) -> float:
+        """Infinite for a run that missed the tolerance."""
+        return self.setup + self.solve if self.residual <= 1.5 * TOLERANCE else math.inf
+
+    def __str__(self) -> str:
+        if math.isinf(self.seconds):
+            return "fails"
+        return f"{self.setup:.3g} + {self.solve:.3g} ({self.iterations})"
+
+
+Runner = Callable[[Path], Timing]
+FAILED = Timing(0, 0, 0, math.inf, 0)
+
+
+def run(command: list[object], threads: int) -> tuple[str, float]:
+    """The output of a command, and its peak memory in MB."""
+    environment = {**os.environ, "OMP_NUM_THREADS": str(threads)}
+    words = [str(word) for word in command]
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, text=True, env=environment
+    ) as child:
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    return output, usage.ru_maxrss / 1024
+
+
+def from_json(output: str, megabytes: float) -> Timing:
+    lines = [line for line in output.splitlines() if line.startswith("{")]
+    if not lines:
+        return FAILED
+    report = json.loads(lines[-1])
+    seconds = report["seconds"]
+    return Timing(
+        seconds["setup"],
+        seconds["solve"],
+        report["iterations"],
+        report["residual"],
+        megabytes,
+    )
+
+
+def ours(args: argparse.Namespace) -> Runner:
+    def runner(stem: Path) -> Timing:
+        command: list[object] = [args.solve, f"{stem}_A.bin", f"{stem}_b.bin", "--json"]
+        command += ["--backend", args.backend, "--threads", args.threads]
+        if Path(f"{stem}_xyz.bin").exists():
+            command += ["-C", f"{stem}_xyz.bin"]
+        if args.backend == "cuda":
+            command += ["--repeat", 3]
+        return from_json(*run(command, args.threads))
+
+    return runner
+
+
+def amgcl(args: argparse.Namespace) -> Runner:
+    def runner(stem: Path) -> Timing:
+        command: list[object] = [
+            args.amgcl,
+            "-B",
+            "-A",
+            f"{stem}_A.bin",
+            "-f",
+            f"{stem}_b.bin",
+        ]
+        output, megabytes = run(
+            [*command, *AMGCL_SETTINGS.get(stem.name, [])], args.threads
+        )
+        found = [
+            re.search(rf"{label}:\s+(\S+)", output)
+            for label in ("setup", "solve", "Iterations", "Error")
+        ]
+        numbers = [float(match[1]) for match in found if match]
+        if len(numbers) < len(found):
+            return FAILED
+        return Timing(numbers[0], numbers[1], int(numbers[2]), numbers[3], megabytes)
+
+    return runner
+
+
+def petsc(args: argparse.Namespace, method: str) -> Runner:
+    def runner(stem: Path) -> Timing:
+        launch: list[object] = [
+            args.petsc_python.parent / "mpiexec",
+            "-n",
+            args.threads,
+        ]
+        output, _ = run(
+            [*launch, args.petsc_python, args.tools / "petsc_peer.py", stem, method], 1
+        )
+        return from_json(output, math.nan)
+
+    return runner
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("solve", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME[:N]", default=WORKLOADS)
+    parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--amgcl", type=Path, help="AMGCL's example program `solver`")
+    parser.add_argument(
+        "--petsc-python",
+        type=Path,
+        help="a Python with petsc4py, and mpiexec beside it",
+    )
+    parser.add_argument(
+        "--petsc-methods", nargs="+", default=["hypre-aggressive", "gamg"]
+    )
+    parser.add_argument(
+        "--data", type=Path, help="keep the workloads here, and reuse them"
+    )
+    parser.add_argument(
+        "--tools",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "shared" / "tools",
+        help="the folder of workloads.py and petsc_peer.py",
+    )
+    return parser.parse_args()
+
+
+def generate(args: argparse.Namespace, data: Path, spec: str) -> Path:
+    folder = data / f"{spec.replace(':', '-')}-seed{args.seed}"
+    stem = folder / spec.partition(":")[0]
+    if not Path(f"{stem}_b.bin").exists():
+        command = [
+            sys.executable,
+            args.tools / "workloads.py",
+            folder,
+            spec,
+            f"--seed={args.seed}",
+        ]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return stem
+
+
+def main() -> int:
+    args = parse_arguments()
+    runners = {"Sparsum": ours(args)}
+    if args.amgcl:
+        runners["AMGCL"] = amgcl(args)
+    if args.petsc_python:
+        runners |= {method: petsc(args, method) for method in args.petsc_methods}
+    print(
+        f"| workload | {' | '.join(runners)} | best peer / ours | our MB | AMGCL's MB |"
+    )
+    print("|---" * (len(runners) + 4) + "|")
+    ratios, solved = [], True
+    with tempfile.TemporaryDirectory() as scratch:
+        for spec in args.names:
+            stem = generate(args, args.data or Path(scratch), spec)
+            rounds = [
+                {name: runner(stem) for name, runner in runners.items()}
+                for _ in range(args.rounds)
+            ]
+            best = {
+                name: min(
+                    (each[name] for each in rounds), key=lambda timing: timing.seconds
+                )
+                for name in runners
+            }
+            own, *peers = best.values()
+            solved &= math.isfinite(own.seconds)
+            ratios.append(
+                min((peer.seconds for peer in peers), default=math.nan) / own.seconds
+            )
+            memory = [
+                own.megabytes,
+                best["AMGCL"].megabytes if args.amgcl else math.nan,
+            ]
+            cells = [
+                spec,
+                *map(str, best.values()),
+                f"{ratios[-1]:.2f}",
+                *(f"{size:.0f}" for size in memory),
+            ]
+            print(f"| {' | '.join(cells)} |".replace("nan", "-"), flush=True)
+    if solved and len(runners) > 1:
+        print(
+            f"geometric mean of the ratios: {math.prod(ratios) ** (1 / len(ratios)):.2f}"
+        )
+    return 0 if solved else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
