@@ -140,13 +140,15 @@ def petsc(args: argparse.Namespace, method: str) -> Runner:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("solve", type=Path)
+    parser.add_argument("solve", type=os.path.abspath)
     parser.add_argument("names", nargs="*", metavar="NAME[:N]", default=WORKLOADS)
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--amgcl", type=Path, help="AMGCL's example program `solver`")
+    parser.add_argument(
+        "--amgcl", type=os.path.abspath, help="AMGCL's example program `solver`"
+    )
     parser.add_argument(
         "--petsc-python",
         type=Path,

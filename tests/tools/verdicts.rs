@@ -82,7 +82,7 @@ fn a_flow_gets_classical_coarsening() {
         system.add(row, row, 100.0);
         system.add(row, row - SIDE, -100.0);
     }
-    assert_method(&solved(&system, "unsymmetric"), "bicgstab + amg(pmis", 15);
+    assert_method(&solved(&system, "strongly unsymmetric"), "bicgstab + amg(pmis", 15);
 }
 
 #[test]
@@ -178,8 +178,10 @@ fn the_limit_of_double_precision_is_named() {
 
 #[test]
 fn a_failed_attempt_is_listed_and_replaced() {
-    let indefinite = grid().map(|i, j, value| (i, j, if i == j { value - 1.3 } else { value }));
-    let report = report(&indefinite.save(), "A.mtx b.mtx --method iterative", 0);
+    // Central differences of a strong flow: no smoother of a hierarchy is stable on them.
+    let central =
+        grid().map(|i, j, value| (i, j, value + 5.0 * (j as f64 - i as f64).clamp(-1.0, 1.0)));
+    let report = report(&central.save(), "A.mtx b.mtx --method iterative", 0);
     let attempts = report["attempts"].as_array().unwrap();
     assert!(attempts.len() > 1 && attempts[0]["outcome"] != "converged", "{report}");
 }

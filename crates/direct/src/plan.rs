@@ -20,9 +20,6 @@ const NEARLY_SYMMETRIC: f64 = 1.25;
 /// What the caller believes of a matrix. A wrong belief costs time, not accuracy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Symmetry {
-    /// Hermitian with a positive diagonal, so perhaps definite. The elimination finds that out
-    /// for itself, so this is treated as [`Symmetry::Hermitian`] is.
-    HermitianPositiveDiagonal,
     /// Hermitian, which for real numbers is symmetric.
     Hermitian,
     /// Anything else. Complex symmetric matrices are recognised without a hint.

@@ -25,6 +25,10 @@ KERNEL randomize(i64 n, i64 seed, T* x) {
     FOR_INDICES(i, n) x[i] = (priority(priority(i) ^ (u32)seed * 0x9e3779b9u) - 1) / 1073741824.0 - 1;
 }
 
+KERNEL indicate(i64 n, const u32* __restrict__ labels, T* __restrict__ x) {
+    FOR_INDICES(i, n) x[i] = labels[i] == NO_LABEL ? 0 : 1;
+}
+
 // From the same type, and from the other real type.
 KERNEL rescale(i64 n, double factor, const T* __restrict__ x, T* __restrict__ y) {
     FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);

@@ -19,6 +19,7 @@ fn free_in_system() -> Option<u64> {
     Some((number_after(&info, "MemAvailable:")? + number_after(&info, "SwapFree:")?) << 10)
 }
 
+/// The room under the `ulimit`s alone, which mapped files use up too.
 pub fn free_under_ulimits() -> Option<u64> {
     let limits = read_to_string("/proc/self/limits").ok()?;
     let room = |(limit, used)| {

@@ -44,7 +44,7 @@ fn definite_matrices_get_cholesky_whatever_their_scaling() {
         let unit = |i: usize| 10f64.powi(i as i32 % 3 - 1);
         for size in [1e-150, 1.0, 1e150] {
             let a = shifted_grid(shape, 0.01).map(|i, j, value| size * unit(i) * unit(j) * value);
-            let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+            let factors = factorize(&a, Symmetry::Hermitian);
             assert_eq!((factors.name(), factors.perturbed_pivots()), ("Cholesky", 0));
             assert_solves(&a, &factors);
         }
@@ -54,7 +54,7 @@ fn definite_matrices_get_cholesky_whatever_their_scaling() {
 #[test]
 fn an_indefinite_matrix_with_a_positive_diagonal_gets_ldlt() {
     let a = shifted_grid([13, 14, 15], -2.1);
-    let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+    let factors = factorize(&a, Symmetry::Hermitian);
     assert_eq!(factors.name(), "LDLT");
     assert_solves(&a, &factors);
 }
@@ -158,7 +158,7 @@ fn a_large_null_space_is_harmless() {
 #[test]
 fn a_wrong_hint_ends_in_lu() {
     let a = Random(3).dominant::<f64>(200);
-    let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+    let factors = factorize(&a, Symmetry::Hermitian);
     assert_eq!(factors.name(), "LU");
     assert_solves(&a, &factors);
 }
@@ -167,7 +167,7 @@ fn a_wrong_hint_ends_in_lu() {
 fn a_negligible_entry_needs_no_mirror_image() {
     let extra = (0..100).flat_map(|i| [(i, i, 1.0), (i, (i * 37 + 5) % 100, 1e-17)]);
     let a = matrix(100, laplacian(grid_edges([10, 10, 1])).into_iter().chain(extra));
-    let factors = factorize(&a, Symmetry::HermitianPositiveDiagonal);
+    let factors = factorize(&a, Symmetry::Hermitian);
     assert_eq!(factors.name(), "Cholesky");
     assert_solves(&a, &factors);
 }

@@ -38,6 +38,12 @@ impl Coarsening for Cuda {
         labels.count
     }
 
+    fn indicator<T: Scalar>(&self, labels: &Labels) -> Result<Buffer<T>> {
+        let (n, result) = (labels.of_row.len(), self.buffer(labels.of_row.len())?);
+        launch!(self, Vector::<T>::indicate, self.looping(n), n, labels.of_row, result);
+        Ok(result)
+    }
+
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Buffer<u8>> {
         let (measures, links) = (self.buffer::<f64>(a.rows())?, self.buffer(a.entries())?);
         match rule {

@@ -5,18 +5,21 @@ use sparsum_matrix::Scalar;
 
 use super::CoarseningParams;
 use crate::Result;
-use crate::seam::{Backend, Strength};
+use crate::seam::{Backend, Coarsening, Storage, Strength};
 
-/// The interpolation from the next level, unless nothing is strongly coupled.
+/// An interpolation, and the points that it keeps.
+type Splitting<B, T> = (<B as Storage>::Matrix<T>, <B as Coarsening>::Labels);
+
+/// The way from the next level, unless nothing is strongly coupled.
 pub fn coarsen<B: Backend, T: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
     params: &CoarseningParams,
-) -> Result<Option<B::Matrix<T>>> {
+) -> Result<Option<Splitting<B, T>>> {
     let links = backend.strength(a, Strength::Relative(params.eps_strong))?;
     let coarse = backend.split(a, &links)?;
     if backend.label_count(&coarse) == 0 {
         return Ok(None);
     }
-    backend.interpolate(a, &links, &coarse, params.truncation).map(Some)
+    Ok(Some((backend.interpolate(a, &links, &coarse, params.truncation)?, coarse)))
 }

@@ -4,7 +4,7 @@ use sparsum_matrix::Scalar;
 
 use crate::Result;
 use crate::precond::{Boxed, Description, Level, Preconditioner};
-use crate::relax::{Iterate, Smoother};
+use crate::relax::{Iterate, Smoother, Sweep};
 use crate::seam::{Backend, Finish};
 
 pub struct Hierarchy<B: Backend, U: Scalar> {
@@ -61,7 +61,12 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
         }
         for visit in 0..visits {
             for sweep in 0..self.sweeps[0] {
-                smoother.smooth(a, b, iterate, visit + sweep == 0);
+                smoother.smooth(
+                    a,
+                    b,
+                    iterate,
+                    if visit + sweep == 0 { Sweep::FromZero } else { Sweep::Before },
+                );
             }
             if let Some(Transfer { restriction, interpolation, coarse_b }) = transfer {
                 backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Finish::Residual(b));
@@ -70,7 +75,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
                 backend.apply::<U>(interpolation, correction, &mut iterate.x, Finish::Add);
             }
             for _ in 0..self.sweeps[1] {
-                smoother.smooth(a, b, iterate, false);
+                smoother.smooth(a, b, iterate, Sweep::After);
             }
         }
         Ok(&iterate.x)

@@ -1,5 +1,7 @@
 //! The level loop: coarsen, form the Galerkin product, freeze, until the matrix is small.
 
+use std::cell::OnceCell;
+
 use sparsum_matrix::Scalar;
 
 use super::cycle::{Hierarchy, Stage, Transfer};
@@ -40,46 +42,42 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         if small && params.direct_coarse {
             break Some(coarsest::build::<B, T, U>(backend, &a, factor, symmetry)?);
         }
-        let operator = backend.freeze::<T, U>(&a, factor)?;
         let block = aggregation.as_ref().map_or(1, Aggregation::block);
+        // Frozen as late as possible, into the memory that the coarsening has given back.
+        let (frozen, is_finest) = (OnceCell::new(), stages.is_empty());
         let target = Target {
             backend,
             a: &a,
-            operator: &operator,
+            frozen: &frozen,
             factor,
             block,
             symmetry,
-            is_finest: stages.is_empty(),
+            is_finest,
+            coarse_points: None,
         };
-        let smoother = relax.build(&target)?;
-        let interpolation = match &mut aggregation {
-            _ if small || levels.len() >= params.max_levels || budget == 0 => None,
-            Some(aggregation) => aggregation.coarsen(&target)?,
-            None => classical::coarsen::<B, T>(backend, &a, &params.coarsening)?,
+        let (interpolation, coarse_points) = match &mut aggregation {
+            _ if small || levels.len() >= params.max_levels || budget == 0 => (None, None),
+            Some(aggregation) => (aggregation.coarsen(&target)?, None),
+            None => classical::coarsen::<B, T>(backend, &a, &params.coarsening)?.unzip(),
         };
         let interpolation =
             interpolation.filter(|p| (p.cols() as f64) < SLOWEST_COARSENING * p.rows() as f64);
+        let next =
+            interpolation.map(|p| descend(&target, p, params.coarsening.restriction_weights()));
+        let (transfer, coarse) = next.transpose()?.unzip();
+        let smoother = relax.build(&Target { coarse_points: coarse_points.as_ref(), ..target })?;
+        target.operator()?;
         let iterate = Iterate { x: backend.zeros(a.rows())?, spare: backend.zeros(a.rows())? };
-        let mut stage = Stage { a: operator, smoother, iterate, transfer: None };
-        let Some(p) = interpolation else {
-            stages.push(stage);
-            break None;
-        };
-        let conjugate = symmetry != Symmetry::ComplexSymmetric;
-        let r = match params.coarsening.restriction_weights() {
-            None => backend.transpose(&p, conjugate)?,
-            Some(most) => backend.transpose(
-                &backend.truncate(&p, Truncation { most, threshold: 0.0 })?,
-                conjugate,
-            )?,
-        };
-        a = backend.galerkin(&r, &a, &p)?;
-        stage.transfer = Some(Transfer {
-            restriction: backend.freeze::<T, U>(&r, 1.0).inspect(|_| drop(r))?,
-            interpolation: backend.freeze::<T, U>(&p, 1.0)?,
-            coarse_b: backend.zeros(a.rows())?,
+        stages.push(Stage {
+            a: frozen.into_inner().expect("frozen above"),
+            smoother,
+            iterate,
+            transfer,
         });
-        stages.push(stage);
+        match coarse {
+            Some(coarse) => a = coarse,
+            None => break None,
+        }
     };
     Ok(Hierarchy {
         backend: backend.clone(),
@@ -91,4 +89,28 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         sweeps: [params.npre, params.npost],
         visits: params.ncycle,
     })
+}
+
+/// The transfers that an interpolation gives, and the Galerkin matrix of the next level.
+fn descend<B: Backend, T: Scalar, U: Scalar>(
+    target: &Target<'_, B, T, U>,
+    p: B::Matrix<T>,
+    restriction_weights: Option<usize>,
+) -> Result<(Transfer<B, U>, B::Matrix<T>)> {
+    let (backend, conjugate) = (target.backend, target.symmetry != Symmetry::ComplexSymmetric);
+    let r = match restriction_weights {
+        None => backend.transpose(&p, conjugate)?,
+        Some(most) => backend
+            .transpose(&backend.truncate(&p, Truncation { most, threshold: 0.0 })?, conjugate)?,
+    };
+    let coarse = backend.galerkin(&r, target.a, &p)?;
+    let freeze = |matrix: B::Matrix<T>| backend.freeze::<T, U>(&matrix, 1.0);
+    Ok((
+        Transfer {
+            restriction: freeze(r)?,
+            interpolation: freeze(p)?,
+            coarse_b: backend.zeros(coarse.rows())?,
+        },
+        coarse,
+    ))
 }

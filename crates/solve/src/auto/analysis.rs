@@ -5,7 +5,7 @@ use sparsum_matrix::{Csr, Dense, Scalar};
 use super::{Floating, blocks, saddle};
 use crate::driver::Problem;
 use crate::precond::Symmetry;
-use crate::seam::{Backend, Diagonal, Finish, Survey};
+use crate::seam::{Backend, Diagonal, Finish, Survey, priority};
 use crate::{Error, Result};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
@@ -17,6 +17,8 @@ pub struct Analysis {
     pub is_complex: bool,
     pub survey: Survey,
     pub symmetry: Symmetry,
+    /// Whether most couplings act one way only, as in a strong flow.
+    pub is_convective: bool,
     /// The unknowns of a node.
     pub block: usize,
     /// The number of near-null-space vectors that the user gave.
@@ -49,6 +51,7 @@ impl Analysis {
             is_complex: T::IS_COMPLEX,
             survey,
             symmetry,
+            is_convective: symmetry == Symmetry::General && skew(a) > 0.5,
             block: block.unwrap_or_else(|| blocks::block_size(a)),
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
             pressure_rows: saddle::count_pressure_rows(problem)?,
@@ -88,6 +91,7 @@ impl Analysis {
             Symmetry::Hermitian if self.is_complex => "Hermitian",
             Symmetry::Hermitian => "symmetric",
             Symmetry::ComplexSymmetric => "complex symmetric",
+            Symmetry::General if self.is_convective => "strongly unsymmetric",
             Symmetry::General => "unsymmetric",
         };
         let diagonal = match self.pressure_rows {
@@ -155,6 +159,26 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
     } else {
         Symmetry::General
     })
+}
+
+/// From zero to one: how much `a_ij / a_ii` and `a_ji / a_jj` differ, in a sample of the rows.
+fn skew<T: Scalar>(a: &Csr<T>) -> f64 {
+    let entry = |i: usize, j: usize| {
+        let place = a.columns()[a.span(i)].binary_search(&(j as u32));
+        place.map_or(T::ZERO, |place| a.values()[a.span(i)][place])
+    };
+    let (mut difference, mut size) = (0.0, 0.0);
+    for i in (0..300).map(|sample| priority(sample) as usize % a.rows()) {
+        for (j, _) in
+            a.row(i).take(100).filter(|&(j, _)| j != i && entry(i, i) * entry(j, j) != T::ZERO)
+        {
+            let (there, back) = (entry(i, j).over(entry(i, i)), entry(j, i).over(entry(j, j)));
+            let weight = 1.0 / (there.modulus() + back.modulus()).max(1.0);
+            difference += weight * (there - back).modulus();
+            size += weight * (there.modulus() + back.modulus());
+        }
+    }
+    difference * size.inverse_or_zero()
 }
 
 fn is_triangular<T: Scalar>(a: &Csr<T>) -> bool {

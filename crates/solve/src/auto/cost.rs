@@ -7,6 +7,7 @@ use sparsum_direct::{Cost, Plan, rough_cost};
 use sparsum_matrix::Csr;
 
 use super::Analysis;
+use crate::composite::order;
 use crate::host_memory;
 use crate::precond::{Field, Symmetry};
 
@@ -22,22 +23,27 @@ const DEVICE_SPEEDUP: f64 = 60.0;
 
 pub struct CostModel {
     entries: f64,
-    is_symmetric: bool,
+    symmetry: Symmetry,
     has_hubs: bool,
     on_host: bool,
-    /// The direct solver's time, once it has mattered.
-    direct: Option<f64>,
+    /// The direct solver's time by a quick look at the graph, once it has mattered.
+    rough: Option<f64>,
+    /// Its time by a real ordering, once that has mattered too.
+    planned: Option<f64>,
+    /// That ordering, for the direct solver to use.
+    pub ordering: Option<Plan>,
 }
 
 impl CostModel {
     pub fn new(analysis: &Analysis, on_host: bool) -> Self {
-        let is_symmetric = analysis.symmetry != Symmetry::General;
         Self {
             entries: analysis.entries as f64,
-            is_symmetric,
+            symmetry: analysis.symmetry,
             has_hubs: analysis.has_hubs(),
             on_host,
-            direct: None,
+            rough: None,
+            planned: None,
+            ordering: None,
         }
     }
 
@@ -61,26 +67,26 @@ impl CostModel {
         self.entries * ORDERING_SECONDS_PER_ENTRY
     }
 
-    /// The direct solver's time; infinite if it will not fit in memory.
-    pub fn direct<T: Field>(&mut self, a: &Csr<T>) -> f64 {
-        if let Some(seconds) = self.direct {
-            return seconds;
-        }
-        let (rough, halves) = (rough_cost(a), if self.is_symmetric { 1 } else { 2 });
-        let mut seconds = self.factorization(Cost {
-            flops: rough.flops * halves as f64,
-            bytes: rough.bytes.saturating_mul(halves),
+    /// The direct solver's time, known well enough to compare it with `rival`; infinite if it will
+    /// not fit in memory.
+    pub fn direct<T: Field>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
+        let rough = self.rough.unwrap_or_else(|| {
+            let (cost, halves) =
+                (rough_cost(a), if self.symmetry == Symmetry::General { 2 } else { 1 });
+            self.factorization(Cost {
+                flops: cost.flops * halves as f64,
+                bytes: cost.bytes.saturating_mul(halves),
+            })
         });
-        // Hubs make a graph look far harder to cut than it may be; only an ordering tells.
-        if self.has_hubs && seconds > 10.0 * self.least_direct() {
-            let hint = if self.is_symmetric {
-                sparsum_direct::Symmetry::Hermitian
-            } else {
-                sparsum_direct::Symmetry::General
-            };
-            seconds = Plan::new(a, hint).map_or(seconds, |plan| self.factorization(plan.cost()));
+        self.rough = Some(rough);
+        // The quick look errs by a few times on meshes, and by hundreds where there are hubs.
+        let could_win = self.has_hubs || rough < 3.0 * rival;
+        if self.planned.is_none() && could_win && rival > 2.0 * self.least_direct() {
+            self.ordering = order(a, self.symmetry).ok();
+            self.planned =
+                Some(self.ordering.as_ref().map_or(rough, |plan| self.factorization(plan.cost())));
         }
-        *self.direct.insert(seconds)
+        self.planned.unwrap_or(rough)
     }
 
     fn factorization(&self, cost: Cost) -> f64 {

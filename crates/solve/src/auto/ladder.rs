@@ -93,9 +93,14 @@ impl Ladder {
         self.iteration_limit
     }
 
-    /// What the direct solver would take; infinite when it is not to be had.
-    pub fn direct_seconds<T: Field>(&mut self, a: &Csr<T>) -> f64 {
-        if self.direct.is_some() { self.costs.direct(a) } else { f64::INFINITY }
+    /// What the direct solver would take, for comparison with `rival`; infinite if it is not to be had.
+    pub fn direct_seconds<T: Field>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
+        if self.direct.is_some() { self.costs.direct(a, rival) } else { f64::INFINITY }
+    }
+
+    /// The direct solver's ordering, if estimating its cost has produced one.
+    pub fn take_ordering(&mut self) -> Option<sparsum_direct::Plan> {
+        self.costs.ordering.take()
     }
 
     pub fn next<T: Field>(&mut self, a: &Csr<T>) -> Option<Rung> {
@@ -105,7 +110,7 @@ impl Ladder {
         let direct_wins = self.direct.is_some()
             && self.iterative.front().map(expected).is_none_or(|seconds| {
                 // The estimate costs a pass over the graph, so it is made only where it could win.
-                self.costs.least_direct() < seconds && self.costs.direct(a) <= seconds
+                self.costs.least_direct() < seconds && self.costs.direct(a, seconds) <= seconds
             });
         let mut plan =
             if direct_wins { self.direct.take()? } else { self.iterative.pop_front()?.plan };

@@ -57,25 +57,36 @@ fn system_multigrid(block: usize) -> PrecondParams {
 }
 
 /// Classical coarsening, whose interpolation follows a flow or an anisotropy.
-fn classical_multigrid(symmetry: Symmetry) -> PrecondParams {
+fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
     let mut precond = PrecondParams::default();
     precond.amg.coarsening = CoarseningParams::of(CoarseningKind::Pmis);
-    if symmetry == Symmetry::General {
+    if analysis.is_convective {
         // Weights that look upstream do nothing for the restriction but fill the coarse levels.
         precond.amg.coarsening.r_max = 1;
+        precond.relax.kind = RelaxKind::SplitJacobi;
+    }
+    if analysis.symmetry == Symmetry::General {
         // A narrow interval keeps the polynomial small on complex eigenvalues too.
-        precond.relax.chebyshev.lower = 0.4;
+        precond.relax.chebyshev.lower = 0.3;
     }
     precond
 }
 
+fn aggregation(analysis: &Analysis) -> PrecondParams {
+    if analysis.is_diffusion_like() && analysis.candidates == 0 {
+        scalar_multigrid()
+    } else {
+        system_multigrid(analysis.block)
+    }
+}
+
 /// The multigrid that is most likely to work.
 fn multigrid(analysis: &Analysis) -> PrecondParams {
-    match analysis.symmetry {
-        _ if analysis.block > 1 || analysis.candidates > 0 => system_multigrid(analysis.block),
-        Symmetry::General => classical_multigrid(analysis.symmetry),
-        _ if analysis.is_diffusion_like() => scalar_multigrid(),
-        _ => system_multigrid(1),
+    let is_scalar = analysis.block == 1 && analysis.candidates == 0;
+    if is_scalar && analysis.symmetry == Symmetry::General {
+        classical_multigrid(analysis)
+    } else {
+        aggregation(analysis)
     }
 }
 
@@ -87,7 +98,7 @@ fn schur(analysis: &Analysis, approximation: SchurApproximation, pressure: Preco
     let flow = if analysis.candidates > 0 || analysis.symmetry != Symmetry::General {
         scalar_multigrid()
     } else {
-        classical_multigrid(analysis.symmetry)
+        classical_multigrid(analysis)
     };
     let precond = PrecondParams { class: Class::Schur, ..PrecondParams::default() };
     Plan {
@@ -114,16 +125,22 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
         return schur(analysis, SchurApproximation::Simple, diagonal());
     }
     let block = given.get("precond.coarsening.aggr.block_size").and_then(|size| size.parse().ok());
+    let asks_to_aggregate = given.get("precond.coarsening.type") == Some("smoothed_aggregation")
+        || given.keys().any(|key| key.contains(".aggr."));
     let mut precond = match (given.get("precond.class"), given.get("precond.coarsening.type")) {
         (Some("direct"), _) => return direct(),
         (Some("relaxation"), _) => relaxation(RelaxParams::of(RelaxKind::Spai0)),
-        (_, Some("pmis")) => classical_multigrid(analysis.symmetry),
+        (_, Some("pmis")) => classical_multigrid(analysis),
         _ if block.is_some_and(|block: usize| block > 1) => system_multigrid(1),
+        _ if asks_to_aggregate => aggregation(analysis),
         _ => multigrid(analysis),
     };
-    if given.keys().any(|key| key.contains(".aggr.")) {
-        precond.amg.coarsening.kind = CoarseningKind::SmoothedAggregation;
+    // Keys of the Chebyshev smoother imply it.
+    let chebyshev_keys = ["degree", "lower", "higher", "power_iters"];
+    if given.keys().any(|key| chebyshev_keys.iter().any(|name| key.ends_with(name))) {
+        precond.relax.kind = RelaxKind::Chebyshev;
     }
+
     if given.keys().any(|key| key.ends_with(".degree")) {
         precond.relax.chebyshev.finest_degree = 0;
     }
@@ -210,19 +227,15 @@ fn for_coupled(analysis: &Analysis) -> Vec<Recipe> {
     // Unsmoothed aggregates keep an upwind scheme upwind.
     precond.amg.coarsening.relax = if analysis.candidates > 0 { 1.0 } else { 0.0 };
     vec![
-        recipe(scaled(Scaling::Blocks, precond), 300, 1.0),
-        recipe(scaled(Scaling::Blocks, relaxation(ilu0)), 1000, 2.0),
+        recipe(scaled(Scaling::Blocks, precond), 200, 1.0),
+        recipe(scaled(Scaling::Blocks, relaxation(ilu0)), 2000, 1.0),
     ]
 }
 
 fn for_general(analysis: &Analysis) -> Vec<Recipe> {
     let survey = &analysis.survey;
     if survey.zero_diagonal > 0 || analysis.share(survey.weak_diagonal) > 0.01 {
-        return vec![recipe(
-            scaled(Scaling::Matching, classical_multigrid(Symmetry::General)),
-            100,
-            2.0,
-        )];
+        return vec![recipe(scaled(Scaling::Matching, classical_multigrid(analysis)), 100, 2.0)];
     }
     if analysis.symmetry == Symmetry::ComplexSymmetric
         && analysis.share(survey.dominant - survey.decoupled) < 0.5

@@ -2,7 +2,7 @@
 //! Krylov method around it does the iterative refinement.
 
 use sparsum_direct::{Factorization, Plan, Symmetry as Hint};
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Csr, Scalar};
 
 use super::sorted_on_host;
 use crate::precond::{Boxed, Description, Field, Preconditioner, Symmetry};
@@ -18,6 +18,10 @@ struct Direct<B, T: Field, U> {
     x: Vec<T>,
 }
 
+pub fn order<T: Field>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan> {
+    Ok(Plan::new(a, if symmetry == Symmetry::Hermitian { Hint::Hermitian } else { Hint::General })?)
+}
+
 /// The inverse of `factor * a`, applied to vectors of `U`.
 pub fn build<B: Backend, T: Field, U: Scalar>(
     backend: &B,
@@ -25,16 +29,18 @@ pub fn build<B: Backend, T: Field, U: Scalar>(
     factor: f64,
     symmetry: Symmetry,
 ) -> Result<Boxed<B, U>> {
-    let survey = backend.survey(a)?;
-    let hint = match symmetry {
-        Symmetry::Hermitian if survey.zero_diagonal + survey.negative_diagonal == 0 => {
-            Hint::HermitianPositiveDiagonal
-        }
-        Symmetry::Hermitian => Hint::Hermitian,
-        _ => Hint::General,
-    };
     let a = sorted_on_host(backend, a)?;
-    let factors = Factorization::new(&a, Plan::new(&a, hint)?, host_memory::available() / 10 * 9)?;
+    factorize(backend, &a, order(&a, symmetry)?, factor)
+}
+
+/// The same for a matrix that has been ordered.
+pub fn factorize<B: Backend, T: Field, U: Scalar>(
+    backend: &B,
+    a: &Csr<T>,
+    ordering: Plan,
+    factor: f64,
+) -> Result<Boxed<B, U>> {
+    let factors = Factorization::new(a, ordering, host_memory::available() / 10 * 9)?;
     let (staged, b, x) =
         (vec![U::ZERO; a.rows()], vec![T::ZERO; a.rows()], vec![T::ZERO; a.rows()]);
     Ok(Box::new(Direct { backend: backend.clone(), factors, factor, staged, b, x }))

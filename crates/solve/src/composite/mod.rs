@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Scalar};
 
-pub use direct::build as direct;
+pub use direct::{build as direct, factorize, order};
 pub use schur::{SchurApproximation, SchurParams, build as schur};
 pub use shifted::{Shifted, damp};
 

@@ -233,6 +233,8 @@ pub fn classical<B: Backend, T: Field>(backend: &B) -> Result<()> {
             &backend.tentative(&found, 1)?,
             &piecewise_constant(&coarse, 1),
         )?;
+        let kept: Vec<T> = coarse.iter().map(|label| label.map_or(T::ZERO, |_| T::ONE)).collect();
+        assert!(fetch::<B, T>(backend, &backend.indicator(&found)?, kept.len())? == kept);
         let to_coarse = |k: usize| {
             links[k].keys().filter_map(|j| Some((coarse[*j]?, rows[k][j]))).collect::<Vec<_>>()
         };

@@ -44,7 +44,16 @@ pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
             "solver.type=cg precond.coarsening.aggr.eps_strong=0.08 precond.relax.power_iters=8 system.scale=symmetric",
             80,
         ),
-        (&drifting, "solver.type=bicgstab precond.coarsening.type=pmis", 25),
+        (
+            &drifting,
+            "solver.type=bicgstab precond.relax.type=cf_jacobi precond.coarsening.r_max=1",
+            25,
+        ),
+        (
+            &drifting,
+            "solver.type=bicgstab precond.relax.power_iters=5 precond.relax.higher=1.3",
+            25,
+        ),
         (&drifting, "solver.type=gmres solver.M=7 precond.relax.type=ilu0 system.scale=rows", 25),
         (&drifting, "solver.type=fgmres precond.coarse_enough=2000 precond.npre=0", 40),
         (

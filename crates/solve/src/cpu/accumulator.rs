@@ -27,7 +27,7 @@ impl<T: Scalar, const N: usize> Accumulator<T, N> {
         Self {
             sums: memory::zeroed(slots * N),
             used: memory::zeroed(slots),
-            columns: vec![0; slots + 1],
+            columns: vec![0; slots + 5],
             len: 0,
             mask: slots - 1,
             pending: Vec::new(),
@@ -37,7 +37,7 @@ impl<T: Scalar, const N: usize> Accumulator<T, N> {
     /// Adds to one column.
     #[inline(always)]
     pub fn add(&mut self, column: u32, values: [T; N]) {
-        self.add_entries(values, &[column], &[T::ONE]);
+        self.add_distinct(values, [column], [T::ONE]);
     }
 
     /// Adds multiples of one row of `a`.
@@ -61,25 +61,39 @@ impl<T: Scalar, const N: usize> Accumulator<T, N> {
     }
 
     #[inline(always)]
-    fn add_entries(&mut self, factors: [T; N], columns: &[u32], values: &[T]) {
-        let (sums, used, list) = (
-            self.sums.as_mut_ptr().cast::<[T; N]>(),
-            self.used.as_mut_ptr(),
-            self.columns.as_mut_ptr(),
-        );
-        let (mut len, mask) = (self.len, self.mask);
+    fn add_entries(&mut self, factors: [T; N], mut columns: &[u32], mut values: &[T]) {
+        while N == 1
+            && let Some((four_columns, rest)) = columns.split_first_chunk::<4>()
+            && let Some((four_values, more)) = values.split_first_chunk::<4>()
+        {
+            self.add_distinct(factors, *four_columns, *four_values);
+            (columns, values) = (rest, more);
+        }
         for (&column, &value) in columns.iter().zip(values) {
-            let slot = column as usize & mask;
-            // SAFETY: the mask keeps `slot` in range, and `len` counts slots in use.
-            unsafe {
-                let (old, was_used) = (*sums.add(slot), *used.add(slot));
-                *sums.add(slot) = std::array::from_fn(|lane| old[lane] + factors[lane] * value);
-                *used.add(slot) = 1;
-                *list.add(len) = column;
-                len += usize::from(1 - was_used);
+            self.add_distinct(factors, [column], [value]);
+        }
+    }
+
+    /// Loads for all of some different columns before it stores any, so that no load waits to learn
+    /// where a store goes.
+    #[inline(always)]
+    fn add_distinct<const K: usize>(&mut self, factors: [T; N], columns: [u32; K], values: [T; K]) {
+        let (sums, used) = (self.sums.as_mut_ptr().cast::<[T; N]>(), self.used.as_mut_ptr());
+        let (list, mask, mut len) = (self.columns.as_mut_ptr(), self.mask, self.len);
+        let slots = columns.map(|column| column as usize & mask);
+        // SAFETY: the mask keeps the slots in range, and `len` is clamped to the list.
+        unsafe {
+            let (old, was_used) =
+                (slots.map(|slot| *sums.add(slot)), slots.map(|slot| *used.add(slot)));
+            for k in 0..K {
+                *sums.add(slots[k]) =
+                    std::array::from_fn(|lane| old[k][lane] + factors[lane] * values[k]);
+                *used.add(slots[k]) = 1;
+                *list.add(len) = columns[k];
+                len += usize::from(1 - was_used[k]);
             }
         }
-        self.len = len;
+        self.len = len.min(mask + 1);
     }
 
     /// Each column with its sums. Running through them all leaves the accumulator empty.

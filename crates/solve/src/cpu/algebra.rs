@@ -33,7 +33,7 @@ impl Algebra for Cpu {
         let columns = tabulate(csr.entries(), PIECE, |entry| csr.columns()[entry]);
         // SAFETY: the pattern is that of a valid matrix.
         let scaled = unsafe { Csr::new_unchecked(csr.cols(), offsets, columns, values) };
-        Ok(Matrix { csr: scaled.into(), layout: a.layout.clone() })
+        Ok(Matrix { layout: a.layout.clone(), ..scaled.into() })
     }
 
     fn add<T: Scalar>(&self, a: &Matrix<T>, factor: T, b: &Matrix<T>) -> Result<Matrix<T>> {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use sparsum_matrix::{Scalar, memory};
 
-use super::parallel::{PIECE, map_ranges};
+use super::parallel::{PIECE, map_ranges, tabulate};
 use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative, truncate};
 use crate::Result;
 use crate::seam::{Coarsening, NO_LABEL, Strength, Truncation};
@@ -39,6 +39,13 @@ impl Coarsening for Cpu {
 
     fn label_count(&self, labels: &Labels) -> usize {
         labels.count
+    }
+
+    fn indicator<T: Scalar>(&self, labels: &Labels) -> Result<Vec<T>> {
+        let labels = &labels.of_row;
+        Ok(tabulate(labels.len(), PIECE, |row| {
+            T::from_real(f64::from(u8::from(labels[row] != NO_LABEL)))
+        }))
     }
 
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Vec<u8>> {

@@ -5,12 +5,14 @@ use sparsum_matrix::{Csr, Scalar};
 use super::accumulator::Accumulator;
 use super::builder::build;
 use super::coarsening::Labels;
-use super::parallel::{rows_per_piece, tabulate, vectorized};
+use super::parallel::{PIECE, rows_per_piece, tabulate, vectorized};
 use super::rows::{diagonal_entry, larger};
 use super::truncate::Truncator;
 use crate::seam::{DEPENDS, NO_LABEL, Truncation};
 
 /// Smooths with the matrix whose weak entries are moved to the diagonal.
+///
+/// The tentative interpolation has at most one entry in a row, which is one.
 pub fn smooth_filtered<T: Scalar>(
     a: &Csr<T>,
     links: &[u8],
@@ -18,25 +20,50 @@ pub fn smooth_filtered<T: Scalar>(
     tentative: &Csr<T>,
     truncation: Truncation,
 ) -> Csr<T> {
+    // Rows in no aggregate go to a spare column, which is dropped.
+    let spare = tentative.cols() as u32;
+    let labels = tabulate(a.rows(), PIECE, |row| {
+        tentative.columns()[tentative.span(row)].first().copied().unwrap_or(spare)
+    });
     let workspace =
-        || (Accumulator::<T>::new(tentative.cols()), Truncator::new(truncation), Vec::new());
+        || (Accumulator::<T>::new(tentative.cols() + 1), Truncator::new(truncation), Vec::new());
     build(
         (a.rows(), tentative.cols()),
         rows_per_piece(a),
         workspace,
-        |(sum, truncator, strong), rows, out| {
+        |(sum, truncator, entries), rows, out| {
             for row in rows {
-                let (strong, lumped) = sift(a, links, row, strong);
-                let bound: f64 = strong.iter().map(|(_, value)| value.modulus()).sum();
+                let own = labels[row];
+                let (mut total, mut strong, mut bound, mut highest) = (T::ZERO, T::ZERO, 0.0, own);
+                sum.add(own, [T::ZERO]);
+                for ((column, value), flags) in a.row(row).zip(&links[a.span(row)]) {
+                    total += value;
+                    if flags & DEPENDS != 0 {
+                        (strong, bound, highest) =
+                            (strong + value, bound + value.modulus(), highest.max(labels[column]));
+                        sum.add(labels[column], [value]);
+                    }
+                }
+                let lumped = total - strong;
                 let size = lumped.modulus();
-                let gain = if strong.is_empty() || size == 0.0 {
+                let gain = if bound == 0.0 || size == 0.0 {
                     T::ZERO
                 } else {
-                    T::ONE.over(lumped).scaled(-damping * size / larger(size, bound))
+                    T::from_real(-damping * size / larger(size, bound)).over(lumped)
                 };
-                sum.add_row([T::ONE + gain * lumped], tentative, row);
-                strong.iter().for_each(|&(j, value)| sum.add_row([gain * value], tentative, j));
-                truncator.push_row(sum.drain().map(|(column, [value])| (column, value)), out);
+                let weights = sum.drain().map(|(label, [value])| {
+                    (
+                        label,
+                        if label == own { T::ONE + gain * (value + lumped) } else { gain * value },
+                    )
+                });
+                if highest < spare {
+                    truncator.push_row(weights, out);
+                } else {
+                    entries.clear();
+                    entries.extend(weights.filter(|entry| entry.0 != spare));
+                    truncator.push_row(entries.iter().copied(), out);
+                }
             }
         },
     )

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use sparsum_matrix::Scalar;
 
 use super::Cpu;
+use super::operator::Operator;
 use super::parallel::{PIECE, for_pieces, map_ranges, vectorized};
-use super::sliced::Sliced;
 use super::triangle::Triangle;
 use crate::Result;
 use crate::seam::{Coefficient, Finish, Kernels, random_unit};
@@ -172,7 +172,7 @@ impl Kernels for Cpu {
 
     fn apply<T: Scalar>(
         &self,
-        a: &Sliced<T>,
+        a: &Operator<T>,
         x: &Vec<T>,
         y: &mut Vec<T>,
         finish: Finish<'_, Self, T>,

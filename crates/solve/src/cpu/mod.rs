@@ -11,6 +11,7 @@ mod coarsening;
 mod interpolate;
 mod inverse;
 mod kernels;
+mod operator;
 pub(crate) mod parallel;
 mod product;
 mod rows;
@@ -40,11 +41,13 @@ pub struct Matrix<T> {
     csr: Arc<Csr<T>>,
     /// Kept so that freezing in two precisions stores the indices once.
     layout: Arc<OnceLock<Arc<sliced::Layout>>>,
+    /// Whether the caller holds it anyway, so that multiplying it in place takes no memory.
+    is_input: bool,
 }
 
 impl<T> From<Csr<T>> for Matrix<T> {
     fn from(csr: Csr<T>) -> Self {
-        Self { csr: Arc::new(csr), layout: Arc::default() }
+        Self { csr: Arc::new(csr), layout: Arc::default(), is_input: false }
     }
 }
 
@@ -64,7 +67,7 @@ impl Storage for Cpu {
     type Vector<T: Scalar> = Vec<T>;
     type Number<T: Scalar> = Cell<T>;
     type Matrix<T: Scalar> = Matrix<T>;
-    type Operator<T: Scalar> = sliced::Sliced<T>;
+    type Operator<T: Scalar> = operator::Operator<T>;
     type Triangle<T: Scalar> = triangle::Triangle<T>;
     type Recording = ();
 
@@ -93,7 +96,7 @@ impl Storage for Cpu {
     }
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
-        Ok(Matrix { csr: a.clone(), layout: Arc::default() })
+        Ok(Matrix { csr: a.clone(), layout: Arc::default(), is_input: true })
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
@@ -104,9 +107,8 @@ impl Storage for Cpu {
         &self,
         a: &Matrix<T>,
         factor: f64,
-    ) -> Result<sliced::Sliced<U>> {
-        let layout = a.layout.get_or_init(|| Arc::new(sliced::Layout::new(&a.csr)));
-        Ok(sliced::Sliced::new(&a.csr, layout.clone(), factor))
+    ) -> Result<operator::Operator<U>> {
+        Ok(operator::Operator::new(a, factor))
     }
 
     fn triangle<T: Scalar>(

@@ -207,11 +207,11 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
     }
 
     fn set_up(&mut self, name: &str) -> Result<()> {
-        let Solver { problem, analysis, rung, method, clock, .. } = &mut *self.solver;
+        let Solver { problem, analysis, ladder, rung, method, clock } = &mut *self.solver;
         if method.is_none() {
             clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
             (self.observer)(Event::Setup(name));
-            let built = Method::new(problem, &rung.plan, analysis);
+            let built = Method::new(problem, &rung.plan, analysis, ladder);
             clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
             (self.observer)(Event::Levels(&method.insert(built?).describe().levels));
         }
@@ -332,8 +332,9 @@ impl<T: Field> Watcher for Watch<'_, T> {
         self.rung.impatient
     }
 
-    fn worthwhile_iterations(&mut self) -> f64 {
-        self.ladder.direct_seconds(self.a) / self.rung.seconds_per_iteration
+    fn worthwhile_iterations(&mut self, needed: f64) -> f64 {
+        let each = self.rung.seconds_per_iteration;
+        self.ladder.direct_seconds(self.a, needed * each) / each
     }
 }
 

@@ -6,9 +6,10 @@ use super::Plan;
 use super::problem::{Goal, Measure, Problem};
 use super::transform::Transform;
 use crate::Result;
-use crate::auto::Analysis;
+use crate::auto::{Analysis, Ladder};
+use crate::composite::{factorize, order};
 use crate::krylov::{Monitor, Stop, System, Watcher};
-use crate::precond::{Boxed, Context, Description, Field, Symmetry};
+use crate::precond::{Boxed, Class, Context, Description, Field, Symmetry};
 use crate::seam::Backend;
 
 pub struct Method<B: Backend, T: Scalar> {
@@ -26,7 +27,12 @@ pub struct State<V> {
 }
 
 impl<B: Backend, T: Field> Method<B, T> {
-    pub fn new(problem: &Problem<B, T>, plan: &Plan, analysis: &Analysis) -> Result<Self> {
+    pub fn new(
+        problem: &Problem<B, T>,
+        plan: &Plan,
+        analysis: &Analysis,
+        ladder: &mut Ladder,
+    ) -> Result<Self> {
         let backend = &problem.backend;
         backend.check_room(plan.memory::<T>(problem.host.rows(), problem.host.entries()))?;
         let (transform, matrix) = Transform::new(problem, plan, analysis.block)?.unzip();
@@ -43,7 +49,14 @@ impl<B: Backend, T: Field> Method<B, T> {
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
-        let preconditioner = plan.precond.build(Some(&plan.schur), backend, matrix, context)?;
+        let preconditioner = if plan.precond.class == Class::Direct && transform.is_none() {
+            let ordering = ladder
+                .take_ordering()
+                .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
+            factorize(backend, &problem.host, ordering, 1.0)?
+        } else {
+            plan.precond.build(Some(&plan.schur), backend, matrix, context)?
+        };
         Ok(Self { plan: plan.clone(), transform, preconditioner })
     }
 

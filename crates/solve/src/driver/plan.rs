@@ -116,6 +116,10 @@ impl Plan {
             && !(self.precond.is_symmetric() && self.keeps_symmetry())
         {
             "cg needs a symmetric preconditioner and symmetric scaling; use solver.type=bicgstab or gmres"
+        } else if self.precond.relax.kind == RelaxKind::SplitJacobi
+            && (self.precond.class == Class::Relaxation || self.aggregation().is_some())
+        {
+            "cf_jacobi needs the coarse points of pmis coarsening"
         } else if self.renumbers() && (has_blocks || self.schur.pattern.is_some()) {
             "reordering and matching would tear apart blocks and pressure patterns"
         } else {

@@ -45,7 +45,8 @@ pub trait Watcher {
     /// Whether another method is waiting, so that slow progress is a reason to stop.
     fn has_alternative(&self) -> bool;
     /// How many iterations take as long as a method that is sure to succeed; it may be infinite.
-    fn worthwhile_iterations(&mut self) -> f64;
+    /// The answer need only be good enough to compare with `needed`.
+    fn worthwhile_iterations(&mut self, needed: f64) -> f64;
 }
 
 /// Watches the residual norms of one run, which start from one.
@@ -116,7 +117,7 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         if needed < 3.0 * done as f64 && done + needed as usize <= self.limit.saturating_mul(2) {
             return false;
         }
-        let worthwhile = self.watcher.worthwhile_iterations();
+        let worthwhile = self.watcher.worthwhile_iterations(needed.min(self.limit as f64 / 4.0));
         let grace = (self.limit as f64 / 8.0).min(worthwhile / 2.0);
         done as f64 >= grace && needed > worthwhile.min(2.0 * self.limit as f64 - done as f64)
     }

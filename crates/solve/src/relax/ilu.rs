@@ -3,7 +3,7 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::{Iterate, RelaxKind, RelaxParams, Smoother, Target};
+use super::{Iterate, RelaxKind, RelaxParams, Smoother, Sweep, Target};
 use crate::Result;
 use crate::composite::sorted_on_host;
 use crate::precond::{Description, Field};
@@ -47,8 +47,9 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {
         a: &B::Operator<U>,
         b: &B::Vector<U>,
         iterate: &mut Iterate<B::Vector<U>>,
-        from_zero: bool,
+        sweep: Sweep,
     ) {
+        let from_zero = sweep == Sweep::FromZero;
         let (backend, Iterate { x, spare }) = (&self.backend, iterate);
         if !from_zero {
             backend.apply::<U>(a, x, spare, Finish::Residual(b));

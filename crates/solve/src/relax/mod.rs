@@ -4,6 +4,9 @@ mod chebyshev;
 mod ilu;
 mod polynomial;
 mod spectrum;
+mod split_jacobi;
+
+use std::cell::OnceCell;
 
 use sparsum_matrix::Scalar;
 
@@ -17,7 +20,7 @@ use crate::seam::{Backend, Diagonal, Shape};
 
 choice! {
     /// The smoothers.
-    RelaxKind { Spai0 = "spai0", Jacobi = "damped_jacobi", Chebyshev = "chebyshev", Ilu0 = "ilu0", Ilut = "ilut" }
+    RelaxKind { Spai0 = "spai0", Jacobi = "damped_jacobi", SplitJacobi = "cf_jacobi", Chebyshev = "chebyshev", Ilu0 = "ilu0", Ilut = "ilut" }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,15 +45,15 @@ impl RelaxParams {
     }
 
     pub fn visit(&mut self, keys: &mut Keys) {
-        use RelaxKind::{Chebyshev, Ilu0, Ilut, Jacobi};
+        use RelaxKind::{Chebyshev, Ilu0, Ilut, Jacobi, SplitJacobi};
         keys.any("type", &mut self.kind, "the smoother");
-        keys.when(matches!(self.kind, Jacobi | Ilu0 | Ilut), |keys| {
+        keys.when(matches!(self.kind, Jacobi | SplitJacobi | Ilu0 | Ilut), |keys| {
             let mut damping = self.damping();
             keys.within(
                 "damping",
                 &mut damping,
                 0.001..=2.0,
-                "damped_jacobi, ilu0, ilut: the share of the correction to take",
+                "damped_jacobi, cf_jacobi, ilu0, ilut: the share of the correction to take",
             );
             self.damping = Some(damping);
         });
@@ -72,11 +75,15 @@ impl RelaxParams {
     }
 
     fn damping(&self) -> f64 {
-        self.damping.unwrap_or(if self.kind == RelaxKind::Jacobi { 0.72 } else { 1.0 })
+        self.damping.unwrap_or(match self.kind {
+            RelaxKind::Jacobi => 0.72,
+            RelaxKind::SplitJacobi => 0.8,
+            _ => 1.0,
+        })
     }
 
     pub fn is_symmetric(&self) -> bool {
-        self.kind != RelaxKind::Ilut
+        !matches!(self.kind, RelaxKind::Ilut | RelaxKind::SplitJacobi)
     }
 
     pub fn build<B: Backend, T: Field, U: Scalar>(
@@ -88,6 +95,7 @@ impl RelaxParams {
             RelaxKind::Spai0 => (Weights::diagonal(target, Diagonal::LeastSquares)?, sweep(1.0)),
             RelaxKind::Jacobi => (Weights::inverse(target)?, sweep(self.damping())),
             RelaxKind::Chebyshev => self.chebyshev.design(target)?,
+            RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
             RelaxKind::Ilu0 | RelaxKind::Ilut => return ilu::build(self, target),
         };
         Ok(Box::new(Polynomial { backend: target.backend.clone(), weights, steps }))
@@ -98,13 +106,37 @@ impl RelaxParams {
 pub struct Target<'a, B: Backend, T: Scalar, U: Scalar> {
     pub backend: &'a B,
     pub a: &'a B::Matrix<T>,
-    /// `factor * a`, frozen. This is what the smoother will act on.
-    pub operator: &'a B::Operator<U>,
+    /// Holds [`Target::operator`] once somebody has asked for it.
+    pub frozen: &'a OnceCell<B::Operator<U>>,
     pub factor: f64,
     /// The unknowns of a node.
     pub block: usize,
     pub symmetry: Symmetry,
     pub is_finest: bool,
+    /// The rows that the next level keeps, under classical coarsening.
+    pub coarse_points: Option<&'a B::Labels>,
+}
+
+impl<B: Backend, T: Scalar, U: Scalar> Target<'_, B, T, U> {
+    /// A diagonal approximation of the operator's inverse.
+    fn diagonal(&self, kind: Diagonal) -> Result<B::Vector<U>> {
+        let mut weights = self.backend.zeros(self.a.rows())?;
+        self.backend.convert::<T, U>(
+            1.0 / self.factor,
+            &self.backend.diagonal(self.a, kind)?,
+            &mut weights,
+        );
+        Ok(weights)
+    }
+
+    /// `factor * a`, frozen. This is what the smoother will act on.
+    pub fn operator(&self) -> Result<&B::Operator<U>> {
+        if let Some(operator) = self.frozen.get() {
+            return Ok(operator);
+        }
+        let operator = self.backend.freeze::<T, U>(self.a, self.factor)?;
+        Ok(self.frozen.get_or_init(|| operator))
+    }
 }
 
 /// An iterate and a spare vector of its size. A smoother may swap them.
@@ -113,15 +145,25 @@ pub struct Iterate<V> {
     pub spare: V,
 }
 
+/// Where in a cycle a smoother is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sweep {
+    /// First of all: the iterate counts as zero, whatever it holds.
+    FromZero,
+    /// Again before the coarse correction.
+    Before,
+    After,
+}
+
 /// A cheap iteration that damps the rough part of the error.
 pub trait Smoother<B: Backend, U: Scalar> {
-    /// Improves `iterate.x`, which counts as zero when `from_zero` is set.
+    /// Improves `iterate.x`.
     fn smooth(
         &mut self,
         a: &B::Operator<U>,
         b: &B::Vector<U>,
         iterate: &mut Iterate<B::Vector<U>>,
-        from_zero: bool,
+        sweep: Sweep,
     );
 
     fn describe(&self, _: &mut Description) {}
@@ -141,23 +183,29 @@ pub fn standalone<B: Backend, T: Field>(
     params: &RelaxParams,
     symmetry: Symmetry,
 ) -> Result<Boxed<B, T>> {
-    let operator = backend.freeze::<T, T>(a, 1.0)?;
+    let frozen = OnceCell::from(backend.freeze::<T, T>(a, 1.0)?);
     let smoother = params.build::<B, T, T>(&Target {
         backend,
         a,
-        operator: &operator,
+        frozen: &frozen,
         factor: 1.0,
         block: 1,
         symmetry,
         is_finest: true,
+        coarse_points: None,
     })?;
     let iterate = Iterate { x: backend.zeros(a.rows())?, spare: backend.zeros(a.rows())? };
-    Ok(Box::new(Standalone { backend: backend.clone(), a: operator, smoother, iterate }))
+    Ok(Box::new(Standalone {
+        backend: backend.clone(),
+        a: frozen.into_inner().expect("frozen above"),
+        smoother,
+        iterate,
+    }))
 }
 
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Standalone<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
-        self.smoother.smooth(&self.a, b, &mut self.iterate, true);
+        self.smoother.smooth(&self.a, b, &mut self.iterate, Sweep::FromZero);
         self.backend.copy::<T>(&self.iterate.x, x);
         Ok(())
     }

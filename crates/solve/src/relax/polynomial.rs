@@ -5,7 +5,7 @@
 
 use sparsum_matrix::Scalar;
 
-use super::{Iterate, Smoother, Target};
+use super::{Iterate, Smoother, Sweep, Target};
 use crate::Result;
 use crate::seam::{Backend, Coefficient, Diagonal, Finish, Shape};
 
@@ -24,14 +24,7 @@ pub enum Weights<B: Backend, U: Scalar> {
 
 impl<B: Backend, U: Scalar> Weights<B, U> {
     pub fn diagonal<T: Scalar>(target: &Target<'_, B, T, U>, kind: Diagonal) -> Result<Self> {
-        let backend = target.backend;
-        let mut weights = backend.zeros(target.a.rows())?;
-        backend.convert::<T, U>(
-            1.0 / target.factor,
-            &backend.diagonal(target.a, kind)?,
-            &mut weights,
-        );
-        Ok(Self::Diagonal(weights))
+        target.diagonal(kind).map(Self::Diagonal)
     }
 
     /// The inverse of the diagonal, or of the diagonal blocks where a node has several unknowns.
@@ -69,8 +62,9 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Polynomial<B, U> {
         a: &B::Operator<U>,
         b: &B::Vector<U>,
         iterate: &mut Iterate<B::Vector<U>>,
-        from_zero: bool,
+        sweep: Sweep,
     ) {
+        let from_zero = sweep == Sweep::FromZero;
         let (backend, Iterate { x, spare }) = (&self.backend, iterate);
         for (index, &Step { momentum, gain }) in self.steps.iter().enumerate() {
             let keep = 1.0 + momentum;

@@ -22,7 +22,7 @@ pub fn estimate<B: Backend, T: Scalar, U: Scalar>(
     weights: &Weights<B, U>,
     steps: usize,
 ) -> Result<f64> {
-    let (backend, a) = (target.backend, target.operator);
+    let (backend, a) = (target.backend, target.operator()?);
     let vector = || backend.zeros::<U>(target.a.rows());
     let (mut r, mut p, mut q, mut unused) = (vector()?, vector()?, vector()?, vector()?);
     // A start that gives rows of every scale an equal share.

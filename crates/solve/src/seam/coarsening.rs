@@ -54,6 +54,8 @@ pub trait Coarsening: Storage {
 
     /// The number of coarse indices.
     fn label_count(&self, labels: &Self::Labels) -> usize;
+    /// One in each row that has a label, else zero.
+    fn indicator<T: Scalar>(&self, labels: &Self::Labels) -> Result<Self::Vector<T>>;
     /// Flags the strong entries.
     fn strength<T: Scalar>(&self, a: &Self::Matrix<T>, rule: Strength) -> Result<Self::Links>;
     /// Groups rows into aggregates, numbered in the order of their roots.
@@ -81,7 +83,8 @@ pub trait Coarsening: Storage {
     ) -> Result<(Self::Matrix<T>, Self::Vector<T>)>;
     /// `(I - damping D⁻¹ a) tentative`, truncated.
     ///
-    /// With links, weak entries are first moved to the diagonal, and no element of `D` is less in
+    /// With links, `tentative` is piecewise constant, weak entries are first moved to the diagonal,
+    /// and no element of `D` is less in
     /// modulus than the absolute sum of its row's strong entries.
     fn smooth<T: Scalar>(
         &self,

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::{LANES, SLICES, WINDOW};
-use crate::cpu::parallel::{PIECE, cut};
+use crate::cpu::parallel::cut;
 
 /// How a slice is stored.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -21,6 +21,8 @@ pub(super) enum Form {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Slice {
     pub form: Form,
+    /// Whether its rows are sorted, so that a full row has its diagonals in order.
+    pub is_in_order: bool,
     /// Steps of the slice, or entries when it is ragged.
     pub width: usize,
 }
@@ -77,8 +79,8 @@ impl Window {
         let mut slices = [Slice::default(); SLICES];
         let mut misses = 0;
         for (position, slice) in slices.iter_mut().enumerate() {
-            if find_diagonals(a, first + position * LANES, starts) {
-                *slice = Slice { form: Form::Diagonals, width: starts.len() };
+            if let Some(is_in_order) = find_diagonals(a, first + position * LANES, starts) {
+                *slice = Slice { form: Form::Diagonals, is_in_order, width: starts.len() };
             } else {
                 misses += 1;
                 if misses > SLICES / 4 {
@@ -98,9 +100,9 @@ impl Window {
                 let (longest, entries) =
                     lengths.fold((0, 0), |(most, sum), len| (len.max(most), sum + len));
                 window.slices[position] = if longest * LANES > 3 * entries + 4 * LANES {
-                    Slice { form: Form::Ragged, width: entries }
+                    Slice { form: Form::Ragged, is_in_order: false, width: entries }
                 } else {
-                    Slice { form: Form::Padded, width: longest }
+                    Slice { form: Form::Padded, is_in_order: false, width: longest }
                 };
             }
         }
@@ -125,12 +127,14 @@ impl Window {
                 }
                 Form::Padded => {
                     for (lane, row) in rows {
+                        let (columns, mut steps) =
+                            (columns_of(row), own.as_chunks_mut::<LANES>().0.iter_mut());
+                        columns
+                            .iter()
+                            .zip(&mut steps)
+                            .for_each(|(&column, step)| step[lane] = column);
                         // Padding repeats a column that is in the cache anyway.
-                        let columns = columns_of(row);
-                        let padding = columns.last().copied().unwrap_or(0);
-                        for (step, to) in own.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-                            to[lane] = columns.get(step).copied().unwrap_or(padding);
-                        }
+                        steps.for_each(|step| step[lane] = columns.last().copied().unwrap_or(0));
                     }
                 }
                 Form::Ragged => {
@@ -166,29 +170,43 @@ fn order_by_length<T: Scalar>(a: &Csr<T>, first: usize) -> Option<[u8; WINDOW]> 
 }
 
 /// Lists, sorted, the first lane's column of each diagonal that the slice at row `first` touches.
-/// Fails when there are too many to pay, or one leaves the matrix.
-fn find_diagonals<T: Scalar>(a: &Csr<T>, first: usize, starts: &mut Vec<u32>) -> bool {
+/// Fails when there are too many to pay, or one leaves the matrix; else tells whether the rows
+/// are sorted.
+fn find_diagonals<T: Scalar>(a: &Csr<T>, first: usize, starts: &mut Vec<u32>) -> Option<bool> {
     starts.clear();
-    if first + LANES > a.rows() {
-        return false;
+    let ends = a.offsets().get(first..=first + LANES)?;
+    let (all, width) = (&a.columns()[ends[0]..ends[LANES]], ends[1] - ends[0]);
+    // The common case: each row is the one above, moved by one.
+    if ends.windows(2).all(|row| row[1] - row[0] == width)
+        && all
+            .iter()
+            .zip(&all[width..])
+            .fold(0, |differs, (above, below)| differs | (above + 1) ^ below)
+            == 0
+        && all[..width].is_sorted()
+    {
+        starts.extend(&all[..width]);
+        return Some(true);
     }
-    let most = (a.offsets()[first + LANES] - a.offsets()[first]) * 5 / (4 * LANES) + 2;
+    let most = (all.len() * 5 / (4 * LANES) + 2).min(256);
+    let mut is_in_order = true;
     for lane in 0..LANES {
         let columns = &a.columns()[a.span(first + lane)];
         let shifted = columns.iter().map(|column| column.wrapping_sub(lane as u32));
         if columns.len() == starts.len() && shifted.clone().eq(starts.iter().copied()) {
             continue;
         }
+        is_in_order &= columns.is_sorted();
         for start in shifted {
             if let Err(place) = starts.binary_search(&start) {
-                if starts.len() >= most.min(256) || start as usize + LANES > a.cols() {
-                    return false;
+                if starts.len() >= most || start as usize + LANES > a.cols() {
+                    return None;
                 }
                 starts.insert(place, start);
             }
         }
     }
-    true
+    Some(is_in_order)
 }
 
 /// Where the entries of a matrix go. Every index in it is a valid column, and a diagonal's
@@ -199,8 +217,6 @@ pub struct Layout {
     pub(super) windows: Vec<Window>,
     pub(super) words: Vec<u32>,
     pub(super) value_count: usize,
-    /// Windows in one parallel task.
-    pub(super) task: usize,
 }
 
 impl Layout {
@@ -220,7 +236,6 @@ impl Layout {
         parts.for_each_init(Vec::new, |starts, (index, (words, window))| {
             window.write_words(a, index, words, starts);
         });
-        let task = (2 * PIECE * windows.len() / (value_count + a.rows() + 1)).max(1);
-        Self { rows: a.rows(), cols: a.cols(), windows, words, value_count, task }
+        Self { rows: a.rows(), cols: a.cols(), windows, words, value_count }
     }
 }

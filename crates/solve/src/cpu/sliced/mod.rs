@@ -10,8 +10,9 @@ mod multiply;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Scalar, memory};
 
+use super::Matrix;
 use super::parallel::cut;
 use layout::Form;
 pub use layout::Layout;
@@ -19,7 +20,7 @@ pub use layout::Layout;
 /// Rows in a slice: one row to a SIMD lane.
 const LANES: usize = 16;
 /// Rows in a window, inside which rows may be sorted by length.
-const WINDOW: usize = 256;
+pub const WINDOW: usize = 256;
 const SLICES: usize = WINDOW / LANES;
 
 /// A frozen matrix.
@@ -29,8 +30,14 @@ pub struct Sliced<T> {
 }
 
 impl<U: Scalar> Sliced<U> {
-    /// Stores `factor * a` in a layout that was made for `a`.
-    pub(super) fn new<T: Scalar>(a: &Csr<T>, layout: Arc<Layout>, factor: f64) -> Self {
+    pub(super) fn shape(&self) -> (usize, usize) {
+        (self.layout.rows, self.layout.cols)
+    }
+
+    /// Stores `factor * matrix`.
+    pub(super) fn new<T: Scalar>(matrix: &Matrix<T>, factor: f64) -> Self {
+        let a = &*matrix.csr;
+        let layout = matrix.layout.get_or_init(|| Arc::new(Layout::new(a))).clone();
         let mut values = memory::zeroed(layout.value_count);
         let parts = cut(&mut values, layout.windows.iter().map(|window| window.value_count()));
         let convert = |value: T| value.scaled(factor).cast::<U>();
@@ -41,27 +48,23 @@ impl<U: Scalar> Sliced<U> {
                 let own = values.split_off_mut(..slice.value_count()).expect("counted above");
                 let rows = window.rows_of(index, position, a.rows());
                 match slice.form {
-                    Form::Diagonals => {
+                    Form::Diagonals | Form::Padded => {
                         let starts = &words[..slice.width];
                         for (lane, row) in rows {
-                            let full = a.span(row).len() == starts.len();
-                            for (step, (column, value)) in a.row(row).enumerate() {
-                                let start = (column - lane) as u32;
-                                let step = if full && starts[step] == start {
-                                    step
-                                } else {
-                                    starts.binary_search(&start).expect("the layout lists it")
-                                };
-                                own[step * LANES + lane] = convert(value);
+                            let (span, steps) = (a.span(row), own.as_chunks_mut::<LANES>().0);
+                            if slice.form == Form::Padded
+                                || slice.is_in_order && span.len() == starts.len()
+                            {
+                                steps
+                                    .iter_mut()
+                                    .zip(&a.values()[span])
+                                    .for_each(|(step, &value)| step[lane] = convert(value));
+                                continue;
                             }
-                        }
-                    }
-                    Form::Padded => {
-                        for (lane, row) in rows {
-                            let steps = own.as_chunks_mut::<LANES>().0.iter_mut();
-                            steps
-                                .zip(&a.values()[a.span(row)])
-                                .for_each(|(step, &value)| step[lane] = convert(value));
+                            for (column, value) in a.row(row) {
+                                let step = starts.binary_search(&((column - lane) as u32));
+                                steps[step.expect("the layout lists it")][lane] = convert(value);
+                            }
                         }
                     }
                     Form::Ragged => {

@@ -2,57 +2,24 @@
 //!
 //! Traffic for each entry: its value, and 4 bytes of index (a quarter byte on diagonals).
 
-use std::ops::Range;
-
-use rayon::prelude::*;
 use sparsum_matrix::Scalar;
 
-use super::layout::{Form, Window};
+use super::layout::Form;
 use super::{LANES, Sliced, WINDOW};
-use crate::cpu::parallel::vectorized;
 
 impl<T: Scalar> Sliced<T> {
-    /// Calls `finish(rows, (A x)[rows], y[rows])` for each window, and returns the sums of its
-    /// results over fixed groups of windows.
-    pub(in crate::cpu) fn multiply(
-        &self,
-        x: &[T],
-        y: &mut [T],
-        finish: impl Fn(Range<usize>, &[T], &mut [T]) -> T + Sync,
-    ) -> Vec<T> {
-        let layout = &*self.layout;
-        assert_eq!((y.len(), x.len()), (layout.rows, layout.cols));
-        let run = |(task, y): (usize, &mut [T])| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    let mut products = [T::ZERO; WINDOW];
-                    let mut sum = T::ZERO;
-                    for (index, y) in (task * layout.task..).zip(y.chunks_mut(WINDOW)) {
-                        // SAFETY: the window is this matrix's, and `x` has its width.
-                        unsafe { self.multiply_window(&layout.windows[index], x, &mut products) };
-                        sum += finish(
-                            index * WINDOW..index * WINDOW + y.len(),
-                            &products[..y.len()],
-                            y,
-                        );
-                    }
-                    sum
-                },
-            )
-        };
-        let rows = layout.task * WINDOW;
-        if layout.rows <= rows {
-            vec![run((0, y))]
-        } else {
-            y.par_chunks_mut(rows).enumerate().map(run).collect()
-        }
-    }
-
+    /// The products of the rows of one window.
+    ///
     /// # Safety
-    /// `x` has an element for each column of the layout.
+    /// `x` has an element for each column of the matrix.
     #[inline(always)]
-    unsafe fn multiply_window(&self, window: &Window, x: &[T], products: &mut [T; WINDOW]) {
+    pub(in crate::cpu) unsafe fn multiply_window(
+        &self,
+        index: usize,
+        x: &[T],
+        products: &mut [T; WINDOW],
+    ) {
+        let window = &self.layout.windows[index];
         let mut values = &self.values[window.first_value..];
         let mut words = &self.layout.words[window.first_word..];
         for (position, slice) in window.slices.iter().enumerate() {
@@ -103,8 +70,11 @@ unsafe fn gathered<T: Scalar>(values: &[T], columns: &[u32], x: &[T]) -> [T; LAN
         values.as_chunks::<LANES>().0.iter().zip(columns.as_chunks::<LANES>().0)
     {
         for lane in 0..LANES {
+            // A volatile read keeps the compiler from gather instructions, which on many
+            // processors are slower than separate loads.
             // SAFETY: the caller's promise.
-            sums[lane] += values[lane] * unsafe { *x.get_unchecked(columns[lane] as usize) };
+            sums[lane] +=
+                values[lane] * unsafe { x.as_ptr().add(columns[lane] as usize).read_volatile() };
         }
     }
     sums
