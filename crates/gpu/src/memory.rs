@@ -63,8 +63,8 @@ impl<T> Buffer<T> {
     }
 
     pub(crate) fn clear(&self) {
-        // SAFETY: the range is this buffer.
         self.stream.enqueue(|| {
+            // SAFETY: the range is this buffer.
             check(unsafe {
                 sys::cuMemsetD8Async(self.pointer, 0, self.bytes().max(1), self.stream.handle)
             })
@@ -74,8 +74,8 @@ impl<T> Buffer<T> {
     /// Copies all of another buffer to the elements from `start` on.
     pub(crate) fn copy_from(&self, start: usize, other: &Self) {
         assert!(start + other.len <= self.len);
-        // SAFETY: both ranges lie inside their buffers.
         self.stream.enqueue(|| {
+            // SAFETY: both ranges lie inside their buffers.
             check(unsafe {
                 sys::cuMemcpyDtoDAsync_v2(
                     self.at(start),

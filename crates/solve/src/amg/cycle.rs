@@ -5,14 +5,14 @@ use sparsum_matrix::Scalar;
 use crate::Result;
 use crate::precond::{Boxed, Description, Level, Preconditioner};
 use crate::relax::{Iterate, Smoother, Sweep};
-use crate::seam::{Backend, Finish};
+use crate::seam::{Backend, Finish, Storage};
 
 pub struct Hierarchy<B: Backend, U: Scalar> {
     pub backend: B,
     /// The levels that are smoothed, finest first.
     pub stages: Vec<Stage<B, U>>,
-    /// The solver of the level below them and its solution, if there is such a level.
-    pub last: Option<(Boxed<B, U>, B::Vector<U>)>,
+    /// The level below them, if one is solved exactly.
+    pub last: Option<Last<B, U>>,
     pub levels: Vec<Level>,
     /// The finest right-hand side.
     pub b: B::Vector<U>,
@@ -21,6 +21,9 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
     pub sweeps: [usize; 2],
     pub visits: usize,
 }
+
+/// The solver of the coarsest level, and its solution.
+type Last<B, U> = (Boxed<B, U>, <B as Storage>::Vector<U>);
 
 pub struct Stage<B: Backend, U: Scalar> {
     pub a: B::Operator<U>,
@@ -37,7 +40,7 @@ pub struct Transfer<B: Backend, U: Scalar> {
 
 struct Cycle<'a, B: Backend, U: Scalar> {
     backend: &'a B,
-    last: &'a mut Option<(Boxed<B, U>, B::Vector<U>)>,
+    last: &'a mut Option<Last<B, U>>,
     sweeps: [usize; 2],
     visits: usize,
 }

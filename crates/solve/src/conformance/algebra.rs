@@ -181,10 +181,17 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
     let runs = |n: usize, len: usize, weight| {
         to_csr(n.div_ceil(len), &(0..n).map(|i| [(i / len, weight)].into()).collect())
     };
+    // Columns that share a pattern, as near-null-space vectors make them.
+    let wide = |n: usize, width: usize| {
+        let row = |i: usize| (0..width).map(|k| (i / 9 * width + k, value(i, k as u32))).collect();
+        to_csr(n.div_ceil(9) * width, &(0..n).map(row).collect())
+    };
     for (a, p) in [
         (banded(LARGE), runs(LARGE, 5, value(1, 1))),
         (scattered(1025, 1025, 9), scattered(1025, 99, 4)),
         (arrow(300), scattered(300, 33, 3)),
+        (banded(1025), wide(1025, 3)),
+        (scattered(1025, 1025, 9), wide(1025, 6)),
     ] {
         let expected = reference::multiply(
             &reference::transpose(&p, true),
@@ -192,6 +199,18 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
         );
         assert_matrix::<B, T>("galerkin", backend, &galerkin(&a, &p)?, &expected)?;
     }
+    let (a, odd) = (
+        scattered::<T>(1025, 1025, 9),
+        to_csr(1025, &(0..512).map(|i| [(2 * i + 1, T::ONE)].into()).collect()),
+    );
+    let pick = backend.upload(&odd)?;
+    let expected = reference::multiply(
+        &reference::multiply(&to_rows(&odd), &to_rows(&a)),
+        &reference::transpose(&odd, false),
+    );
+    let found =
+        backend.submatrix(&pick, &backend.upload(&a)?, &backend.transpose(&pick, false)?)?;
+    assert_matrix::<B, T>("submatrix", backend, &found, &expected)?;
     for (anchor, is_zero) in [(0.0, true), (1e-6, false)] {
         let point = backend.download(&galerkin(
             &diffusion(9, 2.0, 0.0, anchor),

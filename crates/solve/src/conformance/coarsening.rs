@@ -9,7 +9,7 @@ use sparsum_matrix::{Csr, Scalar};
 use super::reference::{
     self, Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_rows,
 };
-use super::samples::{arrow, diffusion, scattered, value};
+use super::samples::{arrow, banded, diffusion, scattered, value};
 use crate::seam::{Backend, JOINING_PASSES, Strength, Truncation, priority};
 use crate::{Field, Result};
 
@@ -186,13 +186,28 @@ pub fn candidates<B: Backend, T: Field>(backend: &B) -> Result<()> {
     let labels =
         backend.aggregate(&matrix, &backend.strength(&matrix, Strength::Relative(0.2))?)?;
     // Six vectors are more than a small aggregate can tell apart, and the third repeats the first.
-    for (block, width) in [(1, 1), (1, 6), (3, 6), (7, 2)] {
+    for (block, width) in [(1, 1), (1, 6), (3, 6), (2, 3), (7, 2)] {
         let rows = 1600 * block;
         let given: Vec<T> = (0..rows * width)
             .map(|place| value(if place % width == 2 { place - 2 } else { place }, 1))
             .collect();
         let (p, coarse) = backend.fit::<T>(&labels, block, &backend.vector(&given)?, width)?;
+        let nodes = backend.upload(&banded::<T>(rows))?;
+        let smoothed = backend.smooth(&nodes, None, 1e-3, &p, Truncation::NONE)?;
         let p = backend.download(&p)?;
+        let (a, mut step) = (to_rows(&*backend.download(&nodes)?), Rows::new());
+        for (i, row) in a.iter().enumerate() {
+            let gain = entry(&a, i, i).inverse_or_zero().scaled(-1e-3);
+            step.push(gather(
+                row.iter().map(|(&j, &value)| (j, gain * value)).chain([(i, T::ONE)]),
+            ));
+        }
+        assert_matrix::<B, T>(
+            "smoothed fit",
+            backend,
+            &smoothed,
+            &reference::multiply(&step, &to_rows(&p)),
+        )?;
         let coarse = fetch::<B, T>(backend, &coarse, p.cols() * width)?;
         for k in 0..width {
             let column =
@@ -265,6 +280,14 @@ pub fn classical<B: Backend, T: Field>(backend: &B) -> Result<()> {
         for truncation in TRUNCATIONS {
             let p = backend.interpolate(&matrix, &found_links, &found, truncation)?;
             assert_matrix::<B, T>("extended+i", backend, &p, &truncated(&whole, truncation))?;
+            let (one, found) =
+                (Truncation { most: 1, threshold: 0.0 }, to_rows(&*backend.download(&p)?));
+            assert_matrix::<B, T>(
+                "truncate",
+                backend,
+                &backend.truncate(&p, one)?,
+                &truncated(&found, one),
+            )?;
         }
     }
     Ok(())

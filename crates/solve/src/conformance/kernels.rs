@@ -3,7 +3,7 @@
 use sparsum_matrix::{Csr, Scalar};
 
 use super::reference::{apply, assert_close, fetch, poisoned, sum};
-use super::samples::{LARGE, SIZES, arrow, banded, scattered, squares, value, values};
+use super::samples::{LARGE, SIZES, arrow, banded, scattered, squares, tiled, value, values};
 use crate::seam::{Backend, Coefficient, Finish, random_unit};
 use crate::{Field, Result};
 
@@ -101,8 +101,12 @@ fn updates<B: Backend, T: Scalar, U: Scalar>(backend: &B, n: usize) -> Result<()
 
 /// Frozen matrices with every finish.
 pub fn products<B: Backend, T: Field>(backend: &B) -> Result<()> {
-    for a in squares::<T>().into_iter().chain([scattered(LARGE, 100, 4), scattered(100, LARGE, 80)])
-    {
+    for a in squares::<T>().into_iter().chain([
+        scattered(LARGE, 100, 4),
+        scattered(100, LARGE, 80),
+        tiled(9000, 9000),
+        tiled(1026, 60),
+    ]) {
         let matrix = backend.upload(&a)?;
         finishes::<B, T, T>(backend, &a, &matrix)?;
         finishes::<B, T, T::Low>(backend, &a, &matrix)?;
@@ -134,7 +138,10 @@ fn finishes<B: Backend, T: Scalar, U: Scalar>(
         );
         Ok(())
     };
-    check("set", Finish::Set, false, &|i| ax[i])?;
+    // A backend may change its format once a matrix has been used a lot.
+    for _ in 0..if n < 2000 { 60 } else { 1 } {
+        check("set", Finish::Set, false, &|i| ax[i])?;
+    }
     check("add", Finish::Add, true, &|i| y[i] + ax[i])?;
     check("residual", Finish::Residual(&stored_b), false, &|i| b[i] - ax[i])?;
     check("dot", Finish::Dot(&stored_b, &result), false, &|i| ax[i])?;

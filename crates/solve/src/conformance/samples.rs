@@ -54,6 +54,14 @@ pub fn even<T: Scalar>(n: usize) -> Arc<Csr<T>> {
     from_columns(n, n, |i| (0..6).map(move |k| (i + 50 * k + pick(i, k, 50)) % n))
 }
 
+/// Nearly full tiles of three by three.
+pub fn tiled<T: Scalar>(rows: usize, cols: usize) -> Arc<Csr<T>> {
+    from_columns(rows, cols, |i| {
+        let tiles = (0..pick(i / 3, 0, 7)).map(move |k| pick(i / 3, k + 1, cols / 3));
+        tiles.flat_map(|tile| 3 * tile..3 * tile + 3).filter(move |j| !(i + j).is_multiple_of(11))
+    })
+}
+
 /// Short rows, one full row and one full column.
 pub fn arrow<T: Scalar>(n: usize) -> Arc<Csr<T>> {
     from_columns(

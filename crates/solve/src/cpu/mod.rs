@@ -19,6 +19,7 @@ mod sliced;
 mod split;
 mod strength;
 mod tentative;
+mod tiled;
 mod transpose;
 mod triangle;
 mod truncate;

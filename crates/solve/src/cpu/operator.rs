@@ -1,6 +1,6 @@
 //! A frozen matrix on the host.
 //!
-//! Copying a matrix into slices costs about as much as thirty products gain from them. So one that
+//! Copying a matrix into slices costs about as much as dozens of products gain from them. So one that
 //! is frozen unchanged is multiplied in place until it has been used that often. Both forms add a
 //! sorted row's terms in the same order.
 
@@ -14,26 +14,54 @@ use sparsum_matrix::{Csr, Scalar};
 use super::Matrix;
 use super::parallel::{PIECE, vectorized};
 use super::sliced::{Sliced, WINDOW};
+use super::tiled::{SIDE, Tiled};
 
 const PRODUCTS_BEFORE_SLICING: usize = 48;
 
 pub struct Operator<T> {
-    shared: Option<Matrix<T>>,
-    products: Cell<usize>,
-    sliced: OnceCell<Sliced<T>>,
+    stored: Stored<T>,
+    /// The rows that are multiplied before they are finished.
+    window: usize,
     /// The rows of one parallel task, a whole number of windows.
     task: usize,
 }
 
+enum Stored<T> {
+    Shared { matrix: Matrix<T>, products: Cell<usize>, sliced: OnceCell<Sliced<T>> },
+    Sliced(Sliced<T>),
+    Tiled(Tiled<T>),
+}
+
 impl<T: Scalar> Operator<T> {
     pub(super) fn new<S: Scalar>(a: &Matrix<S>, factor: f64) -> Self {
-        let unchanged =
-            (a as &dyn Any).downcast_ref::<Matrix<T>>().filter(|a| factor == 1.0 && a.is_input);
-        let sliced =
-            if unchanged.is_some() { OnceCell::new() } else { Sliced::new(a, factor).into() };
-        let task = WINDOW
-            * (2 * PIECE * a.csr.rows() / (WINDOW * (a.csr.entries() + a.csr.rows() + 1))).max(1);
-        Self { shared: unchanged.cloned(), products: Cell::new(0), sliced, task }
+        let stored = match (a as &dyn Any).downcast_ref::<Matrix<T>>() {
+            Some(a) if factor == 1.0 && a.is_input => Stored::Shared {
+                matrix: a.clone(),
+                products: Cell::new(0),
+                sliced: OnceCell::new(),
+            },
+            _ => Tiled::new(&a.csr, factor)
+                .map_or_else(|| Stored::Sliced(Sliced::new(a, factor)), Stored::Tiled),
+        };
+        let window = if let Stored::Tiled(_) = stored { WINDOW - WINDOW % SIDE } else { WINDOW };
+        let task = window
+            * (2 * PIECE * a.csr.rows() / (window * (a.csr.entries() + a.csr.rows() + 1))).max(1);
+        Self { stored, window, task }
+    }
+
+    fn form(&self) -> Form<'_, T> {
+        match &self.stored {
+            Stored::Shared { matrix, products, .. }
+                if products.replace(products.get() + 1) < PRODUCTS_BEFORE_SLICING =>
+            {
+                Form::Rows(&matrix.csr)
+            }
+            Stored::Shared { matrix, sliced, .. } => {
+                Form::Slices(sliced.get_or_init(|| Sliced::new(matrix, 1.0)))
+            }
+            Stored::Sliced(sliced) => Form::Slices(sliced),
+            Stored::Tiled(tiled) => Form::Tiles(tiled),
+        }
     }
 
     /// Calls `finish(rows, (A x)[rows], y[rows])` for each window, and returns the sums of its
@@ -44,29 +72,26 @@ impl<T: Scalar> Operator<T> {
         y: &mut [T],
         finish: impl Fn(Range<usize>, &[T], &mut [T]) -> T + Sync,
     ) -> Vec<T> {
-        self.products.set(self.products.get() + 1);
-        let form = match &self.shared {
-            Some(a) if self.products.get() <= PRODUCTS_BEFORE_SLICING => Form::Rows(&a.csr),
-            Some(a) => Form::Slices(self.sliced.get_or_init(|| Sliced::new(a, 1.0))),
-            None => Form::Slices(self.sliced.get().expect("one form is present")),
-        };
+        let form = self.form();
         assert_eq!(
             (y.len(), x.len()),
             match form {
                 Form::Rows(a) => (a.rows(), a.cols()),
                 Form::Slices(a) => a.shape(),
+                Form::Tiles(a) => a.shape(),
             }
         );
-        let task = self.task;
+        let Self { window, task, .. } = *self;
         let run = |(index, y): (usize, &mut [T])| {
             vectorized(
                 #[inline(always)]
                 || {
                     let (mut products, mut sum) = ([T::ZERO; WINDOW], T::ZERO);
-                    for (first, y) in (index * task..).step_by(WINDOW).zip(y.chunks_mut(WINDOW)) {
+                    for (first, y) in (index * task..).step_by(window).zip(y.chunks_mut(window)) {
                         // SAFETY: `x` has the width of the matrix.
                         unsafe {
                             match form {
+                                Form::Tiles(a) => a.multiply(first, x, &mut products[..y.len()]),
                                 Form::Rows(a) => {
                                     multiply_rows(a, first, x, &mut products[..y.len()])
                                 }
@@ -93,6 +118,7 @@ impl<T: Scalar> Operator<T> {
 enum Form<'a, T> {
     Rows(&'a Csr<T>),
     Slices(&'a Sliced<T>),
+    Tiles(&'a Tiled<T>),
 }
 
 /// # Safety
