@@ -76,6 +76,10 @@ fn a_named_method_is_run_as_named() {
         ),
         ("precond.coarsening.type=pmis -s -r", "cg + amg(pmis, chebyshev), scaled, reordered"),
         ("-1 precond.type=ilut", "bicgstab + ilut"),
+        (
+            "solver.M=5 precond.relax.damping=0.5",
+            "gmres + amg(smoothed_aggregation, damped_jacobi)",
+        ),
         ("precond.class=dummy", "cg + dummy"),
         ("--method direct", "fgmres + direct(Cholesky)"),
     ] {
@@ -105,6 +109,8 @@ fn bad_usage_is_explained() {
         ("A.mtx solver.type=cg solver.M=5", "solver.M has no meaning"),
         ("A.mtx solver.type=cg precond.relax.type=ilut", "cg needs a symmetric preconditioner"),
         ("A.mtx --method direct precond.class=amg", "not of the kind of method asked for"),
+        ("A.mtx -1 precond.class=amg", "contradicts a flag"),
+        ("A.mtx precond.coarsening.aggr.eps_strong=nan", "must be from 0 to 1"),
         ("A.mtx -b 2", "3 rows do not divide into blocks of 2"),
         ("A.mtx -m 7", "the pressure pattern '7'"),
         ("A.mtx -P p.json", "p.json:2:"),
@@ -141,6 +147,14 @@ fn one_triangle_under_a_general_banner_draws_a_warning() {
     let mut system = System::grid(5, false);
     system.entries.retain(|entry| entry.0 >= entry.1);
     system.save().fails("solve A.mtx", 0, "one triangle of a symmetric matrix");
+}
+
+#[test]
+fn an_option_that_the_method_cannot_use_draws_a_warning() {
+    let scratch = System::grid(6, false).save();
+    scratch.fails("solve A.mtx -b 2 --method direct", 0, "makes no use of the block size");
+    scratch.fails("solve A.mtx -N b.mtx -1", 0, "makes no use of the near-null-space vectors");
+    scratch.succeeds("solve A.mtx -b 2 -N b.mtx precond.class=amg");
 }
 
 #[test]

@@ -109,7 +109,13 @@ fn a_saddle_point_is_found_wherever_its_constraints_stand() {
     let shuffled = last.clone().map(|i, j, value| (7 * i % rows, 7 * j % rows, value));
     let mut stored = last.clone();
     (SIDE * SIDE..rows).for_each(|row| stored.add(row, row, 0.0));
-    for system in [last, shuffled, stored] {
+    let mut negated =
+        last.clone().map(|i, j, value| (i, j, if i < SIDE * SIDE { value } else { -value }));
+    (SIDE * SIDE..rows).for_each(|row| negated.add(row, row, 1e-3));
+    let imaginary = last.clone().map(|i, j, value| {
+        (i, j, if i.max(j) < SIDE * SIDE { value * Complex64::I } else { value })
+    });
+    for system in [last, shuffled, stored, negated, imaginary] {
         assert_method(
             &solved(&system, "saddle point with 576 constraint rows"),
             "gmres + schur",
@@ -167,6 +173,56 @@ fn a_singular_matrix_is_named() {
 }
 
 #[test]
+fn a_residual_that_only_rounds_to_zero_is_not_believed() {
+    let mut nine = System { rows: 0, entries: Vec::new() };
+    (0..9).for_each(|k| nine.add(k / 3, k % 3, 1.0 + k as f64));
+    let scratch = nine.save();
+    scratch.write("first.txt", "1\n0\n0\n");
+    assert_eq!(report(&scratch, "A.mtx first.txt", 1)["status"], "singular");
+    report(&scratch, "A.mtx first.txt --method iterative", 1);
+}
+
+#[test]
+fn unknowns_in_mixed_units_hide_nothing() {
+    let unit = |i: usize| if i < SIDE * SIDE / 2 { 1.0 } else { 1e16 };
+    let system = grid().map(|i, j, value| (i, j, value * unit(i) * unit(j)));
+    let scratch = system.save();
+    let x: Vec<Complex64> =
+        system.solution().iter().enumerate().map(|(i, x)| x / unit(i)).collect();
+    scratch.write("b.mtx", array(&[&system.apply(&x)]));
+    report(&scratch, "A.mtx b.mtx -o x.mtx --method iterative", 0);
+    let found: Vec<Complex64> =
+        values(&scratch, "x.mtx").iter().enumerate().map(|(i, x)| x * unit(i)).collect();
+    assert!(distance(&found, &system.solution()) < 1e-3);
+}
+
+#[test]
+fn a_floating_part_beside_an_anchored_one_gets_the_least_squares_solution() {
+    let (mut system, half) = (System::grid(SIDE, true), SIDE * SIDE);
+    grid().entries.into_iter().for_each(|(i, j, value)| system.add(half + i, half + j, value));
+    let scratch = system.save();
+    for method in ["", "--method iterative", "solver.type=cg"] {
+        let missed = report(&scratch, &format!("A.mtx {method}"), 1);
+        let excess = missed["residual"].as_f64().unwrap() - 0.5f64.sqrt();
+        assert!(missed["status"] == "incompatible" && excess.abs() < 1e-9, "{missed}");
+    }
+}
+
+#[test]
+fn a_guess_with_a_large_constant_does_no_harm() {
+    let scratch = System::grid(SIDE, true).save();
+    scratch.write("x0.txt", "1e12\n".repeat(SIDE * SIDE));
+    report(&scratch, "A.mtx b.mtx --x0 x0.txt", 0);
+}
+
+#[test]
+fn a_solution_beyond_the_range_of_a_double_is_named() {
+    let scratch = grid().map(|i, j, value| (i, j, value * 1e-200)).save();
+    scratch.write("huge.txt", "1e200\n".repeat(SIDE * SIDE));
+    scratch.fails("solve A.mtx huge.txt", 1, "lies outside its range");
+}
+
+#[test]
 fn the_limit_of_double_precision_is_named() {
     let missed = report(&grid().save(), "A.mtx --tol 1e-17 --method iterative", 1);
     assert!(
@@ -178,10 +234,8 @@ fn the_limit_of_double_precision_is_named() {
 
 #[test]
 fn a_failed_attempt_is_listed_and_replaced() {
-    // Central differences of a strong flow: no smoother of a hierarchy is stable on them.
-    let central =
-        grid().map(|i, j, value| (i, j, value + 5.0 * (j as f64 - i as f64).clamp(-1.0, 1.0)));
-    let report = report(&central.save(), "A.mtx b.mtx --method iterative", 0);
+    let indefinite = grid().map(|i, j, value| (i, j, if i == j { value - 0.03 } else { value }));
+    let report = report(&indefinite.save(), "A.mtx b.mtx --method iterative", 0);
     let attempts = report["attempts"].as_array().unwrap();
     assert!(attempts.len() > 1 && attempts[0]["outcome"] != "converged", "{report}");
 }

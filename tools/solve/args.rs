@@ -203,7 +203,7 @@ impl Args {
             .chain([&request.rhs, &self.x0, &self.null, &self.coords].into_iter().flatten())
     }
 
-    /// The file first, then settings, then flags: each overrides those before it.
+    /// The command line overrides the file, and must agree with itself.
     fn parameters<'a>(
         &'a self,
         bare: impl Iterator<Item = &'a str>,
@@ -220,11 +220,13 @@ impl Args {
                 })?;
             parameters.set_json(&json).map_err(|error| fault(&error))?;
         }
+        let mut settings = Vec::new();
         for setting in self.parameters.iter().map(String::as_str).chain(bare) {
             let (key, value) = setting.split_once('=').ok_or_else(|| {
                 Failure::bad_input(format!("-p takes KEY=VALUE, not '{setting}'"))
             })?;
             parameters.set(key, value).map_err(Failure::bad_input)?;
+            settings.push((key, value));
         }
         let flags = [
             ("solver.tol", self.tol.as_deref()),
@@ -235,6 +237,13 @@ impl Args {
             ("system.reorder", self.reorder.then_some("true")),
         ];
         for (key, value) in flags.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            if let Some((_, other)) =
+                settings.iter().find(|setting| setting.0 == key && setting.1 != value)
+            {
+                return Err(Failure::bad_input(format!(
+                    "{key}={other} contradicts a flag, which means {key}={value}"
+                )));
+            }
             parameters.set(key, value).map_err(Failure::bad_input)?;
         }
         Ok(parameters)

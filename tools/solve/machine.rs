@@ -54,6 +54,11 @@ impl<'a> Machine<'a> {
     /// The backend for a matrix, and the seconds that it took to get ready.
     pub fn backend(mut self, entries: usize, is_complex: bool) -> Result<(Backend, f64), Failure> {
         let wanted = self.open_if_wanted(entries);
+        if !wanted && self.args.device.is_some() {
+            self.args
+                .common
+                .warn("solving on the CPU, as the system is too small to repay a GPU's start-up");
+        }
         let Some(opening) = self.opening.take().filter(|_| wanted) else {
             return Ok((Backend::Cpu, 0.0));
         };

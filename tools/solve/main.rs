@@ -87,6 +87,7 @@ fn run<T: Stored>(
         other => failure(other),
     })?;
 
+    reports[0].warnings.iter().for_each(|warning| args.common.warn(warning));
     let writing = Instant::now();
     let stdout_is_taken = output.as_ref().is_some_and(Output::is_stdout);
     if let Some((output, path)) = output.zip(args.output.as_deref()) {

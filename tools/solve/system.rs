@@ -194,6 +194,9 @@ impl Named {
                 format!("{nodes} nodes do not fit a matrix of {rows} rows"),
             ));
         }
+        if matches!(self.1, Matrix::SparseComplex(_) | Matrix::DenseComplex(_)) {
+            return Err(Self::fault(&name, "coordinates must be real"));
+        }
         let modes =
             rigid_body_modes(&self.tall::<f64>("the table of coordinates", nodes)?, rows / nodes);
         Ok((modes.map_err(|error| Self::fault(&name, error))?, rows / nodes))

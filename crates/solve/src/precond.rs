@@ -127,6 +127,15 @@ impl PrecondParams {
         }
     }
 
+    /// Whether its smoother needs coarse points that nothing picks.
+    pub fn lacks_coarse_points(&self) -> bool {
+        let splits =
+            self.class == Class::Amg && self.amg.coarsening.kind == amg::CoarseningKind::Pmis;
+        self.relax.kind == relax::RelaxKind::SplitJacobi
+            && matches!(self.class, Class::Amg | Class::Relaxation)
+            && !splits
+    }
+
     pub fn build<B: Backend, T: Field>(
         &self,
         schur: Option<&SchurParams>,

@@ -48,6 +48,8 @@ pub struct CoarseningParams {
     /// The threshold against the diagonal, which replaces the other when it is given.
     pub aggr_eps_strong: Option<f64>,
     pub block: usize,
+    /// Whether near-null-space vectors will be given, which rules out truncation.
+    pub has_candidates: bool,
     pub relax: f64,
     pub truncation: Truncation,
     /// The most weights of an interpolation row that the restriction takes over; zero for all.
@@ -117,6 +119,7 @@ impl CoarseningParams {
             eps_strong: 0.25,
             aggr_eps_strong: None,
             block: 1,
+            has_candidates: false,
             relax: 1.0,
             truncation,
             r_max: 0,
@@ -134,6 +137,8 @@ impl CoarseningParams {
             keys.group("aggr", |keys| {
                 let help = "smoothed_aggregation: strong means |a_ij| > eps sqrt|a_ii a_jj|, with eps halved on each level; replaces coarsening.eps_strong";
                 keys.any("eps_strong", &mut self.aggr_eps_strong, help);
+                let is_share = |eps: f64| (0.0..=1.0).contains(&eps);
+                keys.require("eps_strong", self.aggr_eps_strong.is_none_or(is_share), "from 0 to 1");
                 keys.within("block_size", &mut self.block, 1..=MAX_CANDIDATES, "smoothed_aggregation: the unknowns of a node");
             });
             keys.within("relax", &mut self.relax, 0.0..=3.0, "smoothed_aggregation: a factor on the damping of the interpolation's smoother");
@@ -150,7 +155,7 @@ impl CoarseningParams {
 let help = "pmis: the most weights of an interpolation row that the restriction takes over; 0 for all, which keeps symmetry";
 keys.any("r_max", &mut self.r_max, help);
 });
-        keys.when(!aggregates || self.block == 1, |keys| {
+        keys.when(!aggregates || (self.block == 1 && !self.has_candidates), |keys| {
             keys.any(
                 "p_max",
                 &mut self.truncation.most,

@@ -4,9 +4,10 @@
 use sparsum_matrix::{Dense, Scalar};
 
 use super::CoarseningParams;
+use crate::Result;
+use crate::driver::check_blocks;
 use crate::relax::{Target, largest_eigenvalue};
-use crate::seam::{Backend, MAX_CANDIDATES, Strength, Truncation};
-use crate::{Error, Result};
+use crate::seam::{Backend, Strength, Truncation};
 
 const EIGENVALUE_STEPS: usize = 6;
 
@@ -27,18 +28,7 @@ impl<'a, B: Backend, T: Scalar> Aggregation<'a, B, T> {
         candidates: Option<&Dense<T>>,
     ) -> Result<Self> {
         let block = params.block;
-        if !rows.is_multiple_of(block) {
-            return Err(Error::Parameter(format!(
-                "{rows} rows do not divide into blocks of {block}"
-            )));
-        }
-        if let Some(count) =
-            candidates.map(Dense::cols).filter(|count| !(1..=MAX_CANDIDATES).contains(count))
-        {
-            return Err(Error::Input(format!(
-                "there must be 1 to {MAX_CANDIDATES} near-null-space vectors, not {count}"
-            )));
-        }
+        check_blocks(rows, block)?;
         let candidates = candidates
             .map(|given| backend.vector(given.values()).map(|stored| (stored, given.cols())));
         let strength = params

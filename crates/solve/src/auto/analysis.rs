@@ -3,10 +3,10 @@
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::{Floating, blocks, saddle};
-use crate::driver::Problem;
+use crate::Result;
+use crate::driver::{Plan, Problem, Scaling, check_blocks};
 use crate::precond::Symmetry;
 use crate::seam::{Backend, Diagonal, Finish, Survey, priority};
-use crate::{Error, Result};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
@@ -28,6 +28,7 @@ pub struct Analysis {
     /// The parts on which constants solve `A x = 0`, once they have been looked for.
     pub floating: Option<Floating>,
     is_triangular: bool,
+    block_was_given: bool,
 }
 
 impl Analysis {
@@ -36,12 +37,7 @@ impl Analysis {
         block: Option<usize>,
     ) -> Result<Self> {
         let (a, survey) = (&*problem.host, problem.survey);
-        if let Some(block) = block.filter(|&block| block == 0 || !a.rows().is_multiple_of(block)) {
-            return Err(Error::Parameter(format!(
-                "{} rows do not divide into blocks of {block}",
-                a.rows()
-            )));
-        }
+        check_blocks(a.rows(), block.unwrap_or(1))?;
         let symmetry = symmetry(problem)?;
         let all_sum_to_zero =
             survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == a.rows() as u64;
@@ -54,8 +50,9 @@ impl Analysis {
             is_convective: symmetry == Symmetry::General && skew(a) > 0.5,
             block: block.unwrap_or_else(|| blocks::block_size(a)),
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
-            pressure_rows: saddle::count_pressure_rows(problem)?,
+            pressure_rows: saddle::count_pressure_rows(&survey, a.rows(), symmetry),
             floating: all_sum_to_zero.then(|| Floating::find(a)),
+            block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && is_triangular(a),
         })
     }
@@ -67,8 +64,7 @@ impl Analysis {
 
     /// Whether the diagonal has one sign and no zero, identity and penalty rows aside.
     pub fn has_one_sign(&self) -> bool {
-        let negative = self.share(self.survey.negative_diagonal - self.survey.negative_decoupled);
-        self.survey.zero_diagonal == 0 && (negative == 0.0 || negative == 1.0)
+        saddle::has_one_sign(&self.survey, self.rows)
     }
 
     /// Whether rows mostly look like diffusion: couplings that oppose the diagonal and balance it.
@@ -123,6 +119,22 @@ impl Analysis {
             .map(|finding| finding.1)
             .collect::<Vec<String>>()
             .join(", ")
+    }
+
+    /// What the user told about the matrix and a plan does not use.
+    pub fn unused_by(&self, plan: &mut Plan) -> Vec<String> {
+        let block = plan.aggregation().map(|precond| precond.amg.coarsening.block);
+        let uses_block = block == Some(self.block)
+            || plan.scaling == Scaling::Blocks && plan.block == self.block;
+        let unused = [
+            (self.candidates > 0 && block.is_none(), "near-null-space vectors or coordinates"),
+            (self.candidates == 0 && self.block_was_given && !uses_block, "block size"),
+        ];
+        unused
+            .iter()
+            .filter(|item| item.0)
+            .map(|item| format!("the method {plan} makes no use of the {}", item.1))
+            .collect()
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -7,7 +7,10 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::cpu::parallel::{PIECE, for_pieces, map_ranges, rows_per_piece, tabulate};
-use crate::seam::{NO_LABEL, ROUNDING};
+use crate::seam::NO_LABEL;
+
+/// The share of a row that its sum may be when it was zero before rounding and printing.
+const ROUNDING: f64 = 2e-14;
 
 pub struct Floating {
     /// The floating part of each row, or [`NO_LABEL`].
@@ -84,6 +87,11 @@ impl Floating {
             .zip(&self.sizes)
             .map(|(mean, &size)| mean.scaled(scale).modulus_squared() * size as f64);
         squares.sum::<f64>().sqrt()
+    }
+
+    /// Gives each part a mean of zero.
+    pub fn centre<T: Scalar>(&self, x: &mut [T]) {
+        self.remove(&self.means(x), 1.0, x);
     }
 
     /// `x = scale (x - means)`.

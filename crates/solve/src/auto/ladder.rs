@@ -45,7 +45,7 @@ impl Ladder {
         let named = parameters.keys().any(|key| !matches!(key, "solver.tol" | "solver.maxiter"));
         let mut first = match family {
             Family::Direct => recipes::direct(),
-            _ if named => recipes::starting_point(analysis, parameters),
+            _ if named => super::named::starting_point(analysis, parameters),
             _ => Plan::default(),
         };
         parameters.apply(&mut first)?;
@@ -56,10 +56,12 @@ impl Ladder {
                 "{first} is not of the kind of method asked for"
             )));
         }
-        if analysis.candidates > 0 && (named || is_direct) && first.aggregation().is_none() {
-            return Err(Error::Parameter(format!(
-                "{first} cannot use near-null-space vectors; only smoothed_aggregation does"
-            )));
+        let asks_for_single =
+            |key: &str| key.ends_with(".precision") && parameters.get(key) == Some("single");
+        if analysis.is_complex && parameters.keys().any(asks_for_single) {
+            return Err(Error::Parameter(
+                "a complex hierarchy is always in double precision".into(),
+            ));
         }
         let (tolerance, limit) = (first.tolerance, first.max_iterations);
         let (iterative, direct) = match family {

@@ -5,6 +5,7 @@ mod blocks;
 mod cost;
 mod floating;
 mod ladder;
+mod named;
 mod recipes;
 mod rigid;
 mod saddle;

@@ -1,7 +1,6 @@
 //! Which methods suit which matrices, from the cheapest to the strongest.
 
 use super::Analysis;
-use crate::Parameters;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::composite::{SchurApproximation, SchurParams};
 use crate::driver::{Plan, Scaling};
@@ -30,17 +29,25 @@ pub fn direct() -> Plan {
     }
 }
 
-fn relaxation(relax: RelaxParams) -> PrecondParams {
+pub fn relaxation(relax: RelaxParams) -> PrecondParams {
     PrecondParams { class: Class::Relaxation, relax, ..PrecondParams::default() }
 }
 
-fn diagonal() -> PrecondParams {
+pub fn diagonal() -> PrecondParams {
     relaxation(RelaxParams { damping: Some(1.0), ..RelaxParams::of(RelaxKind::Jacobi) })
 }
 
-/// Smoothed aggregation for scalar diffusion.
-fn scalar_multigrid() -> PrecondParams {
+fn hierarchy(analysis: &Analysis) -> PrecondParams {
     let mut precond = PrecondParams::default();
+    if analysis.is_complex {
+        precond.amg.precision = Precision::Double;
+    }
+    precond
+}
+
+/// Smoothed aggregation for scalar diffusion.
+fn scalar_multigrid(analysis: &Analysis) -> PrecondParams {
+    let mut precond = hierarchy(analysis);
     precond.amg.coarsening.relax = 1.2;
     // A second step on the finest level costs more than the iterations that it saves.
     precond.relax.chebyshev.finest_degree = 1;
@@ -48,17 +55,18 @@ fn scalar_multigrid() -> PrecondParams {
 }
 
 /// Smoothed aggregation for systems and other matrices whose spectrum a row sum overestimates.
-fn system_multigrid(block: usize) -> PrecondParams {
-    let mut precond = PrecondParams::default();
-    precond.amg.coarsening.block = block;
+pub fn system_multigrid(analysis: &Analysis) -> PrecondParams {
+    let mut precond = hierarchy(analysis);
+    precond.amg.coarsening.block = analysis.block;
+    precond.amg.coarsening.has_candidates = analysis.candidates > 0;
     precond.relax.chebyshev.power_iters = 10;
     precond.relax.chebyshev.higher = 1.1;
     precond
 }
 
 /// Classical coarsening, whose interpolation follows a flow or an anisotropy.
-fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
-    let mut precond = PrecondParams::default();
+pub fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
+    let mut precond = hierarchy(analysis);
     precond.amg.coarsening = CoarseningParams::of(CoarseningKind::Pmis);
     if analysis.is_convective {
         // Weights that look upstream do nothing for the restriction but fill the coarse levels.
@@ -72,16 +80,16 @@ fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
     precond
 }
 
-fn aggregation(analysis: &Analysis) -> PrecondParams {
+pub fn aggregation(analysis: &Analysis) -> PrecondParams {
     if analysis.is_diffusion_like() && analysis.candidates == 0 {
-        scalar_multigrid()
+        scalar_multigrid(analysis)
     } else {
-        system_multigrid(analysis.block)
+        system_multigrid(analysis)
     }
 }
 
 /// The multigrid that is most likely to work.
-fn multigrid(analysis: &Analysis) -> PrecondParams {
+pub fn multigrid(analysis: &Analysis) -> PrecondParams {
     let is_scalar = analysis.block == 1 && analysis.candidates == 0;
     if is_scalar && analysis.symmetry == Symmetry::General {
         classical_multigrid(analysis)
@@ -90,13 +98,22 @@ fn multigrid(analysis: &Analysis) -> PrecondParams {
     }
 }
 
-fn krylov(analysis: &Analysis) -> KrylovKind {
+pub fn krylov(analysis: &Analysis) -> KrylovKind {
     if analysis.symmetry == Symmetry::Hermitian && analysis.has_one_sign() { Cg } else { Bicgstab }
 }
 
-fn schur(analysis: &Analysis, approximation: SchurApproximation, pressure: PrecondParams) -> Plan {
-    let flow = if analysis.candidates > 0 || analysis.symmetry != Symmetry::General {
-        scalar_multigrid()
+pub fn schur(
+    analysis: &Analysis,
+    approximation: SchurApproximation,
+    pressure: PrecondParams,
+) -> Plan {
+    let flow = if analysis.candidates > 0 {
+        let mut flow = system_multigrid(analysis);
+        // The blocks of the whole matrix may hold a pressure.
+        flow.amg.coarsening.block = 1;
+        flow
+    } else if analysis.symmetry != Symmetry::General {
+        scalar_multigrid(analysis)
     } else {
         classical_multigrid(analysis)
     };
@@ -111,48 +128,6 @@ fn incomplete(fill: f64, tau: f64) -> Plan {
     let precond = relaxation(RelaxParams { fill, tau, ..RelaxParams::of(RelaxKind::Ilut) });
     let mut plan = Plan { scaling: Scaling::Matching, reorder: true, ..Plan::new(Gmres, precond) };
     plan.solver.restart = 60;
-    plan
-}
-
-/// The plan that the user's parameters are written over: what they leave open suits the matrix.
-pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
-    let asks_for_schur = given.get("precond.class") == Some("schur")
-        || given
-            .keys()
-            .any(|key| ["pmask", "usolver", "psolver"].iter().any(|part| key.contains(part)));
-    let describes_amg = given.keys().any(|key| key.starts_with("precond."));
-    if asks_for_schur || (analysis.pressure_rows.is_some() && !describes_amg) {
-        return schur(analysis, SchurApproximation::Simple, diagonal());
-    }
-    let block = given.get("precond.coarsening.aggr.block_size").and_then(|size| size.parse().ok());
-    let asks_to_aggregate = given.get("precond.coarsening.type") == Some("smoothed_aggregation")
-        || given.keys().any(|key| key.contains(".aggr."));
-    let mut precond = match (given.get("precond.class"), given.get("precond.coarsening.type")) {
-        (Some("direct"), _) => return direct(),
-        (Some("relaxation"), _) => relaxation(RelaxParams::of(RelaxKind::Spai0)),
-        (_, Some("pmis")) => classical_multigrid(analysis),
-        _ if block.is_some_and(|block: usize| block > 1) => system_multigrid(1),
-        _ if asks_to_aggregate => aggregation(analysis),
-        _ => multigrid(analysis),
-    };
-    // Keys of the Chebyshev smoother imply it.
-    let chebyshev_keys = ["degree", "lower", "higher", "power_iters"];
-    if given.keys().any(|key| chebyshev_keys.iter().any(|name| key.ends_with(name))) {
-        precond.relax.kind = RelaxKind::Chebyshev;
-    }
-
-    if given.keys().any(|key| key.ends_with(".degree")) {
-        precond.relax.chebyshev.finest_degree = 0;
-    }
-    let mut plan = Plan::new(Bicgstab, precond);
-    // Whether CG is allowed depends on the preconditioner as the user has changed it.
-    let mut changed = plan.clone();
-    if given.apply(&mut changed).is_ok()
-        && changed.precond.is_symmetric()
-        && changed.keeps_symmetry()
-    {
-        plan.solver.kind = krylov(analysis);
-    }
     plan
 }
 
@@ -175,6 +150,9 @@ pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
         Some(_) if is_coupled => {
             for_coupled(analysis).into_iter().chain(for_saddle_points(analysis)).collect()
         }
+        Some(_) if analysis.has_one_sign() => {
+            for_saddle_points(analysis).into_iter().take(2).chain(for_general(analysis)).collect()
+        }
         Some(_) => for_saddle_points(analysis),
         None if is_coupled => for_coupled(analysis),
         None => for_general(analysis),
@@ -193,7 +171,7 @@ fn multigrid_cost(analysis: &Analysis) -> f64 {
 fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
     // Scaled, since unknowns in mixed units mislead the coarsening; patient, since nothing
     // iterative is likelier to succeed.
-    let mut careful = system_multigrid(analysis.block);
+    let mut careful = system_multigrid(analysis);
     careful.amg.precision = Precision::Double;
     careful.relax.chebyshev.power_iters = 20;
     vec![
@@ -207,8 +185,8 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
     // The Schur complement is like a mass matrix in viscous flow, like a Laplacian in porous
     // flow, and like neither when convection matters.
     let viscous = schur(analysis, Simple, diagonal());
-    let porous = schur(analysis, Simple, scalar_multigrid());
-    let mut convective = schur(analysis, Commutator, scalar_multigrid());
+    let porous = schur(analysis, Simple, scalar_multigrid(analysis));
+    let mut convective = schur(analysis, Commutator, scalar_multigrid(analysis));
     convective.solver.restart = 60;
     if analysis.symmetry == Symmetry::General {
         vec![recipe(convective, 400, 1.0), recipe(viscous, 300, 1.5), recipe(porous, 300, 2.0)]
@@ -223,13 +201,11 @@ fn scaled(scaling: Scaling, precond: PrecondParams) -> Plan {
 
 fn for_coupled(analysis: &Analysis) -> Vec<Recipe> {
     let ilu0 = RelaxParams::of(RelaxKind::Ilu0);
-    let mut precond = PrecondParams { relax: ilu0.clone(), ..system_multigrid(analysis.block) };
+    let in_blocks = |precond| Plan { block: analysis.block, ..scaled(Scaling::Blocks, precond) };
+    let mut precond = PrecondParams { relax: ilu0.clone(), ..system_multigrid(analysis) };
     // Unsmoothed aggregates keep an upwind scheme upwind.
     precond.amg.coarsening.relax = if analysis.candidates > 0 { 1.0 } else { 0.0 };
-    vec![
-        recipe(scaled(Scaling::Blocks, precond), 200, 1.0),
-        recipe(scaled(Scaling::Blocks, relaxation(ilu0)), 2000, 1.0),
-    ]
+    vec![recipe(in_blocks(precond), 200, 1.0), recipe(in_blocks(relaxation(ilu0)), 2000, 1.0)]
 }
 
 fn for_general(analysis: &Analysis) -> Vec<Recipe> {
@@ -240,7 +216,7 @@ fn for_general(analysis: &Analysis) -> Vec<Recipe> {
     if analysis.symmetry == Symmetry::ComplexSymmetric
         && analysis.share(survey.dominant - survey.decoupled) < 0.5
     {
-        let mut precond = scalar_multigrid();
+        let mut precond = scalar_multigrid(analysis);
         precond.amg.shift = 0.5;
         return vec![recipe(Plan::new(Bicgstab, precond), 2000, 3.0)];
     }

@@ -3,30 +3,44 @@
 use sparsum_matrix::Scalar;
 
 use crate::Result;
-use crate::driver::Problem;
-use crate::seam::{Backend, Diagonal, Shape};
+use crate::precond::Symmetry;
+use crate::seam::{Backend, Diagonal, Shape, Survey, WEAK_DIAGONAL};
 
-/// The rows whose diagonal is zero, or has the sign that fewer rows have.
+/// The rows whose diagonal is zero or has the rarer sign; failing those, the rows where it is weak.
 pub fn pressure_rows<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<Vec<bool>> {
-    let mut inverse = vec![T::ZERO; a.rows()];
-    backend.read_vector(&backend.diagonal(a, Diagonal::Inverse)?, &mut inverse)?;
-    let balance: i64 =
-        inverse.iter().map(|value| i64::from(value.re() > 0.0) - i64::from(value.re() < 0.0)).sum();
-    let sign = if balance < 0 { -1.0 } else { 1.0 };
-    Ok(inverse.iter().map(|value| value.re() * sign <= 0.0).collect())
+    let fetch = |kind| {
+        let mut values = vec![T::ZERO; a.rows()];
+        backend.read_vector(&backend.diagonal(a, kind)?, &mut values).map(|()| values)
+    };
+    let (survey, inverse) = (backend.survey(a)?, fetch(Diagonal::Inverse)?);
+    if has_one_sign(&survey, a.rows()) {
+        let rows = inverse.iter().zip(fetch(Diagonal::InverseLargest)?);
+        return Ok(rows
+            .map(|(diagonal, largest)| largest.re() < WEAK_DIAGONAL * diagonal.modulus())
+            .collect());
+    }
+    let mostly_negative = 2 * survey.negative_diagonal + survey.zero_diagonal > a.rows() as u64;
+    Ok(inverse
+        .iter()
+        .map(|&value| value == T::ZERO || (value.re() < 0.0) != mostly_negative)
+        .collect())
+}
+
+/// Whether the diagonal has one sign and no zero, identity and penalty rows aside.
+pub fn has_one_sign(survey: &Survey, rows: usize) -> bool {
+    let negative = survey.negative_diagonal - survey.negative_decoupled;
+    survey.zero_diagonal == 0 && (negative == 0 || negative == rows as u64 - survey.decoupled)
 }
 
 /// The number of pressure rows, when the diagonal splits the matrix like a saddle point.
-pub fn count_pressure_rows<B: Backend, T: Scalar>(
-    problem: &Problem<B, T>,
-) -> Result<Option<usize>> {
-    let (survey, rows) = (&problem.survey, problem.host.rows() as u64);
-    let positive = rows - survey.zero_diagonal - survey.negative_diagonal;
-    let count = survey.zero_diagonal + survey.negative_diagonal.min(positive);
-    let coupled_signs = [
-        survey.negative_diagonal - survey.negative_decoupled,
-        positive - (survey.decoupled - survey.negative_decoupled),
-    ];
-    let has_one_sign = survey.zero_diagonal == 0 && coupled_signs.contains(&0);
-    Ok((!has_one_sign && 2 * count <= rows).then_some(count as usize))
+pub fn count_pressure_rows(survey: &Survey, rows: usize, symmetry: Symmetry) -> Option<usize> {
+    let count = if has_one_sign(survey, rows) {
+        // A stabilised flow with its continuity equations negated.
+        let weak = survey.weak_diagonal as usize;
+        (symmetry == Symmetry::General && 10 * weak >= rows).then_some(weak)?
+    } else {
+        let (zero, negative) = (survey.zero_diagonal as usize, survey.negative_diagonal as usize);
+        zero + negative.min(rows - zero - negative)
+    };
+    (2 * count <= rows).then_some(count)
 }

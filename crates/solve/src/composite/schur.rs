@@ -34,6 +34,10 @@ impl Default for SchurParams {
 }
 
 impl SchurParams {
+    pub fn check(&self) -> Result<()> {
+        self.pattern.iter().try_for_each(|pattern| mask(pattern, 0).map(drop))
+    }
+
     pub fn visit(&mut self, keys: &mut Keys) {
         let help = "schur: the pressure rows, from 0: '<m', '>m' (m included) or '%start:stride'; found from the diagonal when absent";
         keys.any("pmask_pattern", &mut self.pattern, help);
@@ -45,6 +49,14 @@ impl SchurParams {
         keys.group("usolver.precond", |keys| self.flow.visit(keys));
         keys.group("psolver.precond", |keys| self.pressure.visit(keys));
     }
+}
+
+fn mask(pattern: &str, rows: usize) -> Result<Vec<bool>> {
+    parse_pattern(pattern, rows).ok_or_else(|| {
+        Error::Parameter(format!(
+            "the pressure pattern '{pattern}' is none of '<m', '>m' and '%start:stride'"
+        ))
+    })
 }
 
 fn parse_pattern(pattern: &str, rows: usize) -> Option<Vec<bool>> {
@@ -96,11 +108,7 @@ pub fn build<B: Backend, T: Field>(
     let rows = a.rows();
     let is_pressure = match &params.pattern {
         None => pressure_rows::<B, T>(backend, a)?,
-        Some(pattern) => parse_pattern(pattern, rows).ok_or_else(|| {
-            Error::Parameter(format!(
-                "the pressure pattern '{pattern}' is none of '<m', '>m' and '%start:stride'"
-            ))
-        })?,
+        Some(pattern) => mask(pattern, rows)?,
     };
     let (p_rows, u_rows): (Vec<u32>, Vec<u32>) =
         (0..rows as u32).partition(|&row| is_pressure[row as usize]);

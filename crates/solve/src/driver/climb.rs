@@ -4,7 +4,7 @@ use sparsum_matrix::Csr;
 
 use super::method::{Method, State};
 use super::problem::{Goal, Measure};
-use super::verdict::{Evidence, rounding_floor};
+use super::verdict::Evidence;
 use super::{Attempt, Event, Report, Scaling, Solver, input};
 use crate::auto::{Floating, Ladder, Rung};
 use crate::krylov::{Stop, Watcher};
@@ -36,6 +36,11 @@ pub fn solve<B: Backend, T: Field>(
     observer: &mut dyn FnMut(Event<'_>),
 ) -> Result<Report> {
     let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
+    if from_guess {
+        input::check_finite("the initial guess", x)?;
+        // A large constant in a floating part would cost the residual its accuracy.
+        solver.analysis.floating.iter().for_each(|floating| floating.centre(x));
+    }
     let (mut spare, mut r) =
         (backend.vector(b)?, if from_guess { backend.vector(x)? } else { problem.vector()? });
     solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
@@ -53,26 +58,19 @@ pub fn solve<B: Backend, T: Field>(
     backend.convert::<T, T>(scale, &spare, &mut scaled_b);
     let tolerance = solver.rung.plan.tolerance;
     let goal = problem.goal(scaled_b, tolerance, &mut spare)?;
-    let measure = if largest == 0.0 {
-        Measure { residual: 0.0, weighted: 0.0 }
-    } else if from_guess {
-        input::check_finite("the initial guess", x)?;
+    let mut measure = Measure { residual: 0.0, weighted: 0.0 };
+    if largest > 0.0 && from_guess {
         backend.convert::<T, T>(scale, &r, &mut start);
-        problem.measure(&goal, &start, [&mut r, &mut spare])?
-    } else {
+        measure = problem.measure(&goal, &start, [&mut r, &mut spare])?;
+    }
+    // A guess that is worse than zero by all the digits of a double cannot be corrected.
+    if largest > 0.0 && (!from_guess || measure.error() > 1.0 / f64::EPSILON) {
+        backend.fill(&mut start, T::ZERO);
         backend.copy::<T>(&goal.b, &mut r);
-        Measure { residual: 1.0, weighted: 1.0 }
-    };
-    let evidence = Evidence {
-        measure,
-        tolerance,
-        floor: 0.0,
-        unreachable: 0.0,
-        out_of_iterations: false,
-        singular: None,
-        named: solver.ladder.is_named(),
-        direct_was_tried: false,
-    };
+        measure = Measure { residual: 1.0, weighted: 1.0 };
+    }
+    let evidence =
+        Evidence { measure, tolerance, named: solver.ladder.is_named(), ..Evidence::default() };
     let author = (solver.rung.clone(), Description::default());
     let state = State { x: start, r, spare, measure };
     let mut climb = Climb {
@@ -96,20 +94,27 @@ pub fn solve<B: Backend, T: Field>(
 impl<B: Backend, T: Field> Climb<'_, B, T> {
     /// Climbs until the tolerance is met or cannot be. `x` serves as scratch on the host.
     fn run(&mut self, x: &mut [T], mut has_start: bool) -> Result<()> {
+        let analysis = &mut self.solver.analysis;
+        // A named method gets no second attempt, so it must know beforehand.
+        if analysis.floating.is_none() && analysis.survey.zero_sum > 0 && self.evidence.named {
+            analysis.floating = Some(Floating::find(&self.solver.problem.host));
+        }
         self.project(x)?;
         loop {
             let stop = self.attempt(has_start)?;
             has_start = true;
-            if stop == Some(Stop::Converged) {
+            let limit = self.solver.ladder.iteration_limit().unwrap_or(usize::MAX);
+            let is_spent = iterations(&self.attempts) >= limit;
+            self.evidence.out_of_iterations |= is_spent;
+            if stop == Some(Stop::Converged) || is_spent {
                 return Ok(());
             }
             if self.solver.analysis.floating.is_none() && self.look_for_floating_parts(x)? {
                 continue;
             }
-            if stop == Some(Stop::Stalled) {
-                self.fetch(x)?;
+            if stop == Some(Stop::Stalled) || self.solver.rung.plan.precond.class == Class::Direct {
                 self.evidence.floor =
-                    rounding_floor(&self.solver.problem.host, x, self.b, self.scale);
+                    self.solver.problem.rounding_floor(&self.goal, &self.state.x)?;
                 self.evidence.measure = self.state.measure;
                 // A factorisation of a nearly singular matrix may have found a needlessly huge x.
                 if self.evidence.is_at_floor() && self.author.1.perturbed_pivots == 0 {
@@ -117,13 +122,6 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
                 }
             }
             let solver = &mut *self.solver;
-            if solver
-                .ladder
-                .iteration_limit()
-                .is_some_and(|limit| iterations(&self.attempts) >= limit)
-            {
-                return Ok(());
-            }
             let Some(next) = solver.ladder.next(&solver.problem.host) else { return Ok(()) };
             (solver.rung, solver.method) = (next, None);
         }
@@ -164,15 +162,17 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
     fn look_for_floating_parts(&mut self, scratch: &mut [T]) -> Result<bool> {
         self.solver.analysis.floating = Some(Floating::find(&self.solver.problem.host));
         self.project(scratch)?;
-        let limit = self.solver.ladder.iteration_limit().unwrap_or(usize::MAX);
-        Ok(self.reachable.is_some()
-            && self.solver.method.is_some()
-            && iterations(&self.attempts) < limit)
+        let Some(goal) = &self.reachable else { return Ok(false) };
+        // The iterate has drifted far along the null vectors.
+        let State { x, r, spare, measure } = &mut self.state;
+        self.solver.problem.backend.fill(x, T::ZERO);
+        *measure = self.solver.problem.measure(goal, x, [r, spare])?;
+        Ok(self.solver.method.is_some())
     }
 
     /// Runs the current rung from the best iterate so far. Its setup may fail.
     fn attempt(&mut self, has_start: bool) -> Result<Option<Stop>> {
-        let name = self.solver.rung.plan.to_string();
+        let (name, before) = (self.solver.rung.plan.to_string(), self.state.measure.error());
         self.evidence.direct_was_tried |= self.solver.rung.plan.precond.class == Class::Direct;
         let result = self.set_up(&name).and_then(|()| self.iterate(has_start));
         let (stop, iterations, residual, outcome) = match result {
@@ -190,6 +190,9 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             Err(Error::Breakdown(why) | Error::OutOfMemory(why)) => {
                 (None, 0, self.state.measure.residual, why)
             }
+            Err(Error::Parameter(why)) if !self.evidence.named => {
+                (None, 0, self.state.measure.residual, why)
+            }
             Err(Error::Singular(why)) => {
                 // A part of a preconditioner may be singular when the matrix is not.
                 if self.solver.rung.plan.scaling == Scaling::Matching
@@ -201,7 +204,11 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             }
             Err(error) => return Err(error),
         };
-        self.evidence.out_of_iterations = stop == Some(Stop::OutOfIterations);
+        // More iterations are worth advising only for a method that was getting somewhere.
+        self.evidence.out_of_iterations =
+            stop == Some(Stop::OutOfIterations) && self.state.measure.error() < 0.1 * before;
+        let has_stalled = matches!(stop, Some(Stop::Stalled | Stop::OutOfIterations));
+        self.evidence.failure = (!has_stalled).then(|| outcome.clone());
         self.attempts.push(Attempt { method: name, iterations, residual, outcome });
         Ok(stop)
     }
@@ -238,9 +245,13 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         let reached = state.measure;
 
         let description = method.describe();
-        if description.perturbed_pivots > 0 && rung.plan.precond.class == Class::Direct {
-            self.evidence.singular =
-                Some(format!("the factorisation met {} zero pivots", description.perturbed_pivots));
+        if rung.plan.precond.class == Class::Direct
+            && matches!(result, Ok((stop, _)) if stop != Stop::Converged)
+        {
+            self.evidence.singular = Some(match description.perturbed_pivots {
+                0 => "to working precision, since not even a factorisation solves it".into(),
+                count => format!("the factorisation met {count} zero pivots"),
+            });
         }
         if result.is_ok() && reached.error() < before.error() {
             self.author = (rung.clone(), description);
@@ -254,13 +265,6 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         result.map(|(stop, iterations)| (stop, iterations, reached.residual))
     }
 
-    /// Brings the iterate to the host, in the user's scale.
-    fn fetch(&mut self, x: &mut [T]) -> Result<()> {
-        let backend = &self.solver.problem.backend;
-        backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
-        backend.read_vector(&self.state.spare, x)
-    }
-
     fn finish(mut self, x: &mut [T]) -> Result<Report> {
         let backend = self.solver.problem.backend.clone();
         let solved = !self.attempts.is_empty();
@@ -269,13 +273,13 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         if let Some(floating) = &floating {
             // Of all solutions, the one without null vectors in it is the shortest.
             backend.read_vector(&self.state.x, x)?;
-            let means = floating.means(x);
-            floating.remove(&means, 1.0, x);
+            floating.centre(x);
+            self.evidence.singular.get_or_insert("constants are in its null space".into());
             backend.write_vector(x, &mut self.state.x)?;
         }
         // The verdict is on the very numbers that the caller gets, should they leave the range.
         let State { x: scaled, r, spare, measure } = &mut self.state;
-        let risky = !(1e-100..1e100).contains(&self.scale);
+        let (risky, before) = (!(1e-100..1e100).contains(&self.scale), measure.error());
         if risky {
             backend.convert::<T, T>(1.0 / self.scale, scaled, spare);
             backend.convert::<T, T>(self.scale, spare, scaled);
@@ -284,9 +288,11 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             *measure = self.solver.problem.measure(&self.goal, scaled, [r, spare])?;
         }
         self.evidence.measure = *measure;
+        self.evidence.out_of_range = risky && measure.error() > 2.0 * before;
         self.solver.analysis.floating = floating.or(self.solver.analysis.floating.take());
         self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
-        self.fetch(x)?;
+        backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
+        backend.read_vector(&self.state.spare, x)?;
         self.solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
         let (status, advice) = self.evidence.verdict();
@@ -299,6 +305,7 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             _ => plan.to_string(),
         };
         Ok(Report {
+            warnings: if solved { self.solver.analysis.unused_by(&mut plan) } else { Vec::new() },
             status,
             advice,
             residual: self.evidence.measure.residual,

@@ -2,7 +2,7 @@
 
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use crate::seam::Survey;
+use crate::seam::{MAX_CANDIDATES, Survey};
 use crate::{Error, Result};
 
 pub fn check_shape<T: Scalar>(a: &Csr<T>, candidates: Option<&Dense<T>>) -> Result<()> {
@@ -19,8 +19,28 @@ pub fn check_shape<T: Scalar>(a: &Csr<T>, candidates: Option<&Dense<T>>) -> Resu
         let values: Vec<T> = column.collect();
         check_length("a near-null-space vector", &values, rows)?;
         check_finite("a near-null-space vector", &values)?;
+        if values.iter().all(|&value| value == T::ZERO) {
+            return Err(Error::Input("a near-null-space vector is zero".into()));
+        }
+    }
+    if let Some(count) =
+        candidates.map(Dense::cols).filter(|count| !(1..=MAX_CANDIDATES).contains(count))
+    {
+        return Err(Error::Input(format!(
+            "there must be 1 to {MAX_CANDIDATES} near-null-space vectors, not {count}"
+        )));
     }
     Ok(())
+}
+
+pub fn check_blocks(rows: usize, block: usize) -> Result<()> {
+    if (1..=MAX_CANDIDATES).contains(&block) && rows.is_multiple_of(block) {
+        return Ok(());
+    }
+    Err(Error::Parameter(match block {
+        ..=MAX_CANDIDATES => format!("{rows} rows do not divide into blocks of {block}"),
+        _ => format!("a node may have up to {MAX_CANDIDATES} unknowns, not {block}"),
+    }))
 }
 
 pub fn check_values<T: Scalar>(a: &Csr<T>, survey: &Survey) -> Result<()> {

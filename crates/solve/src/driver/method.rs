@@ -34,8 +34,12 @@ impl<B: Backend, T: Field> Method<B, T> {
         ladder: &mut Ladder,
     ) -> Result<Self> {
         let backend = &problem.backend;
-        backend.check_room(plan.memory::<T>(problem.host.rows(), problem.host.entries()))?;
-        let (transform, matrix) = Transform::new(problem, plan, analysis.block)?.unzip();
+        backend.check_room(plan.memory::<T>(
+            problem.host.rows(),
+            problem.host.entries(),
+            B::IS_HOST,
+        ))?;
+        let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {
             (Some(transform), Some(candidates)) => {

@@ -6,19 +6,21 @@ mod method;
 mod plan;
 mod problem;
 mod report;
+mod rounding;
 mod transform;
 mod verdict;
 
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use input::check_blocks;
 pub(crate) use plan::{Plan, Scaling};
 pub(crate) use problem::Problem;
 pub use report::{Attempt, Event, Report, Seconds, Status};
 use sparsum_matrix::{Csr, Dense};
 
 use crate::auto::{Analysis, Ladder, Rung};
-use crate::precond::Field;
+use crate::precond::{Field, Symmetry};
 use crate::seam::Backend;
 use crate::{Error, Parameters, Result};
 use method::Method;
@@ -91,8 +93,11 @@ impl<B: Backend, T: Field> Solver<B, T> {
         input::check_values(&a, &survey)?;
         input::check_rows(&a, &survey)?;
         let Options { family, parameters, near_null_space, block_size } = options;
-        let problem = Problem::new(backend, a, matrix, survey, near_null_space)?;
+        let mut problem = Problem::new(backend, a, matrix, survey, near_null_space)?;
         let analysis = Analysis::new(&problem, block_size)?;
+        if analysis.symmetry != Symmetry::General && analysis.has_one_sign() {
+            problem.weigh_symmetrically()?;
+        }
         let mut ladder = Ladder::new(&analysis, family, &parameters, B::IS_HOST)?;
         let rung = ladder.next(&problem.host).expect("every ladder has a rung");
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;

@@ -8,6 +8,7 @@ use crate::krylov::{KrylovKind, KrylovParams};
 use crate::params::{Keys, choice};
 use crate::precond::{Class, PrecondParams};
 use crate::relax::RelaxKind;
+use crate::seam::MAX_CANDIDATES;
 use crate::{Error, Result};
 
 choice! {
@@ -23,6 +24,8 @@ pub struct Plan {
     pub precond: PrecondParams,
     pub schur: SchurParams,
     pub scaling: Scaling,
+    /// The size of the blocks that [`Scaling::Blocks`] inverts.
+    pub block: usize,
     pub reorder: bool,
 }
 
@@ -41,6 +44,7 @@ impl Plan {
             precond,
             schur: SchurParams::default(),
             scaling: Scaling::None,
+            block: 1,
             reorder: false,
         }
     }
@@ -66,6 +70,14 @@ impl Plan {
                 &mut self.scaling,
                 "how the system is scaled; matching also moves large entries to the diagonal",
             );
+            keys.when(self.scaling == Scaling::Blocks, |keys| {
+                keys.within(
+                    "block_size",
+                    &mut self.block,
+                    1..=MAX_CANDIDATES,
+                    "blocks: their size",
+                );
+            });
             keys.any(
                 "reorder",
                 &mut self.reorder,
@@ -101,23 +113,27 @@ impl Plan {
     }
 
     /// An estimate from below of the bytes that setting up and iterating take on the backend.
-    pub fn memory<T>(&self, rows: usize, entries: usize) -> u64 {
+    pub fn memory<T>(&self, rows: usize, entries: usize, on_host: bool) -> u64 {
         let is_transformed = self.scaling != Scaling::None || self.reorder;
-        let copies = usize::from(is_transformed)
-            + usize::from(matches!(self.precond.class, Class::Amg | Class::Schur));
-        (copies * entries * (4 + size_of::<T>()) + self.solver.vectors() * rows * size_of::<T>())
+        let has_levels = usize::from(matches!(self.precond.class, Class::Amg | Class::Schur));
+        // A device also stores the matrix times the interpolation, about a dozen entries a row.
+        let extra_entries = (usize::from(is_transformed) + has_levels) * entries
+            + has_levels * usize::from(!on_host) * 12 * rows;
+        (extra_entries * (4 + size_of::<T>()) + self.solver.vectors() * rows * size_of::<T>())
             as u64
     }
 
     /// Catches parts that cannot work together.
     pub fn check(&mut self) -> Result<()> {
+        self.schur.check()?;
         let has_blocks = self.aggregation().is_some_and(|precond| precond.amg.coarsening.block > 1);
         let fault = if self.solver.kind == KrylovKind::Cg
             && !(self.precond.is_symmetric() && self.keeps_symmetry())
         {
             "cg needs a symmetric preconditioner and symmetric scaling; use solver.type=bicgstab or gmres"
-        } else if self.precond.relax.kind == RelaxKind::SplitJacobi
-            && (self.precond.class == Class::Relaxation || self.aggregation().is_some())
+        } else if [&self.precond, &self.schur.flow, &self.schur.pressure]
+            .into_iter()
+            .any(PrecondParams::lacks_coarse_points)
         {
             "cf_jacobi needs the coarse points of pmis coarsening"
         } else if self.renumbers() && (has_blocks || self.schur.pattern.is_some()) {

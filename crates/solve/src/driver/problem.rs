@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Dense, Scalar};
 
+use super::rounding;
 use crate::Result;
 use crate::seam::{Backend, Diagonal, Finish, Survey};
 
@@ -19,8 +20,8 @@ pub struct Problem<B: Backend, T: Scalar> {
     pub operator: B::Operator<T>,
     pub survey: Survey,
     pub candidates: Option<Dense<T>>,
-    /// The scale that evens out the rows, where they differ enough to hide each other.
-    row_weights: Option<B::Vector<T>>,
+    /// Scales that even out the rows, where those differ enough to hide each other.
+    row_weights: Vec<B::Vector<T>>,
     /// The inverse diagonal of identity and penalty rows, and the mask of all other rows.
     decoupled: Option<[B::Vector<T>; 2]>,
 }
@@ -30,18 +31,18 @@ pub struct Goal<B: Backend, T: Scalar> {
     pub b: B::Vector<T>,
     pub tolerance: f64,
     pub norm: f64,
-    weighted_norm: f64,
+    weighted_norms: Vec<f64>,
 }
 
 impl<B: Backend, T: Scalar> Goal<B, T> {
     /// Makes residuals relative to another right-hand side.
     pub fn measure_like(&mut self, other: &Self) {
-        (self.norm, self.weighted_norm) = (other.norm, other.weighted_norm);
+        (self.norm, self.weighted_norms) = (other.norm, other.weighted_norms.clone());
     }
 }
 
 /// How good an iterate is.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Measure {
     /// The relative residual.
     pub residual: f64,
@@ -67,21 +68,23 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     ) -> Result<Self> {
         let diagonal = |kind| backend.diagonal(&matrix, kind);
         let uneven = survey.largest_scale > HIDDEN_ROW_SLACK * survey.smallest_scale;
-        let row_weights = if uneven {
-            let mut weights = backend.zeros(host.rows())?;
-            // Centred on one, so that the squares of weighted residuals stay in range.
-            let centre = survey.largest_scale.sqrt() * survey.smallest_scale.sqrt();
-            backend.convert::<T, T>(centre, &diagonal(Diagonal::InverseLargest)?, &mut weights);
-            Some(weights)
-        } else {
-            None
-        };
+        let row_weights =
+            if uneven { vec![diagonal(Diagonal::InverseLargest)?] } else { Vec::new() };
         let decoupled = match survey.decoupled {
             0 => None,
             _ => Some([diagonal(Diagonal::InverseDecoupled)?, diagonal(Diagonal::Coupled)?]),
         };
         let operator = backend.freeze::<T, T>(&matrix, 1.0)?;
         Ok(Self { backend, host, matrix, operator, survey, candidates, row_weights, decoupled })
+    }
+
+    /// Also judges by the scaling to a unit diagonal. In a definite matrix whose unknowns have
+    /// mixed units, the rows between them hide under the other weights.
+    pub fn weigh_symmetrically(&mut self) -> Result<()> {
+        if !self.row_weights.is_empty() {
+            self.row_weights.push(self.backend.diagonal(&self.matrix, Diagonal::InverseRoot)?);
+        }
+        Ok(())
     }
 
     pub fn vector(&self) -> Result<B::Vector<T>> {
@@ -101,16 +104,29 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     ) -> Result<Goal<B, T>> {
         Ok(Goal {
             norm: self.backend.norm::<T>(&b)?,
-            weighted_norm: self.weighted_norm(&b, spare)?,
+            weighted_norms: self.weighted_norms(&b, spare)?,
             b,
             tolerance,
         })
     }
 
-    fn weighted_norm(&self, x: &B::Vector<T>, spare: &mut B::Vector<T>) -> Result<f64> {
-        let Some(weights) = &self.row_weights else { return Ok(0.0) };
-        self.backend.weigh::<T>(1.0, weights, x, spare);
-        self.backend.norm::<T>(spare)
+    fn weighted_norms(&self, x: &B::Vector<T>, spare: &mut B::Vector<T>) -> Result<Vec<f64>> {
+        let backend = &self.backend;
+        let norm = |weights| {
+            backend.weigh::<T>(1.0, weights, x, spare);
+            let norm = backend.norm::<T>(spare)?;
+            if (1e-140..1e140).contains(&norm) {
+                return Ok(norm);
+            }
+            // The squares have left the range of a double.
+            let largest = backend.largest::<T>(spare)?;
+            if !largest.is_normal() {
+                return Ok(largest);
+            }
+            backend.weigh::<T>(1.0 / largest, weights, x, spare);
+            Ok(largest * backend.norm::<T>(spare)?)
+        };
+        self.row_weights.iter().map(norm).collect()
     }
 
     /// Judges `x`, and leaves its residual in `r`.
@@ -121,10 +137,37 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         [r, spare]: [&mut B::Vector<T>; 2],
     ) -> Result<Measure> {
         self.backend.apply::<T>(&self.operator, x, r, Finish::Residual(&goal.b));
-        Ok(Measure {
+        let weighted = self.weighted_norms(r, spare)?.into_iter().zip(&goal.weighted_norms);
+        let mut measure = Measure {
             residual: self.backend.norm::<T>(r)? / goal.norm,
-            weighted: self.weighted_norm(r, spare)? * goal.weighted_norm.inverse_or_zero(),
-        })
+            weighted: weighted.map(|(r, b)| r * b.inverse_or_zero()).fold(0.0, f64::max),
+        };
+        if measure.error() <= goal.tolerance && self.may_have_cancelled(goal, x)? {
+            let [x, b] = [self.on_host(x)?, self.on_host(&goal.b)?];
+            let accurate = rounding::accurate_residual(&self.host, &x, &b);
+            if accurate > 2.0 * goal.tolerance || accurate.is_nan() {
+                measure.residual = accurate;
+            }
+        }
+        Ok(measure)
+    }
+
+    /// Whether a small residual may be an accident of rounding, as it can be for the huge "solution"
+    /// of a singular system. In many rows at once that takes far larger terms than in a few.
+    fn may_have_cancelled(&self, goal: &Goal<B, T>, x: &B::Vector<T>) -> Result<bool> {
+        let noise =
+            f64::EPSILON * self.survey.largest_scale * self.backend.largest::<T>(x)? / goal.norm;
+        Ok(noise > goal.tolerance * if self.host.rows() < 10_000 { 0.1 } else { 1e3 })
+    }
+
+    fn on_host(&self, x: &B::Vector<T>) -> Result<Vec<T>> {
+        let mut values = vec![T::ZERO; self.host.rows()];
+        self.backend.read_vector(x, &mut values).map(|()| values)
+    }
+
+    /// The relative residual that rounding alone may leave for `x`.
+    pub fn rounding_floor(&self, goal: &Goal<B, T>, x: &B::Vector<T>) -> Result<f64> {
+        Ok(rounding::floor(&self.host, &self.on_host(x)?, &self.on_host(&goal.b)?))
     }
 
     /// Solves the identity and penalty rows by themselves, given the residual `r` of `x`.

@@ -70,6 +70,8 @@ pub struct Report {
     pub status: Status,
     /// Why the tolerance was missed and what to try; empty when it was met.
     pub advice: String,
+    /// The options that the method had no use for.
+    pub warnings: Vec<String>,
     /// `‖b - A x‖₂ / ‖b‖₂`, recomputed in double precision from the caller's `A` and `b`.
     pub residual: f64,
     /// The iterations of all attempts.

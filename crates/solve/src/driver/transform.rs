@@ -27,11 +27,7 @@ pub struct Transform<B: Backend, T: Scalar> {
 
 impl<B: Backend, T: Scalar> Transform<B, T> {
     /// The transform that a plan asks for, if any, and the transformed matrix.
-    pub fn new(
-        problem: &Problem<B, T>,
-        plan: &Plan,
-        block: usize,
-    ) -> Result<Option<(Self, B::Matrix<T>)>> {
+    pub fn new(problem: &Problem<B, T>, plan: &Plan) -> Result<Option<(Self, B::Matrix<T>)>> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
         let freeze = |matrix: &B::Matrix<T>| backend.freeze::<T, T>(matrix, 1.0);
         let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None);
@@ -51,7 +47,8 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 right.push(Factor::Weights(columns));
             }
             Scaling::Blocks => {
-                let inverse = backend.invert_blocks(&a, block)?;
+                super::check_blocks(a.rows(), plan.block)?;
+                let inverse = backend.invert_blocks(&a, plan.block)?;
                 a = backend.multiply(&inverse, &a)?;
                 left.push(Factor::Product(freeze(&inverse)?));
             }

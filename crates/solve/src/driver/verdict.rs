@@ -1,12 +1,10 @@
 //! Says why a tolerance was missed, and what to try.
 
-use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar};
-
 use super::Status;
 use super::problem::Measure;
 
 /// What the attempts have shown.
+#[derive(Default)]
 pub struct Evidence {
     pub measure: Measure,
     pub tolerance: f64,
@@ -15,22 +13,14 @@ pub struct Evidence {
     /// The share of the right-hand side that lies along null vectors.
     pub unreachable: f64,
     pub out_of_iterations: bool,
-    /// The finding of a factorisation that the matrix is singular.
+    /// A finding that the matrix is singular.
     pub singular: Option<String>,
+    /// Why the last attempt ended, if it did not simply stall.
+    pub failure: Option<String>,
+    /// Whether the solution is too large or too small for a double.
+    pub out_of_range: bool,
     pub named: bool,
     pub direct_was_tried: bool,
-}
-
-/// `ε ‖|A| |x| + |b|‖ / ‖b‖`, for a right-hand side with elements up to about `1 / scale`.
-pub fn rounding_floor<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T], scale: f64) -> f64 {
-    let term = |row: usize| {
-        a.row(row).map(|(j, value)| (value * x[j]).modulus()).sum::<f64>() + b[row].modulus()
-    };
-    let terms: Vec<f64> = (0..a.rows()).into_par_iter().with_min_len(1 << 12).map(term).collect();
-    let norm = |sizes: &mut dyn Iterator<Item = f64>| {
-        sizes.map(|size| (size * scale).powi(2)).sum::<f64>().sqrt()
-    };
-    f64::EPSILON * norm(&mut terms.into_iter()) / norm(&mut b.iter().map(|value| value.modulus()))
 }
 
 impl Evidence {
@@ -66,7 +56,11 @@ impl Evidence {
                 "incompatible right-hand side: the matrix is singular, with constants in its null space, and {unreachable:.1e} of the right-hand side lies along them. Make it sum to zero on each connected part, or fix one unknown in each"
             );
             (Status::Incompatible, cause)
-        } else if let Some(finding) = &self.singular {
+        } else if self.out_of_range {
+            (Status::PrecisionLimit, "the limit of double precision: the solution lies outside its range. Rescale the system".into())
+        } else if let Some(finding) =
+            self.singular.as_ref().filter(|_| !self.out_of_iterations && !self.is_at_floor())
+        {
             let cause = format!(
                 "singular matrix: {finding}. Check the boundary conditions and constraints, and that the right-hand side is in the matrix's range"
             );
@@ -78,6 +72,8 @@ impl Evidence {
             (Status::PrecisionLimit, cause)
         } else if self.out_of_iterations {
             (Status::OutOfIterations, format!("out of iterations. Allow more, or {next}"))
+        } else if let Some(failure) = self.failure.as_ref().filter(|_| self.named) {
+            (Status::Stagnation, format!("the method failed: {failure}. To go further, {next}"))
         } else {
             (
                 Status::Stagnation,

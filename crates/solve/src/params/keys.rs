@@ -141,6 +141,13 @@ impl Keys {
         }
     }
 
+    /// Notes a fault unless a parameter's value is as it must be.
+    pub fn require(&mut self, name: &str, holds: bool, condition: &str) {
+        if !holds {
+            self.fault.get_or_insert(format!("{}{name} must be {condition}", self.prefix));
+        }
+    }
+
     /// Visits parameters under `name.`.
     pub fn group(&mut self, name: &str, visit: impl FnOnce(&mut Self)) {
         let len = self.prefix.len();

@@ -1,0 +1,150 @@
+//! The solve format for matrices made of 3 by 3 tiles, as in solid mechanics.
+//!
+//! Traffic for each entry: its value, and a ninth of an index. A tile takes three loads of `x`.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use super::parallel::{cut, map_ranges};
+use super::sliced::WINDOW;
+
+pub const SIDE: usize = 3;
+const AREA: usize = SIDE * SIDE;
+/// Rows of tiles in one piece of work.
+const PIECE: usize = 128;
+
+/// Compressed rows of tiles. Each tile is stored by columns, and one spare value follows the last,
+/// so that a column can be loaded as four lanes.
+pub struct Tiled<T> {
+    offsets: Vec<usize>,
+    /// The first column of each tile.
+    columns: Vec<u32>,
+    values: Vec<T>,
+    cols: usize,
+}
+
+/// Lists the first columns of the tiles in one row of tiles, and says where each stands.
+struct Finder {
+    starts: Vec<u32>,
+    places: Vec<u32>,
+}
+
+impl Finder {
+    fn new(cols: usize) -> Self {
+        Self { starts: Vec::new(), places: vec![0; cols / SIDE] }
+    }
+
+    /// The place in the list of the tile that holds `column`, which is added if it is new.
+    #[inline(always)]
+    fn place(&mut self, column: u32) -> usize {
+        let tile = column / SIDE as u32;
+        let place = self.places[tile as usize] as usize;
+        // What an earlier row left in `places` is found out by looking back into the list.
+        if self.starts.get(place) == Some(&(tile * SIDE as u32)) {
+            return place;
+        }
+        self.places[tile as usize] = self.starts.len() as u32;
+        self.starts.push(tile * SIDE as u32);
+        self.starts.len() - 1
+    }
+
+    fn count<T: Scalar>(&mut self, a: &Csr<T>, node: usize) -> usize {
+        self.starts.clear();
+        let entries = a.offsets()[SIDE * node]..a.offsets()[SIDE * (node + 1)];
+        a.columns()[entries].iter().for_each(|&column| _ = self.place(column));
+        self.starts.len()
+    }
+}
+
+impl<U: Scalar> Tiled<U> {
+    /// Stores `factor * a`, if it has many tiles and they are nearly full.
+    pub fn new<T: Scalar>(a: &Csr<T>, factor: f64) -> Option<Self> {
+        let nodes = a.rows() / SIDE;
+        if !a.rows().is_multiple_of(SIDE) || !a.cols().is_multiple_of(SIDE) || nodes < WINDOW {
+            return None;
+        }
+        let is_full = |tiles: usize, entries: usize| 4 * entries >= 3 * AREA * tiles;
+        let (mut finder, sample) = (Finder::new(a.cols()), (0..nodes).step_by(nodes / 61));
+        let entries = sample
+            .clone()
+            .map(|node| a.offsets()[SIDE * (node + 1)] - a.offsets()[SIDE * node])
+            .sum();
+        if !is_full(sample.map(|node| finder.count(a, node)).sum(), entries) {
+            return None;
+        }
+        let counts = map_ranges(nodes, nodes.div_ceil(2 * rayon::current_num_threads()), |nodes| {
+            let mut finder = Finder::new(a.cols());
+            nodes.map(|node| finder.count(a, node)).collect::<Vec<_>>()
+        });
+        let ends = counts.into_iter().flatten().scan(0, |end, count| {
+            *end += count;
+            Some(*end)
+        });
+        let offsets: Vec<usize> = [0].into_iter().chain(ends).collect();
+        is_full(offsets[nodes], a.entries()).then(|| Self::fill(a, factor, offsets))
+    }
+
+    fn fill<T: Scalar>(a: &Csr<T>, factor: f64, offsets: Vec<usize>) -> Self {
+        let nodes = offsets.len() - 1;
+        let (mut columns, mut values) =
+            (memory::zeroed(offsets[nodes]), memory::zeroed(AREA * offsets[nodes] + 1));
+        let piece = nodes.div_ceil(2 * rayon::current_num_threads()).max(PIECE);
+        let sizes = (0..nodes)
+            .step_by(piece)
+            .map(|first| offsets[nodes.min(first + piece)] - offsets[first]);
+        let parts =
+            (cut(&mut columns, sizes.clone()), cut(&mut values, sizes.map(|size| AREA * size)));
+        parts.into_par_iter().enumerate().for_each(|(index, (columns, values))| {
+            let (mut finder, base) = (Finder::new(a.cols()), offsets[index * piece]);
+            for (node, start) in offsets[..nodes].iter().enumerate().skip(index * piece).take(piece)
+            {
+                let first = start - base;
+                finder.starts.clear();
+                for i in 0..SIDE {
+                    for (column, value) in a.row(SIDE * node + i) {
+                        let tile = first + finder.place(column as u32);
+                        values[AREA * tile + SIDE * (column % SIDE) + i] =
+                            value.scaled(factor).cast();
+                    }
+                }
+                columns[first..][..finder.starts.len()].copy_from_slice(&finder.starts);
+            }
+        });
+        Self { offsets, columns, values, cols: a.cols() }
+    }
+
+    pub fn shape(&self) -> (usize, usize) {
+        (SIDE * (self.offsets.len() - 1), self.cols)
+    }
+
+    /// The products of the rows from `first` on, which begin and end with a tile.
+    ///
+    /// # Safety
+    /// `x` has an element for each column of the matrix.
+    #[inline(always)]
+    pub unsafe fn multiply(&self, first: usize, x: &[U], products: &mut [U]) {
+        let rows = products.as_chunks_mut::<SIDE>().0.iter_mut();
+        for (products, ends) in rows.zip(self.offsets[first / SIDE..].windows(2)) {
+            let mut sums = [[U::ZERO; 4]; SIDE];
+            for (tile, &column) in (ends[0]..).zip(&self.columns[ends[0]..ends[1]]) {
+                for (j, sums) in sums.iter_mut().enumerate() {
+                    // SAFETY: a tile lies inside the matrix, and a value follows every tile.
+                    let (values, x) = unsafe {
+                        (
+                            self.values
+                                .as_ptr()
+                                .add(AREA * tile + SIDE * j)
+                                .cast::<[U; 4]>()
+                                .read(),
+                            *x.get_unchecked(column as usize + j),
+                        )
+                    };
+                    *sums = std::array::from_fn(|lane| sums[lane] + values[lane] * x);
+                }
+            }
+            // Keeps all four lanes alive, so that they stay one vector.
+            let sums = std::hint::black_box(sums);
+            *products = std::array::from_fn(|i| sums[0][i] + sums[1][i] + sums[2][i]);
+        }
+    }
+}
