@@ -172,26 +172,27 @@ KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 with_words, T* v
     }
 }
 
-// Substitution without a launch for each level (Liu et al., 2016): a thread waits for the rows
-// that it needs. Rows are listed by level and blocks draw their share in the order in which they
-// start, so a thread only ever waits for one that is running or done.
+// Substitution without a launch for each level (Liu et al., 2016): a warp waits for the rows that
+// its own row needs. Rows are listed by level and blocks draw their share in the order in which
+// they start, so a warp only ever waits for one that is running or done.
 KERNEL substitute(Csr a, const u32* order, const T* inverse_diagonal, const T* b, T* x, u32* ready) {
     __shared__ i64 first;
-    if (threadIdx.x == 0) first = (i64)atomicAdd(ready + a.rows, 1) * blockDim.x;
+    if (threadIdx.x == 0) first = (i64)atomicAdd(ready + a.rows, 1) * (blockDim.x / 32);
     __syncthreads();
-    if (first + threadIdx.x >= a.rows) return;
-    u32 row = order[first + threadIdx.x];
-    T rest = b[row];
-    for (i64 e = a.offsets[row], end = a.offsets[row + 1]; e <= end;) {
-        if (e == end) {
-            x[row] = rest * inverse_diagonal[row];
-            __threadfence();
-            *(volatile u32*)(ready + row) = 1;
-            e++;
-        } else if (load_fresh(ready + a.columns[e])) {
-            __threadfence();
-            rest = rest - a.values[e] * load_fresh(x + a.columns[e]);
-            e++;
-        }
+    if (first + threadIdx.x / 32 >= a.rows) return;
+    u32 row = order[first + threadIdx.x / 32];
+    i64 begin = a.offsets[row] + warp_lane(), end = a.offsets[row + 1];
+    T own = b[row], scale = inverse_diagonal[row], sum = 0;
+    for (i64 e = begin; e < end; e += 32) {
+        const u32* flag = ready + a.columns[e];
+        while (!load_fresh(flag)) {}
     }
+    __syncwarp();
+    __threadfence();
+    for (i64 e = begin; e < end; e += 32) sum += a.values[e] * load_fresh(x + a.columns[e]);
+    sum = group_sum(sum, 32);
+    if (warp_lane() != 0) return;
+    x[row] = (own - sum) * scale;
+    __threadfence();
+    *(volatile u32*)(ready + row) = 1;
 }

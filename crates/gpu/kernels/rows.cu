@@ -46,7 +46,7 @@ KERNEL diagonal(Csr a, i64 kind, T* result) {
 }
 
 // The fields of the host's `Survey`: counts, then maxima. The smallest scale is stored inverted.
-#define COUNTS 11
+#define COUNTS 12
 KERNEL survey(Csr a, u64* fields) {
     __shared__ u64 of_block[COUNTS + 3];
     if (threadIdx.x < COUNTS + 3) of_block[threadIdx.x] = 0;
@@ -56,6 +56,7 @@ KERNEL survey(Csr a, u64* fields) {
     for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {
         Row row(a, thread);
         Measures m(a, row);
+        FOR_ENTRIES(e, row) counts[11] += e > row.begin && a.columns[e - 1] >= a.columns[e];
         if (!row.leads) continue;
         double size = modulus(m.diagonal), total = size + m.others;
         bool negative = re(m.diagonal) < 0;

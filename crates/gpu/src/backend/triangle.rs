@@ -52,7 +52,7 @@ impl Cuda {
         launch!(
             self,
             Operator::<T>::substitute,
-            Grid::threads(b.len()),
+            Grid::threads(32 * b.len()),
             a.strict,
             a.order,
             a.inverse_diagonal,

@@ -16,6 +16,11 @@ pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
     use Diagonal::*;
     for a in squares::<T>() {
         let (matrix, rows) = (backend.upload(&a)?, to_rows(&a));
+        let backwards =
+            Csr::from_rows(a.cols(), rows.iter().map(|row| row.clone().into_iter().rev()))
+                .expect("the same columns");
+        let pairs = rows.iter().map(|row| row.len().saturating_sub(1) as u64).sum::<u64>();
+        assert_eq!(backend.survey(&backend.upload(&Arc::new(backwards))?)?.out_of_order, pairs);
         for kind in [
             Inverse,
             LeastSquares,
@@ -82,6 +87,7 @@ pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
         negative_decoupled: count,
         zero_sum: count,
         mixed_signs: 2 * count,
+        out_of_order: 0,
         longest_row: 4,
         largest_scale: 1e30,
         smallest_scale: 0.5,

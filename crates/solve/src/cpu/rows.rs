@@ -95,6 +95,8 @@ pub fn survey<T: Scalar>(a: &Csr<T>) -> Survey {
         let mut survey = blank;
         for row in rows {
             count(&Measures::of(a, row), &mut survey);
+            let pairs = a.columns()[a.span(row)].windows(2);
+            survey.out_of_order += pairs.filter(|pair| pair[0] >= pair[1]).count() as u64;
             survey.longest_row = survey.longest_row.max(a.span(row).len() as u64);
         }
         survey
@@ -140,6 +142,7 @@ fn merge(a: Survey, b: Survey) -> Survey {
         negative_decoupled: a.negative_decoupled + b.negative_decoupled,
         zero_sum: a.zero_sum + b.zero_sum,
         mixed_signs: a.mixed_signs + b.mixed_signs,
+        out_of_order: a.out_of_order + b.out_of_order,
         longest_row: a.longest_row.max(b.longest_row),
         largest_scale: a.largest_scale.max(b.largest_scale),
         smallest_scale: a.smallest_scale.min(b.smallest_scale),

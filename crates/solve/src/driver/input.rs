@@ -44,6 +44,11 @@ pub fn check_blocks(rows: usize, block: usize) -> Result<()> {
 }
 
 pub fn check_values<T: Scalar>(a: &Csr<T>, survey: &Survey) -> Result<()> {
+    if survey.out_of_order > 0 {
+        return Err(Error::Input(
+            "the rows of the matrix must be sorted by column and free of duplicates".into(),
+        ));
+    }
     if survey.not_finite == 0 {
         return Ok(());
     }

@@ -22,7 +22,7 @@ use sparsum_matrix::{Csr, Dense};
 use crate::auto::{Analysis, Ladder, Rung};
 use crate::precond::{Field, Symmetry};
 use crate::seam::Backend;
-use crate::{Error, Parameters, Result};
+use crate::{Parameters, Result};
 use method::Method;
 
 /// The kinds of method that the automatic choice may use.
@@ -84,11 +84,6 @@ impl<B: Backend, T: Field> Solver<B, T> {
         let matrix = backend.upload(&a)?;
         clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
-        if !a.is_canonical() {
-            return Err(Error::Input(
-                "the rows of the matrix must be sorted by column and free of duplicates".into(),
-            ));
-        }
         let survey = backend.survey(&matrix)?;
         input::check_values(&a, &survey)?;
         input::check_rows(&a, &survey)?;

@@ -34,6 +34,8 @@ pub struct Survey {
     pub zero_sum: u64,
     /// Coupled rows where entries of the diagonal's sign make over a quarter of the others' weight.
     pub mixed_signs: u64,
+    /// Entries whose column is not above that of the entry before them in their row.
+    pub out_of_order: u64,
     /// The entries of the longest row.
     pub longest_row: u64,
     /// The largest modulus in the matrix.
