@@ -19,6 +19,7 @@
 //! ```
 
 mod cost;
+pub mod dense;
 mod error;
 mod factorization;
 mod field;

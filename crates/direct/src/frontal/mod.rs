@@ -5,7 +5,7 @@
 mod assembly;
 mod factors;
 mod front;
-mod kernels;
+pub mod kernels;
 mod segment;
 mod spares;
 mod symmetric;

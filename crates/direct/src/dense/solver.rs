@@ -1,0 +1,185 @@
+//! Refines a solution until it is as good as double precision allows, and gives up mixed
+//! precision when that fails.
+
+use std::time::Instant;
+
+use sparsum_matrix::Scalar;
+
+use super::correction::correct;
+use super::{Machine, Measure, Precision, Rows};
+
+/// The most substitutions in one correction with mixed-precision factors.
+const MIXED_STEPS: usize = 30;
+
+/// When a solve is done.
+#[derive(Debug, Clone, Copy)]
+pub struct Goal {
+    /// The relative residual to reach.
+    pub tolerance: f64,
+    /// The most substitutions for one right-hand side.
+    pub max_iterations: usize,
+}
+
+/// A pivot of the matrix with scaled rows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pivot {
+    /// Its column, from 0.
+    pub column: usize,
+    /// Its modulus.
+    pub size: f64,
+}
+
+/// Why a refinement stopped.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// The tolerance is met.
+    Converged,
+    /// The limit on substitutions came first.
+    OutOfIterations,
+    /// The tolerance is missed, and this pivot is zero or lost in rounding.
+    Singular(Pivot),
+    /// The tolerance is missed, although the backward error is that of rounding.
+    PrecisionLimit,
+    /// The factors are too inexact to refine with.
+    Stagnation,
+}
+
+/// The work with one factorisation on one right-hand side.
+#[derive(Debug, Clone, Copy)]
+pub struct Attempt {
+    /// The arithmetic of the factors.
+    pub precision: Precision,
+    /// The substitutions.
+    pub iterations: usize,
+    /// The quality of the best solution so far.
+    pub measure: Measure,
+    /// Why it stopped.
+    pub ending: Ending,
+}
+
+/// The best solution found.
+pub struct Solution<T> {
+    /// The unknowns.
+    pub x: Vec<T>,
+    /// The attempts in order. The last one describes `x`.
+    pub attempts: Vec<Attempt>,
+}
+
+/// A factored matrix.
+pub struct Solver<'a, T, E> {
+    machine: &'a mut dyn Machine<T, E>,
+    rows: &'a Rows,
+    /// The arithmetic of the present factors.
+    pub precision: Precision,
+    /// The first of their pivots that cannot be told from zero.
+    pub lost_pivot: Option<Pivot>,
+    /// Whether they can be substituted with.
+    is_usable: bool,
+    /// The time of their elimination alone.
+    pub factor_seconds: f64,
+    /// The time of all factorisations, with their copies.
+    pub setup_seconds: f64,
+}
+
+impl<'a, T: Scalar, E> Solver<'a, T, E> {
+    /// Factors the machine's matrix, whose rows are `rows`.
+    pub fn new(
+        machine: &'a mut dyn Machine<T, E>,
+        rows: &'a Rows,
+        precision: Precision,
+    ) -> Result<Self, E> {
+        let (lost_pivot, is_usable, factor_seconds, setup_seconds) = Default::default();
+        let mut solver =
+            Self { machine, rows, precision, lost_pivot, is_usable, factor_seconds, setup_seconds };
+        solver.factor().map(|()| solver)
+    }
+
+    fn factor(&mut self) -> Result<(), E> {
+        let start = Instant::now();
+        let factored = self.machine.factor(&self.rows.weights, self.precision)?;
+        let noise = 4.0 * factored.pivots.len() as f64 * f64::EPSILON;
+        let mut pivots =
+            factored.pivots.iter().zip(0..).map(|(&size, column)| Pivot { column, size });
+        self.lost_pivot = pivots.find(|pivot| pivot.size <= noise);
+        self.is_usable = factored.pivots.iter().all(|size| size.is_finite() && *size > 0.0);
+        self.factor_seconds = factored.seconds;
+        self.setup_seconds += start.elapsed().as_secs_f64();
+        Ok(())
+    }
+
+    /// Solves `A x = b`, and tells `observer` the substitutions and the residual as they go.
+    pub fn solve(
+        &mut self,
+        b: &[T],
+        guess: Option<&[T]>,
+        mut goal: Goal,
+        observer: &mut dyn FnMut(usize, f64),
+    ) -> Result<Solution<T>, E> {
+        let guess = guess.filter(|_| b.iter().any(|&value| value != T::ZERO));
+        let mut x = guess.map_or_else(|| vec![T::ZERO; b.len()], <[T]>::to_vec);
+        let mut attempts = vec![self.refine(b, &mut x, goal, observer)?];
+        let is_final = matches!(attempts[0].ending, Ending::Converged | Ending::OutOfIterations);
+        if self.precision == Precision::Mixed && !is_final {
+            self.precision = Precision::Double;
+            self.factor()?;
+            let spent = attempts[0].iterations;
+            goal.max_iterations -= spent;
+            let mut observer = |count, residual| observer(spent + count, residual);
+            attempts.push(self.refine(b, &mut x, goal, &mut observer)?);
+        }
+        Ok(Solution { x, attempts })
+    }
+
+    fn judge(&mut self, b: &[T], x: &[T]) -> Result<(Vec<T>, Measure), E> {
+        let is_zero = |x: &[T]| x.iter().all(|&value| value == T::ZERO);
+        let mut r = b.to_vec();
+        if !is_zero(x) {
+            r.iter_mut().zip(self.machine.multiply(x)?).for_each(|(r, product)| *r -= product);
+        }
+        let measure = if is_zero(&r) { Measure::default() } else { self.rows.measure(b, x, &r) };
+        Ok((r, measure))
+    }
+
+    fn refine(
+        &mut self,
+        b: &[T],
+        best: &mut Vec<T>,
+        goal: Goal,
+        observer: &mut dyn FnMut(usize, f64),
+    ) -> Result<Attempt, E> {
+        // The backward error of a sound elimination in double precision grows with the side.
+        let sound = 4.0 * (b.len() as f64).sqrt() * f64::EPSILON;
+        let (steps, accurate) = match self.precision {
+            Precision::Double => (1, sound),
+            Precision::Mixed => (MIXED_STEPS, 2.0 * f64::EPSILON),
+        };
+        let meets = |measure: Measure| measure.error() <= goal.tolerance;
+        let is_done = |measure: Measure| meets(measure) && measure.backward <= accurate;
+        let (mut x, mut iterations, mut has_stalled) = (best.clone(), 0, !self.is_usable);
+        let (mut r, mut measure) = self.judge(b, &x)?;
+        let mut latest = measure;
+        while !is_done(measure) && !has_stalled && iterations < goal.max_iterations {
+            let (allowed, before) = (steps.min(goal.max_iterations - iterations), latest);
+            iterations += correct(self.machine, self.rows, &mut x, &r, allowed)?;
+            (r, latest) = self.judge(b, &x)?;
+            observer(iterations, latest.residual);
+            if latest.error() < measure.error() || is_done(latest) {
+                (*best, measure) = (x.clone(), latest);
+            }
+            // Thirty steps that gain little cost more than factoring again.
+            let gain = if allowed == MIXED_STEPS { 1e-2 } else { 0.5 };
+            let has_gained = latest.backward < gain * before.backward;
+            has_stalled = !has_gained || latest.backward == 0.0;
+        }
+        let is_cut_short = self.is_usable && iterations == goal.max_iterations;
+        let is_settled = self.precision == Precision::Double || is_cut_short;
+        let ending = match self.lost_pivot {
+            _ if is_done(measure) || (meets(measure) && is_settled) => Ending::Converged,
+            Some(pivot) if self.precision == Precision::Double => Ending::Singular(pivot),
+            _ if is_cut_short => Ending::OutOfIterations,
+            _ if latest.backward <= accurate => Ending::PrecisionLimit,
+            _ => Ending::Stagnation,
+        };
+        Ok(Attempt { precision: self.precision, iterations, measure, ending })
+    }
+}
