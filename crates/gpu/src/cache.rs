@@ -1,12 +1,24 @@
-//! Compiled kernels on disk. The cache is only an aid: whatever goes wrong with it, they are
-//! compiled again.
+//! Compiled kernels and tuned launch shapes on disk. The cache is only an aid: whatever goes wrong
+//! with it, kernels are compiled again and shapes are the defaults.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::PathBuf;
-use std::{env, fs};
 
+use crate::libraries::variable;
 use crate::sources::Unit;
+
+/// What can be cached: a name, and a digest of everything that the contents depend on.
+pub trait Key: Copy {
+    fn key(self) -> (&'static str, u64);
+}
+
+impl Key for Unit {
+    fn key(self) -> (&'static str, u64) {
+        (self.name(), digest(self.source()))
+    }
+}
 
 pub struct Cache {
     folder: Option<PathBuf>,
@@ -14,7 +26,7 @@ pub struct Cache {
     architecture: i32,
 }
 
-fn digest(content: impl Hash) -> u64 {
+pub fn digest(content: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     content.hash(&mut hasher);
     hasher.finish()
@@ -22,34 +34,32 @@ fn digest(content: impl Hash) -> u64 {
 
 impl Cache {
     pub fn new(driver: i32, architecture: i32) -> Self {
-        let variable =
-            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
         let folder = variable("SPARSUM_CACHE").or(base.map(|base| base.join("sparsum")));
         Self { folder, driver, architecture }
     }
 
     /// Machines with different cards and drivers may share a home folder.
-    fn path(&self, unit: Unit) -> Option<PathBuf> {
+    pub fn path(&self, key: impl Key) -> Option<PathBuf> {
         let (cuda, architecture) = (self.driver / 1000, self.architecture);
-        let name =
-            format!("{}-{:016x}-sm{architecture}-cuda{cuda}", unit.name(), digest(unit.source()));
+        let (name, digest) = key.key();
+        let name = format!("{name}-{digest:016x}-sm{architecture}-cuda{cuda}");
         Some(self.folder.as_ref()?.join(name))
     }
 
     /// The stored code, if its checksum holds: the driver may crash on a damaged file.
-    pub fn load(&self, unit: Unit) -> Option<Vec<u8>> {
-        let stored = fs::read(self.path(unit)?).ok()?;
+    pub fn load(&self, key: impl Key) -> Option<Vec<u8>> {
+        let stored = fs::read(self.path(key)?).ok()?;
         let (code, checksum) = stored.split_last_chunk::<8>()?;
         (digest(code) == u64::from_le_bytes(*checksum)).then(|| code.to_vec())
     }
 
-    pub fn store(&self, unit: Unit, code: &[u8]) -> Option<()> {
+    pub fn store(&self, key: impl Key, code: &[u8]) -> Option<()> {
         let folder = self.folder.as_ref()?;
         fs::create_dir_all(folder).ok()?;
         let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
         file.write_all(&[code, &digest(code).to_le_bytes()].concat()).ok()?;
-        file.persist(self.path(unit)?).ok().map(drop)
+        file.persist(self.path(key)?).ok().map(drop)
     }
 }
 

@@ -17,10 +17,10 @@ use crate::transfer::Staging;
 /// An open GPU. Opening takes a few tenths of a second, so it may be done on another thread.
 pub struct Device {
     handle: sys::CUdevice,
-    context: sys::CUcontext,
+    pub(crate) context: sys::CUcontext,
     name: String,
-    driver: i32,
-    architecture: i32,
+    pub(crate) driver: i32,
+    pub(crate) architecture: i32,
     modules: HashMap<Unit, sys::CUmodule>,
     pub(crate) multiprocessors: usize,
     pub(crate) has_pools: bool,
@@ -33,6 +33,12 @@ unsafe impl Send for Device {}
 impl Device {
     /// Opens a card by its number, and loads the kernels for real systems.
     pub fn open(ordinal: usize) -> Result<Self> {
+        let mut device = Self::open_bare(ordinal)?;
+        device.load(Unit::all(false)).map(|()| device)
+    }
+
+    /// Opens a card with no kernels; each is loaded when it is first needed.
+    pub(crate) fn open_bare(ordinal: usize) -> Result<Self> {
         let (driver, count) = driver::start()?;
         if count == 0 {
             check(sys::CUresult::CUDA_ERROR_NO_DEVICE)?;
@@ -73,7 +79,7 @@ impl Device {
         };
         // SAFETY: the call fills one handle, which `drop` releases.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut device.context, handle) })?;
-        device.load(Unit::all(false))?;
+        device.bind()?;
         device.staging.allocate()?;
         Ok(device)
     }
@@ -90,6 +96,17 @@ impl Device {
 
     pub(crate) fn handle(&self) -> sys::CUdevice {
         self.handle
+    }
+
+    /// The name by which NVML knows the card, whose numbers for cards may differ from CUDA's.
+    pub(crate) fn uuid(&self) -> Result<String> {
+        let mut uuid = sys::CUuuid { bytes: [0; 16] };
+        // SAFETY: the call fills one identifier.
+        check(unsafe { sys::cuDeviceGetUuid_v2(&mut uuid, self.handle) })?;
+        let digits = |(place, byte): (usize, &std::ffi::c_char)| {
+            format!("{}{byte:02x}", if matches!(place, 0 | 4 | 6 | 8 | 10) { "-" } else { "" })
+        };
+        Ok(format!("GPU{}", uuid.bytes.iter().enumerate().map(digits).collect::<String>()))
     }
 
     /// Makes this card the one that the calling thread talks to.
@@ -117,7 +134,7 @@ impl Device {
         Ok(())
     }
 
-    fn load_code(&mut self, unit: Unit, code: &[u8]) -> Result<()> {
+    pub(crate) fn load_code(&mut self, unit: Unit, code: &[u8]) -> Result<()> {
         let mut module = null_mut();
         // SAFETY: the code is NVRTC's whole output.
         check(unsafe { sys::cuModuleLoadData(&mut module, code.as_ptr().cast()) })?;

@@ -116,6 +116,7 @@ impl Stream {
                     start
                 })
                 .collect();
+            let grid = self.shapes.borrow_mut().reshape(unit, name, grid, &words);
             let mut places: Vec<*mut c_void> = starts
                 .into_iter()
                 .map(|start| words.as_mut_ptr().wrapping_add(start).cast())

@@ -3,7 +3,6 @@
 //! The library is loaded here rather than by cudarc, which looks on the loader path alone. The
 //! output is CUBIN, not PTX: any driver of the same major version loads that.
 
-use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::null;
@@ -12,6 +11,7 @@ use libloading::Library;
 use sparsum_solve::{Error, Result};
 
 use crate::driver::version_name;
+use crate::libraries::{installed, matching, variable};
 use crate::sources::Unit;
 
 /// Names one library, or one folder, to be used instead of searching.
@@ -82,7 +82,12 @@ impl Nvrtc {
         }
     }
 
-    fn version(&self) -> i32 {
+    /// The first NVRTC that loads, whatever it can compile for.
+    pub fn any() -> Option<Self> {
+        candidates().iter().find_map(|path| Self::load(path))
+    }
+
+    pub fn version(&self) -> i32 {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call fills two integers.
         unsafe { call!(self, "nvrtcVersion", &mut major => *mut c_int, &mut minor => *mut c_int) };
@@ -134,41 +139,14 @@ impl Nvrtc {
     }
 }
 
-fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&pattern).into_iter().flatten().flatten().collect()
-}
-
 /// The loader path, toolkits, and then conda and pip environments.
 fn candidates() -> Vec<PathBuf> {
     const LIBRARY: &str = "libnvrtc.so.[0-9][0-9]";
-    let variable =
-        |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     if let Some(path) = variable(OVERRIDE) {
         return if path.is_dir() { matching(&path, LIBRARY) } else { vec![path] };
     }
-    let mut prefixes: Vec<PathBuf> = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"]
-        .into_iter()
-        .filter_map(variable)
-        .collect();
-    // An environment that is only on PATH shows by its `bin` folder.
-    let programs = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&programs).filter(|folder| folder.is_absolute());
-    prefixes.extend(folders.filter_map(|folder| Some(folder.parent()?.to_owned())));
-    if let Some(home) = variable("HOME") {
-        prefixes.push(home.join(".local"));
-        prefixes.extend(matching(&home, ".pyenv/versions/*"));
-    }
-    prefixes.extend(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    let places = ["lib64", "lib", "targets/*/lib", "lib*/python3*/*-packages/nvidia/*/lib"];
-    let found = prefixes
-        .iter()
-        .flat_map(|prefix| places.map(|place| matching(prefix, &format!("{place}/{LIBRARY}"))));
-    ["libnvrtc.so.13", "libnvrtc.so.12"]
-        .map(PathBuf::from)
-        .into_iter()
-        .chain(found.flatten())
-        .collect()
+    let by_name = ["libnvrtc.so.13", "libnvrtc.so.12"].map(PathBuf::from);
+    by_name.into_iter().chain(installed(LIBRARY)).collect()
 }
 
 #[cfg(test)]
@@ -182,13 +160,16 @@ mod tests {
     fn nvrtc_compiles_every_variant_without_warnings() {
         for architecture in [75, 90] {
             let nvrtc = Nvrtc::find(i32::MAX, architecture).unwrap();
-            [Unit::all(false), Unit::all(true)].concat().into_par_iter().for_each(|unit| {
-                let (code, log) = nvrtc
-                    .compile(unit, architecture)
-                    .unwrap_or_else(|error| panic!("{unit:?}: {error}"));
-                assert!(code.starts_with(b"\x7fELF"), "{unit:?}");
-                assert!(log.is_empty(), "{unit:?}: {log}");
-            });
+            [Unit::all(false), Unit::all(true), Unit::ON_DEMAND.to_vec()]
+                .concat()
+                .into_par_iter()
+                .for_each(|unit| {
+                    let (code, log) = nvrtc
+                        .compile(unit, architecture)
+                        .unwrap_or_else(|error| panic!("{unit:?}: {error}"));
+                    assert!(code.starts_with(b"\x7fELF"), "{unit:?}");
+                    assert!(log.is_empty(), "{unit:?}: {log}");
+                });
         }
     }
 

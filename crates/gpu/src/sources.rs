@@ -48,7 +48,10 @@ files!(
     Coarsen = "coarsen.cu",
     Transpose = "transpose.cu",
     Inverse = "inverse.cu",
-    Scan = "scan.cu"
+    Scan = "scan.cu",
+    Dense = "dense.cu",
+    Probe = "probe.cu",
+    Wmma = "wmma.cu"
 );
 
 /// One file for one scalar: what is compiled, cached and loaded as a whole.
@@ -56,10 +59,19 @@ files!(
 pub struct Unit(pub File, pub Variant);
 
 impl Unit {
-    /// The units that real systems need, or those that complex ones need besides.
+    /// The units of dense work and of checks, which no sparse solve loads.
+    pub const ON_DEMAND: [Self; 4] = [
+        Self(File::Dense, Variant::Double),
+        Self(File::Dense, Variant::Complex),
+        Self(File::Probe, Variant::Double),
+        Self(File::Wmma, Variant::Double),
+    ];
+
+    /// The units that real sparse systems need, or those that complex ones need besides.
     pub fn all(complex: bool) -> Vec<Self> {
         let variants = |file: File| match (file, complex) {
-            (File::Scan, true) => &[][..],
+            _ if Self::ON_DEMAND.iter().any(|unit| unit.0 == file) => &[][..],
+            (File::Scan, true) => &[],
             (_, true) => &[Variant::Complex],
             (File::Vector | File::Operator, false) => &[Variant::Double, Variant::Single],
             (_, false) => &[Variant::Double],

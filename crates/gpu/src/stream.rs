@@ -10,6 +10,7 @@ use sparsum_solve::{Error, Result};
 
 use crate::device::Device;
 use crate::driver::check;
+use crate::shapes::Shapes;
 use crate::sources::Unit;
 
 pub struct Stream {
@@ -18,6 +19,7 @@ pub struct Stream {
     /// Null on a card without memory pools.
     pub pool: sys::CUmemoryPool,
     pub functions: RefCell<HashMap<(Unit, &'static str), sys::CUfunction>>,
+    pub shapes: RefCell<Shapes>,
     pub bytes_in_use: Cell<u64>,
     pub peak_bytes: Cell<u64>,
     /// The first failure of an operation that had no way to return it.
@@ -44,6 +46,7 @@ impl Stream {
         }
         let (functions, bytes_in_use, peak_bytes, failure) = Default::default();
         Ok(Self {
+            shapes: Shapes::cached(&device).into(),
             device: device.into(),
             handle,
             pool,
@@ -52,6 +55,19 @@ impl Stream {
             peak_bytes,
             failure,
         })
+    }
+
+    /// The stream of a card that has loaded no kernels yet.
+    pub fn open(ordinal: usize) -> Result<Rc<Self>> {
+        Self::new(Device::open_bare(ordinal)?).map(Rc::new)
+    }
+
+    /// The seconds that some work takes on an idle card.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+        self.synchronize()?;
+        let start = std::time::Instant::now();
+        work()?;
+        self.synchronize().map(|()| start.elapsed().as_secs_f64())
     }
 
     /// Binds the card to this thread, or reports an earlier failure.

@@ -1,0 +1,92 @@
+//! One half-precision product by our tensor-core kernel and by cuBLAS.
+
+use cudarc::driver::sys::{self, CUfunction_attribute};
+use sparsum_solve::seam::Storage;
+use sparsum_solve::{Cpu, Error, Result};
+
+use super::operands::{ALPHA, Accuracy, BETA, Operands};
+use crate::dense::handles::{Arithmetic, Blas, Product, View};
+use crate::driver::check;
+use crate::launch::{BLOCK, Grid, fields};
+use crate::memory::{Buffer, check_room};
+use crate::sources::{File, Unit, Variant};
+use crate::stream::Stream;
+
+const WMMA: Unit = Unit(File::Wmma, Variant::Double);
+const KERNEL: &str = "multiply_tiles";
+/// The rows and columns of C that a block of the kernel computes.
+const BLOCK_SIDES: [usize; 2] = [128, 256];
+const TIMED_RUNS: usize = 5;
+
+/// The product by one implementation.
+pub struct GemmRun {
+    /// The median time.
+    pub seconds: f64,
+    /// Sampled entries against exact sums.
+    pub accuracy: Accuracy,
+}
+
+/// Both products.
+pub struct Gemm {
+    /// By our kernel.
+    pub wmma: GemmRun,
+    /// By cuBLAS.
+    pub cublas: GemmRun,
+    /// Every entry of one against the other.
+    pub agreement: Accuracy,
+}
+
+/// Allows the kernel its shared memory, and returns its grid.
+fn prepare(stream: &Stream, stride: usize) -> Result<Grid> {
+    let mut device = stream.device.borrow_mut();
+    let (depth, stages) = match device.architecture {
+        ..70 => return Err(Error::Device(format!("the {} has no tensor cores", device.name()))),
+        90 => (64, 4),
+        _ => (32, 2),
+    };
+    let [rows, columns] = BLOCK_SIDES;
+    let shared_bytes = stages * 2 * (rows + columns) * (depth + 8);
+    let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    let function = device.function(WMMA, KERNEL)?;
+    // SAFETY: the function is loaded.
+    check(unsafe { sys::cuFuncSetAttribute(function, limit, shared_bytes as i32) })?;
+    Ok(Grid { blocks: stride / rows * (stride / columns), threads: BLOCK, shared_bytes })
+}
+
+/// Computes `C = αAB + βC` for random square matrices both ways.
+pub fn gemm(device: usize, side: usize) -> Result<Gemm> {
+    let (stream, stride) = (Stream::open(device)?, side.next_multiple_of(BLOCK_SIDES[1]));
+    let (blas, grid) = (Blas::new(&stream)?, prepare(&stream, stride)?);
+    check_room(&stream, 12 * (stride * stride) as u64)?;
+    Cpu.check_room(12 * (stride * stride) as u64)?;
+    let operands = Operands::new(side, side, BLOCK_SIDES[1]);
+    let upload = |matrix| Buffer::from_host(&stream, &operands.halves(matrix));
+    let (a, b) = (upload(0)?, upload(1)?);
+    let start = Buffer::from_host(&stream, &operands.start())?;
+    let c = Buffer::<f32>::new(&stream, start.len())?;
+    let run = |multiply: &dyn Fn() -> Result<()>| -> Result<_> {
+        let once = |_| {
+            c.copy_from(0, &start);
+            stream.time(multiply)
+        };
+        let mut times = (0..=TIMED_RUNS).map(once).collect::<Result<Vec<_>>>()?.split_off(1);
+        times.sort_by(f64::total_cmp);
+        let result = c.to_host()?;
+        Ok((GemmRun { seconds: times[TIMED_RUNS / 2], accuracy: operands.judge(&result) }, result))
+    };
+    let (wmma, ours) = run(&|| {
+        stream.launch(WMMA, KERNEL, grid, &fields![stride, ALPHA, a, b, BETA, c]);
+        Ok(())
+    })?;
+    // cuBLAS sees C transposed, so it computes Bᵀ Aᵀ.
+    let (cublas, theirs) = run(&|| {
+        blas.multiply(&Product {
+            arithmetic: Arithmetic::Half,
+            sizes: [side; 3],
+            alpha_and_beta: [ALPHA, BETA],
+            a_is_transposed: true,
+            a_b_c: [b.pointer, a.pointer, c.pointer].map(|start| View(start, stride)),
+        })
+    })?;
+    Ok(Gemm { wmma, cublas, agreement: operands.compare(&ours, &theirs) })
+}
