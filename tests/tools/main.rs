@@ -1,6 +1,8 @@
 //! Drives the real binaries in scratch folders.
 
 mod convert;
+mod dense;
+mod gpucheck;
 mod limits;
 mod output;
 mod solve;

@@ -6,6 +6,8 @@ use clap::{Parser, ValueEnum};
 use sparsum::{Family, Parameters};
 use sparsum_cli::{Common, Failure};
 
+use crate::dense::Settings;
+
 const EXAMPLES: &str = "\
 Examples:
   solve A.mtx b.mtx -o x.mtx
@@ -14,7 +16,7 @@ Examples:
   solve K.mtx f.mtx -C coordinates.mtx
   solve -n 128 -p solver.type=gmres precond.relax.type=spai0";
 
-/// Solve a sparse linear system A x = b
+/// Solve a sparse or dense linear system A x = b
 ///
 /// The method is chosen from the matrix, and replaced if it fails. Exit code 0 means that the
 /// residual, recomputed from the files' own numbers, meets the tolerance.
@@ -153,6 +155,7 @@ pub struct Request {
     pub rhs: Option<PathBuf>,
     pub family: Family,
     pub parameters: Parameters,
+    pub dense: Settings,
 }
 
 impl Args {
@@ -188,7 +191,8 @@ impl Args {
             MethodChoice::Direct => Family::Direct,
         };
         let settings = settings.iter().filter_map(|setting| setting.to_str());
-        let request = Request { matrix, rhs, family, parameters: self.parameters(settings)? };
+        let (parameters, dense) = self.parameters(settings)?;
+        let request = Request { matrix, rhs, family, parameters, dense };
         if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }
@@ -207,8 +211,8 @@ impl Args {
     fn parameters<'a>(
         &'a self,
         bare: impl Iterator<Item = &'a str>,
-    ) -> Result<Parameters, Failure> {
-        let mut parameters = Parameters::default();
+    ) -> Result<(Parameters, Settings), Failure> {
+        let (mut parameters, mut dense) = (Parameters::default(), Settings::default());
         if let Some(path) = &self.parameter_file {
             let fault = |cause: &dyn std::fmt::Display| {
                 Failure::bad_input(format!("{}: {cause}", path.display()))
@@ -218,13 +222,13 @@ impl Args {
                 serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
                     Failure::bad_input(format!("{}:{}: {error}", path.display(), error.line()))
                 })?;
-            parameters.set_json(&json).map_err(|error| fault(&error))?;
+            dense.set_json(&mut parameters, &json).map_err(|error| fault(&error))?;
         }
         for setting in self.parameters.iter().map(String::as_str).chain(bare) {
             let (key, value) = setting.split_once('=').ok_or_else(|| {
                 Failure::bad_input(format!("-p takes KEY=VALUE, not '{setting}'"))
             })?;
-            parameters.set(key, value).map_err(Failure::bad_input)?;
+            dense.set(&mut parameters, key, value).map_err(Failure::bad_input)?;
         }
         let flags = [
             ("solver.tol", self.tol.as_deref()),
@@ -235,9 +239,9 @@ impl Args {
             ("system.reorder", self.reorder.then_some("true")),
         ];
         for (key, value) in flags.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            parameters.set(key, value).map_err(Failure::bad_input)?;
+            dense.set(&mut parameters, key, value).map_err(Failure::bad_input)?;
         }
-        Ok(parameters)
+        Ok((parameters, dense))
     }
 }
 

@@ -1,6 +1,7 @@
-//! `solve`: a sparse linear system from files, on the CPU or the GPU.
+//! `solve`: a linear system from files, on the CPU or the GPU.
 
 mod args;
+mod dense;
 mod machine;
 mod report;
 mod system;
@@ -27,7 +28,10 @@ fn main() -> ExitCode {
         let start = Instant::now();
         let args = Args::parse();
         if args.list_parameters {
-            for (key, help) in sparsum_solve::describe_parameters() {
+            for (key, help) in sparsum_solve::describe_parameters()
+                .into_iter()
+                .chain([dense::describe_parameter()])
+            {
                 writeln!(io::stdout(), "{key}\n    {help}")?;
             }
             return Ok(Exit::Done);
@@ -38,6 +42,9 @@ fn main() -> ExitCode {
             args.output.as_deref().map(|path| open_output(path, &args, &request)).transpose()?;
         let machine = Machine::start(&args, &request.matrix);
         let files = Files::read(&args, &request)?;
+        if dense::is_wanted(&args, &request, &files)? {
+            return dense::run(&args, &request, files, machine, output, start);
+        }
         match files.is_complex() {
             true => {
                 run(&args, files.into_system::<Complex64>(&args, &request)?, machine, output, start)
@@ -105,31 +112,36 @@ fn run<T: Stored>(
         reports: &reports,
         timings,
     };
-    let text = match (args.json, args.common.quiet) {
-        (true, _) => format!("{}\n", summary.json()),
-        (false, true) => String::new(),
-        (false, false) => summary.text(),
-    };
-    let printed = if stdout_is_taken {
-        io::stderr().write_all(text.as_bytes())
-    } else {
-        io::stdout().write_all(text.as_bytes())
-    };
     let missed = reports.iter().position(|report| report.status != Status::Converged);
-    let result = match missed {
-        Some(column) => {
-            let place =
-                if reports.len() > 1 { format!("column {}: ", column + 1) } else { String::new() };
-            Err(Failure {
-                exit: Exit::Missed,
-                message: format!("{place}{}", reports[column].advice),
-            })
-        }
-        None => printed.map(|()| Exit::Done).map_err(Failure::from),
-    };
+    let missed = missed.map(|column| miss(column, reports.len(), &reports[column].advice));
+    let printed = print_report(args, stdout_is_taken, summary.json(), summary.text());
     // The system frees all of this faster than we can.
     std::mem::forget((system, backend));
-    result
+    missed.map_or(printed, Err)
+}
+
+fn print_report(
+    args: &Args,
+    stdout_is_taken: bool,
+    json: serde_json::Value,
+    text: String,
+) -> Result<Exit, Failure> {
+    let text = match (args.json, args.common.quiet) {
+        (true, _) => format!("{json}\n"),
+        (false, true) => String::new(),
+        (false, false) => text,
+    };
+    match stdout_is_taken {
+        true => io::stderr().write_all(text.as_bytes())?,
+        false => io::stdout().write_all(text.as_bytes())?,
+    }
+    Ok(Exit::Done)
+}
+
+/// The failure for one of so many right-hand sides that missed the tolerance.
+fn miss(column: usize, columns: usize, advice: &str) -> Failure {
+    let place = if columns > 1 { format!("column {}: ", column + 1) } else { String::new() };
+    Failure { exit: Exit::Missed, message: format!("{place}{advice}") }
 }
 
 type Solutions<T> = (Vec<Vec<T>>, Vec<Report>);

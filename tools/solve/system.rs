@@ -23,9 +23,9 @@ pub struct Files {
 }
 
 /// The inputs as the solver takes them.
-pub struct System<T> {
+pub struct System<T, A = Arc<Csr<T>>> {
     pub name: String,
-    pub a: Arc<Csr<T>>,
+    pub a: A,
     pub columns: Vec<Vec<T>>,
     pub guesses: Option<Vec<Vec<T>>>,
     pub options: Options<T>,
@@ -106,12 +106,31 @@ impl Files {
         args: &Args,
         request: &Request,
     ) -> Result<System<T>, Failure> {
+        self.into_system_of(args, request, |matrix| sparse::<T>(matrix).map(Arc::new))
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.matrix.1.shape().entries.is_none()
+    }
+
+    pub fn into_dense_system<T: Stored>(
+        self,
+        args: &Args,
+        request: &Request,
+    ) -> Result<System<T, Dense<T>>, Failure> {
+        self.into_system_of(args, request, |matrix| Ok(dense::<T>(matrix)))
+    }
+
+    fn into_system_of<T: Stored, A>(
+        self,
+        args: &Args,
+        request: &Request,
+        store: fn(Matrix) -> Result<A, sparsum::StructureError>,
+    ) -> Result<System<T, A>, Failure> {
         let Named(name, matrix) = self.matrix;
-        let a =
-            sparse::<T>(matrix).map_err(|fault| Failure::bad_input(format!("{name}: {fault}")))?;
-        let rows = a.rows();
-        if rows != a.cols() {
-            let cols = a.cols();
+        let sparsum_io::Shape { rows, cols, .. } = matrix.shape();
+        let a = store(matrix).map_err(|fault| Failure::bad_input(format!("{name}: {fault}")))?;
+        if rows != cols {
             return Err(Failure::bad_input(format!(
                 "{name}: the matrix has {rows} rows and {cols} columns; only a square one can be solved"
             )));
@@ -141,7 +160,7 @@ impl Files {
             (options.near_null_space, options.block_size) =
                 (Some(modes), args.block_size.or(Some(block)));
         }
-        Ok(System { name, a: Arc::new(a), guesses: guesses.transpose()?, columns, options })
+        Ok(System { name, a, guesses: guesses.transpose()?, columns, options })
     }
 }
 
