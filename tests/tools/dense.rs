@@ -50,6 +50,15 @@ fn finds_known_solutions(how: &str) {
     }
 }
 
+fn solves_more_columns_than_one_batch(how: &str) {
+    let mut x = random(12, 520, false);
+    x[1].fill(Complex64::ZERO);
+    let scratch = system(&random(12, 12, false), &x);
+    report(&scratch, &format!("{how} A.mtx b.mtx -o x.mtx"), 0);
+    let by_rows: Vec<_> = (0..12).flat_map(|i| x.iter().map(move |x| x[i])).collect();
+    assert!(distance(&values(&scratch, "x.mtx"), &by_rows) < 1e-10);
+}
+
 fn solves_rows_in_any_units(how: &str) {
     let (plain, x) = (random(40, 40, false), random(40, 1, false));
     let scratch = system(&matrix(40, 40, |i, j| plain[j][i] * 1e10f64.powi(i as i32 - 20)), &x);
@@ -85,6 +94,7 @@ fn explains_each_miss(how: &str) {
 
 fn every_case(how: &str) {
     finds_known_solutions(how);
+    solves_more_columns_than_one_batch(how);
     solves_rows_in_any_units(how);
     explains_each_miss(how);
 }

@@ -23,7 +23,7 @@ use report::{Run, Summary};
 pub use settings::{Settings, describe_parameter};
 
 /// What one host thread computes while a GPU and its libraries start.
-const OPERATIONS_FOR_ONE_THREAD: f64 = 5e10;
+const OPERATIONS_FOR_ONE_THREAD: f64 = 1e10;
 
 /// Whether the matrix is an array, and nothing asks for a sparse method.
 pub fn is_wanted(args: &Args, request: &Request, files: &Files) -> Result<bool, Failure> {
@@ -189,13 +189,10 @@ impl Job<'_> {
         let rows = Rows::new(&machine.row_sizes()?).map_err(|row| bad_row(&system.a, row))?;
         let analysis = start.elapsed().as_secs_f64();
         let mut solver = Solver::new(machine, &rows, precision)?;
-        let solve = |(column, b): (usize, &Vec<T>)| {
-            let guess = system.guesses.as_ref().map(|guesses| &guesses[column][..]);
-            let mut observer = |count, residual| say(Event::Iteration(count, residual));
-            solver.solve(b, guess, self.goal, &mut observer).map(|found| (found.x, found.attempts))
-        };
-        let (solutions, columns) =
-            system.columns.iter().enumerate().map(solve).collect::<Result<_, _>>()?;
+        let mut observer = |count, residual| say(Event::Iteration(count, residual));
+        let found =
+            solver.solve(&system.columns, system.guesses.as_deref(), self.goal, &mut observer)?;
+        let (solutions, columns) = found.into_iter().map(|one| (one.x, one.attempts)).unzip();
         let setup = analysis + solver.setup_seconds;
         let run = Run {
             columns,

@@ -15,6 +15,32 @@ fn shrink<T: Scalar>(x: &mut [T], divisor: f64) {
     x.iter_mut().for_each(|x| *x = T::from_parts(x.re() / divisor, x.im() / divisor));
 }
 
+/// A residual with scaled rows at length one, and the length that it had.
+fn normalized<T: Scalar>(rows: &Rows, r: &[T]) -> (Vec<T>, f64) {
+    let mut r = rows.weigh(r);
+    let size = norm(&r);
+    shrink(&mut r, if size == 0.0 { 1.0 } else { size });
+    (r, size)
+}
+
+/// An iterate and its product with the matrix.
+pub type Step<T> = [Vec<T>; 2];
+
+/// One substitution for each column, all in one pass over the factors.
+pub fn first_steps<T: Scalar, E>(
+    machine: &mut dyn Machine<T, E>,
+    rows: &Rows,
+    columns: &[Vec<T>],
+) -> Result<Vec<Step<T>>, E> {
+    let (scaled, sizes): (Vec<_>, Vec<_>) = columns.iter().map(|b| normalized(rows, b)).unzip();
+    let (mut x, n) = (machine.substitute(&scaled.concat())?, rows.weights.len());
+    for (x, size) in x.chunks_mut(n).zip(sizes) {
+        x.iter_mut().for_each(|value| *value = value.scaled(size));
+    }
+    let products = machine.multiply(&x)?;
+    Ok(x.chunks(n).zip(products.chunks(n)).map(|(x, ax)| [x.to_vec(), ax.to_vec()]).collect())
+}
+
 /// Moves `x`, whose residual is `r`, towards the solution. Returns the substitutions used, which
 /// are at most `most_steps`; with one, this is plain refinement.
 pub fn correct<T: Scalar, E>(
@@ -24,9 +50,7 @@ pub fn correct<T: Scalar, E>(
     r: &[T],
     most_steps: usize,
 ) -> Result<usize, E> {
-    let mut r = rows.weigh(r);
-    let size = norm(&r);
-    shrink(&mut r, size);
+    let (mut r, size) = normalized(rows, r);
     if most_steps == 1 {
         subtract_multiple(x, T::from_real(-size), &machine.substitute(&r)?);
         return Ok(1);

@@ -7,9 +7,10 @@ use faer::{MatMut, MatRef};
 use rayon::prelude::*;
 use sparsum_matrix::{Dense, Scalar, memory};
 
+use super::blocks::{solve_unit_lower, solve_upper, subtract_product};
 use super::{Factored, Machine, Precision, RowSize};
 use crate::Field;
-use crate::frontal::kernels::{self, dot, subtract_multiple, vectorized};
+use crate::frontal::kernels::{self, subtract_multiple, vectorized};
 
 /// Panels of up to this many columns are eliminated one column at a time.
 const LEAF: usize = 8;
@@ -59,27 +60,22 @@ impl<T: Field, E> Machine<T, E> for Host<'_, T> {
     }
 
     fn substitute(&mut self, b: &[T]) -> Result<Vec<T>, E> {
-        let (mut x, columns) = (b.to_vec(), self.factors.chunks(b.len()).enumerate());
-        exchange(&mut x, b.len(), 0, &self.swaps);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (j, column) in columns.clone() {
-                    let known = x[j];
-                    subtract_multiple(&mut x[j + 1..], known, &column[j + 1..]);
-                }
-                for (j, column) in columns.rev() {
-                    let known = x[j].over(column[j]);
-                    x[j] = known;
-                    subtract_multiple(&mut x[..j], known, &column[..j]);
-                }
-            },
-        );
+        let (mut x, n) = (b.to_vec(), self.a.rows());
+        exchange(&mut x, n, 0, &self.swaps);
+        let factors = MatRef::from_column_major_slice(&self.factors, n, n);
+        solve_unit_lower(factors, MatMut::from_column_major_slice_mut(&mut x, n, b.len() / n));
+        solve_upper(factors, MatMut::from_column_major_slice_mut(&mut x, n, b.len() / n));
         Ok(x)
     }
 
     fn multiply(&mut self, x: &[T]) -> Result<Vec<T>, E> {
-        Ok(self.a.values().par_chunks(x.len()).map(|row| dot(row, x)).collect())
+        let (mut negated, n) = (vec![T::ZERO; x.len()], self.a.rows());
+        subtract_product(
+            MatMut::from_column_major_slice_mut(&mut negated, n, x.len() / n),
+            MatRef::from_row_major_slice(self.a.values(), n, n),
+            MatRef::from_column_major_slice(x, n, x.len() / n),
+        );
+        Ok(negated.into_iter().map(|value| -value).collect())
     }
 }
 
@@ -111,8 +107,8 @@ fn eliminate<T: Field>(columns: &mut [T], n: usize, top: usize, swaps: &mut [usi
         MatMut::from_column_major_slice_mut(right, n, width - half).subrows_mut(top, n - top);
     let ((triangle, below), (mut u, trailing)) =
         (l.split_at_row(half), rest.split_at_row_mut(half));
-    kernels::solve_unit_lower(triangle, u.as_mut());
-    kernels::subtract_product(trailing, below, u.as_ref());
+    solve_unit_lower(triangle, u.as_mut());
+    subtract_product(trailing, below, u.as_ref());
     eliminate(right, n, top + half, late);
     exchange(left, n, top + half, late);
 }

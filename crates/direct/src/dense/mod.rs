@@ -2,6 +2,7 @@
 //!
 //! Rows are scaled by powers of two first, so that their units do not choose the pivots.
 
+mod blocks;
 mod correction;
 mod host;
 mod rows;
@@ -45,9 +46,10 @@ pub trait Machine<T, E> {
     fn row_sizes(&mut self) -> Result<Vec<RowSize>, E>;
     /// Factors a fresh copy of `diag(weights) A`, in place of any earlier factors.
     fn factor(&mut self, weights: &[f64], precision: Precision) -> Result<Factored, E>;
-    /// Solves with the factors. The elements of `b` are at most about one.
+    /// Solves with the factors for the columns that `b` holds end to end, none of them longer than
+    /// about one.
     fn substitute(&mut self, b: &[T]) -> Result<Vec<T>, E>;
-    /// `A x` in double precision.
+    /// `A x` in double precision, for columns laid out the same way.
     fn multiply(&mut self, x: &[T]) -> Result<Vec<T>, E>;
 }
 

@@ -5,11 +5,14 @@ use std::time::Instant;
 
 use sparsum_matrix::Scalar;
 
-use super::correction::correct;
+use super::correction::{Step, correct, first_steps};
 use super::{Machine, Measure, Precision, Rows};
 
 /// The most substitutions in one correction with mixed-precision factors.
 const MIXED_STEPS: usize = 30;
+
+/// The right-hand sides that share a pass over the factors.
+const BATCH: usize = 512;
 
 /// When a solve is done.
 #[derive(Debug, Clone, Copy)]
@@ -107,17 +110,41 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         Ok(())
     }
 
-    /// Solves `A x = b`, and tells `observer` the substitutions and the residual as they go.
+    /// Solves `A x = b` for each column, and tells `observer` the substitutions and the residual
+    /// as they go.
     pub fn solve(
+        &mut self,
+        columns: &[Vec<T>],
+        guesses: Option<&[Vec<T>]>,
+        goal: Goal,
+        observer: &mut dyn FnMut(usize, f64),
+    ) -> Result<Vec<Solution<T>>, E> {
+        let mut solutions = Vec::new();
+        for batch in columns.chunks(BATCH) {
+            let is_shared =
+                self.precision == Precision::Double && self.is_usable && guesses.is_none();
+            let steps =
+                if is_shared { first_steps(self.machine, self.rows, batch)? } else { Vec::new() };
+            let mut steps = steps.into_iter();
+            for b in batch {
+                let guess = guesses.map(|guesses| &guesses[solutions.len()][..]);
+                solutions.push(self.solve_column(b, guess, steps.next(), goal, observer)?);
+            }
+        }
+        Ok(solutions)
+    }
+
+    fn solve_column(
         &mut self,
         b: &[T],
         guess: Option<&[T]>,
+        first: Option<Step<T>>,
         mut goal: Goal,
         observer: &mut dyn FnMut(usize, f64),
     ) -> Result<Solution<T>, E> {
         let guess = guess.filter(|_| b.iter().any(|&value| value != T::ZERO));
         let mut x = guess.map_or_else(|| vec![T::ZERO; b.len()], <[T]>::to_vec);
-        let mut attempts = vec![self.refine(b, &mut x, goal, observer)?];
+        let mut attempts = vec![self.refine(b, &mut x, first, goal, observer)?];
         let is_final = matches!(attempts[0].ending, Ending::Converged | Ending::OutOfIterations);
         if self.precision == Precision::Mixed && !is_final {
             self.precision = Precision::Double;
@@ -125,16 +152,18 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
             let spent = attempts[0].iterations;
             goal.max_iterations -= spent;
             let mut observer = |count, residual| observer(spent + count, residual);
-            attempts.push(self.refine(b, &mut x, goal, &mut observer)?);
+            attempts.push(self.refine(b, &mut x, None, goal, &mut observer)?);
         }
         Ok(Solution { x, attempts })
     }
 
-    fn judge(&mut self, b: &[T], x: &[T]) -> Result<(Vec<T>, Measure), E> {
+    /// The residual of `x` and its measure, from the product `A x` if that is known.
+    fn judge(&mut self, b: &[T], x: &[T], known: Option<Vec<T>>) -> Result<(Vec<T>, Measure), E> {
         let is_zero = |x: &[T]| x.iter().all(|&value| value == T::ZERO);
         let mut r = b.to_vec();
         if !is_zero(x) {
-            r.iter_mut().zip(self.machine.multiply(x)?).for_each(|(r, product)| *r -= product);
+            let product = known.map_or_else(|| self.machine.multiply(x), Ok)?;
+            r.iter_mut().zip(product).for_each(|(r, product)| *r -= product);
         }
         let measure = if is_zero(&r) { Measure::default() } else { self.rows.measure(b, x, &r) };
         Ok((r, measure))
@@ -144,6 +173,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         &mut self,
         b: &[T],
         best: &mut Vec<T>,
+        mut first: Option<Step<T>>,
         goal: Goal,
         observer: &mut dyn FnMut(usize, f64),
     ) -> Result<Attempt, E> {
@@ -156,12 +186,16 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         let meets = |measure: Measure| measure.error() <= goal.tolerance;
         let is_done = |measure: Measure| meets(measure) && measure.backward <= accurate;
         let (mut x, mut iterations, mut has_stalled) = (best.clone(), 0, !self.is_usable);
-        let (mut r, mut measure) = self.judge(b, &x)?;
+        let (mut r, mut measure) = self.judge(b, &x, None)?;
         let mut latest = measure;
         while !is_done(measure) && !has_stalled && iterations < goal.max_iterations {
             let (allowed, before) = (steps.min(goal.max_iterations - iterations), latest);
-            iterations += correct(self.machine, self.rows, &mut x, &r, allowed)?;
-            (r, latest) = self.judge(b, &x)?;
+            let mut known = None;
+            match first.take() {
+                Some([step, product]) => (x, known, iterations) = (step, Some(product), 1),
+                None => iterations += correct(self.machine, self.rows, &mut x, &r, allowed)?,
+            }
+            (r, latest) = self.judge(b, &x, known)?;
             observer(iterations, latest.residual);
             if latest.error() < measure.error() || is_done(latest) {
                 (*best, measure) = (x.clone(), latest);

@@ -5,7 +5,7 @@ use sparsum_solve::seam::Storage;
 use sparsum_solve::{Cpu, Error, Result};
 
 use super::operands::{ALPHA, Accuracy, BETA, Operands};
-use crate::dense::handles::{Arithmetic, Blas, Product, View};
+use crate::dense::cublas::{Arithmetic, Blas, Product, View};
 use crate::driver::check;
 use crate::launch::{BLOCK, Grid, fields};
 use crate::memory::{Buffer, check_room};

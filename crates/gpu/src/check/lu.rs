@@ -63,7 +63,7 @@ impl LuTest {
         let mut matrix = card.matrix::<T>(self.side)?;
         fill_with_noise(&matrix.a, 8, 0);
         let element = |i| T::from_parts(random_unit(i, 1), random_unit(i, 2));
-        let b: Vec<T> = (0..self.side).map(element).collect();
+        let b = [(0..self.side).map(element).collect()];
         // Refining double-precision factors would hide the faults that this looks for.
         let max_iterations = if self.precision == Precision::Double { 1 } else { 1000 };
         let mut once = || -> Result<_> {
@@ -73,7 +73,7 @@ impl LuTest {
             })?;
             let mut solver = Solver::new(&mut matrix, &rows, self.precision)?;
             let goal = Goal { tolerance: 0.5, max_iterations };
-            let attempts = solver.solve(&b, None, goal, &mut |_, _| {})?.attempts;
+            let attempts = solver.solve(&b, None, goal, &mut |_, _| {})?.remove(0).attempts;
             let measure = attempts[attempts.len() - 1].measure;
             Ok(LuLoop {
                 precision: solver.precision,

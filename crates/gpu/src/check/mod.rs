@@ -16,7 +16,7 @@ pub use sensors::{Reading, Sensors};
 pub use stress::{Round, Stress};
 pub use tune::{Tuning, Winner, tune};
 
-pub use crate::dense::handles::Arithmetic;
+pub use crate::dense::cublas::Arithmetic;
 use crate::launch::{Grid, MOST_BLOCKS, launch};
 use crate::memory::Buffer;
 

@@ -4,7 +4,7 @@
 use sparsum_solve::Result;
 
 use super::{Reading, Sensors, fill_with_noise, looping};
-use crate::dense::handles::{Arithmetic, Blas, Product, View};
+use crate::dense::cublas::{Arithmetic, Blas, Product, View};
 use crate::launch::launch;
 use crate::memory::{Buffer, check_room};
 use crate::stream::Stream;

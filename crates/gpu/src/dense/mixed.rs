@@ -12,7 +12,7 @@ use sparsum_matrix::Scalar;
 use sparsum_solve::Result;
 
 use super::DenseCard;
-use super::handles::{Arithmetic, Element, Product, View};
+use super::cublas::{Arithmetic, Element, Factor, Product, View};
 use crate::launch::{BLOCK, Grid, launch};
 use crate::memory::Buffer;
 use crate::stream::Stream;
@@ -49,6 +49,7 @@ fn halves(range: &Range<usize>) -> [Range<usize>; 2] {
 
 impl<'a, T: Scalar> Elimination<'a, T> {
     const PARTS: usize = size_of::<T>() / 8;
+    const ELEMENT: Element = Element { is_complex: T::IS_COMPLEX, is_single: true };
 
     pub fn new(card: &'a DenseCard, lu: View, swaps: &'a Buffer<i64>) -> Result<Self> {
         let (stream, n) = (&card.stream, swaps.len());
@@ -84,9 +85,13 @@ impl<'a, T: Scalar> Elimination<'a, T> {
     }
 
     fn factor_panel(&self, first: usize, width: usize) -> Result<()> {
-        let element = Element { is_complex: T::IS_COMPLEX, is_single: true };
         let (swaps, View(lu, stride)) = (self.swaps.at(first), self.lu);
-        self.card.solver.factor(element, [self.n - first, width], self.at(first, first), swaps)?;
+        self.card.solver.factor(
+            Self::ELEMENT,
+            [self.n - first, width],
+            self.at(first, first),
+            swaps,
+        )?;
         launch!(self, Dense::<T>::plan_moves, Grid::threads(2 * width), width, swaps, self.moves);
         let grid = Grid { threads: 2 * width, ..blocks(self.n - width) };
         launch!(self, Dense::<T>::move_rows, grid, lu, stride, first, width, self.moves);
@@ -97,7 +102,13 @@ impl<'a, T: Scalar> Elimination<'a, T> {
     fn solve_lower(&self, rows: &Range<usize>, columns: &Range<usize>) -> Result<()> {
         if rows.len() <= PANEL {
             let (l, b) = (self.at(rows.start, rows.start), self.at(rows.start, columns.start));
-            return self.card.blas.solve_lower(T::IS_COMPLEX, [rows.len(), columns.len()], l, b);
+            return self.card.blas.substitute(
+                Self::ELEMENT,
+                Factor::L,
+                [rows.len(), columns.len()],
+                l,
+                b,
+            );
         }
         let [upper, lower] = halves(rows);
         self.solve_lower(&upper, columns)?;

@@ -1,7 +1,8 @@
 //! Dense LU on a card. cuBLAS and cuSOLVER are loaded here and in the checks, never for a sparse
 //! solve.
 
-pub(crate) mod handles;
+pub(crate) mod cublas;
+mod cusolver;
 mod mixed;
 mod spread;
 
@@ -17,12 +18,14 @@ use crate::launch::{BLOCK, Grid, launch};
 use crate::memory::{Buffer, check_room};
 use crate::sources::{File, Unit, Variant};
 use crate::stream::Stream;
-use handles::{Blas, Element, Solver, View};
+use cublas::{Blas, Element, Factor, View};
+use cusolver::Solver;
 use mixed::{Elimination, PANEL};
 use spread::Spread;
 
-/// The sides from which mixed precision was faster on an H100, for real and complex matrices.
-const MIXED_FROM: [usize; 2] = [16384, 8192];
+/// The sides from which a whole run in mixed precision was faster on an H100, for real and for
+/// complex matrices. Loading its many cuBLAS kernels costs a tenth of a second.
+const MIXED_FROM: [usize; 2] = [32768, 16384];
 
 /// A card with the libraries of dense work.
 pub struct DenseCard {
@@ -158,24 +161,30 @@ impl<T: Field> Machine<T, Error> for DenseMatrix<'_, T> {
     fn substitute(&mut self, b: &[T]) -> Result<Vec<T>> {
         let Factors { storage, stride, element, order } =
             self.factors.as_ref().expect("the matrix has been factored");
-        let mut x: Vec<T> = order.iter().map(|&row| b[row]).collect();
+        let mut x: Vec<T> =
+            b.chunks(self.n).flat_map(|b| order.iter().map(|&row| b[row])).collect();
         let parts: &mut [f64] = bytemuck::cast_slice_mut(&mut x);
-        let lu = View(storage.pointer, *stride);
+        let (lu, sizes) = (View(storage.pointer, *stride), [self.n, b.len() / self.n]);
+        let solve = |x: u64| {
+            let step =
+                |factor| self.card.blas.substitute(*element, factor, sizes, lu, View(x, self.n));
+            step(Factor::L).and_then(|()| step(Factor::U))
+        };
         if element.is_single {
             let narrow: Vec<f32> = parts.iter().map(|&part| part as f32).collect();
             let on_card = Buffer::from_host(self.stream, &narrow)?;
-            self.card.blas.substitute(*element, self.n, lu, on_card.pointer)?;
+            solve(on_card.pointer)?;
             parts.iter_mut().zip(on_card.to_host()?).for_each(|(part, found)| *part = found.re());
         } else {
             let on_card = Buffer::from_host(self.stream, parts)?;
-            self.card.blas.substitute(*element, self.n, lu, on_card.pointer)?;
+            solve(on_card.pointer)?;
             on_card.read(0, parts)?;
         }
         Ok(x)
     }
 
     fn multiply(&mut self, x: &[T]) -> Result<Vec<T>> {
-        let (x, y) = (Buffer::from_host(self.stream, x)?, Buffer::new(self.stream, self.n)?);
+        let (x, y) = (Buffer::from_host(self.stream, x)?, Buffer::new(self.stream, x.len())?);
         self.card.blas.apply(&self.a, &x, &y)?;
         y.to_host()
     }

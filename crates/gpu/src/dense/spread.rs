@@ -77,11 +77,11 @@ impl Spread {
 
     /// Waits for the library's own streams too.
     fn wait(&self) -> Result<()> {
-        // SAFETY: the card's context is bound.
-        let wait = |card: &Rc<Stream>| {
-            card.enter().and_then(|()| check(unsafe { sys::cuCtxSynchronize() }))
-        };
-        self.cards.iter().try_for_each(wait)
+        self.cards.iter().try_for_each(|card| {
+            card.enter()?;
+            // SAFETY: the card's context is bound.
+            check(unsafe { sys::cuCtxSynchronize() })
+        })
     }
 
     /// Copies `whole`, whose columns have `height` elements, to the cards' shares or back.
