@@ -151,7 +151,7 @@ fn a_missing_gpu_is_never_replaced_in_silence() {
 
 #[test]
 fn the_reference_page_lists_every_parameter() {
-    let page = include_str!("../../docs/methods.md");
+    let page = concat!(include_str!("../../docs/methods.md"), include_str!("../../docs/solve.md"));
     let listed = Scratch::with(&[]).succeeds("solve --list-parameters");
     let keys =
         listed.lines().filter(|line| !line.starts_with(' ') && !line.contains("solver.precond."));
