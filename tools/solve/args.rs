@@ -191,8 +191,8 @@ impl Args {
             MethodChoice::Direct => Family::Direct,
         };
         let settings = settings.iter().filter_map(|setting| setting.to_str());
-        let (parameters, dense) = self.parameters(settings)?;
-        let request = Request { matrix, rhs, family, parameters, dense };
+        let dense = self.parameters(settings)?;
+        let request = Request { matrix, rhs, family, parameters: dense.sparse.clone(), dense };
         if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }
@@ -208,11 +208,8 @@ impl Args {
     }
 
     /// The file first, then settings, then flags: each overrides those before it.
-    fn parameters<'a>(
-        &'a self,
-        bare: impl Iterator<Item = &'a str>,
-    ) -> Result<(Parameters, Settings), Failure> {
-        let (mut parameters, mut dense) = (Parameters::default(), Settings::default());
+    fn parameters<'a>(&'a self, bare: impl Iterator<Item = &'a str>) -> Result<Settings, Failure> {
+        let mut parameters = Settings::default();
         if let Some(path) = &self.parameter_file {
             let fault = |cause: &dyn std::fmt::Display| {
                 Failure::bad_input(format!("{}: {cause}", path.display()))
@@ -222,13 +219,13 @@ impl Args {
                 serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
                     Failure::bad_input(format!("{}:{}: {error}", path.display(), error.line()))
                 })?;
-            dense.set_json(&mut parameters, &json).map_err(|error| fault(&error))?;
+            parameters.set_json(&json).map_err(|error| fault(&error))?;
         }
         for setting in self.parameters.iter().map(String::as_str).chain(bare) {
             let (key, value) = setting.split_once('=').ok_or_else(|| {
                 Failure::bad_input(format!("-p takes KEY=VALUE, not '{setting}'"))
             })?;
-            dense.set(&mut parameters, key, value).map_err(Failure::bad_input)?;
+            parameters.set(key, value).map_err(Failure::bad_input)?;
         }
         let flags = [
             ("solver.tol", self.tol.as_deref()),
@@ -239,9 +236,9 @@ impl Args {
             ("system.reorder", self.reorder.then_some("true")),
         ];
         for (key, value) in flags.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            dense.set(&mut parameters, key, value).map_err(Failure::bad_input)?;
+            parameters.set(key, value).map_err(Failure::bad_input)?;
         }
-        Ok((parameters, dense))
+        Ok(parameters)
     }
 }
 

@@ -8,6 +8,7 @@ const PRECISION: &str = "dense.precision";
 
 #[derive(Default)]
 pub struct Settings {
+    pub sparse: Parameters,
     pub precision: Option<Precision>,
     pub names_sparse_method: bool,
     tolerance: Option<String>,
@@ -21,7 +22,7 @@ pub fn describe_parameter() -> (String, String) {
 
 impl Settings {
     /// Notes a parameter, and passes it on to `sparse` unless it is for dense LU alone.
-    pub fn set(&mut self, sparse: &mut Parameters, key: &str, value: &str) -> Result<(), Error> {
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
         let refuse = |message| Err(Error::Parameter(message));
         match key {
             PRECISION => {
@@ -37,12 +38,12 @@ impl Settings {
             "solver.maxiter" => self.max_iterations = Some(value.into()),
             _ => self.names_sparse_method = true,
         }
-        sparse.set(key, value)
+        self.sparse.set(key, value)
     }
 
     /// The same for every parameter in a JSON object.
-    pub fn set_json(&mut self, sparse: &mut Parameters, json: &Value) -> Result<(), Error> {
-        let Some(members) = json.as_object() else { return sparse.set_json(json) };
+    pub fn set_json(&mut self, json: &Value) -> Result<(), Error> {
+        let Some(members) = json.as_object() else { return self.sparse.set_json(json) };
         let mut pending: Vec<_> = members.iter().map(|(key, value)| (key.clone(), value)).collect();
         while !pending.is_empty() {
             match pending.remove(0) {
@@ -50,8 +51,8 @@ impl Settings {
                     pending
                         .extend(inner.iter().map(|(name, value)| (format!("{key}.{name}"), value)));
                 }
-                (key, Value::String(text)) => self.set(sparse, &key, text)?,
-                (key, other) => self.set(sparse, &key, &other.to_string())?,
+                (key, Value::String(text)) => self.set(&key, text)?,
+                (key, other) => self.set(&key, &other.to_string())?,
             }
         }
         Ok(())
