@@ -78,6 +78,8 @@ fn explains_each_miss(how: &str) {
     small("1 2 4 2 4 8 1 0 3").fails(&solve, 1, "singular matrix: pivot 2 is zero");
     small("1 2 nan 4").fails(&solve, 2, "NaN in row 1, column 2");
     small("1 0 2 0").fails(&solve, 2, "row 2 of the matrix is empty");
+    // In double precision, 3 times the nearest double to a third is exactly one.
+    small("3").fails(&format!("{solve} --tol 1e-20"), 1, "the residual 5.6e-17 misses");
     let mut a = random(50, 50, true);
     let scratch = system(&a, &random(50, 1, true));
     assert_eq!(

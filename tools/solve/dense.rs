@@ -188,7 +188,7 @@ impl Job<'_> {
         let start = Instant::now();
         let rows = Rows::new(&machine.row_sizes()?).map_err(|row| bad_row(&system.a, row))?;
         let analysis = start.elapsed().as_secs_f64();
-        let mut solver = Solver::new(machine, &rows, precision)?;
+        let mut solver = Solver::new(machine, &rows, Some(&system.a), precision)?;
         let mut observer = |count, residual| say(Event::Iteration(count, residual));
         let found =
             solver.solve(&system.columns, system.guesses.as_deref(), self.goal, &mut observer)?;

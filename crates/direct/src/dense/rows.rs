@@ -75,13 +75,24 @@ impl Rows {
         x.iter().zip(&self.weights).map(|(value, &weight)| value.scaled(weight)).collect()
     }
 
-    /// Judges `x`, whose residual is `r`, for a right-hand side that is not zero.
+    /// The norm with every row scaled to a largest entry of one.
+    fn even_norm<T: Scalar>(&self, x: &[T]) -> f64 {
+        let sizes = x.iter().zip(&self.largest).map(|(value, size)| value.modulus() / size);
+        norm(&sizes.collect::<Vec<_>>())
+    }
+
+    /// About how much of a relative residual may be rounding in `A x`.
+    pub(super) fn noise<T: Scalar>(&self, b: &[T], x: &[T]) -> f64 {
+        let even = (b.len() as f64).sqrt() / self.even_norm(b) / HIDDEN_ROW_SLACK;
+        f64::EPSILON * norm(x) * even.max(norm(&self.largest) / norm(b))
+    }
+
+    /// Judges `x`, whose residual is `r`.
     pub(super) fn measure<T: Scalar>(&self, b: &[T], x: &[T], r: &[T]) -> Measure {
-        let even = |x: &[T]| {
-            let sizes = x.iter().zip(&self.largest).map(|(value, size)| value.modulus() / size);
-            norm(&sizes.collect::<Vec<_>>())
-        };
-        let (even_r, even_b) = (even(r), even(b));
+        if r.iter().all(|&value| value == T::ZERO) {
+            return Measure::default();
+        }
+        let (even_r, even_b) = (self.even_norm(r), self.even_norm(b));
         Measure {
             residual: norm(r) / norm(b),
             weighted: even_r / even_b,

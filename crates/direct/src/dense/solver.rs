@@ -3,10 +3,10 @@
 
 use std::time::Instant;
 
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Dense, Scalar};
 
 use super::correction::{Step, correct, first_steps};
-use super::{Machine, Measure, Precision, Rows};
+use super::{Machine, Measure, Precision, Rows, compensated};
 
 /// The most substitutions in one correction with mixed-precision factors.
 const MIXED_STEPS: usize = 30;
@@ -72,6 +72,7 @@ pub struct Solution<T> {
 pub struct Solver<'a, T, E> {
     machine: &'a mut dyn Machine<T, E>,
     rows: &'a Rows,
+    on_host: Option<&'a Dense<T>>,
     /// The arithmetic of the present factors.
     pub precision: Precision,
     /// The first of their pivots that cannot be told from zero.
@@ -85,15 +86,25 @@ pub struct Solver<'a, T, E> {
 }
 
 impl<'a, T: Scalar, E> Solver<'a, T, E> {
-    /// Factors the machine's matrix, whose rows are `rows`.
+    /// Factors the machine's matrix, whose rows are `rows`. With the matrix `on_host`, a residual
+    /// that rounding may have made too small is checked in twice the precision.
     pub fn new(
         machine: &'a mut dyn Machine<T, E>,
         rows: &'a Rows,
+        on_host: Option<&'a Dense<T>>,
         precision: Precision,
     ) -> Result<Self, E> {
         let (lost_pivot, is_usable, factor_seconds, setup_seconds) = Default::default();
-        let mut solver =
-            Self { machine, rows, precision, lost_pivot, is_usable, factor_seconds, setup_seconds };
+        let mut solver = Self {
+            machine,
+            rows,
+            on_host,
+            precision,
+            lost_pivot,
+            is_usable,
+            factor_seconds,
+            setup_seconds,
+        };
         solver.factor().map(|()| solver)
     }
 
@@ -158,14 +169,26 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
     }
 
     /// The residual of `x` and its measure, from the product `A x` if that is known.
-    fn judge(&mut self, b: &[T], x: &[T], known: Option<Vec<T>>) -> Result<(Vec<T>, Measure), E> {
-        let is_zero = |x: &[T]| x.iter().all(|&value| value == T::ZERO);
+    fn judge(
+        &mut self,
+        b: &[T],
+        x: &[T],
+        known: Option<Vec<T>>,
+        goal: Goal,
+    ) -> Result<(Vec<T>, Measure), E> {
         let mut r = b.to_vec();
-        if !is_zero(x) {
+        if x.iter().any(|&value| value != T::ZERO) {
             let product = known.map_or_else(|| self.machine.multiply(x), Ok)?;
             r.iter_mut().zip(product).for_each(|(r, product)| *r -= product);
         }
-        let measure = if is_zero(&r) { Measure::default() } else { self.rows.measure(b, x, &r) };
+        let mut measure = self.rows.measure(b, x, &r);
+        // The huge "solution" of a singular system can leave a small residual by accident.
+        let is_doubtful =
+            measure.error() <= goal.tolerance && self.rows.noise(b, x) > 0.1 * goal.tolerance;
+        if let Some(a) = self.on_host.filter(|_| is_doubtful) {
+            r = compensated::residual(a, x, b);
+            measure = self.rows.measure(b, x, &r);
+        }
         Ok((r, measure))
     }
 
@@ -186,7 +209,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         let meets = |measure: Measure| measure.error() <= goal.tolerance;
         let is_done = |measure: Measure| meets(measure) && measure.backward <= accurate;
         let (mut x, mut iterations, mut has_stalled) = (best.clone(), 0, !self.is_usable);
-        let (mut r, mut measure) = self.judge(b, &x, None)?;
+        let (mut r, mut measure) = self.judge(b, &x, None, goal)?;
         let mut latest = measure;
         while !is_done(measure) && !has_stalled && iterations < goal.max_iterations {
             let (allowed, before) = (steps.min(goal.max_iterations - iterations), latest);
@@ -195,7 +218,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
                 Some([step, product]) => (x, known, iterations) = (step, Some(product), 1),
                 None => iterations += correct(self.machine, self.rows, &mut x, &r, allowed)?,
             }
-            (r, latest) = self.judge(b, &x, known)?;
+            (r, latest) = self.judge(b, &x, known, goal)?;
             observer(iterations, latest.residual);
             if latest.error() < measure.error() || is_done(latest) {
                 (*best, measure) = (x.clone(), latest);

@@ -71,7 +71,7 @@ impl LuTest {
             let rows = Rows::new(&matrix.row_sizes()?).map_err(|row| {
                 Error::Device(format!("the GPU has damaged row {} of the test matrix", row + 1))
             })?;
-            let mut solver = Solver::new(&mut matrix, &rows, self.precision)?;
+            let mut solver = Solver::new(&mut matrix, &rows, None, self.precision)?;
             let goal = Goal { tolerance: 0.5, max_iterations };
             let attempts = solver.solve(&b, None, goal, &mut |_, _| {})?.remove(0).attempts;
             let measure = attempts[attempts.len() - 1].measure;
