@@ -6,6 +6,8 @@ use clap::{Parser, ValueEnum};
 use sparsum::{Family, Parameters};
 use sparsum_cli::{Common, Failure};
 
+use crate::dense::Settings;
+
 const EXAMPLES: &str = "\
 Examples:
   solve A.mtx b.mtx -o x.mtx
@@ -14,7 +16,7 @@ Examples:
   solve K.mtx f.mtx -C coordinates.mtx
   solve -n 128 -p solver.type=gmres precond.relax.type=spai0";
 
-/// Solve a sparse linear system A x = b
+/// Solve a sparse or dense linear system A x = b
 ///
 /// The method is chosen from the matrix, and replaced if it fails. Exit code 0 means that the
 /// residual, recomputed from the files' own numbers, meets the tolerance.
@@ -153,6 +155,7 @@ pub struct Request {
     pub rhs: Option<PathBuf>,
     pub family: Family,
     pub parameters: Parameters,
+    pub dense: Settings,
 }
 
 impl Args {
@@ -188,7 +191,8 @@ impl Args {
             MethodChoice::Direct => Family::Direct,
         };
         let settings = settings.iter().filter_map(|setting| setting.to_str());
-        let request = Request { matrix, rhs, family, parameters: self.parameters(settings)? };
+        let dense = self.parameters(settings)?;
+        let request = Request { matrix, rhs, family, parameters: dense.sparse.clone(), dense };
         if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }
@@ -204,11 +208,8 @@ impl Args {
     }
 
     /// The command line overrides the file, and must agree with itself.
-    fn parameters<'a>(
-        &'a self,
-        bare: impl Iterator<Item = &'a str>,
-    ) -> Result<Parameters, Failure> {
-        let mut parameters = Parameters::default();
+    fn parameters<'a>(&'a self, bare: impl Iterator<Item = &'a str>) -> Result<Settings, Failure> {
+        let mut parameters = Settings::default();
         if let Some(path) = &self.parameter_file {
             let fault = |cause: &dyn std::fmt::Display| {
                 Failure::bad_input(format!("{}: {cause}", path.display()))
