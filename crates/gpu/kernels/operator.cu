@@ -50,6 +50,8 @@ INLINE Complex stream(const Complex* place) {
     return {parts.x, parts.y};
 }
 
+// Single precision leaves registers for more threads, on every card but Turing.
+#define RESIDENT_BLOCKS (sizeof(T) == 4 && __CUDA_ARCH__ != 750 ? 6 : 4)
 // Steps whose loads are in flight together.
 #define BATCH (IS_COMPLEX ? 2 : 4)
 
@@ -73,7 +75,7 @@ INLINE T strided_product(int count, const T* values, int stride, const T* __rest
     return sum;
 }
 
-KERNEL __launch_bounds__(BLOCK, sizeof(T) == 4 ? 6 : 4)
+KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
 multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restrict__ y, Finish finish) {
     T dot = 0;
     for (i64 row = thread_index(); row - warp_lane() < a.rows; row += thread_count()) {
@@ -96,7 +98,7 @@ multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restric
     if (finish.kind == DOT) grid_sum(dot, finish.total);
 }
 
-KERNEL __launch_bounds__(BLOCK, sizeof(T) == 4 ? 6 : 4)
+KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
 multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Finish finish) {
     T dot = 0;
     for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {

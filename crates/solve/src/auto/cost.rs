@@ -80,7 +80,7 @@ impl CostModel {
         });
         self.rough = Some(rough);
         // The quick look errs by a few times on meshes, and by hundreds where there are hubs.
-        let could_win = self.has_hubs || rough < 3.0 * rival;
+        let could_win = self.has_hubs || rough < rival;
         if self.planned.is_none() && could_win && rival > 2.0 * self.least_direct() {
             self.ordering = order(a, self.symmetry).ok();
             self.planned =

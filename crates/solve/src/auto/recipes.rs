@@ -165,7 +165,9 @@ pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
 
 /// The expected cost of the first multigrid attempt.
 fn multigrid_cost(analysis: &Analysis) -> f64 {
-    if analysis.is_diffusion_like() || analysis.candidates > 0 { 0.25 } else { 0.6 }
+    // Solids in three dimensions are the dearest to factorise, and mostly suit multigrid.
+    let is_solid = analysis.candidates > 0 || analysis.block >= 3;
+    if analysis.is_diffusion_like() || is_solid { 0.25 } else { 0.6 }
 }
 
 fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
