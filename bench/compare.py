@@ -166,7 +166,7 @@ def parse_arguments() -> argparse.Namespace:
         default=Path(__file__).resolve().parents[2] / "shared" / "tools",
         help="the folder of workloads.py and petsc_peer.py",
     )
-    return parser.parse_args()
+    return parser.parse_intermixed_args()
 
 
 def generate(args: argparse.Namespace, data: Path, spec: str) -> Path:
