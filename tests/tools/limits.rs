@@ -25,6 +25,29 @@ fn a_header_that_lies_is_bad_input() {
 }
 
 #[test]
+fn an_array_header_that_lies_is_bad_input() {
+    let array = "%%MatrixMarket matrix array real general\n90000 90000\n1\n2\n";
+    let scratch = Scratch::with(&[("A.mtx", array)]);
+    for line in [format!("{CAPPED} <A.mtx"), format!("cat A.mtx | {CAPPED}")] {
+        scratch.fails(&line, 2, "the file ends after 2 of the 8100000000 entries");
+    }
+}
+
+#[test]
+fn bin2mm_does_not_load_a_file_with_duplicates() {
+    // Each row holds its diagonal entry in 64 parts.
+    let (rows, parts) = (1u64 << 17, 64);
+    let offsets = (0..=rows).map(|row| row * parts);
+    let columns = (0..rows * parts).map(|entry| entry / parts);
+    let values = (0..rows * parts).map(|_| 1f64.to_bits());
+    let words = [rows].into_iter().chain(offsets).chain(columns).chain(values);
+    let scratch = Scratch::with(&[]);
+    scratch.write("A.bin", words.flat_map(u64::to_le_bytes).collect::<Vec<_>>());
+    let text = scratch.succeeds("ulimit -d 50000; bin2mm -q --threads 2 --symmetric A.bin");
+    assert!(text.ends_with("\n131072 131072 64.0\n"));
+}
+
+#[test]
 fn an_endless_line_is_bad_input() {
     let scratch = Scratch::with(&[]);
     for (start, line) in [(String::new(), 1), (format!("{BANNER}\n3 3 2\n1 1 1\n"), 4)] {

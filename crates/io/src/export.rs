@@ -12,7 +12,7 @@ use crate::matrix::{Shape, Value};
 use crate::read::{Format, open, read_input};
 use crate::source::{Input, Mapping};
 use crate::view::{Column, View};
-use crate::{Matrix, ReadOptions, market};
+use crate::{Matrix, ReadOptions, asymmetry, market};
 
 /// Writes `matrix` as a `general` MatrixMarket file that reads back bit for bit.
 pub fn write_text(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
@@ -42,7 +42,7 @@ impl TextExport {
         let mut warnings = Vec::new();
         let in_place = match &input {
             Input::Mapped(mapping) if Format::detect(mapping.bytes()) == Format::Binary => {
-                InPlace::check(mapping, symmetric, &mut warnings).map_err(named)?
+                InPlace::check(mapping, &mut warnings).map_err(named)?
             }
             _ => None,
         };
@@ -95,17 +95,10 @@ impl Content {
 fn view_of(matrix: &Matrix) -> Box<dyn AnyView + '_> {
     fn sparse<T: Value>(a: &Csr<T>) -> Box<dyn AnyView + '_> {
         let pattern = Some((a.offsets(), a.columns()));
-        Box::new(View {
-            rows: a.rows(),
-            cols: a.cols(),
-            pattern,
-            values: a.values(),
-            mapping: None,
-        })
+        Box::new(View::in_memory((a.rows(), a.cols()), pattern, a.values()))
     }
     fn dense<T: Value>(a: &Dense<T>) -> Box<dyn AnyView + '_> {
-        let (rows, cols) = (a.rows(), a.cols());
-        Box::new(View::<u32, T> { rows, cols, pattern: None, values: a.values(), mapping: None })
+        Box::new(View::in_memory((a.rows(), a.cols()), None, a.values()))
     }
     match matrix {
         Matrix::Sparse(a) => sparse(a),
@@ -129,10 +122,10 @@ impl<I: Column, T: Value> AnyView for View<'_, I, T> {
 
     fn find_symmetry(&self) -> Result<Symmetry> {
         Symmetry::Symmetric.check_shape(self.rows, self.cols).map_err(Error::invalid)?;
-        let Some((i, j)) = self.find_asymmetry(Symmetry::Symmetric) else {
+        let Some((i, j)) = asymmetry::find(self, Symmetry::Symmetric) else {
             return Ok(Symmetry::Symmetric);
         };
-        if T::IS_COMPLEX && self.find_asymmetry(Symmetry::Hermitian).is_none() {
+        if T::IS_COMPLEX && asymmetry::find(self, Symmetry::Hermitian).is_none() {
             return Ok(Symmetry::Hermitian);
         }
         let (i, j) = (i + 1, j + 1);

@@ -12,6 +12,7 @@ compile_error!("binary files are mapped as they are, which needs a little-endian
 
 mod archive;
 mod assemble;
+mod asymmetry;
 mod binary;
 mod compression;
 mod error;
@@ -20,6 +21,8 @@ mod harwell;
 mod market;
 mod matrix;
 mod memory;
+mod ordered;
+mod panels;
 mod petsc;
 mod pipeline;
 mod read;

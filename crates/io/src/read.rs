@@ -17,20 +17,15 @@ use crate::{Loaded, archive, binary, harwell, market, petsc};
 const MOST_LAYERS: usize = 4;
 
 /// How to read.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ReadOptions {
     /// Turns every warning into an error.
     pub strict: bool,
     /// Called, from any thread, with the number of further bytes of the file that have been read.
     pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
-    /// How much text a thread parses at a time. The result does not depend on it.
-    pub chunk_bytes: usize,
-}
-
-impl Default for ReadOptions {
-    fn default() -> Self {
-        Self { strict: false, progress: None, chunk_bytes: 256 << 10 }
-    }
+    /// How much text a thread parses at a time, if not what suits the source. The result does not
+    /// depend on it.
+    pub chunk_bytes: Option<usize>,
 }
 
 impl ReadOptions {

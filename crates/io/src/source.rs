@@ -13,6 +13,8 @@ use crate::{ReadOptions, memory};
 
 /// How much of a file's start is enough to tell its format.
 const HEAD_BYTES: usize = 1024;
+/// The most that a pipe of an ordinary user holds.
+pub(crate) const PIPE_BYTES: usize = 1 << 20;
 
 /// An opened file, pipe or device.
 pub(crate) enum Input {
@@ -78,7 +80,7 @@ fn widen_pipe(file: &File) {
     #[cfg(target_os = "linux")]
     // SAFETY: the descriptor is open, and the call takes no pointer.
     unsafe {
-        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_SETPIPE_SZ, 1 << 20);
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_SETPIPE_SZ, PIPE_BYTES as i32);
     }
 }
 
@@ -90,7 +92,7 @@ impl Mapping {
     /// Notes that `bytes` more have been used, and now and then unmaps all touched pages, so that
     /// a pass over a huge file stays small. Pages still in use come back from the page cache.
     pub fn used(&self, bytes: usize) {
-        const RELEASE_BYTES: usize = 32 << 20;
+        const RELEASE_BYTES: usize = 24 << 20;
         if self.used_since_release.fetch_add(bytes, Relaxed) + bytes >= RELEASE_BYTES {
             self.used_since_release.store(0, Relaxed);
             // SAFETY: a read-only file mapping has the same contents after the advice.

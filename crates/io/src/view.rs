@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
-use crate::assemble::{Symmetry, agree};
 use crate::matrix::{Shape, Value};
 use crate::source::Mapping;
 
@@ -19,6 +16,10 @@ pub(crate) struct View<'a, I, T> {
     /// The offsets and columns of a sparse matrix, both in range.
     pub pattern: Option<(&'a [usize], &'a [I])>,
     pub values: &'a [T],
+    /// Whether every row is sorted and free of duplicates.
+    pub is_canonical: bool,
+    /// The number of distinct positions that have a value.
+    pub entries: usize,
     /// The file that the slices lie in, to be told of their use.
     pub mapping: Option<&'a Mapping>,
 }
@@ -28,9 +29,21 @@ pub(crate) fn span(offsets: &[usize], row: usize) -> Range<usize> {
     offsets[row]..offsets[row + 1]
 }
 
+impl<'a, T> View<'a, u32, T> {
+    /// A matrix that reading has put in order.
+    pub fn in_memory(
+        (rows, cols): (usize, usize),
+        pattern: Option<(&'a [usize], &'a [u32])>,
+        values: &'a [T],
+    ) -> Self {
+        let entries = values.len();
+        Self { rows, cols, pattern, values, is_canonical: true, entries, mapping: None }
+    }
+}
+
 impl<I: Column, T: Value> View<'_, I, T> {
     pub fn shape(&self) -> Shape {
-        Shape { rows: self.rows, cols: self.cols, entries: self.pattern.map(|_| self.values.len()) }
+        Shape { rows: self.rows, cols: self.cols, entries: self.pattern.map(|_| self.entries) }
     }
 
     /// Notes that about so many entries and rows have been gone through.
@@ -38,33 +51,5 @@ impl<I: Column, T: Value> View<'_, I, T> {
         if let Some(mapping) = self.mapping {
             mapping.used(entries * (size_of::<I>() + size_of::<T>()) + rows * size_of::<usize>());
         }
-    }
-
-    /// The value at a position. Rows must be sorted.
-    fn get(&self, row: usize, column: usize) -> T {
-        let Some((offsets, columns)) = self.pattern else {
-            return self.values[row * self.cols + column];
-        };
-        let found =
-            columns[span(offsets, row)].binary_search_by_key(&(column as u64), |&j| j.into());
-        found.map_or(T::ZERO, |found| self.values[offsets[row] + found])
-    }
-
-    /// The first position of a square matrix whose value is not mirrored across the diagonal.
-    pub fn find_asymmetry(&self, symmetry: Symmetry) -> Option<(usize, usize)> {
-        const BLOCK: usize = 1 << 10;
-        let differs = |i, j, value| !agree(self.get(j, i), symmetry.mirror(value));
-        let in_row = |i: usize| match self.pattern {
-            Some((offsets, columns)) => span(offsets, i)
-                .map(|entry| (columns[entry].into() as usize, self.values[entry]))
-                .find_map(|(j, value)| differs(i, j, value).then_some((i, j))),
-            None => (0..=i).find_map(|j| differs(i, j, self.get(i, j)).then_some((i, j))),
-        };
-        let start = |row: usize| self.pattern.map_or(row * self.cols, |(offsets, _)| offsets[row]);
-        (0..self.rows.div_ceil(BLOCK)).into_par_iter().find_map_first(|block| {
-            let mut rows = block * BLOCK..self.rows.min((block + 1) * BLOCK);
-            self.used(start(rows.end) - start(rows.start), rows.len());
-            rows.find_map(in_row)
-        })
     }
 }

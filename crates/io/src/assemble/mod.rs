@@ -6,7 +6,7 @@ mod sort;
 mod symmetry;
 mod triplets;
 
-pub(crate) use dense::{from_columns, stored_values};
-pub(crate) use rows::Rows;
-pub(crate) use symmetry::{Symmetry, agree};
+pub(crate) use dense::{Columns, stored_values};
+pub(crate) use rows::{Rows, summed};
+pub(crate) use symmetry::Symmetry;
 pub(crate) use triplets::{RowRuns, Triplets};

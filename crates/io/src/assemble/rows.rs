@@ -77,7 +77,7 @@ impl<T: Value> Rows<T> {
                 let (column, value) = (self.columns[entry], self.values[entry]);
                 if kept > row_start && self.columns[kept - 1] == column {
                     self.values[kept - 1] += value;
-                    first.get_or_insert((row + 1, column + 1));
+                    first.get_or_insert((row, column));
                 } else {
                     (self.columns[kept], self.values[kept]) = (column, value);
                     kept += 1;
@@ -85,13 +85,12 @@ impl<T: Value> Rows<T> {
             }
             (start, self.offsets[row + 1]) = (end, kept);
         }
-        let summed = counted(self.columns.len() - kept, "duplicate entry", "duplicate entries");
+        let count = self.columns.len() - kept;
         self.columns.truncate(kept);
         self.values.truncate(kept);
         self.columns.shrink_to_fit();
         self.values.shrink_to_fit();
-        let (row, column) = first?;
-        Some(Warning::new(None, format!("summed {summed}, the first at ({row},{column})")))
+        first.map(|first| summed(count, first))
     }
 
     /// Wraps the rows.
@@ -103,6 +102,12 @@ impl<T: Value> Rows<T> {
         // SAFETY: passed on to the caller.
         T::sparse(unsafe { Csr::new_unchecked(cols, self.offsets, self.columns, self.values) })
     }
+}
+
+/// The warning for `count` duplicates, with the position from 0 of the first.
+pub(crate) fn summed(count: usize, (row, column): (usize, u32)) -> Warning {
+    let count = counted(count, "duplicate entry", "duplicate entries");
+    Warning::new(None, format!("summed {count}, the first at ({},{})", row + 1, column + 1))
 }
 
 impl<T: Value> Band<'_, T> {

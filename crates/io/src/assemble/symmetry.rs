@@ -60,7 +60,7 @@ impl Symmetry {
 }
 
 /// Equality in which NaN matches NaN.
-pub(crate) fn agree<T: Scalar>(a: T, b: T) -> bool {
+pub(super) fn agree<T: Scalar>(a: T, b: T) -> bool {
     let same = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan());
     same(a.re(), b.re()) && same(a.im(), b.im())
 }

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::rows::PARALLEL_ENTRIES;
 use super::sort::Unsorted;
-use super::{Rows, Symmetry, agree};
+use super::symmetry::agree;
+use super::{Rows, Symmetry};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::matrix::Value;
 use crate::{Matrix, memory};

@@ -4,10 +4,12 @@ use bytemuck::cast_slice;
 use rayon::prelude::*;
 
 use super::layout::{self, Survey, Values, WORD, cut_short};
+use crate::assemble::summed;
 use crate::error::{Result, Warning};
 use crate::matrix::Value;
+use crate::ordered::Ordered;
 use crate::source::Mapping;
-use crate::view::{View, span};
+use crate::view::View;
 
 const BLOCK: usize = 1 << 15;
 
@@ -17,16 +19,14 @@ pub(crate) struct InPlace {
     is_sparse: bool,
     is_complex: bool,
     count: usize,
+    is_canonical: bool,
+    /// The `count` without the duplicates.
+    entries: usize,
 }
 
 impl InPlace {
-    /// Checks the whole file. Gives `None` for one that has to be loaded after all: it has
-    /// duplicates to sum, or unsorted rows although they `must_be_sorted`.
-    pub fn check(
-        mapping: &Mapping,
-        must_be_sorted: bool,
-        warnings: &mut Vec<Warning>,
-    ) -> Result<Option<Self>> {
+    /// Checks the whole file. Gives `None` for a bare header, which the loading reader explains.
+    pub fn check(mapping: &Mapping, warnings: &mut Vec<Warning>) -> Result<Option<Self>> {
         let bytes = mapping.bytes();
         let (rows, second) = layout::header(bytes)?;
         if bytes.len() == 2 * WORD {
@@ -35,7 +35,16 @@ impl InPlace {
             let count = rows * second;
             let Values { is_complex, .. } =
                 Values::explain(bytes.len() - 2 * WORD, bytes, count, false)?;
-            return Ok(Some(Self { rows, cols: second, is_sparse: false, is_complex, count }));
+            let (cols, is_sparse, is_canonical, entries) = (second, false, true, count);
+            return Ok(Some(Self {
+                rows,
+                cols,
+                is_sparse,
+                is_complex,
+                count,
+                is_canonical,
+                entries,
+            }));
         }
 
         let (offsets, rest) = split_words::<usize>(&bytes[WORD..], rows + 1, "offsets")?;
@@ -49,7 +58,8 @@ impl InPlace {
             narrow.resize(wide.len(), 0);
             layout::narrow(wide, narrow)?;
             mapping.used(2 * size_of_val(wide));
-            let mut survey = Survey::of(narrow, block * BLOCK, offsets);
+            let mut survey =
+                Survey::of(narrow, block * BLOCK, offsets, |bytes| mapping.used(bytes));
             survey.disordered |= Survey::seam(columns, block * BLOCK, offsets);
             Ok(survey)
         };
@@ -59,10 +69,17 @@ impl InPlace {
         let values = Values::explain(rest.len(), rest, count, true)?;
         let cols = values.settle_cols(rows, survey.needed_cols, warnings)?;
 
-        if survey.disordered && (must_be_sorted || has_duplicates(mapping, offsets, columns)) {
-            return Ok(None);
+        let (is_sparse, is_complex, is_canonical) = (true, values.is_complex, !survey.disordered);
+        let mut file =
+            Self { rows, cols, is_sparse, is_complex, count, is_canonical, entries: count };
+        if !is_canonical {
+            // Only the positions matter here, so any doubles serve as values.
+            let view = file.view::<f64>(mapping);
+            let mut ordered = Ordered::new(&view);
+            file.entries = ordered.by_ref().count();
+            warnings.extend(ordered.first_duplicate.map(|at| summed(count - file.entries, at)));
         }
-        Ok(Some(Self { rows, cols, is_sparse: true, is_complex: values.is_complex, count }))
+        Ok(Some(file))
     }
 
     pub fn is_complex(&self) -> bool {
@@ -72,12 +89,12 @@ impl InPlace {
     /// The matrix in the `mapping` that was checked.
     pub fn view<'a, T: Value>(&self, mapping: &'a Mapping) -> View<'a, u64, T> {
         let words = |first: usize, count: usize| &mapping.bytes()[first * WORD..][..count * WORD];
-        let (rows, cols, count) = (self.rows, self.cols, self.count);
+        let Self { rows, cols, count, is_canonical, entries, .. } = *self;
         let pattern = (self.is_sparse)
             .then(|| (cast_slice(words(1, rows + 1)), cast_slice(words(rows + 2, count))));
         let first_value = if self.is_sparse { rows + 2 + count } else { 2 };
         let values = cast_slice(words(first_value, count * T::DOUBLES));
-        View { rows, cols, pattern, values, mapping: Some(mapping) }
+        View { rows, cols, pattern, values, is_canonical, entries, mapping: Some(mapping) }
     }
 }
 
@@ -88,18 +105,4 @@ fn split_words<'a, T: bytemuck::Pod>(
 ) -> Result<(&'a [T], &'a [u8])> {
     let split = bytes.split_at_checked(count.saturating_mul(WORD));
     split.map(|(words, rest)| (cast_slice(words), rest)).ok_or_else(|| cut_short(part))
-}
-
-fn has_duplicates(mapping: &Mapping, offsets: &[usize], columns: &[u64]) -> bool {
-    let rows = offsets.len() - 1;
-    (0..rows.div_ceil(BLOCK)).into_par_iter().any(|block| {
-        let mut rows = block * BLOCK..rows.min((block + 1) * BLOCK);
-        mapping.used((offsets[rows.end] - offsets[rows.start] + BLOCK) * WORD);
-        let mut sorted = Vec::new();
-        rows.any(|row| {
-            columns[span(offsets, row)].clone_into(&mut sorted);
-            sorted.sort_unstable();
-            sorted.windows(2).any(|pair| pair[0] == pair[1])
-        })
-    })
 }

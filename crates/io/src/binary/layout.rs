@@ -102,17 +102,22 @@ pub(super) struct Survey {
 
 impl Survey {
     /// Surveys `columns`, which start at entry `first` of a matrix with these checked `offsets`.
-    pub fn of(columns: &[u32], first: usize, offsets: &[usize]) -> Self {
+    /// `passed` hears of the bytes of offsets gone through, which empty rows can make very many.
+    pub fn of(columns: &[u32], first: usize, offsets: &[usize], passed: impl Fn(usize)) -> Self {
         let Some(&largest) = columns.iter().max() else { return Self::default() };
         // Counting all descents vectorises. In sorted rows, each is at the start of a row.
         let pairs = columns.iter().zip(&columns[1..]);
         let descents: u32 = pairs.map(|(left, right)| u32::from(left >= right)).sum();
         let (mut at_starts, mut previous) = (0, first);
         let starts = &offsets[offsets.partition_point(|&start| start <= first)..];
-        for &start in starts.iter().take_while(|&&start| start < first + columns.len()) {
-            let descends = columns[start - first - 1] >= columns[start - first];
-            at_starts += u32::from(descends & (start != previous));
-            previous = start;
+        let end = first + columns.len();
+        for starts in starts.chunks(1 << 12).take_while(|starts| starts[0] < end) {
+            for &start in starts.iter().take_while(|&&start| start < end) {
+                let descends = columns[start - first - 1] >= columns[start - first];
+                at_starts += u32::from(descends & (start != previous));
+                previous = start;
+            }
+            passed(size_of_val(starts));
         }
         Self { needed_cols: u64::from(largest) + 1, disordered: descents != at_starts }
     }

@@ -139,7 +139,7 @@ impl Words<'_, '_> {
                             (share * SHARE + block * BLOCK, &mut wide[..columns.len()]);
                         read_at(mapping, start + first * WORD, wide, options)?;
                         layout::narrow(wide, columns)?;
-                        survey = survey.join(Survey::of(columns, first, offsets));
+                        survey = survey.join(Survey::of(columns, first, offsets, drop));
                     }
                     Ok(survey)
                 };
@@ -153,7 +153,7 @@ impl Words<'_, '_> {
                 stream(reader, count, |wide| {
                     block.resize(wide.len(), 0);
                     layout::narrow(wide, &mut block)?;
-                    survey = survey.join(Survey::of(&block, columns.len(), offsets));
+                    survey = survey.join(Survey::of(&block, columns.len(), offsets, drop));
                     memory::append(&mut columns, &block, Some(count))
                 })?;
                 if columns.len() < count {

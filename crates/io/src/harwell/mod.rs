@@ -4,7 +4,7 @@ mod fortran;
 
 use sparsum_matrix::Complex64;
 
-use crate::assemble::{self, Symmetry, Triplets};
+use crate::assemble::{Columns, Symmetry, Triplets};
 use crate::error::{Error, Result, Warning, quoted};
 use crate::matrix::Value;
 use crate::text::lines::{Text, fields, lines};
@@ -131,9 +131,9 @@ fn read_body<T: Value>(
             if is_pattern { header.formats.len().max(3) - 1 } else { 3 },
             "right-hand side",
         )?;
-        let values = read_values::<T>(text, format, rows * sides, &mut warnings)?;
-        rhs =
-            Some(assemble::from_columns((rows, sides), Symmetry::General, values, &mut warnings)?);
+        let mut table = Columns::new((rows, sides), Symmetry::General);
+        table.extend(&read_values::<T>(text, format, rows * sides, &mut warnings)?)?;
+        rhs = Some(table.finish(&mut warnings)?);
     }
     let triplets = Triplets::from_parts(row_indices, columns, values);
     // SAFETY: the rows were checked above, the columns are positions among `cols` pointers, and

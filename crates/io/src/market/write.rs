@@ -5,17 +5,13 @@ use std::ops::Range;
 
 use crate::assemble::Symmetry;
 use crate::matrix::Value;
+use crate::ordered::Ordered;
+use crate::panels::Panels;
 use crate::pipeline;
-use crate::view::{Column, View, span};
+use crate::view::{Column, View};
 
 /// The entries in a job: their text stays in a core's own cache.
 const JOB_ENTRIES: usize = 1 << 13;
-
-#[derive(Default)]
-struct Job {
-    entries: Range<usize>,
-    text: Vec<u8>,
-}
 
 /// Writes the whole matrix if `symmetry` is general, and else its lower triangle.
 pub(crate) fn write<I: Column, T: Value>(
@@ -26,81 +22,104 @@ pub(crate) fn write<I: Column, T: Value>(
     let (rows, cols, lower_only) = (view.rows, view.cols, symmetry != Symmetry::General);
     let kind = format!("{} {}", if T::IS_COMPLEX { "complex" } else { "real" }, symmetry.name());
     let header = match view.pattern {
-        Some(pattern) => {
-            let entries = if lower_only { count_lower(view, pattern) } else { view.values.len() };
+        Some(_) => {
+            let entries =
+                if lower_only { Ordered::new(view).filter(is_lower).count() } else { view.entries };
             format!("%%MatrixMarket matrix coordinate {kind}\n{rows} {cols} {entries}\n")
         }
         None => format!("%%MatrixMarket matrix array {kind}\n{rows} {cols}\n"),
     };
     out.write_all(header.as_bytes())?;
 
-    let mut next = 0;
-    let fill = |job: &mut Job| {
-        job.entries = next..view.values.len().min(next + JOB_ENTRIES);
-        next = job.entries.end;
-        Ok(!job.entries.is_empty())
-    };
-    let format = |job: &mut Job| {
-        job.text.clear();
-        match view.pattern {
-            Some(pattern) => sparse_lines(view, pattern, lower_only, job),
-            None => dense_lines(view, lower_only, job),
+    match view.pattern {
+        Some(pattern) if view.is_canonical => {
+            let mut next = 0;
+            let fill = |entries: &mut Range<usize>| {
+                *entries = next..view.entries.min(next + JOB_ENTRIES);
+                next = entries.end;
+                Ok(entries.start < next)
+            };
+            write_jobs(out, fill, |entries, text| {
+                sparse_lines(view, pattern, lower_only, entries, text)
+            })
         }
-    };
-    pipeline::run(fill, format, |job| out.write_all(&job.text))
+        Some(_) => {
+            let mut all = Ordered::new(view).filter(|entry| !lower_only || is_lower(entry));
+            let fill = |entries: &mut Vec<(u32, u32, T)>| {
+                entries.clear();
+                entries.extend(all.by_ref().take(JOB_ENTRIES));
+                Ok(!entries.is_empty())
+            };
+            write_jobs(out, fill, |entries, text| {
+                for &(row, column, value) in entries {
+                    push_entry(text, itoa::Buffer::new().format(row + 1), column, value);
+                }
+            })
+        }
+        None => {
+            let mut panels = Panels::new(view, lower_only);
+            let fill =
+                |values: &mut Vec<T>| panels.fill(values, JOB_ENTRIES).map(|()| !values.is_empty());
+            write_jobs(out, fill, |values, text| {
+                values.iter().for_each(|&value| push_value(text, value))
+            })
+        }
+    }
 }
 
-fn count_lower<I: Column, T: Value>(
-    view: &View<I, T>,
-    (offsets, columns): (&[usize], &[I]),
-) -> usize {
-    let in_row = |row| {
-        let columns = &columns[span(offsets, row)];
-        view.used(columns.len(), 1);
-        columns.iter().filter(|&&column| column.into() <= row as u64).count()
-    };
-    (0..view.rows).map(in_row).sum()
+fn is_lower<T>(&(row, column, _): &(u32, u32, T)) -> bool {
+    column <= row
+}
+
+/// Writes the text of each job in turn, until `fill` gives `false`.
+fn write_jobs<J: Default + Send>(
+    out: &mut dyn Write,
+    mut fill: impl FnMut(&mut J) -> io::Result<bool>,
+    format: impl Fn(&J, &mut Vec<u8>) + Sync,
+) -> io::Result<()> {
+    pipeline::run(
+        |(job, _): &mut (J, Vec<u8>)| fill(job),
+        |(job, text)| {
+            text.clear();
+            format(job, text);
+        },
+        |(_, text)| out.write_all(text),
+    )
 }
 
 fn sparse_lines<I: Column, T: Value>(
     view: &View<I, T>,
     (offsets, columns): (&[usize], &[I]),
     lower_only: bool,
-    Job { entries, text }: &mut Job,
+    entries: &Range<usize>,
+    text: &mut Vec<u8>,
 ) {
-    let (mut row_digits, mut column_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
-    let first = offsets.partition_point(|&offset| offset <= entries.start) - 1;
-    let mut row = first;
+    const ROWS_A_NOTE: usize = 1 << 12;
+    let mut row_digits = itoa::Buffer::new();
+    let mut row = offsets.partition_point(|&offset| offset <= entries.start) - 1;
     while offsets[row] < entries.end {
-        let prefix = row_digits.format(row as u32 + 1).as_bytes();
+        let prefix = row_digits.format(row as u32 + 1);
         let span = offsets[row].max(entries.start)..offsets[row + 1].min(entries.end);
         for (&column, &value) in columns[span.clone()].iter().zip(&view.values[span]) {
-            let column: u64 = column.into();
-            if lower_only && column > row as u64 {
-                continue;
+            if !lower_only || column.into() <= row as u64 {
+                push_entry(text, prefix, column.into() as u32, value);
             }
-            text.extend_from_slice(prefix);
-            text.push(b' ');
-            text.extend_from_slice(column_digits.format(column as u32 + 1).as_bytes());
-            text.push(b' ');
-            push_value(text, value);
         }
         row += 1;
-    }
-    view.used(entries.len(), row - first);
-}
-
-fn dense_lines<I: Column, T: Value>(view: &View<I, T>, lower_only: bool, job: &mut Job) {
-    for position in job.entries.clone() {
-        let (row, column) = (position % view.rows, position / view.rows);
-        if !lower_only || column <= row {
-            push_value(&mut job.text, view.values[row * view.cols + column]);
+        if row.is_multiple_of(ROWS_A_NOTE) {
+            view.used(0, ROWS_A_NOTE);
         }
     }
-    // A narrow matrix is swept once for each column. A wide one would fault at every value.
-    if view.cols <= 64 {
-        view.used(job.entries.len() * view.cols, 0);
-    }
+    view.used(entries.len(), 0);
+}
+
+#[inline(always)]
+fn push_entry<T: Value>(text: &mut Vec<u8>, row: &str, column: u32, value: T) {
+    text.extend_from_slice(row.as_bytes());
+    text.push(b' ');
+    text.extend_from_slice(itoa::Buffer::new().format(column + 1).as_bytes());
+    text.push(b' ');
+    push_value(text, value);
 }
 
 #[inline(always)]

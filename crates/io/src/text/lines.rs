@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::ReadOptions;
 use crate::error::{Error, Result};
-use crate::source::{self, Mapping, Source};
+use crate::source::{self, Mapping, PIPE_BYTES, Source};
 
 /// Keeps an endless line from filling the memory.
 const LONGEST_LINE: usize = 16 << 20;
@@ -87,7 +87,9 @@ impl<'a> Text<'a> {
 
 impl<'a> Feed<'a> {
     fn next(&mut self, chunk: &mut Chunk<'a>) -> Result<bool> {
-        let mut wanted = self.options.chunk_bytes.clamp(1, LONGEST_LINE);
+        // Emptying a whole pipe at once wakes its writer less often.
+        let usual = if let Source::Stream(_) = self.source { PIPE_BYTES } else { 256 << 10 };
+        let mut wanted = self.options.chunk_bytes.unwrap_or(usual).clamp(1, LONGEST_LINE);
         chunk.range = 0..0;
         while chunk.range.is_empty() && !self.ended {
             let (window, is_last) = match &mut self.source {

@@ -1,7 +1,7 @@
 //! The binary layouts, sound and damaged.
 
 use sparsum_io::{Matrix, ReadOptions, TextExport};
-use sparsum_matrix::Csr;
+use sparsum_matrix::{Csr, Dense};
 
 use crate::support::*;
 
@@ -56,6 +56,58 @@ fn disorder_is_found_at_the_seam_between_blocks() {
         Matrix::Sparse(Csr::from_rows(count, [entries]).unwrap())
     };
     reads_as(binary_of(&row(columns)), &row((0..count).collect()), &[]);
+}
+
+#[test]
+fn disordered_rows_of_any_length_are_exported_as_they_would_be_loaded() {
+    let mut random = Random(5);
+    for (rows, length, cols) in [(3000, 9, 12), (2, 900_000, 700_000)] {
+        let offsets = (0..=rows).map(|row| row * length);
+        let columns: Vec<_> =
+            (0..rows * length).map(|_| random.below(cols as usize) as i64).collect();
+        let values: Vec<_> = columns.iter().map(|_| 1.0 / (1 + random.below(999)) as f64).collect();
+        let bytes =
+            file(&[rows].into_iter().chain(offsets).chain(columns).collect::<Vec<_>>(), &values);
+        with_file(&bytes, |path| {
+            let options = ReadOptions::default();
+            let loaded = sparsum_io::read(path, &options).unwrap();
+            let export = TextExport::open(path, &options, false).unwrap();
+            assert_eq!(export.warnings(), loaded.warnings);
+            assert_eq!(export.shape(), loaded.matrix.shape());
+            assert!(exported(&bytes, false).unwrap() == text_of(&loaded.matrix));
+        });
+    }
+}
+
+#[test]
+fn symmetry_is_judged_after_duplicates_are_summed() {
+    let halves = |last| file(&[2, 0, 3, 4, 1, 0, 1, 0], &[0.5, 7.0, 1.5, last]);
+    assert!(exported(&halves(2.0), true).unwrap().ends_with(b"2 2 2\n1 1 7.0\n2 1 2.0\n"));
+    assert!(exported(&halves(1.5), true).unwrap_err().ends_with("(1,2) and (2,1) differ"));
+}
+
+#[test]
+fn the_first_asymmetry_is_found_anywhere() {
+    let n = 200_000;
+    let row = |i: usize| {
+        let value = if [70_001, 90_000].contains(&i) { 1.0 + f64::EPSILON } else { 1.0 };
+        [(n - 1 - i, value)]
+    };
+    let bytes = binary_of(&Matrix::Sparse(Csr::from_rows(n, (0..n).map(row)).unwrap()));
+    assert!(exported(&bytes, true).unwrap_err().contains("(70002,129999) and"));
+}
+
+#[test]
+fn dense_files_of_any_shape_are_turned_both_ways() {
+    for (rows, cols, symmetric) in
+        [(1500, 1500, true), (1_100_000, 2, false), (3, 800_000, false), (9000, 250, false)]
+    {
+        let entry =
+            |i: usize, j: usize| (if symmetric { i * j + i + j } else { i * cols + j }) as f64;
+        let matrix = Matrix::Dense(Dense::from_fn(rows, cols, entry));
+        let text = exported(&binary_of(&matrix), symmetric).unwrap();
+        reads_as(text, &matrix, &[]);
+    }
 }
 
 #[test]
