@@ -1,5 +1,7 @@
 //! `solve` on array files. Each case runs on the CPU, and in both precisions on a GPU.
 
+use std::cmp::Ordering;
+
 use sparsum::Complex64;
 use sparsum_solve::seam::random_unit;
 
@@ -92,6 +94,13 @@ fn explains_each_miss(how: &str) {
     let scratch = system(&a, &random(50, 1, true));
     let missed = report(&scratch, &format!("{how} A.mtx"), 1);
     assert!(missed["status"] == "singular" && missed["singular_pivot"] == 31, "{missed}");
+    // Singular to working precision, although every pivot is one.
+    let steep = matrix(80, 80, |i, j| match i.cmp(&j) {
+        Ordering::Less => (-0.9 - 0.1 * random_unit(i * 80 + j, 1)).into(),
+        Ordering::Equal => 1.0.into(),
+        Ordering::Greater => 0.0.into(),
+    });
+    system(&steep, &random(80, 1, false)).fails(&solve, 1, "singular matrix: pivot ");
 }
 
 fn every_case(how: &str) {
@@ -140,6 +149,14 @@ fn the_report_repeats_the_run_at_any_thread_count() {
     );
     assert_eq!(scratch.text("x.mtx"), scratch.text("y.mtx"));
     assert!(scratch.succeeds("solve A.mtx").contains("GFLOP/s\nIterations: 1\nError: "));
+}
+
+#[test]
+fn the_report_has_every_field_of_a_sparse_one() {
+    let scratch = small("4 1 1 3");
+    let [dense, sparse] =
+        ["", "--method iterative"].map(|how| report(&scratch, &format!("A.mtx {how}"), 0));
+    assert!(sparse.as_object().unwrap().keys().all(|key| dense.get(key).is_some()), "{dense}");
 }
 
 #[test]

@@ -1,14 +1,13 @@
 //! An array file by dense LU.
 
-mod report;
 mod settings;
 
 use std::io::{self, Write};
 use std::time::Instant;
 
-use sparsum::{Backend, Complex64, Dense, Error, Event, Family};
+use sparsum::{Backend, Complex64, Dense, Error, Event, Family, Report, Status};
 use sparsum_cli::{Exit, Failure, Output};
-use sparsum_direct::dense::{self as lu, Goal, Host, Precision, Rows, Solver, operations};
+use sparsum_direct::dense::{self as lu, Goal, Host, Pivot, Precision, Rows, Solver, operations};
 use sparsum_gpu::DenseCard;
 use sparsum_matrix::Scalar;
 use sparsum_solve::Cpu;
@@ -16,10 +15,9 @@ use sparsum_solve::seam::Storage;
 
 use crate::args::{Args, BackendChoice, Request};
 use crate::machine::Machine;
-use crate::report::{Timings, describe};
+use crate::report::{Summary, Timings, describe};
 use crate::system::{Files, Stored, System};
 use crate::{failure, miss, print_report, write_solutions};
-use report::{Run, Summary};
 pub use settings::{Settings, describe_parameter};
 
 /// What one host thread computes while a GPU and its libraries start.
@@ -84,10 +82,11 @@ impl Job<'_> {
         }
         let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
         let (backend, result) = self.solve(&system, machine, &mut timings)?;
-        let (solutions, run) = result.map_err(|error| match error {
-            Error::Input(cause) => Failure::bad_input(format!("{name}: {cause}")),
-            other => failure(other),
-        })?;
+        let Solved { solutions, reports, factor_seconds, suspect } =
+            result.map_err(|error| match error {
+                Error::Input(cause) => Failure::bad_input(format!("{name}: {cause}")),
+                other => failure(other),
+            })?;
 
         let (writing, stdout_is_taken) =
             (Instant::now(), output.as_ref().is_some_and(Output::is_stdout));
@@ -98,14 +97,26 @@ impl Job<'_> {
         (timings.write, timings.total) =
             (writing.elapsed().as_secs_f64(), start.elapsed().as_secs_f64());
 
-        let cuda = if let Backend::Cuda(cuda) = &backend { Some(cuda) } else { None };
-        let summary =
-            Summary { name, side, is_complex: T::IS_COMPLEX, cuda, goal: self.goal, run, timings };
-        summary.warning().inspect(|warning| args.common.warn(format!("{name}: {warning}")));
-        let missed = summary
-            .first_miss()
-            .map(|(column, advice)| miss(column, system.columns.len(), &advice));
-        let printed = print_report(args, stdout_is_taken, summary.json(), summary.text());
+        let warning = reports.iter().find_map(|report| report.warnings.first());
+        warning.inspect(|warning| args.common.warn(format!("{name}: {warning}")));
+        let summary = Summary {
+            name,
+            rows: side,
+            entries: side * side,
+            is_complex: T::IS_COMPLEX,
+            backend: &backend,
+            reports: &reports,
+            timings,
+        };
+        let rate = operations(side, T::IS_COMPLEX) / factor_seconds / 1e9;
+        let mut json = summary.json();
+        json["factor_seconds"] = factor_seconds.into();
+        json["gflops"] = rate.into();
+        json["singular_pivot"] = suspect.map(|pivot| pivot.column + 1).into();
+        let text = summary.text_with(Some(format!("{factor_seconds:.3} s, {rate:.1} GFLOP/s")));
+        let missed = reports.iter().position(|report| report.status != Status::Converged);
+        let missed = missed.map(|column| miss(column, reports.len(), &reports[column].advice));
+        let printed = print_report(args, stdout_is_taken, json, text);
         std::mem::forget((system, backend));
         missed.map_or(printed, Err)
     }
@@ -159,8 +170,9 @@ impl Job<'_> {
         let mut matrix = card.upload(&system.a)?;
         let upload = start.elapsed().as_secs_f64();
         let faster = card.faster_precision(system.a.rows(), T::IS_COMPLEX, system.columns.len());
-        let (solutions, run) = self.fastest(system, &mut matrix, self.named.unwrap_or(faster))?;
-        Ok((solutions, Run { upload, ..run }))
+        let mut solved = self.fastest(system, &mut matrix, self.named.unwrap_or(faster))?;
+        solved.reports[0].seconds.upload = upload;
+        Ok(solved)
     }
 
     fn fastest<T: Stored>(
@@ -172,7 +184,7 @@ impl Job<'_> {
         let first = self.once(system, machine, precision, self.args.verbose)?;
         (1..self.args.repeat).try_fold(first, |best, _| {
             let next = self.once(system, machine, precision, false)?;
-            Ok(if next.1.setup + next.1.solve < best.1.setup + best.1.solve { next } else { best })
+            Ok(if next.seconds() < best.seconds() { next } else { best })
         })
     }
 
@@ -184,31 +196,39 @@ impl Job<'_> {
         speaks: bool,
     ) -> Result<Solved<T>, Error> {
         let say = |event| _ = speaks.then(|| io::stderr().write_all(describe(event).as_bytes()));
-        say(Event::Setup(report::method(precision)));
+        say(Event::Setup(precision.method()));
         let start = Instant::now();
-        let rows = Rows::new(&machine.row_sizes()?).map_err(|row| bad_row(&system.a, row))?;
+        let mut rows = Rows::new(&machine.row_sizes()?).map_err(|row| bad_row(&system.a, row))?;
+        rows.weigh_symmetrically(&system.a);
         let analysis = start.elapsed().as_secs_f64();
         let mut solver = Solver::new(machine, &rows, Some(&system.a), precision)?;
         let mut observer = |count, residual| say(Event::Iteration(count, residual));
         let found =
             solver.solve(&system.columns, system.guesses.as_deref(), self.goal, &mut observer)?;
-        let (solutions, columns) = found.into_iter().map(|one| (one.x, one.attempts)).unzip();
-        let setup = analysis + solver.setup_seconds;
-        let run = Run {
-            columns,
-            first_precision: precision,
-            lost_pivot: solver.lost_pivot,
-            factor: solver.factor_seconds,
-            upload: 0.0,
-            analysis,
-            setup,
-            solve: start.elapsed().as_secs_f64() - setup,
-        };
-        Ok((solutions, run))
+        let mut reports: Vec<_> =
+            found.iter().map(|one| Report::of_dense(one, self.goal, precision)).collect();
+        let seconds = &mut reports[0].seconds;
+        (seconds.analysis, seconds.setup) = (analysis, analysis + solver.setup_seconds);
+        seconds.solve = start.elapsed().as_secs_f64() - seconds.setup;
+        let suspect = found.iter().find_map(|one| one.suspect);
+        let solutions = found.into_iter().map(|one| one.x).collect();
+        Ok(Solved { solutions, reports, factor_seconds: solver.factor_seconds, suspect })
     }
 }
 
-type Solved<T> = (Vec<Vec<T>>, Run);
+/// One factorisation and its solves. The first report has the times of all.
+struct Solved<T> {
+    solutions: Vec<Vec<T>>,
+    reports: Vec<Report>,
+    factor_seconds: f64,
+    suspect: Option<Pivot>,
+}
+
+impl<T> Solved<T> {
+    fn seconds(&self) -> f64 {
+        self.reports[0].seconds.setup + self.reports[0].seconds.solve
+    }
+}
 
 fn bad_row<T: Scalar>(a: &Dense<T>, row: usize) -> Error {
     let (values, row) = (a.row(row), row + 1);

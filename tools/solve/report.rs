@@ -80,12 +80,17 @@ impl Summary<'_> {
             "advice": worst.advice,
             "columns": self.reports.iter().map(column).collect::<Value>(),
             "analysis_seconds": self.reports[0].seconds.analysis,
-        "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
+            "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
             "seconds": self.seconds().into_iter().collect::<Value>(),
         })
     }
 
     pub fn text(&self) -> String {
+        self.text_with(None)
+    }
+
+    /// The text, with a line on the `factors` of dense LU.
+    pub fn text_with(&self, factors: Option<String>) -> String {
         let (worst, mut text) = (self.worst(), String::new());
         let mut line = |label: &str, content: String| _ = writeln!(text, "{label:<12}{content}");
         let field = if self.is_complex { "complex" } else { "real" };
@@ -127,6 +132,7 @@ impl Summary<'_> {
                 ),
             );
         }
+        factors.into_iter().for_each(|factors| line("Factors:", factors));
         line("Iterations:", self.iterations().to_string());
         line("Error:", format!("{:.3e}", worst.residual));
         line("Status:", worst.status.name().replace('_', " "));

@@ -27,6 +27,7 @@ mod frontal;
 mod graph;
 mod incomplete;
 mod matching;
+mod measure;
 mod ordering;
 mod plan;
 mod scaling;
@@ -38,6 +39,7 @@ pub use factorization::Factorization;
 pub use field::Field;
 pub use incomplete::{Incomplete, ilu0, ilut};
 pub use matching::{Matching, match_diagonal};
+pub use measure::{HIDDEN_ROW_SLACK, Measure};
 pub use ordering::reverse_cuthill_mckee;
 pub use plan::{Plan, Symmetry};
 

@@ -10,7 +10,7 @@ mod rows;
 mod solver;
 
 pub use host::Host;
-pub use rows::{Measure, RowSize, Rows};
+pub use rows::{RowSize, Rows};
 pub use solver::{Attempt, Ending, Goal, Pivot, Solution, Solver};
 use sparsum_matrix::Scalar;
 
@@ -29,6 +29,14 @@ impl Precision {
         match self {
             Self::Double => "double",
             Self::Mixed => "mixed",
+        }
+    }
+
+    /// The name of the method with such factors.
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Double => "dense lu",
+            Self::Mixed => "dense lu, mixed precision",
         }
     }
 }

@@ -1,18 +1,24 @@
 //! Refines a solution until it is as good as double precision allows, and gives up mixed
 //! precision when that fails.
 
+use std::fmt;
 use std::time::Instant;
 
 use sparsum_matrix::{Dense, Scalar};
 
 use super::correction::{Step, correct, first_steps};
-use super::{Machine, Measure, Precision, Rows, compensated};
+use super::rows::rounding_floor;
+use super::{Machine, Precision, Rows, compensated};
+use crate::Measure;
 
 /// The most substitutions in one correction with mixed-precision factors.
 const MIXED_STEPS: usize = 30;
 
 /// The right-hand sides that share a pass over the factors.
 const BATCH: usize = 512;
+
+/// A solution is useless when rounding in `A x` is this share of `b`.
+const SWAMPING_NOISE: f64 = 1e-4;
 
 /// When a solve is done.
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +38,13 @@ pub struct Pivot {
     pub size: f64,
 }
 
+impl fmt::Display for Pivot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pivot {} is ", self.column + 1)?;
+        if self.size == 0.0 { write!(f, "zero") } else { write!(f, "{:.1e} of its row", self.size) }
+    }
+}
+
 /// Why a refinement stopped.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -39,12 +52,8 @@ pub enum Ending {
     Converged,
     /// The limit on substitutions came first.
     OutOfIterations,
-    /// The tolerance is missed, and this pivot is zero or lost in rounding.
-    Singular(Pivot),
-    /// The tolerance is missed, although the backward error is that of rounding.
-    PrecisionLimit,
-    /// The factors are too inexact to refine with.
-    Stagnation,
+    /// The residual stopped falling, or the factors have a zero pivot.
+    Stalled,
 }
 
 /// The work with one factorisation on one right-hand side.
@@ -56,6 +65,10 @@ pub struct Attempt {
     pub iterations: usize,
     /// The quality of the best solution so far.
     pub measure: Measure,
+    /// Its `‖b - A x‖₂ / (‖A‖_F ‖x‖₂ + ‖b‖₂)`, with every row scaled to a largest entry of one.
+    pub backward: f64,
+    /// Whether the last iterate was as exact as rounding allows, and yet too huge to solve anything.
+    is_swamped: bool,
     /// Why it stopped.
     pub ending: Ending,
 }
@@ -66,6 +79,10 @@ pub struct Solution<T> {
     pub x: Vec<T>,
     /// The attempts in order. The last one describes `x`.
     pub attempts: Vec<Attempt>,
+    /// The residual that rounding alone may leave, if refinement stalled; otherwise zero.
+    pub floor: f64,
+    /// The pivot that shows the matrix to be singular to working precision.
+    pub suspect: Option<Pivot>,
 }
 
 /// A factored matrix.
@@ -76,7 +93,8 @@ pub struct Solver<'a, T, E> {
     /// The arithmetic of the present factors.
     pub precision: Precision,
     /// The first of their pivots that cannot be told from zero.
-    pub lost_pivot: Option<Pivot>,
+    lost_pivot: Option<Pivot>,
+    least_pivot: Option<Pivot>,
     /// Whether they can be substituted with.
     is_usable: bool,
     /// The time of their elimination alone.
@@ -101,6 +119,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
             on_host,
             precision,
             lost_pivot,
+            least_pivot: None,
             is_usable,
             factor_seconds,
             setup_seconds,
@@ -114,6 +133,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         let noise = 4.0 * factored.pivots.len() as f64 * f64::EPSILON;
         let mut pivots =
             factored.pivots.iter().zip(0..).map(|(&size, column)| Pivot { column, size });
+        self.least_pivot = pivots.clone().min_by(|a, b| a.size.abs().total_cmp(&b.size.abs()));
         self.lost_pivot = pivots.find(|pivot| pivot.size <= noise);
         self.is_usable = factored.pivots.iter().all(|size| size.is_finite() && *size > 0.0);
         self.factor_seconds = factored.seconds;
@@ -165,7 +185,12 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
             let mut observer = |count, residual| observer(spent + count, residual);
             attempts.push(self.refine(b, &mut x, None, goal, &mut observer)?);
         }
-        Ok(Solution { x, attempts })
+        let has_stalled = attempts.last().is_some_and(|last| last.ending == Ending::Stalled);
+        let floor = self.on_host.filter(|_| has_stalled).map_or(0.0, |a| rounding_floor(a, &x, b));
+        let has_blown_up = has_stalled && attempts.last().is_some_and(|last| last.is_swamped);
+        // Partial pivoting need not show a singular matrix in one tiny pivot.
+        let suspect = self.lost_pivot.or(self.least_pivot.filter(|_| has_blown_up));
+        Ok(Solution { x, attempts, floor, suspect })
     }
 
     /// The residual of `x` and its measure, from the product `A x` if that is known.
@@ -175,7 +200,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         x: &[T],
         known: Option<Vec<T>>,
         goal: Goal,
-    ) -> Result<(Vec<T>, Measure), E> {
+    ) -> Result<(Vec<T>, (Measure, f64)), E> {
         let mut r = b.to_vec();
         if x.iter().any(|&value| value != T::ZERO) {
             let product = known.map_or_else(|| self.machine.multiply(x), Ok)?;
@@ -184,7 +209,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         let mut measure = self.rows.measure(b, x, &r);
         // The huge "solution" of a singular system can leave a small residual by accident.
         let is_doubtful =
-            measure.error() <= goal.tolerance && self.rows.noise(b, x) > 0.1 * goal.tolerance;
+            measure.0.error() <= goal.tolerance && self.rows.noise(b, x) > 0.1 * goal.tolerance;
         if let Some(a) = self.on_host.filter(|_| is_doubtful) {
             r = compensated::residual(a, x, b);
             measure = self.rows.measure(b, x, &r);
@@ -207,36 +232,39 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
             Precision::Mixed => (MIXED_STEPS, 2.0 * f64::EPSILON),
         };
         let meets = |measure: Measure| measure.error() <= goal.tolerance;
-        let is_done = |measure: Measure| meets(measure) && measure.backward <= accurate;
+        let is_done = |(measure, backward)| meets(measure) && backward <= accurate;
         let (mut x, mut iterations, mut has_stalled) = (best.clone(), 0, !self.is_usable);
-        let (mut r, mut measure) = self.judge(b, &x, None, goal)?;
-        let mut latest = measure;
-        while !is_done(measure) && !has_stalled && iterations < goal.max_iterations {
-            let (allowed, before) = (steps.min(goal.max_iterations - iterations), latest);
+        let (mut r, mut kept) = self.judge(b, &x, None, goal)?;
+        let mut latest = kept;
+        while !is_done(kept) && !has_stalled && iterations < goal.max_iterations {
+            let (allowed, before) = (steps.min(goal.max_iterations - iterations), latest.1);
             let mut known = None;
             match first.take() {
                 Some([step, product]) => (x, known, iterations) = (step, Some(product), 1),
                 None => iterations += correct(self.machine, self.rows, &mut x, &r, allowed)?,
             }
             (r, latest) = self.judge(b, &x, known, goal)?;
-            observer(iterations, latest.residual);
-            if latest.error() < measure.error() || is_done(latest) {
-                (*best, measure) = (x.clone(), latest);
+            let (measure, backward) = latest;
+            observer(iterations, measure.residual);
+            if measure.error() < kept.0.error() || is_done(latest) {
+                (*best, kept) = (x.clone(), latest);
             }
             // Thirty steps that gain little cost more than factoring again.
             let gain = if allowed == MIXED_STEPS { 1e-2 } else { 0.5 };
-            let has_gained = latest.backward < gain * before.backward;
-            has_stalled = !has_gained || latest.backward == 0.0;
+            let has_gained = backward < gain * before;
+            has_stalled = !has_gained || backward == 0.0;
         }
+        let (precision, (measure, backward)) = (self.precision, kept);
         let is_cut_short = self.is_usable && iterations == goal.max_iterations;
-        let is_settled = self.precision == Precision::Double || is_cut_short;
-        let ending = match self.lost_pivot {
-            _ if is_done(measure) || (meets(measure) && is_settled) => Ending::Converged,
-            Some(pivot) if self.precision == Precision::Double => Ending::Singular(pivot),
-            _ if is_cut_short => Ending::OutOfIterations,
-            _ if latest.backward <= accurate => Ending::PrecisionLimit,
-            _ => Ending::Stagnation,
+        let is_settled = precision == Precision::Double || is_cut_short;
+        let ending = if is_done(kept) || (meets(measure) && is_settled) {
+            Ending::Converged
+        } else if is_cut_short {
+            Ending::OutOfIterations
+        } else {
+            Ending::Stalled
         };
-        Ok(Attempt { precision: self.precision, iterations, measure, ending })
+        let is_swamped = latest.1 <= sound && self.rows.noise(b, &x) > SWAMPING_NOISE;
+        Ok(Attempt { precision, iterations, measure, backward, is_swamped, ending })
     }
 }

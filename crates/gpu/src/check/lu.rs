@@ -74,14 +74,14 @@ impl LuTest {
             let mut solver = Solver::new(&mut matrix, &rows, None, self.precision)?;
             let goal = Goal { tolerance: 0.5, max_iterations };
             let attempts = solver.solve(&b, None, goal, &mut |_, _| {})?.remove(0).attempts;
-            let measure = attempts[attempts.len() - 1].measure;
+            let last = attempts[attempts.len() - 1];
             Ok(LuLoop {
                 precision: solver.precision,
                 factor_seconds: solver.factor_seconds,
                 total_seconds: start.elapsed().as_secs_f64(),
                 iterations: attempts.iter().map(|attempt| attempt.iterations).sum(),
-                residual: measure.residual,
-                scaled_residual: measure.backward / (f64::EPSILON * (self.side as f64).sqrt()),
+                residual: last.measure.residual,
+                scaled_residual: last.backward / (f64::EPSILON * (self.side as f64).sqrt()),
             })
         };
         once()?;

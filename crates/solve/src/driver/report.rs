@@ -1,5 +1,7 @@
 //! What a solve tells its caller.
 
+mod dense;
+
 use crate::precond::Level;
 
 /// The verdict on a solve.

@@ -21,6 +21,8 @@ pub struct Evidence {
     pub out_of_range: bool,
     pub named: bool,
     pub direct_was_tried: bool,
+    /// Whether the method was dense LU, which has no ladder.
+    pub is_dense: bool,
 }
 
 impl Evidence {
@@ -45,6 +47,7 @@ impl Evidence {
             format!("the residual {residual:.1e} misses the tolerance {tolerance:.1e}")
         };
         let next = match (self.named, self.direct_was_tried) {
+            _ if self.is_dense => "try the iterative methods",
             (true, _) => {
                 "leave out the method's parameters, so that one is chosen and replaced if it fails"
             }
