@@ -20,6 +20,14 @@ pub struct Cost {
     pub bytes: u64,
 }
 
+impl Cost {
+    /// Whether products outweigh substitutions by so much that single precision saves time even
+    /// after the steps that refine it.
+    pub fn suits_single_precision(self) -> bool {
+        self.flops > 2e10 && self.flops > 60.0 * self.bytes as f64
+    }
+}
+
 /// Guesses the cost of a symmetric factorisation in about one pass over the pattern.
 /// LU takes twice the flops and bytes. Circuit-like graphs with a few long links can come out
 /// hundreds of times too high.
@@ -32,7 +40,7 @@ pub fn rough_cost<T: Scalar>(a: &Csr<T>) -> Cost {
 }
 
 /// The flops, and the entries held at the peak.
-fn estimate(pattern: Pattern) -> (f64, f64) {
+pub(crate) fn estimate(pattern: Pattern) -> (f64, f64) {
     let n = pattern.rows();
     let limit = pattern.dense_row_length();
     let state = |i: usize| if pattern.row(i).len() > limit { DENSE } else { UNSEEN };

@@ -1,26 +1,44 @@
-//! The two number types that are factorised.
+//! The two number types that are factorised, and the four that factors are stored in.
 //!
 //! Public generic functions only forward to the methods here, which are not generic. The kernels,
 //! faer's included, are therefore compiled in this crate and in no other.
 
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::{matmul, triangular_solve};
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef, Par, c32};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::{Error, Factorization, Incomplete, Plan, Symmetry, factorization, incomplete, plan};
 
 /// `f64` or [`Complex64`].
-pub trait Field: Scalar + Compiled {}
+pub trait Field: Element + Compiled {}
 
 /// Seals [`Field`], since other crates cannot name it.
 pub trait Compiled: Sized {
+    /// The same kind of number in single precision.
+    type Single: Element;
+
     fn plan(a: &Csr<Self>, symmetry: Symmetry) -> Result<Plan, Error>;
-    fn factorize(a: &Csr<Self>, plan: Plan, limit: u64) -> Result<Factorization<Self>, Error>;
+    fn factorize(
+        a: &Csr<Self>,
+        plan: Plan,
+        limit: u64,
+        may_round: bool,
+    ) -> Result<Factorization<Self>, Error>;
     fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]);
     fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error>;
     fn ilut(a: &Csr<Self>, fill: f64, tau: f64) -> Result<Incomplete<Self>, Error>;
 
+    /// LU with partial pivoting, in place and on all threads. Returns the old number of each row.
+    fn dense_lu(a: MatMut<Self>) -> Vec<u32>;
+    /// Overwrites `b` with `u⁻¹ b`, on one thread.
+    fn solve_upper(u: MatRef<Self>, b: MatMut<Self>);
+}
+
+/// An entry of a front.
+pub trait Element: Scalar {
     /// `c -= a b`, on one thread.
     fn subtract_product(c: MatMut<Self>, a: MatRef<Self>, b: MatRef<Self>);
     /// The same for the lower triangle of a square `c`.
@@ -30,10 +48,12 @@ pub trait Compiled: Sized {
 }
 
 macro_rules! field {
-    ($type:ty) => {
+    ($type:ty, $single:ty) => {
         impl Field for $type {}
 
         impl Compiled for $type {
+            type Single = $single;
+
             #[inline(never)]
             fn plan(a: &Csr<Self>, symmetry: Symmetry) -> Result<Plan, Error> {
                 plan::analyze(a, symmetry)
@@ -43,8 +63,9 @@ macro_rules! field {
                 a: &Csr<Self>,
                 plan: Plan,
                 limit: u64,
+                may_round: bool,
             ) -> Result<Factorization<Self>, Error> {
-                factorization::factorize(a, plan, limit)
+                factorization::factorize(a, plan, limit, may_round)
             }
             #[inline(never)]
             fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]) {
@@ -59,6 +80,25 @@ macro_rules! field {
                 incomplete::by_threshold(a, fill, tau)
             }
 
+            fn dense_lu(a: MatMut<Self>) -> Vec<u32> {
+                let (n, threads) = (a.nrows(), Par::rayon(0));
+                let (mut order, mut places) = (vec![0; n], vec![0; n]);
+                let needed = lu_in_place_scratch::<u32, Self>(n, n, threads, Default::default());
+                let mut scratch = MemBuffer::new(needed);
+                let stack = MemStack::new(&mut scratch);
+                lu_in_place(a, &mut order, &mut places, threads, stack, Default::default());
+                order
+            }
+            fn solve_upper(u: MatRef<Self>, b: MatMut<Self>) {
+                triangular_solve::solve_upper_triangular_in_place(u, b, Par::Seq)
+            }
+        }
+    };
+}
+
+macro_rules! element {
+    ($type:ty) => {
+        impl Element for $type {
             fn subtract_product(c: MatMut<Self>, a: MatRef<Self>, b: MatRef<Self>) {
                 matmul::matmul(c, Accum::Add, a, b, -Self::ONE, Par::Seq)
             }
@@ -73,5 +113,9 @@ macro_rules! field {
     };
 }
 
-field!(f64);
-field!(Complex64);
+field!(f64, f32);
+field!(Complex64, c32);
+element!(f32);
+element!(f64);
+element!(c32);
+element!(Complex64);

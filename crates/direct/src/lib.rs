@@ -30,6 +30,7 @@ mod matching;
 mod measure;
 mod ordering;
 mod plan;
+mod probe;
 mod scaling;
 mod symbolic;
 

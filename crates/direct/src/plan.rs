@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
+use crate::cost::estimate;
 use crate::error::check_input;
 use crate::frontal::{self, Form};
 use crate::graph::{Graph, Pattern};
@@ -72,7 +73,7 @@ impl Plan {
         let weight = form.flops_per_cholesky_flop::<T>();
         let tree = cheapest_tree(graph, weak, weight)?;
         let flops = weight * tree.nodes.iter().map(|node| node.flops()).sum::<f64>();
-        let cost = Cost { flops, bytes: frontal::peak_bytes(&tree, form, a) };
+        let cost = Cost { flops, bytes: frontal::peak_bytes::<T>(&tree, form, a) };
         let (row_order, fingerprint) = (tree.order.clone(), fingerprint(Pattern::of(a)));
         Ok(Plan { form, scaling, row_order, tree, fingerprint, cost })
     }
@@ -102,15 +103,27 @@ pub(crate) fn analyze<T: Scalar>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan,
 
 fn cheapest_tree(graph: &Graph, weak: &WeakPivots, weight: f64) -> Result<AssemblyTree, Error> {
     let eliminate = |order| EliminationTree::new(graph, &weak.postpone(order));
-    let mut best = eliminate(minimum_degree(graph)?);
+    let by_degree = || minimum_degree(graph).map(eliminate);
+    let by_dissection = || nested_dissection(graph).map(eliminate);
     let size = (graph.targets.len() + 10 * graph.vertices()) as f64;
-    if weight * best.flops() > FLOPS_WORTH_DISSECTING * size {
-        let dissected = eliminate(nested_dissection(graph)?);
-        if dissected.flops() < best.flops() {
-            best = dissected;
-        }
-    }
-    Ok(AssemblyTree::new(&best))
+    let is_worth_dissecting = |flops: f64| weight * flops > FLOPS_WORTH_DISSECTING * size;
+    let (first, second) = if is_mesh(graph) && is_worth_dissecting(estimate(graph.pattern()).0) {
+        // Minimum degree and the first separators each keep only one thread busy.
+        rayon::join(by_degree, || Some(by_dissection()))
+    } else {
+        let first = by_degree()?;
+        let second = is_worth_dissecting(first.flops()).then(by_dissection);
+        (Ok(first), second)
+    };
+    let first = first?;
+    let better = second.transpose()?.filter(|second| second.flops() < first.flops());
+    Ok(AssemblyTree::new(&better.unwrap_or(first)))
+}
+
+/// Whether the graph is large and its degrees even, so that a rough cost can be trusted.
+fn is_mesh(graph: &Graph) -> bool {
+    let most = 4 * graph.targets.len() / graph.vertices().max(1);
+    graph.vertices() > 20_000 && graph.offsets.windows(2).all(|ends| ends[1] - ends[0] <= most)
 }
 
 fn is_nearly_symmetric<T: Scalar>(a: &Csr<T>, graph: &Graph) -> bool {

@@ -1,11 +1,11 @@
-//! The three number types that kernels are written for.
+//! The number types that kernels are written for.
 
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
 
-use num_complex::Complex64;
+use num_complex::{Complex32, Complex64};
 
-/// `f32`, `f64` or [`Complex64`].
+/// `f32`, `f64` or [`Complex64`]; and for host factors alone, a complex `f32`.
 pub trait Scalar:
     bytemuck::Pod
     + Debug
@@ -122,35 +122,42 @@ macro_rules! real_scalar {
 real_scalar!(f32);
 real_scalar!(f64);
 
-impl Scalar for Complex64 {
-    const ZERO: Self = Complex64::new(0.0, 0.0);
-    const ONE: Self = Complex64::new(1.0, 0.0);
-    const IS_COMPLEX: bool = true;
+macro_rules! complex_scalar {
+    ($type:ty, $part:ty) => {
+        impl Scalar for $type {
+            const ZERO: Self = Self::new(0.0, 0.0);
+            const ONE: Self = Self::new(1.0, 0.0);
+            const IS_COMPLEX: bool = true;
 
-    #[inline(always)]
-    fn from_parts(re: f64, im: f64) -> Self {
-        Complex64::new(re, im)
-    }
-    #[inline(always)]
-    fn re(self) -> f64 {
-        self.re
-    }
-    #[inline(always)]
-    fn im(self) -> f64 {
-        self.im
-    }
-    #[inline(always)]
-    fn conj(self) -> Self {
-        Complex64::new(self.re, -self.im)
-    }
-    #[inline(always)]
-    fn modulus(self) -> f64 {
-        // `hypot` is slow, so it serves only where the squares leave the range of a double.
-        let squared = self.norm_sqr();
-        if squared.is_normal() { squared.sqrt() } else { self.re.hypot(self.im) }
-    }
-    #[inline(always)]
-    fn scaled(self, factor: f64) -> Self {
-        self * factor
-    }
+            #[inline(always)]
+            fn from_parts(re: f64, im: f64) -> Self {
+                Self::new(re as $part, im as $part)
+            }
+            #[inline(always)]
+            fn re(self) -> f64 {
+                f64::from(self.re)
+            }
+            #[inline(always)]
+            fn im(self) -> f64 {
+                f64::from(self.im)
+            }
+            #[inline(always)]
+            fn conj(self) -> Self {
+                Self::new(self.re, -self.im)
+            }
+            #[inline(always)]
+            fn modulus(self) -> f64 {
+                // `hypot` is slow, so it serves only where the squares leave the range of a double.
+                let squared = self.modulus_squared();
+                if squared.is_normal() { squared.sqrt() } else { self.re().hypot(self.im()) }
+            }
+            #[inline(always)]
+            fn scaled(self, factor: f64) -> Self {
+                self * factor as $part
+            }
+        }
+    };
 }
+
+complex_scalar!(Complex32, f32);
+complex_scalar!(Complex64, f64);

@@ -2,7 +2,6 @@
 //!
 //! Rows are scaled by powers of two first, so that their units do not choose the pivots.
 
-mod blocks;
 mod compensated;
 mod correction;
 mod host;

@@ -6,9 +6,10 @@ use super::front::{Front, Indices};
 use super::kernels::for_each;
 use super::spares::Spares;
 use super::update::{Contribution, Tile, tile_width};
+use crate::Plan;
+use crate::field::Element;
 use crate::graph::{Buckets, inverse};
 use crate::symbolic::Node;
-use crate::{Field, Plan};
 
 /// A front with fewer rows than this is summed on one thread.
 const SERIAL_SIZE: usize = 600;
@@ -20,12 +21,12 @@ pub struct Arrowheads<T> {
 }
 
 impl<T: Scalar> Arrowheads<T> {
-    pub fn new(a: &Csr<T>, plan: &Plan) -> Self {
+    pub fn new<U: Scalar>(a: &Csr<U>, plan: &Plan) -> Self {
         let (row_place, column_place) = (&inverse(&plan.row_order), &inverse(&plan.tree.order));
         let entries = (0..a.rows()).flat_map(|row| {
             a.row(row).filter_map(move |(column, value)| {
                 let (i, j) = (row_place[row], column_place[column]);
-                let value = plan.scaling.entry(row, column, value);
+                let value: T = plan.scaling.entry(row, column, value).cast();
                 if plan.form.is_symmetric() {
                     (j >= i).then(|| (2 * i as usize, (j, plan.form.mirror(value))))
                 } else if j > i {
@@ -53,7 +54,7 @@ struct Child<T> {
     places: Vec<u32>,
 }
 
-impl<T: Field> Front<'_, T> {
+impl<T: Element> Front<'_, T> {
     pub fn add_contributions(
         &mut self,
         children: Vec<Contribution<T>>,

@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use sparsum_matrix::Scalar;
+
 use super::Form;
 use super::kernels::for_each;
 use super::segment::Segment;
-use crate::Field;
+use crate::field::Element;
 use crate::graph::inverse;
 use crate::symbolic::{Task, bottom_up, top_down};
 
@@ -26,7 +28,7 @@ pub struct PivotSequence {
     pub columns: Vec<u32>,
 }
 
-impl<T: Field> Factors<T> {
+impl<T: Element> Factors<T> {
     pub(super) fn new(
         form: Form,
         tasks: Vec<Task>,
@@ -65,9 +67,14 @@ impl<T: Field> Factors<T> {
     }
 
     /// Reads the right-hand side through `load`, and gives the solution to `store`, both by steps.
-    pub fn solve(&self, load: impl Fn(usize) -> T + Sync, mut store: impl FnMut(usize, T)) {
+    /// Working in `U` keeps rounded factors a linear map to the precision of the caller.
+    pub fn solve<U: Scalar>(
+        &self,
+        load: impl Fn(usize) -> U + Sync,
+        mut store: impl FnMut(usize, U),
+    ) {
         let empty =
-            || -> Vec<OnceLock<Vec<T>>> { self.tasks.iter().map(|_| OnceLock::new()).collect() };
+            || -> Vec<OnceLock<Vec<U>>> { self.tasks.iter().map(|_| OnceLock::new()).collect() };
         let (halfway, solved) = (empty(), empty());
         let Ok(()) = bottom_up::<Infallible>(&self.tasks, |at| {
             halfway[at].get_or_init(|| self.forward(at, &load, &halfway));
@@ -83,11 +90,16 @@ impl<T: Field> Factors<T> {
         }
     }
 
-    fn forward(&self, at: usize, load: impl Fn(usize) -> T, done: &[OnceLock<Vec<T>>]) -> Vec<T> {
+    fn forward<U: Scalar>(
+        &self,
+        at: usize,
+        load: impl Fn(usize) -> U,
+        done: &[OnceLock<Vec<U>>],
+    ) -> Vec<U> {
         let (segment, steps) = (&self.segments[at], &self.steps[at]);
         let mut x = Vec::with_capacity(steps.len() + segment.rows.later.len());
         x.extend(steps.clone().map(|step| load(step as usize)));
-        x.resize(steps.len() + segment.rows.later.len(), T::ZERO);
+        x.resize(steps.len() + segment.rows.later.len(), U::ZERO);
         for &child in &self.tasks[at].children {
             let changes = &done[child].wait()[self.steps[child].len()..];
             for (&step, &change) in self.segments[child].rows.later.iter().zip(changes) {
@@ -99,14 +111,14 @@ impl<T: Field> Factors<T> {
     }
 
     /// In the Hermitian form this finds the conjugate of the solution, so that L is read as it is.
-    fn backward(&self, at: usize, halfway: &[T], done: &[OnceLock<Vec<T>>]) -> Vec<T> {
+    fn backward<U: Scalar>(&self, at: usize, halfway: &[U], done: &[OnceLock<Vec<U>>]) -> Vec<U> {
         let (own, parent) = (self.steps[at].len(), self.tasks[at].parent as usize);
         let columns = |task: usize| self.segments[task].column_axis(self.form);
         let known = columns(at)
             .later
             .iter()
             .map(|&step| done[parent].wait()[columns(parent).place(&self.steps[parent], step)]);
-        let mut x: Vec<T> =
+        let mut x: Vec<U> =
             halfway[..own].iter().map(|&y| self.form.mirror(y)).chain(known).collect();
         self.segments[at].backward(self.form, &mut x);
         x

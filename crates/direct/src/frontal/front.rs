@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Form;
 use super::spares::Spares;
 use super::update::{Contribution, Update};
-use crate::Field;
+use crate::field::Element;
 
 /// A scaled pivot below this is rounding error.
 pub const NULL_PIVOT: f64 = 1e-14;
@@ -42,7 +42,7 @@ pub struct Outcome {
     pub is_positive: bool,
 }
 
-impl<'a, T: Field> Front<'a, T> {
+impl<'a, T: Element> Front<'a, T> {
     /// `storage` is zero, and has room for the panel and the side.
     pub fn new(form: Form, indices: Indices, storage: &'a mut [T], spares: &Spares<T>) -> Self {
         let (summed, border) = (indices.rows.len(), indices.border.len());

@@ -5,7 +5,7 @@ use faer::{MatMut, MatRef};
 use rayon::prelude::*;
 use sparsum_matrix::Scalar;
 
-use crate::Field;
+use crate::field::Element;
 
 /// A job with fewer multiplications than this stays on its thread.
 pub const SERIAL_PRODUCT: usize = 1 << 23;
@@ -27,22 +27,47 @@ pub fn for_each<I: Send>(items: impl Iterator<Item = I>, is_large: bool, job: im
     }
 }
 
-/// `y -= factor x`.
+/// `y -= factor x`, in the precision of `y`.
 #[inline(always)]
-pub fn subtract_multiple<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x);
+pub fn subtract_multiple<T: Scalar, S: Scalar>(y: &mut [T], factor: T, x: &[S]) {
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x.cast());
 }
 
-/// `xᵀ y`, with no conjugation.
+/// `xᵀ y` with no conjugation, in the precision of `y`.
 #[inline(always)]
-pub fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
+pub fn dot<T: Scalar, S: Scalar>(x: &[S], y: &[T]) -> T {
     let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<8>(), y.as_chunks::<8>());
     let mut sums = [T::ZERO; 8];
     for (x, y) in x.iter().zip(y) {
-        (0..8).for_each(|lane| sums[lane] += x[lane] * y[lane]);
+        (0..8).for_each(|lane| sums[lane] += y[lane] * x[lane].cast());
     }
-    let rest = x_rest.iter().zip(y_rest).fold(T::ZERO, |sum, (&x, &y)| sum + x * y);
+    let rest = x_rest.iter().zip(y_rest).fold(T::ZERO, |sum, (&x, &y)| sum + y * x.cast());
     rest + ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+}
+
+/// `xᴴ y`.
+pub fn inner<T: Scalar>(x: &[T], y: &[T]) -> T {
+    x.iter().zip(y).fold(T::ZERO, |sum, (&x, &y)| sum + x.conj() * y)
+}
+
+const fn is_single<T: Scalar>() -> bool {
+    size_of::<T>() == if T::IS_COMPLEX { 8 } else { 4 }
+}
+
+/// Fill decays with distance. In single precision, products of such entries would be subnormal,
+/// which many processors take a hundred times longer over.
+#[inline(always)]
+pub fn flushed<T: Scalar>(value: T) -> T {
+    const NEGLIGIBLE: f64 = 1e-15;
+    let kept = |part: f64| if part.abs() < NEGLIGIBLE { 0.0 } else { part };
+    if is_single::<T>() { T::from_parts(kept(value.re()), kept(value.im())) } else { value }
+}
+
+/// Does that to each entry of a matrix.
+pub fn flush<T: Scalar>(block: MatMut<T>) {
+    if is_single::<T>() {
+        faer::zip!(block).for_each(|faer::unzip!(entry)| *entry = flushed(*entry));
+    }
 }
 
 /// The largest modulus, for entries whose squares are in range.
@@ -58,7 +83,7 @@ pub fn largest<T: Scalar>(x: &[T]) -> f64 {
 }
 
 /// `c -= a b`.
-pub fn subtract_product<T: Field>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
+pub fn subtract_product<T: Element>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
     let (rows, columns) = c.shape();
     if rows * columns * a.ncols() < SERIAL_PRODUCT || rows.max(columns) < 2 * LEAST_SIDE {
         T::subtract_product(c, a, b);
@@ -74,7 +99,7 @@ pub fn subtract_product<T: Field>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
 }
 
 /// `c -= a b` on and below the diagonal of a tall `c`. Entries above it may change too.
-pub fn subtract_lower_product<T: Field>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
+pub fn subtract_lower_product<T: Element>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
     let width = c.ncols();
     if width <= 48 {
         return subtract_product(c, a, b);
@@ -85,7 +110,7 @@ pub fn subtract_lower_product<T: Field>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>
 }
 
 /// Overwrites `b` with `l⁻¹ b`, taking ones for the diagonal of `l`.
-pub fn solve_unit_lower<T: Field>(l: MatRef<T>, b: MatMut<T>) {
+pub fn solve_unit_lower<T: Element>(l: MatRef<T>, b: MatMut<T>) {
     let (rows, columns) = b.shape();
     if rows * rows * columns < SERIAL_PRODUCT || columns < LEAST_SIDE {
         T::solve_unit_lower(l, b);

@@ -23,8 +23,9 @@ use spares::Spares;
 use sparsum_matrix::{Csr, Scalar, memory};
 use update::{Contribution, Update};
 
+use crate::field::Element;
 use crate::symbolic::{AssemblyTree, Node, Task, bottom_up, split_into_tasks};
-use crate::{Error, Field, NONE, Plan};
+use crate::{Error, NONE, Plan};
 
 /// Spent updates may hold one part in this many of the planned memory.
 const SPARE_SHARE: u64 = 8;
@@ -65,8 +66,8 @@ impl Form {
     }
 }
 
-/// The memory that [`eliminate`] needs if no pivot is delayed.
-pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<T>) -> u64 {
+/// The memory that [`eliminate`] needs for factors in `T` if no pivot is delayed.
+pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<impl Scalar>) -> u64 {
     let overhead = 4 * size_of::<Contribution<T>>() / size_of::<T>();
     let update = |node: &Node| (Update::<T>::entries(form, node.border as usize) + overhead) as f64;
     let (mut stored, mut indices, mut stack, mut highest) = (0.0, 0.0, 0.0, 0.0f64);
@@ -86,13 +87,14 @@ pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<T>) -> u64
 }
 
 /// Factorises `a`, with no pivot smaller than `threshold` times its column unless that is harmless.
-pub fn eliminate<T: Field>(
-    a: &Csr<T>,
+pub fn eliminate<T: Element>(
+    a: &Csr<impl Scalar>,
     plan: &Plan,
     threshold: f64,
     limit: u64,
 ) -> Result<(Factors<T>, PivotSequence), Error> {
     let tasks = split_into_tasks(&plan.tree.nodes);
+    let planned = peak_bytes::<T>(&plan.tree, plan.form, a);
     let elimination = Elimination {
         plan,
         threshold,
@@ -101,9 +103,9 @@ pub fn eliminate<T: Field>(
         arrowheads: Arrowheads::new(a, plan),
         contributions: plan.tree.nodes.iter().map(|_| Mutex::new(None)).collect(),
         spare_maps: Mutex::new(Vec::new()),
-        spare_updates: Spares::new(plan.cost().bytes / SPARE_SHARE),
+        spare_updates: Spares::new(planned / SPARE_SHARE),
     };
-    elimination.reserve(plan.cost().bytes)?;
+    elimination.reserve(planned)?;
     let segments: Vec<_> = tasks.iter().map(|_| Mutex::new(None)).collect();
     bottom_up(&tasks, |at| {
         elimination.run(&tasks[at]).map(|done| *lock(&segments[at]) = Some(done))
@@ -126,7 +128,7 @@ struct Elimination<'a, T> {
     spare_updates: Spares<T>,
 }
 
-impl<T: Field> Elimination<'_, T> {
+impl<T: Element> Elimination<'_, T> {
     fn run(&self, task: &Task) -> Result<Segment<T>, Error> {
         let (form, tree) = (self.plan.form, &self.plan.tree);
         let spare = lock(&self.spare_maps).pop();

@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use sparsum_matrix::memory;
+use sparsum_matrix::{Scalar, memory};
 
 use super::Form;
 use super::front::{Indices, Outcome};
 use super::kernels::{dot, subtract_multiple, vectorized};
 use super::symmetric::invert_pair;
-use crate::Field;
+use crate::field::Element;
 
 /// The rows or the columns of a segment.
 #[derive(Default)]
@@ -83,7 +83,7 @@ struct View<'a, T> {
     side: &'a [T],
 }
 
-impl<T: Field> Segment<T> {
+impl<T: Element> Segment<T> {
     pub fn with_capacity(entries: usize) -> Self {
         let (values, rows, columns) =
             (memory::with_capacity(entries), Axis::default(), Axis::default());
@@ -142,7 +142,7 @@ impl<T: Field> Segment<T> {
     }
 
     /// Solves with L, and in the symmetric forms with D too.
-    pub fn forward(&self, form: Form, x: &mut [T]) {
+    pub fn forward<U: Scalar>(&self, form: Form, x: &mut [U]) {
         let mut work = Vec::new();
         vectorized(
             #[inline(always)]
@@ -150,7 +150,7 @@ impl<T: Field> Segment<T> {
                 for View { pivots, remaining, size, panel, side } in self.views() {
                     work.clear();
                     work.extend_from_slice(&x[pivots.clone()]);
-                    work.resize(size, T::ZERO);
+                    work.resize(size, U::ZERO);
                     for k in 0..pivots.len() {
                         let factor = work[k];
                         subtract_multiple(
@@ -173,7 +173,7 @@ impl<T: Field> Segment<T> {
     }
 
     /// Solves with U, or in the symmetric forms with `Lᵀ`, unconjugated.
-    pub fn backward(&self, form: Form, x: &mut [T]) {
+    pub fn backward<U: Scalar>(&self, form: Form, x: &mut [U]) {
         let (mut work, places) = (Vec::new(), &self.column_axis(form).remaining);
         vectorized(
             #[inline(always)]
@@ -198,14 +198,15 @@ impl<T: Field> Segment<T> {
 }
 
 #[inline(always)]
-fn solve_block_diagonal<T: Field>(form: Form, d: &[T], x: &mut [T]) {
+fn solve_block_diagonal<T: Scalar, U: Scalar>(form: Form, d: &[T], x: &mut [U]) {
     let mut k = 0;
     while k < x.len() {
         if d[2 * k + 1] == T::ZERO {
-            x[k] = x[k] / d[2 * k];
+            x[k] = x[k] / d[2 * k].cast();
             k += 1;
         } else {
-            let [a, b, c] = invert_pair(form, [d[2 * k], d[2 * k + 1], d[2 * k + 2]]);
+            let [a, b, c] =
+                invert_pair(form, [d[2 * k], d[2 * k + 1], d[2 * k + 2]].map(T::cast::<U>));
             (x[k], x[k + 1]) = (a * x[k] + form.mirror(b) * x[k + 1], b * x[k] + c * x[k + 1]);
             k += 2;
         }
@@ -213,7 +214,7 @@ fn solve_block_diagonal<T: Field>(form: Form, d: &[T], x: &mut [T]) {
 }
 
 #[inline(always)]
-fn solve_upper<T: Field>(panel: &[T], side: &[T], eliminated: usize, work: &mut [T]) {
+fn solve_upper<T: Scalar, U: Scalar>(panel: &[T], side: &[T], eliminated: usize, work: &mut [U]) {
     let size = work.len();
     let (x, border) = work.split_at_mut(panel.len() / size);
     for k in 0..eliminated {
@@ -221,7 +222,7 @@ fn solve_upper<T: Field>(panel: &[T], side: &[T], eliminated: usize, work: &mut 
     }
     for k in (0..x.len()).rev() {
         if k < eliminated {
-            x[k] = x[k] / panel[k * size + k];
+            x[k] = x[k] / panel[k * size + k].cast();
         }
         let factor = x[k];
         subtract_multiple(&mut x[..k.min(eliminated)], factor, &panel[k * size..]);

@@ -5,17 +5,20 @@
 use std::ops::Range;
 
 use faer::{MatMut, MatRef};
+use sparsum_matrix::Scalar;
 
 use super::Form;
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
-use super::kernels::{self, SERIAL_PRODUCT, for_each, largest, subtract_multiple, vectorized};
+use super::kernels::{
+    self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
+};
 use super::update::tile_width;
-use crate::Field;
+use crate::field::Element;
 
 /// A pivot of any size is stable if it changes no scaled entry by more than this.
 const HARMLESS_CHANGE: f64 = 8.0;
 
-pub fn factor<T: Field>(front: &mut Front<T>, threshold: f64) -> Outcome {
+pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
     let (form, summed, size) = (front.form, front.summed(), front.size());
     let outcome = Outcome { is_positive: true, ..Outcome::default() };
     let mut pivoting = Symmetric { front, size, threshold, outcome };
@@ -34,7 +37,7 @@ pub fn factor<T: Field>(front: &mut Front<T>, threshold: f64) -> Outcome {
 }
 
 /// Subtracts the first columns of `L D Lᴴ` from the lower part of `target`.
-fn subtract_outer_product<T: Field>(form: Form, target: MatMut<T>, l: MatRef<T>, d: &[[T; 2]]) {
+fn subtract_outer_product<T: Element>(form: Form, target: MatMut<T>, l: MatRef<T>, d: &[[T; 2]]) {
     let width = target.ncols();
     let column = |k: usize| {
         let contiguous = l.col(k).try_as_col_major().expect("panels are stored by columns");
@@ -56,7 +59,7 @@ fn subtract_outer_product<T: Field>(form: Form, target: MatMut<T>, l: MatRef<T>,
 
 /// The inverse of `[a, mirror(b); b, c]`, in the same layout.
 #[inline(always)]
-pub fn invert_pair<T: Field>(form: Form, [a, b, c]: [T; 3]) -> [T; 3] {
+pub fn invert_pair<T: Scalar>(form: Form, [a, b, c]: [T; 3]) -> [T; 3] {
     let scale = T::ONE / (a * c - b * form.mirror(b));
     [c * scale, -b * scale, a * scale]
 }
@@ -68,7 +71,7 @@ struct Symmetric<'a, 'b, T> {
     outcome: Outcome,
 }
 
-impl<T: Field> Symmetric<'_, '_, T> {
+impl<T: Element> Symmetric<'_, '_, T> {
     #[inline(always)]
     fn at(&self, row: usize, column: usize) -> T {
         self.front.panel[column * self.size + row]
@@ -126,7 +129,7 @@ impl<T: Field> Symmetric<'_, '_, T> {
         for (j, target) in (k + 1..).zip(later.chunks_exact_mut(size)) {
             subtract_multiple(&mut target[j..], form.mirror(column[j]) * inverse, &column[j..]);
         }
-        column[k + 1..].iter_mut().for_each(|entry| *entry *= inverse);
+        column[k + 1..].iter_mut().for_each(|entry| *entry = flushed(*entry * inverse));
         self.front.side[2 * k] = pivot;
         self.outcome.is_positive &= pivot.re() > 0.0;
     }
@@ -144,7 +147,8 @@ impl<T: Field> Symmetric<'_, '_, T> {
             subtract_multiple(&mut target[j..], form.mirror(y), &second[j..]);
         }
         for (x, y) in first[k + 2..].iter_mut().zip(&mut second[k + 2..]) {
-            (*x, *y) = multipliers(*x, *y);
+            let (left, right) = multipliers(*x, *y);
+            (*x, *y) = (flushed(left), flushed(right));
         }
         first[k + 1] = T::ZERO;
         self.front.side[2 * k..][..3].copy_from_slice(&pair);
@@ -152,7 +156,7 @@ impl<T: Field> Symmetric<'_, '_, T> {
     }
 }
 
-impl<T: Field> Pivoting for Symmetric<'_, '_, T> {
+impl<T: Element> Pivoting for Symmetric<'_, '_, T> {
     fn unblocked(&mut self, Range { start: mut next, end }: Range<usize>) -> usize {
         vectorized(
             #[inline(always)]

@@ -7,13 +7,15 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
-use super::kernels::{self, SERIAL_PRODUCT, for_each, largest, subtract_multiple, vectorized};
-use crate::Field;
+use super::kernels::{
+    self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
+};
+use crate::field::Element;
 
 /// The diagonal stays the pivot unless it is smaller than this share of its column.
 const DIAGONAL_PREFERENCE: f64 = 0.25;
 
-pub fn factor<T: Field>(front: &mut Front<T>, threshold: f64) -> Outcome {
+pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
     let (summed, size) = (front.summed(), front.size());
     let mut pivoting = Unsymmetric { front, size, threshold, floor: NULL_LINE };
     let mut regular = pivoting.exhaust(0..summed);
@@ -37,7 +39,7 @@ struct Unsymmetric<'a, 'b, T> {
     floor: f64,
 }
 
-impl<T: Field> Unsymmetric<'_, '_, T> {
+impl<T: Element> Unsymmetric<'_, '_, T> {
     #[inline(always)]
     fn pivot_row(&self, k: usize) -> Option<usize> {
         let column = &self.front.panel[k * self.size..][..self.size];
@@ -97,7 +99,7 @@ impl<T: Field> Unsymmetric<'_, '_, T> {
     }
 }
 
-impl<T: Field> Pivoting for Unsymmetric<'_, '_, T> {
+impl<T: Element> Pivoting for Unsymmetric<'_, '_, T> {
     fn unblocked(&mut self, Range { start: mut k, end }: Range<usize>) -> usize {
         vectorized(
             #[inline(always)]
@@ -112,7 +114,7 @@ impl<T: Field> Pivoting for Unsymmetric<'_, '_, T> {
                     self.exchange_rows(k, row);
                     let (column, later) = self.front.panel[k * size..end * size].split_at_mut(size);
                     let inverse = T::ONE / column[k];
-                    column[k + 1..].iter_mut().for_each(|entry| *entry *= inverse);
+                    column[k + 1..].iter_mut().for_each(|entry| *entry = flushed(*entry * inverse));
                     for target in later.chunks_exact_mut(size) {
                         let factor = target[k];
                         subtract_multiple(&mut target[k + 1..], factor, &column[k + 1..]);
@@ -140,10 +142,11 @@ impl<T: Field> Pivoting for Unsymmetric<'_, '_, T> {
 }
 
 /// Turns the first rows of `target` into rows of U, and subtracts their multiples from the others.
-fn eliminate_rows<T: Field>(l: MatRef<T>, target: MatMut<T>) {
+fn eliminate_rows<T: Element>(l: MatRef<T>, target: MatMut<T>) {
     let (triangle, multipliers) = l.split_at_row(l.ncols());
     let (mut u, rest) = target.split_at_row_mut(l.ncols());
     kernels::solve_unit_lower(triangle, u.rb_mut());
+    kernels::flush(u.rb_mut());
     kernels::subtract_product(rest, multipliers, u.rb());
 }
 

@@ -7,6 +7,7 @@ mod minimum_degree;
 mod separator;
 mod weak_pivots;
 
+pub use coarsening::scramble;
 pub use cuthill_mckee::reverse_cuthill_mckee;
 pub use dissection::nested_dissection;
 pub use minimum_degree::minimum_degree;

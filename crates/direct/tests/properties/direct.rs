@@ -199,6 +199,54 @@ fn the_memory_limit_covers_the_plan_and_delayed_pivots() {
 }
 
 #[test]
+fn single_precision_fits_where_double_does_not_and_refines_to_the_same() {
+    fn check<T: Field>(a: Csr<T>, symmetry: Symmetry, name: &str) {
+        let plan = Plan::new(&a, symmetry).unwrap();
+        let limit = plan.cost().bytes * 3 / 4;
+        let factors = Factorization::for_refinement(&a, plan, limit).unwrap();
+        assert_eq!(factors.name(), name);
+        let mut random = Random(2);
+        let mut error = Vec::from_iter((0..a.rows()).map(|_| random.scalar::<T>()));
+        let mut step = error.clone();
+        for _ in 0..6 {
+            factors.solve(&product(&a, &error), &mut step);
+            error.iter_mut().zip(&step).for_each(|(error, &step)| *error -= step);
+        }
+        assert!(error.iter().all(|error| error.modulus() < 1e-12), "{name}");
+    }
+    let grid = |shift| shifted_grid([13, 14, 15], shift);
+    check(grid(0.1).map(|_, _, value| 1e200 * value), Symmetry::Hermitian, "Cholesky, single");
+    check(grid(-0.4), Symmetry::Hermitian, "LDLT, single");
+    check(grid(-0.4), Symmetry::General, "LU, single");
+    let damped = grid(-0.4).map(|i, j, value| Complex64::new(value, 0.01 * f64::from(i == j)));
+    check(damped, Symmetry::General, "LDLT, single");
+}
+
+#[test]
+fn costly_factors_are_single_unless_that_loses_the_solution() {
+    // Random links make one large dense front.
+    let mut random = Random(4);
+    let n = 6000;
+    let links: Vec<_> = (0..16 * n).map(|k| (k % n, random.below(n))).collect();
+    let name = |a: Csr<f64>| {
+        let plan = Plan::new(&a, Symmetry::Hermitian).unwrap();
+        assert!(plan.cost().suits_single_precision());
+        Factorization::for_refinement(&a, plan, u64::MAX).unwrap().name()
+    };
+    let floating = || laplacian(links.iter().copied());
+    assert!(name(matrix(n, floating())).ends_with("single"));
+    // Each pair of unknowns differs by less than single precision can tell.
+    let twins = (0..100).flat_map(|k| {
+        let (i, j, gap) = (n + 2 * k, n + 2 * k + 1, 1e-11 * (1 + k * k) as f64);
+        [(i, i, 1.0), (i, j, 1.0), (j, i, 1.0), (j, j, 1.0 + gap)]
+    });
+    assert_eq!(
+        name(matrix(n + 200, floating().into_iter().chain(twins).chain([(0, 0, 1.0)]))),
+        "Cholesky"
+    );
+}
+
+#[test]
 fn bad_input_is_named() {
     let refusal = |a: Csr<f64>| Plan::new(&a, Symmetry::General).err();
     assert_eq!(refusal(Csr::from_rows(2, [[(0, 1.0)]]).unwrap()), Some(Error::NotSquare));

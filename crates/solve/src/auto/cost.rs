@@ -14,6 +14,8 @@ use crate::precond::{Field, Symmetry};
 const ORDERING_SECONDS_PER_ENTRY: f64 = 3e-7;
 const SECONDS_PER_FLOP: f64 = 1.5e-11;
 const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
+/// What single precision leaves of a factorisation's time and memory.
+const SINGLE_SHARE: f64 = 0.55;
 /// One product and one application of a typical preconditioner.
 const ITERATION_SECONDS_PER_ENTRY: f64 = 4e-9;
 const ITERATION_OVERHEAD_SECONDS: f64 = 5e-5;
@@ -90,11 +92,11 @@ impl CostModel {
     }
 
     fn factorization(&self, cost: Cost) -> f64 {
-        if host_memory::check_room(cost.bytes).is_err() {
+        if host_memory::check_room((cost.bytes as f64 * SINGLE_SHARE) as u64).is_err() {
             return f64::INFINITY;
         }
+        let double = cost.flops * SECONDS_PER_FLOP + cost.bytes as f64 * SECONDS_PER_FACTOR_BYTE;
         self.least_direct()
-            + cost.flops * SECONDS_PER_FLOP
-            + cost.bytes as f64 * SECONDS_PER_FACTOR_BYTE
+            + double * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
     }
 }

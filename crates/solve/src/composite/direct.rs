@@ -30,20 +30,32 @@ pub fn build<B: Backend, T: Field, U: Scalar>(
     symmetry: Symmetry,
 ) -> Result<Boxed<B, U>> {
     let a = sorted_on_host(backend, a)?;
-    factorize(backend, &a, order(&a, symmetry)?, factor)
+    Ok(wrap(backend, Factorization::new(&a, order(&a, symmetry)?, room())?, a.rows(), factor))
 }
 
-/// The same for a matrix that has been ordered.
+/// The same for the system's own matrix, once ordered. The outer method refines what this gives, so
+/// the factors may be in single precision.
 pub fn factorize<B: Backend, T: Field, U: Scalar>(
     backend: &B,
     a: &Csr<T>,
     ordering: Plan,
     factor: f64,
 ) -> Result<Boxed<B, U>> {
-    let factors = Factorization::new(a, ordering, host_memory::available() / 10 * 9)?;
-    let (staged, b, x) =
-        (vec![U::ZERO; a.rows()], vec![T::ZERO; a.rows()], vec![T::ZERO; a.rows()]);
-    Ok(Box::new(Direct { backend: backend.clone(), factors, factor, staged, b, x }))
+    Ok(wrap(backend, Factorization::for_refinement(a, ordering, room())?, a.rows(), factor))
+}
+
+fn room() -> u64 {
+    host_memory::available() / 10 * 9
+}
+
+fn wrap<B: Backend, T: Field, U: Scalar>(
+    backend: &B,
+    factors: Factorization<T>,
+    rows: usize,
+    factor: f64,
+) -> Boxed<B, U> {
+    let (staged, b, x) = (vec![U::ZERO; rows], vec![T::ZERO; rows], vec![T::ZERO; rows]);
+    Box::new(Direct { backend: backend.clone(), factors, factor, staged, b, x })
 }
 
 impl<B: Backend, T: Field, U: Scalar> Preconditioner<B, U> for Direct<B, T, U> {
