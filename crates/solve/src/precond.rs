@@ -4,12 +4,12 @@ use std::fmt;
 
 use sparsum_matrix::{Complex64, Dense, Scalar};
 
+use crate::Result;
 use crate::amg::{self, AmgParams};
-use crate::composite::{self, SchurParams};
+use crate::composite::{self, CprParams, InnerParams, SchurParams};
 use crate::params::{Keys, choice};
 use crate::relax::{self, RelaxParams};
 use crate::seam::Backend;
-use crate::{Error, Result};
 
 /// The type of a system's values: `f64` or [`Complex64`].
 pub trait Field: sparsum_direct::Field {
@@ -87,48 +87,136 @@ pub struct Context<'a, T> {
     pub scales: [f64; 2],
 }
 
-choice! {
-    /// The kinds of preconditioner.
-    Class { Amg = "amg", Relaxation = "relaxation", Dummy = "dummy", Schur = "schur", Direct = "direct" }
+impl<'a, T: Scalar> Context<'a, T> {
+    /// What is known of a matrix that a setup has made.
+    pub fn of<B: Backend>(
+        backend: &B,
+        a: &B::Matrix<T>,
+        symmetry: Symmetry,
+        candidates: Option<&'a Dense<T>>,
+    ) -> Result<Self> {
+        let survey = backend.survey(a)?;
+        Ok(Self { symmetry, candidates, scales: [survey.smallest_scale, survey.largest_scale] })
+    }
 }
 
-/// The parameters of any preconditioner but Schur's, which is made of these.
+choice! {
+    /// The kinds of preconditioner.
+    Class {
+        Amg = "amg", Relaxation = "relaxation", Dummy = "dummy", Nested = "nested",
+        Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Direct = "direct",
+    }
+}
+
+/// The parameters of a preconditioner, which may be made of others.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PrecondParams {
     pub class: Class,
     pub amg: AmgParams,
     /// The smoother of multigrid, or the whole of a relaxation.
     pub relax: RelaxParams,
+    pub parts: Parts,
+}
+
+/// The parameters that only a composite class has.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Parts {
+    None,
+    Nested(Box<InnerParams>),
+    Schur(Box<SchurParams>),
+    Cpr(Box<CprParams>),
 }
 
 impl Default for PrecondParams {
     fn default() -> Self {
-        Self { class: Class::Amg, amg: AmgParams::default(), relax: RelaxParams::default() }
+        Self::of(Class::Amg)
     }
 }
 
 impl PrecondParams {
+    pub fn of(class: Class) -> Self {
+        let parts = match class {
+            Class::Nested => Parts::Nested(Box::default()),
+            Class::Schur => Parts::Schur(Box::default()),
+            Class::Cpr | Class::CprDrs => Parts::Cpr(CprParams::new(class == Class::CprDrs).into()),
+            Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Parts::None,
+        };
+        Self { class, amg: AmgParams::default(), relax: RelaxParams::default(), parts }
+    }
+
     pub fn visit(&mut self, keys: &mut Keys) {
+        let before = self.class;
         keys.any("class", &mut self.class, "the kind of preconditioner");
+        if self.class != before {
+            self.parts = Self::of(self.class).parts;
+        }
         keys.when(self.class == Class::Amg, |keys| {
             self.amg.visit(keys);
             keys.group("relax", |keys| self.relax.visit(keys));
         });
-        keys.when(self.class == Class::Relaxation, |keys| self.relax.visit(keys));
+        keys.when(self.class == Class::Relaxation, |keys| {
+            keys.like(["", "precond.relax."], "relaxation: the smoother", |keys| {
+                self.relax.visit(keys)
+            });
+        });
+        if self.lacks_coarse_points() {
+            keys.refuse("cf_jacobi needs the coarse points of pmis coarsening".into());
+        }
+        self.parts.visit(keys);
+        keys.when(false, |keys| {
+            for class in [Class::Nested, Class::Schur, Class::CprDrs] {
+                Self::of(class).parts.visit(keys);
+            }
+        });
     }
 
     /// Whether the preconditioner of a symmetric matrix is symmetric.
     pub fn is_symmetric(&self) -> bool {
-        match self.class {
-            Class::Amg => self.amg.is_symmetric() && self.relax.is_symmetric(),
-            Class::Relaxation => self.relax.is_symmetric(),
-            Class::Dummy | Class::Direct => true,
-            Class::Schur => false,
+        match (&self.parts, self.class) {
+            (Parts::Nested(inner), _) => inner.is_symmetric(),
+            (Parts::Schur(schur), _) => schur.is_symmetric(),
+            (Parts::Cpr(_), _) => false,
+            (Parts::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
+            (Parts::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
+        }
+    }
+
+    /// Whether it is a fixed linear map, which an iteration inside it is not.
+    pub fn is_linear(&self) -> bool {
+        match &self.parts {
+            Parts::None => true,
+            Parts::Nested(inner) => inner.is_linear(),
+            Parts::Schur(schur) => schur.flow.is_linear() && schur.pressure.is_linear(),
+            Parts::Cpr(cpr) => cpr.pressure.is_linear() && cpr.whole.is_linear(),
+        }
+    }
+
+    /// The part that near-null-space vectors and blocks would go to, if it takes them.
+    pub fn aggregation(&self) -> Option<&Self> {
+        match &self.parts {
+            Parts::None => {
+                (self.class == Class::Amg && self.amg.coarsening.kind.aggregates()).then_some(self)
+            }
+            Parts::Nested(inner) => inner.precond.aggregation(),
+            Parts::Schur(schur) => schur.flow.precond.aggregation(),
+            Parts::Cpr(cpr) => cpr.whole.aggregation(),
+        }
+    }
+
+    /// The size of the groups of rows that a renumbering must keep together; none if the
+    /// parameters refer to the numbers themselves.
+    pub fn node_size(&self) -> Option<usize> {
+        let block = self.aggregation().map_or(1, |precond| precond.amg.coarsening.block);
+        match &self.parts {
+            Parts::None => Some(block),
+            Parts::Nested(inner) => inner.precond.node_size(),
+            Parts::Schur(schur) => (schur.mask.is_automatic() && block == 1).then_some(1),
+            Parts::Cpr(cpr) => cpr.node_size(),
         }
     }
 
     /// Whether its smoother needs coarse points that nothing picks.
-    pub fn lacks_coarse_points(&self) -> bool {
+    fn lacks_coarse_points(&self) -> bool {
         let splits =
             self.class == Class::Amg && self.amg.coarsening.kind == amg::CoarseningKind::Pmis;
         self.relax.kind == relax::RelaxKind::SplitJacobi
@@ -138,45 +226,55 @@ impl PrecondParams {
 
     pub fn build<B: Backend, T: Field>(
         &self,
-        schur: Option<&SchurParams>,
         backend: &B,
         a: &B::Matrix<T>,
         context: Context<'_, T>,
     ) -> Result<Boxed<B, T>> {
-        match (self.class, schur) {
-            (Class::Amg, _) if self.amg.shift > 0.0 => {
+        match (&self.parts, self.class) {
+            (Parts::Nested(inner), _) => composite::nested(backend, a, inner, context),
+            (Parts::Schur(schur), _) => composite::schur(backend, a, schur, context),
+            (Parts::Cpr(cpr), _) => composite::cpr(backend, a, cpr, context),
+            (_, Class::Amg) if self.amg.pre_cycles == 0 => Ok(Box::new(Identity(backend.clone()))),
+            (_, Class::Amg) if self.amg.shift > 0.0 => {
                 let damped = composite::damp::<B, T>(backend, a, self.amg.shift)?;
-                Ok(Box::new(composite::Shifted(amg::build(
-                    backend,
-                    &damped,
-                    &self.amg,
-                    &self.relax,
-                    context,
-                )?)))
+                let hierarchy = amg::build(backend, &damped, &self.amg, &self.relax, context)?;
+                Ok(Box::new(composite::Shifted(hierarchy)))
             }
-            (Class::Amg, _) => amg::build(backend, a, &self.amg, &self.relax, context),
-            (Class::Relaxation, _) => relax::standalone(backend, a, &self.relax, context.symmetry),
-            (Class::Dummy, _) => Ok(Box::new(Identity(backend.clone()))),
-            (Class::Direct, _) => composite::direct::<B, T, T>(backend, a, 1.0, context.symmetry),
-            (Class::Schur, Some(params)) => composite::schur(backend, a, params, context),
-            (Class::Schur, None) => Err(Error::Parameter(
-                "a block of a Schur preconditioner cannot be split again".into(),
-            )),
+            (_, Class::Amg) => amg::build(backend, a, &self.amg, &self.relax, context),
+            (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, context.symmetry),
+            (_, Class::Direct) => composite::direct::<B, T, T>(backend, a, 1.0, context.symmetry),
+            _ => Ok(Box::new(Identity(backend.clone()))),
+        }
+    }
+}
+
+impl Parts {
+    fn visit(&mut self, keys: &mut Keys) {
+        match self {
+            Self::None => {}
+            Self::Nested(inner) => inner.visit(keys, "nested: the inner"),
+            Self::Schur(schur) => schur.visit(keys),
+            Self::Cpr(cpr) => cpr.visit(keys),
         }
     }
 }
 
 impl fmt::Display for PrecondParams {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.class {
-            Class::Amg => write!(f, "amg({}, {})", self.amg, self.relax.kind.name()),
-            Class::Relaxation => f.write_str(self.relax.kind.name()),
-            other => f.write_str(other.name()),
+        let class = self.class.name();
+        match (&self.parts, self.class) {
+            (Parts::Nested(inner), _) => write!(f, "{class}({inner})"),
+            (Parts::Schur(schur), _) => write!(f, "{class}({schur})"),
+            (Parts::Cpr(cpr), _) => write!(f, "{class}(p: {}; s: {})", cpr.pressure, cpr.whole),
+            (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax.kind.name()),
+            (_, Class::Relaxation) => f.write_str(self.relax.kind.name()),
+            _ => f.write_str(class),
         }
     }
 }
 
-struct Identity<B>(B);
+/// No preconditioner.
+pub struct Identity<B>(pub B);
 
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Identity<B> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {

@@ -19,7 +19,12 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
     /// The hierarchy is that of the matrix times this.
     pub factor: f64,
     pub sweeps: [usize; 2],
+    /// How often a level with a coarser one is gone through for each call, the finest included.
     pub visits: usize,
+    /// The cycles of one application.
+    pub cycles: usize,
+    /// The part of the coarsening that host code did.
+    pub host_work: Option<&'static str>,
 }
 
 /// The solver of the coarsest level, and its solution.
@@ -51,7 +56,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
         &'s mut self,
         stages: &'s mut [Stage<B, U>],
         b: &B::Vector<U>,
-        visits: usize,
+        cycles: usize,
     ) -> Result<&'s B::Vector<U>> {
         let Some((stage, coarser)) = stages.split_first_mut() else {
             let (solver, x) = self.last.as_mut().expect("a transfer leads to a level");
@@ -62,6 +67,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
         if self.sweeps[0] == 0 {
             backend.fill(&mut iterate.x, U::ZERO);
         }
+        let visits = cycles * if transfer.is_some() { self.visits } else { 1 };
         for visit in 0..visits {
             for sweep in 0..self.sweeps[0] {
                 smoother.smooth(
@@ -74,7 +80,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
             if let Some(Transfer { restriction, interpolation, coarse_b }) = transfer {
                 backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Finish::Residual(b));
                 backend.apply::<U>(restriction, &iterate.spare, coarse_b, Finish::Set);
-                let correction = self.solve(coarser, coarse_b, self.visits)?;
+                let correction = self.solve(coarser, coarse_b, 1)?;
                 backend.apply::<U>(interpolation, correction, &mut iterate.x, Finish::Add);
             }
             for _ in 0..self.sweeps[1] {
@@ -91,7 +97,11 @@ impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> 
         backend.convert::<T, U>(1.0, b, &mut self.b);
         let mut cycle =
             Cycle { backend, last: &mut self.last, sweeps: self.sweeps, visits: self.visits };
-        backend.convert::<U, T>(self.factor, cycle.solve(&mut self.stages, &self.b, 1)?, x);
+        backend.convert::<U, T>(
+            self.factor,
+            cycle.solve(&mut self.stages, &self.b, self.cycles)?,
+            x,
+        );
         Ok(())
     }
 
@@ -103,6 +113,7 @@ impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> 
         if description.levels.is_empty() {
             description.levels.clone_from(&self.levels);
         }
+        self.host_work.iter().for_each(|work| description.note_host_work(work));
         self.stages.iter().for_each(|stage| stage.smoother.describe(description));
         self.last.iter().for_each(|(solver, _)| solver.describe(description));
     }

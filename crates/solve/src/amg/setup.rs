@@ -4,13 +4,13 @@ use std::cell::OnceCell;
 
 use sparsum_matrix::Scalar;
 
+use super::coarsener::{Coarsener, Step};
 use super::cycle::{Hierarchy, Stage, Transfer};
-use super::smoothed::Aggregation;
-use super::{AmgParams, CoarseningKind, classical, coarsest};
+use super::{AmgParams, coarsest};
 use crate::Result;
-use crate::precond::{Context, Field, Level, Symmetry};
+use crate::precond::{Context, Field, Level};
 use crate::relax::{Iterate, RelaxParams, Target};
-use crate::seam::{Backend, Shape, Truncation};
+use crate::seam::{Backend, Shape};
 
 /// A level that keeps more than this share of the rows is not worth having.
 const SLOWEST_COARSENING: f64 = 0.9;
@@ -26,12 +26,7 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
     context: Context<'_, T>,
 ) -> Result<Hierarchy<B, U>> {
     let symmetry = context.symmetry;
-    let mut aggregation = match params.coarsening.kind {
-        CoarseningKind::SmoothedAggregation => {
-            Some(Aggregation::new(backend, &params.coarsening, a.rows(), context.candidates)?)
-        }
-        CoarseningKind::Pmis => None,
-    };
+    let mut coarsener = Coarsener::new(backend, &params.coarsening, a.rows(), context.candidates)?;
     let mut budget = MOST_COMPLEXITY * a.entries();
     let mut a = a.clone();
     let (mut stages, mut levels) = (Vec::new(), Vec::new());
@@ -42,7 +37,7 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         if small && params.direct_coarse {
             break Some(coarsest::build::<B, T, U>(backend, &a, factor, symmetry)?);
         }
-        let block = aggregation.as_ref().map_or(1, Aggregation::block);
+        let block = coarsener.block();
         // Frozen as late as possible, into the memory that the coarsening has given back.
         let (frozen, is_finest) = (OnceCell::new(), stages.is_empty());
         let target = Target {
@@ -55,16 +50,12 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
             is_finest,
             coarse_points: None,
         };
-        let (interpolation, coarse_points) = match &mut aggregation {
-            _ if small || levels.len() >= params.max_levels || budget == 0 => (None, None),
-            Some(aggregation) => (aggregation.coarsen(&target)?, None),
-            None => classical::coarsen::<B, T>(backend, &a, &params.coarsening)?.unzip(),
-        };
-        let interpolation =
-            interpolation.filter(|p| (p.cols() as f64) < SLOWEST_COARSENING * p.rows() as f64);
-        let next =
-            interpolation.map(|p| descend(&target, p, params.coarsening.restriction_weights()));
-        let (transfer, coarse) = next.transpose()?.unzip();
+        let is_last = small || levels.len() >= params.max_levels || budget == 0;
+        let mut step = if is_last { None } else { coarsener.coarsen(&target)? };
+        let coarse_points = step.as_mut().and_then(|step| step.coarse_points.take());
+        let step =
+            step.filter(|step| (step.p.cols() as f64) < SLOWEST_COARSENING * a.rows() as f64);
+        let (transfer, coarse) = step.map(|step| descend(&target, step)).transpose()?.unzip();
         let smoother = relax.build(&Target { coarse_points: coarse_points.as_ref(), ..target })?;
         target.operator()?;
         let iterate = Iterate { x: backend.zeros(a.rows())?, spare: backend.zeros(a.rows())? };
@@ -88,27 +79,23 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         factor,
         sweeps: [params.npre, params.npost],
         visits: params.ncycle,
+        cycles: params.pre_cycles,
+        host_work: coarsener.host_work(),
     })
 }
 
-/// The transfers that an interpolation gives, and the Galerkin matrix of the next level.
+/// The frozen transfers of a step, and the Galerkin matrix of the next level.
 fn descend<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
-    p: B::Matrix<T>,
-    restriction_weights: Option<usize>,
+    Step { p, r, gain, .. }: Step<B, T>,
 ) -> Result<(Transfer<B, U>, B::Matrix<T>)> {
-    let (backend, conjugate) = (target.backend, target.symmetry != Symmetry::ComplexSymmetric);
-    let r = match restriction_weights {
-        None => backend.transpose(&p, conjugate)?,
-        Some(most) => backend
-            .transpose(&backend.truncate(&p, Truncation { most, threshold: 0.0 })?, conjugate)?,
-    };
+    let backend = target.backend;
     let coarse = backend.galerkin(&r, target.a, &p)?;
-    let freeze = |matrix: B::Matrix<T>| backend.freeze::<T, U>(&matrix, 1.0);
+    let freeze = |matrix: B::Matrix<T>, factor| backend.freeze::<T, U>(&matrix, factor);
     Ok((
         Transfer {
-            restriction: freeze(r)?,
-            interpolation: freeze(p)?,
+            restriction: freeze(r, 1.0)?,
+            interpolation: freeze(p, gain)?,
             coarse_b: backend.zeros(coarse.rows())?,
         },
         coarse,

@@ -28,7 +28,11 @@ pub struct Ladder {
     direct: Option<Plan>,
     costs: CostModel,
     findings: String,
-    tolerance: f64,
+    /// What there is to say of the parameters.
+    pub warnings: Vec<String>,
+    pub tolerance: f64,
+    absolute: f64,
+    seeks_null_vector: bool,
     iteration_limit: Option<usize>,
     named: bool,
     has_alternatives: bool,
@@ -42,13 +46,13 @@ impl Ladder {
         parameters: &Parameters,
         on_host: bool,
     ) -> Result<Self> {
-        let named = parameters.keys().any(|key| !matches!(key, "solver.tol" | "solver.maxiter"));
+        let named = parameters.names_method();
         let mut first = match family {
             Family::Direct => recipes::direct(),
             _ if named => super::named::starting_point(analysis, parameters),
             _ => Plan::default(),
         };
-        parameters.apply(&mut first)?;
+        let warnings = parameters.apply(&mut first)?;
         first.check()?;
         let is_direct = first.precond.class == Class::Direct;
         if named && family != Family::Auto && is_direct != (family == Family::Direct) {
@@ -63,7 +67,7 @@ impl Ladder {
                 "a complex hierarchy is always in double precision".into(),
             ));
         }
-        let (tolerance, limit) = (first.tolerance, first.max_iterations);
+        let Plan { tolerance, absolute, seeks_null_vector, max_iterations: limit, .. } = first;
         let (iterative, direct) = match family {
             _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
             Family::Iterative => (recipes::iterative(analysis), None),
@@ -75,7 +79,10 @@ impl Ladder {
             direct,
             costs: CostModel::new(analysis, on_host),
             findings: analysis.summary(),
+            warnings,
             tolerance,
+            absolute,
+            seeks_null_vector,
             iteration_limit: parameters.get("solver.maxiter").map(|_| limit),
             named: named || is_direct,
             climbed: 0,
@@ -116,7 +123,8 @@ impl Ladder {
             });
         let mut plan =
             if direct_wins { self.direct.take()? } else { self.iterative.pop_front()?.plan };
-        plan.tolerance = self.tolerance;
+        (plan.tolerance, plan.absolute) = (self.tolerance, self.absolute);
+        plan.seeks_null_vector = self.seeks_null_vector;
         let why = match self.climbed {
             0 if self.named => "; as asked",
             0 if direct_wins => "; a factorisation is the cheapest",

@@ -13,5 +13,6 @@ mod saddle;
 pub use analysis::Analysis;
 pub use floating::Floating;
 pub use ladder::{Ladder, Rung};
+pub use named::implied_class;
 pub use rigid::rigid_body_modes;
 pub use saddle::pressure_rows;

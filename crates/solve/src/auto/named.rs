@@ -1,82 +1,229 @@
 //! Fills in what the user's parameters leave open, to suit the matrix and the keys given.
+//!
+//! Each function sees the keys under its own part, without their prefix.
 
 use super::Analysis;
 use super::recipes::{
-    aggregation, classical_multigrid, diagonal, direct, krylov, multigrid, relaxation, schur,
-    system_multigrid,
+    aggregation, classical_multigrid, diagonal, direct, krylov, multigrid, relaxation,
+    scalar_multigrid, schur, system_multigrid,
 };
 use crate::Parameters;
-use crate::composite::SchurApproximation;
+use crate::amg::{CoarseningKind, CoarseningParams};
+use crate::composite::{Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams};
 use crate::driver::Plan;
 use crate::krylov::KrylovKind;
-use crate::precond::PrecondParams;
+use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
 
 /// The plan that the parameters are written over.
 pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
-    let mentions =
-        |parts: &[&str]| given.keys().any(|key| parts.iter().any(|part| key.contains(part)));
-    let wants_cg = given.get("solver.type") == Some("cg");
-    let asks_for_schur = given.get("precond.class") == Some("schur")
-        || mentions(&["pmask", "usolver", "psolver", "approximation"]);
-    if asks_for_schur || (analysis.pressure_rows.is_some() && !mentions(&["precond."]) && !wants_cg)
-    {
-        return Plan {
-            block: analysis.block,
-            ..schur(analysis, SchurApproximation::Simple, diagonal())
-        };
-    }
-    if given.get("precond.class") == Some("direct") {
-        return direct();
-    }
-    let mut plan = Plan {
-        block: analysis.block,
-        ..Plan::new(KrylovKind::Gmres, preconditioner(analysis, given, wants_cg))
+    let (solver, precond) = (given.under("solver."), given.under("precond."));
+    let kind = implied_krylov(&solver);
+    let is_saddle_point = analysis.pressure_rows.is_some() && kind != Some(KrylovKind::Cg);
+    let class = match implied_class(&precond) {
+        Some(Class::Direct) => return direct(),
+        None if is_saddle_point && precond.keys().next().is_none() => Class::Schur,
+        class => class.unwrap_or(Class::Amg),
     };
-    // Whether CG is allowed depends on the preconditioner as the user has changed it.
+    let precond = Filler { analysis, kind }.of_class(class, &precond, multigrid(analysis));
+    let mut plan = Plan { block: analysis.block, ..Plan::new(KrylovKind::Gmres, precond) };
+    // Which methods are allowed depends on the preconditioner as the user has changed it.
     let mut changed = plan.clone();
-    let is_symmetric = given.apply(&mut changed).is_ok()
-        && changed.precond.is_symmetric()
-        && changed.keeps_symmetry();
-    if given.get("solver.M").is_none() {
-        plan.solver.kind = if is_symmetric { krylov(analysis) } else { KrylovKind::Bicgstab };
-    }
+    let is_sound = given.apply(&mut changed).is_ok();
+    plan.solver.kind = match kind {
+        Some(KrylovKind::Gmres) | None if !changed.precond.is_linear() => KrylovKind::Fgmres,
+        Some(kind) => kind,
+        None if class == Class::Schur => KrylovKind::Gmres,
+        None if is_sound && changed.precond.is_symmetric() && changed.keeps_symmetry() => {
+            krylov(analysis)
+        }
+        None => KrylovKind::Bicgstab,
+    };
     plan
 }
 
-fn preconditioner(analysis: &Analysis, given: &Parameters, wants_cg: bool) -> PrecondParams {
-    let names = |endings: &[&str]| {
-        given.keys().any(|key| endings.iter().any(|ending| key.ends_with(ending)))
-    };
-    let block = given.get("precond.coarsening.aggr.block_size").and_then(|size| size.parse().ok());
-    let mut precond = match (given.get("precond.class"), given.get("precond.coarsening.type")) {
-        (Some("relaxation"), _) => relaxation(RelaxParams::of(RelaxKind::Spai0)),
-        (_, Some("pmis")) => classical_multigrid(analysis),
-        _ if names(&[".r_max"]) || given.get("precond.relax.type") == Some("cf_jacobi") => {
-            classical_multigrid(analysis)
+/// The first choice that has one of its keys among those given.
+fn implied<C: Copy>(given: &Parameters, choices: &[(C, &[&str])]) -> Option<C> {
+    choices.iter().find(|(_, keys)| given.mentions(keys)).map(|choice| choice.0)
+}
+
+fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
+    let choices: [(_, &[_]); 6] = [
+        (KrylovKind::Lgmres, &["K", "always_reset"]),
+        (KrylovKind::Gmres, &["M"]),
+        (KrylovKind::BicgstabL, &["L", "delta", "convex"]),
+        (KrylovKind::Idrs, &["s", "omega", "smoothing", "replacement"]),
+        (KrylovKind::Richardson, &["damping"]),
+        (KrylovKind::Bicgstab, &["pside", "check_after"]),
+    ];
+    given.value("type").or(implied(given, &choices))
+}
+
+/// AMGCL has a program for Schur and for CPR, so its files name no class for them.
+pub fn implied_class(given: &Parameters) -> Option<Class> {
+    let choices: [(_, &[_]); 8] = [
+        (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
+        (Class::Schur, &AMGCL_SCHUR_KEYS),
+        (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
+        (Class::Cpr, &["pprecond", "sprecond", "block_size", "active_rows"]),
+        (Class::Nested, &["solver", "precond"]),
+        (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
+        (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),
+        (given.value::<SchurForm>("type").map_or(Class::Relaxation, |_| Class::Schur), &["type"]),
+    ];
+    given.value("class").or(implied(given, &choices))
+}
+
+const AMGCL_SCHUR_KEYS: [&str; 5] =
+    ["usolver", "psolver", "adjust_p", "simplec_dia", "approx_schur"];
+
+/// Fills in the preconditioner of one Krylov method.
+#[derive(Clone, Copy)]
+struct Filler<'a> {
+    analysis: &'a Analysis,
+    kind: Option<KrylovKind>,
+}
+
+impl Filler<'_> {
+    /// `usual` is what suits the matrix when nothing is said.
+    fn preconditioner(self, given: &Parameters, usual: PrecondParams) -> PrecondParams {
+        self.of_class(implied_class(given).unwrap_or(usual.class), given, usual)
+    }
+
+    fn of_class(self, class: Class, given: &Parameters, usual: PrecondParams) -> PrecondParams {
+        let mut precond = PrecondParams::of(class);
+        match &mut precond.parts {
+            Parts::None if class == Class::Amg => return self.multigrid(given, usual),
+            Parts::None if class == Class::Relaxation => {
+                let keeps_usual = usual.class == class && !given.mentions(&["class", "type"]);
+                precond =
+                    if keeps_usual { usual } else { relaxation(RelaxParams::of(RelaxKind::Spai0)) };
+                self.adapt_smoother(given, &mut precond.relax);
+            }
+            Parts::None => {}
+            Parts::Nested(inner) => **inner = self.inner(given, usual, true),
+            Parts::Schur(schur) => **schur = self.schur(given),
+            Parts::Cpr(cpr) => {
+                cpr.block = self.analysis.block.max(2);
+                let pressure = self.unsymmetric_pressure();
+                cpr.pressure = self.preconditioner(&given.under("pprecond."), pressure);
+                cpr.whole = self.preconditioner(&given.under("sprecond."), cpr.whole.clone());
+            }
         }
-        _ if block.is_some_and(|block: usize| block > 1) => system_multigrid(analysis),
-        (_, Some(_)) => aggregation(analysis),
-        _ if wants_cg || names(&[".aggr.eps_strong", ".aggr.block_size", ".coarsening.relax"]) => {
-            aggregation(analysis)
+        precond
+    }
+
+    /// Multigrid for a pressure equation, whatever the flow in the whole system.
+    fn unsymmetric_pressure(self) -> PrecondParams {
+        let mut precond = classical_multigrid(self.analysis);
+        (precond.amg.coarsening.r_max, precond.relax.kind) = (0, RelaxKind::Chebyshev);
+        precond
+    }
+
+    /// A solver that iterates if it `must`, or if it has keys.
+    fn inner(self, given: &Parameters, usual: PrecondParams, must: bool) -> InnerParams {
+        let iterates = must || given.mentions(&["solver"]);
+        let kind =
+            implied_krylov(&given.under("solver.")).or(iterates.then_some(KrylovKind::Bicgstab));
+        // A lone preconditioner must suit the outer method.
+        let user = kind.filter(|&kind| kind != KrylovKind::Preonly).or(self.kind);
+        let precond = Self { kind: user, ..self }.preconditioner(&given.under("precond."), usual);
+        let mut inner = InnerParams::once(precond);
+        inner.solver.kind = kind.unwrap_or(KrylovKind::Preonly);
+        inner
+    }
+
+    fn schur(self, given: &Parameters) -> SchurParams {
+        let plan = schur(self.analysis, SchurApproximation::Simple, diagonal());
+        let Parts::Schur(mut params) = plan.precond.parts else { unreachable!("a Schur recipe") };
+        let is_commutator = given.value("approximation") == Some(SchurApproximation::Commutator);
+        if given.mentions(&AMGCL_SCHUR_KEYS) && !given.mentions(&["approximation"]) {
+            // Such a file was tuned under AMGCL's defaults.
+            (params.form, params.adjustment) = (SchurForm::Full, Adjustment::Diagonal);
+            params.row_sums = true;
         }
-        _ => multigrid(analysis),
-    };
-    if wants_cg {
-        precond.amg.coarsening.r_max = 0;
+        match self.kind {
+            Some(KrylovKind::Cg) => params.form = SchurForm::Full,
+            Some(KrylovKind::Minres) => params.form = SchurForm::Diagonal,
+            _ => {}
+        }
+        let block = |name, mut usual: PrecondParams| {
+            let given = given.under(name);
+            if let Some(size) = given.value("block_size").filter(|&size| size > 1) {
+                if usual.class == Class::Amg {
+                    let has_candidates = usual.amg.coarsening.has_candidates;
+                    usual = system_multigrid(self.analysis);
+                    usual.amg.coarsening.has_candidates = has_candidates;
+                }
+                usual.amg.coarsening.block = size;
+            }
+            self.inner(&given, usual, false)
+        };
+        let pressure = if is_commutator { scalar_multigrid(self.analysis) } else { diagonal() };
+        params.flow = block("usolver.", params.flow.precond.clone());
+        params.pressure = block("psolver.", pressure);
+        *params
     }
-    // A key of one smoother alone implies that smoother.
-    if names(&["degree", ".lower", ".higher", ".power_iters"])
-        || (wants_cg && !precond.relax.is_symmetric())
-    {
-        precond.relax.kind = RelaxKind::Chebyshev;
-    } else if names(&[".p", ".tau"]) {
-        precond.relax.kind = RelaxKind::Ilut;
-    } else if names(&[".damping"]) && precond.relax.kind != RelaxKind::SplitJacobi {
-        precond.relax.kind = RelaxKind::Jacobi;
+
+    fn multigrid(self, given: &Parameters, usual: PrecondParams) -> PrecondParams {
+        use CoarseningKind::{Aggregation, Pmis, RugeStuben, SmoothedAggregation};
+        let (analysis, keys) = (self.analysis, given.under("coarsening."));
+        let needs_symmetry = self.kind.is_some_and(KrylovKind::needs_symmetry);
+        let choices: [(_, &[_]); 3] = [
+            (Pmis, &["r_max"]),
+            (Aggregation, &["over_interp"]),
+            (SmoothedAggregation, &["aggr", "relax", "estimate_spectral_radius", "nullspace"]),
+        ];
+        let kind = (keys.value("type"))
+            .or((given.value("relax.type") == Some(RelaxKind::SplitJacobi)).then_some(Pmis))
+            .or(implied(&keys, &choices))
+            .or(needs_symmetry.then_some(SmoothedAggregation));
+        // The part of the matrix that this is for may have other nodes than the whole.
+        let CoarseningParams { block, has_candidates, .. } = usual.amg.coarsening;
+        let mut precond = match kind {
+            Some(Pmis | RugeStuben) => classical_multigrid(analysis),
+            _ if keys.value("aggr.block_size").is_some_and(|block: usize| block > 1) => {
+                system_multigrid(analysis)
+            }
+            _ if usual.class != Class::Amg => scalar_multigrid(analysis),
+            Some(_) if usual.aggregation().is_none() => aggregation(analysis),
+            _ => usual,
+        };
+        let coarsening = &mut precond.amg.coarsening;
+        if let Some(kind) = kind.filter(|&kind| kind != coarsening.kind) {
+            *coarsening = CoarseningParams::of(kind);
+            if analysis.symmetry == Symmetry::General && block == 1 {
+                // These coarsenings may leave eigenvalues too far from the real axis for Chebyshev.
+                precond.relax.kind = RelaxKind::Spai0;
+            }
+        }
+        (coarsening.block, coarsening.has_candidates) = (block, has_candidates);
+        if keys.mentions(&["estimate_spectral_radius"]) {
+            coarsening.relax = 1.0;
+        }
+        if needs_symmetry {
+            coarsening.r_max = 0;
+        }
+        self.adapt_smoother(&given.under("relax."), &mut precond.relax);
+        precond
     }
-    if names(&[".degree"]) {
-        precond.relax.chebyshev.finest_degree = 0;
+
+    /// A key of one smoother alone implies that smoother.
+    fn adapt_smoother(self, given: &Parameters, relax: &mut RelaxParams) {
+        use RelaxKind::{Chebyshev, Ilut, Jacobi, Spai0};
+        let choices: [(_, &[_]); 2] = [
+            (Chebyshev, &["degree", "finest_degree", "lower", "higher", "power_iters", "scale"]),
+            (Ilut, &["p", "tau"]),
+        ];
+        if let Some(kind) = given.value("type").or(implied(given, &choices)) {
+            (relax.kind, relax.damping) = (kind, None);
+        } else if self.kind.is_some_and(KrylovKind::needs_symmetry) && !relax.is_symmetric() {
+            relax.kind = Chebyshev;
+        } else if given.mentions(&["damping"]) && matches!(relax.kind, Chebyshev | Spai0) {
+            relax.kind = Jacobi;
+        }
+        if given.mentions(&["degree"]) {
+            relax.chebyshev.finest_degree = 0;
+        }
     }
-    precond
 }

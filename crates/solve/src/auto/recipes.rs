@@ -2,10 +2,10 @@
 
 use super::Analysis;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::composite::{SchurApproximation, SchurParams};
+use crate::composite::{InnerParams, SchurApproximation, SchurParams};
 use crate::driver::{Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres};
-use crate::precond::{Class, PrecondParams, Symmetry};
+use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
 
 /// A plan and what it is expected to cost on the host, its chance of failing included.
@@ -46,7 +46,7 @@ fn hierarchy(analysis: &Analysis) -> PrecondParams {
 }
 
 /// Smoothed aggregation for scalar diffusion.
-fn scalar_multigrid(analysis: &Analysis) -> PrecondParams {
+pub fn scalar_multigrid(analysis: &Analysis) -> PrecondParams {
     let mut precond = hierarchy(analysis);
     precond.amg.coarsening.relax = 1.2;
     // A second step on the finest level costs more than the iterations that it saves.
@@ -117,11 +117,12 @@ pub fn schur(
     } else {
         classical_multigrid(analysis)
     };
-    let precond = PrecondParams { class: Class::Schur, ..PrecondParams::default() };
-    Plan {
-        schur: SchurParams { pattern: None, approximation, flow, pressure },
-        ..Plan::new(Gmres, precond)
-    }
+    let (flow, pressure) = (InnerParams::once(flow), InnerParams::once(pressure));
+    let schur = SchurParams { approximation, flow, pressure, ..SchurParams::default() };
+    Plan::new(
+        Gmres,
+        PrecondParams { parts: Parts::Schur(schur.into()), ..PrecondParams::of(Class::Schur) },
+    )
 }
 
 fn incomplete(fill: f64, tau: f64) -> Plan {

@@ -1,6 +1,11 @@
 //! Preconditioners made of other solvers.
 
+mod commutator;
+mod cpr;
+mod cpr_drs;
 mod direct;
+mod mask;
+mod nested;
 mod schur;
 mod shifted;
 
@@ -8,8 +13,10 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Scalar};
 
+pub use cpr::{CprParams, build as cpr};
 pub use direct::{build as direct, factorize, order};
-pub use schur::{SchurApproximation, SchurParams, build as schur};
+pub use nested::{InnerParams, build as nested};
+pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
 pub use shifted::{Shifted, damp};
 
 use crate::Result;

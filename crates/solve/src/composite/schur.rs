@@ -1,77 +1,112 @@
 //! Schur pressure correction for saddle points `[Kuu Kup; Kpu Kpp]`, after Elman, Silvester and
 //! Wathen, "Finite elements and fast iterative solvers" (2014), chapters 4 and 9.
 
+use std::fmt;
+
 use sparsum_matrix::{Dense, Scalar};
 
-use super::selection;
-use crate::auto::pressure_rows;
+use super::commutator::Commutator;
+use super::mask::Mask;
+use super::nested::Iteration;
+use super::{InnerParams, nested, selection};
+use crate::krylov::Map;
 use crate::params::{Keys, choice};
-use crate::precond::{Boxed, Context, Description, Field, PrecondParams, Preconditioner};
-use crate::seam::{Backend, Diagonal, Finish, Shape};
+use crate::precond::{Boxed, Class, Context, Description, Field, Preconditioner};
+use crate::seam::{Backend, Diagonal, Finish, MAX_CANDIDATES, Shape};
 use crate::{Error, Result};
 
 choice! {
-    /// What stands for the inverse of the Schur complement. Both start from
-    /// `S = Kpp - Kpu D⁻¹ Kup` with the diagonal `D` of `Kuu`: `S⁻¹` itself, or the least-squares
-    /// commutator `-S⁻¹ (Kpu D⁻¹ Kuu D⁻¹ Kup) S⁻¹`, which follows convection.
+    /// The part of the block factorisation that is applied: all of it, its upper triangle, or its
+    /// diagonal with the pressure's sign turned, which makes it definite.
+    SchurForm { Full = "1", Triangular = "2", Diagonal = "3" }
+}
+
+choice! {
+    /// What the pressure's preconditioner stands for: the inverse of its matrix, or the
+    /// least-squares commutator around that.
     SchurApproximation { Simple = "simple", Commutator = "lsc" }
+}
+
+choice! {
+    /// How much of `Kpu D⁻¹ Kup` the pressure's matrix takes from `Kpp`.
+    Adjustment { Nothing = "0", Diagonal = "1", All = "2" }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SchurParams {
-    /// Found from the matrix when absent.
-    pub pattern: Option<String>,
+    pub mask: Mask,
+    pub form: SchurForm,
     pub approximation: SchurApproximation,
-    pub flow: PrecondParams,
-    pub pressure: PrecondParams,
+    pub adjustment: Adjustment,
+    /// Whether `D` holds the absolute row sums of `Kuu`, or else its diagonal.
+    pub row_sums: bool,
+    /// Whether `D⁻¹` stands for the flow solver in the matrix of a pressure iteration.
+    pub cheap_complement: bool,
+    pub flow: InnerParams,
+    pub pressure: InnerParams,
 }
 
 impl Default for SchurParams {
     fn default() -> Self {
-        let (flow, pressure) = Default::default();
-        Self { pattern: None, approximation: SchurApproximation::Simple, flow, pressure }
+        Self {
+            mask: Mask::default(),
+            form: SchurForm::Triangular,
+            approximation: SchurApproximation::Simple,
+            adjustment: Adjustment::All,
+            row_sums: false,
+            cheap_complement: false,
+            flow: InnerParams::default(),
+            pressure: InnerParams::default(),
+        }
     }
 }
 
 impl SchurParams {
-    pub fn check(&self) -> Result<()> {
-        self.pattern.iter().try_for_each(|pattern| mask(pattern, 0).map(drop))
+    pub fn is_symmetric(&self) -> bool {
+        self.form != SchurForm::Triangular
+            && self.flow.is_symmetric()
+            && self.pressure.is_symmetric()
     }
 
     pub fn visit(&mut self, keys: &mut Keys) {
-        let help = "schur: the pressure rows, from 0: '<m', '>m' (m included) or '%start:stride'; found from the diagonal when absent";
-        keys.any("pmask_pattern", &mut self.pattern, help);
-        keys.any(
-            "approximation",
-            &mut self.approximation,
-            "schur: what stands for the Schur complement",
-        );
-        keys.group("usolver.precond", |keys| self.flow.visit(keys));
-        keys.group("psolver.precond", |keys| self.pressure.visit(keys));
+        self.mask.visit(keys);
+        let help = "schur: 1 is pressure correction, with two flow solves; 2 is block triangular; 3 is block diagonal and definite, for minres";
+        keys.any("type", &mut self.form, help);
+        let help = "schur: lsc wraps the pressure preconditioner in the least-squares commutator";
+        keys.any("approximation", &mut self.approximation, help);
+        let help = "schur: the pressure preconditioner's matrix is Kpp less nothing (0), the diagonal (1) or all (2) of Kpu D^-1 Kup";
+        keys.any("adjust_p", &mut self.adjustment, help);
+        let help = "schur: D holds the absolute row sums of Kuu; false for its diagonal";
+        keys.any("simplec_dia", &mut self.row_sums, help);
+        keys.inert("verbose", "inner solves are not shown; -v shows the outer iteration");
+        keys.group("usolver", |keys| visit_block(&mut self.flow, keys, "schur: the flow block's"));
+        let role = "schur: the pressure block's";
+        keys.group("psolver", |keys| visit_block(&mut self.pressure, keys, role));
+        keys.when(self.pressure.iterates(), |keys| {
+            let help = "schur: a pressure iteration multiplies by Kpp - Kpu D^-1 Kup; false puts the flow solver in place of D^-1";
+            keys.any("approx_schur", &mut self.cheap_complement, help);
+        });
     }
 }
 
-fn mask(pattern: &str, rows: usize) -> Result<Vec<bool>> {
-    parse_pattern(pattern, rows).ok_or_else(|| {
-        Error::Parameter(format!(
-            "the pressure pattern '{pattern}' is none of '<m', '>m' and '%start:stride'"
-        ))
-    })
+fn visit_block(block: &mut InnerParams, keys: &mut Keys, role: &str) {
+    let mut size = None;
+    keys.any("block_size", &mut size, &format!("{role} unknowns of a node, for aggregation"));
+    let is_sound = size.is_none_or(|size| (1..=MAX_CANDIDATES).contains(&size));
+    keys.require("block_size", is_sound, &format!("from 1 to {MAX_CANDIDATES}"));
+    let coarsening = &mut block.precond.amg.coarsening;
+    coarsening.block = size.unwrap_or(coarsening.block);
+    block.visit(keys, role);
+    let used = block.precond.aggregation().map_or(1, |precond| precond.amg.coarsening.block);
+    if let Some(size) = size.filter(|&size| size != used) {
+        keys.warn(format!("{block} makes no use of the block size {size}"));
+    }
 }
 
-fn parse_pattern(pattern: &str, rows: usize) -> Option<Vec<bool>> {
-    let (kind, rest) = pattern.split_at_checked(1)?;
-    let (range, stride) = match kind {
-        "<" => (0..rest.parse().ok()?, 1),
-        ">" => (rest.parse().ok()?..rows, 1),
-        "%" => rest
-            .split_once(':')
-            .and_then(|(start, stride)| Some((start.parse().ok()?..rows, stride.parse().ok()?)))?,
-        _ => return None,
-    };
-    (stride > 0).then(|| {
-        (0..rows).map(|row| range.contains(&row) && (row - range.start) % stride == 0).collect()
-    })
+impl fmt::Display for SchurParams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; u: {}; p: {}", self.approximation.name(), self.flow, self.pressure)
+    }
 }
 
 /// The flow or the pressure unknowns.
@@ -83,20 +118,24 @@ struct Part<B: Backend, T: Scalar> {
     x: B::Vector<T>,
 }
 
-/// The factors of `Kpu D⁻¹ Kuu D⁻¹ Kup`, the last one negated.
-struct Commutator<B: Backend, T: Scalar> {
-    divergence: B::Operator<T>,
-    momentum: B::Operator<T>,
-    gradient: B::Operator<T>,
+/// What an iteration on the Schur complement needs.
+struct PressureIteration<B: Backend, T: Scalar> {
+    iteration: Iteration<B, T>,
+    kpp: B::Operator<T>,
+    /// `D⁻¹`, if it stands for the flow solver.
+    inverse: Option<B::Vector<T>>,
+    force: B::Vector<T>,
 }
 
-/// The block upper triangular preconditioner: one solve with each block.
 struct Schur<B: Backend, T: Scalar> {
     backend: B,
+    form: SchurForm,
     flow: Part<B, T>,
     pressure: Part<B, T>,
     minus_kup: B::Operator<T>,
-    commutator: Option<Commutator<B, T>>,
+    /// Absent where nothing multiplies by it.
+    minus_kpu: Option<B::Operator<T>>,
+    inner: Option<PressureIteration<B, T>>,
 }
 
 pub fn build<B: Backend, T: Field>(
@@ -105,96 +144,133 @@ pub fn build<B: Backend, T: Field>(
     params: &SchurParams,
     context: Context<'_, T>,
 ) -> Result<Boxed<B, T>> {
-    let rows = a.rows();
-    let is_pressure = match &params.pattern {
-        None => pressure_rows::<B, T>(backend, a)?,
-        Some(pattern) => mask(pattern, rows)?,
-    };
-    let (p_rows, u_rows): (Vec<u32>, Vec<u32>) =
-        (0..rows as u32).partition(|&row| is_pressure[row as usize]);
-    if p_rows.is_empty() || u_rows.is_empty() {
-        let count = p_rows.len();
-        return Err(Error::Parameter(format!(
-            "{count} of {rows} rows are pressure rows; a Schur split needs some of each kind"
-        )));
-    }
+    let [u_rows, p_rows] = params.mask.split::<B, T>(backend, a)?;
     let candidates = context
         .candidates
         .map(|all| Dense::from_fn(u_rows.len(), all.cols(), |i, j| all.row(u_rows[i] as usize)[j]));
-    let pick_u = selection::<B, T>(backend, u_rows, rows, |_| 1.0)?;
-    let pick_p = selection::<B, T>(backend, p_rows, rows, |_| 1.0)?;
+    let pick_u = selection::<B, T>(backend, u_rows, a.rows(), |_| 1.0)?;
+    let pick_p = selection::<B, T>(backend, p_rows, a.rows(), |_| 1.0)?;
     let (place_u, place_p) =
         (backend.transpose(&pick_u, false)?, backend.transpose(&pick_p, false)?);
     let block = |pick, place| backend.submatrix::<T>(pick, a, place);
-    let (kuu, kup, kpu) =
-        (block(&pick_u, &place_u)?, block(&pick_u, &place_p)?, block(&pick_p, &place_u)?);
-    let inverse = backend.diagonal(&kuu, Diagonal::Inverse)?;
+    let (kuu, kup) = (block(&pick_u, &place_u)?, block(&pick_u, &place_p)?);
+    let (kpu, kpp) = (block(&pick_p, &place_u)?, block(&pick_p, &place_p)?);
+    let kind = if params.row_sums { Diagonal::InverseAbsoluteSum } else { Diagonal::Inverse };
+    let inverse = backend.diagonal(&kuu, kind)?;
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
-    let complement =
-        backend.add(&block(&pick_p, &place_p)?, -T::ONE, &backend.multiply(&kpu, &gradient)?)?;
+    let complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], params)?;
 
+    let known = |matrix, candidates| Context::of(backend, matrix, context.symmetry, candidates);
+    let flow = nested(backend, &kuu, &params.flow, known(&kuu, candidates.as_ref())?)?;
+    let mut pressure =
+        params.pressure.precond.build(backend, &complement, known(&complement, None)?)?;
+    if params.approximation == SchurApproximation::Commutator {
+        let factors = [&backend.scale(None, &kpu, Some(&inverse))?, &kuu, &gradient];
+        pressure = Box::new(Commutator::new(backend, factors, pressure)?);
+    }
     let freeze = |matrix: &B::Matrix<T>, factor| backend.freeze::<T, T>(matrix, factor);
-    let part = |pick,
-                place,
-                matrix: &B::Matrix<T>,
-                params: &PrecondParams,
-                candidates|
-     -> Result<Part<B, T>> {
-        let survey = backend.survey(matrix)?;
-        let context = Context {
-            candidates,
-            scales: [survey.smallest_scale, survey.largest_scale],
-            ..context
-        };
-        Ok(Part {
-            gather: freeze(pick, 1.0)?,
-            scatter: freeze(place, 1.0)?,
-            solver: params.build(None, backend, matrix, context)?,
-            b: backend.zeros(matrix.rows())?,
-            x: backend.zeros(matrix.rows())?,
+    let part = |pick: &B::Matrix<T>, place, solver, sign| -> Result<_> {
+        let (b, x) = (backend.zeros(pick.rows())?, backend.zeros(pick.rows())?);
+        Ok(Part { gather: freeze(pick, 1.0)?, scatter: freeze(place, sign)?, solver, b, x })
+    };
+    let inner = params.pressure.iterates().then(|| -> Result<_> {
+        Ok(PressureIteration {
+            iteration: Iteration::new(backend, kpp.rows(), &params.pressure)?,
+            kpp: freeze(&kpp, 1.0)?,
+            inverse: params.cheap_complement.then_some(inverse),
+            force: backend.zeros(kuu.rows())?,
         })
-    };
-    let commutator = match params.approximation {
-        SchurApproximation::Simple => None,
-        SchurApproximation::Commutator => Some(Commutator {
-            divergence: freeze(&backend.scale(None, &kpu, Some(&inverse))?, 1.0)?,
-            momentum: freeze(&kuu, 1.0)?,
-            gradient: freeze(&gradient, -1.0)?,
-        }),
-    };
+    });
+    let needs_kpu = params.form == SchurForm::Full || inner.is_some();
+    let sign = if params.form == SchurForm::Diagonal { -1.0 } else { 1.0 };
     Ok(Box::new(Schur {
         backend: backend.clone(),
-        flow: part(&pick_u, &place_u, &kuu, &params.flow, candidates.as_ref())?,
-        pressure: part(&pick_p, &place_p, &complement, &params.pressure, None)?,
+        form: params.form,
+        flow: part(&pick_u, &place_u, flow, 1.0)?,
+        pressure: part(&pick_p, &place_p, pressure, sign)?,
         minus_kup: freeze(&kup, -1.0)?,
-        commutator,
+        minus_kpu: needs_kpu.then(|| freeze(&kpu, -1.0)).transpose()?,
+        inner: inner.transpose()?,
     }))
+}
+
+/// The matrix that the pressure's preconditioner is built for.
+fn pressure_matrix<B: Backend, T: Scalar>(
+    backend: &B,
+    [kpp, kpu, gradient]: [&B::Matrix<T>; 3],
+    params: &SchurParams,
+) -> Result<B::Matrix<T>> {
+    if params.adjustment == Adjustment::Nothing {
+        if params.pressure.precond.class != Class::Dummy && backend.survey(kpp)?.empty > 0 {
+            let fault = "the pressure block has empty rows, so adjust_p must be 1 or 2";
+            return Err(Error::Parameter(fault.into()));
+        }
+        return Ok(kpp.clone());
+    }
+    let mut product = backend.multiply(kpu, gradient)?;
+    if params.adjustment == Adjustment::Diagonal {
+        // Inverting the diagonal twice leaves it alone in the matrix.
+        product = backend.invert_blocks(&backend.invert_blocks(&product, 1)?, 1)?;
+    }
+    backend.add(kpp, -T::ONE, &product)
+}
+
+/// `Kpp - Kpu Kuu⁻¹ Kup`, which is never formed.
+struct Complement<'a, B: Backend, T: Scalar> {
+    backend: &'a B,
+    /// `Kpp`, `-Kpu` and `-Kup`.
+    blocks: [&'a B::Operator<T>; 3],
+    inverse: Option<&'a B::Vector<T>>,
+    force: &'a mut B::Vector<T>,
+    flow: &'a mut Part<B, T>,
+}
+
+impl<B: Backend, T: Scalar> Preconditioner<B, T> for Complement<'_, B, T> {
+    fn apply(&mut self, x: &B::Vector<T>, y: &mut B::Vector<T>) -> Result<()> {
+        let (backend, [kpp, minus_kpu, minus_kup], u) =
+            (self.backend, self.blocks, &mut *self.flow);
+        backend.apply::<T>(minus_kup, x, self.force, Finish::Set);
+        match self.inverse {
+            Some(inverse) => backend.weigh::<T>(1.0, inverse, self.force, &mut u.x),
+            None => u.solver.apply(self.force, &mut u.x)?,
+        }
+        backend.convert::<T, T>(-1.0, &u.x, self.force);
+        backend.apply::<T>(kpp, x, y, Finish::Set);
+        backend.apply::<T>(minus_kpu, self.force, y, Finish::Add);
+        Ok(())
+    }
 }
 
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Schur<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
-        let (u, p) = (&mut self.flow, &mut self.pressure);
-        let multiply = |a, x: &B::Vector<T>, y: &mut B::Vector<T>, finish| {
-            self.backend.apply::<T>(a, x, y, finish)
-        };
-        multiply(&p.gather, b, &mut p.b, Finish::Set);
-        p.solver.apply(&p.b, &mut p.x)?;
-        if let Some(Commutator { divergence, momentum, gradient }) = &self.commutator {
-            multiply(gradient, &p.x, &mut u.x, Finish::Set);
-            multiply(momentum, &u.x, &mut u.b, Finish::Set);
-            multiply(divergence, &u.b, &mut p.b, Finish::Set);
-            p.solver.apply(&p.b, &mut p.x)?;
+        let (backend, u, p) = (&self.backend, &mut self.flow, &mut self.pressure);
+        backend.apply::<T>(&u.gather, b, &mut u.b, Finish::Set);
+        backend.apply::<T>(&p.gather, b, &mut p.b, Finish::Set);
+        if let (SchurForm::Full, Some(minus_kpu)) = (self.form, &self.minus_kpu) {
+            u.solver.apply(&u.b, &mut u.x)?;
+            backend.apply::<T>(minus_kpu, &u.x, &mut p.b, Finish::Add);
         }
-        multiply(&u.gather, b, &mut u.b, Finish::Set);
-        multiply(&self.minus_kup, &p.x, &mut u.b, Finish::Add);
+        match self.inner.as_mut().zip(self.minus_kpu.as_ref()) {
+            None => p.solver.apply(&p.b, &mut p.x)?,
+            Some((PressureIteration { iteration, kpp, inverse, force }, minus_kpu)) => {
+                let (blocks, inverse) = ([&*kpp, minus_kpu, &self.minus_kup], inverse.as_ref());
+                let mut complement = Complement { backend, blocks, inverse, force, flow: u };
+                iteration.solve(Map::Implicit(&mut complement), &mut *p.solver, &p.b, &mut p.x)?;
+            }
+        }
+        if self.form != SchurForm::Diagonal {
+            backend.apply::<T>(&self.minus_kup, &p.x, &mut u.b, Finish::Add);
+        }
         u.solver.apply(&u.b, &mut u.x)?;
-        multiply(&u.scatter, &u.x, x, Finish::Set);
-        multiply(&p.scatter, &p.x, x, Finish::Add);
+        backend.apply::<T>(&u.scatter, &u.x, x, Finish::Set);
+        backend.apply::<T>(&p.scatter, &p.x, x, Finish::Add);
         Ok(())
     }
 
     fn is_replayable(&self) -> bool {
-        self.flow.solver.is_replayable() && self.pressure.solver.is_replayable()
+        self.inner.is_none()
+            && self.flow.solver.is_replayable()
+            && self.pressure.solver.is_replayable()
     }
 
     fn describe(&self, description: &mut Description) {

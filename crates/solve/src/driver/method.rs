@@ -8,12 +8,13 @@ use super::transform::Transform;
 use crate::Result;
 use crate::auto::{Analysis, Ladder};
 use crate::composite::{factorize, order};
-use crate::krylov::{Monitor, Stop, System, Watcher};
+use crate::krylov::{Krylov, Monitor, Stop, System, Watcher};
 use crate::precond::{Boxed, Class, Context, Description, Field, Symmetry};
 use crate::seam::Backend;
 
 pub struct Method<B: Backend, T: Scalar> {
     plan: Plan,
+    krylov: Krylov<B, T>,
     transform: Option<Transform<B, T>>,
     preconditioner: Boxed<B, T>,
 }
@@ -59,9 +60,14 @@ impl<B: Backend, T: Field> Method<B, T> {
                 .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
             factorize(backend, &problem.host, ordering, 1.0)?
         } else {
-            plan.precond.build(Some(&plan.schur), backend, matrix, context)?
+            plan.precond.build(backend, matrix, context)?
         };
-        Ok(Self { plan: plan.clone(), transform, preconditioner })
+        Ok(Self {
+            plan: plan.clone(),
+            krylov: Krylov::new(&plan.solver),
+            transform,
+            preconditioner,
+        })
     }
 
     pub fn describe(&self) -> Description {
@@ -147,13 +153,9 @@ impl<B: Backend, T: Field> Method<B, T> {
         backend.convert::<T, T>(1.0 / norm, r, spare);
         let (residual, correction) = (spare, r);
         backend.fill(correction, T::ZERO);
-        let mut system = System {
-            backend,
-            rows: problem.host.rows(),
-            a: self.transform.as_ref().map_or(&problem.operator, |transform| &transform.operator),
-            preconditioner: &mut self.preconditioner,
-        };
-        let stop = self.plan.solver.solve(&mut system, residual, correction, &mut monitor)?;
+        let a = self.transform.as_ref().map_or(&problem.operator, |transform| &transform.operator);
+        let system = System::new(backend, problem.host.rows(), a, &mut self.preconditioner);
+        let stop = self.krylov.solve(system, residual, correction, &mut monitor)?;
         let iterations = monitor.finish(correction);
         if let Some(transform) = &self.transform {
             transform.leave(backend, correction, residual);

@@ -1,5 +1,6 @@
 //! The solver: checks the input, climbs the ladder of methods, and gives the verdict.
 
+mod aim;
 mod climb;
 mod input;
 mod method;
@@ -44,8 +45,8 @@ pub enum Family {
 pub struct Options<T> {
     /// The kinds of method to choose from.
     pub family: Family,
-    /// Any parameter but `solver.tol` and `solver.maxiter` names a method, which is then run as
-    /// named and never replaced.
+    /// Any parameter that says how to solve, and not only when to stop, names a method, which is
+    /// then run as named and never replaced.
     pub parameters: Parameters,
     /// Vectors that the matrix nearly annihilates, one to a column.
     pub near_null_space: Option<Dense<T>>,
@@ -100,9 +101,9 @@ impl<B: Backend, T: Field> Solver<B, T> {
         Ok(Self { problem, analysis, ladder, rung, method: None, clock })
     }
 
-    /// Doubts about the matrix that do not stop a solve.
+    /// Doubts about the matrix and the parameters that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
-        self.analysis.warnings()
+        [self.analysis.warnings(), self.ladder.warnings.clone()].concat()
     }
 
     /// Solves `A x = b`, from the guess in `x` if `from_guess` is set and else from zero.
@@ -118,7 +119,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
         input::check_length("the right-hand side", b, self.problem.host.rows())?;
         input::check_length("the initial guess", x, self.problem.host.rows())?;
         self.clock.since = Instant::now();
-        climb::solve(self, b, x, from_guess, observer)
+        aim::solve(self, b, x, from_guess, observer)
     }
 }
 

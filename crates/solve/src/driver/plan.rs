@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use crate::amg::CoarseningKind;
-use crate::composite::SchurParams;
-use crate::krylov::{KrylovKind, KrylovParams};
+use crate::krylov::{KrylovKind, KrylovParams, visit_limits};
 use crate::params::{Keys, choice};
 use crate::precond::{Class, PrecondParams};
 use crate::relax::RelaxKind;
@@ -20,9 +18,11 @@ choice! {
 pub struct Plan {
     pub solver: KrylovParams,
     pub tolerance: f64,
+    /// A norm of the residual that is small enough whatever the right-hand side.
+    pub absolute: f64,
+    pub seeks_null_vector: bool,
     pub max_iterations: usize,
     pub precond: PrecondParams,
-    pub schur: SchurParams,
     pub scaling: Scaling,
     /// The size of the blocks that [`Scaling::Blocks`] inverts.
     pub block: usize,
@@ -40,9 +40,10 @@ impl Plan {
         Self {
             solver: KrylovParams::of(krylov),
             tolerance: 1e-8,
+            absolute: 0.0,
+            seeks_null_vector: false,
             max_iterations: 1000,
             precond,
-            schur: SchurParams::default(),
             scaling: Scaling::None,
             block: 1,
             reorder: false,
@@ -52,18 +53,14 @@ impl Plan {
     pub fn visit(&mut self, keys: &mut Keys) {
         keys.group("solver", |keys| {
             self.solver.visit(keys);
-            keys.within("tol", &mut self.tolerance, 0.0..=1.0, "the relative residual to reach");
-            keys.within(
-                "maxiter",
-                &mut self.max_iterations,
-                1..=usize::MAX,
-                "the most iterations, over all attempts",
-            );
+            visit_limits(keys, [&mut self.tolerance, &mut self.absolute], &mut self.max_iterations);
+            let help = "when b is zero, iterate from the guess towards a null vector";
+            keys.any("ns_search", &mut self.seeks_null_vector, help);
+            // The observer sees every iteration; showing them is up to the caller.
+            keys.any("verbose", &mut None::<bool>, "show the residual at every iteration, like -v");
         });
-        keys.group("precond", |keys| {
-            self.precond.visit(keys);
-            keys.when(self.precond.class == Class::Schur, |keys| self.schur.visit(keys));
-        });
+        keys.group("precond", |keys| self.precond.visit(keys));
+        self.solver.check_pairing(&self.precond, keys);
         keys.group("system", |keys| {
             keys.any(
                 "scale",
@@ -101,21 +98,17 @@ impl Plan {
     }
 
     /// The preconditioner that near-null-space vectors and blocks would go to, if it takes them.
-    pub fn aggregation(&mut self) -> Option<&mut PrecondParams> {
-        let precond = if self.precond.class == Class::Schur {
-            &mut self.schur.flow
-        } else {
-            &mut self.precond
-        };
-        let aggregates = precond.class == Class::Amg
-            && precond.amg.coarsening.kind == CoarseningKind::SmoothedAggregation;
-        aggregates.then_some(precond)
+    pub fn aggregation(&self) -> Option<&PrecondParams> {
+        self.precond.aggregation()
     }
 
     /// An estimate from below of the bytes that setting up and iterating take on the backend.
     pub fn memory<T>(&self, rows: usize, entries: usize, on_host: bool) -> u64 {
         let is_transformed = self.scaling != Scaling::None || self.reorder;
-        let has_levels = usize::from(matches!(self.precond.class, Class::Amg | Class::Schur));
+        let has_levels = usize::from(matches!(
+            self.precond.class,
+            Class::Amg | Class::Schur | Class::Cpr | Class::CprDrs
+        ));
         // A device also stores the matrix times the interpolation, about a dozen entries a row.
         let extra_entries = (usize::from(is_transformed) + has_levels) * entries
             + has_levels * usize::from(!on_host) * 12 * rows;
@@ -124,20 +117,14 @@ impl Plan {
     }
 
     /// Catches parts that cannot work together.
-    pub fn check(&mut self) -> Result<()> {
-        self.schur.check()?;
-        let has_blocks = self.aggregation().is_some_and(|precond| precond.amg.coarsening.block > 1);
-        let fault = if self.solver.kind == KrylovKind::Cg
-            && !(self.precond.is_symmetric() && self.keeps_symmetry())
-        {
-            "cg needs a symmetric preconditioner and symmetric scaling; use solver.type=bicgstab or gmres"
-        } else if [&self.precond, &self.schur.flow, &self.schur.pressure]
-            .into_iter()
-            .any(PrecondParams::lacks_coarse_points)
-        {
-            "cf_jacobi needs the coarse points of pmis coarsening"
-        } else if self.renumbers() && (has_blocks || self.schur.pattern.is_some()) {
-            "reordering and matching would tear apart blocks and pressure patterns"
+    pub fn check(&self) -> Result<()> {
+        let node_size = self.precond.node_size();
+        let fault = if self.solver.kind.needs_symmetry() && !self.keeps_symmetry() {
+            "this scaling destroys symmetry; use solver.type=bicgstab or gmres"
+        } else if self.scaling == Scaling::Matching && node_size != Some(1) {
+            "matching would tear apart blocks and pressure patterns"
+        } else if self.reorder && node_size.is_none() {
+            "reordering would tear apart what the parameters say of particular rows"
         } else {
             return Ok(());
         };
@@ -148,10 +135,6 @@ impl Plan {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} + {}", self.solver.kind.name(), self.precond)?;
-        if self.precond.class == Class::Schur {
-            let SchurParams { approximation, flow, pressure, .. } = &self.schur;
-            write!(f, "({}; u: {flow}; p: {pressure})", approximation.name())?;
-        }
         f.write_str(match self.scaling {
             Scaling::None => "",
             Scaling::Rows => ", rows scaled",

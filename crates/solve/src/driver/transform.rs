@@ -68,7 +68,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             }
         }
         if plan.reorder {
-            let old_numbers = sparsum_direct::reverse_cuthill_mckee(&*sorted_on_host(backend, &a)?);
+            let old_numbers = renumber_nodes(backend, &a, plan.precond.node_size().unwrap_or(1))?;
             let pick = selection::<B, T>(backend, old_numbers.clone(), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
             a = backend.submatrix(&pick, &a, &place)?;
@@ -100,6 +100,19 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             candidates.row(old)[j].over(weights[old])
         }))
     }
+}
+
+/// The old number of each row after reverse Cuthill-McKee on the nodes of `block` rows.
+fn renumber_nodes<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    block: usize,
+) -> Result<Vec<u32>> {
+    super::check_blocks(a.rows(), block)?;
+    let nodes = if block == 1 { a.clone() } else { backend.condense(a, block)? };
+    let order = sparsum_direct::reverse_cuthill_mckee(&*sorted_on_host(backend, &nodes)?);
+    let block = block as u32;
+    Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).collect())
 }
 
 impl<B: Backend, T: Scalar> Factor<B, T> {

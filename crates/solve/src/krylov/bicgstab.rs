@@ -5,7 +5,7 @@ use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
 use crate::Result;
-use crate::seam::{Backend, Coefficient, Finish};
+use crate::seam::{Backend, Coefficient};
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -13,7 +13,7 @@ pub fn solve<B: Backend, T: Scalar>(
     x: &mut B::Vector<T>,
     monitor: &mut Monitor<'_, B, T>,
 ) -> Result<Stop> {
-    let (backend, a) = (system.backend, system.a);
+    let backend = system.backend;
     let (mut shadow, mut p, mut v) = (system.vector()?, system.vector()?, system.vector()?);
     let (mut z, mut t) = (system.vector()?, system.vector()?);
     backend.copy::<T>(r, &mut shadow);
@@ -23,17 +23,17 @@ pub fn solve<B: Backend, T: Scalar>(
     let one = || Coefficient::of(T::ONE);
     let mut recording = B::Recording::default();
     loop {
-        system.repeat(&mut recording, |preconditioner| {
+        system.repeat(&mut recording, |system| {
             // β = (ρ / ρ')(α / ω), and α = ρ' / (shadow · v) cancels the old ρ'.
             backend.dot(&shadow, r, &rho);
             backend.assign(Coefficient::ratio(&rho, &omega), &rho_over_omega);
             backend.combine(one(), r, Coefficient::ratio(&rho_over_omega, &shadow_v), &mut p);
-            preconditioner.apply(&p, &mut z)?;
-            backend.apply(a, &z, &mut v, Finish::Dot(&shadow, &shadow_v));
+            system.preconditioner.apply(&p, &mut z)?;
+            system.multiply_and_dot(&z, &mut v, &shadow, &shadow_v)?;
             backend.descend(Coefficient::ratio(&rho, &shadow_v), [&z, &v], x, r, &squared);
 
-            preconditioner.apply(r, &mut z)?;
-            backend.apply::<T>(a, &z, &mut t, Finish::Set);
+            system.preconditioner.apply(r, &mut z)?;
+            system.multiply(&z, &mut t)?;
             backend.dot(&t, r, &r_t);
             backend.dot(&t, &t, &t_t);
             backend.assign(Coefficient::ratio(&r_t, &t_t), &omega);

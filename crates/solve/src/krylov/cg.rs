@@ -7,7 +7,7 @@ use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
 use crate::Result;
-use crate::seam::{Backend, Coefficient, Finish};
+use crate::seam::{Backend, Coefficient};
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -15,15 +15,15 @@ pub fn solve<B: Backend, T: Scalar>(
     x: &mut B::Vector<T>,
     monitor: &mut Monitor<'_, B, T>,
 ) -> Result<Stop> {
-    let (backend, a) = (system.backend, system.a);
+    let backend = system.backend;
     // `q` holds the preconditioned residual until the product needs it.
     let (mut p, mut q) = (system.vector()?, system.vector()?);
     let number = || backend.number::<T>();
     let (rho, last_rho, curvature, squared) = (number()?, number()?, number()?, number()?);
     let mut recording = B::Recording::default();
     loop {
-        system.repeat(&mut recording, |preconditioner| {
-            preconditioner.apply(r, &mut q)?;
+        system.repeat(&mut recording, |system| {
+            system.preconditioner.apply(r, &mut q)?;
             backend.dot(r, &q, &rho);
             backend.combine(
                 Coefficient::of(T::ONE),
@@ -31,7 +31,7 @@ pub fn solve<B: Backend, T: Scalar>(
                 Coefficient::ratio(&rho, &last_rho),
                 &mut p,
             );
-            backend.apply(a, &p, &mut q, Finish::Dot(&p, &curvature));
+            system.multiply_and_dot(&p, &mut q, &p, &curvature)?;
             backend.descend(Coefficient::ratio(&rho, &curvature), [&p, &q], x, r, &squared);
             backend.assign(Coefficient::stored(&rho), &last_rho);
             Ok(())

@@ -1,96 +1,100 @@
-//! Krylov methods. All precondition from the right, so they watch the true residual.
+//! Krylov methods. Preconditioned from the right, as by default, they watch the true residual.
 
+mod arnoldi;
 mod bicgstab;
+mod bicgstabl;
 mod cg;
+mod fgmres;
 mod gmres;
+mod idrs;
+mod lgmres;
+mod minres;
 mod monitor;
+mod params;
+mod preonly;
+mod richardson;
+mod system;
 
 use sparsum_matrix::Scalar;
 
 pub use monitor::{Monitor, Stop, Watcher};
+pub use params::{KrylovKind, KrylovParams, visit_limits};
+pub use system::{Map, System};
 
 use crate::Result;
-use crate::params::{Keys, choice};
-use crate::precond::Boxed;
+use crate::precond::Identity;
 use crate::seam::Backend;
+use params::Side;
+use system::Left;
 
-choice! {
-    /// The Krylov methods.
-    KrylovKind { Cg = "cg", Bicgstab = "bicgstab", Gmres = "gmres", Fgmres = "fgmres" }
+/// A Krylov method, with what it keeps from one solve to the next.
+pub struct Krylov<B: Backend, T: Scalar> {
+    params: KrylovParams,
+    /// The latest corrections of LGMRES, newest first.
+    corrections: Vec<B::Vector<T>>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct KrylovParams {
-    pub kind: KrylovKind,
-    pub restart: usize,
-}
-
-impl KrylovParams {
-    pub fn of(kind: KrylovKind) -> Self {
-        Self { kind, restart: 30 }
+impl<B: Backend, T: Scalar> Krylov<B, T> {
+    pub fn new(params: &KrylovParams) -> Self {
+        Self { params: params.clone(), corrections: Vec::new() }
     }
 
-    pub fn visit(&mut self, keys: &mut Keys) {
-        keys.any("type", &mut self.kind, "the Krylov method");
-        keys.when(matches!(self.kind, KrylovKind::Gmres | KrylovKind::Fgmres), |keys| {
-            keys.within(
-                "M",
-                &mut self.restart,
-                1..=2000,
-                "gmres, fgmres: iterations between restarts",
-            );
-        });
-    }
-
-    /// The vectors that the method needs for its first iteration.
-    pub fn vectors(&self) -> usize {
-        match self.kind {
-            KrylovKind::Cg => 2,
-            KrylovKind::Gmres => 4,
-            KrylovKind::Bicgstab | KrylovKind::Fgmres => 5,
+    /// Solves `A x = r` into an `x` of zeros, and destroys `r`, whose norm is one.
+    pub fn solve(
+        &mut self,
+        mut system: System<'_, B, T>,
+        r: &mut B::Vector<T>,
+        x: &mut B::Vector<T>,
+        monitor: &mut Monitor<'_, B, T>,
+    ) -> Result<Stop> {
+        if self.params.side == Side::Right {
+            return self.iterate(&mut system, r, x, monitor);
         }
+        let System { backend, rows, replays, .. } = system;
+        let mut product = system.vector()?;
+        system.preconditioner.apply(r, &mut product)?;
+        let factor = 1.0 / backend.norm::<T>(&product)?;
+        if !factor.is_normal() {
+            return Ok(Stop::Breakdown);
+        }
+        backend.convert::<T, T>(factor, &product, r);
+        let (mut left, mut identity) =
+            (Left { system, factor, product }, Identity(backend.clone()));
+        let (a, preconditioner) = (Map::Implicit(&mut left), &mut identity);
+        self.iterate(&mut System { backend, rows, a, preconditioner, replays }, r, x, monitor)
     }
 
-    /// Adds the solution of `A d = r` to `x`, and destroys `r`, whose norm is one.
-    pub fn solve<B: Backend, T: Scalar>(
-        &self,
+    fn iterate(
+        &mut self,
         system: &mut System<'_, B, T>,
         r: &mut B::Vector<T>,
         x: &mut B::Vector<T>,
         monitor: &mut Monitor<'_, B, T>,
     ) -> Result<Stop> {
-        match self.kind {
+        let params = &self.params;
+        match params.kind {
             KrylovKind::Cg => cg::solve(system, r, x, monitor),
             KrylovKind::Bicgstab => bicgstab::solve(system, r, x, monitor),
-            KrylovKind::Gmres => gmres::solve(system, r, x, monitor, self.restart, false),
-            KrylovKind::Fgmres => gmres::solve(system, r, x, monitor, self.restart, true),
+            KrylovKind::BicgstabL => bicgstabl::solve(system, r, x, monitor, &params.bicgstabl),
+            KrylovKind::Gmres => gmres::solve(system, r, x, monitor, params.restart),
+            KrylovKind::Fgmres => fgmres::solve(system, r, x, monitor, params.restart),
+            KrylovKind::Lgmres => {
+                lgmres::solve(system, r, x, monitor, params, &mut self.corrections)
+            }
+            KrylovKind::Idrs => idrs::solve(system, r, x, monitor, &params.idrs),
+            KrylovKind::Minres => minres::solve(system, r, x, monitor),
+            KrylovKind::Richardson => richardson::solve(system, r, x, monitor, params.damping),
+            KrylovKind::Preonly => preonly::solve(system, r, x, monitor),
         }
     }
 }
 
-/// A matrix with its preconditioner.
-pub struct System<'a, B: Backend, T: Scalar> {
-    pub backend: &'a B,
-    pub rows: usize,
-    pub a: &'a B::Operator<T>,
-    pub preconditioner: &'a mut Boxed<B, T>,
-}
-
-impl<B: Backend, T: Scalar> System<'_, B, T> {
-    fn vector(&self) -> Result<B::Vector<T>> {
-        self.backend.zeros(self.rows)
-    }
-
-    /// Runs an iteration that is the same every time, as a replay where that is possible.
-    fn repeat(
-        &mut self,
-        recording: &mut B::Recording,
-        iteration: impl FnOnce(&mut Boxed<B, T>) -> Result<()>,
-    ) -> Result<()> {
-        if self.preconditioner.is_replayable() {
-            self.backend.replay(recording, || iteration(self.preconditioner))
-        } else {
-            iteration(self.preconditioner)
-        }
-    }
+/// The multiple of `t` to take from `r`, given `tᴴ t`, `tᴴ r` and `rᴴ r`: the one that leaves the
+/// least, lengthened where the cosine between them is below `least_cosine`. Short steps cost the
+/// next coefficients their accuracy (Sleijpen and van der Vorst, 1995).
+fn step_length<T: Scalar>([t_t, t_r, r_r]: [T; 3], least_cosine: f64) -> T {
+    let least = least_cosine * t_t.re().abs().sqrt() * r_r.re().abs().sqrt();
+    let size = t_r.modulus();
+    let phase = if size == 0.0 { T::ONE } else { t_r.scaled(1.0 / size) };
+    phase.scaled(size.max(least) * t_t.re().inverse_or_zero())
 }

@@ -13,8 +13,10 @@ pub enum Stop {
     Stalled,
     Diverged,
     Breakdown,
-    /// Conjugate gradients met curvature of both signs.
+    /// Conjugate gradients or MINRES met curvature of both signs.
     Indefinite,
+    /// The method was to apply its preconditioner and no more.
+    AppliedOnce,
 }
 
 impl Stop {
@@ -26,6 +28,7 @@ impl Stop {
             Self::Diverged => "diverged",
             Self::Breakdown => "broke down",
             Self::Indefinite => "found the matrix or the preconditioner indefinite",
+            Self::AppliedOnce => "applied its preconditioner once, which is all that preonly does",
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -30,7 +31,29 @@ macro_rules! plain_setting {
     )*};
 }
 
-plain_setting!(f64: "a number", usize: "a whole number", String: "text");
+plain_setting!(f64: "a number", String: "text");
+
+impl Setting for usize {
+    fn parse(text: &str) -> Result<Self, String> {
+        // Programs that write JSON often make 1000 into 1000.0 or 1e3.
+        let whole =
+            text.parse().ok().filter(|&number: &f64| number >= 0.0 && number.fract() == 0.0);
+        text.parse().ok().or(whole.map(|number| number as Self)).ok_or("a whole number".into())
+    }
+    fn to_json(&self) -> Value {
+        (*self).into()
+    }
+}
+
+/// A number for each row.
+impl Setting for Arc<[f64]> {
+    fn parse(text: &str) -> Result<Self, String> {
+        serde_json::from_str::<Vec<f64>>(text).map(Self::from).or(Err("a list like [0, 1]".into()))
+    }
+    fn to_json(&self) -> Value {
+        self.to_vec().into()
+    }
+}
 
 impl Setting for bool {
     fn parse(text: &str) -> Result<Self, String> {
@@ -43,6 +66,9 @@ impl Setting for bool {
     fn to_json(&self) -> Value {
         (*self).into()
     }
+    fn choices() -> Option<String> {
+        Some("true, false".into())
+    }
 }
 
 impl<S: Setting> Setting for Option<S> {
@@ -51,6 +77,9 @@ impl<S: Setting> Setting for Option<S> {
     }
     fn to_json(&self) -> Value {
         self.as_ref().map_or(Value::Null, S::to_json)
+    }
+    fn choices() -> Option<String> {
+        S::choices()
     }
 }
 
@@ -93,14 +122,21 @@ pub struct Keys {
     /// Whether to enter the parts that the chosen methods do not use.
     pub(super) everything: bool,
     pub(super) fault: Option<String>,
+    pub(super) warnings: Vec<String>,
     pub(super) seen: Vec<Seen>,
     prefix: String,
 }
 
+#[derive(Default)]
 pub(super) struct Seen {
+    /// It ends in a star where it stands for a whole tree.
     pub key: String,
     pub value: Value,
     pub help: String,
+    /// The values that it may have, in words.
+    pub values: Option<String>,
+    /// The prefix of the keys that a whole tree repeats.
+    pub model: Option<&'static str>,
 }
 
 impl Keys {
@@ -113,15 +149,13 @@ impl Keys {
         let key = format!("{}{name}", self.prefix);
         let given = self.given.remove(&key);
         if let Some(text) = &given {
-            match S::parse(text) {
+            match S::parse(text.trim()) {
                 Ok(value) => *setting = value,
-                Err(expected) => {
-                    _ = self.fault.get_or_insert(format!("{key} must be {expected}, not '{text}'"))
-                }
+                Err(expected) => self.refuse(format!("{key} must be {expected}, not '{text}'")),
             }
         }
-        let help = S::choices().map_or_else(|| help.into(), |choices| format!("{help}: {choices}"));
-        self.seen.push(Seen { key, value: setting.to_json(), help });
+        let (value, help) = (setting.to_json(), help.into());
+        self.seen.push(Seen { key, value, help, values: S::choices(), model: None });
         given.is_some()
     }
 
@@ -133,18 +167,54 @@ impl Keys {
         range: RangeInclusive<S>,
         help: &str,
     ) {
+        let values = format!("from {} to {}", range.start(), range.end());
         if self.any(name, setting, help) && !range.contains(setting) {
-            let (prefix, least, most) = (&self.prefix, range.start(), range.end());
-            self.fault.get_or_insert(format!(
-                "{prefix}{name} must be from {least} to {most}, not {setting}"
-            ));
+            self.require(name, false, &format!("{values}, not {setting}"));
         }
+        self.seen.last_mut().expect("just visited").values = Some(values);
+    }
+
+    /// Visits a key of AMGCL's that changes nothing here, and says why if it was given.
+    pub fn inert(&mut self, name: &str, why: &str) {
+        let key = format!("{}{name}", self.prefix);
+        if self.given.remove(&key).is_some() {
+            self.warn(format!("{key} has no effect: {why}"));
+        }
+        self.seen.push(Seen { key, help: format!("no effect: {why}"), ..Seen::default() });
     }
 
     /// Notes a fault unless a parameter's value is as it must be.
     pub fn require(&mut self, name: &str, holds: bool, condition: &str) {
         if !holds {
-            self.fault.get_or_insert(format!("{}{name} must be {condition}", self.prefix));
+            self.refuse(format!("{}{name} must be {condition}", self.prefix));
+        }
+    }
+
+    /// Notes a fault, unless there is an earlier one.
+    pub fn refuse(&mut self, fault: String) {
+        self.fault.get_or_insert(fault);
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    /// Visits parameters under `prefix` that are those under `model` over again. A listing only
+    /// says so, since such trees nest without end.
+    pub fn like(
+        &mut self,
+        [prefix, model]: [&'static str; 2],
+        help: &str,
+        visit: impl FnOnce(&mut Self),
+    ) {
+        if self.everything {
+            let key = format!("{}{prefix}*", self.prefix);
+            let help = format!("{help}, with the keys of {model}*");
+            self.seen.push(Seen { key, help, model: Some(model), ..Seen::default() });
+        } else if let Some(name) = prefix.strip_suffix('.') {
+            self.group(name, visit);
+        } else {
+            visit(self);
         }
     }
 

@@ -129,6 +129,11 @@ impl<B: Backend, T: Scalar, U: Scalar> Target<'_, B, T, U> {
         Ok(weights)
     }
 
+    /// The transpose that suits the matrix: conjugated, unless that would spoil its symmetry.
+    pub fn adjoint(&self, matrix: &B::Matrix<T>) -> Result<B::Matrix<T>> {
+        self.backend.transpose(matrix, self.symmetry != Symmetry::ComplexSymmetric)
+    }
+
     /// `factor * a`, frozen. This is what the smoother will act on.
     pub fn operator(&self) -> Result<&B::Operator<U>> {
         if let Some(operator) = self.frozen.get() {

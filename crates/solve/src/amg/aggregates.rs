@@ -1,0 +1,72 @@
+//! Plain aggregation (Braess, 1995): an interpolation that is constant on each group of strongly
+//! coupled rows, or spans the near-null-space vectors there. The smoothed kinds start from it.
+
+use sparsum_matrix::{Dense, Scalar};
+
+use super::{CoarseningKind, CoarseningParams};
+use crate::Result;
+use crate::driver::check_blocks;
+use crate::seam::{Backend, Strength};
+
+/// What aggregation carries from one level to the next.
+pub struct Aggregator<B: Backend, T: Scalar> {
+    strength: Strength,
+    /// The factor on a threshold against the diagonal at each level: smoothing spreads the entries.
+    decay: f64,
+    /// The unknowns of a node on the current level.
+    pub block: usize,
+    /// The near-null-space vectors on the current level, and their number.
+    candidates: Option<(B::Vector<T>, usize)>,
+}
+
+/// The aggregates of one level.
+pub struct Aggregates<B: Backend, T: Scalar> {
+    pub tentative: B::Matrix<T>,
+    /// The strong entries, where the others may be lumped. That preserves constants, but no other
+    /// near-null-space vector.
+    pub links: Option<B::Links>,
+}
+
+impl<B: Backend, T: Scalar> Aggregator<B, T> {
+    pub fn new(
+        backend: &B,
+        params: &CoarseningParams,
+        rows: usize,
+        candidates: Option<&Dense<T>>,
+    ) -> Result<Self> {
+        let block = params.block;
+        check_blocks(rows, block)?;
+        let candidates = candidates
+            .map(|given| backend.vector(given.values()).map(|stored| (stored, given.cols())));
+        let strength = params
+            .aggr_eps_strong
+            .map_or(Strength::Relative(params.eps_strong), Strength::Diagonal);
+        let decay = if params.kind == CoarseningKind::Aggregation { 1.0 } else { 0.5 };
+        Ok(Self { strength, decay, block, candidates: candidates.transpose()? })
+    }
+
+    /// Groups the rows of the current level and moves on, unless nothing is strongly coupled.
+    pub fn group(&mut self, backend: &B, a: &B::Matrix<T>) -> Result<Option<Aggregates<B, T>>> {
+        let block = self.block;
+        let nodes = if block == 1 { a.clone() } else { backend.condense(a, block)? };
+        let links = backend.strength(&nodes, self.strength)?;
+        let labels = backend.aggregate(&nodes, &links)?;
+        if backend.label_count(&labels) == 0 {
+            return Ok(None);
+        }
+        if let Strength::Diagonal(threshold) = &mut self.strength {
+            *threshold *= self.decay;
+        }
+        let links = (block == 1 && self.candidates.is_none()).then_some(links);
+        let tentative = match &mut self.candidates {
+            None => backend.tentative::<T>(&labels, block)?,
+            Some((candidates, width)) => {
+                let tentative;
+                (tentative, *candidates) = backend.fit::<T>(&labels, block, candidates, *width)?;
+                self.block = *width;
+                tentative
+            }
+        };
+        Ok(Some(Aggregates { tentative, links }))
+    }
+}

@@ -1,0 +1,83 @@
+//! Which rows of a saddle point are its pressure rows.
+
+use std::sync::Arc;
+
+use sparsum_matrix::Scalar;
+
+use crate::auto::pressure_rows;
+use crate::params::Keys;
+use crate::seam::{Backend, Shape};
+use crate::{Error, Result};
+
+/// With neither a pattern nor flags, the rows are found from the matrix.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Mask {
+    pattern: Option<String>,
+    flags: Option<Arc<[f64]>>,
+    size: Option<usize>,
+}
+
+impl Mask {
+    pub fn is_automatic(&self) -> bool {
+        self.pattern.is_none() && self.flags.is_none()
+    }
+
+    pub fn visit(&mut self, keys: &mut Keys) {
+        let help = "schur: the pressure rows, from 0: '<m', '>m' (m included) or '%start:stride'; found from the diagonal when absent";
+        keys.any("pmask_pattern", &mut self.pattern, help);
+        if let Some(pattern) = self.pattern.as_ref().filter(|text| expand(text, 0).is_none()) {
+            keys.refuse(format!(
+                "the pressure pattern '{pattern}' is none of '<m', '>m' and '%start:stride'"
+            ));
+        }
+        keys.when(self.pattern.is_none(), |keys| {
+            let help = "schur: instead, a list with 1 for each pressure row and 0 for the others, as -m FILE gives it";
+            keys.any("pmask", &mut self.flags, help);
+        });
+        let help = "schur: the rows of the matrix that the mask is meant for, as a check";
+        keys.any("pmask_size", &mut self.size, help);
+    }
+
+    /// The other rows and the pressure rows.
+    pub fn split<B: Backend, T: Scalar>(
+        &self,
+        backend: &B,
+        a: &B::Matrix<T>,
+    ) -> Result<[Vec<u32>; 2]> {
+        let rows = a.rows();
+        let is_pressure = match (&self.pattern, &self.flags) {
+            (Some(pattern), _) => expand(pattern, rows).expect("checked when it was set"),
+            (None, Some(flags)) => flags.iter().map(|&flag| flag != 0.0).collect(),
+            (None, None) => pressure_rows::<B, T>(backend, a)?,
+        };
+        if let Some(size) = self.size.into_iter().chain([is_pressure.len()]).find(|&n| n != rows) {
+            return Err(Error::Parameter(format!(
+                "the pressure mask is for {size} rows, but the matrix has {rows}"
+            )));
+        }
+        let (pressure, others): (Vec<u32>, Vec<u32>) =
+            (0..rows as u32).partition(|&row| is_pressure[row as usize]);
+        if pressure.is_empty() || others.is_empty() {
+            let count = pressure.len();
+            return Err(Error::Parameter(format!(
+                "{count} of {rows} rows are pressure rows; a Schur split needs some of each kind"
+            )));
+        }
+        Ok([others, pressure])
+    }
+}
+
+fn expand(pattern: &str, rows: usize) -> Option<Vec<bool>> {
+    let (kind, rest) = pattern.split_at_checked(1)?;
+    let (range, stride) = match kind {
+        "<" => (0..rest.parse().ok()?, 1),
+        ">" => (rest.parse().ok()?..rows, 1),
+        "%" => rest
+            .split_once(':')
+            .and_then(|(start, stride)| Some((start.parse().ok()?..rows, stride.parse().ok()?)))?,
+        _ => return None,
+    };
+    (stride > 0).then(|| {
+        (0..rows).map(|row| range.contains(&row) && (row - range.start) % stride == 0).collect()
+    })
+}

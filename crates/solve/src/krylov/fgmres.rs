@@ -1,0 +1,19 @@
+//! Flexible GMRES (Saad, 1993). It stores the preconditioned basis, and so allows a preconditioner
+//! that is not a fixed linear map.
+
+use sparsum_matrix::Scalar;
+
+use super::arnoldi::Arnoldi;
+use super::{Monitor, Stop, System};
+use crate::Result;
+use crate::seam::Backend;
+
+pub fn solve<B: Backend, T: Scalar>(
+    system: &mut System<'_, B, T>,
+    r: &mut B::Vector<T>,
+    x: &mut B::Vector<T>,
+    monitor: &mut Monitor<'_, B, T>,
+    restart: usize,
+) -> Result<Stop> {
+    Arnoldi::new(system, true)?.restart_until_done(system, [r, x], monitor, restart)
+}

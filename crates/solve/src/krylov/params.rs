@@ -1,0 +1,103 @@
+//! The parameters of the Krylov methods.
+
+use crate::params::{Keys, choice};
+use crate::precond::PrecondParams;
+
+choice! {
+    /// The Krylov methods.
+    KrylovKind {
+        Cg = "cg", Bicgstab = "bicgstab", BicgstabL = "bicgstabl", Gmres = "gmres",
+        Fgmres = "fgmres", Lgmres = "lgmres", Idrs = "idrs", Minres = "minres",
+        Richardson = "richardson", Preonly = "preonly",
+    }
+}
+
+choice! {
+    /// The side of the matrix on which the preconditioner stands.
+    Side { Left = "left", Right = "right" }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct KrylovParams {
+    pub kind: KrylovKind,
+    pub side: Side,
+    pub restart: usize,
+    pub bicgstabl: super::bicgstabl::Params,
+    pub lgmres: super::lgmres::Params,
+    pub idrs: super::idrs::Params,
+    pub damping: f64,
+}
+
+impl KrylovKind {
+    pub fn needs_symmetry(self) -> bool {
+        matches!(self, Self::Cg | Self::Minres)
+    }
+}
+
+impl KrylovParams {
+    pub fn of(kind: KrylovKind) -> Self {
+        let (bicgstabl, lgmres, idrs) = Default::default();
+        Self { kind, side: Side::Right, restart: 30, bicgstabl, lgmres, idrs, damping: 1.0 }
+    }
+
+    pub fn visit(&mut self, keys: &mut Keys) {
+        use KrylovKind::{Bicgstab, BicgstabL, Fgmres, Gmres, Idrs, Lgmres, Richardson};
+        keys.any("type", &mut self.kind, "the Krylov method");
+        keys.when(matches!(self.kind, Bicgstab | BicgstabL | Gmres | Lgmres), |keys| {
+            let help = "bicgstab, bicgstabl, gmres, lgmres: where the preconditioner stands";
+            keys.any("pside", &mut self.side, help);
+        });
+        keys.when(self.kind == Bicgstab, |keys| {
+            keys.inert("check_after", "a start that meets the tolerance is returned as it is");
+        });
+        keys.when(self.kind == BicgstabL, |keys| self.bicgstabl.visit(keys));
+        keys.when(matches!(self.kind, Gmres | Fgmres | Lgmres), |keys| {
+            let help = "gmres, fgmres, lgmres: iterations between restarts";
+            keys.within("M", &mut self.restart, 1..=2000, help);
+        });
+        keys.when(self.kind == Lgmres, |keys| self.lgmres.visit(keys));
+        keys.when(self.kind == Idrs, |keys| self.idrs.visit(keys));
+        keys.when(self.kind == Richardson, |keys| {
+            let help = "richardson: the share of the correction to take";
+            keys.within("damping", &mut self.damping, 0.0..=1e6, help);
+        });
+    }
+
+    /// Warns of a preconditioner that lacks what the method's theory assumes.
+    pub fn check_pairing(&self, precond: &PrecondParams, keys: &mut Keys) {
+        use KrylovKind::{Fgmres, Gmres, Lgmres, Preonly, Richardson};
+        let name = self.kind.name();
+        if !precond.is_linear() && !matches!(self.kind, Fgmres | Richardson | Preonly) {
+            let outcome = if matches!(self.kind, Gmres | Lgmres) { "stall" } else { "fail" };
+            keys.warn(format!(
+                "{name} may {outcome}, as an inner iteration changes the preconditioner from step to step; fgmres allows that"
+            ));
+        } else if self.kind.needs_symmetry() && !precond.is_symmetric() {
+            keys.warn(format!(
+                "{name} may fail, as {precond} is not symmetric; bicgstab and gmres allow that"
+            ));
+        }
+    }
+
+    /// The vectors that the method needs for its first iteration.
+    pub fn vectors(&self) -> usize {
+        match self.kind {
+            KrylovKind::Preonly => 1,
+            KrylovKind::Cg | KrylovKind::Richardson => 2,
+            KrylovKind::Gmres | KrylovKind::Lgmres => 4,
+            KrylovKind::Bicgstab | KrylovKind::Fgmres => 5,
+            KrylovKind::Minres => 8,
+            KrylovKind::BicgstabL => 2 * self.bicgstabl.degree + 6,
+            KrylovKind::Idrs => 3 * self.idrs.shadows + 3,
+        }
+    }
+}
+
+/// Visits the keys that say when an iteration ends.
+pub fn visit_limits(keys: &mut Keys, [relative, absolute]: [&mut f64; 2], iterations: &mut usize) {
+    keys.within("tol", relative, 0.0..=1.0, "the relative residual to reach");
+    keys.any("abstol", absolute, "a norm of the residual that is enough, whatever that of b");
+    keys.require("abstol", *absolute >= 0.0 && absolute.is_finite(), "0 or more");
+    keys.any("maxiter", iterations, "the most iterations, over all attempts");
+    keys.require("maxiter", *iterations > 0, "1 or more");
+}

@@ -1,0 +1,22 @@
+//! One application of the preconditioner, and no iteration.
+
+use sparsum_matrix::Scalar;
+
+use super::{Monitor, Stop, System};
+use crate::Result;
+use crate::seam::Backend;
+
+pub fn solve<B: Backend, T: Scalar>(
+    system: &mut System<'_, B, T>,
+    r: &mut B::Vector<T>,
+    x: &mut B::Vector<T>,
+    monitor: &mut Monitor<'_, B, T>,
+) -> Result<Stop> {
+    system.preconditioner.apply(r, x)?;
+    let mut rest = system.vector()?;
+    system.residual(r, x, &mut rest)?;
+    Ok(match monitor.check(system.backend.norm::<T>(&rest)?) {
+        Some(Stop::Converged) => Stop::Converged,
+        _ => Stop::AppliedOnce,
+    })
+}

@@ -1,0 +1,31 @@
+//! Richardson's iteration (1911), `x += damping M (b - A x)`: the preconditioner as a solver.
+
+use sparsum_matrix::Scalar;
+
+use super::{Monitor, Stop, System};
+use crate::Result;
+use crate::seam::{Backend, Coefficient};
+
+pub fn solve<B: Backend, T: Scalar>(
+    system: &mut System<'_, B, T>,
+    r: &mut B::Vector<T>,
+    x: &mut B::Vector<T>,
+    monitor: &mut Monitor<'_, B, T>,
+    damping: f64,
+) -> Result<Stop> {
+    let backend = system.backend;
+    let (mut z, mut q, squared) = (system.vector()?, system.vector()?, backend.number::<T>()?);
+    let mut recording = B::Recording::default();
+    loop {
+        system.repeat(&mut recording, |system| {
+            system.preconditioner.apply(r, &mut z)?;
+            system.multiply(&z, &mut q)?;
+            backend.descend(Coefficient::real(damping), [&z, &q], x, r, &squared);
+            Ok(())
+        })?;
+        if let Some(stop) = monitor.check(backend.read(&[&squared])?[0].re().sqrt()) {
+            return Ok(stop);
+        }
+        monitor.remember(x)?;
+    }
+}

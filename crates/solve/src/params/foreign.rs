@@ -1,0 +1,24 @@
+//! The keys of AMGCL's programs that have no counterpart here.
+
+const DEFLATION: &str = "deflation is not available; give the vectors to multigrid with -N";
+const DISTRIBUTED: &str = "it belongs to AMGCL's MPI solver; one process needs no such setting";
+
+/// The start of a key, and why it is refused.
+const REFUSED: [(&str, &str); 10] = [
+    ("nvec", DEFLATION),
+    ("vec", DEFLATION),
+    ("num_def_vec", DEFLATION),
+    ("def_vec", DEFLATION),
+    ("local.", DISTRIBUTED),
+    ("isolver.", DISTRIBUTED),
+    ("dsolver.", DISTRIBUTED),
+    ("precond.direct.", DISTRIBUTED),
+    ("precond.repart.", DISTRIBUTED),
+    ("precond.coarsening.aggr.nullspace.", DISTRIBUTED),
+];
+
+/// What to say of a key that is no misspelling.
+pub fn refusal(key: &str) -> Option<String> {
+    let (_, why) = REFUSED.iter().find(|(start, _)| key.starts_with(start))?;
+    Some(format!("{key} cannot be used: {why}"))
+}
