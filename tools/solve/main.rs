@@ -5,6 +5,7 @@ mod dense;
 mod machine;
 mod report;
 mod system;
+mod vectors;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -26,7 +27,7 @@ static ALLOCATOR: Allocator = Allocator;
 fn main() -> ExitCode {
     sparsum_cli::run("solve", || {
         let start = Instant::now();
-        let args = Args::parse();
+        let mut args = Args::parse();
         if args.list_parameters {
             for (key, help) in sparsum_solve::describe_parameters()
                 .into_iter()
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
             return Ok(Exit::Done);
         }
         let request = args.resolve()?;
+        args.verbose |= request.parameters.is_verbose() && !args.common.quiet;
         args.common.start()?;
         let output =
             args.output.as_deref().map(|path| open_output(path, &args, &request)).transpose()?;

@@ -8,7 +8,7 @@ use sparsum_cli::Failure;
 use sparsum_matrix::{Scalar, memory};
 
 use crate::args::{Args, Request, Source};
-use crate::failure;
+use crate::{failure, vectors};
 
 /// A matrix with the name of its file, for messages.
 struct Named(String, Matrix);
@@ -20,6 +20,8 @@ pub struct Files {
     guess: Option<Named>,
     null: Option<Named>,
     coordinates: Option<Named>,
+    /// Parameters that have a number for each row, with their keys.
+    lists: [(&'static str, Option<Named>); 2],
 }
 
 /// The inputs as the solver takes them.
@@ -66,7 +68,9 @@ impl Files {
     pub fn read(args: &Args, request: &Request) -> Result<Self, Failure> {
         let (matrix, attached) = match &request.matrix {
             Source::Poisson(size) => {
-                let a = sparsum_solve::gallery::poisson(*size).map_err(failure)?;
+                let stretch = args.anisotropy.unwrap_or(1.0);
+                let a =
+                    sparsum_solve::gallery::stretched_poisson(*size, stretch).map_err(failure)?;
                 (Named(format!("poisson:{size}"), Matrix::Sparse(a)), None)
             }
             Source::File(path) => {
@@ -92,6 +96,10 @@ impl Files {
             guess: read(&args.x0)?,
             null: read(&args.null)?,
             coordinates: read(&args.coords)?,
+            lists: [
+                ("precond.pmask", read(&request.mask)?),
+                ("precond.weights", read(&args.weights)?),
+            ],
         })
     }
 
@@ -129,15 +137,18 @@ impl Files {
     ) -> Result<System<T, A>, Failure> {
         let Named(name, matrix) = self.matrix;
         let sparsum_io::Shape { rows, cols, .. } = matrix.shape();
+        let made = args.f1.then(|| vectors::row_sums(&matrix));
+        let made = made.or(args.f0.then(|| memory::zeroed(rows)));
         let a = store(matrix).map_err(|fault| Failure::bad_input(format!("{name}: {fault}")))?;
         if rows != cols {
             return Err(Failure::bad_input(format!(
                 "{name}: the matrix has {rows} rows and {cols} columns; only a square one can be solved"
             )));
         }
-        let columns = match self.rhs {
-            Some(rhs) => into_columns(rhs.tall("the right-hand side", rows)?),
-            None => vec![ones(rows)],
+        let columns = match (made, self.rhs) {
+            (Some(b), _) => vec![b],
+            (None, Some(rhs)) => into_columns(rhs.tall("the right-hand side", rows)?),
+            (None, None) => vec![vectors::constant(rows, 1.0)],
         };
         let guesses = self.guess.map(|guess| {
             let name = guess.0.clone();
@@ -153,6 +164,12 @@ impl Files {
         let mut options = Options::default();
         (options.family, options.parameters, options.block_size) =
             (request.family, request.parameters.clone(), args.block_size);
+        for (key, list) in self.lists.into_iter().filter_map(|(key, list)| Some((key, list?))) {
+            options.parameters.set(key, list.into_list()?).map_err(failure)?;
+        }
+        if let Some(size) = options.block_size.take_if(|_| request.parameters.asks_for_cpr()) {
+            options.parameters.set("precond.block_size", size).map_err(failure)?;
+        }
         options.near_null_space =
             self.null.map(|null| null.tall("the near-null space", rows)).transpose()?;
         if let Some(coordinates) = self.coordinates {
@@ -160,7 +177,9 @@ impl Files {
             (options.near_null_space, options.block_size) =
                 (Some(modes), args.block_size.or(Some(block)));
         }
-        Ok(System { name, a, guesses: guesses.transpose()?, columns, options })
+        let guesses =
+            guesses.transpose()?.or_else(|| Some(vec![vectors::start(args, rows)?; columns.len()]));
+        Ok(System { name, a, guesses, columns, options })
     }
 }
 
@@ -204,6 +223,15 @@ impl Named {
         }
     }
 
+    /// A real vector, as the value of a parameter.
+    fn into_list(self) -> Result<serde_json::Value, Failure> {
+        let sparsum_io::Shape { rows, cols, .. } = self.1.shape();
+        if rows.min(cols) != 1 || !matches!(self.1, Matrix::Sparse(_) | Matrix::Dense(_)) {
+            return Err(Self::fault(&self.0, "this must be one column of real numbers"));
+        }
+        Ok(self.tall::<f64>("the column", rows * cols)?.into_values().into())
+    }
+
     /// The modes of a body with these coordinates, and the unknowns of a node.
     fn rigid_body_modes<T: Stored>(self, rows: usize) -> Result<(Dense<T>, usize), Failure> {
         let (name, nodes) = (self.0.clone(), self.1.shape().rows);
@@ -220,13 +248,6 @@ impl Named {
             rigid_body_modes(&self.tall::<f64>("the table of coordinates", nodes)?, rows / nodes);
         Ok((modes.map_err(|error| Self::fault(&name, error))?, rows / nodes))
     }
-}
-
-fn ones<T: Scalar>(len: usize) -> Vec<T> {
-    use rayon::prelude::*;
-    let mut ones = memory::zeroed(len);
-    ones.par_chunks_mut(1 << 18).for_each(|part| part.fill(T::ONE));
-    ones
 }
 
 fn into_columns<T: Scalar>(values: Dense<T>) -> Vec<Vec<T>> {

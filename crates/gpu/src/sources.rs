@@ -49,6 +49,7 @@ files!(
     Transpose = "transpose.cu",
     Inverse = "inverse.cu",
     Scan = "scan.cu",
+    Rowwise = "rowwise.cu",
     Dense = "dense.cu",
     Probe = "probe.cu",
     Wmma = "wmma.cu"
@@ -59,8 +60,10 @@ files!(
 pub struct Unit(pub File, pub Variant);
 
 impl Unit {
-    /// The units of dense work and of checks, which no sparse solve loads.
-    pub const ON_DEMAND: [Self; 4] = [
+    /// The units of named methods, dense work and checks, which no automatic sparse solve loads.
+    pub const ON_DEMAND: [Self; 6] = [
+        Self(File::Rowwise, Variant::Double),
+        Self(File::Rowwise, Variant::Complex),
         Self(File::Dense, Variant::Double),
         Self(File::Dense, Variant::Complex),
         Self(File::Probe, Variant::Double),

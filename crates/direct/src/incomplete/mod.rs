@@ -1,12 +1,15 @@
 //! Incomplete LU factorisations, for preconditioning.
 
+mod levels;
 mod pattern;
+mod power;
 mod threshold;
 
 pub(crate) use pattern::on_pattern;
 use sparsum_matrix::{Csr, Scalar, memory};
 pub(crate) use threshold::by_threshold;
 
+use crate::error::check_input;
 use crate::{Error, Field};
 
 /// Factors with `A ≈ (I + lower) (D + upper)`. The rows of both are sorted.
@@ -20,9 +23,21 @@ pub struct Incomplete<T> {
     pub inverse_diagonal: Vec<T>,
 }
 
-/// The factors that have the pattern of `a`, and whose product equals `a` on it.
+/// The factors that have the pattern of `a` with a diagonal, and whose product equals `a` on it.
 pub fn ilu0<T: Field>(a: &Csr<T>) -> Result<Incomplete<T>, Error> {
     T::ilu0(a)
+}
+
+/// The same on the pattern that has the fill of up to level `k`.
+pub fn iluk<T: Field>(a: &Csr<T>, k: usize) -> Result<Incomplete<T>, Error> {
+    check_input(a)?;
+    ilu0(&levels::fill(a.offsets(), a.columns(), k.min(a.rows()) as u32).holding(a))
+}
+
+/// The same on the pattern of `a` to the power `k + 1`.
+pub fn ilup<T: Field>(a: &Csr<T>, k: usize) -> Result<Incomplete<T>, Error> {
+    check_input(a)?;
+    ilu0(&power::fill(a.offsets(), a.columns(), k.min(a.rows())).holding(a))
 }
 
 /// Factors that drop entries below `tau` times the mean modulus in their row of `a`, and keep in
@@ -30,6 +45,25 @@ pub fn ilu0<T: Field>(a: &Csr<T>) -> Result<Incomplete<T>, Error> {
 /// Tiny pivots are replaced.
 pub fn ilut<T: Field>(a: &Csr<T>, fill: f64, tau: f64) -> Result<Incomplete<T>, Error> {
     T::ilut(a, fill, tau)
+}
+
+/// Sorted rows without values.
+struct Pattern {
+    offsets: Vec<usize>,
+    columns: Vec<u32>,
+}
+
+impl Pattern {
+    /// `a`, with zeros in the rest of a pattern that contains its own.
+    fn holding<T: Scalar>(self, a: &Csr<T>) -> Csr<T> {
+        let mut values = memory::with_capacity(self.columns.len());
+        for (row, ends) in self.offsets.windows(2).enumerate() {
+            let mut given = a.row(row).peekable();
+            let value = |&j: &u32| given.next_if(|e| e.0 == j as usize).map_or(T::ZERO, |e| e.1);
+            values.extend(self.columns[ends[0]..ends[1]].iter().map(value));
+        }
+        Csr::new(a.cols(), self.offsets, self.columns, values).expect("fill lies inside the matrix")
+    }
 }
 
 /// A triangular factor that grows by rows.

@@ -16,7 +16,10 @@ pub fn on_pattern<T: Scalar>(a: &Csr<T>) -> Result<Incomplete<T>, Error> {
     let mut work = memory::zeroed::<T>(a.rows());
     for row in 0..a.rows() {
         let columns = &a.columns()[a.span(row)];
-        let split = columns.binary_search(&(row as u32)).or(Err(Error::ZeroPivot { row }))?;
+        let split = columns.partition_point(|&j| (j as usize) < row);
+        let right = &columns[split + usize::from(columns.get(split) == Some(&(row as u32)))..];
+        // A pivot that is not stored, as in a saddle point, gets its value from the elimination.
+        work[row] = T::ZERO;
         a.row(row).for_each(|(j, value)| work[j] = value);
         for k in columns[..split].iter().map(|&k| k as usize) {
             let multiplier = work[k] * inverse_diagonal[k];
@@ -32,7 +35,7 @@ pub fn on_pattern<T: Scalar>(a: &Csr<T>) -> Result<Incomplete<T>, Error> {
         }
         inverse_diagonal.push(inverse);
         lower.push_row(columns[..split].iter().map(|&j| (j, work[j as usize])));
-        upper.push_row(columns[split + 1..].iter().map(|&j| (j, work[j as usize])));
+        upper.push_row(right.iter().map(|&j| (j, work[j as usize])));
     }
     Ok(Incomplete { lower: lower.finish()?, upper: upper.finish()?, inverse_diagonal })
 }

@@ -8,6 +8,7 @@ mod matrix;
 mod numbers;
 mod operator;
 mod product;
+mod rowwise;
 mod triangle;
 
 use std::rc::Rc;

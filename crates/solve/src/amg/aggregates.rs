@@ -25,6 +25,7 @@ pub struct Aggregates<B: Backend, T: Scalar> {
     /// The strong entries, where the others may be lumped. That preserves constants, but no other
     /// near-null-space vector.
     pub links: Option<B::Links>,
+    pub strength: Strength,
 }
 
 impl<B: Backend, T: Scalar> Aggregator<B, T> {
@@ -47,9 +48,9 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
 
     /// Groups the rows of the current level and moves on, unless nothing is strongly coupled.
     pub fn group(&mut self, backend: &B, a: &B::Matrix<T>) -> Result<Option<Aggregates<B, T>>> {
-        let block = self.block;
+        let Self { block, strength, .. } = *self;
         let nodes = if block == 1 { a.clone() } else { backend.condense(a, block)? };
-        let links = backend.strength(&nodes, self.strength)?;
+        let links = backend.strength(&nodes, strength)?;
         let labels = backend.aggregate(&nodes, &links)?;
         if backend.label_count(&labels) == 0 {
             return Ok(None);
@@ -67,6 +68,6 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
                 tentative
             }
         };
-        Ok(Some(Aggregates { tentative, links }))
+        Ok(Some(Aggregates { tentative, links, strength }))
     }
 }

@@ -3,7 +3,7 @@
 use sparsum_matrix::{Dense, Scalar};
 
 use super::aggregates::Aggregator;
-use super::{CoarseningKind, CoarseningParams, classical, ruge_stuben, smoothed};
+use super::{CoarseningKind, CoarseningParams, classical, emin, ruge_stuben, smoothed};
 use crate::Result;
 use crate::relax::Target;
 use crate::seam::{Backend, Truncation};
@@ -56,11 +56,16 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
         let p = match (&mut self.aggregator, params.kind) {
             (Some(aggregator), kind) => {
                 let Some(aggregates) = aggregator.group(backend, a)? else { return Ok(None) };
-                if kind == CoarseningKind::Aggregation {
-                    gain = params.over_interp;
-                    Some(aggregates.tentative)
-                } else {
-                    Some(smoothed::interpolation(target, aggregates, params)?)
+                match kind {
+                    CoarseningKind::Emin => {
+                        let [p, r] = emin::transfers(target, aggregates)?;
+                        return Ok(Some(Step { p, r, gain, coarse_points }));
+                    }
+                    CoarseningKind::Aggregation => {
+                        gain = params.over_interp;
+                        Some(aggregates.tentative)
+                    }
+                    _ => Some(smoothed::interpolation(target, aggregates, params)?),
                 }
             }
             (None, CoarseningKind::RugeStuben) => ruge_stuben::coarsen::<B, T>(backend, a, params)?,

@@ -5,6 +5,7 @@ mod classical;
 mod coarsener;
 mod coarsest;
 mod cycle;
+mod emin;
 mod params;
 mod ruge_stuben;
 mod setup;
@@ -12,6 +13,8 @@ mod smoothed;
 
 use std::fmt;
 
+#[cfg(any(test, feature = "conformance"))]
+pub use coarsener::Coarsener;
 pub use params::{CoarseningKind, CoarseningParams};
 
 use crate::Result;

@@ -7,7 +7,7 @@ choice! {
     /// The ways to make a coarser level.
     CoarseningKind {
         SmoothedAggregation = "smoothed_aggregation", Aggregation = "aggregation",
-        RugeStuben = "ruge_stuben", Pmis = "pmis",
+        Emin = "smoothed_aggr_emin", RugeStuben = "ruge_stuben", Pmis = "pmis",
     }
 }
 
@@ -29,6 +29,9 @@ pub struct CoarseningParams {
     /// Whether near-null-space vectors will be given, which rules out truncation.
     pub has_candidates: bool,
     pub relax: f64,
+    /// Whether the smoother's damping follows the spectral radius; when absent, only where needed.
+    pub estimates_radius: Option<bool>,
+    pub power_iters: usize,
     pub over_interp: f64,
     pub truncation: Truncation,
     /// The most weights of an interpolation row that the restriction takes over; zero for all.
@@ -48,6 +51,8 @@ impl CoarseningParams {
             block: 1,
             has_candidates: false,
             relax: 1.0,
+            estimates_radius: None,
+            power_iters: 0,
             over_interp: 1.5,
             truncation,
             r_max: 0,
@@ -75,6 +80,12 @@ impl CoarseningParams {
             let help =
                 "smoothed_aggregation: a factor on the damping of the interpolation's smoother";
             keys.within("relax", &mut self.relax, 0.0..=3.0, help);
+            let help = "smoothed_aggregation: damp by 4/3 over the spectral radius, not by 2/3; when absent, with blocks or near-null-space vectors";
+            keys.any("estimate_spectral_radius", &mut self.estimates_radius, help);
+            keys.when(self.estimates_radius == Some(true), |keys| {
+                let help = "with estimate_spectral_radius: steps of the estimate; 0 bounds it by row sums";
+                keys.within("power_iters", &mut self.power_iters, 0..=200, help);
+            });
         });
         keys.when(self.kind == Pmis, |keys| {
             let help = "pmis: the most weights of an interpolation row that the restriction takes over; 0 for all, which keeps symmetry";

@@ -6,7 +6,7 @@ use sparsum_matrix::Scalar;
 use super::CoarseningParams;
 use super::aggregates::Aggregates;
 use crate::Result;
-use crate::relax::{Target, largest_eigenvalue};
+use crate::relax::{Target, eigenvalue_bound, largest_eigenvalue};
 use crate::seam::{Backend, Truncation};
 
 const EIGENVALUE_STEPS: usize = 6;
@@ -22,7 +22,12 @@ pub fn interpolation<B: Backend, T: Scalar, U: Scalar>(
     }
     // Truncation, like lumping, preserves only constants.
     let truncation = if links.is_some() { params.truncation } else { Truncation::NONE };
-    let radius = if links.is_some() { 2.0 } else { largest_eigenvalue(target, EIGENVALUE_STEPS)? };
+    let radius = match (params.estimates_radius, params.power_iters) {
+        (Some(true), 0) => eigenvalue_bound::<B, T>(target.backend, target.a)?,
+        (Some(true), steps) => largest_eigenvalue(target, steps)?,
+        (None, _) if links.is_none() => largest_eigenvalue(target, EIGENVALUE_STEPS)?,
+        _ => 2.0,
+    };
     let damping = params.relax * 4.0 / (3.0 * radius);
     target.backend.smooth(target.a, links.as_ref(), damping, &tentative, truncation)
 }

@@ -210,10 +210,13 @@ impl Filler<'_> {
 
     /// A key of one smoother alone implies that smoother.
     fn adapt_smoother(self, given: &Parameters, relax: &mut RelaxParams) {
-        use RelaxKind::{Chebyshev, Ilut, Jacobi, Spai0};
-        let choices: [(_, &[_]); 2] = [
+        use RelaxKind::{Chebyshev, ChowPatel, Ilu0, Iluk, Ilut, Jacobi, Spai0};
+        let choices: [(_, &[_]); 5] = [
             (Chebyshev, &["degree", "finest_degree", "lower", "higher", "power_iters", "scale"]),
             (Ilut, &["p", "tau"]),
+            (Iluk, &["k"]),
+            (ChowPatel, &["sweeps", "omega", "symmetric_scaling"]),
+            (Ilu0, &["solve"]),
         ];
         if let Some(kind) = given.value("type").or(implied(given, &choices)) {
             (relax.kind, relax.damping) = (kind, None);
@@ -221,6 +224,9 @@ impl Filler<'_> {
             relax.kind = Chebyshev;
         } else if given.mentions(&["damping"]) && matches!(relax.kind, Chebyshev | Spai0) {
             relax.kind = Jacobi;
+        }
+        if given.get("solve.damping").is_some() {
+            relax.triangles.sweeps = Some(2);
         }
         if given.mentions(&["degree"]) {
             relax.chebyshev.finest_degree = 0;

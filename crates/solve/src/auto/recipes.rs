@@ -61,6 +61,7 @@ pub fn system_multigrid(analysis: &Analysis) -> PrecondParams {
     precond.amg.coarsening.has_candidates = analysis.candidates > 0;
     precond.relax.chebyshev.power_iters = 10;
     precond.relax.chebyshev.higher = 1.1;
+    precond.relax.chebyshev.lower *= 1.1;
     precond
 }
 

@@ -28,7 +28,12 @@ pub fn sorted_on_host<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> R
     if host.is_canonical() {
         return Ok(host);
     }
-    backend.download(&backend.transpose(&backend.transpose(a, false)?, false)?)
+    backend.download(&sorted(backend, a)?)
+}
+
+/// A matrix with sorted rows.
+pub fn sorted<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Matrix<T>> {
+    backend.transpose(&backend.transpose(a, false)?, false)
 }
 
 /// The matrix whose row `i` picks element `picked[i]` of `len`, times `weight(i)`.

@@ -127,14 +127,6 @@ struct Unwatched;
 
 impl Watcher for Unwatched {
     fn iteration(&mut self, _: f64) {}
-
-    fn has_alternative(&self) -> bool {
-        false
-    }
-
-    fn worthwhile_iterations(&mut self, _: f64) -> f64 {
-        f64::INFINITY
-    }
 }
 
 struct Nested<B: Backend, T: Scalar> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sparsum_matrix::Csr;
 
+use super::harness::parameters;
 use super::reference::apply;
 use super::samples::{diffusion, values};
 use crate::seam::Backend;
@@ -15,10 +16,7 @@ fn solve<B: Backend, T: Field>(
     b: &[T],
     settings: &str,
 ) -> Result<(Vec<T>, usize)> {
-    let mut options = Options::default();
-    for (key, value) in settings.split_whitespace().filter_map(|setting| setting.split_once('=')) {
-        options.parameters.set(key, value)?;
-    }
+    let options = Options { parameters: parameters(settings)?, ..Options::default() };
     let mut x = vec![T::ZERO; b.len()];
     let report =
         Solver::new(backend.clone(), a.clone(), options)?.solve(b, &mut x, false, &mut |_| {})?;
@@ -62,6 +60,47 @@ pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
             60,
         ),
         (&drifting, "precond.class=direct", 2),
+        (
+            &drifting,
+            "solver.type=bicgstabl solver.L=3 solver.delta=0.01 solver.pside=left precond.relax.type=spai1",
+            25,
+        ),
+        (
+            &drifting,
+            "solver.type=idrs precond.coarsening.type=ruge_stuben precond.relax.type=iluk",
+            25,
+        ),
+        (
+            &drifting,
+            "solver.type=lgmres solver.M=4 precond.coarsening.type=smoothed_aggr_emin precond.relax.type=ilup",
+            30,
+        ),
+        (
+            &small,
+            "solver.type=richardson precond.coarsening.type=pmis precond.relax.type=gauss_seidel",
+            60,
+        ),
+        (
+            &drifting,
+            "precond.solver.maxiter=2 precond.precond.relax.type=ilu0_chow_patel precond.precond.relax.solve.iters=3",
+            15,
+        ),
+        (&drifting, "precond.class=cpr precond.block_size=3", 60),
+        (
+            &singular,
+            "solver.type=minres precond.coarsening.type=aggregation precond.relax.scale=true",
+            80,
+        ),
+        (
+            &singular,
+            "solver.type=cg precond.coarsening.type=ruge_stuben precond.relax.type=gauss_seidel",
+            30,
+        ),
+        (
+            &definite,
+            "solver.type=cg precond.coarsening.type=smoothed_aggr_emin precond.relax.type=ilu0_chow_patel",
+            40,
+        ),
     ];
     for (a, settings, most) in cases {
         let b = apply(a, &values(a.rows(), 1));

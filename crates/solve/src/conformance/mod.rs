@@ -3,10 +3,16 @@
 
 pub mod algebra;
 pub mod coarsening;
+pub mod composite;
+mod harness;
 pub mod kernels;
+pub mod krylov;
 pub mod methods;
+pub mod multigrid;
 mod reference;
+pub mod rowwise;
 mod samples;
+pub mod smoothers;
 
 #[doc(hidden)]
 pub use sparsum_matrix::Complex64;
@@ -19,6 +25,11 @@ macro_rules! conformance_tests {
             kernels::vector_updates kernels::products kernels::substitution kernels::replay
             algebra::row_measures algebra::sums_and_transposes algebra::sparse_products algebra::block_inverses
             coarsening::aggregation coarsening::candidates coarsening::classical
+            rowwise::row_sums_and_minima rowwise::fitted_inverses rowwise::factor_sweeps
+            krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods
+            smoothers::approximate_inverses smoothers::splittings smoothers::factorizations
+            multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
+            composite::schur composite::cpr
             methods::named_methods);
     };
     (@each $attributes:tt $backend:expr; $($module:ident::$check:ident)*) => {

@@ -15,6 +15,7 @@ mod operator;
 pub(crate) mod parallel;
 mod product;
 mod rows;
+mod rowwise;
 mod sliced;
 mod split;
 mod strength;

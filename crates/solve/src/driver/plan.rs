@@ -5,7 +5,6 @@ use std::fmt;
 use crate::krylov::{KrylovKind, KrylovParams, visit_limits};
 use crate::params::{Keys, choice};
 use crate::precond::{Class, PrecondParams};
-use crate::relax::RelaxKind;
 use crate::seam::MAX_CANDIDATES;
 use crate::{Error, Result};
 
@@ -90,7 +89,7 @@ impl Plan {
 
     /// Whether the method is a chain of small steps, which a device does not speed up.
     pub fn is_sequential(&self) -> bool {
-        matches!(self.precond.relax.kind, RelaxKind::Ilu0 | RelaxKind::Ilut)
+        self.precond.relax.kind.is_factorization()
     }
 
     pub fn renumbers(&self) -> bool {

@@ -46,10 +46,14 @@ pub trait Watcher {
     /// Takes the estimated relative residual after an iteration.
     fn iteration(&mut self, residual: f64);
     /// Whether another method is waiting, so that slow progress is a reason to stop.
-    fn has_alternative(&self) -> bool;
+    fn has_alternative(&self) -> bool {
+        false
+    }
     /// How many iterations take as long as a method that is sure to succeed; it may be infinite.
     /// The answer need only be good enough to compare with `needed`.
-    fn worthwhile_iterations(&mut self, needed: f64) -> f64;
+    fn worthwhile_iterations(&mut self, _needed: f64) -> f64 {
+        f64::INFINITY
+    }
 }
 
 /// Watches the residual norms of one run, which start from one.

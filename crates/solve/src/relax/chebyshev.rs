@@ -7,7 +7,7 @@ use super::polynomial::{Step, Weights};
 use super::{Target, spectrum};
 use crate::Result;
 use crate::params::Keys;
-use crate::seam::{Backend, Diagonal};
+use crate::seam::{Backend, Diagonal, Shape};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Params {
@@ -17,11 +17,13 @@ pub struct Params {
     pub higher: f64,
     pub lower: f64,
     pub power_iters: usize,
+    /// Whether the polynomial is in `D⁻¹ A` or in `A`. When absent, `D` may hold absolute row sums.
+    scale: Option<bool>,
 }
 
 impl Default for Params {
     fn default() -> Self {
-        Self { degree: 2, finest_degree: 0, higher: 1.0, lower: 0.15, power_iters: 0 }
+        Self { degree: 2, finest_degree: 0, higher: 1.0, lower: 0.15, power_iters: 0, scale: None }
     }
 }
 
@@ -44,35 +46,54 @@ impl Params {
             "lower",
             &mut self.lower,
             0.0..=0.99,
-            "chebyshev: the lower end, as a share of the upper one",
+            "chebyshev: the lower end, as a share of the largest eigenvalue",
         );
+        keys.require("lower", self.lower < self.higher, "below higher");
         keys.within(
             "power_iters",
             &mut self.power_iters,
             0..=200,
-            "chebyshev: steps to estimate the largest eigenvalue; 0 bounds it row by row (l1 scaling)",
+            "chebyshev: steps to estimate the largest eigenvalue; 0 bounds it by row sums",
         );
+        let help = "chebyshev: scale the matrix by its diagonal; when absent, by its absolute row sums if power_iters is 0";
+        keys.any("scale", &mut self.scale, help);
     }
 
     pub fn design<B: Backend, T: Scalar, U: Scalar>(
         &self,
         target: &Target<'_, B, T, U>,
     ) -> Result<(Weights<B, U>, Vec<Step>)> {
-        let (weights, largest) = if self.power_iters == 0 {
-            (Weights::diagonal(target, Diagonal::InverseAbsoluteSum)?, 1.0)
-        } else {
-            let weights = Weights::inverse(target)?;
-            let largest = spectrum::estimate(target, &weights, self.power_iters)?;
-            (weights, largest)
+        let weights = match (self.scale, self.power_iters) {
+            (Some(false), _) => uniform_weights(target)?,
+            (Some(true), 0) => Weights::diagonal(target, Diagonal::Inverse)?,
+            (None, 0) => Weights::diagonal(target, Diagonal::InverseAbsoluteSum)?,
+            _ => Weights::inverse(target)?,
         };
-        let upper = self.higher * largest;
+        let largest = match (self.scale, self.power_iters) {
+            (Some(true), 0) => spectrum::eigenvalue_bound::<B, T>(target.backend, target.a)?,
+            (_, 0) => 1.0,
+            (_, steps) => spectrum::estimate(target, &weights, steps)?,
+        };
         let degree = if target.is_finest && self.finest_degree > 0 {
             self.finest_degree
         } else {
             self.degree
         };
-        Ok((weights, steps(degree, self.lower * upper, upper)))
+        Ok((weights, steps(degree, self.lower * largest, self.higher * largest)))
     }
+}
+
+/// The same weight for every row, which brings the eigenvalues to at most one.
+fn uniform_weights<B: Backend, T: Scalar, U: Scalar>(
+    target: &Target<'_, B, T, U>,
+) -> Result<Weights<B, U>> {
+    let (backend, a) = (target.backend, target.a);
+    let bound = target.factor * backend.largest::<T>(&backend.absolute_sums(a)?)?;
+    let is_negative = 2 * backend.survey(a)?.negative_diagonal > a.rows() as u64;
+    let mut weights = backend.zeros(a.rows())?;
+    let weight = if is_negative { -bound } else { bound }.inverse_or_zero();
+    backend.fill(&mut weights, U::from_real(weight));
+    Ok(Weights::Diagonal(weights))
 }
 
 /// The three-term recurrence of the polynomial that is smallest on `[lower, upper]`.

@@ -1,43 +1,51 @@
-//! Incomplete LU factors as a smoother: ILU(0), and ILUT after Saad (1994). The factorisation is
-//! sequential and runs on the host; the substitutions are exact and run on the backend.
+//! Incomplete LU factors as a smoother. All but Chow and Patel's factorisation are sequential, and
+//! run on the host; the triangular solves run on the backend.
 
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_direct::Incomplete;
+use sparsum_matrix::Scalar;
 
+use super::triangles::{Substitution, Triangular};
 use super::{Iterate, RelaxKind, RelaxParams, Smoother, Sweep, Target};
 use crate::Result;
 use crate::composite::sorted_on_host;
 use crate::precond::{Description, Field};
-use crate::seam::{Backend, Finish};
+use crate::seam::{Backend, Finish, Shape};
 
 struct Ilu<B: Backend, U: Scalar> {
     backend: B,
-    lower: B::Triangle<U>,
-    upper: B::Triangle<U>,
+    lower: Substitution<B, U>,
+    upper: Substitution<B, U>,
     halfway: B::Vector<U>,
     damping: f64,
+    host_work: &'static str,
 }
 
 pub fn build<B: Backend, T: Field, U: Scalar>(
     params: &RelaxParams,
     target: &Target<'_, B, T, U>,
 ) -> Result<Box<dyn Smoother<B, U>>> {
-    let (backend, factor) = (target.backend, target.factor);
-    let a = sorted_on_host(backend, target.a)?;
-    let factors = match params.kind {
-        RelaxKind::Ilut => sparsum_direct::ilut(&a, params.fill, params.tau)?,
-        _ => sparsum_direct::ilu0(&a)?,
+    let (backend, rows) = (target.backend, target.a.rows());
+    let (a, mut host_work) = (|| sorted_on_host(backend, target.a), "incomplete factorisation");
+    let Incomplete { lower, upper, inverse_diagonal } = match params.kind {
+        RelaxKind::Iluk => sparsum_direct::iluk(&*a()?, params.level)?,
+        RelaxKind::Ilup => sparsum_direct::ilup(&*a()?, params.level)?,
+        RelaxKind::Ilut => sparsum_direct::ilut(&*a()?, params.fill, params.tau)?,
+        RelaxKind::ChowPatel => {
+            host_work = "scheduling of the triangular solves";
+            params.chow_patel.factorize::<B, T>(backend, target.a)?
+        }
+        _ => sparsum_direct::ilu0(&*a()?)?,
     };
-    let convert = |triangle: Csr<T>, factor: f64| {
-        triangle.map(|_, _, value| value.scaled(factor).cast::<U>())
+    let prepare = |triangle: Triangular<'_, T>, factor| {
+        Substitution::new(backend, triangle, factor, params.triangles)
     };
-    let pivots =
-        factors.inverse_diagonal.iter().map(|value| value.scaled(1.0 / factor).cast()).collect();
     Ok(Box::new(Ilu::<B, U> {
         backend: backend.clone(),
-        lower: backend.triangle(convert(factors.lower, 1.0), vec![U::ONE; a.rows()], false)?,
-        upper: backend.triangle(convert(factors.upper, factor), pivots, true)?,
-        halfway: backend.zeros(a.rows())?,
+        lower: prepare(Triangular(lower, &vec![T::ONE; rows], false), 1.0)?,
+        upper: prepare(Triangular(upper, &inverse_diagonal, true), target.factor)?,
+        halfway: backend.zeros(rows)?,
         damping: params.damping(),
+        host_work,
     }))
 }
 
@@ -54,8 +62,8 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {
         if !from_zero {
             backend.apply::<U>(a, x, spare, Finish::Residual(b));
         }
-        backend.substitute::<U>(&self.lower, if from_zero { b } else { spare }, &mut self.halfway);
-        backend.substitute::<U>(&self.upper, &self.halfway, spare);
+        self.lower.solve(backend, if from_zero { b } else { spare }, &mut self.halfway);
+        self.upper.solve(backend, &self.halfway, spare);
         if from_zero {
             backend.convert::<U, U>(self.damping, spare, x);
         } else {
@@ -64,6 +72,6 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {
     }
 
     fn describe(&self, description: &mut Description) {
-        description.note_host_work("incomplete factorisation");
+        description.note_host_work(self.host_work);
     }
 }

@@ -1,102 +1,43 @@
 //! Smoothers, which also serve as preconditioners on their own.
 
 mod chebyshev;
+mod chow_patel;
+mod gauss_seidel;
 mod ilu;
+mod params;
 mod polynomial;
+mod spai1;
 mod spectrum;
 mod split_jacobi;
+mod triangles;
 
 use std::cell::OnceCell;
 
 use sparsum_matrix::Scalar;
 
+pub use params::{RelaxKind, RelaxParams};
 use polynomial::{Polynomial, Step, Weights};
-pub use spectrum::largest_eigenvalue;
+pub use spectrum::{eigenvalue_bound, largest_eigenvalue};
 
 use crate::Result;
-use crate::params::{Keys, choice};
 use crate::precond::{Boxed, Description, Field, Preconditioner, Symmetry};
 use crate::seam::{Backend, Diagonal, Shape};
 
-choice! {
-    /// The smoothers.
-    RelaxKind { Spai0 = "spai0", Jacobi = "damped_jacobi", SplitJacobi = "cf_jacobi", Chebyshev = "chebyshev", Ilu0 = "ilu0", Ilut = "ilut" }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct RelaxParams {
-    pub kind: RelaxKind,
-    /// The method's usual damping when absent.
-    pub damping: Option<f64>,
-    pub chebyshev: chebyshev::Params,
-    pub fill: f64,
-    pub tau: f64,
-}
-
-impl Default for RelaxParams {
-    fn default() -> Self {
-        Self::of(RelaxKind::Chebyshev)
-    }
-}
-
 impl RelaxParams {
-    pub fn of(kind: RelaxKind) -> Self {
-        Self { kind, damping: None, chebyshev: chebyshev::Params::default(), fill: 2.0, tau: 0.01 }
-    }
-
-    pub fn visit(&mut self, keys: &mut Keys) {
-        use RelaxKind::{Chebyshev, Ilu0, Ilut, Jacobi, SplitJacobi};
-        keys.any("type", &mut self.kind, "the smoother");
-        keys.when(matches!(self.kind, Jacobi | SplitJacobi | Ilu0 | Ilut), |keys| {
-            let mut damping = self.damping();
-            keys.within(
-                "damping",
-                &mut damping,
-                0.001..=2.0,
-                "damped_jacobi, cf_jacobi, ilu0, ilut: the share of the correction to take",
-            );
-            self.damping = Some(damping);
-        });
-        keys.when(self.kind == Chebyshev, |keys| self.chebyshev.visit(keys));
-        keys.when(self.kind == Ilut, |keys| {
-            keys.within(
-                "p",
-                &mut self.fill,
-                0.0..=1e6,
-                "ilut: entries kept in a row, as a multiple of the matrix's",
-            );
-            keys.within(
-                "tau",
-                &mut self.tau,
-                0.0..=1.0,
-                "ilut: the drop threshold, relative to the row's norm",
-            );
-        });
-    }
-
-    fn damping(&self) -> f64 {
-        self.damping.unwrap_or(match self.kind {
-            RelaxKind::Jacobi => 0.72,
-            RelaxKind::SplitJacobi => 0.8,
-            _ => 1.0,
-        })
-    }
-
-    pub fn is_symmetric(&self) -> bool {
-        !matches!(self.kind, RelaxKind::Ilut | RelaxKind::SplitJacobi)
-    }
-
     pub fn build<B: Backend, T: Field, U: Scalar>(
         &self,
         target: &Target<'_, B, T, U>,
     ) -> Result<Box<dyn Smoother<B, U>>> {
+        use RelaxKind::{ChowPatel, Ilu0, Iluk, Ilup, Ilut};
         let sweep = |gain| vec![Step { momentum: 0.0, gain }];
         let (weights, steps) = match self.kind {
             RelaxKind::Spai0 => (Weights::diagonal(target, Diagonal::LeastSquares)?, sweep(1.0)),
+            RelaxKind::Spai1 => (spai1::weights(target)?, sweep(1.0)),
             RelaxKind::Jacobi => (Weights::inverse(target)?, sweep(self.damping())),
             RelaxKind::Chebyshev => self.chebyshev.design(target)?,
             RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
-            RelaxKind::Ilu0 | RelaxKind::Ilut => return ilu::build(self, target),
+            RelaxKind::GaussSeidel => return gauss_seidel::build(target),
+            Ilu0 | Iluk | Ilup | Ilut | ChowPatel => return ilu::build(self, target),
         };
         Ok(Box::new(Polynomial { backend: target.backend.clone(), weights, steps }))
     }
@@ -180,6 +121,8 @@ struct Standalone<B: Backend, T: Scalar> {
     a: B::Operator<T>,
     smoother: Box<dyn Smoother<B, T>>,
     iterate: Iterate<B::Vector<T>>,
+    /// Whether the sweep has a direction, so that symmetry takes a second one back.
+    returns: bool,
 }
 
 pub fn standalone<B: Backend, T: Field>(
@@ -205,12 +148,16 @@ pub fn standalone<B: Backend, T: Field>(
         a: frozen.into_inner().expect("frozen above"),
         smoother,
         iterate,
+        returns: params.kind == RelaxKind::GaussSeidel,
     }))
 }
 
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Standalone<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         self.smoother.smooth(&self.a, b, &mut self.iterate, Sweep::FromZero);
+        if self.returns {
+            self.smoother.smooth(&self.a, b, &mut self.iterate, Sweep::After);
+        }
         self.backend.copy::<T>(&self.iterate.x, x);
         Ok(())
     }

@@ -1,5 +1,5 @@
-//! Smoothers that are a polynomial in `W A` for a diagonal or block diagonal `W`: damped Jacobi,
-//! SPAI-0 (Bröker and Grote, 2002) and Chebyshev differ only in `W` and the steps.
+//! Smoothers that are a polynomial in `W A` for a diagonal or sparse `W`: damped Jacobi, SPAI-0
+//! (Bröker and Grote, 2002), SPAI-1 and Chebyshev differ only in `W` and the steps.
 //!
 //! Traffic a step: the matrix once, and four vectors. A step from zero needs no product.
 
@@ -19,7 +19,7 @@ pub struct Step {
 /// An approximate inverse that is cheap to apply.
 pub enum Weights<B: Backend, U: Scalar> {
     Diagonal(B::Vector<U>),
-    Blocks { inverse: B::Operator<U>, residual: B::Vector<U>, correction: B::Vector<U> },
+    Matrix { inverse: B::Operator<U>, residual: B::Vector<U>, correction: B::Vector<U> },
 }
 
 impl<B: Backend, U: Scalar> Weights<B, U> {
@@ -32,10 +32,14 @@ impl<B: Backend, U: Scalar> Weights<B, U> {
         if target.block == 1 {
             return Self::diagonal(target, Diagonal::Inverse);
         }
+        Self::matrix(target, &target.backend.invert_blocks(target.a, target.block)?)
+    }
+
+    /// A sparse approximation of the inverse of the target's matrix.
+    pub fn matrix<T: Scalar>(target: &Target<'_, B, T, U>, inverse: &B::Matrix<T>) -> Result<Self> {
         let (backend, rows) = (target.backend, target.a.rows());
-        let inverse = backend.invert_blocks(target.a, target.block)?;
-        Ok(Self::Blocks {
-            inverse: backend.freeze::<T, U>(&inverse, 1.0 / target.factor)?,
+        Ok(Self::Matrix {
+            inverse: backend.freeze::<T, U>(inverse, 1.0 / target.factor)?,
             residual: backend.zeros(rows)?,
             correction: backend.zeros(rows)?,
         })
@@ -45,7 +49,7 @@ impl<B: Backend, U: Scalar> Weights<B, U> {
     pub fn apply(&self, backend: &B, x: &B::Vector<U>, y: &mut B::Vector<U>) {
         match self {
             Self::Diagonal(weights) => backend.weigh::<U>(1.0, weights, x, y),
-            Self::Blocks { inverse, .. } => backend.apply::<U>(inverse, x, y, Finish::Set),
+            Self::Matrix { inverse, .. } => backend.apply::<U>(inverse, x, y, Finish::Set),
         }
     }
 }
@@ -79,11 +83,11 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Polynomial<B, U> {
                         Finish::Relax { b, weights, keep, recall, gain },
                     );
                 }
-                (Weights::Blocks { inverse, correction, .. }, true) => {
+                (Weights::Matrix { inverse, correction, .. }, true) => {
                     backend.apply::<U>(inverse, b, correction, Finish::Set);
                     backend.convert::<U, U>(gain, correction, spare);
                 }
-                (Weights::Blocks { inverse, residual, correction }, false) => {
+                (Weights::Matrix { inverse, residual, correction }, false) => {
                     backend.apply::<U>(a, x, residual, Finish::Residual(b));
                     backend.apply::<U>(inverse, residual, correction, Finish::Set);
                     backend.combine::<U>(

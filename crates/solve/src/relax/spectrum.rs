@@ -17,6 +17,13 @@ pub fn largest_eigenvalue<B: Backend, T: Scalar, U: Scalar>(
     estimate(target, &Weights::diagonal(target, Diagonal::Inverse)?, steps)
 }
 
+/// A bound on the eigenvalues of `D⁻¹ A` by Gershgorin's discs.
+pub fn eigenvalue_bound<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<f64> {
+    let (inverse, mut ratios) = (backend.diagonal(a, Diagonal::Inverse)?, backend.zeros(a.rows())?);
+    backend.weigh::<T>(1.0, &inverse, &backend.absolute_sums(a)?, &mut ratios);
+    Ok(backend.largest::<T>(&ratios)?.max(1.0))
+}
+
 pub fn estimate<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
     weights: &Weights<B, U>,

@@ -1,0 +1,57 @@
+//! Small problems in each row, on the device.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::Result;
+use sparsum_solve::seam::{Rowwise, Shape};
+
+use super::Cuda;
+use super::matrix::Matrix;
+use crate::launch::launch;
+use crate::memory::Buffer;
+
+/// The memory that the warps' normal equations may take together.
+const WORKSPACE_BYTES: usize = 1 << 29;
+
+impl Rowwise for Cuda {
+    fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Buffer<T>> {
+        let sums = self.buffer(a.rows())?;
+        launch!(self, Rowwise::<T>::absolute_sums, a.grid(), a, sums);
+        Ok(sums)
+    }
+
+    fn project_rows<T: Scalar>(&self, u: &Matrix<T>, v: &Matrix<T>) -> Result<Buffer<T>> {
+        assert_eq!(u.rows(), v.rows());
+        let shares = self.buffer(u.rows())?;
+        launch!(self, Rowwise::<T>::project_rows, u.grid(), u, v, shares);
+        Ok(shares)
+    }
+
+    fn least_in_rows<T: Scalar>(&self, a: &Matrix<T>, x: &Buffer<T>) -> Result<Buffer<T>> {
+        assert_eq!(a.cols(), x.len());
+        let least = self.buffer(a.rows())?;
+        launch!(self, Rowwise::<T>::least_in_rows, a.grid(), a, x, least);
+        Ok(least)
+    }
+
+    fn fit_inverse<T: Scalar>(&self, a: &Matrix<T>, longest: usize) -> Result<Matrix<T>> {
+        let room = (longest * (longest + 1)).max(1);
+        let grid = self.looping(32 * a.rows().min(WORKSPACE_BYTES / (room * size_of::<T>())));
+        let work = self.buffer::<T>(grid.blocks * grid.threads / 32 * room)?;
+        let weights = self.buffer(a.entries())?;
+        launch!(self, Rowwise::<T>::fit_inverse, grid, a, room, work, weights);
+        Ok(a.with_values(weights))
+    }
+
+    fn sweep_factors<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        f: &Matrix<T>,
+        w: &Buffer<T>,
+        omega: f64,
+    ) -> Result<Matrix<T>> {
+        assert_eq!((a.rows(), a.rows(), a.entries()), (w.len(), f.rows(), f.entries()));
+        let values = self.buffer(a.entries())?;
+        launch!(self, Rowwise::<T>::sweep_factors, a.grid(), a, f, w, omega, values);
+        Ok(a.with_values(values))
+    }
+}

@@ -1,0 +1,101 @@
+//! The property that defines each preconditioner that is made of others.
+
+use super::harness::{Rig, drifting, norm, residual, tabulate};
+use super::reference::{assert_close, entry, sum, to_csr, to_rows};
+use super::samples::{diffusion, value, values};
+use crate::seam::Backend;
+use crate::{Field, Result};
+
+/// With exact inner solves, the three forms end a Krylov method in one, two and three steps.
+pub fn schur<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let (flow, n) = (to_rows(&diffusion::<T>(4, 1.0, 0.0, 1.0)), 21);
+    let saddle = |stabilizer: f64| {
+        tabulate(n, |i, j| match (i < 16, j < 16) {
+            (true, true) => entry(&flow, i, j),
+            (true, false) => value(n * i + j, 3),
+            (false, true) => value::<T>(n * j + i, 3).conj(),
+            (false, false) => T::from_real(if i == j { -stabilizer } else { 0.0 }),
+        })
+    };
+    let (a, b) = (to_csr(n, &saddle(0.0)), values(n, 1));
+    let common = "precond.class=schur precond.pmask_pattern=>16 precond.usolver.precond.class=direct precond.psolver.precond.class=direct";
+    let iterating =
+        format!("{common} precond.psolver.solver.type=gmres precond.psolver.solver.tol=1e-14");
+    for (form, method, steps) in [(1, "fgmres", 1), (2, "fgmres", 2), (3, "minres", 3)] {
+        let settings = format!("{iterating} precond.type={form} solver.type={method}");
+        let (x, history) = Rig::new(backend, &a, &settings)?.iterate(&b, 9)?;
+        assert!(
+            history.len() == steps && norm(&residual(&a, &b, &x)) < 1e-9,
+            "{form}: {history:?}"
+        );
+    }
+
+    // The triangular form gives the pressure as the solution of the pressure's own matrix.
+    let rows = saddle(0.5);
+    for (keys, adjust_p, row_sums) in [
+        (common.into(), 0, false),
+        (common.into(), 1, true),
+        (common.into(), 2, false),
+        (format!("{iterating} precond.approx_schur=true"), 1, true),
+    ] {
+        let whole = adjust_p == 2 || keys.contains("approx");
+        let d = |k: usize| match row_sums {
+            true => rows[k].range(..16).map(|entry| entry.1.modulus()).sum(),
+            false => entry(&rows, k, k).re(),
+        };
+        let through = |i, j| {
+            sum((0..16).map(|k| (entry(&rows, i, k) * entry(&rows, k, j)).scaled(1.0 / d(k))))
+        };
+        let s = |i, j| {
+            entry(&rows, i, j)
+                - if whole || (adjust_p == 1 && i == j) { through(i, j) } else { T::ZERO }
+        };
+        let settings = format!("{keys} precond.adjust_p={adjust_p} precond.simplec_dia={row_sums}");
+        let x = Rig::new(backend, &to_csr(n, &rows), &settings)?.precondition(&b)?;
+        let found: Vec<T> = (16..n).map(|i| sum((16..n).map(|j| s(i, j) * x[j]))).collect();
+        assert_close(&settings, &found, &b[16..], 100.0);
+    }
+
+    let nested = "precond.class=nested precond.solver.type=gmres precond.solver.tol=1e-14 precond.precond.class=dummy";
+    assert!(norm(&residual(&a, &b, &Rig::new(backend, &a, nested)?.precondition(&b)?)) < 1e-10);
+    Ok(())
+}
+
+/// After an exact pressure solve, each cell's combination of the residual is zero.
+pub fn cpr<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    // Sixteen cells of two unknowns, and a well. The second equation of cell 3 lacks dominance, and
+    // the first equation of cell 5 hardly knows the second unknown.
+    let (cells, n) = (to_rows(&drifting::<T>(4)), 33);
+    let rows = tabulate(n, |i, j| match (i, j) {
+        (32, 32) => T::from_real(9.0),
+        (32, _) | (_, 32) => value::<T>(i + 2 * j, 6).scaled(0.1),
+        _ => {
+            let shares = [[1.0, if i == 10 { 1e-3 } else { 0.2 }], [0.3, 1.0]];
+            entry(&cells, i / 2, j / 2).scaled(if (i, j) == (7, 6) {
+                1e-3
+            } else {
+                shares[i % 2][j % 2]
+            })
+        }
+    });
+    let (a, b) = (to_csr(n, &rows), values(n, 1));
+    let quasi_impes = |i: usize| [entry(&rows, i + 1, i + 1), -entry(&rows, i, i + 1)];
+    let row_sums = |i: usize| [1.0, if i == 6 || i == 10 { 0.0 } else { 2.0 }].map(T::from_real);
+    let weighted = format!("cpr_drs precond.weights=[{}]", ["1,2"; 16].join(","));
+    let cases: [(_, &dyn Fn(usize) -> [T; 2]); 2] = [("cpr", &quasi_impes), (&weighted, &row_sums)];
+    for (class, weights) in cases {
+        let settings = format!(
+            "precond.class={class} precond.active_rows=32 precond.pprecond.class=direct precond.sprecond.type=spai0"
+        );
+        let r = residual(&a, &b, &Rig::new(backend, &a, &settings)?.precondition(&b)?);
+        let combined = |i: usize| weights(i)[0] * r[i] + weights(i)[1] * r[i + 1];
+        assert_close(
+            class,
+            &(0..32).step_by(2).map(combined).collect::<Vec<_>>(),
+            &[T::ZERO; 16],
+            100.0,
+        );
+        assert!(norm(&r) > 1e-3);
+    }
+    Ok(())
+}

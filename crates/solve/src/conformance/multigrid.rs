@@ -1,0 +1,135 @@
+//! The property that defines each coarsening and each cycle.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use sparsum_matrix::Csr;
+
+use super::harness::{Rig, assert_equal_where, dot, drifting, plan, residual, tabulate};
+use super::reference::{Rows, assert_close, entry, multiply, sum, to_rows, transpose};
+use super::samples::{diffusion, values};
+use crate::amg::Coarsener;
+use crate::precond::Symmetry;
+use crate::relax::Target;
+use crate::seam::Backend;
+use crate::{Field, Result};
+
+/// The interpolation, and the adjoint of the restriction.
+fn transfers<B: Backend, T: Field>(
+    backend: &B,
+    a: &Arc<Csr<T>>,
+    kind: &str,
+) -> Result<[Rows<T>; 2]> {
+    let settings = format!("type={kind}").replace(' ', " precond.coarsening.");
+    let params = plan(&format!("precond.coarsening.{settings}"))?.precond.amg.coarsening;
+    let target = Target::<B, T, T> {
+        backend,
+        a: &backend.upload(a)?,
+        frozen: &OnceCell::new(),
+        factor: 1.0,
+        block: 1,
+        symmetry: Symmetry::General,
+        is_finest: true,
+        coarse_points: None,
+    };
+    let step =
+        Coarsener::new(backend, &params, a.rows(), None)?.coarsen(&target)?.expect("a level");
+    Ok([to_rows(&*backend.download(&step.p)?), transpose(&*backend.download(&step.r)?, true)])
+}
+
+/// Each aggregation damps one Jacobi step on the same aggregates in its own way.
+pub fn aggregations<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let csr = diffusion::<T>(7, 1.0, 1.0, 1.0);
+    let (a, n) = (to_rows(&csr), csr.rows());
+    let all_strong = |kind: &str| transfers(backend, &csr, &format!("{kind} aggr.eps_strong=0"));
+    let [tentative, _] = all_strong("aggregation")?;
+    assert!(tentative.iter().all(|row| row.values().eq([&T::ONE])));
+
+    let step = |a: &Rows<T>| {
+        let product = multiply(a, &tentative);
+        let size = |i: usize| {
+            let others = a[i].iter().filter(|entry| *entry.0 != i).map(|entry| entry.1.modulus());
+            others.sum::<f64>().max(entry(a, i, i).modulus())
+        };
+        tabulate(n, |i, j| entry(&product, i, j).scaled(1.0 / size(i)))
+    };
+    let damped = |step: &Rows<T>, damping: &dyn Fn(usize) -> f64| {
+        tabulate(n, |i, j| entry(&tentative, i, j) - entry(step, i, j).scaled(damping(i)))
+    };
+    for (keys, damping) in [("relax=0.9", 0.6), ("estimate_spectral_radius=true", 2.0 / 3.0)] {
+        let [p, _] = all_strong(&format!("smoothed_aggregation do_trunc=false {keys}"))?;
+        assert_equal_where(keys, [&p, &damped(&step(&a), &|_| damping)], |_, _| true);
+    }
+
+    for (found, a) in
+        all_strong("smoothed_aggr_emin")?.iter().zip([a.clone(), transpose(&csr, true)])
+    {
+        let step = step(&a);
+        let (start, change) = (multiply(&a, &tentative), multiply(&a, &step));
+        let column = |a: &Rows<T>, j| (0..n).map(|i| entry(a, i, j)).collect::<Vec<_>>();
+        let best = |j| {
+            let change = column(&change, j);
+            dot(&change, &column(&start, j)).re() / dot(&change, &change).re()
+        };
+        let least = |i: usize| {
+            let reaching = step[i].iter().filter(|entry| entry.1.modulus() > 1e-12);
+            reaching.map(|entry| best(*entry.0)).reduce(f64::min).unwrap_or(0.0).max(0.0)
+        };
+        assert_equal_where("emin", [found, &damped(&step, &least)], |_, _| true);
+    }
+    Ok(())
+}
+
+/// A five-point stencil splits like a chessboard, on which direct interpolation is exact.
+pub fn ruge_stuben<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let turn = T::from_parts(-3.0, 1.0);
+    let csr = Arc::new(diffusion::<T>(9, 0.3, 0.0, 1.0).map(|_, _, value| value * turn));
+    let [p, _] = transfers(backend, &csr, "ruge_stuben do_trunc=false")?;
+    let colour = |i: usize| (i / 9 + i % 9) % 2;
+    let coarse: Vec<usize> = (0..81).filter(|&i| p[i].len() == 1).collect();
+    assert!(coarse.len() >= 40 && coarse.iter().all(|&i| colour(i) == colour(coarse[0])));
+    let (product, zero) = (multiply(&to_rows(&csr), &p), vec![Default::default(); 81]);
+    assert_equal_where("fine rows", [&product, &zero], |i, _| !coarse.contains(&i));
+
+    // On any graph, constants are interpolated where rows sum to zero.
+    let rough = diffusion::<T>(20, 4.0, 0.5, 0.0);
+    let sums: Vec<T> = transfers(backend, &rough, "ruge_stuben eps_trunc=0.5")?[0]
+        .iter()
+        .map(|row| sum(row.values().copied()))
+        .collect();
+    assert_close("constants", &sums, &[T::ONE; 400], 1.0);
+    Ok(())
+}
+
+/// Further cycles repeat the first on its residual, and over-interpolation scales the correction.
+pub fn cycles<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    let (a, b) = (drifting::<T>(12), values(144, 1));
+    let apply = |a: &Arc<Csr<T>>, keys: &str, b: &[T]| {
+        let settings =
+            format!("precond.precision=double precond.coarsening.type=aggregation {keys}");
+        Rig::new(backend, a, &settings)?.precondition(b)
+    };
+    let twice = |a: &Arc<Csr<T>>, keys: &str| -> Result<Vec<T>> {
+        let first = apply(a, keys, &b)?;
+        let second = apply(a, keys, &residual(a, &b, &first))?;
+        Ok(first.into_iter().zip(second).map(|(first, second)| first + second).collect())
+    };
+    // With two levels a W-cycle is two V-cycles; with more it also works harder below.
+    assert_close("W", &apply(&a, "precond.ncycle=2", &b)?, &twice(&a, "")?, 1.0);
+    let deep = twice(&a, "precond.coarse_enough=1")?;
+    assert_close(
+        "two V",
+        &apply(&a, "precond.coarse_enough=1 precond.pre_cycles=2", &b)?,
+        &deep,
+        1.0,
+    );
+    let w = apply(&a, "precond.coarse_enough=1 precond.ncycle=2", &b)?;
+    assert!(w.iter().zip(&deep).any(|(&w, &v)| (w - v).modulus() > 1e-6));
+    assert_eq!(apply(&a, "precond.pre_cycles=0", &b)?, b);
+
+    // Without smoothing, what the coarse level can represent comes back times the factor.
+    let sums = to_rows(&a).iter().map(|row| sum(row.values().copied())).collect::<Vec<_>>();
+    let keys = "precond.npre=0 precond.npost=0 precond.coarsening.over_interp=1.7 precond.coarsening.aggr.eps_strong=0";
+    assert_close("over_interp", &apply(&a, keys, &sums)?, &[T::from_real(1.7); 144], 1.0);
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! Small problems in each row, on the host's threads.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar};
+
+use super::Cpu;
+use super::parallel::cut;
+use crate::Result;
+use crate::seam::{Rowwise, SMALLEST_PIVOT, Shape, Storage};
+
+type Matrix<T> = <Cpu as Storage>::Matrix<T>;
+type Vector<T> = <Cpu as Storage>::Vector<T>;
+
+const ROWS_PER_TASK: usize = 256;
+
+impl Rowwise for Cpu {
+    fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Vector<T>> {
+        let a = self.download(a)?;
+        for_rows(a.rows(), &|row| a.row(row).map(|entry| entry.1.modulus()).sum())
+    }
+
+    fn project_rows<T: Scalar>(&self, u: &Matrix<T>, v: &Matrix<T>) -> Result<Vector<T>> {
+        let (u, v) = (self.download(u)?, self.download(v)?);
+        for_rows(u.rows(), &|row| {
+            let shrink =
+                u.row(row).map(|entry| entry.1.modulus()).fold(0.0, f64::max).inverse_or_zero();
+            let (mut along, mut squares) = (0.0, 0.0);
+            for (column, value) in u.row(row) {
+                let (value, place) = (
+                    value.scaled(shrink),
+                    v.columns()[v.span(row)].binary_search(&(column as u32)),
+                );
+                let other = place.map_or(T::ZERO, |place| v.values()[v.span(row)][place]);
+                along += (value.conj() * other.scaled(shrink)).re();
+                squares += value.modulus_squared();
+            }
+            along * f64::inverse_or_zero(squares)
+        })
+    }
+
+    fn least_in_rows<T: Scalar>(&self, a: &Matrix<T>, x: &Vector<T>) -> Result<Vector<T>> {
+        let (x, a) = (on_host::<T>(x, a.cols())?, self.download(a)?);
+        for_rows(a.rows(), &|row| {
+            let values = a.row(row).filter(|entry| entry.1 != T::ZERO).map(|entry| x[entry.0].re());
+            values.reduce(f64::min).map_or(0.0, |least| least.max(0.0))
+        })
+    }
+
+    fn fit_inverse<T: Scalar>(&self, a: &Matrix<T>, _: usize) -> Result<Matrix<T>> {
+        let a = self.download(a)?;
+        rewrite(&a, &|row, weights| {
+            let mut equations = normal_equations(&a, row);
+            solve_semidefinite(&mut equations, weights);
+        })
+    }
+
+    fn sweep_factors<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        f: &Matrix<T>,
+        w: &Vector<T>,
+        omega: f64,
+    ) -> Result<Matrix<T>> {
+        let (w, a, f) = (on_host::<T>(w, a.rows())?, self.download(a)?, self.download(f)?);
+        rewrite(&a, &|row, values| {
+            let columns = &a.columns()[a.span(row)];
+            for (place, (k, left)) in f.row(row).enumerate().take_while(|entry| entry.1.0 < row) {
+                let (multiplier, mut place) = (left * w[k], place);
+                for (j, right) in f.row(k).skip_while(|entry| entry.0 <= k) {
+                    place += columns[place..].iter().take_while(|&&c| (c as usize) < j).count();
+                    if columns.get(place) == Some(&(j as u32)) {
+                        values[place] -= multiplier * right;
+                    }
+                }
+            }
+            let moved = values.iter_mut().zip(f.row(row));
+            moved.for_each(|(new, (_, old))| *new = old + (*new - old).scaled(omega));
+        })
+    }
+}
+
+fn on_host<T: Scalar>(x: &Vector<T>, len: usize) -> Result<Vec<T>> {
+    let mut values = vec![T::ZERO; len];
+    Cpu.read_vector(x, &mut values).map(|()| values)
+}
+
+/// The vector with a real number for each row.
+fn for_rows<T: Scalar>(rows: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Result<Vector<T>> {
+    let values = (0..rows).into_par_iter().with_min_len(ROWS_PER_TASK).map(value).map(T::from_real);
+    Cpu.vector(&values.collect::<Vec<T>>())
+}
+
+/// A copy of `a` in which each row's values have been changed.
+fn rewrite<T: Scalar>(a: &Csr<T>, change: &(dyn Fn(usize, &mut [T]) + Sync)) -> Result<Matrix<T>> {
+    let mut result = a.clone();
+    let rows = cut(result.values_mut(), (0..a.rows()).map(|row| a.span(row).len()));
+    rows.into_par_iter().enumerate().for_each(|(row, values)| change(row, values));
+    Cpu.upload(&result.into())
+}
+
+/// The upper triangle of the inner products of the rows that `row` has entries for. Each line ends
+/// with its right-hand side.
+fn normal_equations<T: Scalar>(a: &Csr<T>, row: usize) -> Vec<T> {
+    let count = a.span(row).len();
+    let mut entries = Vec::new();
+    for (line, (source, _)) in a.row(row).enumerate() {
+        entries.extend(a.row(source).map(|(column, value)| (column as u32, line as u32, value)));
+    }
+    // Stable, so that the lines of each column stay in order.
+    entries.sort_by_key(|entry| entry.0);
+    let mut equations = vec![T::ZERO; count * (count + 1)];
+    for shared in entries.chunk_by(|a, b| a.0 == b.0) {
+        for (place, &(column, line, value)) in shared.iter().enumerate() {
+            let line = &mut equations[line as usize * (count + 1)..][..=count];
+            shared[place..]
+                .iter()
+                .for_each(|other| line[other.1 as usize] += value.conj() * other.2);
+            if column as usize == row {
+                line[count] = value.conj();
+            }
+        }
+    }
+    equations
+}
+
+/// Elimination without pivoting, which sets the unknown of a vanishing pivot to zero.
+fn solve_semidefinite<T: Scalar>(equations: &mut [T], x: &mut [T]) {
+    let (count, width) = (x.len(), x.len() + 1);
+    let inverse = |pivot: T| if pivot.re() > SMALLEST_PIVOT { 1.0 / pivot.re() } else { 0.0 };
+    for p in 0..count {
+        let (line, below) = equations[p * width..].split_at_mut(width);
+        for (other, r) in below.chunks_exact_mut(width).zip(p + 1..) {
+            let multiplier = line[r].conj().scaled(inverse(line[p]));
+            other[r..].iter_mut().zip(&line[r..]).for_each(|(to, &from)| *to -= multiplier * from);
+        }
+    }
+    for (p, line) in equations.chunks_exact(width).enumerate().rev() {
+        let rest = (p + 1..count).fold(line[count], |rest, q| rest - line[q] * x[q]);
+        x[p] = rest.scaled(inverse(line[p]));
+    }
+}

@@ -1,0 +1,59 @@
+//! Gauss-Seidel in the order of the rows: forwards before the coarse correction and backwards after
+//! it, which keeps a cycle symmetric (Saad, "Iterative methods for sparse linear systems", 2003).
+
+use sparsum_direct::Incomplete;
+use sparsum_matrix::Scalar;
+
+use super::triangles::{self, Substitution, Triangular};
+use super::{Iterate, Smoother, Sweep, Target};
+use crate::Result;
+use crate::precond::Description;
+use crate::seam::{Backend, Finish, Shape};
+
+struct GaussSeidel<B: Backend, U: Scalar> {
+    backend: B,
+    forward: Substitution<B, U>,
+    backward: Substitution<B, U>,
+    correction: B::Vector<U>,
+}
+
+pub fn build<B: Backend, T: Scalar, U: Scalar>(
+    target: &Target<'_, B, T, U>,
+) -> Result<Box<dyn Smoother<B, U>>> {
+    let backend = target.backend;
+    let Incomplete { lower, upper, inverse_diagonal } =
+        triangles::split(&*backend.download(target.a)?);
+    let prepare = |strict, is_upper| {
+        let triangle = Triangular(strict, &inverse_diagonal, is_upper);
+        Substitution::new(backend, triangle, target.factor, triangles::Params::EXACT)
+    };
+    Ok(Box::new(GaussSeidel::<B, U> {
+        backend: backend.clone(),
+        forward: prepare(lower, false)?,
+        backward: prepare(upper, true)?,
+        correction: backend.zeros(target.a.rows())?,
+    }))
+}
+
+impl<B: Backend, U: Scalar> Smoother<B, U> for GaussSeidel<B, U> {
+    fn smooth(
+        &mut self,
+        a: &B::Operator<U>,
+        b: &B::Vector<U>,
+        Iterate { x, spare }: &mut Iterate<B::Vector<U>>,
+        sweep: Sweep,
+    ) {
+        let backend = &self.backend;
+        let triangle = if sweep == Sweep::After { &mut self.backward } else { &mut self.forward };
+        if sweep == Sweep::FromZero {
+            return triangle.solve(backend, b, x);
+        }
+        backend.apply::<U>(a, x, spare, Finish::Residual(b));
+        triangle.solve(backend, spare, &mut self.correction);
+        backend.add_scaled(U::ONE, &self.correction, x);
+    }
+
+    fn describe(&self, description: &mut Description) {
+        description.note_host_work("scheduling of Gauss-Seidel");
+    }
+}

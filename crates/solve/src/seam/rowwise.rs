@@ -1,0 +1,44 @@
+//! The setup of smoothers and interpolations that solve a small problem in each row.
+
+use sparsum_matrix::Scalar;
+
+use super::Storage;
+use crate::Result;
+
+/// Computations whose rows are independent, on `f64` and complex values.
+pub trait Rowwise: Storage {
+    /// `Σ|a_ij|` for each row.
+    fn absolute_sums<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Self::Vector<T>>;
+    /// For each row, the real multiple of that of `u` that comes closest to that of `v`; zero where
+    /// that of `u` is zero. The rows of `v` are sorted.
+    fn project_rows<T: Scalar>(
+        &self,
+        u: &Self::Matrix<T>,
+        v: &Self::Matrix<T>,
+    ) -> Result<Self::Vector<T>>;
+    /// For each row, the least real part of `x` over the columns where `a` is not zero; zero if
+    /// that is negative or there is none.
+    fn least_in_rows<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        x: &Self::Vector<T>,
+    ) -> Result<Self::Vector<T>>;
+    /// The matrix `m` with the pattern of `a` that minimises `‖I - m a‖` in the Frobenius norm.
+    ///
+    /// The rows of `a` are sorted, hold up to `longest` entries, and have a largest modulus of
+    /// one. A row of `a` that [depends](super::SMALLEST_PIVOT) on earlier ones gets no weight.
+    fn fit_inverse<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        longest: usize,
+    ) -> Result<Self::Matrix<T>>;
+    /// Moves every entry of `f` the share `omega` of the way to `a_ij - Σ f_ik w_k f_kj`, summed
+    /// over `k < min(i, j)`. Both matrices have one pattern, with sorted rows.
+    fn sweep_factors<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        f: &Self::Matrix<T>,
+        w: &Self::Vector<T>,
+        omega: f64,
+    ) -> Result<Self::Matrix<T>>;
+}
