@@ -164,19 +164,23 @@ fn a_missing_gpu_is_never_replaced_in_silence() {
     scratch.fails("CUDA_VISIBLE_DEVICES= solve --backend cuda A.mtx", 3, "or use the CPU backend");
 }
 
+/// With `UPDATE_DOCS` set, this rewrites the page's table instead.
 #[test]
-fn the_reference_page_lists_every_parameter() {
-    let page = concat!(include_str!("../../docs/methods.md"), include_str!("../../docs/solve.md"));
+fn the_reference_page_is_the_list_of_parameters() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/parameters.md");
+    let (page, head) = (std::fs::read_to_string(path).unwrap(), "|---|---|---|\n");
     let listed = Scratch::with(&[]).succeeds("solve --list-parameters");
-    let keys =
-        listed.lines().filter(|line| !line.starts_with(' ') && !line.contains("solver.precond."));
-    // A relaxation takes the smoother's keys one level up.
-    let missing: Vec<_> = keys
-        .filter(|key| {
-            ![key.to_string(), key.replace("precond.", "precond.relax.")]
-                .iter()
-                .any(|key| page.contains(&format!("`{key}`")))
-        })
-        .collect();
-    assert!(missing.is_empty(), "{missing:?}");
+    let lines: Vec<String> =
+        listed.lines().map(|line| line.trim().replace('|', "\\|").replace('<', "\\<")).collect();
+    let rows = lines.chunks(2).map(|pair| {
+        let noted = pair[1].strip_suffix(']').and_then(|help| help.rsplit_once(" ["));
+        let (meaning, values) = noted.unwrap_or((&pair[1], ""));
+        format!("| `{}` | {meaning} | {values} |\n", pair[0])
+    });
+    let current = format!("{}{head}{}", page.split_once(head).unwrap().0, String::from_iter(rows));
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, current).unwrap();
+    } else {
+        assert!(page == current, "docs/parameters.md is stale: run this test with UPDATE_DOCS=1");
+    }
 }
