@@ -138,8 +138,7 @@ pub(crate) fn factorize<T: Field>(
         // Delayed pivots may take what the precision saves, and no more.
         let allowance = limit.min(planned);
         match Factorization::attempt(a, &plan, SINGLE_THRESHOLD, allowance, Stored::Single) {
-            // Poor factors are better than none.
-            Ok(single) if !fits || single.probe(a, |probe| probe.converges()) => return Ok(single),
+            Ok(single) if single.probe(a, |probe| probe.converges()) => return Ok(single),
             Err(error) if !fits => return Err(error),
             _ => {}
         }

@@ -240,10 +240,12 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
         let (i, j, gap) = (n + 2 * k, n + 2 * k + 1, 1e-11 * (1 + k * k) as f64);
         [(i, i, 1.0), (i, j, 1.0), (j, i, 1.0), (j, j, 1.0 + gap)]
     });
-    assert_eq!(
-        name(matrix(n + 200, floating().into_iter().chain(twins).chain([(0, 0, 1.0)]))),
-        "Cholesky"
-    );
+    let a = matrix(n + 200, floating().into_iter().chain(twins).chain([(0, 0, 1.0)]));
+    let plan = Plan::new(&a, Symmetry::Hermitian).unwrap();
+    let limit = plan.cost().bytes - 1;
+    let refusal = Factorization::for_refinement(&a, plan, limit).err();
+    assert!(matches!(refusal, Some(Error::MemoryLimit { .. })), "{refusal:?}");
+    assert_eq!(name(a), "Cholesky");
 }
 
 #[test]
