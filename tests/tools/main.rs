@@ -1,5 +1,6 @@
 //! Drives the real binaries in scratch folders.
 
+mod amgcl;
 mod convert;
 mod dense;
 mod gpucheck;

@@ -163,7 +163,7 @@ impl PrecondParams {
             keys.refuse("cf_jacobi needs the coarse points of pmis coarsening".into());
         }
         self.parts.visit(keys);
-        keys.when(false, |keys| {
+        keys.in_listing(|keys| {
             for class in [Class::Nested, Class::Schur, Class::CprDrs] {
                 Self::of(class).parts.visit(keys);
             }
@@ -265,7 +265,7 @@ impl fmt::Display for PrecondParams {
         match (&self.parts, self.class) {
             (Parts::Nested(inner), _) => write!(f, "{class}({inner})"),
             (Parts::Schur(schur), _) => write!(f, "{class}({schur})"),
-            (Parts::Cpr(cpr), _) => write!(f, "{class}(p: {}; s: {})", cpr.pressure, cpr.whole),
+            (Parts::Cpr(cpr), _) => write!(f, "{class}({cpr})"),
             (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax.kind.name()),
             (_, Class::Relaxation) => f.write_str(self.relax.kind.name()),
             _ => f.write_str(class),

@@ -8,7 +8,7 @@ use super::recipes::{
     scalar_multigrid, schur, system_multigrid,
 };
 use crate::Parameters;
-use crate::amg::{CoarseningKind, CoarseningParams};
+use crate::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::composite::{Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams};
 use crate::driver::Plan;
 use crate::krylov::KrylovKind;
@@ -192,9 +192,13 @@ impl Filler<'_> {
         let coarsening = &mut precond.amg.coarsening;
         if let Some(kind) = kind.filter(|&kind| kind != coarsening.kind) {
             *coarsening = CoarseningParams::of(kind);
-            if analysis.symmetry == Symmetry::General && block == 1 {
-                // These coarsenings may leave eigenvalues too far from the real axis for Chebyshev.
-                precond.relax.kind = RelaxKind::Spai0;
+        }
+        if analysis.symmetry == Symmetry::General && block == 1 && coarsening.kind != Pmis {
+            // Under a flow, these leave eigenvalues too far from the real axis for Chebyshev.
+            precond.relax.kind = RelaxKind::Spai0;
+            if coarsening.kind == SmoothedAggregation && !keys.mentions(&["eps_strong"]) {
+                // Smoothing along the upstream links alone makes the coarse levels unstable.
+                (coarsening.aggr_eps_strong, coarsening.relax) = (Some(0.08), 1.0);
             }
         }
         (coarsening.block, coarsening.has_candidates) = (block, has_candidates);
@@ -203,6 +207,9 @@ impl Filler<'_> {
         }
         if needs_symmetry {
             coarsening.r_max = 0;
+        }
+        if self.kind.is_some_and(|kind| !kind.bears_rounding()) {
+            precond.amg.precision = Precision::Double;
         }
         self.adapt_smoother(&given.under("relax."), &mut precond.relax);
         precond
@@ -228,8 +235,9 @@ impl Filler<'_> {
         if given.get("solve.damping").is_some() {
             relax.triangles.sweeps = Some(2);
         }
-        if given.mentions(&["degree"]) {
-            relax.chebyshev.finest_degree = 0;
+        if given.mentions(&["degree"]) || given.value("type") == Some(Chebyshev) {
+            // Who asks for it by name expects AMGCL's, on every level.
+            (relax.chebyshev.degree, relax.chebyshev.finest_degree) = (5, 0);
         }
     }
 }

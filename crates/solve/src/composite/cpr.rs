@@ -2,6 +2,8 @@
 //! whose first unknown is a pressure: a smoother on everything, then multigrid on one combination of
 //! each cell's equations. The combination cancels the cell's other unknowns (quasi-IMPES weights).
 
+use std::fmt;
+
 use sparsum_matrix::Scalar;
 
 use super::{cpr_drs, selection};
@@ -49,11 +51,16 @@ impl CprParams {
         let help = "cpr, cpr_drs: the leading rows that belong to cells; 0 for all";
         keys.any("active_rows", &mut self.active_rows, help);
         self.row_sums.iter_mut().for_each(|params| params.visit(keys));
-        let help = "cpr, cpr_drs: the pressure preconditioner, of class amg unless named";
+        let help = "cpr, cpr_drs: the pressure preconditioner (class amg)";
         keys.like(["pprecond.", "precond."], help, |keys| self.pressure.visit(keys));
-        let help =
-            "cpr, cpr_drs: the preconditioner of everything, of class relaxation unless named";
+        let help = "cpr, cpr_drs: the preconditioner of everything (class relaxation)";
         keys.like(["sprecond.", "precond."], help, |keys| self.whole.visit(keys));
+    }
+}
+
+impl fmt::Display for CprParams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{0}x{0} blocks; p: {1}; s: {2}", self.block, self.pressure, self.whole)
     }
 }
 

@@ -32,6 +32,11 @@ impl KrylovKind {
     pub fn needs_symmetry(self) -> bool {
         matches!(self, Self::Cg | Self::Minres)
     }
+
+    /// Whether it loses little to a preconditioner that is linear only up to single precision.
+    pub fn bears_rounding(self) -> bool {
+        matches!(self, Self::Cg | Self::Minres | Self::Fgmres | Self::Richardson | Self::Preonly)
+    }
 }
 
 impl KrylovParams {

@@ -233,6 +233,11 @@ impl Keys {
         }
     }
 
+    /// Visits parameters only when all are being listed.
+    pub fn in_listing(&mut self, visit: impl FnOnce(&mut Self)) {
+        self.when(false, visit);
+    }
+
     /// The values seen, nested at the dots of their keys.
     pub(super) fn into_json(self) -> Value {
         let mut root = Value::Object(Map::new());

@@ -4,8 +4,10 @@ mod chebyshev;
 mod chow_patel;
 mod gauss_seidel;
 mod ilu;
+mod jacobi;
 mod params;
 mod polynomial;
+mod spai0;
 mod spai1;
 mod spectrum;
 mod split_jacobi;
@@ -16,7 +18,7 @@ use std::cell::OnceCell;
 use sparsum_matrix::Scalar;
 
 pub use params::{RelaxKind, RelaxParams};
-use polynomial::{Polynomial, Step, Weights};
+use polynomial::Polynomial;
 pub use spectrum::{eigenvalue_bound, largest_eigenvalue};
 
 use crate::Result;
@@ -29,11 +31,10 @@ impl RelaxParams {
         target: &Target<'_, B, T, U>,
     ) -> Result<Box<dyn Smoother<B, U>>> {
         use RelaxKind::{ChowPatel, Ilu0, Iluk, Ilup, Ilut};
-        let sweep = |gain| vec![Step { momentum: 0.0, gain }];
         let (weights, steps) = match self.kind {
-            RelaxKind::Spai0 => (Weights::diagonal(target, Diagonal::LeastSquares)?, sweep(1.0)),
-            RelaxKind::Spai1 => (spai1::weights(target)?, sweep(1.0)),
-            RelaxKind::Jacobi => (Weights::inverse(target)?, sweep(self.damping())),
+            RelaxKind::Spai0 => spai0::design(target)?,
+            RelaxKind::Spai1 => spai1::design(target)?,
+            RelaxKind::Jacobi => jacobi::design(target, self.damping())?,
             RelaxKind::Chebyshev => self.chebyshev.design(target)?,
             RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
             RelaxKind::GaussSeidel => return gauss_seidel::build(target),

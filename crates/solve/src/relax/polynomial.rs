@@ -1,5 +1,5 @@
-//! Smoothers that are a polynomial in `W A` for a diagonal or sparse `W`: damped Jacobi, SPAI-0
-//! (Bröker and Grote, 2002), SPAI-1 and Chebyshev differ only in `W` and the steps.
+//! Smoothers that are a polynomial in `W A` for a diagonal or sparse `W`: damped Jacobi, SPAI-0,
+//! SPAI-1 and Chebyshev differ only in `W` and the steps.
 //!
 //! Traffic a step: the matrix once, and four vectors. A step from zero needs no product.
 
@@ -14,6 +14,13 @@ use crate::seam::{Backend, Coefficient, Diagonal, Finish, Shape};
 pub struct Step {
     pub momentum: f64,
     pub gain: f64,
+}
+
+impl Step {
+    /// A polynomial of degree one.
+    pub fn single(gain: f64) -> Vec<Self> {
+        vec![Self { momentum: 0.0, gain }]
+    }
 }
 
 /// An approximate inverse that is cheap to apply.

@@ -4,7 +4,7 @@
 use sparsum_matrix::Scalar;
 
 use super::Target;
-use super::polynomial::Weights;
+use super::polynomial::{Step, Weights};
 use crate::composite::sorted;
 use crate::seam::{Backend, Diagonal};
 use crate::{Error, Result};
@@ -12,9 +12,9 @@ use crate::{Error, Result};
 /// The work of a row grows with the cube of its length.
 const LONGEST_ROW: u64 = 2000;
 
-pub fn weights<B: Backend, T: Scalar, U: Scalar>(
+pub fn design<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
-) -> Result<Weights<B, U>> {
+) -> Result<(Weights<B, U>, Vec<Step>)> {
     let backend = target.backend;
     let longest = backend.survey(target.a)?.longest_row;
     if longest > LONGEST_ROW {
@@ -26,5 +26,8 @@ pub fn weights<B: Backend, T: Scalar, U: Scalar>(
     let scales = backend.diagonal(target.a, Diagonal::InverseLargest)?;
     let even = sorted(backend, &backend.scale(Some(&scales), target.a, None)?)?;
     let inverse = backend.fit_inverse(&even, longest as usize)?;
-    Weights::matrix(target, &backend.scale(None, &inverse, Some(&scales))?)
+    Ok((
+        Weights::matrix(target, &backend.scale(None, &inverse, Some(&scales))?)?,
+        Step::single(1.0),
+    ))
 }

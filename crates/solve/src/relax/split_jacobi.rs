@@ -27,7 +27,7 @@ pub fn build<B: Backend, T: Scalar, U: Scalar>(
     let step = |weights, gain: f64| Polynomial {
         backend: backend.clone(),
         weights: Weights::Diagonal(weights),
-        steps: vec![Step { momentum: 0.0, gain: 2.0 * gain }],
+        steps: Step::single(2.0 * gain),
     };
     let fine_points = target.coarse_points.map(|labels| -> Result<_> {
         let mut fine = backend.zeros(target.a.rows())?;
