@@ -102,3 +102,25 @@ KERNEL sweep_factors(Csr a, Csr f, const T* __restrict__ w, double omega, T* __r
         values[e] = f.values[e] + scaled(rest - f.values[e], omega);
     }
 }
+
+// A row's entry in one column, and the absolute sum of its entries for one unknown of every cell.
+struct CellSums {
+    T entry;
+    double total;
+
+    INLINE CellSums(const Csr& a, i64 row, i64 column, u32 unknown, u32 block, i64 active) : entry(0), total(0) {
+        for (i64 e = a.offsets[row]; e < a.offsets[row + 1]; e++) {
+            if (a.columns[e] == column) entry = a.values[e];
+            if (a.columns[e] < active && a.columns[e] % block == unknown) total += modulus(a.values[e]);
+        }
+    }
+};
+
+KERNEL choose_equations(Csr a, i64 block, i64 active, double dominance, double coupling, T* flags) {
+    i64 row = thread_index(), first = row - row % block;
+    if (row >= a.rows) return;
+    CellSums own(a, row, first, 0, block, active), top(a, first, first, row - first, block, active);
+    double size = modulus(own.entry), sign = re(own.entry * conjugate(top.entry));
+    bool fit = copysign(size, sign) >= dominance * (own.total - size) && top.total >= coupling * modulus(top.entry);
+    flags[row] = row == first || fit ? 1 : 0;
+}

@@ -6,7 +6,7 @@ use sparsum_solve::seam::{Rowwise, Shape};
 
 use super::Cuda;
 use super::matrix::Matrix;
-use crate::launch::launch;
+use crate::launch::{Grid, launch};
 use crate::memory::Buffer;
 
 /// The memory that the warps' normal equations may take together.
@@ -53,5 +53,26 @@ impl Rowwise for Cuda {
         let values = self.buffer(a.entries())?;
         launch!(self, Rowwise::<T>::sweep_factors, a.grid(), a, f, w, omega, values);
         Ok(a.with_values(values))
+    }
+
+    fn choose_equations<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        [block, active]: [usize; 2],
+        [dominance, coupling]: [f64; 2],
+    ) -> Result<Buffer<T>> {
+        let (flags, grid) = (self.buffer(a.rows())?, Grid::threads(a.rows()));
+        launch!(
+            self,
+            Rowwise::<T>::choose_equations,
+            grid,
+            a,
+            block,
+            active,
+            dominance,
+            coupling,
+            flags
+        );
+        Ok(flags)
     }
 }

@@ -14,6 +14,7 @@ use crate::driver::Plan;
 use crate::krylov::KrylovKind;
 use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
+use crate::seam::Truncation;
 
 /// The plan that the parameters are written over.
 pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
@@ -202,8 +203,12 @@ impl Filler<'_> {
             }
         }
         (coarsening.block, coarsening.has_candidates) = (block, has_candidates);
-        if keys.mentions(&["estimate_spectral_radius"]) {
+        if keys.get("aggr.eps_strong").is_some() || keys.mentions(&["estimate_spectral_radius"]) {
+            // These go with AMGCL's interpolation: ours is tuned to another threshold and damping.
             coarsening.relax = 1.0;
+            if coarsening.kind.aggregates() && !keys.mentions(&["do_trunc", "p_max", "eps_trunc"]) {
+                coarsening.truncation = Truncation::NONE;
+            }
         }
         if needs_symmetry {
             coarsening.r_max = 0;

@@ -74,7 +74,6 @@ struct Cpr<B: Backend, T: Scalar> {
     scatter: B::Operator<T>,
     b: B::Vector<T>,
     x: B::Vector<T>,
-    has_row_sums: bool,
 }
 
 pub fn build<B: Backend, T: Field>(
@@ -95,9 +94,7 @@ pub fn build<B: Backend, T: Field>(
         selection::<B, T>(backend, (0..active as u32).step_by(stride).collect(), len, |_| 1.0)
     };
     let weights = match &params.row_sums {
-        Some(row_sums) => {
-            backend.upload(&row_sums.weigh(&*backend.download(a)?, block, active)?.into())?
-        }
+        Some(row_sums) => row_sums.weigh::<B, T>(backend, a, [block, active])?,
         None if active == rows => {
             backend.multiply(&pick(block, rows)?, &backend.invert_blocks(a, block)?)?
         }
@@ -124,7 +121,6 @@ pub fn build<B: Backend, T: Field>(
         scatter: backend.freeze::<T, T>(&scatter, 1.0)?,
         b: backend.zeros(matrix.rows())?,
         x: backend.zeros(matrix.rows())?,
-        has_row_sums: params.row_sums.is_some(),
     }))
 }
 
@@ -143,9 +139,6 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Cpr<B, T> {
     }
 
     fn describe(&self, description: &mut Description) {
-        if self.has_row_sums {
-            description.note_host_work("dynamic row sums");
-        }
         self.pressure.describe(description);
         self.whole.describe(description);
     }

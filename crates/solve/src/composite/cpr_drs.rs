@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::params::Keys;
+use crate::seam::{Backend, Shape};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,30 +37,27 @@ impl Params {
     }
 
     /// The matrix that sums the chosen equations of each cell among the first `active` rows.
-    pub fn weigh<T: Scalar>(&self, a: &Csr<T>, block: usize, active: usize) -> Result<Csr<T>> {
-        if let Some(len) = self.weights.as_ref().map(|given| given.len()).filter(|&n| n != active) {
-            return Err(Error::Parameter(format!("there are {len} weights for {active} rows")));
-        }
-        // The sizes of a row's entries for one unknown of every cell, added up.
-        let total = |row: usize, unknown: usize| -> f64 {
-            let entries = a.row(row).filter(|entry| entry.0 < active && entry.0 % block == unknown);
-            entries.map(|entry| entry.1.modulus()).sum()
+    pub fn weigh<B: Backend, T: Scalar>(
+        &self,
+        backend: &B,
+        a: &B::Matrix<T>,
+        [block, active]: [usize; 2],
+    ) -> Result<B::Matrix<T>> {
+        let weights = match &self.weights {
+            None => vec![T::ONE; active],
+            Some(given) if given.len() == active => {
+                given.iter().copied().map(T::from_real).collect()
+            }
+            Some(given) => {
+                let len = given.len();
+                return Err(Error::Parameter(format!("there are {len} weights for {active} rows")));
+            }
         };
-        let cell = |first: usize| {
-            let pressure = move |row| {
-                a.row(row).find(|entry| entry.0 == first).map_or(T::ZERO, |entry| entry.1)
-            };
-            let is_fit = move |&row: &usize| {
-                let (own, diagonal) = (pressure(row), pressure(first));
-                let size = own.modulus().copysign((own * diagonal.conj()).re());
-                row == first
-                    || size >= self.dominance * (total(row, 0) - own.modulus())
-                        && total(first, row - first) >= self.coupling * diagonal.modulus()
-            };
-            let weight = |row: usize| self.weights.as_ref().map_or(1.0, |given| given[row]);
-            (first..first + block).filter(is_fit).map(move |row| (row, T::from_real(weight(row))))
-        };
-        let weights = Csr::from_rows(a.cols(), (0..active).step_by(block).map(cell));
-        Ok(weights.expect("the active rows lie inside the matrix"))
+        let (offsets, columns) = ((0..=active).step_by(block), 0..active as u32);
+        let sums = Csr::new(a.cols(), offsets.collect(), columns.collect(), weights);
+        let sums = backend.upload(&sums.expect("the active rows are whole cells").into())?;
+        let chosen =
+            backend.choose_equations(a, [block, active], [self.dominance, self.coupling])?;
+        backend.scale(None, &sums, Some(&chosen))
     }
 }

@@ -77,6 +77,29 @@ impl Rowwise for Cpu {
             moved.for_each(|(new, (_, old))| *new = old + (*new - old).scaled(omega));
         })
     }
+
+    fn choose_equations<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        [block, active]: [usize; 2],
+        [dominance, coupling]: [f64; 2],
+    ) -> Result<Vector<T>> {
+        let a = self.download(a)?;
+        let total = |row: usize, unknown: usize| -> f64 {
+            let entries = a.row(row).filter(|entry| entry.0 < active && entry.0 % block == unknown);
+            entries.map(|entry| entry.1.modulus()).sum()
+        };
+        for_rows(a.rows(), &|row| {
+            let first = row - row % block;
+            let [own, diagonal] = [row, first].map(|row| {
+                a.row(row).find(|entry| entry.0 == first).map_or(T::ZERO, |entry| entry.1)
+            });
+            let size = own.modulus().copysign((own * diagonal.conj()).re());
+            let is_fit = size >= dominance * (total(row, 0) - own.modulus())
+                && total(first, row - first) >= coupling * diagonal.modulus();
+            f64::from(row == first || is_fit)
+        })
+    }
 }
 
 fn on_host<T: Scalar>(x: &Vector<T>, len: usize) -> Result<Vec<T>> {

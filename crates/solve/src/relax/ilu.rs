@@ -31,7 +31,7 @@ pub fn build<B: Backend, T: Field, U: Scalar>(
         RelaxKind::Ilup => sparsum_direct::ilup(&*a()?, params.level)?,
         RelaxKind::Ilut => sparsum_direct::ilut(&*a()?, params.fill, params.tau)?,
         RelaxKind::ChowPatel => {
-            host_work = "scheduling of the triangular solves";
+            host_work = "splitting the factors into triangles";
             params.chow_patel.factorize::<B, T>(backend, target.a)?
         }
         _ => sparsum_direct::ilu0(&*a()?)?,

@@ -41,4 +41,17 @@ pub trait Rowwise: Storage {
         w: &Self::Vector<T>,
         omega: f64,
     ) -> Result<Self::Matrix<T>>;
+    /// One for each equation that may join its cell's first, else zero. Cells have `block` rows, and
+    /// only the first `active` columns count.
+    ///
+    /// An equation may if its entry for the cell's first unknown, taken as negative where it opposes
+    /// the first equation's, is at least `dominance` times the absolute sum of those for the other
+    /// cells' first unknowns; and if the first equation's entries for its own kind of unknown add
+    /// up to at least `coupling` times the diagonal.
+    fn choose_equations<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        block_and_active: [usize; 2],
+        dominance_and_coupling: [f64; 2],
+    ) -> Result<Self::Vector<T>>;
 }
