@@ -1,4 +1,4 @@
-// Measures of single rows: diagonals, the survey, and strength of connection.
+// Work on single rows: diagonals, the survey, strength of connection, and thinning.
 
 struct Measures {
     T diagonal, sum;
@@ -20,7 +20,10 @@ struct Measures {
 };
 
 // In the order of the host's `Diagonal`.
-enum { INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED };
+enum {
+    INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED,
+    NOT_POSITIVE, NOT_NEGATIVE, WEAK, MASS
+};
 
 KERNEL diagonal(Csr a, i64 kind, T* result) {
     Row row(a);
@@ -41,6 +44,10 @@ KERNEL diagonal(Csr a, i64 kind, T* result) {
     case INVERSE_ROOT: value = inverse_or_zero(sqrt(size == 0 ? m.largest : size)); break;
     case INVERSE_DECOUPLED: value = m.is_decoupled() ? inverse_or_zero(m.diagonal) : T(0); break;
     case COUPLED: value = m.is_decoupled() ? 0 : 1; break;
+    case NOT_POSITIVE: value = size == 0 || re(m.diagonal) < 0; break;
+    case NOT_NEGATIVE: value = re(m.diagonal) >= 0; break;
+    case WEAK: value = size < WEAK_DIAGONAL * m.largest; break;
+    case MASS: value = max(0.0, -re(m.sum) * copysign(1.0, re(m.diagonal))); break;
     }
     if (row.leads) result[row.index] = value;
 }
@@ -133,5 +140,48 @@ KERNEL links_against_row(Csr a, const double* __restrict__ bars, u8* __restrict_
         double own = pull(a.values[e], bar), other = fabs(bars[column]);
         bool depends = column != row.index && own >= fabs(bar) && other < INFINITE;
         links[e] = depends ? DEPENDS | (own >= other ? MUTUAL : 0) : 0;
+    }
+}
+
+// What thinning makes of a row: entries below `bar` go, and the others are multiplied by `stretch`.
+struct Thinning {
+    double bar;
+    T stretch;
+
+    INLINE Thinning(const Csr& a, const Row& row, double share) : bar(0), stretch(1) {
+        FOR_ENTRIES(e, row) if (a.columns[e] != row.index) bar = max(bar, modulus(a.values[e]));
+        bar = share * row.most(bar);
+        T kept = 0, dropped = 0;
+        FOR_ENTRIES(e, row) if (a.columns[e] != row.index) (modulus(a.values[e]) >= bar ? kept : dropped) += a.values[e];
+        kept = row.sum(kept), dropped = row.sum(dropped);
+        if (modulus(kept) > 2 * modulus(dropped)) stretch = over(kept + dropped, kept); else bar = 0;
+    }
+    INLINE bool keeps(const Csr& a, const Row& row, i64 e) const {
+        return e < row.end && (a.columns[e] == row.index || modulus(a.values[e]) >= bar);
+    }
+};
+
+KERNEL count_thinned(Csr a, double share, u32* lengths) {
+    Row row(a);
+    Thinning thinning(a, row, share);
+    u32 count = 0;
+    FOR_ENTRIES(e, row) count += thinning.keeps(a, row, e);
+    count = row.sum(count);
+    if (row.leads) lengths[row.index] = count;
+}
+
+KERNEL fill_thinned(Csr a, double share, Csr thin) {
+    Row row(a);
+    Thinning thinning(a, row, share);
+    u32 group = WARP >> (32 - row.lanes) << (warp_lane() - row.lane);
+    i64 next = thin.offsets[row.index];
+    for (i64 e = row.begin + row.lane; __any_sync(WARP, e < row.end); e += row.lanes) {
+        bool keeps = thinning.keeps(a, row, e);
+        u32 keepers = __ballot_sync(WARP, keeps) & group;
+        i64 place = next + __popc(keepers & ((1u << warp_lane()) - 1));
+        next += __popc(keepers);
+        if (!keeps) continue;
+        thin.columns[place] = a.columns[e];
+        thin.values[place] = a.columns[e] == row.index ? a.values[e] : a.values[e] * thinning.stretch;
     }
 }

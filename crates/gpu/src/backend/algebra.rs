@@ -121,6 +121,14 @@ impl Algebra for Cuda {
         Ok(coarse)
     }
 
+    fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
+        let lengths = self.buffer(a.rows())?;
+        launch!(self, Rows::<T>::count_thinned, a.grid(), a, share, lengths);
+        let thin = self.shaped(&lengths, a.cols())?;
+        launch!(self, Rows::<T>::fill_thinned, a.grid(), a, share, thin);
+        Ok(thin)
+    }
+
     fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         let nodes = a.rows() / block;
         let squares = Matrix::new(

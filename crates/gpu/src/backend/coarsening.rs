@@ -16,6 +16,13 @@ pub struct Labels {
 }
 
 impl Cuda {
+    /// Numbers the rows whose mark is one.
+    pub(super) fn number_marked<T: Scalar>(&self, of_row: Buffer<u32>) -> Result<Labels> {
+        let (n, (numbers, count)) = (of_row.len(), self.scan(&of_row)?);
+        launch!(self, Coarsen::<T>::label_marked, self.looping(n), n, numbers, of_row);
+        Ok(Labels { of_row, count })
+    }
+
     /// Runs `round(number, flag)` until a round no longer writes its number into the flag.
     /// Looking at the flag costs more than a spare round does.
     fn until_settled(&self, mut round: impl FnMut(usize, &Buffer<u32>)) -> Result<()> {
@@ -109,9 +116,7 @@ impl Coarsening for Cuda {
             launch!(self, Coarsen::<T>::settle, a.grid(), a, links, round, weights, beaten, flag);
         })?;
         launch!(self, Coarsen::<T>::mark_coarse, grid, n, weights, of_row);
-        let (numbers, count) = self.scan(&of_row)?;
-        launch!(self, Coarsen::<T>::label_marked, grid, n, numbers, of_row);
-        Ok(Labels { of_row, count })
+        self.number_marked::<T>(of_row)
     }
 
     fn tentative<T: Scalar>(&self, labels: &Labels, block: usize) -> Result<Matrix<T>> {

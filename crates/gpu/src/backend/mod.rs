@@ -7,6 +7,7 @@ mod kernels;
 mod matrix;
 mod numbers;
 mod operator;
+mod parts;
 mod product;
 mod rowwise;
 mod triangle;

@@ -2,7 +2,7 @@
 
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use super::{Floating, blocks, saddle};
+use super::{blocks, saddle};
 use crate::Result;
 use crate::driver::{Plan, Problem, Scaling, check_blocks};
 use crate::precond::Symmetry;
@@ -25,8 +25,8 @@ pub struct Analysis {
     pub candidates: usize,
     /// The number of pressure rows, if the matrix is a saddle point.
     pub pressure_rows: Option<usize>,
-    /// The parts on which constants solve `A x = 0`, once they have been looked for.
-    pub floating: Option<Floating>,
+    /// The number of parts on which constants solve `A x = 0`, as far as it is known at first.
+    floating: usize,
     is_triangular: bool,
     block_was_given: bool,
 }
@@ -39,8 +39,6 @@ impl Analysis {
         let (a, survey) = (&*problem.host, problem.survey);
         check_blocks(a.rows(), block.unwrap_or(1))?;
         let symmetry = symmetry(problem)?;
-        let all_sum_to_zero =
-            survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == a.rows() as u64;
         Ok(Self {
             rows: a.rows(),
             entries: a.entries(),
@@ -51,7 +49,7 @@ impl Analysis {
             block: block.unwrap_or_else(|| blocks::block_size(a)),
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
             pressure_rows: saddle::count_pressure_rows(&survey, a.rows(), symmetry),
-            floating: all_sum_to_zero.then(|| Floating::find(a)),
+            floating: problem.floating().map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && is_triangular(a),
         })
@@ -82,7 +80,7 @@ impl Analysis {
     /// The findings in a few words.
     pub fn summary(&self) -> String {
         let survey = &self.survey;
-        let floating = self.floating.as_ref().map_or(0, Floating::count);
+        let floating = self.floating;
         let symmetry = match self.symmetry {
             Symmetry::Hermitian if self.is_complex => "Hermitian",
             Symmetry::Hermitian => "symmetric",

@@ -3,7 +3,7 @@
 mod analysis;
 mod blocks;
 mod cost;
-mod floating;
+
 mod ladder;
 mod named;
 mod recipes;
@@ -11,7 +11,7 @@ mod rigid;
 mod saddle;
 
 pub use analysis::Analysis;
-pub use floating::Floating;
+
 pub use ladder::{Ladder, Rung};
 pub use named::implied_class;
 pub use rigid::rigid_body_modes;

@@ -7,8 +7,10 @@ use sparsum_matrix::{Csr, Scalar};
 use super::reference::{
     self, Rows, assert_close, assert_matrix, entry, fetch, gather, to_csr, to_rows,
 };
-use super::samples::{LARGE, arrow, banded, diffusion, even, scattered, squares, value, values};
-use crate::seam::{Backend, DECOUPLED, Diagonal, MAX_DENSE_BLOCK, Survey};
+use super::samples::{
+    LARGE, arrow, banded, diffusion, even, scattered, squares, tiled, value, values,
+};
+use crate::seam::{Backend, DECOUPLED, Diagonal, MAX_DENSE_BLOCK, Shape, Survey, WEAK_DIAGONAL};
 use crate::{Field, Result};
 
 /// Diagonals and the survey.
@@ -29,6 +31,10 @@ pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
             InverseRoot,
             InverseDecoupled,
             Coupled,
+            NotPositive,
+            NotNegative,
+            Weak,
+            Mass,
         ] {
             let expected = (0..a.rows()).map(|i| {
                 let (diagonal, sizes) =
@@ -50,6 +56,13 @@ pub fn row_measures<B: Backend, T: Field>(backend: &B) -> Result<()> {
                     (InverseRoot, _) => inverse(if size == 0.0 { largest } else { size }.sqrt()),
                     (InverseDecoupled, false) | (Coupled, true) => T::ZERO,
                     (Coupled, false) => T::ONE,
+                    (NotPositive, _) => T::from_real((size == 0.0 || diagonal.re() < 0.0).into()),
+                    (NotNegative, _) => T::from_real((diagonal.re() >= 0.0).into()),
+                    (Weak, _) => T::from_real((size < WEAK_DIAGONAL * largest).into()),
+                    (Mass, _) => {
+                        let sum = reference::sum(rows[i].values().copied()).re();
+                        T::from_real(if diagonal.re() < 0.0 { sum } else { -sum }.max(0.0))
+                    }
                 }
             });
             let found = fetch::<B, T>(backend, &backend.diagonal(&matrix, kind)?, a.rows())?;
@@ -157,6 +170,30 @@ pub fn sums_and_transposes<B: Backend, T: Field>(backend: &B) -> Result<()> {
     Ok(())
 }
 
+/// Thinning keeps the diagonal, the large entries and the rows' sums.
+pub fn thinning<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    for a in squares::<T>() {
+        let thinned = |(i, row): (usize, &std::collections::BTreeMap<usize, T>)| {
+            let others = || row.iter().filter(move |entry| *entry.0 != i).map(|entry| *entry.1);
+            let bar = 0.3 * others().map(Scalar::modulus).fold(0.0, f64::max);
+            let total = reference::sum(others());
+            let kept = reference::sum(others().filter(|value| value.modulus() >= bar));
+            if kept.modulus() <= 2.0 * (total - kept).modulus() {
+                return row.clone();
+            }
+            let large = row.iter().filter(|(j, value)| **j == i || value.modulus() >= bar);
+            large
+                .map(|(&j, &value)| (j, if j == i { value } else { value * total.over(kept) }))
+                .collect()
+        };
+        let expected: Rows<T> = to_rows(&a).iter().enumerate().map(thinned).collect();
+        let found = backend.thin(&backend.upload(&a)?, 0.3)?;
+        assert_eq!(found.entries(), expected.iter().map(|row| row.len()).sum::<usize>());
+        assert_matrix::<B, T>("thin", backend, &found, &expected)?;
+    }
+    Ok(())
+}
+
 /// Products with rows of every length, which must also repeat bit for bit.
 pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
     let pairs = [
@@ -188,16 +225,22 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
         to_csr(n.div_ceil(len), &(0..n).map(|i| [(i / len, weight)].into()).collect())
     };
     // Columns that share a pattern, as near-null-space vectors make them.
-    let wide = |n: usize, width: usize| {
-        let row = |i: usize| (0..width).map(|k| (i / 9 * width + k, value(i, k as u32))).collect();
-        to_csr(n.div_ceil(9) * width, &(0..n).map(row).collect())
+    let wide_in = |size: usize, n: usize, width: usize| {
+        let row =
+            |i: usize| (0..width).map(|k| (i / size * width + k, value(i, k as u32))).collect();
+        to_csr(n.div_ceil(size) * width, &(0..n).map(row).collect())
     };
+    let wide = |n: usize, width: usize| wide_in(9, n, width);
     for (a, p) in [
         (banded(LARGE), runs(LARGE, 5, value(1, 1))),
         (scattered(1025, 1025, 9), scattered(1025, 99, 4)),
         (arrow(300), scattered(300, 33, 3)),
         (banded(1025), wide(1025, 3)),
         (scattered(1025, 1025, 9), wide(1025, 6)),
+        (tiled(9000, 9000), wide(9000, 6)),
+        (banded(3006), wide(3006, 3)),
+        (banded(1026), wide_in(18, 1026, 6)),
+        (banded(1024), wide_in(8, 1024, 3)),
     ] {
         let expected = reference::multiply(
             &reference::transpose(&p, true),

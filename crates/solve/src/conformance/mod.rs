@@ -9,6 +9,7 @@ pub mod kernels;
 pub mod krylov;
 pub mod methods;
 pub mod multigrid;
+pub mod parts;
 mod reference;
 pub mod rowwise;
 mod samples;
@@ -24,6 +25,7 @@ macro_rules! conformance_tests {
         $crate::conformance_tests!(@each [$(#[$attribute])*] $backend;
             kernels::vector_updates kernels::products kernels::substitution kernels::replay
             algebra::row_measures algebra::sums_and_transposes algebra::sparse_products algebra::block_inverses
+            parts::partitions parts::floating_parts algebra::thinning
             coarsening::aggregation coarsening::candidates coarsening::classical
             rowwise::row_sums_and_minima rowwise::fitted_inverses rowwise::factor_sweeps
             krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods

@@ -3,7 +3,7 @@
 use sparsum_matrix::{Csr, Scalar};
 
 use super::parallel::{PIECE, per_entry, tabulate};
-use super::{Cpu, Matrix, inverse, product, rows, transpose};
+use super::{Cpu, Matrix, galerkin, inverse, product, rows, transpose, truncate};
 use crate::Result;
 use crate::seam::{Algebra, Diagonal, Survey};
 
@@ -54,7 +54,11 @@ impl Algebra for Cpu {
         a: &Matrix<T>,
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        Ok(product::galerkin(&r.csr, &a.csr, &p.csr).into())
+        Ok(galerkin::galerkin(&r.csr, &a.csr, &p.csr).into())
+    }
+
+    fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
+        Ok(truncate::thin(&a.csr, share).into())
     }
 
     fn submatrix<T: Scalar>(

@@ -4,21 +4,39 @@
 //! final place. So every row is computed once and fresh memory is touched once.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::cut;
+use super::parallel::{Workspaces, cut};
+use super::row_sum::Rows;
 
 /// The rows that one task has made.
 pub struct RowBuffer<T> {
-    ends: Vec<usize>,
+    offsets: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<T>,
 }
 
+impl<T> Default for RowBuffer<T> {
+    fn default() -> Self {
+        Self { offsets: vec![0], columns: Vec::new(), values: Vec::new() }
+    }
+}
+
 impl<T: Scalar> RowBuffer<T> {
+    /// Forgets the rows and keeps the memory.
+    pub fn clear(&mut self) {
+        self.offsets.truncate(1);
+        self.columns.clear();
+        self.values.clear();
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> Rows<'_, T> {
+        Rows { offsets: &self.offsets, columns: &self.columns, values: &self.values }
+    }
+
     /// Appends an entry to the current row.
     #[inline(always)]
     pub fn push(&mut self, column: u32, value: T) {
@@ -26,10 +44,17 @@ impl<T: Scalar> RowBuffer<T> {
         self.values.push(value);
     }
 
+    /// Appends entries in consecutive columns to the current row.
+    #[inline(always)]
+    pub fn push_run<const N: usize>(&mut self, first: u32, values: [T; N]) {
+        self.columns.extend_from_slice(&std::array::from_fn::<_, N, _>(|j| first + j as u32));
+        self.values.extend_from_slice(&values);
+    }
+
     /// Closes the current row.
     #[inline(always)]
     pub fn end_row(&mut self) {
-        self.ends.push(self.columns.len());
+        self.offsets.push(self.columns.len());
     }
 
     /// Appends a whole row.
@@ -66,53 +91,70 @@ pub fn build<T: Scalar, W: Send>(
     new_workspace: impl Fn() -> W + Sync,
     fill: impl Fn(&mut W, Range<usize>, &mut RowBuffer<T>) + Sync,
 ) -> Csr<T> {
-    let idle = Mutex::new(Vec::new());
-    let idle = || idle.lock().expect("no thread panics while it holds the lock");
-    assemble((rows, cols), piece, &|range, buffer| {
-        let reused = idle().pop();
-        let mut workspace = reused.unwrap_or_else(&new_workspace);
-        fill(&mut workspace, range, buffer);
-        idle().push(workspace);
-    })
+    let workspaces = Workspaces::new(new_workspace);
+    let mut builder = Builder::new((rows, cols), piece);
+    for _ in 0..rows.div_ceil(builder.wave()) {
+        builder.add_wave(&|range, buffer| workspaces.with(|own| fill(own, range, buffer)));
+    }
+    builder.finish()
 }
 
-type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut RowBuffer<T>) + Sync);
+pub type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut RowBuffer<T>) + Sync);
 
-fn assemble<T: Scalar>((rows, cols): (usize, usize), piece: usize, fill: Fill<'_, T>) -> Csr<T> {
-    let mut offsets: Vec<usize> = memory::zeroed(rows + 1);
-    let (mut columns, mut values) = (Vec::new(), Vec::new());
-    let wave = (16 * rayon::current_num_threads()).min(rows.div_ceil(piece)).max(1);
-    let new_buffer = || RowBuffer { ends: Vec::new(), columns: Vec::new(), values: Vec::new() };
-    let mut buffers: Vec<RowBuffer<T>> = std::iter::repeat_with(new_buffer).take(wave).collect();
-    for first in (0..rows).step_by(wave * piece) {
+/// A matrix that is being built, for a caller that has work to do between the waves.
+pub struct Builder<T> {
+    cols: usize,
+    piece: usize,
+    done: usize,
+    buffers: Vec<RowBuffer<T>>,
+    offsets: Vec<usize>,
+    columns: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T: Scalar> Builder<T> {
+    pub fn new((rows, cols): (usize, usize), piece: usize) -> Self {
+        let tasks = (16 * rayon::current_num_threads()).min(rows.div_ceil(piece)).max(1);
+        let buffers = std::iter::repeat_with(RowBuffer::default).take(tasks).collect();
+        let (offsets, columns, values) = (memory::zeroed(rows + 1), Vec::new(), Vec::new());
+        Self { cols, piece, done: 0, buffers, offsets, columns, values }
+    }
+
+    /// The rows of one wave.
+    pub fn wave(&self) -> usize {
+        self.buffers.len() * self.piece
+    }
+
+    pub fn add_wave(&mut self, fill: Fill<'_, T>) {
+        let (first, rows) = (self.done, self.offsets.len() - 1);
+        self.done = rows.min(first + self.wave());
+        let Self { cols, piece, done, ref mut buffers, ref mut offsets, .. } = *self;
+        let (columns, values) = (&mut self.columns, &mut self.values);
         buffers.par_iter_mut().with_max_len(1).enumerate().for_each(|(index, buffer)| {
             let range = rows.min(first + index * piece)..rows.min(first + (index + 1) * piece);
-            buffer.ends.clear();
-            buffer.columns.clear();
-            buffer.values.clear();
+            buffer.clear();
             fill(range.clone(), buffer);
-            assert_eq!(buffer.ends.len(), range.len());
-            assert_eq!(buffer.ends.last().copied().unwrap_or(0), buffer.columns.len());
-            assert!(buffer.columns.iter().max().is_none_or(|&most| (most as usize) < cols));
+            assert_eq!(buffer.offsets[range.len()..], [buffer.columns.len()]);
+            assert!(buffer.columns.iter().fold(true, |valid, &j| valid & (j < cols as u32)));
         });
         let lengths = || buffers.iter().map(|buffer| buffer.columns.len());
         let needed = columns.len() + lengths().sum::<usize>();
-        let done = rows.min(first + wave * piece);
         // Untouched room costs nothing, and the first rows often lie on a sparse boundary.
         let expected = needed + 2 * needed.div_ceil(done) * (rows - done);
-        grow(&mut columns, needed, expected);
-        grow(&mut values, needed, expected);
+        grow(columns, needed, expected);
+        grow(values, needed, expected);
         let starts = lengths()
             .scan(columns.len(), |next, length| Some(std::mem::replace(next, *next + length)));
         let parts = (
-            &buffers,
+            &*buffers,
             starts.collect::<Vec<_>>(),
-            cut(&mut offsets[first + 1..], buffers.iter().map(|buffer| buffer.ends.len())),
+            cut(&mut offsets[first + 1..], buffers.iter().map(|buffer| buffer.offsets.len() - 1)),
             cut(columns.spare_capacity_mut(), lengths()),
             cut(values.spare_capacity_mut(), lengths()),
         );
         parts.into_par_iter().for_each(|(buffer, start, offsets, columns, values)| {
-            offsets.iter_mut().zip(&buffer.ends).for_each(|(offset, end)| *offset = start + end);
+            let ends = &buffer.offsets[1..];
+            offsets.iter_mut().zip(ends).for_each(|(offset, end)| *offset = start + end);
             columns.iter_mut().zip(&buffer.columns).for_each(|(to, &from)| _ = to.write(from));
             values.iter_mut().zip(&buffer.values).for_each(|(to, &from)| _ = to.write(from));
         });
@@ -122,10 +164,14 @@ fn assemble<T: Scalar>((rows, cols): (usize, usize), piece: usize, fill: Fill<'_
             values.set_len(needed);
         }
     }
-    columns.shrink_to_fit();
-    values.shrink_to_fit();
-    // SAFETY: each buffer's ends rise to its length, and its columns were checked.
-    unsafe { Csr::new_unchecked(cols, offsets, columns, values) }
+
+    pub fn finish(mut self) -> Csr<T> {
+        assert_eq!(self.done + 1, self.offsets.len());
+        self.columns.shrink_to_fit();
+        self.values.shrink_to_fit();
+        // SAFETY: each buffer's offsets rise to its length, and its columns were checked.
+        unsafe { Csr::new_unchecked(self.cols, self.offsets, self.columns, self.values) }
+    }
 }
 
 fn grow<T: Copy>(vector: &mut Vec<T>, needed: usize, expected: usize) {

@@ -1,12 +1,15 @@
 //! Rows of smoothed and extended+i interpolation, truncated as they are made.
 
+use std::ops::Range;
+
 use sparsum_matrix::{Csr, Scalar};
 
-use super::accumulator::Accumulator;
-use super::builder::build;
+use super::builder::{RowBuffer, build};
 use super::coarsening::Labels;
+use super::nodal::{return_if_tiled, smooth_tiles};
 use super::parallel::{PIECE, rows_per_piece, tabulate, vectorized};
-use super::rows::{diagonal_entry, larger};
+use super::row_sum::RowSum;
+use super::rows::{as_factor, diagonal_entry, larger};
 use super::truncate::Truncator;
 use crate::seam::{DEPENDS, NO_LABEL, Truncation};
 
@@ -25,48 +28,42 @@ pub fn smooth_filtered<T: Scalar>(
     let labels = tabulate(a.rows(), PIECE, |row| {
         tentative.columns()[tentative.span(row)].first().copied().unwrap_or(spare)
     });
-    let workspace =
-        || (Accumulator::<T>::new(tentative.cols() + 1), Truncator::new(truncation), Vec::new());
-    build(
-        (a.rows(), tentative.cols()),
-        rows_per_piece(a),
-        workspace,
-        |(sum, truncator, entries), rows, out| {
-            for row in rows {
-                let own = labels[row];
-                let (mut total, mut strong, mut bound, mut highest) = (T::ZERO, T::ZERO, 0.0, own);
-                sum.add(own, [T::ZERO]);
-                for ((column, value), flags) in a.row(row).zip(&links[a.span(row)]) {
-                    total += value;
-                    if flags & DEPENDS != 0 {
-                        (strong, bound, highest) =
-                            (strong + value, bound + value.modulus(), highest.max(labels[column]));
-                        sum.add(labels[column], [value]);
+    let workspace = || (RowSum::<T>::new(tentative.cols() + 1), Truncator::new(truncation));
+    let fill = |(sum, truncator): &mut (RowSum<T>, Truncator<T>),
+                rows: Range<usize>,
+                out: &mut _| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in rows {
+                    let own = labels[row];
+                    let (mut total, mut strong, mut bound) = (T::ZERO, T::ZERO, 0.0);
+                    sum.add_kept([(own, T::ZERO, own != spare)]);
+                    sum.add_kept(a.row(row).zip(&links[a.span(row)]).map(|((j, value), flags)| {
+                        let pull = value.scaled(as_factor(flags & DEPENDS != 0));
+                        (total, strong, bound) =
+                            (total + value, strong + pull, bound + pull.modulus());
+                        (labels[j], value, (flags & DEPENDS != 0) & (labels[j] != spare))
+                    }));
+                    let lumped = total - strong;
+                    let size = lumped.modulus();
+                    let gain = if bound == 0.0 || size == 0.0 {
+                        T::ZERO
+                    } else {
+                        T::from_real(-damping * size / larger(size, bound)).over(lumped)
+                    };
+                    // The row's own aggregate comes first.
+                    let entries =
+                        truncator.take(sum.drain().map(|(label, value)| (label, gain * value)));
+                    if own != spare {
+                        entries[0].1 += T::ONE + gain * lumped;
                     }
+                    truncator.push_taken(out);
                 }
-                let lumped = total - strong;
-                let size = lumped.modulus();
-                let gain = if bound == 0.0 || size == 0.0 {
-                    T::ZERO
-                } else {
-                    T::from_real(-damping * size / larger(size, bound)).over(lumped)
-                };
-                let weights = sum.drain().map(|(label, [value])| {
-                    (
-                        label,
-                        if label == own { T::ONE + gain * (value + lumped) } else { gain * value },
-                    )
-                });
-                if highest < spare {
-                    truncator.push_row(weights, out);
-                } else {
-                    entries.clear();
-                    entries.extend(weights.filter(|entry| entry.0 != spare));
-                    truncator.push_row(entries.iter().copied(), out);
-                }
-            }
-        },
-    )
+            },
+        )
+    };
+    build((a.rows(), tentative.cols()), rows_per_piece(a), workspace, fill)
 }
 
 /// Smooths with the whole matrix.
@@ -76,84 +73,21 @@ pub fn smooth<T: Scalar>(
     tentative: &Csr<T>,
     truncation: Truncation,
 ) -> Csr<T> {
-    let comes_in = |size: usize| {
-        let is_run = |run: &[u32]| {
-            (run[0] as usize).is_multiple_of(size)
-                && run.iter().copied().eq(run[0]..run[0] + size as u32)
-        };
-        tentative.offsets().iter().all(|offset| offset.is_multiple_of(size))
-            && tentative.columns().chunks(size).all(is_run)
+    if truncation == Truncation::NONE {
+        return_if_tiled!(tentative, smooth_tiles(a, damping, tentative));
+    }
+    let workspace = || (RowSum::new(tentative.cols()), Truncator::new(truncation));
+    let fill = |(sum, truncator): &mut (RowSum<T>, Truncator<T>),
+                rows: Range<usize>,
+                out: &mut _| {
+        for row in rows {
+            let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
+            sum.add_row::<4>(T::ONE, tentative.into(), row);
+            a.row(row).for_each(|(j, value)| sum.add_row::<4>(gain * value, tentative.into(), j));
+            truncator.push_row(sum.drain(), out);
+        }
     };
-    // The near-null-space vectors of an aggregate give runs of columns.
-    match [6, 3].into_iter().find(|&size| comes_in(size)) {
-        Some(6) => smooth_in_runs::<T, 6>(a, damping, tentative, truncation),
-        Some(_) => smooth_in_runs::<T, 3>(a, damping, tentative, truncation),
-        None => smooth_in_runs::<T, 1>(a, damping, tentative, truncation),
-    }
-}
-
-fn smooth_in_runs<T: Scalar, const N: usize>(
-    a: &Csr<T>,
-    damping: f64,
-    tentative: &Csr<T>,
-    truncation: Truncation,
-) -> Csr<T> {
-    let workspace =
-        || (Accumulator::<T, N>::new(tentative.cols()), Truncator::new(truncation), Vec::new());
-    let (columns, values) =
-        (tentative.columns().as_chunks::<N>().0, tentative.values().as_chunks::<N>().0);
-    build(
-        (a.rows(), tentative.cols()),
-        rows_per_piece(a),
-        workspace,
-        |(sum, truncator, entries), rows, out| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    for row in rows {
-                        let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
-                        for (j, value) in
-                            a.row(row).filter(|entry| entry.0 != row).chain([(row, T::ZERO)])
-                        {
-                            let smoothed = gain != T::ZERO;
-                            let factor = if j == row {
-                                T::from_real(1.0 - damping * f64::from(u8::from(smoothed)))
-                            } else {
-                                gain * value
-                            };
-                            for run in tentative.offsets()[j] / N..tentative.offsets()[j + 1] / N {
-                                sum.add(columns[run][0], values[run].map(|value| factor * value));
-                            }
-                        }
-                        entries.clear();
-                        sum.drain().for_each(|(first, sums)| entries.extend((first..).zip(sums)));
-                        truncator.push_row(entries.iter().copied(), out);
-                    }
-                },
-            )
-        },
-    )
-}
-
-/// The strong entries of a row, and the sum of the rest, the diagonal among them.
-#[inline(always)]
-fn sift<'a, T: Scalar>(
-    a: &Csr<T>,
-    links: &[u8],
-    row: usize,
-    scratch: &'a mut Vec<(usize, T)>,
-) -> (&'a [(usize, T)], T) {
-    let flags = &links[a.span(row)];
-    if scratch.len() <= flags.len() {
-        scratch.resize(flags.len() + 1, (0, T::ZERO));
-    }
-    let (mut len, mut lumped) = (0, T::ZERO);
-    for (entry, flags) in a.row(row).zip(flags) {
-        scratch[len] = entry;
-        len += usize::from(flags & DEPENDS);
-        lumped += entry.1.scaled(f64::from(!flags & DEPENDS));
-    }
-    (&scratch[..len], lumped)
+    build((a.rows(), tentative.cols()), rows_per_piece(a), workspace, fill)
 }
 
 /// After Li, Sjögreen and Yang, "A new class of AMG interpolation methods based on matrix-matrix
@@ -181,43 +115,55 @@ pub fn extended<T: Scalar>(
     let totals = tabulate(a.rows(), piece, |row| {
         to_coarse.row(row).fold(T::ZERO, |sum, (_, value)| sum + value)
     });
-    let workspace =
-        || (Accumulator::<T>::new(coarse.count), Truncator::new(truncation), Vec::new());
-    build(shape, piece.div_ceil(2), workspace, |(sum, truncator, strong), rows, out| {
-        for row in rows {
-            if coarse.of_row[row] != NO_LABEL {
-                out.push_row([(coarse.of_row[row], T::ONE)].into_iter());
-                continue;
-            }
-            let (strong, mut diagonal) = sift(a, links, row, strong);
-            for &(j, value) in strong {
-                if coarse.of_row[j] != NO_LABEL {
-                    sum.add(coarse.of_row[j], [value]);
-                } else if totals[j] == T::ZERO {
-                    diagonal += value;
-                } else {
-                    let back = strong_entry(a, links, j, row);
-                    let share = value * (totals[j] + back).inverse_or_zero();
-                    diagonal += share * back;
-                    sum.add_row([share], &to_coarse, j);
+    let workspace = || (RowSum::<T>::new(coarse.count), Truncator::new(truncation), Vec::new());
+    let fill = |(sum, truncator, fine): &mut (RowSum<T>, Truncator<T>, Vec<(usize, T)>),
+                rows: Range<usize>,
+                out: &mut RowBuffer<T>| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in rows {
+                    if coarse.of_row[row] != NO_LABEL {
+                        out.push_row([(coarse.of_row[row], T::ONE)].into_iter());
+                        continue;
+                    }
+                    let flags = &links[a.span(row)];
+                    if fine.len() <= flags.len() {
+                        fine.resize(flags.len() + 1, (0, T::ZERO));
+                    }
+                    // Weak entries go to the diagonal, and so do those that lead to no coarse point.
+                    let (mut count, mut diagonal) = (0, T::ZERO);
+                    for ((j, value), flags) in a.row(row).zip(flags) {
+                        let (is_strong, is_fine) =
+                            (flags & DEPENDS != 0, coarse.of_row[j] == NO_LABEL);
+                        let hands_on = is_strong & is_fine & (totals[j] != T::ZERO);
+                        fine[count] = (j, value);
+                        count += usize::from(hands_on);
+                        diagonal += value.scaled(as_factor(!hands_on & (is_fine | !is_strong)));
+                    }
+                    sum.add_row::<4>(T::ONE, (&to_coarse).into(), row);
+                    for &(j, value) in &fine[..count] {
+                        let back = strong_entry(a, links, j, row);
+                        let share = value * (totals[j] + back).inverse_or_zero();
+                        diagonal += share * back;
+                        sum.add_row::<4>(share, (&to_coarse).into(), j);
+                    }
+                    let factor = -diagonal.inverse_or_zero();
+                    truncator.push_row(sum.drain().map(|(j, value)| (j, factor * value)), out);
                 }
-            }
-            let factor = -diagonal.inverse_or_zero();
-            truncator.push_row(sum.drain().map(|(column, [value])| (column, factor * value)), out);
-        }
-    })
+            },
+        )
+    };
+    build(shape, piece.div_ceil(2), workspace, fill)
 }
 
 /// The entry at `(row, column)` if it is strong, else zero.
 #[inline(always)]
 fn strong_entry<T: Scalar>(a: &Csr<T>, links: &[u8], row: usize, column: usize) -> T {
     let span = a.span(row);
-    let places = a.columns()[span.clone()].iter().zip(1u32..);
-    let place =
-        places.fold(0, |found, (&j, place)| found | (place * u32::from(j as usize == column)));
-    if place == 0 {
-        return T::ZERO;
+    let mut found = T::ZERO;
+    for ((j, value), flags) in a.row(row).zip(&links[span]) {
+        found += value.scaled(as_factor((j == column) & (flags & DEPENDS != 0)));
     }
-    let entry = span.start + place as usize - 1;
-    a.values()[entry].scaled(f64::from(links[entry] & DEPENDS))
+    found
 }

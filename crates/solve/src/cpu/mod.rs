@@ -3,23 +3,27 @@
 //! Work is cut into pieces whose bounds depend on the data alone, or whose results do not depend
 //! on the cut, so any number of threads gives the same bits.
 
-mod accumulator;
 mod aggregate;
 mod algebra;
 mod builder;
 mod coarsening;
+mod galerkin;
 mod interpolate;
 mod inverse;
 mod kernels;
+mod nodal;
 mod operator;
 pub(crate) mod parallel;
+mod parts;
 mod product;
+mod row_sum;
 mod rows;
 mod rowwise;
 mod sliced;
 mod split;
 mod strength;
 mod tentative;
+mod tile_row;
 mod tiled;
 mod transpose;
 mod triangle;

@@ -1,6 +1,7 @@
 //! Loops over threads and SIMD lanes.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use bytemuck::Pod;
 use rayon::prelude::*;
@@ -8,6 +9,9 @@ use sparsum_matrix::{Csr, Scalar, memory};
 
 /// Elements in one piece of a vector operation: enough to hide the cost of scheduling it.
 pub const PIECE: usize = 1 << 14;
+
+/// How many bytes ahead a stream is requested from memory.
+pub const AHEAD: usize = 2048;
 
 /// Runs `work` compiled for the widest vector instructions that this processor has.
 #[inline(always)]
@@ -69,6 +73,14 @@ pub fn rows_per_piece<T: Scalar>(a: &Csr<T>) -> usize {
     (PIECE * a.rows() / (a.entries() + a.rows() + 1)).max(1)
 }
 
+/// The least and the greatest of some columns; the wrong way round if there are none.
+pub fn column_range(columns: &[u32]) -> [u32; 2] {
+    vectorized(
+        #[inline(always)]
+        || columns.iter().fold([u32::MAX, 0], |[least, most], &j| [least.min(j), most.max(j)]),
+    )
+}
+
 /// Cuts the front of `values` into consecutive parts of the given lengths.
 pub fn cut<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     let take = |length| values.split_off_mut(..length).expect("the parts fit in the slice");
@@ -95,6 +107,26 @@ pub fn per_entry<T: Scalar, U: Pod + Send>(
     values
 }
 
+/// Scratch memory that tasks borrow, so that there are no more copies than threads.
+pub struct Workspaces<W, F> {
+    idle: Mutex<Vec<W>>,
+    create: F,
+}
+
+impl<W, F: Fn() -> W> Workspaces<W, F> {
+    pub fn new(create: F) -> Self {
+        Self { idle: Mutex::default(), create }
+    }
+
+    pub fn with(&self, work: impl FnOnce(&mut W)) {
+        let idle = || self.idle.lock().expect("no thread panics while it holds the lock");
+        let reused = idle().pop();
+        let mut workspace = reused.unwrap_or_else(&self.create);
+        work(&mut workspace);
+        idle().push(workspace);
+    }
+}
+
 /// Asks for an element to be brought into the cache. The index may lie outside the slice.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T], index: usize) {
@@ -106,15 +138,4 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = (values, index);
-}
-
-/// Asks for both ends of a row, and returns its span.
-#[inline(always)]
-pub fn prefetch_row<T: Scalar>(a: &Csr<T>, row: usize) -> Range<usize> {
-    let span = a.span(row);
-    for entry in [span.start, span.end.wrapping_sub(1)] {
-        prefetch(a.columns(), entry);
-        prefetch(a.values(), entry);
-    }
-    span
 }

@@ -2,47 +2,50 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
-use super::accumulator::Accumulator;
 use super::builder::{RowBuffer, build};
-use super::parallel::{map_ranges, rows_per_piece, vectorized};
-use super::rows::diagonal_entry;
-use crate::seam::{CANCELLATION, NO_LABEL};
-
-/// The matrix whose rows `add_terms(row, accumulator)` sums up.
-fn accumulate<T: Scalar>(
-    shape: (usize, usize),
-    piece: usize,
-    add_terms: impl Fn(usize, &mut Accumulator<T>) + Sync,
-) -> Csr<T> {
-    build(
-        shape,
-        piece,
-        || Accumulator::new(shape.1),
-        |sum, rows, out| {
-            for row in rows {
-                add_terms(row, sum);
-                out.push_row(sum.drain().map(|(column, [value])| (column, value)));
-            }
-        },
-    )
-}
+use super::parallel::{rows_per_piece, vectorized};
+use super::row_sum::{RowSum, Rows};
+use super::tile_row::TileRow;
+use crate::seam::NO_LABEL;
 
 pub fn add<T: Scalar>(a: &Csr<T>, factor: T, b: &Csr<T>) -> Csr<T> {
     assert_eq!((a.rows(), a.cols()), (b.rows(), b.cols()));
-    accumulate((a.rows(), a.cols()), rows_per_piece(a), |row, sum| {
-        sum.add_row([T::ONE], a, row);
-        sum.add_row([factor], b, row);
-    })
+    let fill = |sum: &mut RowSum<T>, rows: Range<usize>, out: &mut RowBuffer<T>| {
+        for row in rows {
+            sum.add_row::<8>(T::ONE, a.into(), row);
+            sum.add_row::<8>(factor, b.into(), row);
+            out.push_row(sum.drain());
+        }
+    };
+    build((a.rows(), a.cols()), rows_per_piece(a), || RowSum::new(a.cols()), fill)
 }
 
 pub fn multiply<T: Scalar>(a: &Csr<T>, b: &Csr<T>) -> Csr<T> {
     assert_eq!(a.cols(), b.rows());
-    accumulate((a.rows(), b.cols()), rows_per_piece(a), |row, sum| {
-        a.row(row).for_each(|(middle, value)| sum.add_row([value], b, middle));
-    })
+    let fill = |sum: &mut _, rows, out: &mut _| multiply_rows(a, rows, b, sum, out);
+    build((a.rows(), b.cols()), rows_per_piece(a), || RowSum::new(b.cols()), fill)
+}
+
+/// Appends some rows of `a b`.
+pub fn multiply_rows<T: Scalar>(
+    a: &Csr<T>,
+    rows: Range<usize>,
+    b: &Csr<T>,
+    sum: &mut RowSum<T>,
+    out: &mut RowBuffer<T>,
+) {
+    let b = Rows::from(b);
+    vectorized(
+        #[inline(always)]
+        || {
+            for row in rows {
+                sum.add_rows::<4>(a, row, |middle| (b, middle));
+                out.push_row(sum.drain());
+            }
+        },
+    )
 }
 
 pub fn submatrix<T: Scalar>(pick: &Csr<T>, a: &Csr<T>, place: &Csr<T>) -> Csr<T> {
@@ -65,120 +68,36 @@ pub fn submatrix<T: Scalar>(pick: &Csr<T>, a: &Csr<T>, place: &Csr<T>) -> Csr<T>
 
 pub fn condense<T: Scalar>(a: &Csr<T>, block: usize) -> Csr<T> {
     let nodes = a.rows() / block;
-    // Division by multiplication, exact for 31-bit columns and small blocks.
-    let reciprocal = (1u128 << 40).div_ceil(block as u128);
-    build(
-        (nodes, nodes),
-        rows_per_piece(a),
-        || Accumulator::<f64>::new(nodes),
-        |sum, range, out| {
-            for node in range {
-                let span = a.offsets()[node * block]..a.offsets()[(node + 1) * block];
-                for (&column, value) in a.columns()[span.clone()].iter().zip(&a.values()[span]) {
-                    sum.add(
-                        ((u128::from(column) * reciprocal) >> 40) as u32,
-                        [value.modulus_squared()],
-                    );
-                }
-                out.push_row(sum.drain().map(|(column, [squares])| {
-                    (
-                        column,
-                        T::from_real(if column as usize == node {
-                            squares.sqrt()
-                        } else {
-                            -squares.sqrt()
-                        }),
-                    )
-                }));
-            }
-        },
-    )
-}
-
-/// `r a p`, one row of `r a` at a time, so that no intermediate matrix is ever stored.
-pub fn galerkin<T: Scalar>(r: &Csr<T>, a: &Csr<T>, p: &Csr<T>) -> Csr<T> {
-    assert_eq!((r.cols(), a.cols()), (a.rows(), p.rows()));
-    let comes_in = |size: usize| {
-        let columns = |row| &r.columns()[r.span(row)];
-        let rows = (0..r.rows()).into_par_iter().with_min_len(rows_per_piece(r));
-        r.rows().is_multiple_of(size) && rows.all(|row| columns(row) == columns(row - row % size))
-    };
-    // The near-null-space vectors of an aggregate give rows with one pattern.
-    match [6, 3].into_iter().find(|&size| comes_in(size)) {
-        Some(6) => galerkin_in_groups::<T, 6>(r, a, p),
-        Some(_) => galerkin_in_groups::<T, 3>(r, a, p),
-        None => galerkin_in_groups::<T, 1>(r, a, p),
-    }
-}
-
-fn galerkin_in_groups<T: Scalar, const N: usize>(r: &Csr<T>, a: &Csr<T>, p: &Csr<T>) -> Csr<T> {
-    let span = (widest_row(r) + 2 * bandwidth(a) + 1).min(a.cols());
-    let workspace =
-        || (Accumulator::<T, N>::new(span), Accumulator::<T, N>::new(p.cols()), Vec::new());
-    let fill = |(fine, coarse, sums): &mut (Accumulator<T, N>, Accumulator<T, N>, Vec<_>),
-                rows: Range<usize>,
-                out: &mut RowBuffer<T>| {
-        vectorized(
-            #[inline(always)]
-            || {
-                for first in rows.step_by(N) {
-                    let (span, values) = (r.span(first), r.values());
-                    let weights = |entry: usize| {
-                        std::array::from_fn(|lane| values[entry + lane * span.len()])
-                    };
-                    fine.add_rows(
-                        a,
-                        span.clone().map(|entry| (r.columns()[entry] as usize, weights(entry))),
-                    );
-                    coarse.add_rows(p, fine.drain().map(|(middle, sums)| (middle as usize, sums)));
-                    sums.clear();
-                    sums.extend(coarse.drain());
-                    for lane in 0..N {
-                        if let [(_, only)] = sums.as_mut_slice()
-                            && only[lane].modulus() < CANCELLATION * uncancelled(r, a, first + lane)
-                        {
-                            only[lane] = T::ZERO;
-                        }
-                        out.push_row(sums.iter().map(|(column, sums)| (*column, sums[lane])));
-                    }
-                }
-            },
+    let entry = |node: usize, column: u32, squares: f64| {
+        (
+            column,
+            T::from_real(if column as usize == node { squares.sqrt() } else { -squares.sqrt() }),
         )
     };
-    build((r.rows(), p.cols()), rows_per_piece(r).next_multiple_of(N), workspace, fill)
-}
-
-/// The size that a coarse diagonal entry would have if nothing cancelled.
-#[cold]
-fn uncancelled<T: Scalar>(r: &Csr<T>, a: &Csr<T>, row: usize) -> f64 {
-    r.row(row).map(|(i, weight)| weight.modulus_squared() * diagonal_entry(a, i).modulus()).sum()
-}
-
-/// The largest `measure(rows, least column, greatest column)` over runs of rows.
-fn largest_over_runs<T: Scalar>(
-    a: &Csr<T>,
-    run: usize,
-    measure: impl Fn(Range<usize>, usize, usize) -> usize + Sync,
-) -> usize {
-    let of_run = |rows: Range<usize>| {
-        let columns = a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]].iter();
-        let (least, most) = vectorized(
-            #[inline(always)]
-            || columns.fold((u32::MAX, 0), |(least, most), &j| (least.min(j), most.max(j))),
-        );
-        if least > most { 0 } else { measure(rows, least as usize, most as usize) }
+    if block == 3 {
+        let fill = |row: &mut TileRow<T, 3, 3>, range: Range<usize>, out: &mut RowBuffer<T>| {
+            for node in range {
+                row.load(a.into(), node);
+                out.push_row(row.columns.iter().zip(&row.tiles).map(|(&column, tile)| {
+                    let squares = tile.as_flattened().iter().map(|value| value.modulus_squared());
+                    entry(node, column, squares.sum())
+                }));
+            }
+        };
+        return build((nodes, nodes), rows_per_piece(a), || TileRow::new(a.cols()), fill);
+    }
+    // Division by multiplication, exact for 31-bit columns and small blocks.
+    let reciprocal = (1u128 << 40).div_ceil(block as u128);
+    let fill = |sum: &mut RowSum<f64>, range: Range<usize>, out: &mut RowBuffer<T>| {
+        for node in range {
+            let span = a.offsets()[node * block]..a.offsets()[(node + 1) * block];
+            sum.add_kept(a.columns()[span.clone()].iter().zip(&a.values()[span]).map(
+                |(&j, value)| {
+                    (((u128::from(j) * reciprocal) >> 40) as u32, value.modulus_squared(), true)
+                },
+            ));
+            out.push_row(sum.drain().map(|(column, squares)| entry(node, column, squares)));
+        }
     };
-    map_ranges(a.rows(), run, of_run).into_iter().max().unwrap_or(0)
-}
-
-/// A bound on the distance between two columns of a row.
-fn widest_row<T: Scalar>(a: &Csr<T>) -> usize {
-    largest_over_runs(a, rows_per_piece(a), |_, least, most| most - least)
-}
-
-/// A bound on the distance of an entry from the diagonal.
-fn bandwidth<T: Scalar>(a: &Csr<T>) -> usize {
-    largest_over_runs(a, rows_per_piece(a), |rows, least, most| {
-        rows.end.abs_diff(least).max(rows.start.abs_diff(most))
-    })
+    build((nodes, nodes), rows_per_piece(a), || RowSum::new(nodes), fill)
 }

@@ -11,6 +11,12 @@ pub fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }
 
+/// One or zero, without a branch that could be mispredicted.
+#[inline(always)]
+pub fn as_factor(is_set: bool) -> f64 {
+    [0.0, 1.0][usize::from(is_set)]
+}
+
 #[inline(always)]
 pub fn diagonal_entry<T: Scalar>(a: &Csr<T>, row: usize) -> T {
     a.row(row).find(|&(column, _)| column == row).map_or(T::ZERO, |(_, value)| value)
@@ -50,6 +56,7 @@ impl<T: Scalar> Measures<T> {
 
 pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
     let inverse = |size: f64| T::from_real(size.inverse_or_zero());
+    let flag = |is_set: bool| T::from_real(is_set.into());
     tabulate(a.rows(), rows_per_piece(a), |row| {
         let measure = || Measures::of(a, row);
         match kind {
@@ -78,12 +85,19 @@ pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
                 let row = measure();
                 if row.is_decoupled() { row.diagonal.inverse_or_zero() } else { T::ZERO }
             }
-            Diagonal::Coupled => {
-                if measure().is_decoupled() {
-                    T::ZERO
-                } else {
-                    T::ONE
-                }
+            Diagonal::Coupled => flag(!measure().is_decoupled()),
+            Diagonal::NotPositive => {
+                let diagonal = diagonal_entry(a, row);
+                flag(diagonal == T::ZERO || diagonal.re() < 0.0)
+            }
+            Diagonal::NotNegative => flag(diagonal_entry(a, row).re() >= 0.0),
+            Diagonal::Weak => {
+                let Measures { diagonal, largest, .. } = measure();
+                flag(diagonal.modulus() < WEAK_DIAGONAL * largest)
+            }
+            Diagonal::Mass => {
+                let Measures { diagonal, sum, .. } = measure();
+                T::from_real(larger(-sum.re() * diagonal.re().signum(), 0.0))
             }
         }
     })

@@ -7,6 +7,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::parallel::{cut, map_ranges};
 use super::sliced::WINDOW;
+use super::tile_row::{TileRow, shared_pattern};
 
 pub const SIDE: usize = 3;
 const AREA: usize = SIDE * SIDE;
@@ -23,37 +24,12 @@ pub struct Tiled<T> {
     cols: usize,
 }
 
-/// Lists the first columns of the tiles in one row of tiles, and says where each stands.
-struct Finder {
-    starts: Vec<u32>,
-    places: Vec<u32>,
-}
-
-impl Finder {
-    fn new(cols: usize) -> Self {
-        Self { starts: Vec::new(), places: vec![0; cols / SIDE] }
-    }
-
-    /// The place in the list of the tile that holds `column`, which is added if it is new.
-    #[inline(always)]
-    fn place(&mut self, column: u32) -> usize {
-        let tile = column / SIDE as u32;
-        let place = self.places[tile as usize] as usize;
-        // What an earlier row left in `places` is found out by looking back into the list.
-        if self.starts.get(place) == Some(&(tile * SIDE as u32)) {
-            return place;
-        }
-        self.places[tile as usize] = self.starts.len() as u32;
-        self.starts.push(tile * SIDE as u32);
-        self.starts.len() - 1
-    }
-
-    fn count<T: Scalar>(&mut self, a: &Csr<T>, node: usize) -> usize {
-        self.starts.clear();
-        let entries = a.offsets()[SIDE * node]..a.offsets()[SIDE * (node + 1)];
-        a.columns()[entries].iter().for_each(|&column| _ = self.place(column));
-        self.starts.len()
-    }
+/// The number of tiles in one row of tiles.
+fn count<T: Scalar>(a: &Csr<T>, node: usize, scratch: &mut TileRow<T, SIDE, SIDE>) -> usize {
+    shared_pattern::<T, SIDE, SIDE>(a.into(), node).map(<[_]>::len).unwrap_or_else(|| {
+        scratch.load(a.into(), node);
+        scratch.tiles.len()
+    })
 }
 
 impl<U: Scalar> Tiled<U> {
@@ -64,17 +40,17 @@ impl<U: Scalar> Tiled<U> {
             return None;
         }
         let is_full = |tiles: usize, entries: usize| 4 * entries >= 3 * AREA * tiles;
-        let (mut finder, sample) = (Finder::new(a.cols()), (0..nodes).step_by(nodes / 61));
+        let (mut row, sample) = (TileRow::new(a.cols()), (0..nodes).step_by(nodes / 61));
         let entries = sample
             .clone()
             .map(|node| a.offsets()[SIDE * (node + 1)] - a.offsets()[SIDE * node])
             .sum();
-        if !is_full(sample.map(|node| finder.count(a, node)).sum(), entries) {
+        if !is_full(sample.map(|node| count(a, node, &mut row)).sum(), entries) {
             return None;
         }
         let counts = map_ranges(nodes, nodes.div_ceil(2 * rayon::current_num_threads()), |nodes| {
-            let mut finder = Finder::new(a.cols());
-            nodes.map(|node| finder.count(a, node)).collect::<Vec<_>>()
+            let mut row = TileRow::new(a.cols());
+            nodes.map(|node| count(a, node, &mut row)).collect::<Vec<_>>()
         });
         let ends = counts.into_iter().flatten().scan(0, |end, count| {
             *end += count;
@@ -95,19 +71,20 @@ impl<U: Scalar> Tiled<U> {
         let parts =
             (cut(&mut columns, sizes.clone()), cut(&mut values, sizes.map(|size| AREA * size)));
         parts.into_par_iter().enumerate().for_each(|(index, (columns, values))| {
-            let (mut finder, base) = (Finder::new(a.cols()), offsets[index * piece]);
+            let (mut row, base) = (TileRow::<T, SIDE, SIDE>::new(a.cols()), offsets[index * piece]);
             for (node, start) in offsets[..nodes].iter().enumerate().skip(index * piece).take(piece)
             {
                 let first = start - base;
-                finder.starts.clear();
-                for i in 0..SIDE {
-                    for (column, value) in a.row(SIDE * node + i) {
-                        let tile = first + finder.place(column as u32);
-                        values[AREA * tile + SIDE * (column % SIDE) + i] =
-                            value.scaled(factor).cast();
-                    }
+                row.load(a.into(), node);
+                let stored =
+                    values.as_chunks_mut::<AREA>().0[first..].iter_mut().zip(&mut columns[first..]);
+                for ((values, column), (tile, own)) in
+                    stored.zip(row.tiles.iter().zip(&row.columns))
+                {
+                    *values =
+                        std::array::from_fn(|k| tile[k % SIDE][k / SIDE].scaled(factor).cast());
+                    *column = SIDE as u32 * own;
                 }
-                columns[first..][..finder.starts.len()].copy_from_slice(&finder.starts);
             }
         });
         Self { offsets, columns, values, cols: a.cols() }

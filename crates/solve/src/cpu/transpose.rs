@@ -5,14 +5,13 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{PIECE, cut, map_ranges, rows_per_piece};
+use super::parallel::{PIECE, column_range, cut, map_ranges, rows_per_piece};
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.
     let pieces = map_ranges(a.rows(), rows_per_piece(a), |rows| {
-        let columns = a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]].iter();
-        let (least, most) =
-            columns.fold((u32::MAX, 0), |(least, most), &j| (least.min(j), most.max(j)));
+        let [least, most] =
+            column_range(&a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]]);
         (rows, least as usize..most as usize + 1)
     });
     let reaching = |band: Range<usize>| {

@@ -1,10 +1,10 @@
-//! Keeps the largest weights of interpolation rows, stretched to the rows' old sums.
+//! Keeps the largest entries of rows, stretched to the rows' old sums.
 
 use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::{RowBuffer, build};
 use super::parallel::rows_per_piece;
-use super::rows::larger;
+use super::rows::{as_factor, larger};
 use crate::seam::Truncation;
 
 /// Scratch for truncating one row after another.
@@ -26,13 +26,39 @@ impl<T: Scalar> Truncator<T> {
         row: impl ExactSizeIterator<Item = (u32, T)>,
         out: &mut RowBuffer<T>,
     ) {
-        let Truncation { most, threshold } = self.truncation;
-        let surplus = if most == 0 { 0 } else { row.len().saturating_sub(most) };
-        if threshold == 0.0 && surplus == 0 {
+        if self.keeps_all(row.len()) {
             return out.push_row(row);
         }
+        self.take(row);
+        self.push_taken(out);
+    }
+
+    #[inline(always)]
+    fn keeps_all(&self, len: usize) -> bool {
+        let Truncation { most, threshold } = self.truncation;
+        threshold == 0.0 && (most == 0 || len <= most)
+    }
+
+    /// Holds a row, which the caller may still change.
+    #[inline(always)]
+    pub fn take(&mut self, row: impl ExactSizeIterator<Item = (u32, T)>) -> &mut [(u32, T)] {
         self.entries.clear();
-        self.entries.extend(row);
+        self.entries.reserve(row.len());
+        // A plain loop, since `extend` would be a call that is compiled without wide vectors.
+        for entry in row {
+            self.entries.push(entry);
+        }
+        &mut self.entries
+    }
+
+    /// Writes out what is kept of the row that was taken.
+    #[inline(always)]
+    pub fn push_taken(&mut self, out: &mut RowBuffer<T>) {
+        if self.keeps_all(self.entries.len()) {
+            return out.push_row(self.entries.iter().copied());
+        }
+        let Truncation { most, threshold } = self.truncation;
+        let surplus = if most == 0 { 0 } else { self.entries.len().saturating_sub(most) };
         self.ranks.clear();
         // The top bits only, so that rounding does not decide between equal weights.
         let size = |value: T| (value.modulus() * 1.001).to_bits() >> 44;
@@ -59,7 +85,7 @@ impl<T: Scalar> Truncator<T> {
         });
         let (total, rest) =
             kept.clone().fold((T::ZERO, T::ZERO), |(total, rest), (_, value, keep)| {
-                (total + value, rest + value.scaled(f64::from(u8::from(keep))))
+                (total + value, rest + value.scaled(as_factor(keep)))
             });
         let stretch =
             if rest.modulus() > 0.1 * total.modulus() { total.over(rest) } else { T::ONE };
@@ -78,4 +104,27 @@ pub fn truncate<T: Scalar>(p: &Csr<T>, truncation: Truncation) -> Csr<T> {
             }
         },
     )
+}
+
+pub fn thin<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
+    let fill = |(): &mut (), rows: std::ops::Range<usize>, out: &mut RowBuffer<T>| {
+        for row in rows {
+            let others = || a.row(row).map(|(j, value)| value.scaled(as_factor(j != row)));
+            let mut bar = share * others().map(Scalar::modulus).fold(0.0, larger);
+            let (total, kept) = others().fold((T::ZERO, T::ZERO), |(total, kept), value| {
+                (total + value, kept + value.scaled(as_factor(value.modulus() >= bar)))
+            });
+            let mut stretch = [T::ONE; 2];
+            if kept.modulus() > 2.0 * (total - kept).modulus() {
+                stretch[0] = total.over(kept);
+            } else {
+                bar = 0.0;
+            }
+            out.push_kept(a.row(row).map(|(j, value)| {
+                let keep = (j == row) | (value.modulus() >= bar);
+                (j as u32, value * stretch[usize::from(j == row)], keep)
+            }));
+        }
+    };
+    build((a.rows(), a.cols()), rows_per_piece(a), || (), fill)
 }

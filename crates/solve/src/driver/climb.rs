@@ -6,7 +6,7 @@ use super::method::{Method, State};
 use super::problem::{Goal, Measure};
 use super::verdict::Evidence;
 use super::{Attempt, Event, Report, Scaling, Solver, input};
-use crate::auto::{Floating, Ladder, Rung};
+use crate::auto::{Ladder, Rung};
 use crate::krylov::{Stop, Watcher};
 use crate::precond::{Class, Description, Field, Symmetry};
 use crate::seam::Backend;
@@ -15,7 +15,6 @@ use crate::{Error, Result, params};
 struct Climb<'a, B: Backend, T: Field> {
     solver: &'a mut Solver<B, T>,
     observer: &'a mut dyn FnMut(Event<'_>),
-    b: &'a [T],
     /// The power of two by which `b` and `x` are multiplied on the backend.
     scale: f64,
     goal: Goal<B, T>,
@@ -38,8 +37,6 @@ pub fn solve<B: Backend, T: Field>(
     let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
     if from_guess {
         input::check_finite("the initial guess", x)?;
-        // A large constant in a floating part would cost the residual its accuracy.
-        solver.analysis.floating.iter().for_each(|floating| floating.centre(x));
     }
     let (mut spare, mut r) =
         (backend.vector(b)?, if from_guess { backend.vector(x)? } else { problem.vector()? });
@@ -61,6 +58,10 @@ pub fn solve<B: Backend, T: Field>(
     let mut measure = Measure { residual: 0.0, weighted: 0.0 };
     if largest > 0.0 && from_guess {
         backend.convert::<T, T>(scale, &r, &mut start);
+        if let Some(parts) = problem.floating() {
+            // A large constant in a floating part would cost the residual its accuracy.
+            backend.centre::<T>(parts, &mut start)?;
+        }
         measure = problem.measure(&goal, &start, [&mut r, &mut spare])?;
     }
     // A guess that is worse than zero by all the digits of a double cannot be corrected.
@@ -76,7 +77,6 @@ pub fn solve<B: Backend, T: Field>(
     let mut climb = Climb {
         solver,
         observer,
-        b,
         scale,
         goal,
         reachable: None,
@@ -86,20 +86,19 @@ pub fn solve<B: Backend, T: Field>(
         evidence,
     };
     if measure.error() > tolerance {
-        climb.run(x, from_guess)?;
+        climb.run(from_guess)?;
     }
     climb.finish(x)
 }
 
 impl<B: Backend, T: Field> Climb<'_, B, T> {
-    /// Climbs until the tolerance is met or cannot be. `x` serves as scratch on the host.
-    fn run(&mut self, x: &mut [T], mut has_start: bool) -> Result<()> {
-        let analysis = &mut self.solver.analysis;
+    /// Climbs until the tolerance is met or cannot be.
+    fn run(&mut self, mut has_start: bool) -> Result<()> {
         // A named method gets no second attempt, so it must know beforehand.
-        if analysis.floating.is_none() && analysis.survey.zero_sum > 0 && self.evidence.named {
-            analysis.floating = Some(Floating::find(&self.solver.problem.host));
+        if self.solver.problem.survey.zero_sum > 0 && self.evidence.named {
+            self.solver.problem.look_for_floating_parts()?;
         }
-        self.project(x)?;
+        self.project()?;
         loop {
             let stop = self.attempt(has_start)?;
             has_start = true;
@@ -109,7 +108,7 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             if stop == Some(Stop::Converged) || is_spent {
                 return Ok(());
             }
-            if self.solver.analysis.floating.is_none() && self.look_for_floating_parts(x)? {
+            if self.solver.problem.look_for_floating_parts()? && self.start_afresh()? {
                 continue;
             }
             if stop == Some(Stop::Stalled) || self.solver.rung.plan.precond.class == Class::Direct {
@@ -128,21 +127,17 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
     }
 
     /// Sets aside the part of the right-hand side that no solution can produce.
-    fn project(&mut self, scratch: &mut [T]) -> Result<()> {
-        let (problem, analysis) = (&self.solver.problem, &self.solver.analysis);
-        let Some(floating) =
-            analysis.floating.as_ref().filter(|_| analysis.symmetry != Symmetry::General)
-        else {
+    fn project(&mut self) -> Result<()> {
+        let (problem, symmetry) = (&self.solver.problem, self.solver.analysis.symmetry);
+        let Some(parts) = problem.floating().filter(|_| symmetry != Symmetry::General) else {
             return Ok(());
         };
-        let means = floating.means(self.b);
-        let share = floating.norm_of(&means, self.scale) / self.goal.norm;
+        problem.backend.copy::<T>(&self.goal.b, &mut self.state.spare);
+        let share = problem.backend.centre::<T>(parts, &mut self.state.spare)? / self.goal.norm;
         self.evidence.unreachable = share;
         let tolerance = self.goal.tolerance;
         if share > 1e-3 * tolerance {
-            scratch.copy_from_slice(self.b);
-            floating.remove(&means, self.scale, scratch);
-            let b = problem.backend.vector(scratch)?;
+            let b = std::mem::replace(&mut self.state.spare, problem.vector()?);
             // The two parts are orthogonal, so their squares share the tolerance.
             let left = if share < tolerance {
                 (tolerance * tolerance - share * share).sqrt()
@@ -158,10 +153,9 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         Ok(())
     }
 
-    /// The analysis skips this search where some rows are anchored. Tells whether it changed the goal.
-    fn look_for_floating_parts(&mut self, scratch: &mut [T]) -> Result<bool> {
-        self.solver.analysis.floating = Some(Floating::find(&self.solver.problem.host));
-        self.project(scratch)?;
+    /// Takes newly found floating parts into account. Tells whether the method deserves another try.
+    fn start_afresh(&mut self) -> Result<bool> {
+        self.project()?;
         let Some(goal) = &self.reachable else { return Ok(false) };
         // The iterate has drifted far along the null vectors.
         let State { x, r, spare, measure } = &mut self.state;
@@ -268,14 +262,11 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
     fn finish(mut self, x: &mut [T]) -> Result<Report> {
         let backend = self.solver.problem.backend.clone();
         let solved = !self.attempts.is_empty();
-        let floating =
-            self.solver.analysis.floating.take_if(|floating| solved && floating.count() > 0);
-        if let Some(floating) = &floating {
+        let floating = self.solver.problem.floating().filter(|_| solved);
+        if let Some(parts) = floating {
             // Of all solutions, the one without null vectors in it is the shortest.
-            backend.read_vector(&self.state.x, x)?;
-            floating.centre(x);
+            backend.centre::<T>(parts, &mut self.state.x)?;
             self.evidence.singular.get_or_insert("constants are in its null space".into());
-            backend.write_vector(x, &mut self.state.x)?;
         }
         // The verdict is on the very numbers that the caller gets, should they leave the range.
         let State { x: scaled, r, spare, measure } = &mut self.state;
@@ -289,7 +280,7 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         }
         self.evidence.measure = *measure;
         self.evidence.out_of_range = risky && measure.error() > 2.0 * before;
-        self.solver.analysis.floating = floating.or(self.solver.analysis.floating.take());
+
         self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
         backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
         backend.read_vector(&self.state.spare, x)?;

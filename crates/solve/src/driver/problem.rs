@@ -24,6 +24,8 @@ pub struct Problem<B: Backend, T: Scalar> {
     row_weights: Vec<B::Vector<T>>,
     /// The inverse diagonal of identity and penalty rows, and the mask of all other rows.
     decoupled: Option<[B::Vector<T>; 2]>,
+    /// The parts on which constants solve `A x = 0`, once they have been looked for.
+    floating: Option<B::Labels>,
 }
 
 /// A right-hand side, scaled to a largest element of about one.
@@ -75,7 +77,35 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             _ => Some([diagonal(Diagonal::InverseDecoupled)?, diagonal(Diagonal::Coupled)?]),
         };
         let operator = backend.freeze::<T, T>(&matrix, 1.0)?;
-        Ok(Self { backend, host, matrix, operator, survey, candidates, row_weights, decoupled })
+        let all_sum_to_zero =
+            survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == host.rows() as u64;
+        let floating = all_sum_to_zero.then(|| backend.floating_parts(&matrix)).transpose()?;
+        Ok(Self {
+            backend,
+            host,
+            matrix,
+            operator,
+            survey,
+            candidates,
+            row_weights,
+            decoupled,
+            floating,
+        })
+    }
+
+    /// The floating parts, if any are known.
+    pub fn floating(&self) -> Option<&B::Labels> {
+        self.floating.as_ref().filter(|parts| self.backend.label_count(parts) > 0)
+    }
+
+    /// Makes the search that is skipped at first where some rows are anchored. Tells whether it
+    /// has found anything new.
+    pub fn look_for_floating_parts(&mut self) -> Result<bool> {
+        if self.floating.is_some() {
+            return Ok(false);
+        }
+        self.floating = Some(self.backend.floating_parts(&self.matrix)?);
+        Ok(self.floating().is_some())
     }
 
     /// Also judges by the scaling to a unit diagonal. In a definite matrix whose unknowns have

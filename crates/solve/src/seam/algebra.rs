@@ -30,6 +30,14 @@ pub enum Diagonal {
     InverseDecoupled,
     /// Zero in decoupled rows, else one.
     Coupled,
+    /// One where the diagonal is zero or has a negative real part, else zero.
+    NotPositive,
+    /// One where its real part is not negative, else zero.
+    NotNegative,
+    /// One where it is [weak](super::WEAK_DIAGONAL), else zero.
+    Weak,
+    /// How far the real part of the row's sum opposes the diagonal: a wave equation's mass term.
+    Mass,
 }
 
 /// Sparse matrix algebra for setup, on `f64` and complex values.
@@ -69,6 +77,10 @@ pub trait Algebra: Storage {
         a: &Self::Matrix<T>,
         p: &Self::Matrix<T>,
     ) -> Result<Self::Matrix<T>>;
+    /// Drops the entries off the diagonal that are below `share` of the largest of them in their
+    /// row, and stretches the others to the old sum. A row stays whole unless the sum of those that
+    /// it would keep is over twice that of the rest.
+    fn thin<T: Scalar>(&self, a: &Self::Matrix<T>, share: f64) -> Result<Self::Matrix<T>>;
     /// One entry for each `block` by `block` tile: its Frobenius norm, negated off the diagonal.
     fn condense<T: Scalar>(&self, a: &Self::Matrix<T>, block: usize) -> Result<Self::Matrix<T>>;
     /// Inverts each diagonal block with complete pivoting.

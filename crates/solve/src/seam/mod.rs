@@ -7,6 +7,7 @@
 mod algebra;
 mod coarsening;
 mod kernels;
+mod parts;
 mod rowwise;
 mod storage;
 mod survey;
@@ -17,11 +18,12 @@ pub use coarsening::{
     Strength, Truncation, priority,
 };
 pub use kernels::{Coefficient, Finish, Kernels, random_unit};
+pub use parts::{Parts, ZERO_SUM};
 pub use rowwise::Rowwise;
 pub use storage::{Shape, Storage};
 pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// Everything that a machine must provide to run every method, setup included.
-pub trait Backend: Storage + Kernels + Algebra + Coarsening + Rowwise {}
+pub trait Backend: Storage + Kernels + Algebra + Coarsening + Parts + Rowwise {}
 
-impl<B: Storage + Kernels + Algebra + Coarsening + Rowwise> Backend for B {}
+impl<B: Storage + Kernels + Algebra + Coarsening + Parts + Rowwise> Backend for B {}

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::{LANES, SLICES, WINDOW};
-use crate::cpu::parallel::cut;
+use crate::cpu::parallel::{column_range, cut};
 
 /// How a slice is stored.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -14,6 +14,9 @@ pub(super) enum Form {
     /// Rows are padded to the longest: one index a value.
     #[default]
     Padded,
+    /// The same with 16-bit indices, counted from the window's first column.
+    Narrow,
+
     /// One row after another, behind their lengths, where padding would waste too much.
     Ragged,
 }
@@ -38,6 +41,7 @@ impl Slice {
         match self.form {
             Form::Diagonals => self.width,
             Form::Padded => self.width * LANES,
+            Form::Narrow => self.width * LANES / 2,
             Form::Ragged => LANES + self.width,
         }
     }
@@ -46,6 +50,8 @@ impl Slice {
 pub(super) struct Window {
     pub first_value: usize,
     pub first_word: usize,
+    /// The least column, where a slice is narrow.
+    pub first_column: u32,
     pub slices: [Slice; SLICES],
     /// The row of the window that each lane holds, unless they are in order.
     pub order: Option<[u8; WINDOW]>,
@@ -88,7 +94,19 @@ impl Window {
                 }
             }
         }
-        let mut window = Self { first_value: 0, first_word: 0, slices, order: None };
+        let mut window =
+            Self { first_value: 0, first_word: 0, first_column: 0, slices, order: None };
+        if misses == 0 {
+            return window;
+        }
+        let entries = a.offsets()[first]..a.offsets()[a.rows().min(first + WINDOW)];
+        let [least, most] = column_range(&a.columns()[entries]);
+        let padded = if most.wrapping_sub(least) <= u16::MAX.into() && least <= most {
+            Form::Narrow
+        } else {
+            Form::Padded
+        };
+        window.first_column = least;
         if misses > SLICES / 4 {
             window.slices = Default::default();
             window.order = order_by_length(a, first);
@@ -102,7 +120,7 @@ impl Window {
                 window.slices[position] = if longest * LANES > 3 * entries + 4 * LANES {
                     Slice { form: Form::Ragged, is_in_order: false, width: entries }
                 } else {
-                    Slice { form: Form::Padded, is_in_order: false, width: longest }
+                    Slice { form: padded, is_in_order: false, width: longest }
                 };
             }
         }
@@ -122,20 +140,25 @@ impl Window {
             let columns_of = |row| &a.columns()[a.span(row)];
             match slice.form {
                 Form::Diagonals => {
-                    find_diagonals(a, index * WINDOW + position * LANES, starts);
-                    own.copy_from_slice(starts);
-                }
-                Form::Padded => {
-                    for (lane, row) in rows {
-                        let (columns, mut steps) =
-                            (columns_of(row), own.as_chunks_mut::<LANES>().0.iter_mut());
-                        columns
-                            .iter()
-                            .zip(&mut steps)
-                            .for_each(|(&column, step)| step[lane] = column);
-                        // Padding repeats a column that is in the cache anyway.
-                        steps.for_each(|step| step[lane] = columns.last().copied().unwrap_or(0));
+                    let first = index * WINDOW + position * LANES;
+                    // A row that has every diagonal lists them.
+                    let full = |lane: &usize| {
+                        slice.is_in_order && a.span(first + lane).len() == slice.width
+                    };
+                    match (0..LANES).find(full) {
+                        Some(lane) => own
+                            .iter_mut()
+                            .zip(columns_of(first + lane))
+                            .for_each(|(start, j)| *start = j - lane as u32),
+                        None => {
+                            find_diagonals(a, first, starts);
+                            own.copy_from_slice(starts);
+                        }
                     }
+                }
+                Form::Padded => pad(a, rows, own, |column| column),
+                Form::Narrow => {
+                    pad(a, rows, bytemuck::cast_slice_mut(own), |j| (j - self.first_column) as u16)
                 }
                 Form::Ragged => {
                     let (lengths, mut rest) = own.split_at_mut(LANES);
@@ -149,6 +172,20 @@ impl Window {
                 }
             }
         }
+    }
+}
+
+/// Writes the indices of a padded slice over zeros, which stand for a valid column.
+#[inline(always)]
+fn pad<T: Scalar, I: Copy>(
+    a: &Csr<T>,
+    rows: impl Iterator<Item = (usize, usize)>,
+    indices: &mut [I],
+    index: impl Fn(u32) -> I,
+) {
+    for (lane, row) in rows {
+        let steps = indices.as_chunks_mut::<LANES>().0.iter_mut();
+        steps.zip(&a.columns()[a.span(row)]).for_each(|(step, &j)| step[lane % LANES] = index(j));
     }
 }
 
@@ -187,6 +224,12 @@ fn find_diagonals<T: Scalar>(a: &Csr<T>, first: usize, starts: &mut Vec<u32>) ->
     {
         starts.extend(&all[..width]);
         return Some(true);
+    }
+    // The search below is slow to fail, and most slices without diagonals show it at their left end.
+    let follows =
+        |row: &[usize]| row[1] < ends[LANES] && a.columns()[row[0]] + 1 == a.columns()[row[1]];
+    if ends[..LANES].windows(2).filter(|row| follows(row)).count() < LANES / 2 {
+        return None;
     }
     let most = (all.len() * 5 / (4 * LANES) + 2).min(256);
     let mut is_in_order = true;

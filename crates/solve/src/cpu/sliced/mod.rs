@@ -2,7 +2,7 @@
 //!
 //! After Kreutzer et al., "A unified sparse matrix data format for efficient general sparse
 //! matrix-vector multiplication on modern processors with wide SIMD units" (2014), with each
-//! slice stored in whichever of three forms suits it.
+//! slice stored in whichever of four forms suits it.
 
 mod layout;
 mod multiply;
@@ -48,21 +48,21 @@ impl<U: Scalar> Sliced<U> {
                 let own = values.split_off_mut(..slice.value_count()).expect("counted above");
                 let rows = window.rows_of(index, position, a.rows());
                 match slice.form {
-                    Form::Diagonals | Form::Padded => {
-                        let starts = &words[..slice.width];
+                    Form::Diagonals | Form::Padded | Form::Narrow => {
                         for (lane, row) in rows {
                             let (span, steps) = (a.span(row), own.as_chunks_mut::<LANES>().0);
-                            if slice.form == Form::Padded
-                                || slice.is_in_order && span.len() == starts.len()
+                            if slice.form != Form::Diagonals
+                                || slice.is_in_order && span.len() == slice.width
                             {
                                 steps
                                     .iter_mut()
                                     .zip(&a.values()[span])
-                                    .for_each(|(step, &value)| step[lane] = convert(value));
+                                    .for_each(|(step, &value)| step[lane % LANES] = convert(value));
                                 continue;
                             }
                             for (column, value) in a.row(row) {
-                                let step = starts.binary_search(&((column - lane) as u32));
+                                let step =
+                                    words[..slice.width].binary_search(&((column - lane) as u32));
                                 steps[step.expect("the layout lists it")][lane] = convert(value);
                             }
                         }

@@ -1,11 +1,16 @@
 //! The product of a frozen matrix and a vector.
 //!
-//! Traffic for each entry: its value, and 4 bytes of index (a quarter byte on diagonals).
+//! Traffic for each entry: its value, and 2 or 4 bytes of index (a quarter byte on diagonals).
 
+use std::ops::{Add, Mul};
+
+use bytemuck::{Pod, cast_slice};
 use sparsum_matrix::Scalar;
+use wide::{f32x4, f64x2};
 
 use super::layout::Form;
 use super::{LANES, Sliced, WINDOW};
+use crate::cpu::parallel::{AHEAD, prefetch};
 
 impl<T: Scalar> Sliced<T> {
     /// The products of the rows of one window.
@@ -30,7 +35,10 @@ impl<T: Scalar> Sliced<T> {
             let sums = unsafe {
                 match slice.form {
                     Form::Diagonals => along_diagonals(own_values, own_words, x),
-                    Form::Padded => gathered(own_values, own_words, x),
+                    Form::Padded => gathered::<T, 32>(own_values, own_words, x),
+                    Form::Narrow => {
+                        gathered::<T, 16>(own_values, own_words, &x[window.first_column as usize..])
+                    }
                     Form::Ragged => row_by_row(own_values, own_words, x),
                 }
             };
@@ -52,6 +60,7 @@ impl<T: Scalar> Sliced<T> {
 unsafe fn along_diagonals<T: Scalar>(values: &[T], starts: &[u32], x: &[T]) -> [T; LANES] {
     let mut sums = [T::ZERO; LANES];
     for (values, &start) in values.as_chunks::<LANES>().0.iter().zip(starts) {
+        prefetch(values, AHEAD / size_of::<T>());
         // SAFETY: the caller's promise.
         let x = unsafe { &*x.as_ptr().add(start as usize).cast::<[T; LANES]>() };
         for lane in 0..LANES {
@@ -62,22 +71,69 @@ unsafe fn along_diagonals<T: Scalar>(values: &[T], starts: &[u32], x: &[T]) -> [
 }
 
 /// # Safety
-/// Each column is below the length of `x`.
+/// Each index of `BITS` bits is below the length of `x`.
 #[inline(always)]
-unsafe fn gathered<T: Scalar>(values: &[T], columns: &[u32], x: &[T]) -> [T; LANES] {
-    let mut sums = [T::ZERO; LANES];
-    for (values, columns) in
-        values.as_chunks::<LANES>().0.iter().zip(columns.as_chunks::<LANES>().0)
+unsafe fn gathered<T: Scalar, const BITS: usize>(
+    values: &[T],
+    words: &[u32],
+    x: &[T],
+) -> [T; LANES] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match size_of::<T>() {
+            4 => gathered_in::<T, BITS, f32, f32x4, 4>(values, words, x),
+            8 => gathered_in::<T, BITS, f64, f64x2, 2>(values, words, x),
+            _ => gathered_in::<T, BITS, T, T, 1>(values, words, x),
+        }
+    }
+}
+
+/// Works in vectors `V` of `N` elements `E`, which is `T`. Left to itself, the compiler would load
+/// the values one by one too. Loads are what limits this loop, so one fetches two indices.
+///
+/// # Safety
+/// Each index of `BITS` bits is below the length of `x`.
+#[inline(always)]
+unsafe fn gathered_in<T: Scalar, const BITS: usize, E: Pod, V, const N: usize>(
+    values: &[T],
+    words: &[u32],
+    x: &[T],
+) -> [T; LANES]
+where
+    V: Pod + Add<Output = V> + Mul<Output = V>,
+{
+    let (values, x): (&[E], &[E]) = (cast_slice(values), cast_slice(x));
+    let mut sums = [V::zeroed(); LANES];
+    for (values, words) in
+        values.as_chunks::<LANES>().0.iter().zip(words.chunks_exact(LANES * BITS / 32))
     {
-        for lane in 0..LANES {
+        prefetch(values, AHEAD / size_of::<E>());
+        prefetch(words, AHEAD / 4);
+        let column = |lane: usize| {
+            let pair = if BITS == 32 {
+                read(&words[lane & !1..][..2])
+            } else {
+                u64::from(words[lane / 2])
+            };
+            let is_high = (lane % 2 == 1) == cfg!(target_endian = "little");
+            if is_high { pair >> BITS } else { pair & ((1 << BITS) - 1) }
+        };
+        for group in 0..LANES / N {
             // A volatile read keeps the compiler from gather instructions, which on many
             // processors are slower than separate loads.
             // SAFETY: the caller's promise.
-            sums[lane] +=
-                values[lane] * unsafe { x.as_ptr().add(columns[lane] as usize).read_volatile() };
+            let x: [E; N] = std::array::from_fn(|lane| unsafe {
+                x.as_ptr().add(column(N * group + lane) as usize).read_volatile()
+            });
+            sums[group] = sums[group] + read::<E, V>(&values[N * group..][..N]) * read::<E, V>(&x);
         }
     }
-    sums
+    read(&sums[..LANES / N])
+}
+
+#[inline(always)]
+fn read<From: Pod, To: Pod>(from: &[From]) -> To {
+    bytemuck::pod_read_unaligned(cast_slice(from))
 }
 
 #[inline(always)]

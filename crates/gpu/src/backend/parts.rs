@@ -1,0 +1,64 @@
+//! Masks, floating parts and their means on the device.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::Result;
+use sparsum_solve::seam::{Kernels, Parts, Shape, Storage};
+
+use super::Cuda;
+use super::coarsening::Labels;
+use super::matrix::Matrix;
+use super::numbers::Total;
+use crate::launch::launch;
+use crate::memory::Buffer;
+
+/// The kernels' `SUMS`.
+const SUMS_OF_A_PART: usize = 5;
+
+impl Parts for Cuda {
+    fn partition<T: Scalar>(&self, mask: &Buffer<T>) -> Result<[Labels; 2]> {
+        let side = |wanted: bool| {
+            let (n, marks) = (mask.len(), self.buffer(mask.len())?);
+            launch!(self, Parts::<T>::mark_mask, self.looping(n), n, mask, wanted, marks);
+            self.number_marked::<T>(marks)
+        };
+        Ok([side(false)?, side(true)?])
+    }
+
+    fn floating_parts<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
+        let (n, grid) = (a.rows(), self.looping(a.rows()));
+        let (parents, of_row, marks) = (self.buffer::<u32>(n)?, self.buffer(n)?, self.zeroed(n)?);
+        launch!(self, Parts::<T>::first_parents, a.grid(), a, parents);
+        launch!(self, Parts::<T>::unite, a.grid(), a, parents);
+        launch!(self, Parts::<T>::find_anchors, a.grid(), a, parents, of_row, marks);
+        launch!(self, Parts::<T>::mark_floating, grid, n, of_row, marks);
+        let (numbers, count) = self.scan(&marks)?;
+        launch!(self, Parts::<T>::label_by_part, grid, n, marks, numbers, of_row);
+        Ok(Labels { of_row, count })
+    }
+
+    fn centre<T: Scalar>(&self, parts: &Labels, x: &mut Buffer<T>) -> Result<f64> {
+        let (n, largest) = (x.len(), self.largest(x)?);
+        assert_eq!(n, parts.of_row.len());
+        if !largest.is_normal() {
+            return Ok(0.0);
+        }
+        let unit = largest.log2().ceil().min(1023.0).exp2();
+        let (sums, squares) =
+            (self.zeroed::<i64>(SUMS_OF_A_PART * parts.count)?, self.number::<T>()?);
+        // Few threads, so that few sums meet in one place.
+        let grid = self.looping(n.div_ceil(16));
+        launch!(self, Parts::<T>::sum_parts, grid, n, parts.of_row, *x, unit, sums);
+        launch!(
+            self,
+            Parts::<T>::remove_means,
+            grid,
+            n,
+            parts.of_row,
+            sums,
+            unit,
+            *x,
+            Total(Some(&squares))
+        );
+        Ok(unit * self.read(&[&squares])?[0].re().sqrt())
+    }
+}

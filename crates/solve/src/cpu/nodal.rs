@@ -1,0 +1,124 @@
+//! Products with an interpolation made of dense tiles, as near-null-space vectors give it. The
+//! index work is done once for a tile, not for each of its entries.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar};
+
+use super::builder::{RowBuffer, build};
+use super::parallel::{rows_per_piece, vectorized};
+use super::row_sum::Rows;
+use super::tile_row::{TileRow, shared_pattern};
+
+/// Returns `$function::<T, G, W>(...)` from the caller if `$p` is made of real `G` by `W` tiles:
+/// those of a solid in three or two dimensions, on the finest level or below it.
+macro_rules! return_if_tiled {
+    ($p:expr, $function:ident $arguments:tt) => {
+        return_if_tiled!($p, $function $arguments, (6, 6), (3, 6), (3, 3), (2, 3))
+    };
+    ($p:expr, $function:ident $arguments:tt, $(($height:literal, $width:literal)),*) => {
+        $(if const { !T::IS_COMPLEX } && super::nodal::is_tiled::<T, $height, $width>($p) {
+            return $function::<T, $height, $width> $arguments;
+        })*
+    };
+}
+pub(super) use return_if_tiled;
+
+pub fn is_tiled<T: Scalar, const G: usize, const W: usize>(p: &Csr<T>) -> bool {
+    let nodes = (0..p.rows() / G).into_par_iter().with_min_len(rows_per_piece(p));
+    p.rows().is_multiple_of(G)
+        && p.cols().is_multiple_of(W)
+        && nodes.all(|node| shared_pattern::<T, G, W>(p.into(), node).is_some())
+}
+
+/// Scratch for `H` rows of a product whose right factor is made of `G` by `W` tiles.
+pub struct NodeProduct<T, const H: usize, const G: usize, const W: usize> {
+    left: TileRow<T, H, G>,
+    sum: TileRow<T, H, W>,
+}
+
+impl<T: Scalar, const H: usize, const G: usize, const W: usize> NodeProduct<T, H, G, W> {
+    pub fn new(middle: usize, cols: usize) -> Self {
+        Self { left: TileRow::new(middle), sum: TileRow::new(cols) }
+    }
+
+    /// Appends some rows of `a` times the matrix whose rows `find` gives.
+    pub fn multiply<'a>(
+        &mut self,
+        a: &Csr<T>,
+        rows: Range<usize>,
+        find: impl Fn(usize) -> (Rows<'a, T>, usize),
+        out: &mut RowBuffer<T>,
+    ) {
+        vectorized(
+            #[inline(always)]
+            || {
+                for node in rows.start / H..rows.end / H {
+                    self.left.load(a.into(), node);
+                    self.sum_up(&find, out);
+                }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn sum_up<'a>(
+        &mut self,
+        find: &impl Fn(usize) -> (Rows<'a, T>, usize),
+        out: &mut RowBuffer<T>,
+    ) {
+        self.sum.clear();
+        for (&middle, left) in self.left.columns.iter().zip(&self.left.tiles) {
+            let (b, first) = find(G * middle as usize);
+            let (start, len) = (b.offsets[first], b.offsets[first + 1] - b.offsets[first]);
+            let rows: [&[[T; W]]; G] =
+                std::array::from_fn(|k| b.values[start + k * len..][..len].as_chunks().0);
+            for (run, columns) in b.columns[start..][..len].as_chunks::<W>().0.iter().enumerate() {
+                let right: [[T; W]; G] = std::array::from_fn(|k| rows[k][run]);
+                let tile = self.sum.tile(columns[0] / W as u32);
+                for i in 0..H {
+                    let mut sums = tile[i];
+                    for k in 0..G {
+                        sums = std::array::from_fn(|j| sums[j] + left[i][k] * right[k][j]);
+                    }
+                    tile[i] = sums;
+                }
+            }
+        }
+        self.sum.store(out);
+    }
+}
+
+/// `(I - damping D⁻¹ a) tentative`.
+pub fn smooth_tiles<T: Scalar, const G: usize, const W: usize>(
+    a: &Csr<T>,
+    damping: f64,
+    tentative: &Csr<T>,
+) -> Csr<T> {
+    let fill = |product: &mut NodeProduct<T, G, G, W>, rows: Range<usize>, out: &mut _| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for node in rows.start / G..rows.end / G {
+                    let left = &mut product.left;
+                    left.load(a.into(), node);
+                    let own = left.columns.iter().position(|&column| column as usize == node);
+                    let own = own.unwrap_or_else(|| {
+                        left.columns.push(node as u32);
+                        left.tiles.push([[T::ZERO; G]; G]);
+                        left.tiles.len() - 1
+                    });
+                    for i in 0..G {
+                        let gain = left.tiles[own][i][i].inverse_or_zero().scaled(-damping);
+                        left.tiles.iter_mut().for_each(|tile| tile[i] = tile[i].map(|a| gain * a));
+                        left.tiles[own][i][i] += T::ONE;
+                    }
+                    product.sum_up(&|row| (tentative.into(), row), out);
+                }
+            },
+        )
+    };
+    let workspace = || NodeProduct::new(a.cols(), tentative.cols());
+    build((a.rows(), tentative.cols()), rows_per_piece(a).next_multiple_of(G), workspace, fill)
+}

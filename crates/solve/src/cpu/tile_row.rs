@@ -1,0 +1,91 @@
+//! One row of dense tiles: the form in which the rows of a node are worked on together.
+
+use sparsum_matrix::{Scalar, memory};
+
+use super::builder::RowBuffer;
+use super::row_sum::Rows;
+
+pub type Tile<T, const H: usize, const W: usize> = [[T; W]; H];
+
+/// `H` rows as a list of tiles that are `W` columns wide.
+pub struct TileRow<T, const H: usize, const W: usize> {
+    /// Where each tile stands, counted in tiles.
+    pub columns: Vec<u32>,
+    pub tiles: Vec<Tile<T, H, W>>,
+    places: Vec<u32>,
+}
+
+/// The columns of a node's rows, if all have the same and those fill whole tiles.
+#[inline(always)]
+pub fn shared_pattern<'a, T, const H: usize, const W: usize>(
+    a: Rows<'a, T>,
+    node: usize,
+) -> Option<&'a [[u32; W]]> {
+    let ends = &a.offsets[H * node..=H * (node + 1)];
+    let (all, len) = (&a.columns[ends[0]..ends[H]], ends[1] - ends[0]);
+    let (runs, rest) = all[..len].as_chunks::<W>();
+    let is_run = |run: &[u32; W]| {
+        let first = run[0] - run[0] % W as u32;
+        (0..W).fold(true, |same, j| same & (run[j] == first + j as u32))
+    };
+    let is_shared = rest.is_empty()
+        && ends.windows(2).all(|row| row[1] - row[0] == len)
+        && all[len..] == all[..all.len() - len]
+        && runs.iter().fold(true, |all, run| all & is_run(run));
+    is_shared.then_some(runs)
+}
+
+impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
+    pub fn new(cols: usize) -> Self {
+        Self { columns: Vec::new(), tiles: Vec::new(), places: memory::zeroed(cols.div_ceil(W)) }
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.columns.clear();
+        self.tiles.clear();
+    }
+
+    /// The tile at a column, which starts as zeros.
+    #[inline(always)]
+    pub fn tile(&mut self, column: u32) -> &mut Tile<T, H, W> {
+        let mut place = self.places[column as usize] as usize;
+        // What an earlier row left in `places` is found out by looking back into the list.
+        if self.columns.get(place) != Some(&column) {
+            place = self.columns.len();
+            self.places[column as usize] = place as u32;
+            self.columns.push(column);
+            self.tiles.push([[T::ZERO; W]; H]);
+        }
+        &mut self.tiles[place]
+    }
+
+    /// Becomes the rows of one node of `a`, for reading only.
+    #[inline(always)]
+    pub fn load(&mut self, a: Rows<'_, T>, node: usize) {
+        self.clear();
+        let entries = |i: usize| a.offsets[H * node + i]..a.offsets[H * node + i + 1];
+        if let Some(runs) = shared_pattern::<T, H, W>(a, node) {
+            let rows: [&[[T; W]]; H] = std::array::from_fn(|i| a.values[entries(i)].as_chunks().0);
+            self.columns.extend(runs.iter().map(|run| run[0] / W as u32));
+            self.tiles.extend((0..runs.len()).map(|run| std::array::from_fn(|i| rows[i][run])));
+            return;
+        }
+        for i in 0..H {
+            for (&column, &value) in a.columns[entries(i)].iter().zip(&a.values[entries(i)]) {
+                self.tile(column / W as u32)[i][column as usize % W] = value;
+            }
+        }
+    }
+
+    /// Appends the rows, each with every column of every tile.
+    #[inline(always)]
+    pub fn store(&self, out: &mut RowBuffer<T>) {
+        for i in 0..H {
+            for (&column, tile) in self.columns.iter().zip(&self.tiles) {
+                out.push_run(W as u32 * column, tile[i]);
+            }
+            out.end_row();
+        }
+    }
+}
