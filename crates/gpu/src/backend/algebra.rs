@@ -1,15 +1,27 @@
 //! Sparse matrix algebra on the device.
 
+use std::rc::Rc;
+
 use sparsum_matrix::Scalar;
 use sparsum_solve::Result;
 use sparsum_solve::seam::{Algebra, Diagonal, MAX_DENSE_BLOCK, Shape, Storage, Survey};
 
 use super::Cuda;
 use super::matrix::Matrix;
+use super::product::Counted;
 use crate::launch::{Grid, launch};
 use crate::memory::Buffer;
 
+/// What is kept of a Galerkin product: the pattern of its fine matrix, and both countings.
+pub struct Products {
+    columns: Rc<Buffer<u32>>,
+    fine: Counted,
+    coarse: Counted,
+}
+
 impl Algebra for Cuda {
+    type Products = Products;
+
     fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
         let fields = self.zeroed::<Survey>(1)?;
         launch!(
@@ -116,7 +128,35 @@ impl Algebra for Cuda {
         a: &Matrix<T>,
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        let coarse = self.product(None, r, &self.product(None, a, p)?)?;
+        self.repeated_galerkin(&mut None, r, a, p)
+    }
+
+    fn repeated_galerkin<T: Scalar>(
+        &self,
+        memory: &mut Option<Products>,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let coarse = match memory {
+            Some(known) if !Rc::ptr_eq(&known.columns, &a.columns) => {
+                return self.galerkin(r, a, p);
+            }
+            Some(Products { fine, coarse, .. }) => {
+                self.fill_product(coarse, None, r, &self.fill_product(fine, None, a, p)?)?
+            }
+            None => {
+                let fine = self.count_product(None, a, p)?;
+                let right = self.fill_product(&fine, None, a, p)?;
+                let (coarse, columns) = (self.count_product(None, r, &right)?, a.columns.clone());
+                self.fill_product(
+                    &memory.insert(Products { columns, fine, coarse }).coarse,
+                    None,
+                    r,
+                    &right,
+                )?
+            }
+        };
         launch!(self, Product::<T>::drop_noise, Grid::threads(coarse.rows()), coarse, r, a);
         Ok(coarse)
     }

@@ -108,6 +108,11 @@ impl Storage for Cuda {
         Matrix::from_host(&self.stream, a)
     }
 
+    fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {
+        assert_eq!(a.entries(), like.values.len());
+        Ok(like.with_values(Buffer::from_host(&self.stream, a.values())?))
+    }
+
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
         a.to_host().map(Arc::new)
     }

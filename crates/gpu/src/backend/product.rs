@@ -70,6 +70,13 @@ impl Tier {
     }
 }
 
+/// The rows of a product, counted and sorted into tiers.
+pub struct Counted {
+    tiers: Vec<Tier>,
+    /// Without values; its columns are written by every filling, always alike.
+    pattern: Matrix<()>,
+}
+
 impl Cuda {
     /// `a b`; or with a diagonal, `(diagonal + a) b` where the zeros of the left factor are skipped.
     pub(super) fn product<T: Scalar>(
@@ -78,6 +85,15 @@ impl Cuda {
         a: &Matrix<T>,
         b: &Matrix<T>,
     ) -> Result<Matrix<T>> {
+        self.fill_product(&self.count_product(diagonal, a, b)?, diagonal, a, b)
+    }
+
+    pub(super) fn count_product<T: Scalar>(
+        &self,
+        diagonal: Option<&Buffer<T>>,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+    ) -> Result<Counted> {
         assert_eq!(a.cols(), b.rows());
         let factors = fields![a, b, diagonal];
         // A group as wide as a typical right row keeps its lanes busy.
@@ -100,8 +116,20 @@ impl Cuda {
                 count => tiers.push(tier.next(overflow, count as usize)),
             }
         }
-        let c = self.shaped(&lengths, b.cols())?;
-        for tier in &tiers {
+        Ok(Counted { tiers, pattern: self.shaped(&lengths, b.cols())? })
+    }
+
+    /// The product of factors with the patterns that were counted.
+    pub(super) fn fill_product<T: Scalar>(
+        &self,
+        Counted { tiers, pattern }: &Counted,
+        diagonal: Option<&Buffer<T>>,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let (factors, c) =
+            (fields![a, b, diagonal], pattern.with_values(self.buffer(pattern.entries())?));
+        for tier in tiers {
             tier.run(self, 8 + size_of::<T>(), |grid, tier| {
                 launch!(self, Product::<T>::fill_product, grid, factors, [tier], c)
             })?;

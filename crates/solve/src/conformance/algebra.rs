@@ -247,6 +247,20 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
             &reference::multiply(&to_rows(&a), &to_rows(&p)),
         );
         assert_matrix::<B, T>("galerkin", backend, &galerkin(&a, &p)?, &expected)?;
+
+        // New values in the old pattern, and then another pattern.
+        let (mut memory, first, p) = (None, backend.upload(&a)?, backend.upload(&p)?);
+        let changed = Arc::new(a.map(|i, j, old| old + value(i + 3 * j, 5)));
+        let r = backend.transpose(&p, true)?;
+        for a in [
+            first.clone(),
+            backend.upload_values(&changed, &first)?,
+            backend.upload(&banded(a.rows()))?,
+        ] {
+            let expected = to_rows(&*backend.download(&backend.galerkin(&r, &a, &p)?)?);
+            let found = backend.repeated_galerkin(&mut memory, &r, &a, &p)?;
+            assert_matrix::<B, T>("repeated galerkin", backend, &found, &expected)?;
+        }
     }
     let (a, odd) = (
         scattered::<T>(1025, 1025, 9),

@@ -1,13 +1,24 @@
 //! The CPU's sparse matrix algebra.
 
+use std::sync::Arc;
+
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{PIECE, per_entry, tabulate};
-use super::{Cpu, Matrix, galerkin, inverse, product, rows, transpose, truncate};
+use super::parallel::{duplicate, per_entry};
+use super::{Cpu, Matrix, Pattern, galerkin, inverse, product, rows, transpose, truncate};
 use crate::Result;
 use crate::seam::{Algebra, Diagonal, Survey};
 
+/// What is kept of a Galerkin product.
+pub struct Products {
+    /// Of the fine matrix, and of the result.
+    patterns: [Pattern; 2],
+    recording: Option<galerkin::Recording>,
+}
+
 impl Algebra for Cpu {
+    type Products = Products;
+
     fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
         Ok(rows::survey(&a.csr))
     }
@@ -29,8 +40,7 @@ impl Algebra for Cpu {
                 *to = factor(left, row) * value * factor(right, column);
             }
         });
-        let offsets = tabulate(csr.rows() + 1, PIECE, |row| csr.offsets()[row]);
-        let columns = tabulate(csr.entries(), PIECE, |entry| csr.columns()[entry]);
+        let (offsets, columns) = (duplicate(csr.offsets()), duplicate(csr.columns()));
         // SAFETY: the pattern is that of a valid matrix.
         let scaled = unsafe { Csr::new_unchecked(csr.cols(), offsets, columns, values) };
         Ok(Matrix { layout: a.layout.clone(), ..scaled.into() })
@@ -54,7 +64,30 @@ impl Algebra for Cpu {
         a: &Matrix<T>,
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        Ok(galerkin::galerkin(&r.csr, &a.csr, &p.csr).into())
+        Ok(galerkin::galerkin([&r.csr, &a.csr, &p.csr], false).0.into())
+    }
+
+    fn repeated_galerkin<T: Scalar>(
+        &self,
+        memory: &mut Option<Products>,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let Some(known) = memory else {
+            let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], true);
+            let product = Matrix::from(product);
+            *memory =
+                Some(Products { patterns: [a.layout.clone(), product.layout.clone()], recording });
+            return Ok(product);
+        };
+        match (&known.recording, Arc::ptr_eq(&known.patterns[0], &a.layout)) {
+            (Some(recording), true) => {
+                let product = recording.replay(&r.csr, &a.csr, &p.csr);
+                Ok(Matrix { layout: known.patterns[1].clone(), ..product.into() })
+            }
+            _ => self.galerkin(r, a, p),
+        }
     }
 
     fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {

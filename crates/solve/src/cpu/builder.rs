@@ -44,11 +44,28 @@ impl<T: Scalar> RowBuffer<T> {
         self.values.push(value);
     }
 
-    /// Appends entries in consecutive columns to the current row.
+    /// Appends a whole row, given as runs of entries in consecutive columns.
     #[inline(always)]
-    pub fn push_run<const N: usize>(&mut self, first: u32, values: [T; N]) {
-        self.columns.extend_from_slice(&std::array::from_fn::<_, N, _>(|j| first + j as u32));
-        self.values.extend_from_slice(&values);
+    pub fn push_runs<const N: usize>(
+        &mut self,
+        runs: impl ExactSizeIterator<Item = (u32, [T; N])>,
+    ) {
+        let (most, mut len) = (runs.len(), self.columns.len());
+        self.columns.reserve(N * most);
+        self.values.reserve(N * most);
+        let (columns, values) = (self.columns.as_mut_ptr(), self.values.as_mut_ptr());
+        // The columns are volatile to keep the compiler from a slow detour over the stack.
+        // SAFETY: there is room for `most` more runs, and all below `len` have been written.
+        unsafe {
+            for (first, run) in runs.take(most) {
+                (0..N).for_each(|j| columns.add(len + j).write_volatile(first + j as u32));
+                values.add(len).cast::<[T; N]>().write(run);
+                len += N;
+            }
+            self.columns.set_len(len);
+            self.values.set_len(len);
+        }
+        self.end_row();
     }
 
     /// Closes the current row.

@@ -4,31 +4,71 @@
 //! its memory is used again after the last. So for a banded matrix only a band of it ever exists.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::{Builder, Fill, RowBuffer};
 use super::nodal::{NodeProduct, return_if_tiled};
-use super::parallel::{Workspaces, map_ranges, rows_per_piece, vectorized};
+use super::parallel::{Workspaces, duplicate, map_ranges, rows_per_piece, vectorized};
 use super::product::multiply_rows;
+use super::replay::{Piece, Record};
 use super::row_sum::{RowSum, Rows};
 use super::rows::diagonal_entry;
 use crate::seam::CANCELLATION;
 
-pub fn galerkin<T: Scalar>(r: &Csr<T>, a: &Csr<T>, p: &Csr<T>) -> Csr<T> {
+/// How the two products were summed, and the pattern of the result.
+pub struct Recording {
+    fine: Record,
+    coarse: Record,
+    columns: Vec<u32>,
+}
+
+impl Recording {
+    /// The product again, for an `a` with the old pattern.
+    pub fn replay<T: Scalar>(&self, r: &Csr<T>, a: &Csr<T>, p: &Csr<T>) -> Csr<T> {
+        let fine = self.fine.multiply::<T, 4>(a, (p.offsets(), p.values()));
+        let mut values = self.coarse.multiply::<T, 16>(r, (&self.fine.offsets, &fine));
+        drop(fine);
+        let offsets = self.coarse.offsets.clone();
+        for (row, ends) in offsets.windows(2).enumerate().filter(|(_, ends)| ends[1] - ends[0] == 1)
+        {
+            values[ends[0]] = unless_noise(values[ends[0]], r, a, row);
+        }
+        // SAFETY: the pattern is that of the recorded product.
+        unsafe { Csr::new_unchecked(p.cols(), offsets, duplicate(&self.columns), values) }
+    }
+}
+
+/// The product, and on request a recording of it, unless it goes by tiles or has very long rows.
+pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], records: bool) -> (Csr<T>, Option<Recording>) {
     assert_eq!((r.cols(), a.cols()), (a.rows(), p.rows()));
-    if (r.rows(), r.cols()) == (p.cols(), p.rows()) {
+    if r.rows() == p.cols() && r.cols() == p.rows() {
         return_if_tiled!(p, by_tiles(r, a, p));
     }
-    let sums = Workspaces::new(|| RowSum::new(p.cols()));
-    let fine = |rows, out: &mut _| sums.with(|sum| multiply_rows(a, rows, p, sum, out));
-    in_chunks::<T, 1>([r, a, p], 1, &fine, &|rows, band, out| {
+    let sums =
+        Workspaces::new(
+            || if records { RowSum::recording(p.cols()) } else { RowSum::new(p.cols()) },
+        );
+    let pieces = [(); 2].map(|()| Mutex::new(Vec::new()));
+    let note = |stage: usize, rows, sum: &mut RowSum<T>, out: &RowBuffer<T>| {
+        let ends = || out.rows().offsets[1..].iter().map(|&end| end as u16).collect();
+        let piece = sum.take_places().map(|places| Piece { rows, ends: ends(), places });
+        pieces[stage].lock().expect("a push does not panic").push(piece);
+    };
+    let fine = |rows: Range<usize>, out: &mut RowBuffer<T>| {
+        sums.with(|sum| {
+            multiply_rows(a, rows.clone(), p, sum, out);
+            note(0, rows, sum, out);
+        })
+    };
+    let product = in_chunks::<T, 1>([r, a, p], 1, &fine, &|rows, band, out| {
         sums.with(|sum| {
             vectorized(
                 #[inline(always)]
                 || {
-                    for row in rows {
+                    for row in rows.clone() {
                         sum.add_rows::<16>(r, row, |middle| band.find(middle));
                         let entries = sum.drain();
                         let checked = |(column, only)| (column, unless_noise(only, r, a, row));
@@ -38,24 +78,35 @@ pub fn galerkin<T: Scalar>(r: &Csr<T>, a: &Csr<T>, p: &Csr<T>) -> Csr<T> {
                         }
                     }
                 },
-            )
+            );
+            note(1, rows, sum, out);
         })
-    })
+    });
+    let [fine, coarse] =
+        pieces.map(|pieces| pieces.into_inner().ok()?.into_iter().collect::<Option<Vec<_>>>());
+    let recording = fine.zip(coarse).filter(|_| records).map(|(fine, coarse)| Recording {
+        fine: Record::new(a.rows(), fine),
+        coarse: Record::new(r.rows(), coarse),
+        columns: duplicate(product.columns()),
+    });
+    (product, recording)
 }
 
 fn by_tiles<T: Scalar, const G: usize, const W: usize>(
     r: &Csr<T>,
     a: &Csr<T>,
     p: &Csr<T>,
-) -> Csr<T> {
+) -> (Csr<T>, Option<Recording>) {
+    let right = Rows::from(p);
     let fine = Workspaces::new(|| NodeProduct::<T, G, G, W>::new(a.cols(), p.cols()));
     let coarse = Workspaces::new(|| NodeProduct::<T, W, G, W>::new(r.cols(), p.cols()));
-    in_chunks::<T, G>(
+    let product = in_chunks::<T, G>(
         [r, a, p],
         W,
-        &|rows, out| fine.with(|own| own.multiply(a, rows, |row| (p.into(), row), out)),
+        &|rows, out| fine.with(|own| own.multiply(a, rows, |row| (&right, row), out)),
         &|rows, band, out| coarse.with(|own| own.multiply(r, rows, |row| band.find(row), out)),
-    )
+    );
+    (product, None)
 }
 
 /// The chunks of `a p` that exist at one time. Each has `G << shift` rows.
@@ -67,9 +118,9 @@ struct Band<'a, T, const G: usize> {
 impl<'a, T: Scalar, const G: usize> Band<'a, T, G> {
     /// The chunk of a row, and its place there.
     #[inline(always)]
-    fn find(&self, row: usize) -> (Rows<'a, T>, usize) {
+    fn find(&self, row: usize) -> (&Rows<'a, T>, usize) {
         let chunk = (row / G) >> self.shift;
-        (self.chunks[chunk], row - ((G * chunk) << self.shift))
+        (&self.chunks[chunk], row - ((G * chunk) << self.shift))
     }
 }
 

@@ -82,8 +82,8 @@ pub fn smooth<T: Scalar>(
                 out: &mut _| {
         for row in rows {
             let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
-            sum.add_row::<4>(T::ONE, tentative.into(), row);
-            a.row(row).for_each(|(j, value)| sum.add_row::<4>(gain * value, tentative.into(), j));
+            sum.add_row::<4>(T::ONE, &tentative.into(), row);
+            a.row(row).for_each(|(j, value)| sum.add_row::<4>(gain * value, &tentative.into(), j));
             truncator.push_row(sum.drain(), out);
         }
     };
@@ -141,12 +141,12 @@ pub fn extended<T: Scalar>(
                         count += usize::from(hands_on);
                         diagonal += value.scaled(as_factor(!hands_on & (is_fine | !is_strong)));
                     }
-                    sum.add_row::<4>(T::ONE, (&to_coarse).into(), row);
+                    sum.add_row::<4>(T::ONE, &(&to_coarse).into(), row);
                     for &(j, value) in &fine[..count] {
                         let back = strong_entry(a, links, j, row);
                         let share = value * (totals[j] + back).inverse_or_zero();
                         diagonal += share * back;
-                        sum.add_row::<4>(share, (&to_coarse).into(), j);
+                        sum.add_row::<4>(share, &(&to_coarse).into(), j);
                     }
                     let factor = -diagonal.inverse_or_zero();
                     truncator.push_row(sum.drain().map(|(j, value)| (j, factor * value)), out);

@@ -3,31 +3,33 @@
 use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::build;
-use super::parallel::{PIECE, vectorized};
-use super::rows::{diagonal, larger};
-use crate::seam::{Diagonal, SMALLEST_PIVOT};
+use super::parallel::{rows_per_piece, vectorized};
+use super::rows::{inverse_root, larger};
+use crate::seam::SMALLEST_PIVOT;
 
 const FREE: usize = usize::MAX;
 
 pub fn invert_blocks<T: Scalar>(a: &Csr<T>, size: usize) -> Csr<T> {
-    let scales = diagonal(a, Diagonal::InverseRoot);
-    let piece = size * (PIECE / (size * size)).max(1);
+    let piece = rows_per_piece(a).next_multiple_of(size);
     build(
         (a.rows(), a.rows()),
         piece,
-        || Tableau::new(size),
-        |tableau, rows, out| {
+        || (Tableau::new(size), vec![T::ZERO; size]),
+        |(tableau, scales), rows, out| {
             for first in rows.step_by(size) {
-                let scales = &scales[first..first + size];
                 tableau.values.fill(T::ZERO);
-                for i in 0..size {
+                for (i, own) in tableau.values.chunks_mut(size).enumerate() {
                     for (column, value) in a.row(first + i) {
-                        if let j = column.wrapping_sub(first)
-                            && j < size
-                        {
-                            tableau.values[i * size + j] = scales[i] * value * scales[j];
+                        if let Some(place) = own.get_mut(column.wrapping_sub(first)) {
+                            *place = value;
                         }
                     }
+                    scales[i] = inverse_root(a, first + i, own[i]);
+                }
+                for (own, &scale) in tableau.values.chunks_mut(size).zip(&*scales) {
+                    own.iter_mut()
+                        .zip(&*scales)
+                        .for_each(|(value, &right)| *value = scale * *value * right);
                 }
                 vectorized(
                     #[inline(always)]

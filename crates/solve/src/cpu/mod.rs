@@ -16,6 +16,7 @@ mod operator;
 pub(crate) mod parallel;
 mod parts;
 mod product;
+mod replay;
 mod row_sum;
 mod rows;
 mod rowwise;
@@ -45,11 +46,13 @@ pub struct Cpu;
 #[derive(Clone)]
 pub struct Matrix<T> {
     csr: Arc<Csr<T>>,
-    /// Kept so that freezing in two precisions stores the indices once.
-    layout: Arc<OnceLock<Arc<sliced::Layout>>>,
+    layout: Pattern,
     /// Whether the caller holds it anyway, so that multiplying it in place takes no memory.
     is_input: bool,
 }
+
+/// Matrices that are known to have one pattern share this, and so their frozen indices.
+type Pattern = Arc<OnceLock<Arc<sliced::Layout>>>;
 
 impl<T> From<Csr<T>> for Matrix<T> {
     fn from(csr: Csr<T>) -> Self {
@@ -103,6 +106,10 @@ impl Storage for Cpu {
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
         Ok(Matrix { csr: a.clone(), layout: Arc::default(), is_input: true })
+    }
+
+    fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(Matrix { csr: a.clone(), layout: like.layout.clone(), is_input: true })
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

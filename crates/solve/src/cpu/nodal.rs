@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::{RowBuffer, build};
-use super::parallel::{rows_per_piece, vectorized};
+use super::parallel::{prefetch, rows_per_piece, vectorized};
 use super::row_sum::Rows;
 use super::tile_row::{TileRow, shared_pattern};
 
@@ -48,7 +48,7 @@ impl<T: Scalar, const H: usize, const G: usize, const W: usize> NodeProduct<T, H
         &mut self,
         a: &Csr<T>,
         rows: Range<usize>,
-        find: impl Fn(usize) -> (Rows<'a, T>, usize),
+        find: impl Fn(usize) -> (&'a Rows<'a, T>, usize),
         out: &mut RowBuffer<T>,
     ) {
         vectorized(
@@ -65,10 +65,16 @@ impl<T: Scalar, const H: usize, const G: usize, const W: usize> NodeProduct<T, H
     #[inline(always)]
     fn sum_up<'a>(
         &mut self,
-        find: &impl Fn(usize) -> (Rows<'a, T>, usize),
+        find: &impl Fn(usize) -> (&'a Rows<'a, T>, usize),
         out: &mut RowBuffer<T>,
     ) {
         self.sum.clear();
+        for &middle in &self.left.columns {
+            let (b, first) = find(G * middle as usize);
+            let (start, end) = (b.offsets[first], b.offsets[first + G]);
+            prefetch(b.columns, start);
+            (start..end).step_by(8).for_each(|entry| prefetch(b.values, entry));
+        }
         for (&middle, left) in self.left.columns.iter().zip(&self.left.tiles) {
             let (b, first) = find(G * middle as usize);
             let (start, len) = (b.offsets[first], b.offsets[first + 1] - b.offsets[first]);
@@ -96,6 +102,7 @@ pub fn smooth_tiles<T: Scalar, const G: usize, const W: usize>(
     damping: f64,
     tentative: &Csr<T>,
 ) -> Csr<T> {
+    let right = Rows::from(tentative);
     let fill = |product: &mut NodeProduct<T, G, G, W>, rows: Range<usize>, out: &mut _| {
         vectorized(
             #[inline(always)]
@@ -114,7 +121,7 @@ pub fn smooth_tiles<T: Scalar, const G: usize, const W: usize>(
                         left.tiles.iter_mut().for_each(|tile| tile[i] = tile[i].map(|a| gain * a));
                         left.tiles[own][i][i] += T::ONE;
                     }
-                    product.sum_up(&|row| (tentative.into(), row), out);
+                    product.sum_up(&|row| (&right, row), out);
                 }
             },
         )

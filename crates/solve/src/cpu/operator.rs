@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{PIECE, vectorized};
+use super::parallel::{AHEAD, PIECE, prefetch, vectorized};
 use super::sliced::{Sliced, WINDOW};
 use super::tiled::{SIDE, Tiled};
 
@@ -127,6 +127,8 @@ enum Form<'a, T> {
 unsafe fn multiply_rows<T: Scalar>(a: &Csr<T>, first: usize, x: &[T], products: &mut [T]) {
     let (columns, values) = (a.columns(), a.values());
     for (product, ends) in products.iter_mut().zip(a.offsets()[first..].windows(2)) {
+        prefetch(columns, ends[0] + AHEAD / 4);
+        prefetch(values, ends[0] + AHEAD / size_of::<T>());
         // SAFETY: a matrix's offsets and columns are in range.
         let term = |entry: usize| unsafe {
             *values.get_unchecked(entry) * *x.get_unchecked(*columns.get_unchecked(entry) as usize)

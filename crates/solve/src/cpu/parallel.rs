@@ -68,6 +68,13 @@ pub fn copy<T: Copy + Send + Sync>(from: &[T], to: &mut [T]) {
     for_pieces(to, 4 * PIECE, |range, part| part.copy_from_slice(&from[range]));
 }
 
+/// A copy that is made in parallel.
+pub fn duplicate<T: Pod + Send + Sync>(from: &[T]) -> Vec<T> {
+    let mut to = memory::zeroed(from.len());
+    copy(from, &mut to);
+    to
+}
+
 /// How many rows of `a` hold about one piece of entries.
 pub fn rows_per_piece<T: Scalar>(a: &Csr<T>) -> usize {
     (PIECE * a.rows() / (a.entries() + a.rows() + 1)).max(1)

@@ -14,8 +14,8 @@ pub fn add<T: Scalar>(a: &Csr<T>, factor: T, b: &Csr<T>) -> Csr<T> {
     assert_eq!((a.rows(), a.cols()), (b.rows(), b.cols()));
     let fill = |sum: &mut RowSum<T>, rows: Range<usize>, out: &mut RowBuffer<T>| {
         for row in rows {
-            sum.add_row::<8>(T::ONE, a.into(), row);
-            sum.add_row::<8>(factor, b.into(), row);
+            sum.add_row::<8>(T::ONE, &a.into(), row);
+            sum.add_row::<8>(factor, &b.into(), row);
             out.push_row(sum.drain());
         }
     };
@@ -41,7 +41,7 @@ pub fn multiply_rows<T: Scalar>(
         #[inline(always)]
         || {
             for row in rows {
-                sum.add_rows::<4>(a, row, |middle| (b, middle));
+                sum.add_rows::<4>(a, row, |middle| (&b, middle));
                 out.push_row(sum.drain());
             }
         },

@@ -37,6 +37,14 @@ pub struct RowSum<T> {
     used: Vec<u8>,
     columns: Vec<u32>,
     len: usize,
+    trail: Option<Trail>,
+}
+
+/// The place of each term's sum among the entries that have been drained since it was last taken.
+struct Trail {
+    places: Vec<u16>,
+    of_column: Vec<u16>,
+    drained: usize,
 }
 
 impl<T: Scalar> RowSum<T> {
@@ -50,7 +58,25 @@ impl<T: Scalar> RowSum<T> {
             used: vec![0; slots],
             columns: memory::zeroed(slots + 1),
             len: 0,
+            trail: None,
         }
+    }
+
+    /// The same, for a caller that wants the [places](Self::take_places) of the terms.
+    pub fn recording(cols: usize) -> Self {
+        let trail =
+            Trail { places: Vec::new(), of_column: vec![0; cols.next_power_of_two()], drained: 0 };
+        Self { trail: Some(trail), ..Self::new(cols) }
+    }
+
+    /// Where each term went among the entries that were drained since the last call, unless those
+    /// were too many to number in 16 bits or nothing is recorded.
+    pub fn take_places(&mut self) -> Option<Vec<u16>> {
+        let trail = self.trail.as_mut()?;
+        let places =
+            (std::mem::take(&mut trail.drained) <= u16::MAX.into()).then(|| trail.places.clone());
+        trail.places.clear();
+        places
     }
 
     /// Adds the terms whose flag is set, without a branch on the flag.
@@ -76,7 +102,7 @@ impl<T: Scalar> RowSum<T> {
 
     /// Adds a multiple of one row, in copies of `W` entries.
     #[inline(always)]
-    pub fn add_row<const W: usize>(&mut self, factor: T, a: Rows<'_, T>, row: usize) {
+    pub fn add_row<const W: usize>(&mut self, factor: T, a: &Rows<'_, T>, row: usize) {
         self.terms = self.append::<W>(self.terms, factor, a, row);
     }
 
@@ -87,10 +113,10 @@ impl<T: Scalar> RowSum<T> {
         &mut self,
         weights: &Csr<T>,
         row: usize,
-        find: impl Fn(usize) -> (Rows<'a, T>, usize),
+        find: impl Fn(usize) -> (&'a Rows<'a, T>, usize),
     ) {
         let (span, mut terms) = (weights.span(row), self.terms);
-        let (columns, distance) = (weights.columns(), 160 / W);
+        let (columns, distance) = (weights.columns(), 96 / W.ilog2() as usize);
         for (entry, &factor) in span.clone().zip(&weights.values()[span]) {
             if let Some(&far) = columns.get(entry + 2 * distance) {
                 let (a, row) = find(far as usize);
@@ -116,7 +142,7 @@ impl<T: Scalar> RowSum<T> {
         &mut self,
         mut terms: usize,
         factor: T,
-        a: Rows<'_, T>,
+        a: &Rows<'_, T>,
         row: usize,
     ) -> usize {
         const { assert!(W <= SLACK) };
@@ -145,7 +171,7 @@ impl<T: Scalar> RowSum<T> {
         &mut self,
         terms: usize,
         factor: T,
-        a: Rows<'_, T>,
+        a: &Rows<'_, T>,
         entries: std::ops::Range<usize>,
     ) -> usize {
         self.terms = terms;
@@ -168,6 +194,12 @@ impl<T: Scalar> RowSum<T> {
                 len += 1 - usize::from(used.add(slot).replace(1));
             }
         }
+        if let Some(Trail { places, of_column, drained }) = &mut self.trail {
+            for (place, &column) in (*drained + self.len..).zip(&self.columns[self.len..len]) {
+                of_column[column as usize] = place as u16;
+            }
+            places.extend(self.term_columns[..count].iter().map(|&j| of_column[j as usize & mask]));
+        }
         self.len = len;
     }
 
@@ -175,6 +207,9 @@ impl<T: Scalar> RowSum<T> {
     #[inline(always)]
     pub fn drain(&mut self) -> impl ExactSizeIterator<Item = (u32, T)> + '_ {
         self.settle();
+        if let Some(trail) = &mut self.trail {
+            trail.drained += self.len;
+        }
         let (sums, used) = (self.sums.as_mut_ptr(), self.used.as_mut_ptr());
         // SAFETY: the list holds slots, and the iterator borrows `self`.
         self.columns[..std::mem::take(&mut self.len)].iter().map(move |&column| unsafe {

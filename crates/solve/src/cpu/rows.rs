@@ -2,7 +2,7 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{map_ranges, rows_per_piece, tabulate};
+use super::parallel::{map_ranges, rows_per_piece, tabulate, vectorized};
 use crate::seam::{DECOUPLED, Diagonal, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// The larger of two numbers, without the cost of handling NaN.
@@ -34,18 +34,15 @@ struct Measures<T> {
 impl<T: Scalar> Measures<T> {
     #[inline(always)]
     fn of(a: &Csr<T>, row: usize) -> Self {
-        let mut row_so_far = Self { diagonal: T::ZERO, sum: T::ZERO, others: 0.0, largest: 0.0 };
-        let mut place = usize::MAX;
+        let (mut sum, mut total, mut largest, mut place) = (T::ZERO, 0.0, 0.0, usize::MAX);
         for (index, (column, value)) in a.row(row).enumerate() {
-            let size = value.modulus();
-            // Integer selections: a branch on the diagonal's place would often be mispredicted.
+            // A branch on the diagonal's place would often be mispredicted.
             place = std::hint::select_unpredictable(column == row, index, place);
-            row_so_far.others += f64::from_bits(size.to_bits() * u64::from(column != row));
-            row_so_far.sum += value;
-            row_so_far.largest = larger(row_so_far.largest, size);
+            (sum, total) = (sum + value, total + value.modulus());
+            largest = larger(largest, value.modulus());
         }
-        row_so_far.diagonal = a.values()[a.span(row)].get(place).copied().unwrap_or(T::ZERO);
-        row_so_far
+        let diagonal = a.values()[a.span(row)].get(place).copied().unwrap_or(T::ZERO);
+        Self { diagonal, sum, others: total - diagonal.modulus(), largest }
     }
 
     #[inline(always)]
@@ -54,12 +51,21 @@ impl<T: Scalar> Measures<T> {
     }
 }
 
+/// [`Diagonal::InverseRoot`] of a row with the given diagonal.
+#[inline(always)]
+pub fn inverse_root<T: Scalar>(a: &Csr<T>, row: usize, diagonal: T) -> T {
+    let size = if diagonal == T::ZERO { Measures::of(a, row).largest } else { diagonal.modulus() };
+    T::from_real(size.sqrt().inverse_or_zero())
+}
+
 pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
     let inverse = |size: f64| T::from_real(size.inverse_or_zero());
     let flag = |is_set: bool| T::from_real(is_set.into());
-    tabulate(a.rows(), rows_per_piece(a), |row| {
-        let measure = || Measures::of(a, row);
-        match kind {
+    tabulate(
+        a.rows(),
+        rows_per_piece(a),
+        #[inline(always)]
+        |row| match kind {
             Diagonal::Inverse => diagonal_entry(a, row).inverse_or_zero(),
             Diagonal::LeastSquares => {
                 let inverse = diagonal_entry(a, row).inverse_or_zero();
@@ -68,7 +74,7 @@ pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
                 inverse.scaled(squares.inverse_or_zero())
             }
             Diagonal::InverseAbsoluteSum => {
-                let Measures { diagonal, others, .. } = measure();
+                let Measures { diagonal, others, .. } = Measures::of(a, row);
                 let size = diagonal.modulus();
                 let phase =
                     if size == 0.0 { T::ONE } else { diagonal.conj().over(T::from_real(size)) };
@@ -77,43 +83,56 @@ pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
             Diagonal::InverseLargest => {
                 inverse(a.row(row).map(|(_, value)| value.modulus()).fold(0.0, larger))
             }
-            Diagonal::InverseRoot => match diagonal_entry(a, row).modulus() {
-                0.0 => inverse(measure().largest.sqrt()),
-                size => inverse(size.sqrt()),
-            },
+            Diagonal::InverseRoot => inverse_root(a, row, diagonal_entry(a, row)),
             Diagonal::InverseDecoupled => {
-                let row = measure();
+                let row = Measures::of(a, row);
                 if row.is_decoupled() { row.diagonal.inverse_or_zero() } else { T::ZERO }
             }
-            Diagonal::Coupled => flag(!measure().is_decoupled()),
+            Diagonal::Coupled => flag(!Measures::of(a, row).is_decoupled()),
             Diagonal::NotPositive => {
                 let diagonal = diagonal_entry(a, row);
                 flag(diagonal == T::ZERO || diagonal.re() < 0.0)
             }
             Diagonal::NotNegative => flag(diagonal_entry(a, row).re() >= 0.0),
             Diagonal::Weak => {
-                let Measures { diagonal, largest, .. } = measure();
+                let Measures { diagonal, largest, .. } = Measures::of(a, row);
                 flag(diagonal.modulus() < WEAK_DIAGONAL * largest)
             }
             Diagonal::Mass => {
-                let Measures { diagonal, sum, .. } = measure();
+                let Measures { diagonal, sum, .. } = Measures::of(a, row);
                 T::from_real(larger(-sum.re() * diagonal.re().signum(), 0.0))
             }
-        }
-    })
+        },
+    )
 }
 
 pub fn survey<T: Scalar>(a: &Csr<T>) -> Survey {
     let blank = Survey { smallest_scale: f64::INFINITY, ..Survey::default() };
     let of_rows = |rows: std::ops::Range<usize>| {
-        let mut survey = blank;
-        for row in rows {
-            count(&Measures::of(a, row), &mut survey);
-            let pairs = a.columns()[a.span(row)].windows(2);
-            survey.out_of_order += pairs.filter(|pair| pair[0] >= pair[1]).count() as u64;
-            survey.longest_row = survey.longest_row.max(a.span(row).len() as u64);
-        }
-        survey
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut survey = blank;
+                // All falls from one entry to the next, less those from one row to the next.
+                let columns = &a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]];
+                survey.out_of_order = columns
+                    .iter()
+                    .zip(columns.iter().skip(1))
+                    .map(|(a, b)| u64::from(a >= b))
+                    .sum();
+                let first = a.offsets()[rows.start];
+                for row in rows {
+                    count(&Measures::of(a, row), &mut survey);
+                    let span = a.span(row);
+                    if span.start > first && !span.is_empty() {
+                        survey.out_of_order -=
+                            u64::from(a.columns()[span.start - 1] >= a.columns()[span.start]);
+                    }
+                    survey.longest_row = survey.longest_row.max(span.len() as u64);
+                }
+                survey
+            },
+        )
     };
     map_ranges(a.rows(), rows_per_piece(a), of_rows).into_iter().fold(blank, merge)
 }

@@ -26,23 +26,31 @@ fn pull<T: Scalar>(value: T, sign: f64) -> f64 {
 
 pub fn against_row<T: Scalar>(a: &Csr<T>, threshold: f64) -> Vec<u8> {
     // The pull that each row calls strong, with the diagonal's sign; infinite without links.
-    let bars = tabulate(a.rows(), rows_per_piece(a), |row| {
-        let diagonal = diagonal_entry(a, row);
-        let (mut strongest, mut total) = (0.0, 0.0);
-        for (column, value) in a.row(row) {
-            if !T::IS_COMPLEX || column != row {
-                strongest = larger(strongest, pull(value, diagonal.re()));
+    let bars = tabulate(
+        a.rows(),
+        rows_per_piece(a),
+        #[inline(always)]
+        |row| {
+            let (mut pulls, mut total, mut place) = ([0.0; 2], 0.0, usize::MAX);
+            for (index, (column, value)) in a.row(row).enumerate() {
+                place = std::hint::select_unpredictable(column == row, index, place);
+                // A real diagonal cannot pull against itself.
+                if !T::IS_COMPLEX || column != row {
+                    pulls =
+                        [larger(pulls[0], pull(value, 1.0)), larger(pulls[1], pull(value, -1.0))];
+                }
+                total += value.modulus();
             }
-            total += value.modulus();
-        }
-        let size = diagonal.modulus();
-        let linked = strongest > 0.0 && size > 0.0 && size <= 10.0 * (total - size);
-        if linked {
-            larger(threshold * strongest, f64::MIN_POSITIVE).copysign(diagonal.re())
-        } else {
-            f64::INFINITY
-        }
-    });
+            let diagonal = a.values()[a.span(row)].get(place).copied().unwrap_or(T::ZERO);
+            let (strongest, size) = (pulls[usize::from(diagonal.re() < 0.0)], diagonal.modulus());
+            let linked = strongest > 0.0 && size > 0.0 && size <= 10.0 * (total - size);
+            if linked {
+                larger(threshold * strongest, f64::MIN_POSITIVE).copysign(diagonal.re())
+            } else {
+                f64::INFINITY
+            }
+        },
+    );
     per_entry(a, |row, flags| {
         let bar = bars[row];
         for (flag, (column, value)) in flags.iter_mut().zip(a.row(row)) {

@@ -63,14 +63,18 @@ impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
     /// Becomes the rows of one node of `a`, for reading only.
     #[inline(always)]
     pub fn load(&mut self, a: Rows<'_, T>, node: usize) {
-        self.clear();
+        self.columns.clear();
         let entries = |i: usize| a.offsets[H * node + i]..a.offsets[H * node + i + 1];
         if let Some(runs) = shared_pattern::<T, H, W>(a, node) {
             let rows: [&[[T; W]]; H] = std::array::from_fn(|i| a.values[entries(i)].as_chunks().0);
             self.columns.extend(runs.iter().map(|run| run[0] / W as u32));
-            self.tiles.extend((0..runs.len()).map(|run| std::array::from_fn(|i| rows[i][run])));
+            self.tiles.resize(runs.len(), [[T::ZERO; W]; H]);
+            for (i, row) in rows.into_iter().enumerate() {
+                self.tiles.iter_mut().zip(row).for_each(|(tile, run)| tile[i] = *run);
+            }
             return;
         }
+        self.tiles.clear();
         for i in 0..H {
             for (&column, &value) in a.columns[entries(i)].iter().zip(&a.values[entries(i)]) {
                 self.tile(column / W as u32)[i][column as usize % W] = value;
@@ -82,10 +86,8 @@ impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
     #[inline(always)]
     pub fn store(&self, out: &mut RowBuffer<T>) {
         for i in 0..H {
-            for (&column, tile) in self.columns.iter().zip(&self.tiles) {
-                out.push_run(W as u32 * column, tile[i]);
-            }
-            out.end_row();
+            let runs = self.columns.iter().zip(&self.tiles);
+            out.push_runs(runs.map(|(&column, tile)| (W as u32 * column, tile[i])));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{PIECE, column_range, cut, map_ranges, rows_per_piece};
+use super::parallel::{PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece};
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.
@@ -48,17 +48,43 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
         for cursor in cursors.iter_mut() {
             next += std::mem::replace(cursor, next);
         }
-        for row in reaching(first..first + cursors.len()).flatten() {
-            for (column, value) in a.row(row) {
-                if let Some(cursor) = cursors.get_mut(column.wrapping_sub(first)) {
-                    columns[*cursor] = row as u32;
-                    values[*cursor] = if conjugate { value.conj() } else { value };
-                    *cursor += 1;
-                }
-            }
+        for rows in reaching(first..first + cursors.len()) {
+            scatter(a, rows, conjugate, (first, cursors), (columns, values));
         }
         cursors.iter_mut().for_each(|end| *end += start);
     });
     // SAFETY: each cursor stopped at the end of its row, and the columns are rows of `a`.
     unsafe { Csr::new_unchecked(a.rows(), offsets, columns, values) }
+}
+
+/// Moves the entries of some rows that lie in the band from column `first` on to their cursors.
+#[inline(never)]
+fn scatter<T: Scalar>(
+    a: &Csr<T>,
+    rows: Range<usize>,
+    conjugate: bool,
+    (first, cursors): (usize, &mut [usize]),
+    (to_columns, to_values): (&mut [u32], &mut [T]),
+) {
+    // One loop over the entries, as the ends of short rows are mispredicted: each entry gets the
+    // number of rows that end before it.
+    let entries = a.offsets()[rows.start]..a.offsets()[rows.end];
+    let mut ended = vec![0u32; entries.len() + 1];
+    a.offsets()[rows.start + 1..=rows.end].iter().for_each(|end| ended[end - entries.start] += 1);
+    let (columns, values, mut row) =
+        (&a.columns()[entries.clone()], &a.values()[entries], rows.start as u32);
+    for (entry, ((&column, &value), ended)) in columns.iter().zip(values).zip(ended).enumerate() {
+        row += ended;
+        if let Some(&ahead) =
+            columns.get(entry + 32).and_then(|&j| cursors.get((j as usize).wrapping_sub(first)))
+        {
+            prefetch(to_columns, ahead);
+            prefetch(to_values, ahead);
+        }
+        if let Some(cursor) = cursors.get_mut((column as usize).wrapping_sub(first)) {
+            to_columns[*cursor] = row;
+            to_values[*cursor] = if conjugate { value.conj() } else { value };
+            *cursor += 1;
+        }
+    }
 }

@@ -42,6 +42,9 @@ pub enum Diagonal {
 
 /// Sparse matrix algebra for setup, on `f64` and complex values.
 pub trait Algebra: Storage {
+    /// What [`Algebra::repeated_galerkin`] remembers.
+    type Products: 'static;
+
     /// Counts the rows of a square matrix by kind.
     fn survey<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Survey>;
     /// One value for each row of a square matrix.
@@ -73,6 +76,15 @@ pub trait Algebra: Storage {
     /// remains of a floating component once it has shrunk to a point.
     fn galerkin<T: Scalar>(
         &self,
+        r: &Self::Matrix<T>,
+        a: &Self::Matrix<T>,
+        p: &Self::Matrix<T>,
+    ) -> Result<Self::Matrix<T>>;
+    /// The same for one `r` and `p` and changing values of `a`. The first call fills `memory`, which
+    /// makes later ones cheaper as long as `a` [shares](Storage::upload_values) its pattern.
+    fn repeated_galerkin<T: Scalar>(
+        &self,
+        memory: &mut Option<Self::Products>,
         r: &Self::Matrix<T>,
         a: &Self::Matrix<T>,
         p: &Self::Matrix<T>,

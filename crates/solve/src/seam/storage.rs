@@ -46,6 +46,12 @@ pub trait Storage: Clone + 'static {
     fn read_vector<T: Scalar>(&self, x: &Self::Vector<T>, values: &mut [T]) -> Result<()>;
     /// Takes a matrix from the host.
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Self::Matrix<T>>;
+    /// Takes a matrix that has exactly the pattern of `like`, which it will share.
+    fn upload_values<T: Scalar>(
+        &self,
+        a: &Arc<Csr<T>>,
+        like: &Self::Matrix<T>,
+    ) -> Result<Self::Matrix<T>>;
     /// Brings a matrix to the host.
     fn download<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>>;
     /// Freezes `factor * a`. `U` is `T`, or `f32` when `T` is `f64`.

@@ -1,0 +1,108 @@
+//! A sparse product of known patterns, repeated for new values. Each term was recorded with the
+//! place of its sum, so no column is read and no row has an end to mispredict.
+//!
+//! Traffic for each term: its value and two bytes.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use super::parallel::{cut, prefetch, vectorized};
+
+/// Terms that wait to be summed: few enough to stay in the first cache.
+const WAITING: usize = 512;
+
+/// How some consecutive rows of a product were summed.
+pub struct Piece {
+    pub rows: Range<usize>,
+    /// Where each row ends, and for each term the place of its sum. Both count from the piece.
+    pub ends: Vec<u16>,
+    pub places: Vec<u16>,
+}
+
+/// How a product was summed.
+pub struct Record {
+    pieces: Vec<Piece>,
+    pub offsets: Vec<usize>,
+}
+
+impl Record {
+    /// Joins pieces that come in any order. Rows that are in none of them count as empty.
+    pub fn new(rows: usize, mut pieces: Vec<Piece>) -> Self {
+        pieces.sort_by_key(|piece| piece.rows.start);
+        let (mut offsets, mut start) = (memory::with_capacity(rows + 1), 0);
+        for piece in &mut pieces {
+            offsets.resize(piece.rows.start + 1, start);
+            offsets.extend(
+                std::mem::take(&mut piece.ends).iter().map(|&end| start + usize::from(end)),
+            );
+            start = offsets[piece.rows.end];
+        }
+        offsets.resize(rows + 1, start);
+        Self { pieces, offsets }
+    }
+
+    /// The values of `a b`, given the offsets and values of `b`, whose rows are copied `W` at a time.
+    pub fn multiply<T: Scalar, const W: usize>(&self, a: &Csr<T>, b: (&[usize], &[T])) -> Vec<T> {
+        let mut values = memory::zeroed(self.offsets[a.rows()]);
+        let size = |piece: &Piece| self.offsets[piece.rows.end] - self.offsets[piece.rows.start];
+        let parts = cut(&mut values, self.pieces.iter().map(size));
+        parts.into_par_iter().zip(&self.pieces).for_each(|(sums, piece)| {
+            let entries = a.offsets()[piece.rows.start]..a.offsets()[piece.rows.end];
+            vectorized(
+                #[inline(always)]
+                || {
+                    sum_terms::<T, W>(
+                        (&a.columns()[entries.clone()], &a.values()[entries]),
+                        b,
+                        &piece.places,
+                        sums,
+                    )
+                },
+            )
+        });
+        values
+    }
+}
+
+#[inline(always)]
+fn sum_terms<T: Scalar, const W: usize>(
+    (columns, factors): (&[u32], &[T]),
+    (offsets, values): (&[usize], &[T]),
+    mut places: &[u16],
+    sums: &mut [T],
+) {
+    let (mut terms, mut count) = ([T::ZERO; WAITING + 16], 0);
+    let mut settle = |terms: &[T]| {
+        let own = places.split_off(..terms.len()).expect("a place for each term");
+        own.iter().zip(terms).for_each(|(&place, &term)| sums[usize::from(place)] += term);
+    };
+    for (entry, (&column, &factor)) in columns.iter().zip(factors).enumerate() {
+        if let Some(&far) = columns.get(entry + 64) {
+            prefetch(offsets, far as usize);
+            let start = offsets[columns[entry + 32] as usize];
+            (0..W).step_by(8).chain([W - 1]).for_each(|lane| prefetch(values, start + lane));
+        }
+        let (mut start, end) = (offsets[column as usize], offsets[column as usize + 1]);
+        loop {
+            if count >= WAITING {
+                settle(&terms[..std::mem::take(&mut count)]);
+            }
+            let room: &mut [T; W] = terms[count..].first_chunk_mut().expect("at most 16 wide");
+            match values[start..].first_chunk::<W>() {
+                Some(run) => *room = std::array::from_fn(|lane| factor * run[lane]),
+                None => room
+                    .iter_mut()
+                    .zip(&values[start..])
+                    .for_each(|(term, &value)| *term = factor * value),
+            }
+            count += (end - start).min(W);
+            start += W;
+            if start >= end {
+                break;
+            }
+        }
+    }
+    settle(&terms[..count]);
+}
