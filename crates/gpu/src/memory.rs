@@ -88,6 +88,17 @@ impl<T> Buffer<T> {
     }
 }
 
+impl Buffer<u8> {
+    /// The same memory as whole elements of another type.
+    pub(crate) fn cast<T>(self) -> Buffer<T> {
+        assert!(self.len.is_multiple_of(size_of::<T>()));
+        let old = std::mem::ManuallyDrop::new(self);
+        // SAFETY: the old buffer is never dropped, so its stream is moved and not shared.
+        let stream = unsafe { std::ptr::read(&old.stream) };
+        Buffer { pointer: old.pointer, len: old.len / size_of::<T>(), stream, element: PhantomData }
+    }
+}
+
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         let stream = &self.stream;

@@ -3,6 +3,7 @@
 //! The driver copies ordinary memory at a sixth of the bus's speed, and pinning a whole matrix
 //! takes longer still. So all threads fill one slot of the ring while another is on the bus.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
@@ -20,7 +21,11 @@ const SLOT_BYTES: usize = 8 << 20;
 
 /// The ring, and for each slot the event that marks the end of its last transfer.
 #[derive(Default)]
-pub struct Staging(Option<(*mut u8, [sys::CUevent; SLOTS])>);
+pub struct Staging {
+    ring: Option<(*mut u8, [sys::CUevent; SLOTS])>,
+    /// The pieces that have been written.
+    written: Cell<usize>,
+}
 
 impl Staging {
     pub fn allocate(&mut self) -> Result<()> {
@@ -35,12 +40,12 @@ impl Staging {
                 ))?;
             }
         }
-        self.0 = Some((memory.cast(), events));
+        self.ring = Some((memory.cast(), events));
         Ok(())
     }
 
     pub fn free(&mut self) {
-        if let Some((memory, events)) = self.0.take() {
+        if let Some((memory, events)) = self.ring.take() {
             // SAFETY: the stream that used them has finished.
             unsafe {
                 events.into_iter().for_each(|event| _ = sys::cuEventDestroy_v2(event));
@@ -49,14 +54,19 @@ impl Staging {
         }
     }
 
+    /// The slot that was written the longest ago.
+    fn next_slot(&self) -> (*mut u8, sys::CUevent) {
+        self.slot(self.written.replace(self.written.get() + 1))
+    }
+
     /// The memory and the event for piece number `piece` of a transfer.
     fn slot(&self, piece: usize) -> (*mut u8, sys::CUevent) {
-        let (memory, events) = self.0.expect("an open device has its ring");
+        let (memory, events) = self.ring.expect("an open device has its ring");
         (memory.wrapping_add(piece % SLOTS * SLOT_BYTES), events[piece % SLOTS])
     }
 }
 
-fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
+pub(crate) fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
     const SHARE: usize = 256 << 10;
     if from.len() <= SHARE {
         return to.copy_from_slice(from);
@@ -74,15 +84,26 @@ impl<T: Pod> Buffer<T> {
 
     pub(crate) fn write(&self, values: &[T]) -> Result<()> {
         assert_eq!(values.len(), self.len());
+        self.write_bytes(0, bytemuck::cast_slice(values), copy_in_parallel)
+    }
+
+    /// Overwrites the bytes from `start` on. `copy` fills a slot of the ring.
+    pub(crate) fn write_bytes(
+        &self,
+        start: usize,
+        bytes: &[u8],
+        copy: fn(&[u8], &mut [u8]),
+    ) -> Result<()> {
+        assert!(start + bytes.len() <= self.len() * size_of::<T>());
         self.stream.enter()?;
         let (device, stream) = (self.stream.device.borrow(), self.stream.handle);
-        for (piece, bytes) in bytemuck::cast_slice(values).chunks(SLOT_BYTES).enumerate() {
+        for (piece, bytes) in bytes.chunks(SLOT_BYTES).enumerate() {
             let ((slot, event), to) =
-                (device.staging.slot(piece), self.pointer + (piece * SLOT_BYTES) as u64);
+                (device.staging.next_slot(), self.pointer + (start + piece * SLOT_BYTES) as u64);
             // SAFETY: once its event has passed, the slot is ours; the piece fits it and the buffer.
             unsafe {
                 check(sys::cuEventSynchronize(event))?;
-                copy_in_parallel(bytes, std::slice::from_raw_parts_mut(slot, bytes.len()));
+                copy(bytes, std::slice::from_raw_parts_mut(slot, bytes.len()));
                 check(sys::cuMemcpyHtoDAsync_v2(to, slot.cast(), bytes.len(), stream))?;
                 check(sys::cuEventRecord(event, stream))?;
             }

@@ -52,6 +52,31 @@ impl<T: Scalar> Csr<T> {
         Ok(matrix)
     }
 
+    /// Copies another program's arrays, whose indices count from 0 and have any integer type.
+    pub fn from_slices<O, C>(
+        cols: usize,
+        offsets: &[O],
+        columns: &[C],
+        values: &[T],
+    ) -> Result<Self, StructureError>
+    where
+        O: Copy + Sync + TryInto<usize>,
+        C: Copy + Sync + TryInto<u32>,
+    {
+        fn converted<A: Copy + Sync, B: Send>(
+            from: &[A],
+            convert: impl Fn(A) -> B + Sync,
+        ) -> Vec<B> {
+            let mut to = crate::memory::with_capacity(from.len());
+            to.par_extend(from.par_iter().with_min_len(1 << 16).map(|&item| convert(item)));
+            to
+        }
+        // What does not fit becomes a value that the check refuses.
+        let offsets = converted(offsets, |offset| offset.try_into().unwrap_or(usize::MAX));
+        let columns = converted(columns, |column| column.try_into().unwrap_or(u32::MAX));
+        Self::new(cols, offsets, columns, converted(values, |value| value))
+    }
+
     /// Wraps arrays that are right by construction.
     ///
     /// # Safety
@@ -139,6 +164,17 @@ impl<T: Scalar> Csr<T> {
     #[inline(always)]
     pub fn values(&self) -> &[T] {
         &self.values
+    }
+
+    /// Whether both have the same shape and store the same places in the same order.
+    pub fn has_pattern_of(&self, other: &Self) -> bool {
+        fn same<I: Sync + Eq>(a: &[I], b: &[I]) -> bool {
+            a.len() == b.len()
+                && a.par_chunks(1 << 16).zip(b.par_chunks(1 << 16)).all(|(a, b)| a == b)
+        }
+        self.cols == other.cols
+            && same(&self.offsets, &other.offsets)
+            && same(&self.columns, &other.columns)
     }
 
     /// The values, to change in place.

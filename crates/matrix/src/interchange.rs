@@ -1,21 +1,19 @@
 //! Conversions to and from the `sprs` crate's matrices.
 
-use sprs::{CsMat, CsMatView};
+use sprs::{CsMat, CsMatViewI, SpIndex};
 
 use crate::{Csr, Scalar, StructureError};
 
-impl<T: Scalar + Default> TryFrom<CsMatView<'_, T>> for Csr<T> {
+impl<T: Scalar + Default, I: SpIndex + TryInto<u32>, O: SpIndex + TryInto<usize>>
+    TryFrom<CsMatViewI<'_, T, I, O>> for Csr<T>
+{
     type Error = StructureError;
 
-    fn try_from(matrix: CsMatView<'_, T>) -> Result<Self, StructureError> {
+    fn try_from(matrix: CsMatViewI<'_, T, I, O>) -> Result<Self, StructureError> {
         if matrix.is_csc() {
             return matrix.to_csr().view().try_into();
         }
-        let rows = matrix.outer_iterator().map(|row| {
-            let (columns, values) = row.into_raw_storage();
-            columns.iter().copied().zip(values.iter().copied())
-        });
-        Csr::from_rows(matrix.cols(), rows)
+        Csr::from_slices(matrix.cols(), &matrix.proper_indptr(), matrix.indices(), matrix.data())
     }
 }
 
@@ -43,5 +41,6 @@ mod tests {
         assert_eq!(theirs.get(0, 2), Some(&2.0));
         assert_eq!(Csr::try_from(theirs.view()).unwrap(), ours);
         assert_eq!(Csr::try_from(theirs.to_csc().view()).unwrap(), ours);
+        assert_eq!(Csr::try_from(theirs.slice_outer(2..3)).unwrap().values(), [3.0]);
     }
 }

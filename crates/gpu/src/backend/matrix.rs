@@ -11,7 +11,6 @@ use super::Cuda;
 use super::operator::Slices;
 use crate::launch::{Argument, BLOCK, Grid, fields, launch};
 use crate::memory::Buffer;
-use crate::stream::Stream;
 
 /// A setup matrix on the device. Matrices with one pattern share it.
 #[derive(Clone)]
@@ -73,12 +72,6 @@ impl<T> Matrix<T> {
 }
 
 impl<T: Scalar> Matrix<T> {
-    pub(super) fn from_host(stream: &Rc<Stream>, a: &Csr<T>) -> Result<Self> {
-        let (offsets, columns) =
-            (Buffer::from_host(stream, a.offsets())?, Buffer::from_host(stream, a.columns())?);
-        Ok(Self::new(a.cols(), offsets, columns, Buffer::from_host(stream, a.values())?))
-    }
-
     pub(super) fn to_host(&self) -> Result<Csr<T>> {
         Csr::new(
             self.cols,

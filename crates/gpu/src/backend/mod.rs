@@ -2,6 +2,7 @@
 
 mod algebra;
 mod coarsening;
+mod early;
 mod interpolation;
 mod kernels;
 mod matrix;
@@ -12,6 +13,7 @@ mod product;
 mod rowwise;
 mod triangle;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -33,6 +35,7 @@ pub struct Cuda {
     stream: Rc<Stream>,
     registers: Rc<Registers>,
     multiprocessors: usize,
+    early: Rc<RefCell<Vec<early::Early>>>,
 }
 
 impl Cuda {
@@ -40,7 +43,12 @@ impl Cuda {
     pub fn new(device: Device) -> Result<Self> {
         let multiprocessors = device.multiprocessors;
         let stream = Rc::new(Stream::new(device)?);
-        Ok(Self { registers: Rc::new(Registers::new(&stream)?), stream, multiprocessors })
+        Ok(Self {
+            registers: Rc::new(Registers::new(&stream)?),
+            stream,
+            multiprocessors,
+            early: Rc::default(),
+        })
     }
 
     /// Loads the kernels for complex systems all at once; otherwise each is loaded when needed.
@@ -105,7 +113,7 @@ impl Storage for Cuda {
     }
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
-        Matrix::from_host(&self.stream, a)
+        self.send_matrix(&mut self.early.take(), a)
     }
 
     fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {

@@ -34,7 +34,7 @@ impl Cuda {
         let mut order: Vec<u32> = (0..rows as u32).collect();
         order.sort_by_key(|&row| depths[row as usize]);
         Ok(Triangle {
-            strict: Matrix::from_host(&self.stream, strict)?,
+            strict: self.send_matrix(&mut Vec::new(), strict)?,
             inverse_diagonal: Buffer::from_host(&self.stream, inverse_diagonal)?,
             order: Buffer::from_host(&self.stream, &order)?,
             ready: self.buffer(rows + 1)?,
