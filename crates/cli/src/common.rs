@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use sparsum_io::{Loaded, ReadOptions};
+use sparsum_io::{Loaded, ReadOptions, Watcher};
 
 use crate::Failure;
 use crate::progress::{self, Progress};
@@ -45,9 +45,22 @@ impl Common {
 
     /// Reads a matrix with a progress bar, and prints the warnings.
     pub fn read(&self, path: &Path, strict: bool) -> Result<Loaded, Failure> {
-        let loaded = sparsum_io::read(path, &read_options(path, strict))?;
+        Ok(self.warned(sparsum_io::read(path, &read_options(path, strict))?))
+    }
+
+    /// The same, showing `watcher` the parts of the matrix as they arrive.
+    pub fn read_watched(
+        &self,
+        path: &Path,
+        strict: bool,
+        watcher: &mut Watcher<'_>,
+    ) -> Result<Loaded, Failure> {
+        Ok(self.warned(sparsum_io::read_watched(path, &read_options(path, strict), watcher)?))
+    }
+
+    fn warned(&self, loaded: Loaded) -> Loaded {
         loaded.warnings.iter().for_each(|warning| self.warn(warning));
-        Ok(loaded)
+        loaded
     }
 }
 

@@ -52,7 +52,7 @@ impl TextExport {
                 Content::InPlace(mapping, layout)
             }
             (input, _) => {
-                let loaded = read_input(input, &name, options)?;
+                let loaded = read_input(input, &name, options, None)?;
                 warnings = loaded.warnings;
                 Content::Loaded(loaded.matrix)
             }

@@ -30,9 +30,9 @@ mod source;
 mod text;
 mod view;
 
-pub use binary::write_binary;
+pub use binary::{Watcher, write_binary};
 pub use error::{Error, ErrorKind, Warning};
 pub use export::{TextExport, write_text};
 pub use matrix::{Loaded, Matrix, Shape};
 
-pub use read::{ReadOptions, read};
+pub use read::{ReadOptions, read, read_watched};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::binary::Watcher;
 use crate::compression::Compression;
 use crate::error::{Error, Result, Warning};
 use crate::source::{Input, Source};
@@ -50,7 +51,18 @@ impl ReadOptions {
 /// A regular file is mapped, so it must not change meanwhile: truncating it raises `SIGBUS`.
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Loaded> {
     let (input, name) = open(path)?;
-    read_input(input, &name, options)
+    read_input(input, &name, options, None)
+}
+
+/// The same. While a sparse matrix comes from a regular binary file, the calling thread offers its
+/// finished parts to `watcher`.
+pub fn read_watched(
+    path: &Path,
+    options: &ReadOptions,
+    watcher: &mut Watcher<'_>,
+) -> Result<Loaded> {
+    let (input, name) = open(path)?;
+    read_input(input, &name, options, Some(watcher))
 }
 
 /// The input, and its name in messages.
@@ -62,10 +74,19 @@ pub(crate) fn open(path: &Path) -> Result<(Input, String)> {
     }
 }
 
-pub(crate) fn read_input(input: Input, name: &str, options: &ReadOptions) -> Result<Loaded> {
+pub(crate) fn read_input(
+    input: Input,
+    name: &str,
+    options: &ReadOptions,
+    watcher: Option<&mut Watcher<'_>>,
+) -> Result<Loaded> {
     let input = input.making_room();
-    let mut loaded =
-        read_source(input.source(options), name, 0, options).map_err(|e| e.in_file(name))?;
+    let loaded =
+        input.source(options).peek().and_then(|(head, source)| match Format::detect(&head) {
+            Format::Binary => binary::read(source, options, watcher),
+            _ => read_source(source, name, 0, options),
+        });
+    let mut loaded = loaded.map_err(|e| e.in_file(name))?;
     options.judge(&mut loaded.warnings, name)?;
     Ok(loaded)
 }
@@ -86,7 +107,7 @@ pub(crate) fn read_source<'a>(
     };
     match Format::detect(&head) {
         Format::Tar => archive::read(source.into_reader(options), name, layers + 1, options),
-        Format::Binary => binary::read(source, options),
+        Format::Binary => binary::read(source, options, None),
         Format::Petsc => petsc::read(source, options),
         Format::Compressed(kind) => {
             let mut decoder = kind.decoder(source.into_reader(options))?;

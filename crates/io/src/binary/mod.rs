@@ -6,9 +6,11 @@
 mod in_place;
 mod layout;
 mod read;
+mod watch;
 mod write;
 
 pub(crate) use in_place::InPlace;
 pub(crate) use layout::is_binary;
 pub(crate) use read::read;
+pub use watch::Watcher;
 pub use write::write_binary;

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use sparsum_matrix::Complex64;
 
 use super::layout::{self, Survey, Values, WORD, cut_short};
+use super::watch::{Watcher, fill_watched};
 use crate::assemble::Rows;
 use crate::error::{Result, Warning};
 use crate::matrix::Value;
@@ -22,7 +23,11 @@ const BLOCK: usize = 1 << 15;
 /// The items in one thread's share: enough that threads rarely fault the same huge page.
 const SHARE: usize = 1 << 20;
 
-pub(crate) fn read(source: Source, options: &ReadOptions) -> Result<Loaded> {
+pub(crate) fn read(
+    source: Source,
+    options: &ReadOptions,
+    watcher: Option<&mut Watcher<'_>>,
+) -> Result<Loaded> {
     let (head, source) = source.peek()?;
     let (rows, second) = layout::header(&head)?;
     let mut words = Words { source, position: 0, options };
@@ -37,12 +42,17 @@ pub(crate) fn read(source: Source, options: &ReadOptions) -> Result<Loaded> {
         }
     } else {
         words.take::<u64>(1, "header")?;
-        read_sparse(&mut words, rows, &mut warnings)?
+        read_sparse(&mut words, rows, &mut warnings, watcher)?
     };
     Ok(Loaded::new(matrix, warnings))
 }
 
-fn read_sparse(words: &mut Words, rows: usize, warnings: &mut Vec<Warning>) -> Result<Matrix> {
+fn read_sparse(
+    words: &mut Words,
+    rows: usize,
+    warnings: &mut Vec<Warning>,
+    watcher: Option<&mut Watcher<'_>>,
+) -> Result<Matrix> {
     let offsets: Vec<usize> = words.take(rows + 1, "offsets")?;
     let check = |share: usize| {
         layout::check_offsets(
@@ -56,7 +66,25 @@ fn read_sparse(words: &mut Words, rows: usize, warnings: &mut Vec<Warning>) -> R
     let (columns, mut survey) = words.columns(&offsets)?;
     survey.disordered |=
         (0..columns.len()).step_by(BLOCK).any(|at| Survey::seam(&columns, at, &offsets));
-    let (doubles, values) = words.values(columns.len(), true)?;
+    // Rows that are out of order will still change.
+    let (doubles, values) = match (watcher.filter(|_| !survey.disordered), &words.source) {
+        (Some(watcher), &Source::Mapped(mapping)) => {
+            let (start, options) = (words.position, words.options);
+            let rest = &mapping.bytes()[start..];
+            let values = Values::explain(rest.len(), rest, columns.len(), true)?;
+            let mut doubles = memory::zeroed(columns.len() << usize::from(values.is_complex))?;
+            let fill =
+                |first, part: &mut [f64]| read_at(mapping, start + first * WORD, part, options);
+            fill_watched(
+                [cast_slice(&offsets), cast_slice(&columns)],
+                &mut doubles,
+                fill,
+                watcher,
+            )?;
+            (doubles, values)
+        }
+        _ => words.values(columns.len(), true)?,
+    };
     let cols = values.settle_cols(rows, survey.needed_cols, warnings)?;
 
     let finish = if values.is_complex { finish::<Complex64> } else { finish::<f64> };
