@@ -3,7 +3,7 @@
 
 Generates each workload, runs solve and then each peer that was named, round after
 round, and prints the best setup + solve of each with the ratios. Peers are given by
-path and never built. Needs numpy and scipy for the generator.
+path and never built. Needs numpy and scipy.
 """
 
 from __future__ import annotations
@@ -20,6 +20,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import scipy.sparse as sp
+
 TOLERANCE = 1e-8
 WORKLOADS = ["poisson", "tetra", "reservoir", "pressure", "convection", "elasticity"]
 # The fastest of a few settings for each workload.
@@ -30,6 +33,15 @@ AMGCL_SETTINGS = {
     "pressure": ["-p", "solver.type=cg"],
     "convection": ["-p", "precond.coarsening.type=ruge_stuben"],
     "elasticity": ["-b", "3", "-p", "solver.type=cg", "solver.maxiter=500"],
+    "stokes": [
+        "-p",
+        "solver.type=bicgstab",
+        "precond.type=2",
+        "precond.simplec_dia=false",
+        "precond.usolver.solver.type=preonly",
+        "precond.psolver.solver.type=preonly",
+        "precond.psolver.precond.class=relaxation",
+    ],
 }
 
 
@@ -48,7 +60,7 @@ class Timing:
 
     def __str__(self) -> str:
         if math.isinf(self.seconds):
-            return "fails"
+            return "fails" if self.iterations else "-"
         return f"{self.setup:.3g} + {self.solve:.3g} ({self.iterations})"
 
 
@@ -98,16 +110,33 @@ def ours(args: argparse.Namespace) -> Runner:
     return runner
 
 
+def with_stored_diagonal(stem: Path) -> tuple[Path, int]:
+    """A copy that stores its zero diagonal, as AMGCL needs, and the first such row."""
+    with open(f"{stem}_A.bin", "rb") as source:
+        rows = np.fromfile(source, "i8", 1)
+        offsets = np.fromfile(source, "i8", rows[0] + 1)
+        columns = np.fromfile(source, "i8", offsets[-1])
+        values = np.fromfile(source, "f8", offsets[-1])
+    a = sp.csr_matrix((values, columns, offsets))
+    diagonal = a.diagonal()
+    a = a + sp.diags(np.where(diagonal == 0, np.inf, 0))
+    a.data[np.isinf(a.data)] = 0
+    path = Path(f"{stem}_stored.bin")
+    with path.open("wb") as copy:
+        for array in (rows, a.indptr.astype("i8"), a.indices.astype("i8"), a.data):
+            array.tofile(copy)
+    return path, int(np.argmax(diagonal == 0))
+
+
 def amgcl(args: argparse.Namespace) -> Runner:
     def runner(stem: Path) -> Timing:
-        command: list[object] = [
-            args.amgcl,
-            "-B",
-            "-A",
-            f"{stem}_A.bin",
-            "-f",
-            f"{stem}_b.bin",
-        ]
+        command: list[object] = [args.amgcl, "-A", f"{stem}_A.bin"]
+        if stem.name == "stokes":
+            if not args.amgcl_schur:
+                return FAILED
+            matrix, first_pressure = with_stored_diagonal(stem)
+            command = [args.amgcl_schur, "-A", matrix, "-m", f">{first_pressure}"]
+        command += ["-B", "-f", f"{stem}_b.bin"]
         output, megabytes = run(
             [*command, *AMGCL_SETTINGS.get(stem.name, [])], args.threads
         )
@@ -125,6 +154,8 @@ def amgcl(args: argparse.Namespace) -> Runner:
 
 def petsc(args: argparse.Namespace, method: str) -> Runner:
     def runner(stem: Path) -> Timing:
+        if stem.name == "stokes":
+            return FAILED
         launch: list[object] = [
             args.petsc_python.parent / "mpiexec",
             "-n",
@@ -141,13 +172,20 @@ def petsc(args: argparse.Namespace, method: str) -> Runner:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("solve", type=os.path.abspath)
-    parser.add_argument("names", nargs="*", metavar="NAME[:N]", default=WORKLOADS)
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME[:N]", default=[*WORKLOADS, "stokes"]
+    )
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--amgcl", type=os.path.abspath, help="AMGCL's example program `solver`"
+    )
+    parser.add_argument(
+        "--amgcl-schur",
+        type=os.path.abspath,
+        help="its `schur_pressure_correction`, for stokes",
     )
     parser.add_argument(
         "--petsc-python",
@@ -225,9 +263,14 @@ def main() -> int:
                 *(f"{size:.0f}" for size in memory),
             ]
             print(f"| {' | '.join(cells)} |".replace("nan", "-"), flush=True)
-    if solved and len(runners) > 1:
+    usual = [
+        ratio
+        for spec, ratio in zip(args.names, ratios)
+        if spec.partition(":")[0] in WORKLOADS
+    ]
+    if solved and usual and len(runners) > 1:
         print(
-            f"geometric mean of the ratios: {math.prod(ratios) ** (1 / len(ratios)):.2f}"
+            f"geometric mean, stokes aside: {math.prod(usual) ** (1 / len(usual)):.2f}"
         )
     return 0 if solved else 1
 
