@@ -3,7 +3,7 @@
 //! ```
 //! use sparsum::{Csr, Solver, Status};
 //!
-//! let a = Csr::from_rows(2, [[(0, 2.0), (1, -1.0)], [(0, -1.0), (1, 2.0)]])?;
+//! let a = Csr::from_slices(2, &[0, 2, 4], &[0, 1, 0, 1], &[2.0, -1.0, -1.0, 2.0])?;
 //! let (x, report) = Solver::new(a)?.solve(&[1.0, 1.0])?;
 //! assert_eq!(report.status, Status::Converged);
 //! assert!((x[0] - 1.0).abs() < 1e-12);
@@ -17,6 +17,6 @@ pub use sparsum_gpu::{Cuda, Device};
 pub use sparsum_io::{Error as ReadError, Loaded, Matrix, ReadOptions, read};
 pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};
 pub use sparsum_solve::{
-    Attempt, Error, Event, Family, Field, Level, Options, Parameters, Report, Seconds, Status,
-    rigid_body_modes,
+    Attempt, Error, Event, Family, Field, Level, Observer, Options, Parameters, Report, Seconds,
+    Status, rigid_body_modes,
 };

@@ -1,10 +1,11 @@
 //! A solver on a backend that is chosen at run time.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use sparsum_solve::{Cpu, Result};
 
-use crate::{Csr, Cuda, Event, Field, Options, Report};
+use crate::{Csr, Cuda, Field, Observer, Options, Report};
 
 /// Where a solver runs.
 #[derive(Clone, Default)]
@@ -55,17 +56,31 @@ impl<T: Field> Solver<T> {
         }
     }
 
-    /// Solves `A x = b`. A missed tolerance is no error: see [`Report::status`].
-    pub fn solve(&mut self, b: &[T]) -> Result<(Vec<T>, Report)> {
-        self.solve_from(b, None, &mut |_| {})
+    /// Takes a matrix that stores the same entries, with other values. After an error, the old
+    /// matrix remains.
+    ///
+    /// With [`Options::expects_updates`], the next solve keeps the method and the interpolations of
+    /// its multigrid, and computes only the rest anew. When those no longer serve, it starts afresh
+    /// by itself.
+    pub fn update(&mut self, a: impl Into<Arc<Csr<T>>>) -> Result<()> {
+        match &mut self.0 {
+            Engine::Cpu(solver) => solver.update(a.into()),
+            Engine::Cuda(solver) => solver.update(a.into()),
+        }
     }
 
-    /// The same from an optional guess, telling `observer` how it goes.
+    /// Solves `A x = b`. A missed tolerance is no error: see [`Report::status`].
+    pub fn solve(&mut self, b: &[T]) -> Result<(Vec<T>, Report)> {
+        self.solve_from(b, None, &mut |_| ControlFlow::Continue(()))
+    }
+
+    /// The same from an optional guess, telling `observer` how it goes. If that cancels the solve,
+    /// the result is the best iterate so far.
     pub fn solve_from(
         &mut self,
         b: &[T],
         guess: Option<&[T]>,
-        observer: &mut dyn FnMut(Event<'_>),
+        observer: &mut Observer<'_>,
     ) -> Result<(Vec<T>, Report)> {
         let mut x = guess.map_or_else(|| sparsum_matrix::memory::zeroed(b.len()), <[T]>::to_vec);
         let report = match &mut self.0 {

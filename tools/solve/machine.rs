@@ -1,5 +1,6 @@
-//! Chooses the backend, and opens a GPU while the matrix is being read.
+//! Chooses the backend. While the matrix is being read, it opens a GPU and sends it what has arrived.
 
+use std::ops::Range;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
@@ -17,6 +18,8 @@ const THREAD_SCALING: f64 = 0.65;
 pub struct Machine<'a> {
     args: &'a Args,
     opening: Option<JoinHandle<(Result<Device, Error>, f64)>>,
+    /// The backend once the opening has ended, and the seconds that it took.
+    opened: Option<(Result<Cuda, Error>, f64)>,
 }
 
 fn gpu_pays(entries: usize) -> bool {
@@ -31,7 +34,7 @@ impl<'a> Machine<'a> {
             Source::Poisson(size) => size.saturating_pow(3).saturating_mul(7),
             Source::File(path) => path.metadata().map_or(0, |file| file.len() as usize / 16),
         };
-        let mut machine = Self { args, opening: None };
+        let mut machine = Self { args, opening: None, opened: None };
         machine.open_if_wanted(likely_entries);
         machine
     }
@@ -41,7 +44,7 @@ impl<'a> Machine<'a> {
             BackendChoice::Auto => gpu_pays(entries),
             choice => choice == BackendChoice::Cuda,
         };
-        if wanted && self.opening.is_none() {
+        if wanted && self.opening.is_none() && self.opened.is_none() {
             let ordinal = self.args.device.unwrap_or(0);
             self.opening = Some(thread::spawn(move || {
                 let start = Instant::now();
@@ -49,6 +52,24 @@ impl<'a> Machine<'a> {
             }));
         }
         wanted
+    }
+
+    fn finish_opening(&mut self) {
+        if let Some(opening) = self.opening.take() {
+            let ((device, seconds), start) =
+                (opening.join().expect("opening a device does not panic"), Instant::now());
+            self.opened =
+                Some((device.and_then(Cuda::new), seconds + start.elapsed().as_secs_f64()));
+        }
+    }
+
+    /// Sends a part of the matrix ahead, if a GPU is ready for it. A failure is left for the
+    /// solver to meet again and to report.
+    pub fn offer(&mut self, array: Range<usize>, part: &[u8]) -> bool {
+        if self.opening.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.finish_opening();
+        }
+        matches!(&self.opened, Some((Ok(cuda), _)) if cuda.send_early(array, part).is_ok())
     }
 
     /// The backend for a matrix, and the seconds that it took to get ready.
@@ -59,12 +80,13 @@ impl<'a> Machine<'a> {
                 .common
                 .warn("solving on the CPU, as the system is too small to repay a GPU's start-up");
         }
-        let Some(opening) = self.opening.take().filter(|_| wanted) else {
+        if !wanted {
             return Ok((Backend::Cpu, 0.0));
-        };
-        let (device, seconds) = opening.join().expect("opening a device does not panic");
-        let start = Instant::now();
-        let cuda = device.and_then(Cuda::new).and_then(|cuda| match is_complex {
+        }
+        self.finish_opening();
+        let ((cuda, seconds), start) =
+            (self.opened.take().expect("it was just opened"), Instant::now());
+        let cuda = cuda.and_then(|cuda| match is_complex {
             true => cuda.load_complex_kernels().map(|()| cuda),
             false => Ok(cuda),
         });

@@ -8,6 +8,7 @@ mod system;
 mod vectors;
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -42,8 +43,8 @@ fn main() -> ExitCode {
         args.common.start()?;
         let output =
             args.output.as_deref().map(|path| open_output(path, &args, &request)).transpose()?;
-        let machine = Machine::start(&args, &request.matrix);
-        let files = Files::read(&args, &request)?;
+        let mut machine = Machine::start(&args, &request.matrix);
+        let files = Files::read(&args, &request, &mut |array, part| machine.offer(array, part))?;
         if dense::is_wanted(&args, &request, &files)? {
             return dense::run(&args, &request, files, machine, output, start);
         }
@@ -184,6 +185,7 @@ fn solve_columns<T: Stored>(
         if speaks && args.verbose {
             let _ = io::stderr().write_all(report::describe(event).as_bytes());
         }
+        ControlFlow::Continue(())
     };
     let solve = |(column, b): (usize, &Vec<T>)| {
         let guess = system.guesses.as_ref().map(|guesses| guesses[column].as_slice());

@@ -65,7 +65,11 @@ fn name_of(path: &Path) -> String {
 }
 
 impl Files {
-    pub fn read(args: &Args, request: &Request) -> Result<Self, Failure> {
+    pub fn read(
+        args: &Args,
+        request: &Request,
+        watcher: &mut sparsum_io::Watcher<'_>,
+    ) -> Result<Self, Failure> {
         let (matrix, attached) = match &request.matrix {
             Source::Poisson(size) => {
                 let stretch = args.anisotropy.unwrap_or(1.0);
@@ -74,7 +78,7 @@ impl Files {
                 (Named(format!("poisson:{size}"), Matrix::Sparse(a)), None)
             }
             Source::File(path) => {
-                let loaded = args.common.read(path, args.strict)?;
+                let loaded = args.common.read_watched(path, args.strict, watcher)?;
                 (
                     Named(name_of(path), loaded.matrix),
                     loaded.rhs.map(|rhs| Named(name_of(path), rhs)),

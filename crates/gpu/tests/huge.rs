@@ -35,7 +35,8 @@ fn multigrid_solves_beyond_two_billion_entries() {
     let cuda = Device::open(0).and_then(Cuda::new).unwrap();
     let mut x = vec![0.0; ROWS];
     let mut solver = Solver::new(cuda, a.clone(), Options::default()).unwrap();
-    let report = solver.solve(&b, &mut x, false, &mut |_| {}).unwrap();
+    let report =
+        solver.solve(&b, &mut x, false, &mut |_| std::ops::ControlFlow::Continue(())).unwrap();
     assert!(report.status == Status::Converged && report.levels.len() > 1, "{report:?}");
     assert!((0..ROWS).all(|row| (x[row] - exact(row)).abs() < 1e-4));
 }

@@ -1,15 +1,16 @@
 //! What every preconditioner offers, and the choice of one at run time.
 
 use std::fmt;
+use std::rc::Rc;
 
-use sparsum_matrix::{Complex64, Dense, Scalar};
+use sparsum_matrix::{Complex64, Scalar};
 
 use crate::Result;
-use crate::amg::{self, AmgParams};
+use crate::amg::{self, AmgParams, Skeletons};
 use crate::composite::{self, CprParams, InnerParams, SchurParams};
 use crate::params::{Keys, choice};
 use crate::relax::{self, RelaxParams};
-use crate::seam::Backend;
+use crate::seam::{Backend, Storage};
 
 /// The type of a system's values: `f64` or [`Complex64`].
 pub trait Field: sparsum_direct::Field {
@@ -45,11 +46,23 @@ pub trait Preconditioner<B: Backend, T: Scalar> {
         true
     }
 
+    /// Itself and its matrix in single precision, if it keeps them so.
+    fn in_single(&mut self) -> Option<Single<'_, B>> {
+        None
+    }
+
     /// Adds what a report should say about this preconditioner.
     fn describe(&self, _: &mut Description) {}
 }
 
 pub type Boxed<B, T> = Box<dyn Preconditioner<B, T>>;
+
+/// A matrix times `factor`, and a preconditioner of that.
+pub struct Single<'a, B: Backend> {
+    pub a: Rc<B::Operator<f32>>,
+    pub factor: f64,
+    pub preconditioner: &'a mut dyn Preconditioner<B, f32>,
+}
 
 /// What a setup has built.
 #[derive(Debug, Clone, Default)]
@@ -78,25 +91,36 @@ pub enum Symmetry {
 }
 
 /// What a setup may know about its matrix.
-#[derive(Clone, Copy)]
-pub struct Context<'a, T> {
+pub struct Context<'a, B: Backend, T: Scalar> {
     pub symmetry: Symmetry,
-    /// Vectors that the matrix nearly annihilates.
-    pub candidates: Option<&'a Dense<T>>,
+    pub candidates: Option<Candidates<'a, B, T>>,
     /// The smallest and the largest of the rows' largest entries.
     pub scales: [f64; 2],
+    /// Where hierarchies find their old coarsenings and leave them, if the values may change.
+    pub skeletons: Option<&'a Skeletons<B, T>>,
 }
 
-impl<'a, T: Scalar> Context<'a, T> {
-    /// What is known of a matrix that a setup has made.
-    pub fn of<B: Backend>(
+/// Vectors that a matrix nearly annihilates, stored row by row, and their number.
+pub type Candidates<'a, B, T> = (&'a <B as Storage>::Vector<T>, usize);
+
+impl<B: Backend, T: Scalar> Clone for Context<'_, B, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B: Backend, T: Scalar> Copy for Context<'_, B, T> {}
+
+impl<'a, B: Backend, T: Scalar> Context<'a, B, T> {
+    /// The same for a matrix that a setup has made.
+    pub fn of_part(
+        self,
         backend: &B,
         a: &B::Matrix<T>,
-        symmetry: Symmetry,
-        candidates: Option<&'a Dense<T>>,
+        candidates: Option<Candidates<'a, B, T>>,
     ) -> Result<Self> {
         let survey = backend.survey(a)?;
-        Ok(Self { symmetry, candidates, scales: [survey.smallest_scale, survey.largest_scale] })
+        Ok(Self { candidates, scales: [survey.smallest_scale, survey.largest_scale], ..self })
     }
 }
 
@@ -228,7 +252,7 @@ impl PrecondParams {
         &self,
         backend: &B,
         a: &B::Matrix<T>,
-        context: Context<'_, T>,
+        context: Context<'_, B, T>,
     ) -> Result<Boxed<B, T>> {
         match (&self.parts, self.class) {
             (Parts::Nested(inner), _) => composite::nested(backend, a, inner, context),
@@ -237,8 +261,7 @@ impl PrecondParams {
             (_, Class::Amg) if self.amg.pre_cycles == 0 => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Amg) if self.amg.shift > 0.0 => {
                 let damped = composite::damp::<B, T>(backend, a, self.amg.shift)?;
-                let hierarchy = amg::build(backend, &damped, &self.amg, &self.relax, context)?;
-                Ok(Box::new(composite::Shifted(hierarchy)))
+                amg::build(backend, &damped, &self.amg, &self.relax, context)
             }
             (_, Class::Amg) => amg::build(backend, a, &self.amg, &self.relax, context),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, context.symmetry),

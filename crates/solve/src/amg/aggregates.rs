@@ -1,11 +1,12 @@
 //! Plain aggregation (Braess, 1995): an interpolation that is constant on each group of strongly
 //! coupled rows, or spans the near-null-space vectors there. The smoothed kinds start from it.
 
-use sparsum_matrix::{Dense, Scalar};
+use sparsum_matrix::Scalar;
 
 use super::{CoarseningKind, CoarseningParams};
 use crate::Result;
 use crate::driver::check_blocks;
+use crate::precond::Candidates;
 use crate::seam::{Backend, Strength};
 
 /// What aggregation carries from one level to the next.
@@ -33,12 +34,15 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
         backend: &B,
         params: &CoarseningParams,
         rows: usize,
-        candidates: Option<&Dense<T>>,
+        candidates: Option<Candidates<'_, B, T>>,
     ) -> Result<Self> {
         let block = params.block;
         check_blocks(rows, block)?;
-        let candidates = candidates
-            .map(|given| backend.vector(given.values()).map(|stored| (stored, given.cols())));
+        let candidates = candidates.map(|(given, width)| -> Result<_> {
+            let mut own = backend.zeros(rows * width)?;
+            backend.copy::<T>(given, &mut own);
+            Ok((own, width))
+        });
         let strength = params
             .aggr_eps_strong
             .map_or(Strength::Relative(params.eps_strong), Strength::Diagonal);

@@ -1,10 +1,13 @@
 //! The way from one level to the next, by whichever coarsening the parameters name.
 
-use sparsum_matrix::{Dense, Scalar};
+use std::rc::Rc;
+
+use sparsum_matrix::Scalar;
 
 use super::aggregates::Aggregator;
 use super::{CoarseningKind, CoarseningParams, classical, emin, ruge_stuben, smoothed};
 use crate::Result;
+use crate::precond::Candidates;
 use crate::relax::Target;
 use crate::seam::{Backend, Truncation};
 
@@ -15,7 +18,7 @@ pub struct Step<B: Backend, T: Scalar> {
     /// A factor on the coarse correction.
     pub gain: f64,
     /// The rows that the next level keeps, under PMIS.
-    pub coarse_points: Option<B::Labels>,
+    pub coarse_points: Option<Rc<B::Labels>>,
 }
 
 /// A coarsening, with what it carries from level to level.
@@ -29,7 +32,7 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
         backend: &B,
         params: &'a CoarseningParams,
         rows: usize,
-        candidates: Option<&Dense<T>>,
+        candidates: Option<Candidates<'_, B, T>>,
     ) -> Result<Self> {
         let aggregator =
             params.kind.aggregates().then(|| Aggregator::new(backend, params, rows, candidates));
@@ -70,8 +73,8 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
             }
             (None, CoarseningKind::RugeStuben) => ruge_stuben::coarsen::<B, T>(backend, a, params)?,
             (None, _) => {
-                let p;
-                (p, coarse_points) = classical::coarsen::<B, T>(backend, a, params)?.unzip();
+                let (p, points) = classical::coarsen::<B, T>(backend, a, params)?.unzip();
+                coarse_points = points.map(Rc::new);
                 p
             }
         };

@@ -1,9 +1,12 @@
 //! V- and W-cycles over a hierarchy, in the hierarchy's own precision.
 
+use std::any::Any;
+use std::rc::Rc;
+
 use sparsum_matrix::Scalar;
 
 use crate::Result;
-use crate::precond::{Boxed, Description, Level, Preconditioner};
+use crate::precond::{Boxed, Description, Level, Preconditioner, Single};
 use crate::relax::{Iterate, Smoother, Sweep};
 use crate::seam::{Backend, Finish, Storage};
 
@@ -31,15 +34,15 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
 type Last<B, U> = (Boxed<B, U>, <B as Storage>::Vector<U>);
 
 pub struct Stage<B: Backend, U: Scalar> {
-    pub a: B::Operator<U>,
+    pub a: Rc<B::Operator<U>>,
     pub smoother: Box<dyn Smoother<B, U>>,
     pub iterate: Iterate<B::Vector<U>>,
     pub transfer: Option<Transfer<B, U>>,
 }
 
 pub struct Transfer<B: Backend, U: Scalar> {
-    pub restriction: B::Operator<U>,
-    pub interpolation: B::Operator<U>,
+    /// The restriction and the interpolation.
+    pub operators: Rc<[B::Operator<U>; 2]>,
     pub coarse_b: B::Vector<U>,
 }
 
@@ -77,7 +80,8 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
                     if visit + sweep == 0 { Sweep::FromZero } else { Sweep::Before },
                 );
             }
-            if let Some(Transfer { restriction, interpolation, coarse_b }) = transfer {
+            if let Some(Transfer { operators, coarse_b }) = transfer {
+                let [restriction, interpolation] = &**operators;
                 backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Finish::Residual(b));
                 backend.apply::<U>(restriction, &iterate.spare, coarse_b, Finish::Set);
                 let correction = self.solve(coarser, coarse_b, 1)?;
@@ -94,15 +98,23 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
 impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         let backend = &self.backend;
-        backend.convert::<T, U>(1.0, b, &mut self.b);
+        // In its own precision it serves its own matrix, which has the factor too.
+        let (b, factor) = match (b as &dyn Any).downcast_ref() {
+            Some(b) => (b, 1.0),
+            None => {
+                backend.convert::<T, U>(1.0, b, &mut self.b);
+                (&self.b, self.factor)
+            }
+        };
         let mut cycle =
             Cycle { backend, last: &mut self.last, sweeps: self.sweeps, visits: self.visits };
-        backend.convert::<U, T>(
-            self.factor,
-            cycle.solve(&mut self.stages, &self.b, self.cycles)?,
-            x,
-        );
+        backend.convert::<U, T>(factor, cycle.solve(&mut self.stages, b, self.cycles)?, x);
         Ok(())
+    }
+
+    fn in_single(&mut self) -> Option<Single<'_, B>> {
+        let own: &mut Hierarchy<B, f32> = (self as &mut dyn Any).downcast_mut()?;
+        Some(Single { a: own.stages.first()?.a.clone(), factor: own.factor, preconditioner: own })
     }
 
     fn is_replayable(&self) -> bool {

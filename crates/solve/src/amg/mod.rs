@@ -9,6 +9,7 @@ mod emin;
 mod params;
 mod ruge_stuben;
 mod setup;
+mod skeleton;
 mod smoothed;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use std::fmt;
 #[cfg(any(test, feature = "conformance"))]
 pub use coarsener::Coarsener;
 pub use params::{CoarseningKind, CoarseningParams};
+pub use skeleton::Skeletons;
 
 use crate::Result;
 use crate::params::{Keys, choice};
@@ -89,7 +91,7 @@ impl AmgParams {
         );
         let help = "cycles in one application; 0 leaves the system unpreconditioned";
         keys.within("pre_cycles", &mut self.pre_cycles, 0..=1000, help);
-        keys.inert("allow_rebuild", "the command never changes the values of its matrix");
+        keys.inert("allow_rebuild", "the command never changes the values of its matrix, and the library has Options::expects_updates");
         keys.within(
             "shift",
             &mut self.shift,
@@ -102,6 +104,7 @@ impl AmgParams {
     pub fn is_symmetric(&self) -> bool {
         self.npre == self.npost
             && self.shift == 0.0
+            && self.coarsening.eps_coarse == 0.0
             && self.coarsening.restriction_weights().is_none()
     }
 }
@@ -124,7 +127,7 @@ pub fn build<B: Backend, T: Field>(
     a: &B::Matrix<T>,
     params: &AmgParams,
     relax: &RelaxParams,
-    context: Context<'_, T>,
+    context: Context<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let [smallest, largest] = context.scales;
     if params.precision == Precision::Single && largest <= SINGLE_RANGE * smallest {

@@ -36,6 +36,8 @@ pub struct CoarseningParams {
     pub truncation: Truncation,
     /// The most weights of an interpolation row that the restriction takes over; zero for all.
     pub r_max: usize,
+    /// The share of its row's largest coupling below which an entry of a coarse matrix is dropped.
+    pub eps_coarse: f64,
 }
 
 impl CoarseningParams {
@@ -56,6 +58,7 @@ impl CoarseningParams {
             over_interp: 1.5,
             truncation,
             r_max: 0,
+            eps_coarse: 0.0,
         }
     }
 
@@ -90,6 +93,8 @@ impl CoarseningParams {
         keys.when(self.kind == Pmis, |keys| {
             let help = "pmis: the most weights of an interpolation row that the restriction takes over; 0 for all, which keeps symmetry";
             keys.any("r_max", &mut self.r_max, help);
+let help = "pmis: drop the entries of a coarse matrix below this share of their row's largest coupling, keeping its sum; times 0.7 on each level; 0 keeps symmetry";
+keys.within("eps_coarse", &mut self.eps_coarse, 0.0..=1.0, help);
         });
         let is_scalar = self.block == 1 && !self.has_candidates;
         keys.when(!aggregates || (self.kind == SmoothedAggregation && is_scalar), |keys| {

@@ -1,11 +1,13 @@
 //! The level loop: coarsen, form the Galerkin product, freeze, until the matrix is small.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use sparsum_matrix::Scalar;
 
 use super::coarsener::{Coarsener, Step};
 use super::cycle::{Hierarchy, Stage, Transfer};
+use super::skeleton::{Joint, Skeleton};
 use super::{AmgParams, coarsest};
 use crate::Result;
 use crate::precond::{Context, Field, Level};
@@ -16,6 +18,7 @@ use crate::seam::{Backend, Shape};
 const SLOWEST_COARSENING: f64 = 0.9;
 /// Nor are levels whose entries add up to more than this many times the matrix's.
 const MOST_COMPLEXITY: usize = 8;
+const THINNING_DECAY: f64 = 0.7;
 
 /// Builds the hierarchy of `factor * a` in the type `U`. The setup itself computes in `T`.
 pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
@@ -23,11 +26,13 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
     a: &B::Matrix<T>,
     factor: f64,
     (params, relax): (&AmgParams, &RelaxParams),
-    context: Context<'_, T>,
+    context: Context<'_, B, T>,
 ) -> Result<Hierarchy<B, U>> {
     let symmetry = context.symmetry;
     let mut coarsener = Coarsener::new(backend, &params.coarsening, a.rows(), context.candidates)?;
-    let mut budget = MOST_COMPLEXITY * a.entries();
+    let mut old = context.skeletons.and_then(|skeletons| skeletons.take(a.rows()));
+    let mut kept = context.skeletons.map(|_| Skeleton::new());
+    let (mut budget, mut block) = (MOST_COMPLEXITY * a.entries(), coarsener.block());
     let mut a = a.clone();
     let (mut stages, mut levels) = (Vec::new(), Vec::new());
     let last = loop {
@@ -37,7 +42,6 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         if small && params.direct_coarse {
             break Some(coarsest::build::<B, T, U>(backend, &a, factor, symmetry)?);
         }
-        let block = coarsener.block();
         // Frozen as late as possible, into the memory that the coarsening has given back.
         let (frozen, is_finest) = (OnceCell::new(), stages.is_empty());
         let target = Target {
@@ -50,26 +54,32 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
             is_finest,
             coarse_points: None,
         };
-        let is_last = small || levels.len() >= params.max_levels || budget == 0;
-        let mut step = if is_last { None } else { coarsener.coarsen(&target)? };
-        let coarse_points = step.as_mut().and_then(|step| step.coarse_points.take());
-        let step =
-            step.filter(|step| (step.p.cols() as f64) < SLOWEST_COARSENING * a.rows() as f64);
-        let (transfer, coarse) = step.map(|step| descend(&target, step)).transpose()?.unzip();
-        let smoother = relax.build(&Target { coarse_points: coarse_points.as_ref(), ..target })?;
+        let joint = match &mut old {
+            Some(skeleton) => skeleton.pop_front(),
+            None if small || levels.len() >= params.max_levels || budget == 0 => None,
+            None => coarsener
+                .coarsen(&target)?
+                .filter(|step| (step.p.cols() as f64) < SLOWEST_COARSENING * a.rows() as f64)
+                .map(|step| Joint { step, block: coarsener.block(), products: None, frozen: None }),
+        };
+        block = joint.as_ref().map_or(block, |joint| joint.block);
+        let coarse_points = joint.as_ref().and_then(|joint| joint.step.coarse_points.clone());
+        // Errors of thinning add up from level to level, and the small levels are cheap anyway.
+        let share = params.coarsening.eps_coarse * THINNING_DECAY.powi(stages.len() as i32);
+        let next = joint.map(|joint| descend(&target, joint, share, kept.as_mut()));
+        let (transfer, coarse) = next.transpose()?.unzip();
+        let smoother =
+            relax.build(&Target { coarse_points: coarse_points.as_deref(), ..target })?;
         target.operator()?;
         let iterate = Iterate { x: backend.zeros(a.rows())?, spare: backend.zeros(a.rows())? };
-        stages.push(Stage {
-            a: frozen.into_inner().expect("frozen above"),
-            smoother,
-            iterate,
-            transfer,
-        });
+        let operator = Rc::new(frozen.into_inner().expect("frozen above"));
+        stages.push(Stage { a: operator, smoother, iterate, transfer });
         match coarse {
             Some(coarse) => a = coarse,
             None => break None,
         }
     };
+    context.skeletons.into_iter().zip(kept).for_each(|(skeletons, kept)| skeletons.keep(kept));
     Ok(Hierarchy {
         backend: backend.clone(),
         b: backend.zeros(levels[0].rows)?,
@@ -84,20 +94,32 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
     })
 }
 
-/// The frozen transfers of a step, and the Galerkin matrix of the next level.
+/// The frozen transfers of a joint, and the Galerkin matrix of the next level.
 fn descend<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
-    Step { p, r, gain, .. }: Step<B, T>,
+    mut joint: Joint<B, T>,
+    share: f64,
+    kept: Option<&mut Skeleton<B, T>>,
 ) -> Result<(Transfer<B, U>, B::Matrix<T>)> {
-    let backend = target.backend;
-    let coarse = backend.galerkin(&r, target.a, &p)?;
+    let (backend, Step { p, r, gain, .. }) = (target.backend, &joint.step);
+    let a = target.a;
+    let coarse = match (kept.is_some(), share > 0.0) {
+        (false, false) => backend.galerkin(r, a, p)?,
+        (true, false) => backend.repeated_galerkin(&mut joint.products, r, a, p)?,
+        // Thinning changes the pattern with the values, so nothing is worth remembering.
+        (_, true) => backend.thinned_galerkin(r, a, p, share)?,
+    };
+    let (p, r, gain) = (p.clone(), r.clone(), *gain);
+    let known = joint.frozen.take().and_then(|frozen| frozen.downcast().ok());
+    // Unless the joint is kept, the restriction is freed before the interpolation is frozen.
+    let kept = kept.zip(Some(joint));
     let freeze = |matrix: B::Matrix<T>, factor| backend.freeze::<T, U>(&matrix, factor);
-    Ok((
-        Transfer {
-            restriction: freeze(r, 1.0)?,
-            interpolation: freeze(p, gain)?,
-            coarse_b: backend.zeros(coarse.rows())?,
-        },
-        coarse,
-    ))
+    let operators = match known {
+        Some(operators) => operators,
+        None => Rc::new([freeze(r, 1.0)?, freeze(p, gain)?]),
+    };
+    if let Some((skeleton, joint)) = kept {
+        skeleton.push_back(Joint { frozen: Some(operators.clone()), ..joint });
+    }
+    Ok((Transfer { operators, coarse_b: backend.zeros(coarse.rows())? }, coarse))
 }

@@ -70,8 +70,8 @@ impl Ladder {
         let Plan { tolerance, absolute, seeks_null_vector, max_iterations: limit, .. } = first;
         let (iterative, direct) = match family {
             _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
-            Family::Iterative => (recipes::iterative(analysis), None),
-            _ => (recipes::iterative(analysis), Some(recipes::direct())),
+            Family::Iterative => (recipes::iterative(analysis, on_host), None),
+            _ => (recipes::iterative(analysis, on_host), Some(recipes::direct())),
         };
         Ok(Self {
             has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,

@@ -117,7 +117,8 @@ impl Filler<'_> {
     /// Multigrid for a pressure equation, whatever the flow in the whole system.
     fn unsymmetric_pressure(self) -> PrecondParams {
         let mut precond = classical_multigrid(self.analysis);
-        (precond.amg.coarsening.r_max, precond.relax.kind) = (0, RelaxKind::Chebyshev);
+        precond.amg.coarsening = CoarseningParams::of(CoarseningKind::Pmis);
+        precond.relax.kind = RelaxKind::Chebyshev;
         precond
     }
 
@@ -171,7 +172,7 @@ impl Filler<'_> {
         let (analysis, keys) = (self.analysis, given.under("coarsening."));
         let needs_symmetry = self.kind.is_some_and(KrylovKind::needs_symmetry);
         let choices: [(_, &[_]); 3] = [
-            (Pmis, &["r_max"]),
+            (Pmis, &["r_max", "eps_coarse"]),
             (Aggregation, &["over_interp"]),
             (SmoothedAggregation, &["aggr", "relax", "estimate_spectral_radius", "nullspace"]),
         ];
@@ -211,7 +212,7 @@ impl Filler<'_> {
             }
         }
         if needs_symmetry {
-            coarsening.r_max = 0;
+            (coarsening.r_max, coarsening.eps_coarse) = (0, 0.0);
         }
         if self.kind.is_some_and(|kind| !kind.bears_rounding()) {
             precond.amg.precision = Precision::Double;

@@ -3,7 +3,7 @@
 use super::Analysis;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::composite::{InnerParams, SchurApproximation, SchurParams};
-use crate::driver::{Plan, Scaling};
+use crate::driver::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres};
 use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
@@ -72,6 +72,8 @@ pub fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
     if analysis.is_convective {
         // Weights that look upstream do nothing for the restriction but fill the coarse levels.
         precond.amg.coarsening.r_max = 1;
+        // Most of what is left on those levels is crosswind diffusion, and tiny.
+        precond.amg.coarsening.eps_coarse = 0.03;
         precond.relax.kind = RelaxKind::SplitJacobi;
     }
     if analysis.symmetry == Symmetry::General {
@@ -133,7 +135,7 @@ fn incomplete(fill: f64, tau: f64) -> Plan {
     plan
 }
 
-pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
+pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let survey = &analysis.survey;
     let mut recipes = Vec::new();
     // Hubs connect everything in a few steps, and would fill the coarse levels.
@@ -159,6 +161,13 @@ pub fn iterative(analysis: &Analysis) -> Vec<Recipe> {
         None if is_coupled => for_coupled(analysis),
         None => for_general(analysis),
     });
+    // Where multigrid is at its best. A device gains less from fewer bytes than its restarts cost.
+    let is_quick = analysis.is_diffusion_like() && analysis.candidates == 0;
+    if let Some(first) =
+        recipes.first_mut().filter(|first| on_host && is_quick && first.plan.can_mix())
+    {
+        first.plan.arithmetic = Arithmetic::Mixed;
+    }
     recipes.push(recipe(incomplete(3.0, 1e-3), 600, 3.0));
     recipes.push(recipe(incomplete(10.0, 1e-5), 600, 15.0));
     recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 100.0));
@@ -188,7 +197,9 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
     use SchurApproximation::{Commutator, Simple};
     // The Schur complement is like a mass matrix in viscous flow, like a Laplacian in porous
     // flow, and like neither when convection matters.
-    let viscous = schur(analysis, Simple, diagonal());
+    let mut viscous = schur(analysis, Simple, diagonal());
+    // It converges steadily, so a longer memory would cost more than it saves.
+    viscous.solver.restart = 20;
     let porous = schur(analysis, Simple, scalar_multigrid(analysis));
     let mut convective = schur(analysis, Commutator, scalar_multigrid(analysis));
     convective.solver.restart = 60;

@@ -4,26 +4,19 @@ use sparsum_matrix::Scalar;
 
 use crate::Result;
 use crate::precond::Symmetry;
-use crate::seam::{Backend, Diagonal, Shape, Survey, WEAK_DIAGONAL};
+use crate::seam::{Backend, Diagonal, Shape, Survey};
 
-/// The rows whose diagonal is zero or has the rarer sign; failing those, the rows where it is weak.
-pub fn pressure_rows<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<Vec<bool>> {
-    let fetch = |kind| {
-        let mut values = vec![T::ZERO; a.rows()];
-        backend.read_vector(&backend.diagonal(a, kind)?, &mut values).map(|()| values)
+/// Marks the rows whose diagonal is zero or has the rarer sign; failing those, where it is weak.
+pub fn pressure_rows<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Vector<T>> {
+    let survey = backend.survey(a)?;
+    let kind = if has_one_sign(&survey, a.rows()) {
+        Diagonal::Weak
+    } else if 2 * survey.negative_diagonal + survey.zero_diagonal > a.rows() as u64 {
+        Diagonal::NotNegative
+    } else {
+        Diagonal::NotPositive
     };
-    let (survey, inverse) = (backend.survey(a)?, fetch(Diagonal::Inverse)?);
-    if has_one_sign(&survey, a.rows()) {
-        let rows = inverse.iter().zip(fetch(Diagonal::InverseLargest)?);
-        return Ok(rows
-            .map(|(diagonal, largest)| largest.re() < WEAK_DIAGONAL * diagonal.modulus())
-            .collect());
-    }
-    let mostly_negative = 2 * survey.negative_diagonal + survey.zero_diagonal > a.rows() as u64;
-    Ok(inverse
-        .iter()
-        .map(|&value| value == T::ZERO || (value.re() < 0.0) != mostly_negative)
-        .collect())
+    backend.diagonal(a, kind)
 }
 
 /// Whether the diagonal has one sign and no zero, identity and penalty rows aside.

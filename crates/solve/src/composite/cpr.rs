@@ -80,7 +80,7 @@ pub fn build<B: Backend, T: Field>(
     backend: &B,
     a: &B::Matrix<T>,
     params: &CprParams,
-    context: Context<'_, T>,
+    context: Context<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let (rows, block) = (a.rows(), params.block);
     let active = if params.active_rows == 0 { rows } else { params.active_rows };
@@ -111,7 +111,7 @@ pub fn build<B: Backend, T: Field>(
     let scatter = backend.transpose(&pick(block, rows)?, false)?;
     let weighted = backend.multiply(&weights, a)?;
     let matrix = backend.multiply(&weighted, &scatter)?;
-    let known = Context::of(backend, &matrix, Symmetry::General, None)?;
+    let known = Context { symmetry: Symmetry::General, ..context.of_part(backend, &matrix, None)? };
     Ok(Box::new(Cpr {
         backend: backend.clone(),
         whole: params.whole.build(backend, a, context)?,

@@ -43,22 +43,30 @@ impl Mask {
         &self,
         backend: &B,
         a: &B::Matrix<T>,
-    ) -> Result<[Vec<u32>; 2]> {
+    ) -> Result<[B::Labels; 2]> {
         let rows = a.rows();
-        let is_pressure = match (&self.pattern, &self.flags) {
-            (Some(pattern), _) => expand(pattern, rows).expect("checked when it was set"),
-            (None, Some(flags)) => flags.iter().map(|&flag| flag != 0.0).collect(),
-            (None, None) => pressure_rows::<B, T>(backend, a)?,
+        let given: Option<Vec<bool>> = match (&self.pattern, &self.flags) {
+            (Some(pattern), _) => Some(expand(pattern, rows).expect("checked when it was set")),
+            (None, flags) => {
+                flags.as_ref().map(|flags| flags.iter().map(|&flag| flag != 0.0).collect())
+            }
         };
-        if let Some(size) = self.size.into_iter().chain([is_pressure.len()]).find(|&n| n != rows) {
+        if let Some(size) =
+            self.size.into_iter().chain(given.as_ref().map(Vec::len)).find(|&n| n != rows)
+        {
             return Err(Error::Parameter(format!(
                 "the pressure mask is for {size} rows, but the matrix has {rows}"
             )));
         }
-        let (pressure, others): (Vec<u32>, Vec<u32>) =
-            (0..rows as u32).partition(|&row| is_pressure[row as usize]);
-        if pressure.is_empty() || others.is_empty() {
-            let count = pressure.len();
+        let mask = match given {
+            Some(flags) => backend.vector(
+                &flags.into_iter().map(|flag| T::from_real(flag.into())).collect::<Vec<_>>(),
+            )?,
+            None => pressure_rows::<B, T>(backend, a)?,
+        };
+        let [others, pressure] = backend.partition::<T>(&mask)?;
+        let count = backend.label_count(&pressure);
+        if count == 0 || count == rows {
             return Err(Error::Parameter(format!(
                 "{count} of {rows} rows are pressure rows; a Schur split needs some of each kind"
             )));

@@ -17,7 +17,7 @@ pub use cpr::{CprParams, build as cpr};
 pub use direct::{build as direct, factorize, order};
 pub use nested::{InnerParams, build as nested};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
-pub use shifted::{Shifted, damp};
+pub use shifted::damp;
 
 use crate::Result;
 use crate::seam::Backend;

@@ -139,7 +139,7 @@ pub fn build<B: Backend, T: Field>(
     backend: &B,
     a: &B::Matrix<T>,
     params: &InnerParams,
-    context: Context<'_, T>,
+    context: Context<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let preconditioner = params.precond.build(backend, a, context)?;
     if !params.iterates() {

@@ -3,15 +3,15 @@
 
 use std::fmt;
 
-use sparsum_matrix::{Dense, Scalar};
+use sparsum_matrix::Scalar;
 
 use super::commutator::Commutator;
 use super::mask::Mask;
 use super::nested::Iteration;
-use super::{InnerParams, nested, selection};
+use super::{InnerParams, nested};
 use crate::krylov::Map;
 use crate::params::{Keys, choice};
-use crate::precond::{Boxed, Class, Context, Description, Field, Preconditioner};
+use crate::precond::{Boxed, Candidates, Class, Context, Description, Field, Preconditioner};
 use crate::seam::{Backend, Diagonal, Finish, MAX_CANDIDATES, Shape};
 use crate::{Error, Result};
 
@@ -142,16 +142,21 @@ pub fn build<B: Backend, T: Field>(
     backend: &B,
     a: &B::Matrix<T>,
     params: &SchurParams,
-    context: Context<'_, T>,
+    context: Context<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let [u_rows, p_rows] = params.mask.split::<B, T>(backend, a)?;
-    let candidates = context
-        .candidates
-        .map(|all| Dense::from_fn(u_rows.len(), all.cols(), |i, j| all.row(u_rows[i] as usize)[j]));
-    let pick_u = selection::<B, T>(backend, u_rows, a.rows(), |_| 1.0)?;
-    let pick_p = selection::<B, T>(backend, p_rows, a.rows(), |_| 1.0)?;
     let (place_u, place_p) =
-        (backend.transpose(&pick_u, false)?, backend.transpose(&pick_p, false)?);
+        (backend.tentative::<T>(&u_rows, 1)?, backend.tentative::<T>(&p_rows, 1)?);
+    let (pick_u, pick_p) =
+        (backend.transpose(&place_u, false)?, backend.transpose(&place_p, false)?);
+    let of_flow = |(all, width): Candidates<'_, B, T>| -> Result<_> {
+        let pick = backend.transpose(&backend.tentative::<T>(&u_rows, width)?, false)?;
+        let mut picked = backend.zeros(pick.rows())?;
+        backend.apply::<T>(&backend.freeze::<T, T>(&pick, 1.0)?, all, &mut picked, Finish::Set);
+        Ok((picked, width))
+    };
+    let candidates = context.candidates.map(of_flow).transpose()?;
+    let candidates = candidates.as_ref().map(|(picked, width)| (picked, *width));
     let block = |pick, place| backend.submatrix::<T>(pick, a, place);
     let (kuu, kup) = (block(&pick_u, &place_u)?, block(&pick_u, &place_p)?);
     let (kpu, kpp) = (block(&pick_p, &place_u)?, block(&pick_p, &place_p)?);
@@ -160,8 +165,8 @@ pub fn build<B: Backend, T: Field>(
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
     let complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], params)?;
 
-    let known = |matrix, candidates| Context::of(backend, matrix, context.symmetry, candidates);
-    let flow = nested(backend, &kuu, &params.flow, known(&kuu, candidates.as_ref())?)?;
+    let known = |matrix, candidates| context.of_part(backend, matrix, candidates);
+    let flow = nested(backend, &kuu, &params.flow, known(&kuu, candidates)?)?;
     let mut pressure =
         params.pressure.precond.build(backend, &complement, known(&complement, None)?)?;
     if params.approximation == SchurApproximation::Commutator {

@@ -3,8 +3,7 @@
 
 use sparsum_matrix::Scalar;
 
-use crate::precond::{Boxed, Description, Preconditioner};
-use crate::seam::Backend;
+use crate::seam::{Backend, Diagonal, Finish, Shape};
 use crate::{Error, Result};
 
 /// `a` with `shift` times its mass term added to the imaginary part of the diagonal.
@@ -18,33 +17,13 @@ pub fn damp<B: Backend, T: Scalar>(
     if !T::IS_COMPLEX {
         return Err(Error::Parameter("precond.shift needs a complex system".into()));
     }
-    let a = backend.download(a)?;
+    let (mut ones, mut sums) = (backend.zeros(a.rows())?, backend.zeros(a.rows())?);
+    backend.fill(&mut ones, T::ONE);
+    backend.apply::<T>(&backend.freeze::<T, T>(a, 1.0)?, &ones, &mut sums, Finish::Set);
     // With the sign of the damping that is there already, which it must not cancel.
-    let shift = shift.copysign(a.values().iter().map(|value| value.im()).sum());
-    let damped = a.map(|row, column, value| {
-        if row != column {
-            return value;
-        }
-        let mass = -a.row(row).map(|entry| entry.1.re()).sum::<f64>() * value.re().signum();
-        value + T::from_parts(0.0, shift * mass.max(0.0))
-    });
-    backend.upload(&damped.into())
-}
-
-/// A preconditioner that was set up for a damped matrix.
-pub struct Shifted<B, T>(pub Boxed<B, T>);
-
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Shifted<B, T> {
-    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
-        self.0.apply(b, x)
-    }
-
-    fn is_replayable(&self) -> bool {
-        self.0.is_replayable()
-    }
-
-    fn describe(&self, description: &mut Description) {
-        description.note_host_work("shift");
-        self.0.describe(description);
-    }
+    let shift = shift.copysign(backend.inner::<T>(&ones, &sums)?.im());
+    let [_, all] = backend.partition::<T>(&ones)?;
+    let mass = backend.diagonal(a, Diagonal::Mass)?;
+    let mass = backend.scale(Some(&mass), &backend.tentative::<T>(&all, 1)?, None)?;
+    backend.add(a, T::from_parts(0.0, shift), &mass)
 }

@@ -248,6 +248,12 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
         );
         assert_matrix::<B, T>("galerkin", backend, &galerkin(&a, &p)?, &expected)?;
 
+        let (fine, right) = (backend.upload(&a)?, backend.upload(&p)?);
+        let fused =
+            backend.thinned_galerkin(&backend.transpose(&right, true)?, &fine, &right, 0.2)?;
+        let apart = to_rows(&*backend.download(&backend.thin(&galerkin(&a, &p)?, 0.2)?)?);
+        assert_matrix::<B, T>("thinned galerkin", backend, &fused, &apart)?;
+
         // New values in the old pattern, and then another pattern.
         let (mut memory, first, p) = (None, backend.upload(&a)?, backend.upload(&p)?);
         let changed = Arc::new(a.map(|i, j, old| old + value(i + 3 * j, 5)));

@@ -83,7 +83,13 @@ pub struct Rig<'a, B: Backend, T: Scalar> {
 impl<'a, B: Backend, T: Field> Rig<'a, B, T> {
     pub fn new(backend: &'a B, a: &Arc<Csr<T>>, settings: &str) -> Result<Self> {
         let (plan, matrix) = (plan(settings)?, backend.upload(a)?);
-        let context = Context::of(backend, &matrix, Symmetry::General, None)?;
+        let context = Context {
+            symmetry: Symmetry::General,
+            candidates: None,
+            scales: [1.0; 2],
+            skeletons: None,
+        }
+        .of_part(backend, &matrix, None)?;
         Ok(Self {
             backend,
             rows: a.rows(),

@@ -19,7 +19,8 @@ fn solve<B: Backend, T: Field>(
     let options = Options { parameters: parameters(settings)?, ..Options::default() };
     let mut x = vec![T::ZERO; b.len()];
     let report =
-        Solver::new(backend.clone(), a.clone(), options)?.solve(b, &mut x, false, &mut |_| {})?;
+        Solver::new(backend.clone(), a.clone(), options)?
+            .solve(b, &mut x, false, &mut |_| std::ops::ControlFlow::Continue(()))?;
     assert_eq!(report.status, Status::Converged, "{settings}: {}", report.advice);
     Ok((x, report.iterations))
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Scalar};
 
+use super::galerkin::Extra;
 use super::parallel::{duplicate, per_entry};
 use super::{Cpu, Matrix, Pattern, galerkin, inverse, product, rows, transpose, truncate};
 use crate::Result;
@@ -64,7 +65,7 @@ impl Algebra for Cpu {
         a: &Matrix<T>,
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        Ok(galerkin::galerkin([&r.csr, &a.csr, &p.csr], false).0.into())
+        Ok(galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0.into())
     }
 
     fn repeated_galerkin<T: Scalar>(
@@ -75,7 +76,7 @@ impl Algebra for Cpu {
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let Some(known) = memory else {
-            let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], true);
+            let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Record);
             let product = Matrix::from(product);
             *memory =
                 Some(Products { patterns: [a.layout.clone(), product.layout.clone()], recording });
@@ -92,6 +93,16 @@ impl Algebra for Cpu {
 
     fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
         Ok(truncate::thin(&a.csr, share).into())
+    }
+
+    fn thinned_galerkin<T: Scalar>(
+        &self,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+        share: f64,
+    ) -> Result<Matrix<T>> {
+        Ok(galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Thin(share)).0.into())
     }
 
     fn submatrix<T: Scalar>(

@@ -3,8 +3,10 @@
 //! Threads fill small buffers that stay in the cache, in waves, and each wave is copied to its
 //! final place. So every row is computed once and fresh memory is touched once.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use bytemuck::Zeroable;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
@@ -147,13 +149,21 @@ impl<T: Scalar> Builder<T> {
         self.done = rows.min(first + self.wave());
         let Self { cols, piece, done, ref mut buffers, ref mut offsets, .. } = *self;
         let (columns, values) = (&mut self.columns, &mut self.values);
-        buffers.par_iter_mut().with_max_len(1).enumerate().for_each(|(index, buffer)| {
+        let compute = |(index, buffer): (usize, &mut RowBuffer<T>)| {
             let range = rows.min(first + index * piece)..rows.min(first + (index + 1) * piece);
             buffer.clear();
             fill(range.clone(), buffer);
             assert_eq!(buffer.offsets[range.len()..], [buffer.columns.len()]);
             assert!(buffer.columns.iter().fold(true, |valid, &j| valid & (j < cols as u32)));
-        });
+        };
+        // The copies below would all wait for the same few fresh pages. So those are touched now,
+        // while the other threads compute.
+        let likely = (columns.len() as f64 * (done - first) as f64 / first.max(1) as f64) as usize;
+        let touch = || {
+            touch_pages(columns.spare_capacity_mut(), likely);
+            touch_pages(values.spare_capacity_mut(), likely);
+        };
+        rayon::join(touch, || buffers.par_iter_mut().with_max_len(1).enumerate().for_each(compute));
         let lengths = || buffers.iter().map(|buffer| buffer.columns.len());
         let needed = columns.len() + lengths().sum::<usize>();
         // Untouched room costs nothing, and the first rows often lie on a sparse boundary.
@@ -197,5 +207,12 @@ fn grow<T: Copy>(vector: &mut Vec<T>, needed: usize, expected: usize) {
         let mut larger = memory::with_capacity(expected.min(8 * needed + (1 << 28)));
         larger.extend_from_slice(vector);
         *vector = larger;
+    }
+}
+
+/// Writes to each page of the first `count` elements.
+fn touch_pages<T: Zeroable>(room: &mut [MaybeUninit<T>], count: usize) {
+    for element in room.iter_mut().take(count).step_by(4096 / size_of::<T>()) {
+        element.write(T::zeroed());
     }
 }

@@ -16,6 +16,7 @@ use super::product::multiply_rows;
 use super::replay::{Piece, Record};
 use super::row_sum::{RowSum, Rows};
 use super::rows::diagonal_entry;
+use super::truncate::push_thinned;
 use crate::seam::CANCELLATION;
 
 /// How the two products were summed, and the pattern of the result.
@@ -41,10 +42,20 @@ impl Recording {
     }
 }
 
-/// The product, and on request a recording of it, unless it goes by tiles or has very long rows.
-pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], records: bool) -> (Csr<T>, Option<Recording>) {
+/// What else a Galerkin product does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extra {
+    Nothing,
+    /// Returns a recording, unless the product goes by tiles or has very long rows.
+    Record,
+    /// Thins the result by this share.
+    Thin(f64),
+}
+
+pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], extra: Extra) -> (Csr<T>, Option<Recording>) {
+    let records = extra == Extra::Record;
     assert_eq!((r.cols(), a.cols()), (a.rows(), p.rows()));
-    if r.rows() == p.cols() && r.cols() == p.rows() {
+    if !matches!(extra, Extra::Thin(_)) && r.rows() == p.cols() && r.cols() == p.rows() {
         return_if_tiled!(p, by_tiles(r, a, p));
     }
     let sums =
@@ -68,12 +79,18 @@ pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], records: bool) -> (Csr<T>, O
             vectorized(
                 #[inline(always)]
                 || {
+                    let mut whole = Vec::new();
                     for row in rows.clone() {
                         sum.add_rows::<16>(r, row, |middle| band.find(middle));
                         let entries = sum.drain();
                         let checked = |(column, only)| (column, unless_noise(only, r, a, row));
-                        match entries.len() {
-                            1 => out.push_row(entries.map(checked)),
+                        match (entries.len(), extra) {
+                            (1, _) => out.push_row(entries.map(checked)),
+                            (_, Extra::Thin(share)) => {
+                                whole.clear();
+                                whole.extend(entries);
+                                push_thinned(row, &mut whole, share, out);
+                            }
                             _ => out.push_row(entries),
                         }
                     }

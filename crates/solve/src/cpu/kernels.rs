@@ -186,9 +186,15 @@ impl Kernels for Cpu {
                 (Ending::Relax { x, b, weights, shares: [keep, recall, gain] }, None)
             }
         };
+        let inputs: [&[T]; 2] = match ending {
+            Ending::Set | Ending::Add => [&[], &[]],
+            Ending::Residual(input) | Ending::Dot(input) => [input, &[]],
+            Ending::Relax { b, weights, .. } => [b, weights],
+        };
         let sums = a.multiply(
             x,
             y,
+            inputs,
             #[inline(always)]
             |rows, products, y| ending.finish(rows, products, y),
         );

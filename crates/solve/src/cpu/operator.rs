@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{AHEAD, PIECE, prefetch, vectorized};
+use super::parallel::{AHEAD, PIECE, prefetch, prefetch_all, vectorized};
 use super::sliced::{Sliced, WINDOW};
 use super::tiled::{SIDE, Tiled};
 
@@ -49,6 +49,18 @@ impl<T: Scalar> Operator<T> {
         Self { stored, window, task }
     }
 
+    /// The bytes of the matrix that a product reads.
+    pub fn bytes(&self) -> usize {
+        match &self.stored {
+            Stored::Shared { matrix: Matrix { csr, .. }, sliced, .. } => sliced.get().map_or(
+                size_of_val(csr.offsets()) + size_of_val(csr.columns()) + size_of_val(csr.values()),
+                Sliced::bytes,
+            ),
+            Stored::Sliced(sliced) => sliced.bytes(),
+            Stored::Tiled(tiled) => tiled.bytes(),
+        }
+    }
+
     fn form(&self) -> Form<'_, T> {
         match &self.stored {
             Stored::Shared { matrix, products, .. }
@@ -65,11 +77,12 @@ impl<T: Scalar> Operator<T> {
     }
 
     /// Calls `finish(rows, (A x)[rows], y[rows])` for each window, and returns the sums of its
-    /// results over fixed groups of windows.
+    /// results over fixed groups of windows. `inputs` are the vectors that it reads, or are empty.
     pub(super) fn multiply(
         &self,
         x: &[T],
         y: &mut [T],
+        inputs: [&[T]; 2],
         finish: impl Fn(Range<usize>, &[T], &mut [T]) -> T + Sync,
     ) -> Vec<T> {
         let form = self.form();
@@ -88,6 +101,11 @@ impl<T: Scalar> Operator<T> {
                 || {
                     let (mut products, mut sum) = ([T::ZERO; WINDOW], T::ZERO);
                     for (first, y) in (index * task..).step_by(window).zip(y.chunks_mut(window)) {
+                        prefetch_all(y);
+                        inputs
+                            .iter()
+                            .filter_map(|input| input.get(first..first + y.len()))
+                            .for_each(prefetch_all);
                         // SAFETY: `x` has the width of the matrix.
                         unsafe {
                             match form {

@@ -146,3 +146,12 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = (values, index);
 }
+
+/// Asks for all of a short slice.
+#[inline(always)]
+pub fn prefetch_all<T>(values: &[T]) {
+    // SAFETY: any memory is a slice of bytes that may be uninitialised.
+    let bytes: &[std::mem::MaybeUninit<u8>] =
+        unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
+    (0..bytes.len()).step_by(64).for_each(|byte| prefetch(bytes, byte));
+}

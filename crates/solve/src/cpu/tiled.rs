@@ -90,6 +90,12 @@ impl<U: Scalar> Tiled<U> {
         Self { offsets, columns, values, cols: a.cols() }
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.offsets[..])
+            + size_of_val(&self.columns[..])
+            + size_of_val(&self.values[..])
+    }
+
     pub fn shape(&self) -> (usize, usize) {
         (SIDE * (self.offsets.len() - 1), self.cols)
     }

@@ -106,25 +106,43 @@ pub fn truncate<T: Scalar>(p: &Csr<T>, truncation: Truncation) -> Csr<T> {
     )
 }
 
+/// Writes out a [thinned](crate::seam::Algebra::thin) row.
+#[inline(always)]
+pub fn push_thinned<T: Scalar>(
+    row: usize,
+    entries: &mut [(u32, T)],
+    share: f64,
+    out: &mut RowBuffer<T>,
+) {
+    // With the diagonal set aside, the loops need not look for it.
+    let place = entries.iter().position(|entry| entry.0 as usize == row);
+    let diagonal = place.map(|place| std::mem::replace(&mut entries[place].1, T::ZERO));
+    let mut bar = share * entries.iter().map(|entry| entry.1.modulus()).fold(0.0, larger);
+    let (total, kept) = entries.iter().fold((T::ZERO, T::ZERO), |(total, kept), &(_, value)| {
+        (total + value, kept + value.scaled(as_factor(value.modulus() >= bar)))
+    });
+    let mut stretch = T::ONE;
+    if kept.modulus() > 2.0 * (total - kept).modulus() {
+        stretch = total.over(kept);
+    } else {
+        bar = 0.0;
+    }
+    if let Some(diagonal) = diagonal {
+        out.push(row as u32, diagonal);
+    }
+    out.push_kept(
+        entries.iter().map(|&(j, value)| {
+            (j, value * stretch, (j as usize != row) & (value.modulus() >= bar))
+        }),
+    );
+}
+
 pub fn thin<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
-    let fill = |(): &mut (), rows: std::ops::Range<usize>, out: &mut RowBuffer<T>| {
+    build((a.rows(), a.cols()), rows_per_piece(a), Vec::new, |entries, rows, out| {
         for row in rows {
-            let others = || a.row(row).map(|(j, value)| value.scaled(as_factor(j != row)));
-            let mut bar = share * others().map(Scalar::modulus).fold(0.0, larger);
-            let (total, kept) = others().fold((T::ZERO, T::ZERO), |(total, kept), value| {
-                (total + value, kept + value.scaled(as_factor(value.modulus() >= bar)))
-            });
-            let mut stretch = [T::ONE; 2];
-            if kept.modulus() > 2.0 * (total - kept).modulus() {
-                stretch[0] = total.over(kept);
-            } else {
-                bar = 0.0;
-            }
-            out.push_kept(a.row(row).map(|(j, value)| {
-                let keep = (j == row) | (value.modulus() >= bar);
-                (j as u32, value * stretch[usize::from(j == row)], keep)
-            }));
+            entries.clear();
+            entries.extend(a.row(row).map(|(j, value)| (j as u32, value)));
+            push_thinned(row, entries, share, out);
         }
-    };
-    build((a.rows(), a.cols()), rows_per_piece(a), || (), fill)
+    })
 }

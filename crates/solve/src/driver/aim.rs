@@ -1,7 +1,7 @@
 //! The two other aims of a solve, each turned into a relative tolerance for a right-hand side: an
 //! absolute residual, and a null vector.
 
-use super::{Event, Report, Solver, climb, input};
+use super::{Observer, Report, Solver, climb, input};
 use crate::Result;
 use crate::precond::Field;
 use crate::seam::{Backend, Finish};
@@ -11,7 +11,7 @@ pub fn solve<B: Backend, T: Field>(
     b: &[T],
     x: &mut [T],
     from_guess: bool,
-    observer: &mut dyn FnMut(Event<'_>),
+    observer: &mut Observer<'_>,
 ) -> Result<Report> {
     let is_search = from_guess && solver.rung.plan.seeks_null_vector;
     if !is_search || b.iter().any(|&value| value != T::ZERO) {

@@ -1,20 +1,21 @@
 //! One right-hand side: tries methods in turn and keeps the best iterate.
 
-use sparsum_matrix::Csr;
+use std::ops::ControlFlow;
 
 use super::method::{Method, State};
 use super::problem::{Goal, Measure};
 use super::verdict::Evidence;
-use super::{Attempt, Event, Report, Scaling, Solver, input};
-use crate::auto::{Ladder, Rung};
-use crate::krylov::{Stop, Watcher};
+use super::watch::Watch;
+use super::{Attempt, Event, Observer, Report, Scaling, Solver, input};
+use crate::auto::Rung;
+use crate::krylov::Stop;
 use crate::precond::{Class, Description, Field, Symmetry};
 use crate::seam::Backend;
 use crate::{Error, Result, params};
 
-struct Climb<'a, B: Backend, T: Field> {
+struct Climb<'a, 'o, B: Backend, T: Field> {
     solver: &'a mut Solver<B, T>,
-    observer: &'a mut dyn FnMut(Event<'_>),
+    observer: &'a mut Observer<'o>,
     /// The power of two by which `b` and `x` are multiplied on the backend.
     scale: f64,
     goal: Goal<B, T>,
@@ -32,7 +33,7 @@ pub fn solve<B: Backend, T: Field>(
     b: &[T],
     x: &mut [T],
     from_guess: bool,
-    observer: &mut dyn FnMut(Event<'_>),
+    observer: &mut Observer<'_>,
 ) -> Result<Report> {
     let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
     if from_guess {
@@ -91,7 +92,7 @@ pub fn solve<B: Backend, T: Field>(
     climb.finish(x)
 }
 
-impl<B: Backend, T: Field> Climb<'_, B, T> {
+impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
     /// Climbs until the tolerance is met or cannot be.
     fn run(&mut self, mut has_start: bool) -> Result<()> {
         // A named method gets no second attempt, so it must know beforehand.
@@ -105,7 +106,13 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             let limit = self.solver.ladder.iteration_limit().unwrap_or(usize::MAX);
             let is_spent = iterations(&self.attempts) >= limit;
             self.evidence.out_of_iterations |= is_spent;
-            if stop == Some(Stop::Converged) || is_spent {
+            self.evidence.cancelled = stop == Some(Stop::Cancelled);
+            // A stale method that fails is not followed by others, but by a fresh start.
+            if stop == Some(Stop::Converged)
+                || is_spent
+                || self.evidence.cancelled
+                || self.solver.reuse.is_stale
+            {
                 return Ok(());
             }
             if self.solver.problem.look_for_floating_parts()? && self.start_afresh()? {
@@ -168,7 +175,10 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
     fn attempt(&mut self, has_start: bool) -> Result<Option<Stop>> {
         let (name, before) = (self.solver.rung.plan.to_string(), self.state.measure.error());
         self.evidence.direct_was_tried |= self.solver.rung.plan.precond.class == Class::Direct;
-        let result = self.set_up(&name).and_then(|()| self.iterate(has_start));
+        let result = self.set_up(&name).and_then(|flow| match flow {
+            ControlFlow::Continue(()) => self.iterate(has_start),
+            ControlFlow::Break(()) => Ok((Stop::Cancelled, 0, self.state.measure.residual)),
+        });
         let (stop, iterations, residual, outcome) = match result {
             Ok((stop, iterations, residual)) => {
                 (Some(stop), iterations, residual, stop.name().into())
@@ -207,21 +217,25 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         Ok(stop)
     }
 
-    fn set_up(&mut self, name: &str) -> Result<()> {
-        let Solver { problem, analysis, ladder, rung, method, clock } = &mut *self.solver;
-        if method.is_none() {
-            clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
-            (self.observer)(Event::Setup(name));
-            let built = Method::new(problem, &rung.plan, analysis, ladder);
-            clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
-            (self.observer)(Event::Levels(&method.insert(built?).describe().levels));
+    fn set_up(&mut self, name: &str) -> Result<ControlFlow<()>> {
+        let Solver { problem, analysis, ladder, rung, method, options, reuse, clock } =
+            &mut *self.solver;
+        if method.is_some() {
+            return Ok(ControlFlow::Continue(()));
         }
-        Ok(())
+        clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
+        if (self.observer)(Event::Setup(name)).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        let skeletons = reuse.skeletons.take().or(options.expects_updates.then(Default::default));
+        let built = Method::new(problem, &rung.plan, analysis, ladder, skeletons);
+        clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+        Ok((self.observer)(Event::Levels(&method.insert(built?).describe().levels)))
     }
 
     /// Returns how the method ended, its iterations, and the residual that it reached.
     fn iterate(&mut self, has_start: bool) -> Result<(Stop, usize, f64)> {
-        let Solver { problem, ladder, rung, method, .. } = &mut *self.solver;
+        let Solver { problem, ladder, rung, method, reuse, .. } = &mut *self.solver;
         let (backend, state) = (&problem.backend, &mut self.state);
         let method = method.as_mut().expect("the method was just set up");
         let goal = self.reachable.as_ref().unwrap_or(&self.goal);
@@ -233,21 +247,31 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
         let limit = ladder
             .iteration_limit()
             .map_or(usize::MAX, |limit| limit - count)
-            .min(rung.plan.max_iterations);
-        let mut watch = Watch { observer: self.observer, count, ladder, rung, a: &problem.host };
+            .min(rung.plan.max_iterations)
+            .min(if reuse.is_stale { 3 * reuse.patience() } else { usize::MAX });
+        let mut watch = Watch {
+            observer: self.observer,
+            count,
+            ladder,
+            rung,
+            a: &problem.host,
+            is_cancelled: false,
+        };
         let result = method.refine(problem, goal, state, limit, &mut watch);
         let reached = state.measure;
 
         let description = method.describe();
         if rung.plan.precond.class == Class::Direct
-            && matches!(result, Ok((stop, _)) if stop != Stop::Converged)
+            && matches!(result, Ok((stop, _)) if !matches!(stop, Stop::Converged | Stop::Cancelled))
         {
             self.evidence.singular = Some(match description.perturbed_pivots {
                 0 => "to working precision, since not even a factorisation solves it".into(),
                 count => format!("the factorisation met {count} zero pivots"),
             });
         }
-        if result.is_ok() && reached.error() < before.error() {
+        // What `preonly` gives is wanted for itself, however good it is.
+        let is_wanted = matches!(result, Ok((Stop::AppliedOnce, _))) && reached.error().is_finite();
+        if is_wanted || result.is_ok() && reached.error() < before.error() {
             self.author = (rung.clone(), description);
         } else {
             match start {
@@ -309,30 +333,6 @@ impl<B: Backend, T: Field> Climb<'_, B, T> {
             attempts: self.attempts,
             seconds: std::mem::take(&mut self.solver.clock.seconds),
         })
-    }
-}
-
-struct Watch<'a, T> {
-    observer: &'a mut dyn FnMut(Event<'_>),
-    count: usize,
-    ladder: &'a mut Ladder,
-    rung: &'a Rung,
-    a: &'a Csr<T>,
-}
-
-impl<T: Field> Watcher for Watch<'_, T> {
-    fn iteration(&mut self, residual: f64) {
-        self.count += 1;
-        (self.observer)(Event::Iteration(self.count, residual));
-    }
-
-    fn has_alternative(&self) -> bool {
-        self.rung.impatient
-    }
-
-    fn worthwhile_iterations(&mut self, needed: f64) -> f64 {
-        let each = self.rung.seconds_per_iteration;
-        self.ladder.direct_seconds(self.a, needed * each) / each
     }
 }
 

@@ -1,15 +1,17 @@
 //! A plan that has been set up, and the refinement loop that drives it to the tolerance.
 
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Dense, Scalar};
 
-use super::Plan;
 use super::problem::{Goal, Measure, Problem};
+use super::rounds::SingleRound;
 use super::transform::Transform;
+use super::{Arithmetic, Plan};
 use crate::Result;
+use crate::amg::Skeletons;
 use crate::auto::{Analysis, Ladder};
 use crate::composite::{factorize, order};
-use crate::krylov::{Krylov, Monitor, Stop, System, Watcher};
-use crate::precond::{Boxed, Class, Context, Description, Field, Symmetry};
+use crate::krylov::{Krylov, KrylovKind, Map, Monitor, Stop, System, Watcher, solve_in_single};
+use crate::precond::{Boxed, Class, Context, Description, Field, Single, Symmetry};
 use crate::seam::Backend;
 
 pub struct Method<B: Backend, T: Scalar> {
@@ -17,6 +19,9 @@ pub struct Method<B: Backend, T: Scalar> {
     krylov: Krylov<B, T>,
     transform: Option<Transform<B, T>>,
     preconditioner: Boxed<B, T>,
+    /// Whether rounds run in single precision, which they do until one disappoints.
+    is_mixed: bool,
+    pub skeletons: Option<Skeletons<B, T>>,
 }
 
 /// An iterate with its residual and its measure.
@@ -27,12 +32,20 @@ pub struct State<V> {
     pub measure: Measure,
 }
 
+/// Where a round starts, the factor by which its residual is to fall, and its most iterations.
+struct Course {
+    start: f64,
+    target: f64,
+    limit: usize,
+}
+
 impl<B: Backend, T: Field> Method<B, T> {
     pub fn new(
         problem: &Problem<B, T>,
         plan: &Plan,
         analysis: &Analysis,
         ladder: &mut Ladder,
+        skeletons: Option<Skeletons<B, T>>,
     ) -> Result<Self> {
         let backend = &problem.backend;
         backend.check_room(plan.memory::<T>(
@@ -43,30 +56,38 @@ impl<B: Backend, T: Field> Method<B, T> {
         let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {
-            (Some(transform), Some(candidates)) => {
-                Some(transform.move_candidates(backend, candidates)?)
+            (Some(transform), Some(given)) => {
+                Some(transform.move_candidates(&problem.host, given)?)
             }
             _ => None,
         };
+        let given = moved.as_ref().or(problem.candidates.as_ref());
+        let candidates = given.map(|given| backend.vector(given.values())).transpose()?;
         let context = Context {
             symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
-            candidates: moved.as_ref().or(problem.candidates.as_ref()),
+            candidates: candidates.as_ref().zip(given.map(Dense::cols)),
+            skeletons: skeletons.as_ref(),
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
-        let preconditioner = if plan.precond.class == Class::Direct && transform.is_none() {
-            let ordering = ladder
-                .take_ordering()
-                .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
-            factorize(backend, &problem.host, ordering, 1.0)?
-        } else {
-            plan.precond.build(backend, matrix, context)?
-        };
+        // This way may factorise in single precision, which takes refinement.
+        let is_refined = plan.solver.kind != KrylovKind::Preonly;
+        let mut preconditioner =
+            if plan.precond.class == Class::Direct && transform.is_none() && is_refined {
+                let ordering = ladder
+                    .take_ordering()
+                    .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
+                factorize(backend, &problem.host, ordering, 1.0)?
+            } else {
+                plan.precond.build(backend, matrix, context)?
+            };
         Ok(Self {
             plan: plan.clone(),
             krylov: Krylov::new(&plan.solver),
             transform,
+            is_mixed: plan.arithmetic == Arithmetic::Mixed && preconditioner.in_single().is_some(),
             preconditioner,
+            skeletons,
         })
     }
 
@@ -90,8 +111,8 @@ impl<B: Backend, T: Field> Method<B, T> {
         watcher: &mut dyn Watcher,
     ) -> Result<(Stop, usize)> {
         let (backend, State { x, r, spare, measure }) = (&problem.backend, state);
-        let (mut done, mut idle_rounds) = (0, 0);
-        for round in 0.. {
+        let (mut done, mut idle_rounds, mut has_failed) = (0, 0, false);
+        loop {
             if problem.settle(x, [r, spare]) {
                 *measure = problem.measure(goal, x, [r, spare])?;
             }
@@ -104,21 +125,37 @@ impl<B: Backend, T: Field> Method<B, T> {
                 backend.weigh::<T>(1.0, coupled, r, spare);
                 std::mem::swap(r, spare);
             }
-            // The first round trusts the estimate; after it has failed once, aim lower.
-            let target =
-                (goal.tolerance / before.error() * if round == 0 { 1.0 } else { 0.3 }).max(1e-15);
-            let monitor = Monitor::new(
-                (backend, problem.host.rows()),
-                [before.residual, target],
-                limit - done,
-                watcher,
-            );
-            let (stop, iterations) = self.correct(problem, x, [r, spare], monitor)?;
+            let needed = goal.tolerance / before.error();
+            let single =
+                self.is_mixed.then(|| SingleRound::towards(needed, before.residual >= 1.0));
+            let course = match &single {
+                Some(round) => Course {
+                    start: before.residual,
+                    target: round.target,
+                    limit: round.limit.min(limit - done),
+                },
+                // A round trusts the estimate; after that has failed once, aim lower.
+                None => Course {
+                    start: before.residual,
+                    target: (needed * if has_failed { 0.3 } else { 1.0 }).max(1e-15),
+                    limit: limit - done,
+                },
+            };
+            let (stop, iterations) = self.correct(problem, x, [r, spare], course, watcher)?;
             done += iterations;
             *measure = problem.measure(goal, x, [r, spare])?;
             if measure.error() <= goal.tolerance {
                 break;
             }
+            if let Some(round) = single {
+                self.is_mixed = round.has_paid(stop, measure.error() / before.error());
+                match stop {
+                    Stop::Cancelled => return Ok((stop, done)),
+                    _ if done >= limit => return Ok((Stop::OutOfIterations, done)),
+                    _ => continue,
+                }
+            }
+            has_failed = true;
             idle_rounds = if measure.error() < 0.5 * before.error() { 0 } else { idle_rounds + 1 };
             match stop {
                 Stop::Converged | Stop::Breakdown if done >= limit => {
@@ -140,7 +177,8 @@ impl<B: Backend, T: Field> Method<B, T> {
         problem: &Problem<B, T>,
         x: &mut B::Vector<T>,
         [r, spare]: [&mut B::Vector<T>; 2],
-        mut monitor: Monitor<'_, B, T>,
+        Course { start, target, limit }: Course,
+        watcher: &mut dyn Watcher,
     ) -> Result<(Stop, usize)> {
         let backend = &problem.backend;
         if let Some(transform) = &self.transform {
@@ -150,17 +188,43 @@ impl<B: Backend, T: Field> Method<B, T> {
         if !norm.is_normal() {
             return Ok((Stop::Converged, 0));
         }
-        backend.convert::<T, T>(1.0 / norm, r, spare);
-        let (residual, correction) = (spare, r);
-        backend.fill(correction, T::ZERO);
-        let a = self.transform.as_ref().map_or(&problem.operator, |transform| &transform.operator);
-        let system = System::new(backend, problem.host.rows(), a, &mut self.preconditioner);
-        let stop = self.krylov.solve(system, residual, correction, &mut monitor)?;
-        let iterations = monitor.finish(correction);
+        let (rows, (residual, correction)) = (problem.host.rows(), (spare, r));
+        let single = if self.is_mixed { self.preconditioner.in_single() } else { None };
+        let outcome = if let Some(Single { a, factor, preconditioner }) = single {
+            let mut monitor = Monitor::new((backend, rows), [start, target], limit, watcher);
+            let (mut low_r, mut low_x) = (backend.zeros(rows)?, backend.zeros(rows)?);
+            backend.convert::<T, f32>(1.0 / norm, correction, &mut low_r);
+            let replays = preconditioner.is_replayable();
+            let system = System { backend, rows, a: Map::Stored(&*a), preconditioner, replays };
+            let stop = solve_in_single(
+                self.plan.solver.kind,
+                system,
+                &mut low_r,
+                &mut low_x,
+                &mut monitor,
+            )?;
+            let iterations = monitor.finish(&mut low_x);
+            if matches!(stop, Stop::Diverged | Stop::Breakdown | Stop::Indefinite) {
+                return Ok((stop, iterations));
+            }
+            backend.convert::<f32, T>(factor, &low_x, correction);
+            (stop, iterations)
+        } else {
+            let mut monitor = Monitor::new((backend, rows), [start, target], limit, watcher);
+            backend.convert::<T, T>(1.0 / norm, correction, residual);
+            backend.fill(correction, T::ZERO);
+            let a =
+                self.transform.as_ref().map_or(&problem.operator, |transform| &transform.operator);
+            let system = System::new(backend, rows, a, &mut self.preconditioner);
+            (
+                self.krylov.solve(system, residual, correction, &mut monitor)?,
+                monitor.finish(correction),
+            )
+        };
         if let Some(transform) = &self.transform {
             transform.leave(backend, correction, residual);
         }
         backend.add_scaled(T::from_real(norm), correction, x);
-        Ok((stop, iterations))
+        Ok(outcome)
     }
 }

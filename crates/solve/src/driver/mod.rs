@@ -8,23 +8,27 @@ mod plan;
 mod problem;
 mod report;
 mod rounding;
+mod rounds;
 mod transform;
+mod update;
 mod verdict;
+mod watch;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use input::check_blocks;
-pub(crate) use plan::{Plan, Scaling};
+pub(crate) use plan::{Arithmetic, Plan, Scaling};
 pub(crate) use problem::Problem;
-pub use report::{Attempt, Event, Report, Seconds, Status};
+pub use report::{Attempt, Event, Observer, Report, Seconds, Status};
 use sparsum_matrix::{Csr, Dense};
 
 use crate::auto::{Analysis, Ladder, Rung};
-use crate::precond::{Field, Symmetry};
+use crate::precond::Field;
 use crate::seam::Backend;
 use crate::{Parameters, Result};
 use method::Method;
+use update::Reuse;
 
 /// The kinds of method that the automatic choice may use.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -52,6 +56,9 @@ pub struct Options<T> {
     pub near_null_space: Option<Dense<T>>,
     /// The unknowns of a node, when they are known; found from the pattern otherwise.
     pub block_size: Option<usize>,
+    /// Whether [`Solver::update`] will be called. The setup then keeps what makes that cheap, at
+    /// the price of more time and memory. Otherwise the first update is a fresh setup.
+    pub expects_updates: bool,
 }
 
 impl<T> Default for Options<T> {
@@ -61,6 +68,7 @@ impl<T> Default for Options<T> {
             parameters: Parameters::default(),
             near_null_space: None,
             block_size: None,
+            expects_updates: false,
         }
     }
 }
@@ -73,32 +81,36 @@ pub struct Solver<B: Backend, T: Field> {
     /// The rung in use, and its method once that is set up.
     rung: Rung,
     method: Option<Method<B, T>>,
+    /// Without the near-null space, which the problem has.
+    options: Options<T>,
+    reuse: Reuse<B, T>,
     clock: Clock,
 }
 
 impl<B: Backend, T: Field> Solver<B, T> {
     /// Checks and analyses a square matrix, whose rows must be sorted and free of duplicates.
-    pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>) -> Result<Self> {
+    pub fn new(backend: B, a: Arc<Csr<T>>, mut options: Options<T>) -> Result<Self> {
         let mut clock = Clock { since: Instant::now(), seconds: Seconds::default() };
         input::check_shape(&a, options.near_null_space.as_ref())?;
         backend.check_room(least_memory::<B, T>(a.rows(), a.entries()))?;
         let matrix = backend.upload(&a)?;
         clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
-        let survey = backend.survey(&matrix)?;
-        input::check_values(&a, &survey)?;
-        input::check_rows(&a, &survey)?;
-        let Options { family, parameters, near_null_space, block_size } = options;
-        let mut problem = Problem::new(backend, a, matrix, survey, near_null_space)?;
-        let analysis = Analysis::new(&problem, block_size)?;
-        if analysis.symmetry != Symmetry::General && analysis.has_one_sign() {
-            problem.weigh_symmetrically()?;
-        }
-        let mut ladder = Ladder::new(&analysis, family, &parameters, B::IS_HOST)?;
-        let rung = ladder.next(&problem.host).expect("every ladder has a rung");
+        let mut problem = Problem::new(backend, a, matrix)?;
+        problem.candidates = options.near_null_space.take();
+        let (analysis, ladder, rung) = choose(&mut problem, &options)?;
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
         clock.seconds.analysis = clock.seconds.setup;
-        Ok(Self { problem, analysis, ladder, rung, method: None, clock })
+        Ok(Self {
+            problem,
+            analysis,
+            ladder,
+            rung,
+            method: None,
+            options,
+            reuse: Reuse::default(),
+            clock,
+        })
     }
 
     /// Doubts about the matrix and the parameters that do not stop a solve.
@@ -114,13 +126,25 @@ impl<B: Backend, T: Field> Solver<B, T> {
         b: &[T],
         x: &mut [T],
         from_guess: bool,
-        observer: &mut dyn FnMut(Event<'_>),
+        observer: &mut Observer<'_>,
     ) -> Result<Report> {
         input::check_length("the right-hand side", b, self.problem.host.rows())?;
         input::check_length("the initial guess", x, self.problem.host.rows())?;
         self.clock.since = Instant::now();
-        aim::solve(self, b, x, from_guess, observer)
+        update::solve(self, b, x, from_guess, observer)
     }
+}
+
+/// Analyses a problem, and finds the methods for it and the first of them.
+fn choose<B: Backend, T: Field>(
+    problem: &mut Problem<B, T>,
+    options: &Options<T>,
+) -> Result<(Analysis, Ladder, Rung)> {
+    let analysis = Analysis::new(problem, options.block_size)?;
+    problem.weigh_rows(&analysis)?;
+    let mut ladder = Ladder::new(&analysis, options.family, &options.parameters, B::IS_HOST)?;
+    let rung = ladder.next(&problem.host).expect("every ladder has a rung");
+    Ok((analysis, ladder, rung))
 }
 
 /// The bytes that even a method with no hierarchy needs on the backend.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::amg::Precision;
 use crate::krylov::{KrylovKind, KrylovParams, visit_limits};
 use crate::params::{Keys, choice};
 use crate::precond::{Class, PrecondParams};
@@ -13,9 +14,15 @@ choice! {
     Scaling { None = "none", Rows = "rows", Symmetric = "symmetric", Blocks = "blocks", Matching = "matching" }
 }
 
+choice! {
+    /// The precision of the Krylov method. The residual that corrects it is always double.
+    Arithmetic { Double = "double", Mixed = "mixed" }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
     pub solver: KrylovParams,
+    pub arithmetic: Arithmetic,
     pub tolerance: f64,
     /// A norm of the residual that is small enough whatever the right-hand side.
     pub absolute: f64,
@@ -38,6 +45,7 @@ impl Plan {
     pub fn new(krylov: KrylovKind, precond: PrecondParams) -> Self {
         Self {
             solver: KrylovParams::of(krylov),
+            arithmetic: Arithmetic::Double,
             tolerance: 1e-8,
             absolute: 0.0,
             seeks_null_vector: false,
@@ -59,6 +67,10 @@ impl Plan {
             keys.any("verbose", &mut None::<bool>, "show the residual at every iteration, like -v");
         });
         keys.group("precond", |keys| self.precond.visit(keys));
+        keys.when(self.can_mix(), |keys| {
+            let help = "cg and bicgstab around a single-precision hierarchy: mixed iterates in single too, for a few digits at a time and as long as that works";
+            keys.any("solver.precision", &mut self.arithmetic, help);
+        });
         self.solver.check_pairing(&self.precond, keys);
         keys.group("system", |keys| {
             keys.any(
@@ -80,6 +92,15 @@ impl Plan {
                 "renumber the unknowns by reverse Cuthill-McKee",
             );
         });
+    }
+
+    /// Whether the hierarchy has a single-precision copy of the matrix that the method could use.
+    pub fn can_mix(&self) -> bool {
+        let amg = &self.precond.amg;
+        self.solver.restarts_cheaply()
+            && self.precond.class == Class::Amg
+            && amg.precision == Precision::Single
+            && amg.pre_cycles > 0
     }
 
     /// Whether the scaled matrix is symmetric when the user's is.

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use sparsum_direct::HIDDEN_ROW_SLACK;
+pub use sparsum_direct::Measure;
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use super::rounding;
+use super::{input, rounding};
 use crate::Result;
+use crate::auto::Analysis;
+use crate::precond::Symmetry;
 use crate::seam::{Backend, Diagonal, Finish, Survey};
-
-/// With every row scaled to a largest entry of one, the residual may be this many times the
-/// tolerance. More than that means that large rows are hiding unsolved ones.
-pub const HIDDEN_ROW_SLACK: f64 = 100.0;
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
@@ -43,31 +43,12 @@ impl<B: Backend, T: Scalar> Goal<B, T> {
     }
 }
 
-/// How good an iterate is.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Measure {
-    /// The relative residual.
-    pub residual: f64,
-    /// The same with evenly scaled rows, where that can differ much.
-    pub weighted: f64,
-}
-
-impl Measure {
-    /// What is held against the tolerance.
-    pub fn error(self) -> f64 {
-        let finite = self.residual.is_finite() && self.weighted.is_finite();
-        if finite { self.residual.max(self.weighted / HIDDEN_ROW_SLACK) } else { f64::INFINITY }
-    }
-}
-
 impl<B: Backend, T: Scalar> Problem<B, T> {
-    pub fn new(
-        backend: B,
-        host: Arc<Csr<T>>,
-        matrix: B::Matrix<T>,
-        survey: Survey,
-        candidates: Option<Dense<T>>,
-    ) -> Result<Self> {
+    /// Checks the values of a matrix that is on the backend.
+    pub fn new(backend: B, host: Arc<Csr<T>>, matrix: B::Matrix<T>) -> Result<Self> {
+        let survey = backend.survey(&matrix)?;
+        input::check_values(&host, &survey)?;
+        input::check_rows(&host, &survey)?;
         let diagonal = |kind| backend.diagonal(&matrix, kind);
         let uneven = survey.largest_scale > HIDDEN_ROW_SLACK * survey.smallest_scale;
         let row_weights =
@@ -86,7 +67,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             matrix,
             operator,
             survey,
-            candidates,
+            candidates: None,
             row_weights,
             decoupled,
             floating,
@@ -108,10 +89,14 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         Ok(self.floating().is_some())
     }
 
-    /// Also judges by the scaling to a unit diagonal. In a definite matrix whose unknowns have
+    /// Also judges a definite matrix by the scaling to a unit diagonal. Where its unknowns have
     /// mixed units, the rows between them hide under the other weights.
-    pub fn weigh_symmetrically(&mut self) -> Result<()> {
-        if !self.row_weights.is_empty() {
+    pub fn weigh_rows(&mut self, analysis: &Analysis) -> Result<()> {
+        self.row_weights.truncate(1);
+        if !self.row_weights.is_empty()
+            && analysis.symmetry != Symmetry::General
+            && analysis.has_one_sign()
+        {
             self.row_weights.push(self.backend.diagonal(&self.matrix, Diagonal::InverseRoot)?);
         }
         Ok(())

@@ -2,6 +2,8 @@
 
 mod dense;
 
+use std::ops::ControlFlow;
+
 use crate::precond::Level;
 
 /// The verdict on a solve.
@@ -20,6 +22,8 @@ pub enum Status {
     Incompatible,
     /// Rounding in double precision keeps the residual above the tolerance.
     PrecisionLimit,
+    /// The observer ended the solve.
+    Cancelled,
 }
 
 impl Status {
@@ -29,6 +33,7 @@ impl Status {
             Self::Converged => "converged",
             Self::OutOfIterations => "out_of_iterations",
             Self::Stagnation => "stagnation",
+            Self::Cancelled => "cancelled",
             Self::Singular => "singular",
             Self::Incompatible => "incompatible",
             Self::PrecisionLimit => "precision_limit",
@@ -105,3 +110,6 @@ pub enum Event<'a> {
     /// An iteration has ended, with this estimate of the relative residual.
     Iteration(usize, f64),
 }
+
+/// Is told how a solve goes, and may cancel it by returning [`ControlFlow::Break`].
+pub type Observer<'a> = dyn FnMut(Event<'_>) -> ControlFlow<()> + 'a;

@@ -1,13 +1,15 @@
 //! Scalings and renumberings `L A R`, under which a method sees a friendlier system.
 
-use sparsum_matrix::{Dense, Scalar};
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::Plan;
 use super::plan::Scaling;
 use super::problem::Problem;
-use crate::Result;
 use crate::composite::{selection, sorted_on_host};
-use crate::seam::{Backend, Diagonal, Finish, Shape};
+use crate::seam::{Algebra, Backend, Diagonal, Finish, Shape, Storage};
+use crate::{Cpu, Result};
 
 /// One factor of `L` or `R`.
 enum Factor<B: Backend, T: Scalar> {
@@ -23,6 +25,14 @@ pub struct Transform<B: Backend, T: Scalar> {
     right: Vec<Factor<B, T>>,
     /// The old number of each unknown, if they were renumbered.
     order: Option<Vec<u32>>,
+    column_weights: ColumnWeights<T>,
+}
+
+/// The diagonal factor of `R`, as the host knows it.
+enum ColumnWeights<T> {
+    Ones,
+    InverseRoots,
+    Given(Vec<T>),
 }
 
 impl<B: Backend, T: Scalar> Transform<B, T> {
@@ -31,6 +41,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
         let freeze = |matrix: &B::Matrix<T>| backend.freeze::<T, T>(matrix, 1.0);
         let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None);
+        let mut column_weights = ColumnWeights::Ones;
         match plan.scaling {
             Scaling::None if !plan.reorder => return Ok(None),
             Scaling::None => {}
@@ -45,6 +56,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 a = backend.scale(Some(&rows), &a, Some(&columns))?;
                 left.push(Factor::Weights(rows));
                 right.push(Factor::Weights(columns));
+                column_weights = ColumnWeights::InverseRoots;
             }
             Scaling::Blocks => {
                 super::check_blocks(a.rows(), plan.block)?;
@@ -65,6 +77,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 let columns: Vec<T> =
                     matching.column_scale.iter().map(|&scale| T::from_real(scale)).collect();
                 right.push(Factor::Weights(backend.vector(&columns)?));
+                column_weights = ColumnWeights::Given(columns);
             }
         }
         if plan.reorder {
@@ -76,7 +89,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             right.push(Factor::Product(freeze(&place)?));
             order = Some(old_numbers);
         }
-        Ok(Some((Self { operator: freeze(&a)?, left, right, order }, a)))
+        Ok(Some((Self { operator: freeze(&a)?, left, right, order, column_weights }, a)))
     }
 
     /// `r = L r`.
@@ -90,11 +103,13 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
     }
 
     /// `R⁻¹ candidates`: the near-null-space vectors of the transformed matrix.
-    pub fn move_candidates(&self, backend: &B, candidates: &Dense<T>) -> Result<Dense<T>> {
-        let mut weights = vec![T::ONE; candidates.rows()];
-        if let Some(Factor::Weights(stored)) = self.right.first() {
-            backend.read_vector(stored, &mut weights)?;
-        }
+    pub fn move_candidates(&self, a: &Arc<Csr<T>>, candidates: &Dense<T>) -> Result<Dense<T>> {
+        // The host has the vectors, so it finds the weights too.
+        let weights = match &self.column_weights {
+            ColumnWeights::Ones => vec![T::ONE; a.rows()],
+            ColumnWeights::InverseRoots => Cpu.diagonal(&Cpu.upload(a)?, Diagonal::InverseRoot)?,
+            ColumnWeights::Given(weights) => weights.clone(),
+        };
         Ok(Dense::from_fn(candidates.rows(), candidates.cols(), |i, j| {
             let old = self.order.as_ref().map_or(i, |order| order[i] as usize);
             candidates.row(old)[j].over(weights[old])

@@ -13,6 +13,7 @@ pub struct Evidence {
     /// The share of the right-hand side that lies along null vectors.
     pub unreachable: f64,
     pub out_of_iterations: bool,
+    pub cancelled: bool,
     /// A finding that the matrix is singular.
     pub singular: Option<String>,
     /// Why the last attempt ended, if it did not simply stall.
@@ -54,7 +55,9 @@ impl Evidence {
             (false, false) => "try the direct method",
             (false, true) => "check the matrix, or give near-null-space vectors or coordinates",
         };
-        let (status, cause) = if unreachable > tolerance {
+        let (status, cause) = if self.cancelled {
+            (Status::Cancelled, "the solve was cancelled".into())
+        } else if unreachable > tolerance {
             let cause = format!(
                 "incompatible right-hand side: the matrix is singular, with constants in its null space, and {unreachable:.1e} of the right-hand side lies along them. Make it sum to zero on each connected part, or fix one unknown in each"
             );

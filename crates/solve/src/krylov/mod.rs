@@ -89,6 +89,18 @@ impl<B: Backend, T: Scalar> Krylov<B, T> {
     }
 }
 
+/// [`Krylov::solve`] for the two methods that [restart cheaply](KrylovParams::restarts_cheaply).
+pub fn solve_in_single<B: Backend>(
+    kind: KrylovKind,
+    mut system: System<'_, B, f32>,
+    r: &mut B::Vector<f32>,
+    x: &mut B::Vector<f32>,
+    monitor: &mut Monitor<'_, B, f32>,
+) -> Result<Stop> {
+    let solve = if kind == KrylovKind::Cg { cg::solve } else { bicgstab::solve };
+    solve(&mut system, r, x, monitor)
+}
+
 /// The multiple of `t` to take from `r`, given `tᴴ t`, `tᴴ r` and `rᴴ r`: the one that leaves the
 /// least, lengthened where the cosine between them is below `least_cosine`. Short steps cost the
 /// next coefficients their accuracy (Sleijpen and van der Vorst, 1995).

@@ -17,6 +17,7 @@ pub enum Stop {
     Indefinite,
     /// The method was to apply its preconditioner and no more.
     AppliedOnce,
+    Cancelled,
 }
 
 impl Stop {
@@ -25,6 +26,7 @@ impl Stop {
             Self::Converged => "converged",
             Self::OutOfIterations => "out of iterations",
             Self::Stalled => "stalled",
+            Self::Cancelled => "cancelled",
             Self::Diverged => "diverged",
             Self::Breakdown => "broke down",
             Self::Indefinite => "found the matrix or the preconditioner indefinite",
@@ -45,6 +47,10 @@ const FEWEST_TO_JUDGE: usize = 24;
 pub trait Watcher {
     /// Takes the estimated relative residual after an iteration.
     fn iteration(&mut self, residual: f64);
+    /// Whether the run is to end at once.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
     /// Whether another method is waiting, so that slow progress is a reason to stop.
     fn has_alternative(&self) -> bool {
         false
@@ -94,7 +100,9 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
     pub fn check(&mut self, residual: f64) -> Option<Stop> {
         self.history.push(residual);
         self.watcher.iteration(self.start * residual);
-        if residual <= self.target {
+        if self.watcher.is_cancelled() {
+            Some(Stop::Cancelled)
+        } else if residual <= self.target {
             Some(Stop::Converged)
         } else if !residual.is_finite() {
             Some(Stop::Breakdown)

@@ -84,6 +84,11 @@ impl KrylovParams {
         }
     }
 
+    /// Whether it keeps so little that a restart in mid-course costs it next to nothing.
+    pub fn restarts_cheaply(&self) -> bool {
+        matches!(self.kind, KrylovKind::Cg | KrylovKind::Bicgstab) && self.side == Side::Right
+    }
+
     /// The vectors that the method needs for its first iteration.
     pub fn vectors(&self) -> usize {
         match self.kind {

@@ -105,6 +105,17 @@ pub trait Algebra: Storage {
         block: usize,
     ) -> Result<Self::Matrix<T>>;
 
+    /// The [thinned](Algebra::thin) Galerkin product.
+    fn thinned_galerkin<T: Scalar>(
+        &self,
+        r: &Self::Matrix<T>,
+        a: &Self::Matrix<T>,
+        p: &Self::Matrix<T>,
+        share: f64,
+    ) -> Result<Self::Matrix<T>> {
+        self.thin(&self.galerkin(r, a, p)?, share)
+    }
+
     /// `pick a place`, where each row of `pick` and each column of `place` is a single one, and no
     /// row of `place` has two.
     fn submatrix<T: Scalar>(

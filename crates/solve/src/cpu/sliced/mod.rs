@@ -34,6 +34,11 @@ impl<U: Scalar> Sliced<U> {
         (self.layout.rows, self.layout.cols)
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        let Layout { windows, words, .. } = &*self.layout;
+        size_of_val(&windows[..]) + size_of_val(&words[..]) + size_of_val(&self.values[..])
+    }
+
     /// Stores `factor * matrix`.
     pub(super) fn new<T: Scalar>(matrix: &Matrix<T>, factor: f64) -> Self {
         let a = &*matrix.csr;

@@ -2,15 +2,16 @@
 //!
 //! Traffic for each entry: its value, and 2 or 4 bytes of index (a quarter byte on diagonals).
 
+use std::mem::MaybeUninit;
 use std::ops::{Add, Mul};
 
-use bytemuck::{Pod, cast_slice};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use sparsum_matrix::Scalar;
 use wide::{f32x4, f64x2};
 
-use super::layout::Form;
+use super::layout::{Form, Window};
 use super::{LANES, Sliced, WINDOW};
-use crate::cpu::parallel::{AHEAD, prefetch};
+use crate::cpu::parallel::{AHEAD, prefetch, prefetch_all};
 
 impl<T: Scalar> Sliced<T> {
     /// The products of the rows of one window.
@@ -25,31 +26,36 @@ impl<T: Scalar> Sliced<T> {
         products: &mut [T; WINDOW],
     ) {
         let window = &self.layout.windows[index];
+        let windows: &[Window] = &self.layout.windows;
+        prefetch_all(windows.get(index + 1..index + 2).unwrap_or_default());
         let mut values = &self.values[window.first_value..];
         let mut words = &self.layout.words[window.first_word..];
-        for (position, slice) in window.slices.iter().enumerate() {
+        let mut sorted = MaybeUninit::uninit();
+        let all =
+            if window.order.is_some() { sorted.write([T::ZERO; WINDOW]) } else { &mut *products };
+        for (slice, sums) in window.slices.iter().zip(all.as_chunks_mut().0) {
             let (own_values, own_words);
             (own_values, values) = values.split_at(slice.value_count());
             (own_words, words) = words.split_at(slice.word_count());
             // SAFETY: a layout holds only valid columns, and diagonals that fit.
-            let sums = unsafe {
+            unsafe {
                 match slice.form {
-                    Form::Diagonals => along_diagonals(own_values, own_words, x),
-                    Form::Padded => gathered::<T, 32>(own_values, own_words, x),
-                    Form::Narrow => {
-                        gathered::<T, 16>(own_values, own_words, &x[window.first_column as usize..])
-                    }
-                    Form::Ragged => row_by_row(own_values, own_words, x),
-                }
-            };
-            match &window.order {
-                None => products.as_chunks_mut().0[position] = sums,
-                Some(order) => {
-                    for (&row, sum) in order[position * LANES..].iter().zip(sums) {
-                        products[usize::from(row)] = sum;
-                    }
+                    Form::Diagonals => *sums = along_diagonals(own_values, own_words, x),
+                    Form::Padded => gathered::<T, 32>(own_values, own_words, x, sums),
+                    Form::Narrow => gathered::<T, 16>(
+                        own_values,
+                        own_words,
+                        &x[window.first_column as usize..],
+                        sums,
+                    ),
+                    Form::Ragged => *sums = row_by_row(own_values, own_words, x),
                 }
             }
+        }
+        if let Some(order) = &window.order {
+            // SAFETY: a window with an order has written it above.
+            let sorted = unsafe { sorted.assume_init_ref() };
+            order.iter().zip(sorted).for_each(|(&row, &sum)| products[usize::from(row)] = sum);
         }
     }
 }
@@ -77,13 +83,14 @@ unsafe fn gathered<T: Scalar, const BITS: usize>(
     values: &[T],
     words: &[u32],
     x: &[T],
-) -> [T; LANES] {
+    out: &mut [T; LANES],
+) {
     // SAFETY: the caller's promise.
     unsafe {
         match size_of::<T>() {
-            4 => gathered_in::<T, BITS, f32, f32x4, 4>(values, words, x),
-            8 => gathered_in::<T, BITS, f64, f64x2, 2>(values, words, x),
-            _ => gathered_in::<T, BITS, T, T, 1>(values, words, x),
+            4 => gathered_in::<T, BITS, f32, f32x4, 4>(values, words, x, out),
+            8 => gathered_in::<T, BITS, f64, f64x2, 2>(values, words, x, out),
+            _ => gathered_in::<T, BITS, T, T, 1>(values, words, x, out),
         }
     }
 }
@@ -98,8 +105,8 @@ unsafe fn gathered_in<T: Scalar, const BITS: usize, E: Pod, V, const N: usize>(
     values: &[T],
     words: &[u32],
     x: &[T],
-) -> [T; LANES]
-where
+    out: &mut [T; LANES],
+) where
     V: Pod + Add<Output = V> + Mul<Output = V>,
 {
     let (values, x): (&[E], &[E]) = (cast_slice(values), cast_slice(x));
@@ -128,7 +135,9 @@ where
             sums[group] = sums[group] + read::<E, V>(&values[N * group..][..N]) * read::<E, V>(&x);
         }
     }
-    read(&sums[..LANES / N])
+    // Stored as they are: one wide load from these narrow stores would stall.
+    let groups = cast_slice_mut::<T, u8>(out).chunks_exact_mut(size_of::<V>());
+    groups.zip(&sums).for_each(|(group, sum)| group.copy_from_slice(bytemuck::bytes_of(sum)));
 }
 
 #[inline(always)]

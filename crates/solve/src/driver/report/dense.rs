@@ -4,7 +4,7 @@ use serde_json::json;
 use sparsum_direct::dense::{self, Ending, Goal, Precision, Solution};
 
 use super::{Attempt, Report, Seconds, Status};
-use crate::driver::problem::Measure;
+
 use crate::driver::verdict::Evidence;
 use crate::krylov::Stop;
 
@@ -15,7 +15,7 @@ impl Report {
         let Solution { attempts, floor, suspect, .. } = solution;
         let last = attempts.last().expect("every column is attempted");
         let evidence = Evidence {
-            measure: Measure { residual: last.measure.residual, weighted: last.measure.weighted },
+            measure: last.measure,
             tolerance: goal.tolerance,
             floor: *floor,
             out_of_iterations: last.ending == Ending::OutOfIterations,
