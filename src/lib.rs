@@ -10,13 +10,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod engine;
 mod solver;
 
+pub use engine::Field;
 pub use solver::{Backend, Solver};
 pub use sparsum_gpu::{Cuda, Device};
 pub use sparsum_io::{Error as ReadError, Loaded, Matrix, ReadOptions, read};
 pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};
 pub use sparsum_solve::{
-    Attempt, Error, Event, Family, Field, Level, Observer, Options, Parameters, Report, Seconds,
-    Status, rigid_body_modes,
+    Attempt, Error, Event, Family, Level, Observer, Options, Parameters, Report, Seconds, Status,
+    rigid_body_modes,
 };

@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use sparsum_solve::{Cpu, Result};
+use sparsum_solve::Result;
+
+use crate::engine::Engine;
 
 use crate::{Csr, Cuda, Field, Observer, Options, Report};
 
@@ -19,12 +21,7 @@ pub enum Backend {
 }
 
 /// Solves systems with one matrix. One setup serves every right-hand side.
-pub struct Solver<T: Field>(Engine<T>);
-
-enum Engine<T: Field> {
-    Cpu(Box<sparsum_solve::Solver<Cpu, T>>),
-    Cuda(Box<sparsum_solve::Solver<Cuda, T>>),
-}
+pub struct Solver<T: Field>(Box<dyn Engine<T>>);
 
 impl<T: Field> Solver<T> {
     /// A solver on the CPU that chooses its own method.
@@ -40,20 +37,12 @@ impl<T: Field> Solver<T> {
         backend: &Backend,
         options: Options<T>,
     ) -> Result<Self> {
-        Ok(Self(match backend {
-            Backend::Cpu => Engine::Cpu(sparsum_solve::Solver::new(Cpu, a.into(), options)?.into()),
-            Backend::Cuda(cuda) => {
-                Engine::Cuda(sparsum_solve::Solver::new(cuda.clone(), a.into(), options)?.into())
-            }
-        }))
+        T::engine(a.into(), backend, options).map(Self)
     }
 
     /// Doubts about the matrix that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
-        match &self.0 {
-            Engine::Cpu(solver) => solver.warnings(),
-            Engine::Cuda(solver) => solver.warnings(),
-        }
+        self.0.warnings()
     }
 
     /// Takes a matrix that stores the same entries, with other values. After an error, the old
@@ -63,10 +52,7 @@ impl<T: Field> Solver<T> {
     /// its multigrid, and computes only the rest anew. When those no longer serve, it starts afresh
     /// by itself.
     pub fn update(&mut self, a: impl Into<Arc<Csr<T>>>) -> Result<()> {
-        match &mut self.0 {
-            Engine::Cpu(solver) => solver.update(a.into()),
-            Engine::Cuda(solver) => solver.update(a.into()),
-        }
+        self.0.update(a.into())
     }
 
     /// Solves `A x = b`. A missed tolerance is no error: see [`Report::status`].
@@ -83,10 +69,7 @@ impl<T: Field> Solver<T> {
         observer: &mut Observer<'_>,
     ) -> Result<(Vec<T>, Report)> {
         let mut x = guess.map_or_else(|| sparsum_matrix::memory::zeroed(b.len()), <[T]>::to_vec);
-        let report = match &mut self.0 {
-            Engine::Cpu(solver) => solver.solve(b, &mut x, guess.is_some(), observer)?,
-            Engine::Cuda(solver) => solver.solve(b, &mut x, guess.is_some(), observer)?,
-        };
+        let report = self.0.solve(b, &mut x, guess.is_some(), observer)?;
         Ok((x, report))
     }
 }

@@ -1,0 +1,65 @@
+//! The solver, compiled once for each backend and type of value. Were it generic all the way, every
+//! program that uses it would compile it again, which takes minutes.
+
+use std::sync::Arc;
+
+use sparsum_solve::{Cpu, Result, seam};
+
+use crate::{Backend, Complex64, Csr, Observer, Options, Report};
+
+/// The type of a system's values: `f64` or [`Complex64`].
+pub trait Field: sparsum_solve::Field {
+    #[doc(hidden)]
+    fn engine(a: Arc<Csr<Self>>, backend: &Backend, options: Options<Self>) -> Built<Self>;
+}
+
+type Built<T> = Result<Box<dyn Engine<T>>>;
+
+macro_rules! fields {
+    ($($type:ty),*) => {$(
+        impl Field for $type {
+            #[inline(never)]
+            fn engine(a: Arc<Csr<Self>>, backend: &Backend, options: Options<Self>) -> Built<Self> {
+                Ok(match backend {
+                    Backend::Cpu => Box::new(sparsum_solve::Solver::new(Cpu, a, options)?),
+                    Backend::Cuda(cuda) => Box::new(sparsum_solve::Solver::new(cuda.clone(), a, options)?),
+                })
+            }
+        }
+    )*};
+}
+
+fields!(f64, Complex64);
+
+/// A solver on any backend.
+pub trait Engine<T> {
+    fn warnings(&self) -> Vec<String>;
+    fn update(&mut self, a: Arc<Csr<T>>) -> Result<()>;
+    fn solve(
+        &mut self,
+        b: &[T],
+        x: &mut [T],
+        from_guess: bool,
+        observer: &mut Observer<'_>,
+    ) -> Result<Report>;
+}
+
+impl<B: seam::Backend, T: Field> Engine<T> for sparsum_solve::Solver<B, T> {
+    fn warnings(&self) -> Vec<String> {
+        self.warnings()
+    }
+
+    fn update(&mut self, a: Arc<Csr<T>>) -> Result<()> {
+        self.update(a)
+    }
+
+    fn solve(
+        &mut self,
+        b: &[T],
+        x: &mut [T],
+        from_guess: bool,
+        observer: &mut Observer<'_>,
+    ) -> Result<Report> {
+        self.solve(b, x, from_guess, observer)
+    }
+}
