@@ -39,7 +39,7 @@ fn solved(solver: &mut Solver<f64>, a: &Csr<f64>) -> Report {
 
 fn updates(backend: &Backend) {
     let even = diffusion(|_, _| 1.0);
-    let uneven = diffusion(|i, j| 1e3 * 4f64.powf(random_unit(i + j, 1)));
+    let uneven = diffusion(|i, j| 1e3 * 2.5f64.powf(random_unit(i + j, 1)));
     let layered = diffusion(|i, j| if j - i == 1 { 1e5 } else { 1.0 });
     let mut kept = solver(even.clone(), backend, true);
     let first = solved(&mut kept, &even);

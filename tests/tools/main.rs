@@ -4,6 +4,7 @@ mod amgcl;
 mod convert;
 mod dense;
 mod gpucheck;
+mod huge;
 mod library;
 mod limits;
 mod output;

@@ -1,9 +1,8 @@
 //! A matrix with more entries than a 32-bit offset can count.
 
 use rayon::prelude::*;
-use sparsum_gpu::{Cuda, Device};
-use sparsum_matrix::{Csr, memory};
-use sparsum_solve::{Options, Solver, Status};
+use sparsum::{Backend, Csr, Cuda, Device, Options, Solver, Status};
+use sparsum_matrix::memory;
 
 const REACH: usize = 40;
 const WIDTH: usize = 2 * REACH + 1;
@@ -27,16 +26,14 @@ fn ring() -> Csr<f64> {
 #[test]
 #[ignore = "needs a GPU with 80 GB, and 30 GB on the host"]
 fn multigrid_solves_beyond_two_billion_entries() {
-    let a = std::sync::Arc::new(ring());
+    let a = ring();
     assert!(a.entries() > 1 << 31);
     let exact = |row: usize| 1.0 + (row % 1000) as f64 / 1000.0;
     let product = |row| a.row(row).map(|(column, value)| value * exact(column)).sum();
     let b: Vec<f64> = (0..ROWS).into_par_iter().map(product).collect();
     let cuda = Device::open(0).and_then(Cuda::new).unwrap();
-    let mut x = vec![0.0; ROWS];
-    let mut solver = Solver::new(cuda, a.clone(), Options::default()).unwrap();
-    let report =
-        solver.solve(&b, &mut x, false, &mut |_| std::ops::ControlFlow::Continue(())).unwrap();
+    let solver = Solver::with_options(a, &Backend::Cuda(cuda), Options::default());
+    let (x, report) = solver.unwrap().solve(&b).unwrap();
     assert!(report.status == Status::Converged && report.levels.len() > 1, "{report:?}");
     assert!((0..ROWS).all(|row| (x[row] - exact(row)).abs() < 1e-4));
 }
