@@ -150,7 +150,7 @@ def main() -> None:
     parser.add_argument(
         "--limit", type=float, default=60, help="seconds for each solve: 60"
     )
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.rows is not None and not 1 <= args.rows < 2**32:
         parser.error("--rows must be from 1 to 2^32")
     args.dir.mkdir(parents=True, exist_ok=True)
