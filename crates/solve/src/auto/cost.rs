@@ -16,6 +16,8 @@ const SECONDS_PER_FLOP: f64 = 1.5e-11;
 const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
 /// What single precision leaves of a factorisation's time and memory.
 const SINGLE_SHARE: f64 = 0.55;
+/// How many times too high the quick look at the graph may be on a mesh.
+const ROUGH_ERROR: f64 = 10.0;
 /// One product and one application of a typical preconditioner.
 const ITERATION_SECONDS_PER_ENTRY: f64 = 4e-9;
 const ITERATION_OVERHEAD_SECONDS: f64 = 5e-5;
@@ -81,8 +83,10 @@ impl CostModel {
             })
         });
         self.rough = Some(rough);
-        // The quick look errs by a few times on meshes, and by hundreds where there are hubs.
-        let could_win = self.has_hubs || rough < rival;
+        // The quick look errs by up to ten times on meshes, and by hundreds where there are hubs.
+        // The benefit of that doubt costs an ordering, so only a far dearer rival calls for it.
+        let doubt = if rival > 4.0 * self.least_direct() { ROUGH_ERROR } else { 1.0 };
+        let could_win = self.has_hubs || rough < doubt * rival;
         if self.planned.is_none() && could_win && rival > 2.0 * self.least_direct() {
             self.ordering = order(a, self.symmetry).ok();
             self.planned =
