@@ -5,6 +5,7 @@ mod convert;
 mod dense;
 mod gpucheck;
 mod huge;
+mod kinds;
 mod library;
 mod limits;
 mod output;

@@ -7,7 +7,7 @@ use sparsum_matrix::{Complex64, Scalar};
 
 use crate::Result;
 use crate::amg::{self, AmgParams, Skeletons};
-use crate::composite::{self, CprParams, InnerParams, SchurParams};
+use crate::composite::{self, CprParams, HiptmairParams, InnerParams, SchurParams};
 use crate::params::{Keys, choice};
 use crate::relax::{self, RelaxParams};
 use crate::seam::{Backend, Storage};
@@ -128,7 +128,8 @@ choice! {
     /// The kinds of preconditioner.
     Class {
         Amg = "amg", Relaxation = "relaxation", Dummy = "dummy", Nested = "nested",
-        Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Direct = "direct",
+        Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Hiptmair = "hiptmair",
+        Direct = "direct",
     }
 }
 
@@ -149,6 +150,7 @@ pub enum Parts {
     Nested(Box<InnerParams>),
     Schur(Box<SchurParams>),
     Cpr(Box<CprParams>),
+    Hiptmair(Box<HiptmairParams>),
 }
 
 impl Default for PrecondParams {
@@ -163,6 +165,7 @@ impl PrecondParams {
             Class::Nested => Parts::Nested(Box::default()),
             Class::Schur => Parts::Schur(Box::default()),
             Class::Cpr | Class::CprDrs => Parts::Cpr(CprParams::new(class == Class::CprDrs).into()),
+            Class::Hiptmair => Parts::Hiptmair(Box::default()),
             Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Parts::None,
         };
         Self { class, amg: AmgParams::default(), relax: RelaxParams::default(), parts }
@@ -188,7 +191,7 @@ impl PrecondParams {
         }
         self.parts.visit(keys);
         keys.in_listing(|keys| {
-            for class in [Class::Nested, Class::Schur, Class::CprDrs] {
+            for class in [Class::Nested, Class::Schur, Class::CprDrs, Class::Hiptmair] {
                 Self::of(class).parts.visit(keys);
             }
         });
@@ -200,6 +203,7 @@ impl PrecondParams {
             (Parts::Nested(inner), _) => inner.is_symmetric(),
             (Parts::Schur(schur), _) => schur.is_symmetric(),
             (Parts::Cpr(_), _) => false,
+            (Parts::Hiptmair(sum), _) => sum.edges.is_symmetric() && sum.nodes.is_symmetric(),
             (Parts::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
             (Parts::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
         }
@@ -212,6 +216,7 @@ impl PrecondParams {
             Parts::Nested(inner) => inner.is_linear(),
             Parts::Schur(schur) => schur.flow.is_linear() && schur.pressure.is_linear(),
             Parts::Cpr(cpr) => cpr.pressure.is_linear() && cpr.whole.is_linear(),
+            Parts::Hiptmair(sum) => sum.edges.is_linear() && sum.nodes.is_linear(),
         }
     }
 
@@ -224,6 +229,7 @@ impl PrecondParams {
             Parts::Nested(inner) => inner.precond.aggregation(),
             Parts::Schur(schur) => schur.flow.precond.aggregation(),
             Parts::Cpr(cpr) => cpr.whole.aggregation(),
+            Parts::Hiptmair(sum) => sum.edges.aggregation(),
         }
     }
 
@@ -236,6 +242,7 @@ impl PrecondParams {
             Parts::Nested(inner) => inner.precond.node_size(),
             Parts::Schur(schur) => (schur.mask.is_automatic() && block == 1).then_some(1),
             Parts::Cpr(cpr) => cpr.node_size(),
+            Parts::Hiptmair(sum) => sum.edges.node_size(),
         }
     }
 
@@ -258,6 +265,7 @@ impl PrecondParams {
             (Parts::Nested(inner), _) => composite::nested(backend, a, inner, context),
             (Parts::Schur(schur), _) => composite::schur(backend, a, schur, context),
             (Parts::Cpr(cpr), _) => composite::cpr(backend, a, cpr, context),
+            (Parts::Hiptmair(sum), _) => composite::hiptmair(backend, a, sum, context),
             (_, Class::Amg) if self.amg.pre_cycles == 0 => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Amg) if self.amg.shift > 0.0 => {
                 let damped = composite::damp::<B, T>(backend, a, self.amg.shift)?;
@@ -278,6 +286,7 @@ impl Parts {
             Self::Nested(inner) => inner.visit(keys, "nested: the inner"),
             Self::Schur(schur) => schur.visit(keys),
             Self::Cpr(cpr) => cpr.visit(keys),
+            Self::Hiptmair(sum) => sum.visit(keys),
         }
     }
 }
@@ -289,6 +298,7 @@ impl fmt::Display for PrecondParams {
             (Parts::Nested(inner), _) => write!(f, "{class}({inner})"),
             (Parts::Schur(schur), _) => write!(f, "{class}({schur})"),
             (Parts::Cpr(cpr), _) => write!(f, "{class}({cpr})"),
+            (Parts::Hiptmair(sum), _) => write!(f, "{class}(e: {}; n: {})", sum.edges, sum.nodes),
             (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax.kind.name()),
             (_, Class::Relaxation) => f.write_str(self.relax.kind.name()),
             _ => f.write_str(class),

@@ -4,6 +4,7 @@ use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::{blocks, saddle};
 use crate::Result;
+use crate::composite::Stars;
 use crate::driver::{Plan, Problem, Scaling, check_blocks};
 use crate::precond::Symmetry;
 use crate::seam::{Backend, Diagonal, Finish, Survey, priority};
@@ -21,6 +22,10 @@ pub struct Analysis {
     pub is_convective: bool,
     /// The unknowns of a node.
     pub block: usize,
+    /// The unknowns of a cell, if the first is a pressure that drives all its equations.
+    pub cell: Option<usize>,
+    /// The edges that meet at a node, if this is the curl-curl matrix of edge elements.
+    pub stars: Option<Stars>,
     /// The number of near-null-space vectors that the user gave.
     pub candidates: usize,
     /// The number of pressure rows, if the matrix is a saddle point.
@@ -39,7 +44,7 @@ impl Analysis {
         let (a, survey) = (&*problem.host, problem.survey);
         check_blocks(a.rows(), block.unwrap_or(1))?;
         let symmetry = symmetry(problem)?;
-        Ok(Self {
+        let mut analysis = Self {
             rows: a.rows(),
             entries: a.entries(),
             is_complex: T::IS_COMPLEX,
@@ -47,12 +52,20 @@ impl Analysis {
             symmetry,
             is_convective: symmetry == Symmetry::General && skew(a) > 0.5,
             block: block.unwrap_or_else(|| blocks::block_size(a)),
+            cell: (symmetry == Symmetry::General).then(|| blocks::cell_size(a)).flatten(),
+            stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
             pressure_rows: saddle::count_pressure_rows(&survey, a.rows(), symmetry),
             floating: problem.floating().map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && is_triangular(a),
-        })
+        };
+        let is_scalar = analysis.block == 1 && analysis.candidates == 0;
+        let is_symmetric = symmetry != Symmetry::General && survey.zero_diagonal == 0;
+        if is_scalar && is_symmetric && !analysis.is_diffusion_like() {
+            analysis.stars = Stars::sample(a);
+        }
+        Ok(analysis)
     }
 
     /// A count of rows as a share of those that are neither identity nor penalty rows.
@@ -88,7 +101,8 @@ impl Analysis {
             Symmetry::General if self.is_convective => "strongly unsymmetric",
             Symmetry::General => "unsymmetric",
         };
-        let diagonal = match self.pressure_rows {
+        let cell = self.cell.filter(|_| self.block == 1);
+        let diagonal = match self.pressure_rows.filter(|_| cell.is_none() && self.stars.is_none()) {
             Some(count) => format!("saddle point with {count} constraint rows"),
             None if survey.zero_diagonal > 0 => {
                 format!("{} zeros on the diagonal", survey.zero_diagonal)
@@ -105,6 +119,8 @@ impl Analysis {
             (true, diagonal),
             (survey.dominant as usize == self.rows, "diagonally dominant".into()),
             (self.block > 1, format!("{0}x{0} blocks", self.block)),
+            (cell.is_some(), format!("cells of {} unknowns", cell.unwrap_or(1))),
+            (self.stars.is_some(), "curl-curl on edges".into()),
             (floating == 1, "constant null space".into()),
             (floating > 1, format!("{floating} parts with a constant null space")),
             (survey.decoupled > 0, format!("{} identity or penalty rows", survey.decoupled)),

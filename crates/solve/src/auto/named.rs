@@ -4,8 +4,8 @@
 
 use super::Analysis;
 use super::recipes::{
-    aggregation, classical_multigrid, diagonal, direct, krylov, multigrid, relaxation,
-    scalar_multigrid, schur, system_multigrid,
+    aggregation, classical_multigrid, diagonal, direct, hiptmair, krylov, multigrid, relaxation,
+    scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
 };
 use crate::Parameters;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
@@ -62,11 +62,12 @@ fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
 
 /// AMGCL has a program for Schur and for CPR, so its files name no class for them.
 pub fn implied_class(given: &Parameters) -> Option<Class> {
-    let choices: [(_, &[_]); 8] = [
+    let choices: [(_, &[_]); 9] = [
         (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
         (Class::Schur, &AMGCL_SCHUR_KEYS),
         (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
         (Class::Cpr, &["pprecond", "sprecond", "block_size", "active_rows"]),
+        (Class::Hiptmair, &["eprecond", "nprecond"]),
         (Class::Nested, &["solver", "precond"]),
         (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
         (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),
@@ -105,20 +106,17 @@ impl Filler<'_> {
             Parts::Nested(inner) => **inner = self.inner(given, usual, true),
             Parts::Schur(schur) => **schur = self.schur(given),
             Parts::Cpr(cpr) => {
-                cpr.block = self.analysis.block.max(2);
-                let pressure = self.unsymmetric_pressure();
+                cpr.block = self.analysis.cell.unwrap_or(self.analysis.block).max(2);
+                let pressure = unsymmetric_pressure(self.analysis);
                 cpr.pressure = self.preconditioner(&given.under("pprecond."), pressure);
                 cpr.whole = self.preconditioner(&given.under("sprecond."), cpr.whole.clone());
             }
+            Parts::Hiptmair(sum) => {
+                let usual = hiptmair(self.analysis);
+                sum.edges = self.preconditioner(&given.under("eprecond."), usual.edges);
+                sum.nodes = self.preconditioner(&given.under("nprecond."), usual.nodes);
+            }
         }
-        precond
-    }
-
-    /// Multigrid for a pressure equation, whatever the flow in the whole system.
-    fn unsymmetric_pressure(self) -> PrecondParams {
-        let mut precond = classical_multigrid(self.analysis);
-        precond.amg.coarsening = CoarseningParams::of(CoarseningKind::Pmis);
-        precond.relax.kind = RelaxKind::Chebyshev;
         precond
     }
 

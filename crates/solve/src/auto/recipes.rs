@@ -2,9 +2,9 @@
 
 use super::Analysis;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::composite::{InnerParams, SchurApproximation, SchurParams};
+use crate::composite::{CprParams, HiptmairParams, InnerParams, SchurApproximation, SchurParams};
 use crate::driver::{Arithmetic, Plan, Scaling};
-use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres};
+use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres};
 use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
 
@@ -83,6 +83,18 @@ pub fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
     precond
 }
 
+/// Multigrid for a pressure equation, whatever the flow in the whole system.
+pub fn unsymmetric_pressure(analysis: &Analysis) -> PrecondParams {
+    let mut precond = classical_multigrid(analysis);
+    precond.amg.coarsening = CoarseningParams::of(CoarseningKind::Pmis);
+    precond.relax.kind = RelaxKind::Chebyshev;
+    precond
+}
+
+pub fn hiptmair(analysis: &Analysis) -> HiptmairParams {
+    HiptmairParams { edges: diagonal(), nodes: scalar_multigrid(analysis) }
+}
+
 pub fn aggregation(analysis: &Analysis) -> PrecondParams {
     if analysis.is_diffusion_like() && analysis.candidates == 0 {
         scalar_multigrid(analysis)
@@ -147,18 +159,22 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
             0.1,
         ));
     }
+    recipes.extend(analysis.stars.map(|stars| for_edges(analysis, stars.resonances)));
+    let mut cells = analysis.cell.map(|block| for_cells(analysis, block));
+    // Full blocks may as well belong to a solid or a gas, so their multigrid goes first.
+    recipes.extend(cells.take_if(|_| analysis.block == 1));
     // Coupled equations often have a mixed or empty diagonal inside regular blocks.
     let is_coupled = analysis.block > 1 && analysis.symmetry == Symmetry::General;
     recipes.extend(match analysis.pressure_rows {
         _ if krylov(analysis) == Cg => for_definite(analysis),
         Some(_) if is_coupled => {
-            for_coupled(analysis).into_iter().chain(for_saddle_points(analysis)).collect()
+            for_coupled(analysis, cells).into_iter().chain(for_saddle_points(analysis)).collect()
         }
         Some(_) if analysis.has_one_sign() => {
             for_saddle_points(analysis).into_iter().take(2).chain(for_general(analysis)).collect()
         }
         Some(_) => for_saddle_points(analysis),
-        None if is_coupled => for_coupled(analysis),
+        None if is_coupled => for_coupled(analysis, cells),
         None => for_general(analysis),
     });
     // Where multigrid is at its best. A device gains less from fewer bytes than its restarts cost.
@@ -168,8 +184,10 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     {
         first.plan.arithmetic = Arithmetic::Mixed;
     }
-    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 3.0));
-    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 15.0));
+    // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.
+    let doubt = if krylov(analysis) == Cg { 6.0 } else { 1.0 };
+    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 3.0 * doubt));
+    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 15.0 * doubt));
     recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 100.0));
     recipes
 }
@@ -214,13 +232,32 @@ fn scaled(scaling: Scaling, precond: PrecondParams) -> Plan {
     Plan { scaling, ..Plan::new(Bicgstab, precond) }
 }
 
-fn for_coupled(analysis: &Analysis) -> Vec<Recipe> {
+fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
+    let (kind, max_iterations) = match analysis.symmetry {
+        Symmetry::Hermitian if resonances.is_some() => (Minres, 20_000),
+        _ => (krylov(analysis), 3000),
+    };
+    let parts = Parts::Hiptmair(hiptmair(analysis).into());
+    let precond = PrecondParams { parts, ..PrecondParams::of(Class::Hiptmair) };
+    // Each mode below the frequency is an eigenvalue that the Krylov method has to find.
+    recipe(Plan::new(kind, precond), max_iterations, 0.5 + 0.1 * resonances.unwrap_or(0.0))
+}
+
+fn for_cells(analysis: &Analysis, block: usize) -> Recipe {
+    let mut cpr = CprParams::new(false);
+    (cpr.block, cpr.pressure) = (block, unsymmetric_pressure(analysis));
+    let precond = PrecondParams { parts: Parts::Cpr(cpr.into()), ..PrecondParams::of(Class::Cpr) };
+    recipe(Plan { block, ..scaled(Scaling::Blocks, precond) }, 200, 0.6)
+}
+
+fn for_coupled(analysis: &Analysis, cells: Option<Recipe>) -> Vec<Recipe> {
     let ilu0 = RelaxParams::of(RelaxKind::Ilu0);
     let in_blocks = |precond| Plan { block: analysis.block, ..scaled(Scaling::Blocks, precond) };
     let mut precond = PrecondParams { relax: ilu0.clone(), ..system_multigrid(analysis) };
     // Unsmoothed aggregates keep an upwind scheme upwind.
     precond.amg.coarsening.relax = if analysis.candidates > 0 { 1.0 } else { 0.0 };
-    vec![recipe(in_blocks(precond), 200, 1.0), recipe(in_blocks(relaxation(ilu0)), 2000, 1.0)]
+    let last = recipe(in_blocks(relaxation(ilu0)), 2000, 1.0);
+    [recipe(in_blocks(precond), 200, 1.0)].into_iter().chain(cells).chain([last]).collect()
 }
 
 fn for_general(analysis: &Analysis) -> Vec<Recipe> {

@@ -4,6 +4,8 @@ mod commutator;
 mod cpr;
 mod cpr_drs;
 mod direct;
+mod gradient;
+mod hiptmair;
 mod mask;
 mod nested;
 mod schur;
@@ -15,6 +17,8 @@ use sparsum_matrix::{Csr, Scalar};
 
 pub use cpr::{CprParams, build as cpr};
 pub use direct::{build as direct, factorize, order};
+pub use gradient::Stars;
+pub use hiptmair::{HiptmairParams, build as hiptmair};
 pub use nested::{InnerParams, build as nested};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
 pub use shifted::damp;
