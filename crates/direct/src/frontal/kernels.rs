@@ -45,6 +45,35 @@ pub fn dot<T: Scalar, S: Scalar>(x: &[S], y: &[T]) -> T {
     rest + ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 }
 
+/// `y -= Σ factors[c] columns[c]`. One pass reads several columns, which memory delivers faster
+/// than one.
+#[inline(always)]
+pub fn subtract_four<T: Scalar, S: Scalar>(y: &mut [T], factors: [T; 4], columns: [&[S]; 4]) {
+    let ([a, b, c, d], [p, q, r, s]) = (columns, factors);
+    for ((((y, &a), &b), &c), &d) in y.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+        *y -= (p * a.cast() + q * b.cast()) + (r * c.cast() + s * d.cast());
+    }
+}
+
+/// The [`dot`] of each column with `y`, likewise in one pass.
+#[inline(always)]
+pub fn dot_four<T: Scalar, S: Scalar>(columns: [&[S]; 4], y: &[T]) -> [T; 4] {
+    let (chunks, rest) = y.as_chunks::<8>();
+    let mut sums = [[T::ZERO; 8]; 4];
+    for (at, y) in chunks.iter().enumerate() {
+        for (sums, column) in sums.iter_mut().zip(&columns) {
+            let x = &column.as_chunks::<8>().0[at];
+            (0..8).for_each(|lane| sums[lane] += y[lane] * x[lane].cast());
+        }
+    }
+    let mut totals = [T::ZERO; 4];
+    for ((total, sums), column) in totals.iter_mut().zip(sums).zip(columns) {
+        let tail = dot(&column[y.len() - rest.len()..], rest);
+        *total = sums.into_iter().fold(tail, |total, sum| total + sum);
+    }
+    totals
+}
+
 /// `xᴴ y`.
 pub fn inner<T: Scalar>(x: &[T], y: &[T]) -> T {
     x.iter().zip(y).fold(T::ZERO, |sum, (&x, &y)| sum + x.conj() * y)

@@ -9,7 +9,7 @@ use sparsum_matrix::{Scalar, memory};
 
 use super::Form;
 use super::front::{Indices, Outcome};
-use super::kernels::{dot, subtract_multiple, vectorized};
+use super::kernels::{dot, dot_four, subtract_four, subtract_multiple, vectorized};
 use super::symmetric::invert_pair;
 use crate::field::Element;
 
@@ -151,14 +151,7 @@ impl<T: Element> Segment<T> {
                     work.clear();
                     work.extend_from_slice(&x[pivots.clone()]);
                     work.resize(size, U::ZERO);
-                    for k in 0..pivots.len() {
-                        let factor = work[k];
-                        subtract_multiple(
-                            &mut work[k + 1..],
-                            factor,
-                            &panel[k * size..][k + 1..size],
-                        );
-                    }
+                    solve_lower(panel, pivots.len(), &mut work);
                     let (solved, changes) = work.split_at_mut(pivots.len());
                     for (&i, &change) in self.rows.remaining[remaining].iter().zip(&*changes) {
                         x[i as usize] += change;
@@ -178,15 +171,12 @@ impl<T: Element> Segment<T> {
         vectorized(
             #[inline(always)]
             || {
-                for View { pivots, remaining, size, panel, side } in self.views().rev() {
+                for View { pivots, remaining, panel, side, .. } in self.views().rev() {
                     work.clear();
                     work.extend_from_slice(&x[pivots.clone()]);
                     work.extend(places[remaining].iter().map(|&j| x[j as usize]));
                     if form.is_symmetric() {
-                        for k in (0..pivots.len()).rev() {
-                            let known = dot(&panel[k * size..][k + 1..size], &work[k + 1..]);
-                            work[k] -= known;
-                        }
+                        solve_lower_transposed(panel, pivots.len(), &mut work);
                     } else {
                         solve_upper(panel, side, pivots.len(), &mut work);
                     }
@@ -194,6 +184,47 @@ impl<T: Element> Segment<T> {
                 }
             },
         );
+    }
+}
+
+/// Columns `first..first + 4` of a panel, below their own rows.
+#[inline(always)]
+fn four_columns<T>(panel: &[T], size: usize, first: usize) -> [&[T]; 4] {
+    let column = |k: usize| &panel[(first + k) * size..][first + 4..size];
+    [column(0), column(1), column(2), column(3)]
+}
+
+#[inline(always)]
+fn solve_lower<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut [U]) {
+    let size = work.len();
+    for first in (0..eliminated).step_by(4) {
+        let is_whole = first + 4 <= eliminated;
+        let end = if is_whole { first + 4 } else { size };
+        for k in first..end.min(eliminated) {
+            let factor = work[k];
+            subtract_multiple(&mut work[k + 1..end], factor, &panel[k * size + k + 1..]);
+        }
+        if is_whole {
+            let factors = std::array::from_fn(|k| work[first + k]);
+            subtract_four(&mut work[end..], factors, four_columns(panel, size, first));
+        }
+    }
+}
+
+#[inline(always)]
+fn solve_lower_transposed<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut [U]) {
+    let size = work.len();
+    for first in (0..eliminated).step_by(4).rev() {
+        let is_whole = first + 4 <= eliminated;
+        let end = if is_whole { first + 4 } else { size };
+        if is_whole {
+            let known = dot_four(four_columns(panel, size, first), &work[end..]);
+            work[first..].iter_mut().zip(known).for_each(|(x, known)| *x -= known);
+        }
+        for k in (first..end.min(eliminated)).rev() {
+            let known = dot(&panel[k * size..][k + 1..end], &work[k + 1..end]);
+            work[k] -= known;
+        }
     }
 }
 
