@@ -84,7 +84,7 @@ def size_for(make: Kind, rows: float) -> int:
     small, large = (make(n, np.random.default_rng(0)).rhs.size for n in (10, 20))
     power = 1 / round(np.log2(large / small))
     steps = (rows**power - small**power) / (large**power - small**power)
-    return max(4, int(round(10 + 10 * steps)))
+    return max(4, round(float(10 + 10 * steps)))
 
 
 def solve(command: str, folder: Path, name: str, limit: float) -> str:
