@@ -47,6 +47,7 @@ files!(
     Rows = "rows.cu",
     Coarsen = "coarsen.cu",
     Parts = "parts.cu",
+    Replay = "replay.cu",
     Transpose = "transpose.cu",
     Inverse = "inverse.cu",
     Scan = "scan.cu",

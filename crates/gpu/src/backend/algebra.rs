@@ -8,15 +8,27 @@ use sparsum_solve::seam::{Algebra, Diagonal, MAX_DENSE_BLOCK, Shape, Storage, Su
 
 use super::Cuda;
 use super::matrix::Matrix;
-use super::product::Counted;
+use super::replay::Record;
 use crate::launch::{Grid, launch};
 use crate::memory::Buffer;
 
-/// What is kept of a Galerkin product: the pattern of its fine matrix, and both countings.
+/// What is kept of a Galerkin product: the pattern of its fine matrix, and how both products were
+/// summed, unless they have very long rows.
 pub struct Products {
     columns: Rc<Buffer<u32>>,
-    fine: Counted,
-    coarse: Counted,
+    records: Option<[Record; 2]>,
+}
+
+impl Cuda {
+    fn without_noise<T: Scalar>(
+        &self,
+        coarse: Matrix<T>,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+    ) -> Matrix<T> {
+        launch!(self, Product::<T>::drop_noise, Grid::threads(coarse.rows()), coarse, r, a);
+        coarse
+    }
 }
 
 impl Algebra for Cuda {
@@ -128,7 +140,7 @@ impl Algebra for Cuda {
         a: &Matrix<T>,
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        self.repeated_galerkin(&mut None, r, a, p)
+        Ok(self.without_noise(self.product(None, r, &self.product(None, a, p)?)?, r, a))
     }
 
     fn repeated_galerkin<T: Scalar>(
@@ -139,26 +151,26 @@ impl Algebra for Cuda {
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let coarse = match memory {
-            Some(known) if !Rc::ptr_eq(&known.columns, &a.columns) => {
-                return self.galerkin(r, a, p);
+            Some(Products { columns, records: Some([fine, coarse]) })
+                if Rc::ptr_eq(columns, &a.columns) =>
+            {
+                self.replay_product(coarse, r, &self.replay_product(fine, a, p)?)?
             }
-            Some(Products { fine, coarse, .. }) => {
-                self.fill_product(coarse, None, r, &self.fill_product(fine, None, a, p)?)?
-            }
+            Some(_) => return self.galerkin(r, a, p),
             None => {
-                let fine = self.count_product(None, a, p)?;
-                let right = self.fill_product(&fine, None, a, p)?;
-                let (coarse, columns) = (self.count_product(None, r, &right)?, a.columns.clone());
-                self.fill_product(
-                    &memory.insert(Products { columns, fine, coarse }).coarse,
-                    None,
-                    r,
-                    &right,
-                )?
+                let (right, right_is_short) = self.product_of_any_rows(None, a, p)?;
+                let (coarse, is_short) = self.product_of_any_rows(None, r, &right)?;
+                let records = match right_is_short && is_short {
+                    true => {
+                        Some([self.record([a, p, &right])?, self.record([r, &right, &coarse])?])
+                    }
+                    false => None,
+                };
+                *memory = Some(Products { columns: a.columns.clone(), records });
+                coarse
             }
         };
-        launch!(self, Product::<T>::drop_noise, Grid::threads(coarse.rows()), coarse, r, a);
-        Ok(coarse)
+        Ok(self.without_noise(coarse, r, a))
     }
 
     fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {

@@ -10,6 +10,7 @@ mod numbers;
 mod operator;
 mod parts;
 mod product;
+mod replay;
 mod rowwise;
 mod triangle;
 

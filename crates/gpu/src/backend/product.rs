@@ -70,11 +70,10 @@ impl Tier {
     }
 }
 
-/// The rows of a product, counted and sorted into tiers.
-pub struct Counted {
-    tiers: Vec<Tier>,
-    /// Without values; its columns are written by every filling, always alike.
-    pattern: Matrix<()>,
+/// The base-two logarithm of a group's lanes. One as wide as a typical right row keeps them busy.
+pub fn lane_bits_for<T>(right: &Matrix<T>) -> usize {
+    let typical = (7 * right.entries()).div_ceil(8 * right.rows().max(1));
+    typical.next_power_of_two().ilog2().min(5) as usize
 }
 
 impl Cuda {
@@ -85,20 +84,19 @@ impl Cuda {
         a: &Matrix<T>,
         b: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        self.fill_product(&self.count_product(diagonal, a, b)?, diagonal, a, b)
+        Ok(self.product_of_any_rows(diagonal, a, b)?.0)
     }
 
-    pub(super) fn count_product<T: Scalar>(
+    /// The same, and whether all its rows were short enough for shared memory.
+    pub(super) fn product_of_any_rows<T: Scalar>(
         &self,
         diagonal: Option<&Buffer<T>>,
         a: &Matrix<T>,
         b: &Matrix<T>,
-    ) -> Result<Counted> {
+    ) -> Result<(Matrix<T>, bool)> {
         assert_eq!(a.cols(), b.rows());
         let factors = fields![a, b, diagonal];
-        // A group as wide as a typical right row keeps its lanes busy.
-        let typical = (7 * b.entries()).div_ceil(8 * b.rows().max(1));
-        let lane_bits = typical.next_power_of_two().ilog2().min(5) as usize;
+        let lane_bits = lane_bits_for(b);
         let mut tiers = vec![Tier {
             list: None,
             count: a.rows(),
@@ -116,24 +114,12 @@ impl Cuda {
                 count => tiers.push(tier.next(overflow, count as usize)),
             }
         }
-        Ok(Counted { tiers, pattern: self.shaped(&lengths, b.cols())? })
-    }
-
-    /// The product of factors with the patterns that were counted.
-    pub(super) fn fill_product<T: Scalar>(
-        &self,
-        Counted { tiers, pattern }: &Counted,
-        diagonal: Option<&Buffer<T>>,
-        a: &Matrix<T>,
-        b: &Matrix<T>,
-    ) -> Result<Matrix<T>> {
-        let (factors, c) =
-            (fields![a, b, diagonal], pattern.with_values(self.buffer(pattern.entries())?));
-        for tier in tiers {
+        let c = self.shaped(&lengths, b.cols())?;
+        for tier in &tiers {
             tier.run(self, 8 + size_of::<T>(), |grid, tier| {
                 launch!(self, Product::<T>::fill_product, grid, factors, [tier], c)
             })?;
         }
-        Ok(c)
+        Ok((c, tiers.iter().all(|tier| tier.slot_bits <= SHARED_SLOT_BITS)))
     }
 }

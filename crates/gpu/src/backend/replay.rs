@@ -1,0 +1,63 @@
+//! Records how a sparse product was summed, and repeats it for new values.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::Result;
+use sparsum_solve::seam::Shape;
+
+use super::Cuda;
+use super::matrix::Matrix;
+use super::product::lane_bits_for;
+use crate::launch::{BLOCK, Grid, launch};
+use crate::memory::Buffer;
+
+/// The entries of a row's sum that shared memory holds, for each lane that works on the row.
+const ROOM_FOR_A_LANE: usize = 6;
+
+/// The pattern of a product, and for each row where the places of its terms begin.
+pub struct Record {
+    pattern: Matrix<()>,
+    first_terms: Buffer<usize>,
+    places: Buffer<u16>,
+}
+
+impl Cuda {
+    /// Records `c = a b`. Finding a place takes a search of its row, so the rows must be short.
+    pub(super) fn record<T: Scalar>(&self, [a, b, c]: [&Matrix<T>; 3]) -> Result<Record> {
+        let (terms, lane_bits) = (self.buffer(a.rows())?, lane_bits_for(b));
+        launch!(self, Replay::<T>::count_terms, a.grid(), a, b, terms);
+        let (first_terms, count) = self.scan(&terms)?;
+        let (places, grid) = (self.buffer(count)?, Grid::threads(a.rows() << lane_bits));
+        launch!(self, Replay::<T>::record_places, grid, a, b, c, lane_bits, first_terms, places);
+        Ok(Record { pattern: c.with_values(self.buffer(0)?), first_terms, places })
+    }
+
+    /// The product of factors with the recorded patterns.
+    pub(super) fn replay_product<T: Scalar>(
+        &self,
+        record: &Record,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let Record { pattern, first_terms, places } = record;
+        let (c, lane_bits) =
+            (pattern.with_values(self.buffer(pattern.entries())?), lane_bits_for(b));
+        let shared_bytes = BLOCK * ROOM_FOR_A_LANE * size_of::<T>();
+        let (grid, room) = (
+            Grid { shared_bytes, ..Grid::threads(a.rows() << lane_bits) },
+            ROOM_FOR_A_LANE << lane_bits,
+        );
+        launch!(
+            self,
+            Replay::<T>::replay_product,
+            grid,
+            a,
+            b,
+            c,
+            lane_bits,
+            room,
+            first_terms,
+            places
+        );
+        Ok(c)
+    }
+}
