@@ -3,15 +3,16 @@
 //! Threads fill small buffers that stay in the cache, in waves, and each wave is copied to its
 //! final place. So every row is computed once and fresh memory is touched once.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{Workspaces, cut};
+use super::parallel::{PIECE, Workspaces, cut};
 use super::row_sum::Rows;
+
+const HUGE_PAGE: usize = 2 << 20;
 
 /// The rows that one task has made.
 pub struct RowBuffer<T> {
@@ -27,6 +28,13 @@ impl<T> Default for RowBuffer<T> {
 }
 
 impl<T: Scalar> RowBuffer<T> {
+    /// Room for so many rows and entries, which spares the allocator a series of growths.
+    pub fn with_capacity(rows: usize, entries: usize) -> Self {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        Self { offsets, columns: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
+    }
+
     /// Forgets the rows and keeps the memory.
     pub fn clear(&mut self) {
         self.offsets.truncate(1);
@@ -125,6 +133,8 @@ pub struct Builder<T> {
     cols: usize,
     piece: usize,
     done: usize,
+    /// The entries whose pages have been touched.
+    touched: usize,
     buffers: Vec<RowBuffer<T>>,
     offsets: Vec<usize>,
     columns: Vec<u32>,
@@ -133,10 +143,11 @@ pub struct Builder<T> {
 
 impl<T: Scalar> Builder<T> {
     pub fn new((rows, cols): (usize, usize), piece: usize) -> Self {
-        let tasks = (16 * rayon::current_num_threads()).min(rows.div_ceil(piece)).max(1);
-        let buffers = std::iter::repeat_with(RowBuffer::default).take(tasks).collect();
+        let tasks = (24 + 4 * rayon::current_num_threads()).min(rows.div_ceil(piece)).max(1);
+        let buffers =
+            std::iter::repeat_with(|| RowBuffer::with_capacity(piece, PIECE)).take(tasks).collect();
         let (offsets, columns, values) = (memory::zeroed(rows + 1), Vec::new(), Vec::new());
-        Self { cols, piece, done: 0, buffers, offsets, columns, values }
+        Self { cols, piece, done: 0, touched: 0, buffers, offsets, columns, values }
     }
 
     /// The rows of one wave.
@@ -156,12 +167,24 @@ impl<T: Scalar> Builder<T> {
             assert_eq!(buffer.offsets[range.len()..], [buffer.columns.len()]);
             assert!(buffer.columns.iter().fold(true, |valid, &j| valid & (j < cols as u32)));
         };
-        // The copies below would all wait for the same few fresh pages. So those are touched now,
-        // while the other threads compute.
-        let likely = (columns.len() as f64 * (done - first) as f64 / first.max(1) as f64) as usize;
+        // The copies below would all wait for the same few fresh pages. So those are touched now, beside
+        // the computing, and far enough ahead to give several threads a huge page each.
+        let likely =
+            |rows: usize| (columns.len() as f64 * rows as f64 / first.max(1) as f64) as usize;
+        let ahead =
+            likely(done - first).max(rayon::current_num_threads() / 2 * HUGE_PAGE / size_of::<T>());
+        let touched = self.touched.saturating_sub(columns.len());
+        let mut fresh = 0..0;
+        if touched < likely(done - first) {
+            fresh =
+                touched..ahead.min(likely(rows - first)).min(columns.capacity() - columns.len());
+            self.touched = columns.len() + fresh.end;
+        }
         let touch = || {
-            touch_pages(columns.spare_capacity_mut(), likely);
-            touch_pages(values.spare_capacity_mut(), likely);
+            rayon::join(
+                || touch_pages(columns, fresh.clone()),
+                || touch_pages(values, fresh.clone()),
+            )
         };
         rayon::join(touch, || buffers.par_iter_mut().with_max_len(1).enumerate().for_each(compute));
         let lengths = || buffers.iter().map(|buffer| buffer.columns.len());
@@ -210,9 +233,12 @@ fn grow<T: Copy>(vector: &mut Vec<T>, needed: usize, expected: usize) {
     }
 }
 
-/// Writes to each page of the first `count` elements.
-fn touch_pages<T: Zeroable>(room: &mut [MaybeUninit<T>], count: usize) {
-    for element in room.iter_mut().take(count).step_by(4096 / size_of::<T>()) {
-        element.write(T::zeroed());
-    }
+/// Writes to each page of a range of the spare capacity.
+fn touch_pages<T: Zeroable + Send>(vector: &mut Vec<T>, range: Range<usize>) {
+    let room = vector.spare_capacity_mut().get_mut(range).unwrap_or_default();
+    room.par_chunks_mut(HUGE_PAGE / size_of::<T>()).with_max_len(1).for_each(|part| {
+        part.iter_mut()
+            .step_by(4096 / size_of::<T>())
+            .for_each(|place| _ = place.write(T::zeroed()));
+    });
 }

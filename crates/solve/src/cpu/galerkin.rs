@@ -11,7 +11,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::{Builder, Fill, RowBuffer};
 use super::nodal::{NodeProduct, return_if_tiled};
-use super::parallel::{Workspaces, duplicate, map_ranges, rows_per_piece, vectorized};
+use super::parallel::{PIECE, Workspaces, duplicate, map_ranges, rows_per_piece, vectorized};
 use super::product::multiply_rows;
 use super::replay::{Piece, Record};
 use super::row_sum::{RowSum, Rows};
@@ -158,13 +158,14 @@ fn in_chunks<T: Scalar, const G: usize>(
     let mut chunks: Vec<RowBuffer<T>> =
         std::iter::repeat_with(RowBuffer::default).take(a.rows().div_ceil(G << shift)).collect();
     for [born, dying] in lifetimes::<T, G>(r, builder.wave(), shift) {
-        let mut made: Vec<(usize, RowBuffer<T>)> =
-            born.into_iter().map(|chunk| (chunk, spare.pop().unwrap_or_default())).collect();
+        let mut made: Vec<(usize, Option<RowBuffer<T>>)> =
+            born.into_iter().map(|chunk| (chunk, spare.pop())).collect();
         made.par_iter_mut().with_max_len(1).for_each(|(chunk, out)| {
+            let out = out.get_or_insert_with(|| RowBuffer::with_capacity(G << shift, PIECE));
             out.clear();
             fine((G * *chunk) << shift..a.rows().min((G * (*chunk + 1)) << shift), out);
         });
-        made.into_iter().for_each(|(chunk, rows)| chunks[chunk] = rows);
+        made.into_iter().for_each(|(chunk, rows)| chunks[chunk] = rows.expect("just made"));
         let band = Band { chunks: chunks.iter().map(RowBuffer::rows).collect(), shift };
         builder.add_wave(&|rows, out| coarse(rows, &band, out));
         spare.extend(dying.into_iter().map(|chunk| std::mem::take(&mut chunks[chunk])));
