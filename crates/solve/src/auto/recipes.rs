@@ -73,7 +73,7 @@ pub fn classical_multigrid(analysis: &Analysis) -> PrecondParams {
         // Weights that look upstream do nothing for the restriction but fill the coarse levels.
         precond.amg.coarsening.r_max = 1;
         // Most of what is left on those levels is crosswind diffusion, and tiny.
-        precond.amg.coarsening.eps_coarse = 0.03;
+        precond.amg.coarsening.eps_coarse = 0.015;
         precond.relax.kind = RelaxKind::SplitJacobi;
     }
     if analysis.symmetry == Symmetry::General {
