@@ -28,12 +28,27 @@ impl Common {
         if !self.quiet {
             progress::enable();
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
-        pool.build_global().map_err(|error| {
-            Failure::machine(format!(
-                "cannot start the threads: {error}; ask for fewer with --threads"
-            ))
-        })
+        self.start_pool(rayon::ThreadPoolBuilder::new(), 0)
+    }
+
+    /// The same for one of several processes that share the cores. The calling thread works too, so
+    /// that a process with one core needs no second thread.
+    pub fn start_among(&self, processes: usize) -> Result<(), Failure> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.start_pool(
+            rayon::ThreadPoolBuilder::new().use_current_thread(),
+            (cores / processes).max(1),
+        )
+    }
+
+    fn start_pool(&self, pool: rayon::ThreadPoolBuilder, default: usize) -> Result<(), Failure> {
+        pool.num_threads(self.threads.map_or(default, usize::from)).build_global().map_err(
+            |error| {
+                Failure::machine(format!(
+                    "cannot start the threads: {error}; ask for fewer with --threads"
+                ))
+            },
+        )
     }
 
     /// Prints a warning, unless told to be quiet.

@@ -38,6 +38,13 @@ impl Failure {
     pub fn machine(message: impl ToString) -> Self {
         Self { exit: Exit::Machine, message: message.to_string() }
     }
+
+    /// Writes the message to stderr.
+    pub fn print(&self) {
+        if !self.message.is_empty() {
+            let _ = writeln!(io::stderr(), "{}", self.message);
+        }
+    }
 }
 
 impl From<sparsum_io::Error> for Failure {
@@ -65,20 +72,14 @@ pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode
     let name = tool.to_owned();
     panic::set_hook(Box::new(move |panic| {
         let failure = explain_panic(&name, panic);
-        print(&failure);
+        failure.print();
         signals::leave(failure.exit);
     }));
     let exit = main().unwrap_or_else(|failure| {
-        print(&failure);
+        failure.print();
         failure.exit
     });
     ExitCode::from(exit as u8)
-}
-
-fn print(failure: &Failure) {
-    if !failure.message.is_empty() {
-        let _ = writeln!(io::stderr(), "{}", failure.message);
-    }
 }
 
 fn explain_panic(tool: &str, panic: &PanicHookInfo) -> Failure {

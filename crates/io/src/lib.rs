@@ -30,7 +30,7 @@ mod source;
 mod text;
 mod view;
 
-pub use binary::{Watcher, write_binary};
+pub use binary::{Part, PartReader, Watcher, write_binary, write_dense_header};
 pub use error::{Error, ErrorKind, Warning};
 pub use export::{TextExport, write_text};
 pub use matrix::{Loaded, Matrix, Shape};

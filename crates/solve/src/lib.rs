@@ -17,7 +17,7 @@ mod precond;
 mod relax;
 pub mod seam;
 
-pub use auto::rigid_body_modes;
+pub use auto::{rigid_body_modes, rigid_body_modes_about};
 pub use cpu::Cpu;
 pub use driver::{Attempt, Event, Family, Observer, Options, Report, Seconds, Solver, Status};
 pub use error::{Error, Result};

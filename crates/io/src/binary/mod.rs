@@ -5,12 +5,14 @@
 
 mod in_place;
 mod layout;
+mod part;
 mod read;
 mod watch;
 mod write;
 
 pub(crate) use in_place::InPlace;
 pub(crate) use layout::is_binary;
+pub use part::{Part, PartReader};
 pub(crate) use read::read;
 pub use watch::Watcher;
-pub use write::write_binary;
+pub use write::{write_binary, write_dense_header};

@@ -41,9 +41,14 @@ fn write_sparse<T: Scalar>(out: &mut dyn Write, matrix: &Csr<T>) -> io::Result<(
     Ok(())
 }
 
+/// Starts a dense matrix, whose values must follow row by row as they lie in memory.
+pub fn write_dense_header(out: &mut dyn Write, rows: usize, cols: usize) -> io::Result<()> {
+    out.write_u64::<LittleEndian>(rows as u64)?;
+    out.write_u64::<LittleEndian>(cols as u64)
+}
+
 fn write_dense<T: Scalar>(out: &mut dyn Write, matrix: &Dense<T>) -> io::Result<()> {
-    out.write_u64::<LittleEndian>(matrix.rows() as u64)?;
-    out.write_u64::<LittleEndian>(matrix.cols() as u64)?;
+    write_dense_header(out, matrix.rows(), matrix.cols())?;
     write_slice(out, matrix.values())
 }
 

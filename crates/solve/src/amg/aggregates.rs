@@ -37,7 +37,7 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
         candidates: Option<Candidates<'_, B, T>>,
     ) -> Result<Self> {
         let block = params.block;
-        check_blocks(rows, block)?;
+        check_blocks(backend, rows, block)?;
         let candidates = candidates.map(|(given, width)| -> Result<_> {
             let mut own = backend.zeros(rows * width)?;
             backend.copy::<T>(given, &mut own);

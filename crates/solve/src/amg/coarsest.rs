@@ -18,10 +18,10 @@ pub fn build<B: Backend, T: Field, U: Scalar>(
     factor: f64,
     symmetry: Symmetry,
 ) -> Result<Boxed<B, U>> {
-    if a.rows() > MAX_DENSE_BLOCK {
+    if a.all_rows() > MAX_DENSE_BLOCK {
         return composite::direct::<B, T, U>(backend, a, factor, symmetry);
     }
-    let inverse = backend.freeze::<T, U>(&backend.invert_blocks(a, a.rows())?, 1.0 / factor)?;
+    let inverse = backend.freeze::<T, U>(&backend.invert_blocks(a, a.all_rows())?, 1.0 / factor)?;
     Ok(Box::new(Inverse { backend: backend.clone(), inverse }))
 }
 

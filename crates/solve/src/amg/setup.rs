@@ -32,13 +32,13 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
     let mut coarsener = Coarsener::new(backend, &params.coarsening, a.rows(), context.candidates)?;
     let mut old = context.skeletons.and_then(|skeletons| skeletons.take(a.rows()));
     let mut kept = context.skeletons.map(|_| Skeleton::new());
-    let (mut budget, mut block) = (MOST_COMPLEXITY * a.entries(), coarsener.block());
-    let mut a = a.clone();
+    let (mut budget, mut block) = (MOST_COMPLEXITY * a.all_entries(), coarsener.block());
+    let (finest_rows, mut a) = (a.rows(), a.clone());
     let (mut stages, mut levels) = (Vec::new(), Vec::new());
     let last = loop {
-        levels.push(Level { rows: a.rows(), entries: a.entries() });
-        budget = budget.saturating_sub(a.entries());
-        let small = a.rows() <= params.coarse_enough;
+        levels.push(Level { rows: a.all_rows(), entries: a.all_entries() });
+        budget = budget.saturating_sub(a.all_entries());
+        let small = a.all_rows() <= params.coarse_enough;
         if small && params.direct_coarse {
             break Some(coarsest::build::<B, T, U>(backend, &a, factor, symmetry)?);
         }
@@ -59,7 +59,9 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
             None if small || levels.len() >= params.max_levels || budget == 0 => None,
             None => coarsener
                 .coarsen(&target)?
-                .filter(|step| (step.p.cols() as f64) < SLOWEST_COARSENING * a.rows() as f64)
+                .filter(|step| {
+                    (step.p.all_cols() as f64) < SLOWEST_COARSENING * a.all_rows() as f64
+                })
                 .map(|step| Joint { step, block: coarsener.block(), products: None, frozen: None }),
         };
         block = joint.as_ref().map_or(block, |joint| joint.block);
@@ -82,7 +84,7 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
     context.skeletons.into_iter().zip(kept).for_each(|(skeletons, kept)| skeletons.keep(kept));
     Ok(Hierarchy {
         backend: backend.clone(),
-        b: backend.zeros(levels[0].rows)?,
+        b: backend.zeros(finest_rows)?,
         last: last.map(|solver| backend.zeros(a.rows()).map(|x| (solver, x))).transpose()?,
         stages,
         levels,

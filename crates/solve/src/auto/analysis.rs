@@ -7,7 +7,7 @@ use crate::Result;
 use crate::composite::Stars;
 use crate::driver::{Plan, Problem, Scaling, check_blocks};
 use crate::precond::Symmetry;
-use crate::seam::{Backend, Diagonal, Finish, Survey, priority};
+use crate::seam::{Backend, Diagonal, Finish, Shape, Survey, priority};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
@@ -15,6 +15,8 @@ const ASYMMETRY: f64 = 1e-8;
 pub struct Analysis {
     pub rows: usize,
     pub entries: usize,
+    /// Whether the rows are spread over ranks.
+    pub is_distributed: bool,
     pub is_complex: bool,
     pub survey: Survey,
     pub symmetry: Symmetry,
@@ -42,27 +44,34 @@ impl Analysis {
         block: Option<usize>,
     ) -> Result<Self> {
         let (a, survey) = (&*problem.host, problem.survey);
-        check_blocks(a.rows(), block.unwrap_or(1))?;
+        let (rows, is_distributed) = (problem.matrix.all_rows(), problem.backend.ranks() > 1);
+        check_blocks(&problem.backend, a.rows(), block.unwrap_or(1))?;
         let symmetry = symmetry(problem)?;
         let mut analysis = Self {
-            rows: a.rows(),
-            entries: a.entries(),
+            rows,
+            entries: problem.matrix.all_entries(),
+            is_distributed,
             is_complex: T::IS_COMPLEX,
             survey,
             symmetry,
-            is_convective: symmetry == Symmetry::General && skew(a) > 0.5,
-            block: block.unwrap_or_else(|| blocks::block_size(a)),
-            cell: (symmetry == Symmetry::General).then(|| blocks::cell_size(a)).flatten(),
+            is_convective: symmetry == Symmetry::General
+                && problem.sample(|a| (skew(a) > 0.5).into()) == 1,
+            block: block
+                .or_else(|| problem.sample_blocks(|a| Some(blocks::block_size(a))))
+                .unwrap_or(1),
+            cell: (symmetry == Symmetry::General)
+                .then(|| problem.sample_blocks(blocks::cell_size))
+                .flatten(),
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
-            pressure_rows: saddle::count_pressure_rows(&survey, a.rows(), symmetry),
+            pressure_rows: saddle::count_pressure_rows(&survey, rows, symmetry),
             floating: problem.floating().map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
-            is_triangular: symmetry == Symmetry::General && is_triangular(a),
+            is_triangular: symmetry == Symmetry::General && !is_distributed && is_triangular(a),
         };
         let is_scalar = analysis.block == 1 && analysis.candidates == 0;
         let is_symmetric = symmetry != Symmetry::General && survey.zero_diagonal == 0;
-        if is_scalar && is_symmetric && !analysis.is_diffusion_like() {
+        if is_scalar && is_symmetric && !analysis.is_diffusion_like() && !is_distributed {
             analysis.stars = Stars::sample(a);
         }
         Ok(analysis)
@@ -177,7 +186,7 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
     backend.apply(&problem.operator, &u, &mut scratch, Finish::Dot(&v, &back));
     let values = backend.read(&[&there, &back])?;
     let (there, back) = (values[0], values[1]);
-    let noise = ASYMMETRY * ((problem.host.rows() as f64).sqrt() / 3.0).max(there.modulus());
+    let noise = ASYMMETRY * ((problem.matrix.all_rows() as f64).sqrt() / 3.0).max(there.modulus());
     Ok(if (there - back.conj()).modulus() <= noise {
         Symmetry::Hermitian
     } else if (there - back).modulus() <= noise {

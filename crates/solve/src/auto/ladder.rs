@@ -54,6 +54,9 @@ impl Ladder {
         };
         let warnings = parameters.apply(&mut first)?;
         first.check()?;
+        if analysis.is_distributed {
+            first.check_distributed()?;
+        }
         let is_direct = first.precond.class == Class::Direct;
         if named && family != Family::Auto && is_direct != (family == Family::Direct) {
             return Err(Error::Parameter(format!(
@@ -70,6 +73,14 @@ impl Ladder {
         let Plan { tolerance, absolute, seeks_null_vector, max_iterations: limit, .. } = first;
         let (iterative, direct) = match family {
             _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
+            _ if analysis.is_distributed => {
+                let adapt =
+                    |recipe: Recipe| Some(Recipe { plan: recipe.plan.distributed()?, ..recipe });
+                (
+                    recipes::iterative(analysis, on_host).into_iter().filter_map(adapt).collect(),
+                    None,
+                )
+            }
             Family::Iterative => (recipes::iterative(analysis, on_host), None),
             _ => (recipes::iterative(analysis, on_host), Some(recipes::direct())),
         };

@@ -14,5 +14,5 @@ pub use analysis::Analysis;
 
 pub use ladder::{Ladder, Rung};
 pub use named::implied_class;
-pub use rigid::rigid_body_modes;
+pub use rigid::{rigid_body_modes, rigid_body_modes_about};
 pub use saddle::pressure_rows;

@@ -10,6 +10,21 @@ use crate::{Error, Result};
 /// `block` is the number of unknowns of a node: one for each axis, then optionally one for each
 /// rotation, as in beams and shells.
 pub fn rigid_body_modes<T: Scalar>(coordinates: &Dense<f64>, block: usize) -> Result<Dense<T>> {
+    // Far from the origin, rotations would be nearly parallel to translations.
+    let mean = |axis| coordinates.column(axis).sum::<f64>() / coordinates.rows() as f64;
+    rigid_body_modes_about(
+        &(0..coordinates.cols()).map(mean).collect::<Vec<_>>(),
+        coordinates,
+        block,
+    )
+}
+
+/// The same with rotations about a given centre, which the parts of one body must share.
+pub fn rigid_body_modes_about<T: Scalar>(
+    centre: &[f64],
+    coordinates: &Dense<f64>,
+    block: usize,
+) -> Result<Dense<T>> {
     let (nodes, axes) = (coordinates.rows(), coordinates.cols());
     let modes = match (axes, block) {
         (2, 2 | 3) => 3,
@@ -20,9 +35,6 @@ pub fn rigid_body_modes<T: Scalar>(coordinates: &Dense<f64>, block: usize) -> Re
             )));
         }
     };
-    // Far from the origin, rotations would be nearly parallel to translations.
-    let centre: Vec<f64> =
-        (0..axes).map(|axis| coordinates.column(axis).sum::<f64>() / nodes as f64).collect();
     Ok(Dense::from_fn(nodes * block, modes, |row, mode| {
         let (unknown, position) =
             (row % block, |axis: usize| coordinates.row(row / block)[axis] - centre[axis]);

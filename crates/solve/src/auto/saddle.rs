@@ -9,9 +9,9 @@ use crate::seam::{Backend, Diagonal, Shape, Survey};
 /// Marks the rows whose diagonal is zero or has the rarer sign; failing those, where it is weak.
 pub fn pressure_rows<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Vector<T>> {
     let survey = backend.survey(a)?;
-    let kind = if has_one_sign(&survey, a.rows()) {
+    let kind = if has_one_sign(&survey, a.all_rows()) {
         Diagonal::Weak
-    } else if 2 * survey.negative_diagonal + survey.zero_diagonal > a.rows() as u64 {
+    } else if 2 * survey.negative_diagonal + survey.zero_diagonal > a.all_rows() as u64 {
         Diagonal::NotNegative
     } else {
         Diagonal::NotPositive

@@ -89,7 +89,7 @@ pub fn build<B: Backend, T: Field>(
             "active_rows is {active}, but the matrix has {rows}"
         )));
     }
-    check_blocks(active, block)?;
+    check_blocks(backend, active, block)?;
     let pick = |stride, len| {
         selection::<B, T>(backend, (0..active as u32).step_by(stride).collect(), len, |_| 1.0)
     };

@@ -1,5 +1,6 @@
 //! Which rows of a saddle point are its pressure rows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sparsum_matrix::Scalar;
@@ -25,7 +26,7 @@ impl Mask {
     pub fn visit(&mut self, keys: &mut Keys) {
         let help = "schur: the pressure rows, from 0: '<m', '>m' (m included) or '%start:stride'; found from the diagonal when absent";
         keys.any("pmask_pattern", &mut self.pattern, help);
-        if let Some(pattern) = self.pattern.as_ref().filter(|text| expand(text, 0).is_none()) {
+        if let Some(pattern) = self.pattern.as_ref().filter(|text| expand(text, 0..0).is_none()) {
             keys.refuse(format!(
                 "the pressure pattern '{pattern}' is none of '<m', '>m' and '%start:stride'"
             ));
@@ -44,20 +45,19 @@ impl Mask {
         backend: &B,
         a: &B::Matrix<T>,
     ) -> Result<[B::Labels; 2]> {
-        let rows = a.rows();
-        let given: Option<Vec<bool>> = match (&self.pattern, &self.flags) {
-            (Some(pattern), _) => Some(expand(pattern, rows).expect("checked when it was set")),
-            (None, flags) => {
-                flags.as_ref().map(|flags| flags.iter().map(|&flag| flag != 0.0).collect())
-            }
-        };
+        let (rows, own) = (a.all_rows(), a.first_row()..a.first_row() + a.rows());
+        let listed = self.flags.as_ref().filter(|_| self.pattern.is_none());
         if let Some(size) =
-            self.size.into_iter().chain(given.as_ref().map(Vec::len)).find(|&n| n != rows)
+            self.size.into_iter().chain(listed.map(|flags| flags.len())).find(|&n| n != rows)
         {
             return Err(Error::Parameter(format!(
                 "the pressure mask is for {size} rows, but the matrix has {rows}"
             )));
         }
+        let given: Option<Vec<bool>> = match &self.pattern {
+            Some(pattern) => Some(expand(pattern, own).expect("checked when it was set")),
+            None => listed.map(|flags| flags[own].iter().map(|&flag| flag != 0.0).collect()),
+        };
         let mask = match given {
             Some(flags) => backend.vector(
                 &flags.into_iter().map(|flag| T::from_real(flag.into())).collect::<Vec<_>>(),
@@ -75,17 +75,17 @@ impl Mask {
     }
 }
 
-fn expand(pattern: &str, rows: usize) -> Option<Vec<bool>> {
+fn expand(pattern: &str, rows: Range<usize>) -> Option<Vec<bool>> {
     let (kind, rest) = pattern.split_at_checked(1)?;
     let (range, stride) = match kind {
         "<" => (0..rest.parse().ok()?, 1),
-        ">" => (rest.parse().ok()?..rows, 1),
-        "%" => rest
-            .split_once(':')
-            .and_then(|(start, stride)| Some((start.parse().ok()?..rows, stride.parse().ok()?)))?,
+        ">" => (rest.parse().ok()?..rows.end, 1),
+        "%" => rest.split_once(':').and_then(|(start, stride)| {
+            Some((start.parse().ok()?..rows.end, stride.parse().ok()?))
+        })?,
         _ => return None,
     };
     (stride > 0).then(|| {
-        (0..rows).map(|row| range.contains(&row) && (row - range.start) % stride == 0).collect()
+        rows.map(|row| range.contains(&row) && (row - range.start) % stride == 0).collect()
     })
 }

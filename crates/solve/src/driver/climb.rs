@@ -37,7 +37,7 @@ pub fn solve<B: Backend, T: Field>(
 ) -> Result<Report> {
     let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
     if from_guess {
-        input::check_finite("the initial guess", x)?;
+        input::check_finite(&backend, "the initial guess", x)?;
     }
     let (mut spare, mut r) =
         (backend.vector(b)?, if from_guess { backend.vector(x)? } else { problem.vector()? });
@@ -45,7 +45,7 @@ pub fn solve<B: Backend, T: Field>(
 
     let largest = backend.largest::<T>(&spare)?;
     if largest.is_infinite() {
-        input::check_finite("the right-hand side", b)?;
+        input::check_finite(&backend, "the right-hand side", b)?;
     }
     let scale = if largest == 0.0 {
         1.0
@@ -303,6 +303,7 @@ impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
             *measure = self.solver.problem.measure(&self.goal, scaled, [r, spare])?;
         }
         self.evidence.measure = *measure;
+        self.evidence.is_distributed = backend.ranks() > 1;
         self.evidence.out_of_range = risky && measure.error() > 2.0 * before;
 
         self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;

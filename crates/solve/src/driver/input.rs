@@ -2,11 +2,10 @@
 
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use crate::seam::{MAX_CANDIDATES, Survey};
+use crate::seam::{Backend, MAX_CANDIDATES, Shape, Survey};
 use crate::{Error, Result};
 
-pub fn check_shape<T: Scalar>(a: &Csr<T>, candidates: Option<&Dense<T>>) -> Result<()> {
-    let (rows, cols) = (a.rows(), a.cols());
+pub fn check_shape(rows: usize, cols: usize) -> Result<()> {
     if rows != cols {
         return Err(Error::Input(format!(
             "the matrix has {rows} rows and {cols} columns; only a square one can be solved"
@@ -15,11 +14,19 @@ pub fn check_shape<T: Scalar>(a: &Csr<T>, candidates: Option<&Dense<T>>) -> Resu
     if rows == 0 {
         return Err(Error::Input("the matrix has no rows".into()));
     }
+    Ok(())
+}
+
+pub fn check_candidates<T: Scalar>(
+    backend: &impl Backend,
+    a: &impl Shape,
+    candidates: Option<&Dense<T>>,
+) -> Result<()> {
     for column in candidates.iter().flat_map(|given| (0..given.cols()).map(|j| given.column(j))) {
         let values: Vec<T> = column.collect();
-        check_length("a near-null-space vector", &values, rows)?;
-        check_finite("a near-null-space vector", &values)?;
-        if values.iter().all(|&value| value == T::ZERO) {
+        backend.agree(check_length("a near-null-space vector", &values, a.rows()))?;
+        check_finite(backend, "a near-null-space vector", &values)?;
+        if !backend.on_any_rank(values.iter().any(|&value| value != T::ZERO)) {
             return Err(Error::Input("a near-null-space vector is zero".into()));
         }
     }
@@ -33,51 +40,65 @@ pub fn check_shape<T: Scalar>(a: &Csr<T>, candidates: Option<&Dense<T>>) -> Resu
     Ok(())
 }
 
-pub fn check_blocks(rows: usize, block: usize) -> Result<()> {
-    if (1..=MAX_CANDIDATES).contains(&block) && rows.is_multiple_of(block) {
+/// `rows` are those of this rank.
+pub fn check_blocks(backend: &impl Backend, rows: usize, block: usize) -> Result<()> {
+    let shares = backend.each_rank(rows);
+    let rows: usize = shares.iter().sum();
+    Err(Error::Parameter(if block > MAX_CANDIDATES {
+        format!("a node may have up to {MAX_CANDIDATES} unknowns, not {block}")
+    } else if block == 0 || !rows.is_multiple_of(block) {
+        format!("{rows} rows do not divide into blocks of {block}")
+    } else if shares.iter().any(|share| !share.is_multiple_of(block)) {
+        format!("a block of {block} rows is split between two ranks; give its size with -b")
+    } else {
         return Ok(());
-    }
-    Err(Error::Parameter(match block {
-        ..=MAX_CANDIDATES => format!("{rows} rows do not divide into blocks of {block}"),
-        _ => format!("a node may have up to {MAX_CANDIDATES} unknowns, not {block}"),
     }))
 }
 
-pub fn check_values<T: Scalar>(a: &Csr<T>, survey: &Survey) -> Result<()> {
+pub fn check_values<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    host: &Csr<T>,
+    survey: &Survey,
+) -> Result<()> {
     if survey.out_of_order > 0 {
         return Err(Error::Input(
             "the rows of the matrix must be sorted by column and free of duplicates".into(),
         ));
     }
-    if survey.not_finite == 0 {
+    if survey.not_finite + survey.empty == 0 {
         return Ok(());
     }
-    let entries =
-        (0..a.rows()).flat_map(|row| a.row(row).map(move |(column, value)| (row, column, value)));
-    Err(Error::Input(match entries.into_iter().find(|entry| !entry.2.is_finite()) {
-        Some((row, column, value)) => {
-            format!("the matrix has {} in row {}, column {}", name(value), row + 1, column + 1)
-        }
-        None => "the entries of a row of the matrix overflow a double when they are added".into(),
-    }))
+    let number = |row: usize| a.first_row() + row + 1;
+    let mut columns = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).collect();
+    let whole = backend.whole_rows(a, &mut columns);
+    let (rows, host) = (0..a.rows(), whole.as_deref().unwrap_or(host));
+    let fault = if survey.not_finite > 0 {
+        let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));
+        entries.find(|(_, entry)| !entry.1.is_finite()).map(|(row, (j, value))| {
+            format!(
+                "the matrix has {} in row {}, column {}",
+                name(value),
+                number(row),
+                columns[j].re()
+            )
+        })
+    } else {
+        let first = rows.into_iter().find(|&row| host.row(row).all(|entry| entry.1 == T::ZERO));
+        first.map(|row| empty_rows(number(row), survey.empty))
+    };
+    backend.agree(fault.map_or(Ok(()), |fault| Err(Error::Input(fault))))?;
+    Err(Error::Input(
+        "the entries of a row of the matrix overflow a double when they are added".into(),
+    ))
 }
 
 /// An empty row is the equation `0 = b`: a fault whatever `b` is, as it leaves an unknown open.
-pub fn check_rows<T: Scalar>(a: &Csr<T>, survey: &Survey) -> Result<()> {
-    if survey.empty == 0 {
-        return Ok(());
-    }
-    let first =
-        (0..a.rows()).position(|row| a.row(row).all(|(_, value)| value == T::ZERO)).unwrap_or(0)
-            + 1;
-    let others = if survey.empty > 1 {
-        format!(", and so are {} more", survey.empty - 1)
-    } else {
-        String::new()
-    };
-    Err(Error::Input(format!(
+fn empty_rows(first: usize, count: u64) -> String {
+    let others = if count > 1 { format!(", and so are {} more", count - 1) } else { String::new() };
+    format!(
         "row {first} of the matrix is empty{others}: the matrix is singular; put a one on the diagonal of an unknown that is not used"
-    )))
+    )
 }
 
 pub fn check_length<T>(what: &str, values: &[T], rows: usize) -> Result<()> {
@@ -87,13 +108,18 @@ pub fn check_length<T>(what: &str, values: &[T], rows: usize) -> Result<()> {
     Err(Error::Input(format!("{what} has {} rows, but the matrix has {rows}", values.len())))
 }
 
-pub fn check_finite<T: Scalar>(what: &str, values: &[T]) -> Result<()> {
-    match values.iter().position(|value| !value.is_finite()) {
-        Some(row) => {
-            Err(Error::Input(format!("{what} has {} in row {}", name(values[row]), row + 1)))
+pub fn check_finite<T: Scalar>(backend: &impl Backend, what: &str, values: &[T]) -> Result<()> {
+    let place = values.iter().position(|value| !value.is_finite());
+    let mut before = 0;
+    for [len, place] in backend.each_rank([values.len(), place.unwrap_or(values.len())]) {
+        before += place;
+        if place < len {
+            break;
         }
-        None => Ok(()),
     }
+    let fault =
+        |place| Error::Input(format!("{what} has {} in row {}", name(values[place]), before + 1));
+    backend.agree(place.map(fault).map_or(Ok(()), Err))
 }
 
 fn name<T: Scalar>(value: T) -> &'static str {

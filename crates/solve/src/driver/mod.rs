@@ -2,6 +2,7 @@
 
 mod aim;
 mod climb;
+mod distributed;
 mod input;
 mod method;
 mod plan;
@@ -25,7 +26,7 @@ use sparsum_matrix::{Csr, Dense};
 
 use crate::auto::{Analysis, Ladder, Rung};
 use crate::precond::Field;
-use crate::seam::Backend;
+use crate::seam::{Backend, Shape};
 use crate::{Parameters, Result};
 use method::Method;
 use update::Reuse;
@@ -89,11 +90,32 @@ pub struct Solver<B: Backend, T: Field> {
 
 impl<B: Backend, T: Field> Solver<B, T> {
     /// Checks and analyses a square matrix, whose rows must be sorted and free of duplicates.
-    pub fn new(backend: B, a: Arc<Csr<T>>, mut options: Options<T>) -> Result<Self> {
-        let mut clock = Clock { since: Instant::now(), seconds: Seconds::default() };
-        input::check_shape(&a, options.near_null_space.as_ref())?;
+    pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>) -> Result<Self> {
+        let since = Instant::now();
+        input::check_shape(a.rows(), a.cols())?;
         backend.check_room(least_memory::<B, T>(a.rows(), a.entries()))?;
         let matrix = backend.upload(&a)?;
+        Self::start(backend, (a, matrix), options, since)
+    }
+
+    /// The same for a matrix that the backend has already, such as one that is spread over ranks.
+    /// Every vector, in the options too, is then this rank's share.
+    pub fn on_backend(backend: B, matrix: B::Matrix<T>, options: Options<T>) -> Result<Self> {
+        let since = Instant::now();
+        input::check_shape(matrix.all_rows(), matrix.all_cols())?;
+        backend.check_room(least_memory::<B, T>(matrix.rows(), matrix.entries()))?;
+        let host = backend.download(&matrix)?;
+        Self::start(backend, (host, matrix), options, since)
+    }
+
+    fn start(
+        backend: B,
+        (a, matrix): (Arc<Csr<T>>, B::Matrix<T>),
+        mut options: Options<T>,
+        since: Instant,
+    ) -> Result<Self> {
+        let mut clock = Clock { since, seconds: Seconds::default() };
+        input::check_candidates(&backend, &matrix, options.near_null_space.as_ref())?;
         clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
         let mut problem = Problem::new(backend, a, matrix)?;
@@ -128,8 +150,9 @@ impl<B: Backend, T: Field> Solver<B, T> {
         from_guess: bool,
         observer: &mut Observer<'_>,
     ) -> Result<Report> {
-        input::check_length("the right-hand side", b, self.problem.host.rows())?;
-        input::check_length("the initial guess", x, self.problem.host.rows())?;
+        let (backend, rows) = (&self.problem.backend, self.problem.host.rows());
+        backend.agree(input::check_length("the right-hand side", b, rows))?;
+        backend.agree(input::check_length("the initial guess", x, rows))?;
         self.clock.since = Instant::now();
         update::solve(self, b, x, from_guess, observer)
     }

@@ -10,11 +10,12 @@ use super::{input, rounding};
 use crate::Result;
 use crate::auto::Analysis;
 use crate::precond::Symmetry;
-use crate::seam::{Backend, Diagonal, Finish, Survey};
+use crate::seam::{Backend, Diagonal, Finish, Shape, Survey};
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
     pub backend: B,
+    /// Of a matrix that is spread over ranks, this rank's diagonal block.
     pub host: Arc<Csr<T>>,
     pub matrix: B::Matrix<T>,
     pub operator: B::Operator<T>,
@@ -47,8 +48,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     /// Checks the values of a matrix that is on the backend.
     pub fn new(backend: B, host: Arc<Csr<T>>, matrix: B::Matrix<T>) -> Result<Self> {
         let survey = backend.survey(&matrix)?;
-        input::check_values(&host, &survey)?;
-        input::check_rows(&host, &survey)?;
+        input::check_values(&backend, &matrix, &host, &survey)?;
         let diagonal = |kind| backend.diagonal(&matrix, kind);
         let uneven = survey.largest_scale > HIDDEN_ROW_SLACK * survey.smallest_scale;
         let row_weights =
@@ -59,7 +59,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         };
         let operator = backend.freeze::<T, T>(&matrix, 1.0)?;
         let all_sum_to_zero =
-            survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == host.rows() as u64;
+            survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == matrix.all_rows() as u64;
         let floating = all_sum_to_zero.then(|| backend.floating_parts(&matrix)).transpose()?;
         Ok(Self {
             backend,
@@ -158,8 +158,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             weighted: weighted.map(|(r, b)| r * b.inverse_or_zero()).fold(0.0, f64::max),
         };
         if measure.error() <= goal.tolerance && self.may_have_cancelled(goal, x)? {
-            let [x, b] = [self.on_host(x)?, self.on_host(&goal.b)?];
-            let accurate = rounding::accurate_residual(&self.host, &x, &b);
+            let accurate = self.measure_on_host(goal, x, rounding::accurate_residual)?;
             if accurate > 2.0 * goal.tolerance || accurate.is_nan() {
                 measure.residual = accurate;
             }
@@ -172,7 +171,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     fn may_have_cancelled(&self, goal: &Goal<B, T>, x: &B::Vector<T>) -> Result<bool> {
         let noise =
             f64::EPSILON * self.survey.largest_scale * self.backend.largest::<T>(x)? / goal.norm;
-        Ok(noise > goal.tolerance * if self.host.rows() < 10_000 { 0.1 } else { 1e3 })
+        Ok(noise > goal.tolerance * if self.matrix.all_rows() < 10_000 { 0.1 } else { 1e3 })
     }
 
     fn on_host(&self, x: &B::Vector<T>) -> Result<Vec<T>> {
@@ -182,7 +181,40 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
 
     /// The relative residual that rounding alone may leave for `x`.
     pub fn rounding_floor(&self, goal: &Goal<B, T>, x: &B::Vector<T>) -> Result<f64> {
-        Ok(rounding::floor(&self.host, &self.on_host(x)?, &self.on_host(&goal.b)?))
+        self.measure_on_host(goal, x, rounding::floor)
+    }
+
+    /// The norm of what `of_rows(a, x, b)` finds for each row, relative to that of `b`.
+    fn measure_on_host(
+        &self,
+        goal: &Goal<B, T>,
+        x: &B::Vector<T>,
+        of_rows: impl Fn(&Csr<T>, &[T], &[T]) -> Vec<f64>,
+    ) -> Result<f64> {
+        let (mut x, b) = (self.on_host(x)?, self.on_host(&goal.b)?);
+        let whole = self.backend.whole_rows(&self.matrix, &mut x);
+        let sizes = of_rows(whole.as_ref().unwrap_or(&self.host), &x, &b);
+        // The elements of `b` are at most about one.
+        let own = [
+            sizes.iter().map(|size| size * size).sum(),
+            b.iter().map(|b| b.modulus_squared()).sum(),
+        ];
+        let add = |sum: [f64; 2], own: [f64; 2]| [sum[0] + own[0], sum[1] + own[1]];
+        let [above, below] = self.backend.each_rank(own).into_iter().fold([0.0; 2], add);
+        Ok((above / below).sqrt())
+    }
+
+    /// What a look at a sample of the rows finds, on the rank that has the most of them.
+    pub fn sample(&self, look: impl FnOnce(&Csr<T>) -> usize) -> usize {
+        let rows = self.host.rows();
+        let findings = self.backend.each_rank([rows, if rows > 0 { look(&self.host) } else { 0 }]);
+        findings.into_iter().max().map_or(0, |[_, finding]| finding)
+    }
+
+    /// The same for a size of blocks, if those suit every rank.
+    pub fn sample_blocks(&self, look: impl FnOnce(&Csr<T>) -> Option<usize>) -> Option<usize> {
+        let block = self.sample(|a| look(a).unwrap_or(0));
+        input::check_blocks(&self.backend, self.host.rows(), block).ok().map(|()| block)
     }
 
     /// Solves the identity and penalty rows by themselves, given the residual `r` of `x`.

@@ -3,25 +3,19 @@
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
-/// `‖size(row)‖ / ‖b‖`, safe from overflow for the elements of `b`.
-fn relative_norm<T: Scalar>(b: &[T], size: impl Fn(usize) -> f64 + Sync + Send) -> f64 {
-    let sizes: Vec<f64> = (0..b.len()).into_par_iter().with_min_len(1 << 12).map(size).collect();
-    let largest = b.iter().map(|value| value.modulus()).fold(0.0, f64::max);
-    let squares = |sizes: &mut dyn Iterator<Item = f64>| {
-        sizes.map(|size| (size / largest).powi(2)).sum::<f64>()
-    };
-    (squares(&mut sizes.into_iter()) / squares(&mut b.iter().map(|value| value.modulus()))).sqrt()
+fn for_rows(rows: usize, size: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {
+    (0..rows).into_par_iter().with_min_len(1 << 12).map(size).collect()
 }
 
-/// `ε ‖|A| |x| + |b|‖ / ‖b‖`: the residual that rounding alone may leave.
-pub fn floor<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> f64 {
+/// `ε (|A| |x| + |b|)`: the residual that rounding alone may leave.
+pub fn floor<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> Vec<f64> {
     let terms = |row: usize| a.row(row).map(|(j, value)| (value * x[j]).modulus()).sum::<f64>();
-    f64::EPSILON * relative_norm(b, |row| terms(row) + b[row].modulus())
+    for_rows(b.len(), |row| f64::EPSILON * (terms(row) + b[row].modulus()))
 }
 
-/// The relative residual as if in twice the precision (Ogita, Rump and Oishi, 2005).
-pub fn accurate_residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> f64 {
-    relative_norm(b, |row| {
+/// The residual's moduli as if in twice the precision (Ogita, Rump and Oishi, 2005).
+pub fn accurate_residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> Vec<f64> {
+    for_rows(b.len(), |row| {
         let (mut real, mut imaginary) = ([b[row].re(), 0.0], [b[row].im(), 0.0]);
         for (j, value) in a.row(row) {
             add_product(&mut real, -value.re(), x[j].re());

@@ -46,7 +46,8 @@ pub fn solve<B: Backend, T: Scalar>(
     monitor: &mut Monitor<'_, B, T>,
     params: &Params,
 ) -> Result<Stop> {
-    let (backend, s) = (system.backend, params.shadows.min(system.rows));
+    let backend = system.backend;
+    let s = params.shadows.min(backend.each_rank(system.rows).iter().sum());
     let shadows = shadow_space(system, s)?;
     let b = params.replacement.then(|| system.copy_of(r)).transpose()?;
     let mut smoothed = params.smoothing.then(|| Smoothed::new(system, r)).transpose()?;

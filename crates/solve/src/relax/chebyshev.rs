@@ -89,7 +89,7 @@ fn uniform_weights<B: Backend, T: Scalar, U: Scalar>(
 ) -> Result<Weights<B, U>> {
     let (backend, a) = (target.backend, target.a);
     let bound = target.factor * backend.largest::<T>(&backend.absolute_sums(a)?)?;
-    let is_negative = 2 * backend.survey(a)?.negative_diagonal > a.rows() as u64;
+    let is_negative = 2 * backend.survey(a)?.negative_diagonal > a.all_rows() as u64;
     let mut weights = backend.zeros(a.rows())?;
     let weight = if is_negative { -bound } else { bound }.inverse_or_zero();
     backend.fill(&mut weights, U::from_real(weight));

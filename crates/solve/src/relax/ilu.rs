@@ -26,16 +26,20 @@ pub fn build<B: Backend, T: Field, U: Scalar>(
 ) -> Result<Box<dyn Smoother<B, U>>> {
     let (backend, rows) = (target.backend, target.a.rows());
     let (a, mut host_work) = (|| sorted_on_host(backend, target.a), "incomplete factorisation");
-    let Incomplete { lower, upper, inverse_diagonal } = match params.kind {
-        RelaxKind::Iluk => sparsum_direct::iluk(&*a()?, params.level)?,
-        RelaxKind::Ilup => sparsum_direct::ilup(&*a()?, params.level)?,
-        RelaxKind::Ilut => sparsum_direct::ilut(&*a()?, params.fill, params.tau)?,
-        RelaxKind::ChowPatel => {
-            host_work = "splitting the factors into triangles";
-            params.chow_patel.factorize::<B, T>(backend, target.a)?
-        }
-        _ => sparsum_direct::ilu0(&*a()?)?,
+    let mut factorize = || {
+        Ok(match params.kind {
+            RelaxKind::Iluk => sparsum_direct::iluk(&*a()?, params.level)?,
+            RelaxKind::Ilup => sparsum_direct::ilup(&*a()?, params.level)?,
+            RelaxKind::Ilut => sparsum_direct::ilut(&*a()?, params.fill, params.tau)?,
+            RelaxKind::ChowPatel => {
+                host_work = "splitting the factors into triangles";
+                params.chow_patel.factorize::<B, T>(backend, target.a)?
+            }
+            _ => sparsum_direct::ilu0(&*a()?)?,
+        })
     };
+    // Each rank factorises its own diagonal block, and only some may fail.
+    let Incomplete { lower, upper, inverse_diagonal } = backend.agree(factorize())?;
     let prepare = |triangle: Triangular<'_, T>, factor| {
         Substitution::new(backend, triangle, factor, params.triangles)
     };

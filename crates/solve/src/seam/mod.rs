@@ -23,6 +23,15 @@ pub use rowwise::Rowwise;
 pub use storage::{Shape, Storage};
 pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
 
+impl crate::Error {
+    /// The refusal of a method that cannot work on rows that are spread over ranks.
+    pub fn not_distributed(method: &str) -> Self {
+        Self::Parameter(format!(
+            "{method} has no distributed form; choose another method, or run a single process"
+        ))
+    }
+}
+
 /// Everything that a machine must provide to run every method, setup included.
 pub trait Backend: Storage + Kernels + Algebra + Coarsening + Parts + Rowwise {}
 

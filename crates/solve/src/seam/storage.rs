@@ -7,6 +7,9 @@ use sparsum_matrix::{Csr, Scalar};
 use crate::Result;
 
 /// The size of a matrix, known without asking the device.
+///
+/// Where the rows are spread over ranks, the first three are this rank's share, and so the lengths
+/// of its vectors. Whatever steers a method must come from the totals, on which all ranks agree.
 pub trait Shape {
     /// The number of rows.
     fn rows(&self) -> usize;
@@ -14,6 +17,23 @@ pub trait Shape {
     fn cols(&self) -> usize;
     /// The number of stored entries.
     fn entries(&self) -> usize;
+
+    /// The number of rows that earlier ranks hold.
+    fn first_row(&self) -> usize {
+        0
+    }
+    /// The rows of all ranks.
+    fn all_rows(&self) -> usize {
+        self.rows()
+    }
+    /// The columns of all ranks.
+    fn all_cols(&self) -> usize {
+        self.cols()
+    }
+    /// The entries of all ranks.
+    fn all_entries(&self) -> usize {
+        self.entries()
+    }
 }
 
 /// A backend's data types and transfers. A backend is a cheap handle.
@@ -44,7 +64,7 @@ pub trait Storage: Clone + 'static {
     fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Self::Vector<T>) -> Result<()>;
     /// Copies a vector into as many values on the host.
     fn read_vector<T: Scalar>(&self, x: &Self::Vector<T>, values: &mut [T]) -> Result<()>;
-    /// Takes a matrix from the host.
+    /// Takes a matrix from the host. Each rank gives one block of a block diagonal matrix.
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Self::Matrix<T>>;
     /// Takes a matrix that has exactly the pattern of `like`, which it will share.
     fn upload_values<T: Scalar>(
@@ -52,7 +72,7 @@ pub trait Storage: Clone + 'static {
         a: &Arc<Csr<T>>,
         like: &Self::Matrix<T>,
     ) -> Result<Self::Matrix<T>>;
-    /// Brings a matrix to the host.
+    /// Brings a matrix to the host. Each of several ranks gets its diagonal block, with sorted rows.
     fn download<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>>;
     /// Freezes `factor * a`. `U` is `T`, or `f32` when `T` is `f64`.
     fn freeze<T: Scalar, U: Scalar>(
@@ -86,5 +106,31 @@ pub trait Storage: Clone + 'static {
         let mut x = self.zeros(values.len())?;
         self.write_vector(values, &mut x)?;
         Ok(x)
+    }
+
+    /// The number of processes that share the rows. All must make the same calls in the same order.
+    fn ranks(&self) -> usize {
+        1
+    }
+
+    /// The value that each rank gives, in their order.
+    fn each_rank<E: bytemuck::Pod>(&self, value: E) -> Vec<E> {
+        vec![value]
+    }
+
+    /// Whether something holds on any rank.
+    fn on_any_rank(&self, holds: bool) -> bool {
+        self.each_rank(u8::from(holds)).contains(&1)
+    }
+
+    /// The result of work that each rank did alone: an error on one becomes the error of all.
+    fn agree<V>(&self, result: Result<V>) -> Result<V> {
+        result
+    }
+
+    /// This rank's rows in full, unless they are what [`Storage::download`] gives. `x` grows from
+    /// its share of a vector to the elements that their columns stand for.
+    fn whole_rows<T: Scalar>(&self, _: &Self::Matrix<T>, _x: &mut Vec<T>) -> Option<Arc<Csr<T>>> {
+        None
     }
 }

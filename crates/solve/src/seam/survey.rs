@@ -43,3 +43,28 @@ pub struct Survey {
     /// The smallest of the rows' largest moduli.
     pub smallest_scale: f64,
 }
+
+impl Survey {
+    /// The survey of all the rows of several.
+    pub fn of_parts(parts: &[Self]) -> Self {
+        let sum = |count: fn(&Self) -> u64| parts.iter().map(count).sum();
+        let scales = |scale: fn(&Self) -> f64| parts.iter().map(scale);
+        Self {
+            not_finite: sum(|part| part.not_finite),
+            empty: sum(|part| part.empty),
+            zero_diagonal: sum(|part| part.zero_diagonal),
+            negative_diagonal: sum(|part| part.negative_diagonal),
+            weak_diagonal: sum(|part| part.weak_diagonal),
+            dominant: sum(|part| part.dominant),
+            very_dominant: sum(|part| part.very_dominant),
+            decoupled: sum(|part| part.decoupled),
+            negative_decoupled: sum(|part| part.negative_decoupled),
+            zero_sum: sum(|part| part.zero_sum),
+            mixed_signs: sum(|part| part.mixed_signs),
+            out_of_order: sum(|part| part.out_of_order),
+            longest_row: parts.iter().map(|part| part.longest_row).max().unwrap_or(0),
+            largest_scale: scales(|part| part.largest_scale).fold(0.0, f64::max),
+            smallest_scale: scales(|part| part.smallest_scale).fold(f64::INFINITY, f64::min),
+        }
+    }
+}
