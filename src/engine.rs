@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+#[cfg(feature = "mpi")]
+use sparsum_dist::{Dist, Matrix as Spread};
 use sparsum_solve::{Cpu, Result, seam};
 
 use crate::{Backend, Complex64, Csr, Observer, Options, Report};
@@ -11,6 +13,10 @@ use crate::{Backend, Complex64, Csr, Observer, Options, Report};
 pub trait Field: sparsum_solve::Field {
     #[doc(hidden)]
     fn engine(a: Arc<Csr<Self>>, backend: &Backend, options: Options<Self>) -> Built<Self>;
+
+    #[cfg(feature = "mpi")]
+    #[doc(hidden)]
+    fn distributed(a: Spread<Self>, backend: &Backend, options: Options<Self>) -> Built<Self>;
 }
 
 type Built<T> = Result<Box<dyn Engine<T>>>;
@@ -23,6 +29,16 @@ macro_rules! fields {
                 Ok(match backend {
                     Backend::Cpu => Box::new(sparsum_solve::Solver::new(Cpu, a, options)?),
                     Backend::Cuda(cuda) => Box::new(sparsum_solve::Solver::new(cuda.clone(), a, options)?),
+                })
+            }
+
+            #[cfg(feature = "mpi")]
+            #[inline(never)]
+            fn distributed(a: Spread<Self>, backend: &Backend, options: Options<Self>) -> Built<Self> {
+                let world = a.world().clone();
+                Ok(match backend {
+                    Backend::Cpu => Box::new(sparsum_solve::Solver::on_backend(Dist::new(world, Cpu), a, options)?),
+                    Backend::Cuda(cuda) => Box::new(sparsum_solve::Solver::on_backend(Dist::new(world, cuda.clone()), a, options)?),
                 })
             }
         }

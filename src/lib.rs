@@ -15,6 +15,8 @@ mod solver;
 
 pub use engine::Field;
 pub use solver::{Backend, Solver};
+#[cfg(feature = "mpi")]
+pub use sparsum_dist as dist;
 pub use sparsum_gpu::{Cuda, Device};
 pub use sparsum_io::{Error as ReadError, Loaded, Matrix, ReadOptions, read};
 pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};

@@ -40,6 +40,17 @@ impl<T: Field> Solver<T> {
         T::engine(a.into(), backend, options).map(Self)
     }
 
+    /// A solver for rows that are spread over MPI ranks, each of which makes the same calls. Every
+    /// vector, in the options too, is the rank's own rows. It cannot [update](Self::update).
+    #[cfg(feature = "mpi")]
+    pub fn distributed(
+        a: crate::dist::Matrix<T>,
+        backend: &Backend,
+        options: Options<T>,
+    ) -> Result<Self> {
+        T::distributed(a, backend, options).map(Self)
+    }
+
     /// Doubts about the matrix that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
         self.0.warnings()

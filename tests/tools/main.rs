@@ -9,6 +9,8 @@ mod kinds;
 mod library;
 mod limits;
 mod output;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod solve;
 mod support;
 mod systems;

@@ -184,3 +184,12 @@ fn the_reference_page_is_the_list_of_parameters() {
         assert!(page == current, "docs/parameters.md is stale: run this test with UPDATE_DOCS=1");
     }
 }
+
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn a_build_without_mpi_refuses_to_be_one_of_several_ranks() {
+    let scratch = Scratch::with(&[]);
+    let as_rank = |rank| format!("OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK={rank} solve -n 4");
+    scratch.fails(&as_rank(0), 2, "this build has no MPI");
+    assert_eq!(scratch.succeeds(&as_rank(1)), "");
+}

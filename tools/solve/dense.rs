@@ -107,6 +107,7 @@ impl Job<'_> {
             backend: &backend,
             reports: &reports,
             timings,
+            ranks: None,
         };
         let rate = operations(side, T::IS_COMPLEX) / factor_seconds / 1e9;
         let mut json = summary.json();

@@ -3,6 +3,8 @@
 mod args;
 mod dense;
 mod machine;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod report;
 mod system;
 mod vectors;
@@ -28,15 +30,16 @@ static ALLOCATOR: Allocator = Allocator;
 fn main() -> ExitCode {
     sparsum_cli::run("solve", || {
         let start = Instant::now();
+        match sparsum_cli::launched_rank() {
+            #[cfg(feature = "mpi")]
+            Some(_) => return ranks::run(start),
+            #[cfg(not(feature = "mpi"))]
+            Some(rank) => return refuse_ranks(rank),
+            None => {}
+        }
         let mut args = Args::parse();
         if args.list_parameters {
-            for (key, help) in sparsum_solve::describe_parameters()
-                .into_iter()
-                .chain([dense::describe_parameter()])
-            {
-                writeln!(io::stdout(), "{key}\n    {help}")?;
-            }
-            return Ok(Exit::Done);
+            return list_parameters();
         }
         let request = args.resolve()?;
         args.verbose |= request.parameters.is_verbose() && !args.common.quiet;
@@ -55,6 +58,22 @@ fn main() -> ExitCode {
             false => run(&args, files.into_system::<f64>(&args, &request)?, machine, output, start),
         }
     })
+}
+
+/// Rank 0 fails for all. Were another to fail first, the launcher would kill it before it has spoken.
+#[cfg(not(feature = "mpi"))]
+fn refuse_ranks(rank: usize) -> Result<Exit, Failure> {
+    let message = "solve: this build has no MPI, so each rank would solve the whole system; install it with `--features mpi`, or run it without mpirun";
+    if rank == 0 { Err(Failure::bad_input(message)) } else { Ok(Exit::Done) }
+}
+
+fn list_parameters() -> Result<Exit, Failure> {
+    for (key, help) in
+        sparsum_solve::describe_parameters().into_iter().chain([dense::describe_parameter()])
+    {
+        writeln!(io::stdout(), "{key}\n    {help}")?;
+    }
+    Ok(Exit::Done)
 }
 
 /// Opened before the work, so that a bad name does not cost a whole solve.
@@ -82,22 +101,21 @@ fn run<T: Stored>(
     let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
     let mut backend;
     (backend, timings.device) = machine.backend(system.a.entries(), T::IS_COMPLEX)?;
+    let on = |backend: &Backend| {
+        let build = || Solver::with_options(system.a.clone(), backend, system.options.clone());
+        fastest_run(args, &system, &build, &mut |_| ())
+    };
     // From inside the pool, a parallel loop starts without waking another thread first.
-    let on_cpu = || rayon::scope(|_| fastest_run(args, &system, &Backend::Cpu));
-    let mut result =
-        if let Backend::Cpu = backend { on_cpu() } else { fastest_run(args, &system, &backend) };
+    let on_cpu = || rayon::scope(|_| on(&Backend::Cpu));
+    let mut result = if let Backend::Cpu = backend { on_cpu() } else { on(&backend) };
     if let (Err(error @ Error::OutOfMemory(_)), Backend::Cuda(_), BackendChoice::Auto) =
         (&result, &backend, args.backend)
     {
         args.common.warn(format!("solving on the CPU, because {error}"));
         (backend, result) = (Backend::Cpu, on_cpu());
     }
-    let (solutions, reports) = result.map_err(|error| match error {
-        Error::Input(cause) => Failure::bad_input(format!("{}: {cause}", system.name)),
-        other => failure(other),
-    })?;
+    let (solutions, reports) = result.map_err(|error| system.failure(error))?;
 
-    reports[0].warnings.iter().for_each(|warning| args.common.warn(warning));
     let writing = Instant::now();
     let stdout_is_taken = output.as_ref().is_some_and(Output::is_stdout);
     if let Some((output, path)) = output.zip(args.output.as_deref()) {
@@ -115,12 +133,21 @@ fn run<T: Stored>(
         backend: &backend,
         reports: &reports,
         timings,
+        ranks: None,
     };
+    let result = conclude(args, stdout_is_taken, &summary);
+    // The system frees all of this faster than we can.
+    std::mem::forget((system, backend));
+    result
+}
+
+/// Prints the report, and fails if a tolerance was missed.
+fn conclude(args: &Args, stdout_is_taken: bool, summary: &Summary<'_>) -> Result<Exit, Failure> {
+    let reports = summary.reports;
+    reports[0].warnings.iter().for_each(|warning| args.common.warn(warning));
     let missed = reports.iter().position(|report| report.status != Status::Converged);
     let missed = missed.map(|column| miss(column, reports.len(), &reports[column].advice));
     let printed = print_report(args, stdout_is_taken, summary.json(), summary.text());
-    // The system frees all of this faster than we can.
-    std::mem::forget((system, backend));
     missed.map_or(printed, Err)
 }
 
@@ -150,17 +177,19 @@ fn miss(column: usize, columns: usize, advice: &str) -> Failure {
 
 type Solutions<T> = (Vec<Vec<T>>, Vec<Report>);
 
-fn fastest_run<T: Stored>(
+/// `listener` hears every event of the solvers that `build` makes.
+fn fastest_run<T: Stored, A>(
     args: &Args,
-    system: &System<T>,
-    backend: &Backend,
+    system: &System<T, A>,
+    build: &dyn Fn() -> Result<Solver<T>, Error>,
+    listener: &mut dyn FnMut(Event<'_>),
 ) -> Result<Solutions<T>, Error> {
     let seconds = |run: &Solutions<T>| {
         run.1.iter().map(|report| report.seconds.setup + report.seconds.solve).sum::<f64>()
     };
-    let mut fastest = solve_columns(args, system, backend, true)?;
+    let mut fastest = solve_columns(args, system, build()?, listener, true)?;
     for _ in 1..args.repeat {
-        let run = solve_columns(args, system, backend, false)?;
+        let run = solve_columns(args, system, build()?, listener, false)?;
         if seconds(&run) < seconds(&fastest) {
             fastest = run;
         }
@@ -168,13 +197,13 @@ fn fastest_run<T: Stored>(
     Ok(fastest)
 }
 
-fn solve_columns<T: Stored>(
+fn solve_columns<T: Stored, A>(
     args: &Args,
-    system: &System<T>,
-    backend: &Backend,
+    system: &System<T, A>,
+    mut solver: Solver<T>,
+    listener: &mut dyn FnMut(Event<'_>),
     speaks: bool,
 ) -> Result<Solutions<T>, Error> {
-    let mut solver = Solver::with_options(system.a.clone(), backend, system.options.clone())?;
     if speaks {
         solver
             .warnings()
@@ -182,6 +211,7 @@ fn solve_columns<T: Stored>(
             .for_each(|warning| args.common.warn(format!("{}: {warning}", system.name)));
     }
     let mut observer = |event: Event<'_>| {
+        listener(event);
         if speaks && args.verbose {
             let _ = io::stderr().write_all(report::describe(event).as_bytes());
         }
@@ -194,17 +224,24 @@ fn solve_columns<T: Stored>(
     system.columns.iter().enumerate().map(solve).collect()
 }
 
+fn side_by_side<T: Stored>(mut columns: Vec<Vec<T>>) -> Dense<T> {
+    match columns.len() {
+        1 => Dense::from_column(columns.remove(0)),
+        count => Dense::from_fn(columns[0].len(), count, |i, j| columns[j][i]),
+    }
+}
+
+fn names_binary(path: &Path) -> bool {
+    path.to_string_lossy().trim_end_matches(".gz").trim_end_matches(".zst").ends_with(".bin")
+}
+
 fn write_solutions<T: Stored>(
-    mut columns: Vec<Vec<T>>,
+    columns: Vec<Vec<T>>,
     mut output: Output,
     path: &Path,
 ) -> Result<(), Failure> {
-    let matrix = T::into_matrix(match columns.len() {
-        1 => Dense::from_column(columns.remove(0)),
-        count => Dense::from_fn(columns[0].len(), count, |i, j| columns[j][i]),
-    });
-    let name = path.to_string_lossy();
-    if name.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(".bin") {
+    let matrix = T::into_matrix(side_by_side(columns));
+    if names_binary(path) {
         sparsum_io::write_binary(&mut output, &matrix)?;
     } else {
         sparsum_io::write_text(&mut output, &matrix)?;

@@ -23,6 +23,16 @@ pub struct Summary<'a> {
     /// One for each column of the right-hand side.
     pub reports: &'a [Report],
     pub timings: Timings,
+    /// Absent in a single process.
+    pub ranks: Option<Ranks>,
+}
+
+/// The ranks of a job under `mpirun`. Each figure is the largest of any rank.
+pub struct Ranks {
+    pub count: usize,
+    /// Messages sent, their bytes, and operations among all ranks.
+    pub per_iteration: [f64; 3],
+    pub peak_bytes: u64,
 }
 
 impl Summary<'_> {
@@ -60,12 +70,17 @@ impl Summary<'_> {
         let worst = self.worst();
         let attempt = |attempt: &Attempt| json!({"method": attempt.method, "iterations": attempt.iterations, "residual": attempt.residual, "outcome": attempt.outcome});
         let column = |report: &Report| json!({"status": report.status.name(), "iterations": report.iterations, "residual": report.residual});
+        let busiest = |ranks: &Ranks| {
+            let [messages, bytes, collectives] = ranks.per_iteration;
+            json!({"messages_per_iteration": messages, "bytes_per_iteration": bytes, "collectives_per_iteration": collectives, "peak_bytes": ranks.peak_bytes})
+        };
         let level = |level: &Level| json!({"rows": level.rows, "nonzeros": level.entries});
         json!({
             "status": worst.status.name(),
             "backend": if self.cuda().is_some() { "cuda" } else { "cpu" },
             "device": self.cuda().map(sparsum::Cuda::name),
-            "ranks": 1,
+            "ranks": self.ranks.as_ref().map_or(1, |ranks| ranks.count),
+            "busiest_rank": self.ranks.as_ref().map(busiest),
             "threads": rayon::current_num_threads(),
             "rows": self.rows,
             "nonzeros": self.entries,
@@ -109,6 +124,15 @@ impl Summary<'_> {
                 None => format!("cpu, threads: {}", rayon::current_num_threads()),
             },
         );
+        if let Some(Ranks { count, per_iteration: [messages, bytes, _], peak_bytes }) = self.ranks {
+            let (memory, sent) = (peak_bytes as f64 / 1e9, bytes / 1e6);
+            line(
+                "Ranks:",
+                format!(
+                    "{count}, each with up to {memory:.2} GB, and {messages:.0} messages of {sent:.2} MB in all for an iteration"
+                ),
+            );
+        }
         line("Method:", format!("{}, as the matrix is {}", worst.method, worst.reason));
         if !worst.host_work.is_empty() {
             line("On host:", worst.host_work.join(", "));

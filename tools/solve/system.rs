@@ -11,7 +11,7 @@ use crate::args::{Args, Request, Source};
 use crate::{failure, vectors};
 
 /// A matrix with the name of its file, for messages.
-struct Named(String, Matrix);
+pub struct Named(pub String, pub Matrix);
 
 /// The inputs as they were read.
 pub struct Files {
@@ -31,6 +31,16 @@ pub struct System<T, A = Arc<Csr<T>>> {
     pub columns: Vec<Vec<T>>,
     pub guesses: Option<Vec<Vec<T>>>,
     pub options: Options<T>,
+}
+
+impl<T, A> System<T, A> {
+    /// What a solver's error means to the user.
+    pub fn failure(&self, error: sparsum::Error) -> Failure {
+        match error {
+            sparsum::Error::Input(cause) => Named::fault(&self.name, cause),
+            other => failure(other),
+        }
+    }
 }
 
 /// A scalar that files hold.
@@ -60,7 +70,7 @@ macro_rules! stored {
 stored!(f64, Sparse, Dense);
 stored!(Complex64, SparseComplex, DenseComplex);
 
-fn name_of(path: &Path) -> String {
+pub fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
 }
 
@@ -110,7 +120,7 @@ impl Files {
     pub fn is_complex(&self) -> bool {
         let mut all =
             [&self.rhs, &self.guess, &self.null].into_iter().flatten().chain([&self.matrix]);
-        all.any(|named| matches!(named.1, Matrix::SparseComplex(_) | Matrix::DenseComplex(_)))
+        all.any(Named::is_complex)
     }
 
     pub fn into_system<T: Stored>(
@@ -140,15 +150,11 @@ impl Files {
         store: fn(Matrix) -> Result<A, sparsum::StructureError>,
     ) -> Result<System<T, A>, Failure> {
         let Named(name, matrix) = self.matrix;
-        let sparsum_io::Shape { rows, cols, .. } = matrix.shape();
+        let shape @ sparsum_io::Shape { rows, .. } = matrix.shape();
         let made = args.f1.then(|| vectors::row_sums(&matrix));
         let made = made.or(args.f0.then(|| memory::zeroed(rows)));
         let a = store(matrix).map_err(|fault| Failure::bad_input(format!("{name}: {fault}")))?;
-        if rows != cols {
-            return Err(Failure::bad_input(format!(
-                "{name}: the matrix has {rows} rows and {cols} columns; only a square one can be solved"
-            )));
-        }
+        check_square(&name, shape)?;
         let columns = match (made, self.rhs) {
             (Some(b), _) => vec![b],
             (None, Some(rhs)) => into_columns(rhs.tall("the right-hand side", rows)?),
@@ -156,23 +162,11 @@ impl Files {
         };
         let guesses = self.guess.map(|guess| {
             let name = guess.0.clone();
-            match guess.tall("the initial guess", rows)? {
-                guess if guess.cols() == columns.len() => Ok(into_columns(guess)),
-                guess => Err(Failure::bad_input(format!(
-                    "{name}: the initial guess has {} columns, but the right-hand side has {}",
-                    guess.cols(),
-                    columns.len()
-                ))),
-            }
+            guesses(&name, guess.tall("the initial guess", rows)?, columns.len())
         });
-        let mut options = Options::default();
-        (options.family, options.parameters, options.block_size) =
-            (request.family, request.parameters.clone(), args.block_size);
+        let mut options = options(args, request)?;
         for (key, list) in self.lists.into_iter().filter_map(|(key, list)| Some((key, list?))) {
             options.parameters.set(key, list.into_list()?).map_err(failure)?;
-        }
-        if let Some(size) = options.block_size.take_if(|_| request.parameters.asks_for_cpr()) {
-            options.parameters.set("precond.block_size", size).map_err(failure)?;
         }
         options.near_null_space =
             self.null.map(|null| null.tall("the near-null space", rows)).transpose()?;
@@ -181,19 +175,24 @@ impl Files {
             (options.near_null_space, options.block_size) =
                 (Some(modes), args.block_size.or(Some(block)));
         }
-        let guesses =
-            guesses.transpose()?.or_else(|| Some(vec![vectors::start(args, rows)?; columns.len()]));
+        let guesses = guesses
+            .transpose()?
+            .or_else(|| Some(vec![vectors::start(args, 0..rows)?; columns.len()]));
         Ok(System { name, a, guesses, columns, options })
     }
 }
 
 impl Named {
-    fn fault(name: &str, cause: impl std::fmt::Display) -> Failure {
+    pub fn is_complex(&self) -> bool {
+        matches!(self.1, Matrix::SparseComplex(_) | Matrix::DenseComplex(_))
+    }
+
+    pub fn fault(name: &str, cause: impl std::fmt::Display) -> Failure {
         Failure::bad_input(format!("{name}: {cause}"))
     }
 
     /// Finite vectors of the given length, one to a column. A single row counts as a column.
-    fn tall<T: Stored>(self, what: &str, rows: usize) -> Result<Dense<T>, Failure> {
+    pub fn tall<T: Stored>(self, what: &str, rows: usize) -> Result<Dense<T>, Failure> {
         let (Self(name, matrix), shape) = (&self, self.1.shape());
         let is_row = shape.rows == 1 && shape.cols == rows;
         if (shape.rows != rows && !is_row) || shape.cols == 0 {
@@ -239,29 +238,77 @@ impl Named {
     /// The modes of a body with these coordinates, and the unknowns of a node.
     fn rigid_body_modes<T: Stored>(self, rows: usize) -> Result<(Dense<T>, usize), Failure> {
         let (name, nodes) = (self.0.clone(), self.1.shape().rows);
-        if nodes == 0 || !rows.is_multiple_of(nodes) {
-            return Err(Self::fault(
-                &name,
-                format!("{nodes} nodes do not fit a matrix of {rows} rows"),
-            ));
-        }
-        if matches!(self.1, Matrix::SparseComplex(_) | Matrix::DenseComplex(_)) {
-            return Err(Self::fault(&name, "coordinates must be real"));
-        }
-        let modes =
-            rigid_body_modes(&self.tall::<f64>("the table of coordinates", nodes)?, rows / nodes);
-        Ok((modes.map_err(|error| Self::fault(&name, error))?, rows / nodes))
+        let block = unknowns_of_node(&name, nodes, self.is_complex(), rows)?;
+        let modes = rigid_body_modes(&self.tall::<f64>("the table of coordinates", nodes)?, block);
+        Ok((modes.map_err(|error| Self::fault(&name, error))?, block))
     }
 }
 
-fn into_columns<T: Scalar>(values: Dense<T>) -> Vec<Vec<T>> {
+pub fn check_square(
+    name: &str,
+    sparsum_io::Shape { rows, cols, .. }: sparsum_io::Shape,
+) -> Result<(), Failure> {
+    if rows == cols {
+        return Ok(());
+    }
+    Err(Failure::bad_input(format!(
+        "{name}: the matrix has {rows} rows and {cols} columns; only a square one can be solved"
+    )))
+}
+
+/// The options that need no file.
+pub fn options<T>(args: &Args, request: &Request) -> Result<Options<T>, Failure> {
+    let mut options = Options::default();
+    (options.family, options.parameters, options.block_size) =
+        (request.family, request.parameters.clone(), args.block_size);
+    if let Some(size) = options.block_size.take_if(|_| request.parameters.asks_for_cpr()) {
+        options.parameters.set("precond.block_size", size).map_err(failure)?;
+    }
+    Ok(options)
+}
+
+/// One guess for each of so many right-hand sides.
+pub fn guesses<T: Scalar>(
+    name: &str,
+    guess: Dense<T>,
+    wanted: usize,
+) -> Result<Vec<Vec<T>>, Failure> {
+    if guess.cols() == wanted {
+        return Ok(into_columns(guess));
+    }
+    Err(Failure::bad_input(format!(
+        "{name}: the initial guess has {} columns, but the right-hand side has {wanted}",
+        guess.cols()
+    )))
+}
+
+/// What a file with the coordinates of so many nodes implies for a matrix of `rows` rows.
+pub fn unknowns_of_node(
+    name: &str,
+    nodes: usize,
+    is_complex: bool,
+    rows: usize,
+) -> Result<usize, Failure> {
+    if nodes == 0 || !rows.is_multiple_of(nodes) {
+        return Err(Named::fault(
+            name,
+            format!("{nodes} nodes do not fit a matrix of {rows} rows"),
+        ));
+    }
+    if is_complex {
+        return Err(Named::fault(name, "coordinates must be real"));
+    }
+    Ok(rows / nodes)
+}
+
+pub fn into_columns<T: Scalar>(values: Dense<T>) -> Vec<Vec<T>> {
     match values.cols() {
         1 => vec![values.into_values()],
         cols => (0..cols).map(|column| values.column(column).collect()).collect(),
     }
 }
 
-fn sparse<T: Stored>(matrix: Matrix) -> Result<Csr<T>, sparsum::StructureError> {
+pub fn sparse<T: Stored>(matrix: Matrix) -> Result<Csr<T>, sparsum::StructureError> {
     T::take_sparse(matrix).or_else(|other| match other {
         Matrix::Sparse(a) => Ok(a.map(|_, _, value| value.cast())),
         other => {

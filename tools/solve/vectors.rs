@@ -1,5 +1,7 @@
 //! The right-hand sides and the starts that flags ask for, in place of files.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use sparsum::{Csr, Dense, Matrix};
 use sparsum_matrix::{Scalar, memory};
@@ -16,11 +18,12 @@ pub fn constant<T: Scalar>(len: usize, value: f64) -> Vec<T> {
     values
 }
 
+pub fn sum<S: Scalar, T: Scalar>(values: &[S]) -> T {
+    values.iter().fold(T::ZERO, |sum, value| sum + value.cast())
+}
+
 /// The product with a vector of ones.
 pub fn row_sums<T: Scalar>(matrix: &Matrix) -> Vec<T> {
-    fn sum<S: Scalar, T: Scalar>(values: &[S]) -> T {
-        values.iter().fold(T::ZERO, |sum, value| sum + value.cast())
-    }
     fn sparse<S: Scalar, T: Scalar>(a: &Csr<S>) -> Vec<T> {
         (0..a.rows()).map(|row| sum(&a.values()[a.span(row)])).collect()
     }
@@ -35,11 +38,11 @@ pub fn row_sums<T: Scalar>(matrix: &Matrix) -> Vec<T> {
     }
 }
 
-/// The initial guess, unless it is zero.
-pub fn start<T: Scalar>(args: &Args, len: usize) -> Option<Vec<T>> {
+/// Some rows of the initial guess, unless it is zero.
+pub fn start<T: Scalar>(args: &Args, rows: Range<usize>) -> Option<Vec<T>> {
     match args.initial {
-        Some(value) => (value != 0.0).then(|| constant(len, value)),
+        Some(value) => (value != 0.0).then(|| constant(rows.len(), value)),
         None => (args.random_initial || args.f0)
-            .then(|| (0..len).map(|row| T::from_real(random_unit(row, SEED))).collect()),
+            .then(|| rows.map(|row| T::from_real(random_unit(row, SEED))).collect()),
     }
 }

@@ -1,0 +1,91 @@
+//! Aggregates that cross the ranks' borders, and are those that one process finds.
+//!
+//! In each round the open rows bid their priority for their neighbourhoods, the ranks settle on the
+//! highest bid for each row, and those who hold a whole neighbourhood become roots.
+
+use std::hint::select_unpredictable;
+
+use sparsum_matrix::{Scalar, memory};
+use sparsum_solve::seam::{DEPENDS, JOINING_PASSES, MUTUAL, Shape, priority};
+
+use crate::Matrix;
+use crate::labels::{Labels, NONE};
+
+/// A row's state is this plus its root's global number, or else the highest bid, which is below it.
+const TAKEN: u64 = 1 << 63;
+
+/// The priority of a row, made unique beyond 2³¹ rows too.
+fn bid(row: u64) -> u64 {
+    u64::from(priority(row as u32) - 1) << 32 | ((row >> 31) + 1)
+}
+
+pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
+    let (frame, mut roots) = (&a.frame, take_neighbourhoods(a, flags));
+    roots.iter_mut().for_each(|state| *state = state.checked_sub(TAKEN).unwrap_or(NONE));
+    let mut free: Vec<usize> = (0..a.rows()).filter(|&row| roots[row] == NONE).collect();
+    for _ in 0..JOINING_PASSES {
+        let choose = |&row: &usize| {
+            let links = a.csr.row(row).zip(&flags[a.csr.span(row)]);
+            let offers = links.map(|((j, value), flags)| {
+                // Rounding must not decide between equal entries.
+                let size = value.modulus().to_bits() >> 44;
+                let appeal = size << 32 | u64::from(priority(frame.columns.global(j) as u32));
+                (appeal * u64::from((flags & DEPENDS != 0) & (roots[j] != NONE)), roots[j])
+            });
+            offers
+                .fold((0, NONE), |best, offer| select_unpredictable(offer.0 > best.0, offer, best))
+                .1
+        };
+        let chosen: Vec<u64> = free.iter().map(choose).collect();
+        free.iter().zip(chosen).for_each(|(&row, root)| roots[row] = root);
+        free.retain(|&row| roots[row] == NONE);
+        frame.halo().pull(&mut roots, 1);
+    }
+    roots.truncate(a.rows());
+    Labels::of_roots(&frame.world, &frame.rows, roots).gathered()
+}
+
+fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Vec<u64> {
+    let (csr, frame, first) = (&*a.csr, &a.frame, a.frame.rows.own().start);
+    let members = |row: usize| {
+        let links = csr.columns()[csr.span(row)].iter().zip(&flags[csr.span(row)]);
+        links
+            .map(move |(&j, flags)| select_unpredictable(flags & MUTUAL != 0, j as usize, row))
+            .chain([row])
+    };
+    let highest = |state: &[u64], row| members(row).fold(0, |most, member| state[member].max(most));
+    let own_bid = |row: usize| bid(first + row as u64);
+    let (halo, mut state) = (frame.halo(), memory::zeroed::<u64>(frame.columns.len()));
+    // The highest bids go first, which rules out most rows before their turn.
+    let bounds = [TAKEN, TAKEN / 32 * 31, TAKEN / 8 * 7, TAKEN / 4 * 3, 0];
+    for band in bounds.windows(2).map(|bounds| bounds[1]..bounds[0]) {
+        let is_open = |&row: &usize| band.contains(&own_bid(row)) & (state[row] < TAKEN);
+        let mut open: Vec<usize> = (0..a.rows()).filter(is_open).collect();
+        loop {
+            open.retain(|&row| {
+                let bids = highest(&state, row) < TAKEN && members(row).any(|member| member != row);
+                if bids {
+                    let bid = own_bid(row);
+                    members(row).for_each(|member| state[member] = state[member].max(bid));
+                }
+                bids
+            });
+            if !frame.world.any(!open.is_empty()) {
+                break;
+            }
+            halo.unify(&mut state, u64::max);
+            open.retain(|&row| {
+                let wins = highest(&state, row) == own_bid(row);
+                if wins {
+                    members(row).for_each(|member| state[member] = TAKEN + first + row as u64);
+                }
+                !wins
+            });
+            halo.unify(&mut state, u64::max);
+            let copies = halo.shared.iter().map(|&row| row as usize).chain(a.rows()..state.len());
+            let withdraw = |row: usize| state[row] *= state[row] >> 63;
+            open.iter().flat_map(|&row| members(row)).chain(copies).for_each(withdraw);
+        }
+    }
+    state
+}

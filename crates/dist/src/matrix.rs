@@ -1,0 +1,300 @@
+//! One rank's rows of a matrix, on the host.
+//!
+//! The columns are in a local [`Numbering`], so that the CPU backend can work on the rows as they
+//! are. It takes many matrices to be square, so a square one gets an empty row for each ghost.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_solve::seam::{Shape, Storage};
+use sparsum_solve::{Cpu, Error, Result, cpu};
+
+use crate::World;
+use crate::halo::Halo;
+use crate::layout::{Layout, Numbering};
+use crate::splice::{DROPPED, Splice, border};
+
+/// A sparse matrix whose rows are spread over the ranks.
+#[derive(Clone)]
+pub struct Matrix<T> {
+    pub(crate) csr: Arc<Csr<T>>,
+    pub(crate) frame: Rc<Frame>,
+    /// The diagonal block, once somebody has asked to hold it.
+    kept_block: Rc<OnceCell<Arc<Csr<T>>>>,
+}
+
+/// What a matrix is without its entries.
+pub struct Frame {
+    pub world: World,
+    pub rows: Layout,
+    pub columns: Numbering,
+    /// The rows that have an entry in a ghost's column.
+    pub border: Vec<u32>,
+    all_entries: usize,
+    halo: OnceCell<Halo>,
+}
+
+impl Frame {
+    pub fn halo(&self) -> &Halo {
+        self.halo.get_or_init(|| Halo::new(&self.world, &self.columns))
+    }
+}
+
+/// An entry on its way to another rank.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Entry<T> {
+    pub row: u64,
+    pub column: u64,
+    pub value: T,
+}
+
+impl<T: Scalar> Entry<T> {
+    /// Sends each entry to the owner of its `key`, and returns those that arrive.
+    pub fn route(
+        world: &World,
+        layout: &Layout,
+        entries: impl Iterator<Item = Self>,
+        key: fn(&Self) -> u64,
+    ) -> Vec<Self> {
+        let mut outgoing = vec![Vec::new(); world.ranks()];
+        entries.for_each(|entry| outgoing[layout.owner(key(&entry))].push(entry));
+        world.exchange(&outgoing).concat()
+    }
+
+    pub fn localize(all: &[Self], rows: &Numbering, columns: &Numbering) -> Vec<(u32, u32, T)> {
+        all.iter().map(|e| (rows.local(e.row), columns.local(e.column), e.value)).collect()
+    }
+}
+
+/// Hands rows to the CPU backend.
+pub fn on_cpu<T: Scalar>(a: impl Into<Arc<Csr<T>>>) -> Result<cpu::Matrix<T>> {
+    Cpu.upload(&a.into())
+}
+
+/// Takes the rows of a result from the CPU backend.
+pub fn from_cpu<T: Scalar>(a: cpu::Matrix<T>) -> Result<Csr<T>> {
+    let csr = Cpu.download(&a)?;
+    drop(a);
+    Ok(Arc::unwrap_or_clone(csr))
+}
+
+impl<T: Scalar> Matrix<T> {
+    /// A square matrix, of which each rank gives the next run of rows, with global columns.
+    pub fn from_rows(
+        world: &World,
+        offsets: Vec<usize>,
+        columns: &[u64],
+        values: Vec<T>,
+    ) -> Result<Self> {
+        let layout = Layout::of(world, offsets.len().saturating_sub(1));
+        if world.any(columns.iter().any(|&column| column >= layout.total())) {
+            return Err(Error::Input("an entry lies outside the matrix".into()));
+        }
+        Self::from_global(world, [&layout, &layout], offsets, columns, values)
+    }
+
+    /// The ranks that share the matrix.
+    pub fn world(&self) -> &World {
+        &self.frame.world
+    }
+
+    /// Rows with global columns, sorted by their local ones.
+    pub(crate) fn from_global(
+        world: &World,
+        [rows, cols]: [&Layout; 2],
+        offsets: Vec<usize>,
+        ids: &[u64],
+        values: Vec<T>,
+    ) -> Result<Self> {
+        let numbering = Numbering::spanning(cols, ids.iter().copied());
+        let mut columns = memory::with_capacity(ids.len());
+        columns.extend(ids.iter().map(|&id| numbering.local(id)));
+        let csr = Csr::new(numbering.len(), offsets, columns, values);
+        let csr = crate::agree(world, csr.map_err(|fault| Error::Input(fault.to_string())))?;
+        // Only the ghosts have changed places.
+        let moved = border(&csr, rows.len(), numbering.own());
+        Ok(Self::new(
+            world,
+            rows,
+            numbering,
+            sorted(csr, moved.into_iter().map(|row| row as usize)),
+        ))
+    }
+
+    /// Takes the own rows of `csr`, and forgets the ghosts that those do not use.
+    pub(crate) fn new(world: &World, rows: &Layout, wide: Numbering, csr: Csr<T>) -> Self {
+        assert_eq!(csr.cols(), wide.len());
+        let (len, own) = (rows.len(), wide.own());
+        let border = border(&csr, len, own);
+        let (mut offsets, mut columns, mut values) = csr.into_parts();
+        offsets.truncate(len + 1);
+        columns.truncate(offsets[len]);
+        values.truncate(offsets[len]);
+
+        let places =
+            || border.iter().flat_map(|&row| offsets[row as usize]..offsets[row as usize + 1]);
+        let mut is_used = vec![false; wide.ghosts.len()];
+        let ghost = |column: u32| (column as usize).checked_sub(own);
+        places().filter_map(|place| ghost(columns[place])).for_each(|ghost| is_used[ghost] = true);
+        let (mut ghosts, mut numbers) = (Vec::new(), Vec::new());
+        for (&id, is_used) in wide.ghosts.iter().zip(is_used) {
+            numbers.push((own + ghosts.len()) as u32);
+            ghosts.extend(is_used.then_some(id));
+        }
+        for place in places() {
+            columns[place] = ghost(columns[place]).map_or(columns[place], |ghost| numbers[ghost]);
+        }
+        let numbering = Numbering { layout: wide.layout, ghosts };
+        if *rows == numbering.layout {
+            offsets.resize(numbering.len() + 1, columns.len());
+        }
+        let all_entries = world.count(columns.len());
+        // SAFETY: these are rows of a valid matrix, and each ghost in them has a new number.
+        let csr = unsafe { Csr::new_unchecked(numbering.len(), offsets, columns, values) };
+        let (world, rows, halo) = (world.clone(), rows.clone(), OnceCell::new());
+        let frame = Frame { world, rows, columns: numbering, border, all_entries, halo };
+        Self { csr: csr.into(), frame: frame.into(), kept_block: Rc::default() }
+    }
+
+    /// Gives each row of a rank's contribution to its owner, who adds them all up.
+    pub(crate) fn assemble(
+        world: &World,
+        rows: &Numbering,
+        columns: &Numbering,
+        part: &Csr<T>,
+    ) -> Self {
+        let foreign = (rows.own()..rows.len()).flat_map(|row| {
+            part.row(row).map(move |(j, value)| Entry {
+                row: rows.global(row),
+                column: columns.global(j),
+                value,
+            })
+        });
+        let arrived = Entry::route(world, &rows.layout, foreign, |entry| entry.row);
+        let wide = columns.with(arrived.iter().map(|entry| entry.column));
+        let splice = Splice { a: part, rows: rows.own(), ghosts: &columns.ghosts_in(&wide) };
+        let csr = splice.build((rows.own(), wide.len()), Entry::localize(&arrived, rows, &wide));
+        Self::new(world, &rows.layout, wide, csr)
+    }
+
+    /// A result of the CPU backend with these rows, and columns in the given numbering.
+    pub(crate) fn derived(&self, columns: Numbering, result: cpu::Matrix<T>) -> Result<Self> {
+        Ok(Self::new(&self.frame.world, &self.frame.rows, columns, from_cpu(result)?))
+    }
+
+    pub(crate) fn on_cpu(&self) -> Result<cpu::Matrix<T>> {
+        on_cpu(self.csr.clone())
+    }
+
+    /// The entries of an own row, with global indices.
+    pub(crate) fn global_row(&self, row: usize) -> impl Iterator<Item = Entry<T>> {
+        let (id, columns) = (self.frame.rows.own().start + row as u64, &self.frame.columns);
+        self.csr.row(row).map(move |(j, value)| Entry { row: id, column: columns.global(j), value })
+    }
+
+    /// The own rows and `extra` entries in a matrix of so many rows, in a wider numbering.
+    pub(crate) fn widened(
+        &self,
+        rows: usize,
+        wide: &Numbering,
+        extra: Vec<(u32, u32, T)>,
+    ) -> Csr<T> {
+        let ghosts = &self.frame.columns.ghosts_in(wide);
+        Splice { a: &self.csr, rows: self.rows(), ghosts }.build((rows, wide.len()), extra)
+    }
+
+    /// The same without the ghosts' columns, in a matrix of any shape.
+    pub(crate) fn narrowed(&self, shape: (usize, usize), extra: Vec<(u32, u32, T)>) -> Csr<T> {
+        let ghosts = &vec![DROPPED; self.frame.columns.ghosts.len()];
+        Splice { a: &self.csr, rows: self.rows(), ghosts }.build(shape, extra)
+    }
+
+    /// The own rows in the own columns.
+    pub(crate) fn block(&self) -> Arc<Csr<T>> {
+        match self.kept_block.get() {
+            Some(block) => block.clone(),
+            None if self.frame.columns.ghosts.is_empty() => self.csr.clone(),
+            None => self.narrowed((self.rows(), self.cols()), Vec::new()).into(),
+        }
+    }
+
+    /// The same with sorted rows. An operator that is frozen later shares them.
+    pub(crate) fn sorted_block(&self) -> Arc<Csr<T>> {
+        let sort = || match self.block() {
+            block if block.is_canonical() => block,
+            block => sorted(Arc::unwrap_or_clone(block), 0..self.rows()).into(),
+        };
+        self.kept_block.get_or_init(sort).clone()
+    }
+
+    /// Something about each entry of the rows that are ghosts to a halo, in the order of those.
+    pub(crate) fn fetch<E: Pod, R: Iterator<Item = E>>(
+        &self,
+        halo: &Halo,
+        of_row: impl Fn(usize) -> R,
+    ) -> Vec<E> {
+        let mut outgoing = vec![Vec::new(); self.frame.world.ranks()];
+        for (rank, stretch) in &halo.readers {
+            let rows = halo.shared[stretch.clone()].iter();
+            outgoing[*rank].extend(rows.flat_map(|&row| of_row(row as usize)));
+        }
+        self.frame.world.exchange(&outgoing).concat()
+    }
+
+    /// A row of this matrix for each column of `left`, and the numbering of their columns.
+    pub(crate) fn rows_for(&self, left: &Frame) -> (Csr<T>, Numbering) {
+        assert_eq!(left.columns.layout, self.frame.rows);
+        let fetched = self.fetch(left.halo(), |row| self.global_row(row));
+        let wide = self.frame.columns.with(fetched.iter().map(|entry| entry.column));
+        let extra = Entry::localize(&fetched, &left.columns, &wide);
+        (self.widened(left.columns.len(), &wide, extra), wide)
+    }
+
+    /// A square matrix with the rows of its ghosts filled in, and its numbering.
+    pub(crate) fn overlapped(&self) -> (Csr<T>, Numbering) {
+        let fetched = self.fetch(self.frame.halo(), |row| self.global_row(row));
+        let wide = self.frame.columns.with(fetched.iter().map(|entry| entry.column));
+        (self.widened(wide.len(), &wide, Entry::localize(&fetched, &wide, &wide)), wide)
+    }
+}
+
+/// Sorts some rows by column.
+pub fn sorted<T: Scalar>(a: Csr<T>, rows: impl Iterator<Item = usize>) -> Csr<T> {
+    let (cols, (offsets, mut columns, mut values)) = (a.cols(), a.into_parts());
+    let mut entries = Vec::new();
+    for span in rows.map(|row| offsets[row]..offsets[row + 1]) {
+        entries.extend(span.clone().map(|place| (columns[place], values[place])));
+        entries.sort_unstable_by_key(|entry| entry.0);
+        span.zip(entries.drain(..)).for_each(|(at, entry)| (columns[at], values[at]) = entry);
+    }
+    // SAFETY: entries have only changed places within their rows.
+    unsafe { Csr::new_unchecked(cols, offsets, columns, values) }
+}
+
+impl<T: Scalar> Shape for Matrix<T> {
+    fn rows(&self) -> usize {
+        self.frame.rows.len()
+    }
+    fn cols(&self) -> usize {
+        self.frame.columns.own()
+    }
+    fn entries(&self) -> usize {
+        self.csr.entries()
+    }
+    fn first_row(&self) -> usize {
+        self.frame.rows.own().start as usize
+    }
+    fn all_rows(&self) -> usize {
+        self.frame.rows.total() as usize
+    }
+    fn all_cols(&self) -> usize {
+        self.frame.columns.layout.total() as usize
+    }
+    fn all_entries(&self) -> usize {
+        self.frame.all_entries
+    }
+}

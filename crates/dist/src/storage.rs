@@ -1,0 +1,154 @@
+//! The backend's data, and its transfers.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_solve::seam::{Kernels, Storage};
+use sparsum_solve::{Cpu, Error, Result};
+
+use crate::layout::{Layout, Numbering};
+use crate::operator::Operator;
+use crate::{Matrix, World};
+
+/// What a rank's own backend must provide: the solve phase.
+pub trait Inner: Kernels {}
+
+impl<B: Kernels> Inner for B {}
+
+/// A backend that joins one inner backend on each rank.
+///
+/// Every error reaches all ranks, except [`Error::Device`]: after that the job must end.
+#[derive(Clone)]
+pub struct Dist<B> {
+    pub(crate) world: World,
+    pub(crate) inner: B,
+    /// The first failure of an operation that returns nothing.
+    fault: Rc<RefCell<Option<Error>>>,
+}
+
+/// A rank's part of a vector.
+pub struct Vector<B: Inner, T: Scalar> {
+    /// Never empty, since a device has no empty grids. Its one element may be a spare.
+    pub(crate) inner: B::Vector<T>,
+    pub(crate) len: usize,
+}
+
+impl<B: Inner> Dist<B> {
+    /// Joins this rank's backend to those of the others.
+    pub fn new(world: World, inner: B) -> Self {
+        Self { world, inner, fault: Rc::default() }
+    }
+
+    /// The other ranks know nothing of a failure here, so no other method may be tried after it.
+    pub(crate) fn alone<V>(&self, result: Result<V>) -> Result<V> {
+        result.map_err(|error| Error::Device(format!("rank {}: {error}", self.world.rank())))
+    }
+
+    /// Keeps a failure for the next call that can report it.
+    pub(crate) fn deferred<V>(&self, result: Result<V>) -> Option<V> {
+        self.alone(result).map_err(|error| _ = self.fault.borrow_mut().get_or_insert(error)).ok()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.fault.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn on_host<T: Scalar>(&self, x: &Vector<B, T>) -> Result<Vec<T>> {
+        let mut values = memory::zeroed(x.len);
+        self.read_vector(x, &mut values).map(|()| values)
+    }
+}
+
+impl<B: Inner> Storage for Dist<B> {
+    type Vector<T: Scalar> = Vector<B, T>;
+    type Number<T: Scalar> = Cell<T>;
+    type Matrix<T: Scalar> = Matrix<T>;
+    type Operator<T: Scalar> = Operator<B, T>;
+    type Triangle<T: Scalar> = Option<B::Triangle<T>>;
+    type Recording = ();
+
+    const IS_HOST: bool = B::IS_HOST;
+
+    fn zeros<T: Scalar>(&self, len: usize) -> Result<Vector<B, T>> {
+        Ok(Vector { inner: self.alone(self.inner.zeros(len.max(1)))?, len })
+    }
+
+    fn number<T: Scalar>(&self) -> Result<Cell<T>> {
+        Cpu.number()
+    }
+
+    fn read<T: Scalar>(&self, numbers: &[&Cell<T>]) -> Result<Vec<T>> {
+        self.check().and(Cpu.read(numbers))
+    }
+
+    fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Vector<B, T>) -> Result<()> {
+        if x.len == 0 { Ok(()) } else { self.alone(self.inner.write_vector(values, &mut x.inner)) }
+    }
+
+    fn read_vector<T: Scalar>(&self, x: &Vector<B, T>, values: &mut [T]) -> Result<()> {
+        self.check()?;
+        if x.len == 0 { Ok(()) } else { self.alone(self.inner.read_vector(&x.inner, values)) }
+    }
+
+    fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
+        let [rows, cols] = [a.rows(), a.cols()].map(|len| Layout::of(&self.world, len));
+        Ok(Matrix::new(&self.world, &rows, Numbering::spanning(&cols, []), Csr::clone(a)))
+    }
+
+    fn upload_values<T: Scalar>(&self, _: &Arc<Csr<T>>, _: &Matrix<T>) -> Result<Matrix<T>> {
+        Err(Error::not_distributed("an update of the values"))
+    }
+
+    fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
+        Ok(a.sorted_block())
+    }
+
+    fn freeze<T: Scalar, U: Scalar>(&self, a: &Matrix<T>, factor: f64) -> Result<Operator<B, U>> {
+        self.alone(Operator::new(&self.inner, a, factor))
+    }
+
+    fn triangle<T: Scalar>(
+        &self,
+        strict: Csr<T>,
+        inverse_diagonal: Vec<T>,
+        upper: bool,
+    ) -> Result<Self::Triangle<T>> {
+        let has_rows = strict.rows() > 0;
+        self.alone(
+            has_rows.then(|| self.inner.triangle(strict, inverse_diagonal, upper)).transpose(),
+        )
+    }
+
+    fn replay(&self, (): &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {
+        // Messages cannot be recorded.
+        work()
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.check().and(self.alone(self.inner.synchronize()))
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
+        self.agree(self.inner.check_room(bytes))
+    }
+
+    fn ranks(&self) -> usize {
+        self.world.ranks()
+    }
+
+    fn each_rank<E: Pod>(&self, value: E) -> Vec<E> {
+        self.world.each(value)
+    }
+
+    fn agree<V>(&self, result: Result<V>) -> Result<V> {
+        crate::agree(&self.world, result)
+    }
+
+    fn whole_rows<T: Scalar>(&self, a: &Matrix<T>, x: &mut Vec<T>) -> Option<Arc<Csr<T>>> {
+        *x = a.frame.halo().extend(std::mem::take(x), 1);
+        Some(a.csr.clone())
+    }
+}

@@ -1,0 +1,139 @@
+//! Each operation on real ranks, against the CPU backend on the whole matrix.
+
+#![cfg(feature = "mpi")]
+
+use std::process::Command;
+
+use sparsum_dist::{Dist, Matrix, World};
+use sparsum_matrix::Csr;
+use sparsum_solve::seam::{
+    Backend, Diagonal, Finish, Shape, Strength, Truncation, priority, random_unit,
+};
+use sparsum_solve::{Cpu, Result};
+
+/// Starts itself again under `mpirun`, where it makes the comparisons.
+#[test]
+fn ranks_compute_what_one_process_does() {
+    if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
+        let world = World::start().unwrap();
+        // With fewer rows than ranks, and with coarse levels that stay on several.
+        return [3, 60, 9000].into_iter().for_each(|rows| compare(&world, rows).unwrap());
+    }
+    for ranks in ["2", "3", "5"] {
+        let mut mpirun = Command::new("mpirun");
+        mpirun.args(["--oversubscribe", "--timeout", "100", "-n", ranks]);
+        mpirun.arg(std::env::current_exe().unwrap()).env("RAYON_NUM_THREADS", "1");
+        assert!(mpirun.status().unwrap().success(), "on {ranks} ranks");
+    }
+}
+
+/// Unsymmetric, with couplings near and far. The even rows and the odd ones form two parts, of which
+/// the first floats.
+fn sample(rows: usize) -> Csr<f64> {
+    let row = |i: usize| {
+        let far = priority(i as u32) as usize % rows / 2 * 2 + i % 2;
+        let mut columns = vec![i, i.wrapping_sub(2), i + 2, far];
+        columns.retain(|&j| j < rows);
+        columns.sort_unstable();
+        columns.dedup();
+        let coupling =
+            move |j: usize| if j == i { 0.0 } else { random_unit(i * rows + j, 1) - 1.1 };
+        let diagonal = (i % 2) as f64 - columns.iter().map(|&j| coupling(j)).sum::<f64>();
+        columns.into_iter().map(move |j| (j, if j == i { diagonal } else { coupling(j) }))
+    };
+    Csr::from_rows(rows, (0..rows).map(row)).unwrap()
+}
+
+fn compare(world: &World, rows: usize) -> Result<()> {
+    let whole = sample(rows);
+    // Uneven shares of whole nodes.
+    let bound = |rank: usize| rows / 3 * rank * rank / world.ranks().pow(2) * 3;
+    let offsets = &whole.offsets()[bound(world.rank())..=bound(world.rank() + 1)];
+    let places = offsets[0]..offsets[offsets.len() - 1];
+    let columns: Vec<u64> = whole.columns()[places.clone()].iter().map(|&j| j.into()).collect();
+    let offsets = offsets.iter().map(|offset| offset - places.start).collect();
+    let own = Matrix::from_rows(world, offsets, &columns, whole.values()[places].to_vec())?;
+
+    let found = findings(&Dist::new(world.clone(), Cpu), &own)?;
+    let expected = findings(&Cpu, &whole.into())?;
+    assert_eq!(found.len(), expected.len());
+    for ((name, found), (_, expected)) in found.into_iter().zip(expected) {
+        let is_close = (found - expected).abs() <= 1e-9 * expected.abs().max(1.0);
+        assert!(is_close, "{name} of {rows} rows: {found}, not {expected}");
+    }
+    Ok(())
+}
+
+/// Numbers that depend on every element of a result and on its place, but not on who holds it.
+struct Notes<'a, B>(&'a B, Vec<(&'static str, f64)>);
+
+impl<B: Backend> Notes<'_, B> {
+    fn random(&self, len: usize, seed: u32) -> Result<B::Vector<f64>> {
+        let mut x = self.0.zeros(len)?;
+        self.0.randomize::<f64>(&mut x, seed);
+        Ok(x)
+    }
+
+    fn vector(&mut self, name: &'static str, x: &B::Vector<f64>, len: usize) -> Result<()> {
+        let along = self.0.inner::<f64>(&self.random(len, 7)?, x)?;
+        self.1.push((name, along));
+        Ok(())
+    }
+
+    fn matrix(&mut self, name: &'static str, a: &B::Matrix<f64>) -> Result<()> {
+        let (x, mut y) = (self.random(a.cols(), 8)?, self.0.zeros(a.rows())?);
+        self.0.apply::<f64>(&self.0.freeze::<f64, f64>(a, 1.0)?, &x, &mut y, Finish::Set);
+        self.1.extend([a.all_rows(), a.all_cols()].map(|size| (name, size as f64)));
+        self.vector(name, &y, a.rows())
+    }
+}
+
+fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static str, f64)>> {
+    let (mut notes, rows) = (Notes(backend, Vec::new()), a.rows());
+    let (x, b, weights) = (notes.random(rows, 1)?, notes.random(rows, 2)?, notes.random(rows, 3)?);
+    let (operator, dot) = (backend.freeze::<f64, f64>(a, 0.5)?, backend.number::<f64>()?);
+    let relax = Finish::Relax { b: &b, weights: &weights, keep: 0.9, recall: 0.3, gain: 0.7 };
+    for finish in [Finish::Add, Finish::Residual(&b), Finish::Dot(&b, &dot), relax] {
+        let mut y = notes.random(rows, 4)?;
+        backend.apply::<f64>(&operator, &x, &mut y, finish);
+        notes.vector("product", &y, rows)?;
+    }
+    let survey = backend.survey(a)?;
+    let counts = [survey.empty, survey.zero_sum, survey.out_of_order, survey.longest_row];
+    notes.1.extend(counts.map(|count| ("survey", count as f64)));
+    notes.1.extend([("dot", backend.read(&[&dot])?[0]), ("largest", backend.largest::<f64>(&x)?)]);
+    notes.vector("diagonal", &backend.diagonal(a, Diagonal::InverseAbsoluteSum)?, rows)?;
+    notes.vector("least", &backend.least_in_rows(a, &backend.absolute_sums(a)?)?, rows)?;
+
+    let transposed = backend.transpose(a, false)?;
+    notes.vector("projection", &backend.project_rows(a, &transposed)?, rows)?;
+    notes.matrix("sum", &backend.add(a, 0.5, &transposed)?)?;
+    notes.matrix("square", &backend.multiply(a, &transposed)?)?;
+    notes.matrix("scaled", &backend.scale(Some(&x), a, Some(&b))?)?;
+    notes.matrix("thinned", &backend.thin(a, 0.3)?)?;
+    notes.matrix("blocks", &backend.invert_blocks(a, a.all_rows().min(20))?)?;
+    notes.matrix("fitted inverse", &backend.fit_inverse(a, 4)?)?;
+
+    let links = backend.strength(a, Strength::Relative(0.25))?;
+    let tentative = backend.tentative::<f64>(&backend.aggregate(a, &links)?, 1)?;
+    let smoothed = backend.smooth(a, Some(&links), 0.6, &tentative, Truncation::NONE)?;
+    let classical = backend.interpolate(a, &links, &backend.split(a, &links)?, Truncation::NONE)?;
+    let nodes = backend.condense(a, 3)?;
+    let groups = backend.aggregate(&nodes, &backend.strength(&nodes, Strength::Diagonal(0.1))?)?;
+    let (fitted, images) = backend.fit::<f64>(&groups, 3, &notes.random(3 * rows, 5)?, 3)?;
+    notes.vector("coarse candidates", &images, 3 * fitted.cols())?;
+    let fitted = backend.smooth(a, None, 0.6, &fitted, Truncation::NONE)?;
+    for (name, p) in
+        [("plain", tentative), ("smoothed", smoothed), ("classical", classical), ("fitted", fitted)]
+    {
+        notes.matrix(name, &p)?;
+        notes.matrix(name, &backend.galerkin(&backend.transpose(&p, false)?, a, &p)?)?;
+    }
+
+    let (parts, mut centred) = (backend.floating_parts(a)?, notes.random(rows, 6)?);
+    notes.1.push(("mean", backend.centre::<f64>(&parts, &mut centred)?));
+    notes.vector("centred", &centred, rows)?;
+    let [_, floating] = backend.partition::<f64>(&backend.indicator(&parts)?)?;
+    notes.matrix("floating rows", &backend.tentative::<f64>(&floating, 1)?)?;
+    Ok(notes.1)
+}

@@ -1,0 +1,104 @@
+//! `solve` under `mpirun`.
+
+use serde_json::Value;
+use sparsum::Complex64;
+
+use crate::support::{SMALL, Scratch};
+use crate::systems::{System, array, distance, report, values};
+
+fn on(ranks: usize, arguments: &str) -> String {
+    format!("mpirun --quiet --oversubscribe --timeout 100 -n {ranks} solve {arguments}")
+}
+
+#[track_caller]
+fn report_on(ranks: usize, scratch: &Scratch, arguments: &str) -> Value {
+    let text = scratch.succeeds(&on(ranks, &format!("--json {arguments}")));
+    let report: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(report["ranks"], ranks);
+    report
+}
+
+/// Asserts the exit code, and that stderr has one line with these words.
+#[track_caller]
+fn fails_once(scratch: &Scratch, arguments: &str, code: i32, words: &str) {
+    let ran = scratch.run(&on(3, arguments));
+    assert!(
+        ran.code == Some(code) && ran.stderr.matches(words).count() == 1,
+        "{arguments}: {ran:?}"
+    );
+}
+
+#[test]
+fn ranks_solve_like_one_process() {
+    let drift = |i: usize, j, value| (i, j, if j + 1 == i { 0.3 * value } else { value });
+    let damp = |i, j, value| (i, j, if i == j { value + Complex64::new(0.5, 0.5) } else { value });
+    let grid = || System::grid(70, false);
+    let shuffled = grid().map(|i, j, value| (i * 1237 % 4900, j * 1237 % 4900, value));
+    for system in [shuffled, grid().map(drift), grid().map(damp), System::grid(70, true)] {
+        let scratch = system.save();
+        scratch.succeeds("mm2bin A.mtx A.bin && mm2bin b.mtx b.bin");
+        let alone = report(&scratch, "A.bin b.bin -o x.mtx --method iterative --tol 1e-10", 0);
+        for (ranks, files, output) in [(2, "A.mtx b.bin", "y.mtx"), (3, "A.bin b.mtx", "y.bin")] {
+            let shared = report_on(ranks, &scratch, &format!("{files} -o {output} --tol 1e-10"));
+            for key in ["method", "reason", "rows", "nonzeros"] {
+                assert_eq!(shared[key], alone[key]);
+            }
+            let [alone, shared] = [&alone, &shared].map(|run| run["iterations"].as_u64().unwrap());
+            assert!(shared <= alone + 2, "{shared} iterations, not {alone}");
+            assert!(distance(&values(&scratch, output), &values(&scratch, "x.mtx")) < 1e-5);
+        }
+    }
+}
+
+#[test]
+fn named_methods_run_on_generated_rows() {
+    let scratch = Scratch::with(&[]);
+    scratch.succeeds("solve -q -n 14 -a 1.2 -o x.bin");
+    for method in [
+        "solver.type=idrs precond.coarsening.type=smoothed_aggr_emin precond.relax.type=spai1",
+        "solver.type=gmres precond.coarsening.type=pmis precond.relax.type=ilu0 -s",
+        "precond.relax.type=gauss_seidel -b 2 --random-initial",
+        "precond.class=cpr -b 2",
+        "-m '>2000'",
+    ] {
+        report_on(3, &scratch, &format!("-n 14 -a 1.2 -o y.bin {method}"));
+        assert!(
+            distance(&values(&scratch, "y.bin"), &values(&scratch, "x.bin")) < 1e-4,
+            "{method}"
+        );
+    }
+}
+
+#[test]
+fn there_may_be_more_ranks_than_rows() {
+    let columns = [[2.5, 29.752, -695.0], [5.0, 59.504, -1390.0]].map(|b| b.map(Complex64::from));
+    let scratch =
+        Scratch::with(&[("A.mtx", SMALL), ("b.mtx", &array(&[&columns[0], &columns[1]]))]);
+    scratch.succeeds(&format!("mm2bin A.mtx | {}", on(5, "- b.mtx -o x.mtx")));
+    let expected = [1.0, 2.0, 1.0, 2.0, 1.0, 2.0].map(Complex64::from);
+    assert!(distance(&values(&scratch, "x.mtx"), &expected) < 1e-6);
+}
+
+#[test]
+fn a_failure_has_one_message_and_leaves_no_output() {
+    let empty_row = System::grid(11, false)
+        .map(|i, j, value| (i, j, if i == 100 { Complex64::ZERO } else { value }));
+    let scratch = empty_row.save();
+    scratch.succeeds("mm2bin A.mtx A.bin && head -c 5000 A.bin > cut.bin");
+    let before = scratch.names();
+    for (arguments, code, words) in [
+        ("A.bin -o x.bin", 2, "row 101 of the matrix is empty"),
+        ("cut.bin -o x.bin", 2, "cut short"),
+        ("-n 5 b.mtx -o x.bin", 2, "but the matrix has 125 rows"),
+        ("-n 5 --method direct -o x.bin", 2, "direct has no distributed form"),
+        ("-n 5 precond.coarsening.type=ruge_stuben", 2, "ruge_stuben has no distributed form"),
+        ("-n 5 --no-such-flag", 2, "unexpected argument"),
+        ("-n 30 -o /dev/full", 3, "cannot write"),
+        ("-n 20 --max-iter 2", 1, "out of iterations"),
+    ] {
+        fails_once(&scratch, arguments, code, words);
+    }
+    // One rank fails alone, while the others wait for it.
+    scratch.fails(&on(1, "--bad : -n 2 solve -n 5 -o x.bin"), 2, "unexpected argument");
+    assert_eq!(scratch.names(), before);
+}

@@ -1,0 +1,150 @@
+//! `solve` under `mpirun`: each rank has some rows, and rank 0 speaks for all.
+
+mod bounds;
+mod input;
+mod output;
+mod traffic;
+
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use sparsum::{Backend, Complex64, Cuda, Device, Error, Solver};
+use sparsum_cli::{Exit, Failure, Output};
+use sparsum_dist::World;
+use sparsum_solve::seam::Shape;
+
+use crate::args::{Args, BackendChoice, Request};
+use crate::report::{Summary, Timings};
+use crate::system::Stored;
+use crate::{conclude, failure, fastest_run, list_parameters, open_output};
+use input::Inputs;
+use traffic::Meter;
+
+/// How long a rank that has failed waits for the others, which usually fail with it.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Each doubling of the rank's number adds this, so that few get to speak before the job ends.
+const STAGGER: Duration = Duration::from_secs(1);
+
+pub fn run(start: Instant) -> Result<Exit, Failure> {
+    let world = World::start().expect("MPI is started only here");
+    let result = solve(&world, start);
+    let patience = PATIENCE + STAGGER * (world.rank() + 1).ilog2();
+    if !world.all_arrive(if result.is_ok() { Duration::MAX } else { patience }) {
+        let failure = result.expect_err("only a failure runs out of patience");
+        failure.print();
+        world.abort(failure.exit as i32);
+    }
+    // Printed before MPI ends, since the launcher kills all ranks once one has left with a failure.
+    agree(&world, result).or_else(|failure| {
+        if world.rank() == 0 {
+            failure.print();
+        }
+        Ok(failure.exit)
+    })
+}
+
+/// Gives every rank the failure of the first that has one.
+fn agree<V>(world: &World, result: Result<V, Failure>) -> Result<V, Failure> {
+    const EXITS: [Exit; 4] = [Exit::Done, Exit::Missed, Exit::BadInput, Exit::Machine];
+    let own = result.as_ref().err().map(|failure| (failure.exit as u8, failure.message.as_str()));
+    match world.first_fault(own) {
+        Some((code, message)) => Err(Failure { exit: EXITS[usize::from(code)], message }),
+        None => result,
+    }
+}
+
+fn solve(world: &World, start: Instant) -> Result<Exit, Failure> {
+    let speaks = world.rank() == 0;
+    let mut args = match Args::try_parse() {
+        Ok(args) if !args.list_parameters => args,
+        _ if !speaks => return Ok(Exit::Done),
+        Ok(_) => return list_parameters(),
+        Err(fault) if fault.use_stderr() => {
+            return Err(Failure::bad_input(fault.to_string().trim_end()));
+        }
+        Err(help) => return Ok(help.print().map(|()| Exit::Done)?),
+    };
+    args.common.quiet |= !speaks;
+    let request = agree(world, args.resolve())?;
+    args.verbose = (args.verbose || request.parameters.is_verbose()) && !args.common.quiet;
+    agree(world, args.common.start_among(world.on_node().1))?;
+    let path = args.output.as_deref().filter(|_| speaks);
+    let output = agree(world, path.map(|path| open_output(path, &args, &request)).transpose())?;
+    let inputs = Inputs::open(world, &args, &request)?;
+    let job = Job { world, args: &args, request: &request, output, start };
+    if inputs.is_complex() { job.run::<Complex64>(inputs) } else { job.run::<f64>(inputs) }
+}
+
+struct Job<'a> {
+    world: &'a World,
+    args: &'a Args,
+    request: &'a Request,
+    /// On rank 0.
+    output: Option<Output>,
+    start: Instant,
+}
+
+impl Job<'_> {
+    fn run<T: Stored>(self, inputs: Inputs<'_>) -> Result<Exit, Failure> {
+        let Self { world, args, request, output, start } = self;
+        let system = inputs.into_system::<T>(request)?;
+        let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
+        let backend = agree(world, open_backend(world, args, T::IS_COMPLEX).map_err(failure))?;
+        timings.device = start.elapsed().as_secs_f64() - timings.read;
+
+        let mut meter = Meter::new(world);
+        let build = || Solver::distributed(system.a.clone(), &backend, system.options.clone());
+        let (solutions, mut reports) =
+            fastest_run(args, &system, &build, &mut |event| meter.note(event))
+                .map_err(|error| system.failure(error))?;
+        let ranks = Some(meter.finish());
+        if let Backend::Cuda(_) = backend {
+            reports.iter_mut().for_each(|report| report.host_work.insert(0, "setup".into()));
+        }
+
+        let (writing, rows) = (Instant::now(), system.a.all_rows());
+        let stdout_is_taken = output.as_ref().is_some_and(Output::is_stdout);
+        if let Some(path) = &args.output {
+            output::write(world, solutions, rows, output, path)?;
+        }
+        (timings.write, timings.total) =
+            (writing.elapsed().as_secs_f64(), start.elapsed().as_secs_f64());
+        if world.rank() > 0 {
+            return Ok(Exit::Done);
+        }
+        let (name, entries, is_complex) = (&system.name, system.a.all_entries(), T::IS_COMPLEX);
+        let summary = Summary {
+            name,
+            rows,
+            entries,
+            is_complex,
+            backend: &backend,
+            reports: &reports,
+            timings,
+            ranks,
+        };
+        conclude(args, stdout_is_taken, &summary)
+    }
+}
+
+/// The ranks of a node take its GPUs in turn, unless one is named.
+fn open_backend(world: &World, args: &Args, is_complex: bool) -> Result<Backend, Error> {
+    let device = match (args.device, args.backend) {
+        (Some(ordinal), _) => Device::open(ordinal)?,
+        (None, BackendChoice::Cuda) => open_in_turn(world.on_node().0)?,
+        (None, _) => return Ok(Backend::Cpu),
+    };
+    let cuda = Cuda::new(device)?;
+    if is_complex {
+        cuda.load_complex_kernels()?;
+    }
+    Ok(Backend::Cuda(cuda))
+}
+
+/// The first card that opens, counting down from `turn`, is the last that there is.
+fn open_in_turn(turn: usize) -> Result<Device, Error> {
+    match (1..=turn).rev().find_map(|ordinal| Some((ordinal, Device::open(ordinal).ok()?))) {
+        Some((last, device)) if turn % (last + 1) == last => Ok(device),
+        found => Device::open(turn % found.map_or(1, |(last, _)| last + 1)),
+    }
+}
