@@ -1,0 +1,54 @@
+//! What an update of the values costs beside a fresh setup.
+//!
+//! `cargo run --release --example update -- cpu|cuda MATRIX...`
+//!
+//! The new values are 1.5 times the old ones. The work of an update does not depend on them.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use sparsum::{Backend, Csr, Cuda, Device, Matrix, Options, ReadOptions, Report, Solver, Status};
+
+const TURNS: usize = 3;
+
+/// Solves for a right-hand side in the range of `a`.
+fn solve(solver: &mut Solver<f64>, a: &Csr<f64>) -> Result<Report, Box<dyn Error>> {
+    let product = |row| a.row(row).map(|(column, value)| value * (column as f64).sin()).sum();
+    let (_, report) = solver.solve(&(0..a.rows()).map(product).collect::<Vec<f64>>())?;
+    if report.status == Status::Converged { Ok(report) } else { Err(report.advice.into()) }
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut arguments = std::env::args().skip(1);
+    let backend = match arguments.next().as_deref() {
+        Some("cpu") => Backend::Cpu,
+        Some("cuda") => Backend::Cuda(Cuda::new(Device::open(0)?)?),
+        _ => return Err("usage: update cpu|cuda MATRIX...".into()),
+    };
+    println!("| matrix | fresh | expecting updates | update | share |\n|---|---|---|---|---|");
+    for path in arguments {
+        let Matrix::Sparse(old) = sparsum::read(path.as_ref(), &ReadOptions::default())?.matrix
+        else {
+            return Err(format!("{path} is not a real sparse matrix").into());
+        };
+        let new = Arc::new(old.map(|_, _, value| 1.5 * value));
+        let (old, mut best) = (Arc::new(old), [f64::INFINITY; 3]);
+        for _ in 0..TURNS {
+            let fresh =
+                solve(&mut Solver::with_options(new.clone(), &backend, Options::default())?, &new)?;
+            let mut options = Options::default();
+            options.expects_updates = true;
+            let mut solver = Solver::with_options(old.clone(), &backend, options)?;
+            let first = solve(&mut solver, &old)?;
+            solver.update(new.clone())?;
+            let reports = [fresh, first, solve(&mut solver, &new)?];
+            best = std::array::from_fn(|k| best[k].min(reports[k].seconds.setup));
+        }
+        let [fresh, first, update] = best;
+        println!(
+            "| {path} | {fresh:.4} | {first:.4} | {update:.4} | {:.0}% |",
+            100.0 * update / fresh
+        );
+    }
+    Ok(())
+}
