@@ -35,29 +35,27 @@ fn measure<T: Scalar>(name: &str, a: &Arc<Csr<f64>>, smooths: bool) -> Result<()
     let (from, mut to) = (ones::<f64>(STREAMED)?, ones(STREAMED)?);
     let [x, b, weights, y] = [(); 4].map(|()| ones::<T>(a.rows()));
     let (x, b, weights, mut y) = (x?, b?, weights?, y?);
-    let (mut stream, mut kernel) = (f64::INFINITY, f64::INFINITY);
+    let ([mut stream, mut read, mut kernel], sum) = ([f64::INFINITY; 3], Cpu.number::<f64>()?);
     for _ in 0..TURNS {
         let finish = match smooths {
             true => Finish::Relax { b: &b, weights: &weights, keep: 1.0, recall: 0.0, gain: 0.5 },
             false => Finish::Set,
         };
         stream = stream.min(seconds(|| Cpu.add_scaled(0.5, &from, &mut to)));
+        read = read.min(seconds(|| Cpu.dot(&from, &to, &sum)));
         kernel = kernel.min(seconds(|| Cpu.apply(&operator, &x, &mut y, finish)));
     }
     let vectors = if smooths { 4 } else { 2 };
     let bytes = (operator.bytes() + vectors * size_of_val(x.as_slice())) as f64;
-    let (rate, ceiling) = (bytes / kernel / 1e9, (3 * 8 * STREAMED) as f64 / stream / 1e9);
-    let share = 100.0 * rate / ceiling;
-    println!(
-        "| {name} | {:.0} | {:.1} | {rate:.1} | {ceiling:.1} | {share:.0}% |",
-        bytes / 1e6,
-        1e3 * kernel
-    );
+    let (rate, streamed) = (bytes / kernel / 1e9, size_of_val(from.as_slice()) as f64 / 1e9);
+    let [axpy, dot] = [3.0 * streamed / stream, 2.0 * streamed / read]
+        .map(|ceiling| format!("{:.0}% of {ceiling:.0}", 100.0 * rate / ceiling));
+    println!("| {name} | {:.0} | {:.1} | {rate:.1} | {axpy} | {dot} |", bytes / 1e6, 1e3 * kernel);
     Ok(())
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("| kernel | MB | ms | GB/s | streaming | share |\n|---|---|---|---|---|---|");
+    println!("| kernel | MB | ms | GB/s | axpy | dot |\n|---|---|---|---|---|---|");
     for path in std::env::args().skip(1) {
         let Matrix::Sparse(a) = sparsum::read(path.as_ref(), &ReadOptions::default())?.matrix
         else {

@@ -11,7 +11,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 pub const PIECE: usize = 1 << 14;
 
 /// How many bytes ahead a stream is requested from memory.
-pub const AHEAD: usize = 2048;
+pub const AHEAD: usize = 6144;
 
 /// Runs `work` compiled for the widest vector instructions that this processor has.
 #[inline(always)]
