@@ -11,9 +11,9 @@ use crate::args::{Args, BackendChoice, Source};
 use crate::failure;
 
 /// The entries from which a GPU repays its start-up against one thread; see docs/performance.md.
-const ENTRIES_FOR_ONE_THREAD: f64 = 1.35e6;
+const ENTRIES_FOR_ONE_THREAD: f64 = 1.9e6;
 /// The host's speed grows with about this power of its threads.
-const THREAD_SCALING: f64 = 0.65;
+const THREAD_SCALING: f64 = 0.7;
 
 pub struct Machine<'a> {
     args: &'a Args,

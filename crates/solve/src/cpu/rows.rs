@@ -134,7 +134,7 @@ pub fn survey<T: Scalar>(a: &Csr<T>) -> Survey {
             },
         )
     };
-    map_ranges(a.rows(), rows_per_piece(a), of_rows).into_iter().fold(blank, merge)
+    Survey::of_parts(&map_ranges(a.rows(), rows_per_piece(a), of_rows))
 }
 
 #[inline(always)]
@@ -159,25 +159,5 @@ fn count<T: Scalar>(row: &Measures<T>, survey: &mut Survey) {
         survey.mixed_signs += u64::from(!row.is_decoupled() && along_diagonal > -0.5 * row.others);
         survey.largest_scale = larger(survey.largest_scale, row.largest);
         survey.smallest_scale = survey.smallest_scale.min(row.largest);
-    }
-}
-
-fn merge(a: Survey, b: Survey) -> Survey {
-    Survey {
-        not_finite: a.not_finite + b.not_finite,
-        empty: a.empty + b.empty,
-        zero_diagonal: a.zero_diagonal + b.zero_diagonal,
-        negative_diagonal: a.negative_diagonal + b.negative_diagonal,
-        weak_diagonal: a.weak_diagonal + b.weak_diagonal,
-        dominant: a.dominant + b.dominant,
-        very_dominant: a.very_dominant + b.very_dominant,
-        decoupled: a.decoupled + b.decoupled,
-        negative_decoupled: a.negative_decoupled + b.negative_decoupled,
-        zero_sum: a.zero_sum + b.zero_sum,
-        mixed_signs: a.mixed_signs + b.mixed_signs,
-        out_of_order: a.out_of_order + b.out_of_order,
-        longest_row: a.longest_row.max(b.longest_row),
-        largest_scale: a.largest_scale.max(b.largest_scale),
-        smallest_scale: a.smallest_scale.min(b.smallest_scale),
     }
 }
