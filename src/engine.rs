@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sparsum_dist::{Dist, Matrix as Spread};
 use sparsum_solve::{Cpu, Result, seam};
 
-use crate::{Backend, Complex64, Csr, Observer, Options, Report};
+use crate::{Backend, Check, Complex64, Csr, Observer, Options, Preview, Report};
 
 /// The type of a system's values: `f64` or [`Complex64`].
 pub trait Field: sparsum_solve::Field {
@@ -50,6 +50,8 @@ fields!(f64, Complex64);
 /// A solver on any backend.
 pub trait Engine<T> {
     fn warnings(&self) -> Vec<String>;
+    fn preview(&mut self) -> Preview;
+    fn check(&self, b: &[T], x: &[T]) -> Result<Check>;
     fn update(&mut self, a: Arc<Csr<T>>) -> Result<()>;
     fn solve(
         &mut self,
@@ -63,6 +65,14 @@ pub trait Engine<T> {
 impl<B: seam::Backend, T: Field> Engine<T> for sparsum_solve::Solver<B, T> {
     fn warnings(&self) -> Vec<String> {
         self.warnings()
+    }
+
+    fn preview(&mut self) -> Preview {
+        self.preview()
+    }
+
+    fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
+        self.check(b, x)
     }
 
     fn update(&mut self, a: Arc<Csr<T>>) -> Result<()> {

@@ -21,6 +21,6 @@ pub use sparsum_gpu::{Cuda, Device};
 pub use sparsum_io::{Error as ReadError, Loaded, Matrix, ReadOptions, read};
 pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};
 pub use sparsum_solve::{
-    Attempt, Error, Event, Family, Level, Observer, Options, Parameters, Report, Seconds, Status,
-    rigid_body_modes,
+    Attempt, Check, Error, Event, Family, Level, Observer, Options, Parameters, Preview, Report,
+    Seconds, Status, rigid_body_modes,
 };

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use sparsum_solve::Result;
 
 use crate::engine::Engine;
-
-use crate::{Csr, Cuda, Field, Observer, Options, Report};
+use crate::{Check, Csr, Cuda, Field, Observer, Options, Preview, Report};
 
 /// Where a solver runs.
 #[derive(Clone, Default)]
@@ -54,6 +53,16 @@ impl<T: Field> Solver<T> {
     /// Doubts about the matrix that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
         self.0.warnings()
+    }
+
+    /// Tells what the next solve would try first, without setting it up.
+    pub fn preview(&mut self) -> Preview {
+        self.0.preview()
+    }
+
+    /// Judges a solution from elsewhere as [`Solver::solve`] judges its own, and sets nothing up.
+    pub fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
+        self.0.check(b, x)
     }
 
     /// Takes a matrix that stores the same entries, with other values. After an error, the old

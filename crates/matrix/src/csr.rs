@@ -196,6 +196,14 @@ impl<T: Scalar> Csr<T> {
         entries.map(|(&column, &value)| (column as usize, value))
     }
 
+    /// The value that is stored at a place, in a row that is sorted.
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> Option<T> {
+        let span = self.span(row);
+        let place = self.columns[span.clone()].binary_search(&column.try_into().ok()?).ok()?;
+        Some(self.values[span.start + place])
+    }
+
     /// Whether the columns of every row strictly increase, which also rules out duplicates.
     pub fn is_canonical(&self) -> bool {
         let rows = (0..self.rows()).into_par_iter().with_min_len(1 << 14);

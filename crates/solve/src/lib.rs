@@ -19,7 +19,9 @@ pub mod seam;
 
 pub use auto::{rigid_body_modes, rigid_body_modes_about};
 pub use cpu::Cpu;
-pub use driver::{Attempt, Event, Family, Observer, Options, Report, Seconds, Solver, Status};
+pub use driver::{
+    Attempt, Check, Event, Family, Observer, Options, Preview, Report, Seconds, Solver, Status,
+};
 pub use error::{Error, Result};
 pub use params::{Parameters, describe_parameters};
 pub use precond::{Field, Level};

@@ -99,6 +99,12 @@ impl Analysis {
         self.survey.longest_row as usize > (20 * self.entries / self.rows).max(100)
     }
 
+    /// The pressure rows, unless cells or edges explain the diagonal better than a saddle point.
+    pub fn constraint_rows(&self) -> Option<usize> {
+        self.pressure_rows
+            .filter(|_| (self.cell.is_none() || self.block > 1) && self.stars.is_none())
+    }
+
     /// The findings in a few words.
     pub fn summary(&self) -> String {
         let survey = &self.survey;
@@ -111,7 +117,7 @@ impl Analysis {
             Symmetry::General => "unsymmetric",
         };
         let cell = self.cell.filter(|_| self.block == 1);
-        let diagonal = match self.pressure_rows.filter(|_| cell.is_none() && self.stars.is_none()) {
+        let diagonal = match self.constraint_rows() {
             Some(count) => format!("saddle point with {count} constraint rows"),
             None if survey.zero_diagonal > 0 => {
                 format!("{} zeros on the diagonal", survey.zero_diagonal)
@@ -198,10 +204,7 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
 
 /// From zero to one: how much `a_ij / a_ii` and `a_ji / a_jj` differ, in a sample of the rows.
 fn skew<T: Scalar>(a: &Csr<T>) -> f64 {
-    let entry = |i: usize, j: usize| {
-        let place = a.columns()[a.span(i)].binary_search(&(j as u32));
-        place.map_or(T::ZERO, |place| a.values()[a.span(i)][place])
-    };
+    let entry = |i: usize, j: usize| a.get(i, j).unwrap_or(T::ZERO);
     let (mut difference, mut size) = (0.0, 0.0);
     for i in (0..300).map(|sample| priority(sample) as usize % a.rows()) {
         for (j, _) in

@@ -95,6 +95,14 @@ impl CostModel {
         self.planned.unwrap_or(rough)
     }
 
+    /// The direct solver's memory; zero if the matrix cannot be ordered.
+    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>) -> f64 {
+        self.ordering = self.ordering.take().or_else(|| order(a, self.symmetry).ok());
+        self.ordering.as_ref().map(Plan::cost).map_or(0.0, |cost| {
+            cost.bytes as f64 * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
+        })
+    }
+
     fn factorization(&self, cost: Cost) -> f64 {
         if host_memory::check_room((cost.bytes as f64 * SINGLE_SHARE) as u64).is_err() {
             return f64::INFINITY;

@@ -123,6 +123,11 @@ impl Ladder {
         self.costs.ordering.take()
     }
 
+    /// The memory of the direct solver, by an ordering that is kept for it.
+    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>) -> f64 {
+        self.costs.direct_bytes(a)
+    }
+
     pub fn next<T: Field>(&mut self, a: &Csr<T>) -> Option<Rung> {
         let expected = |recipe: &Recipe| {
             self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())

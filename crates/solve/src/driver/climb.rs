@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::method::{Method, State};
-use super::problem::{Goal, Measure};
+use super::problem::{Goal, Measure, unit_scale};
 use super::verdict::Evidence;
 use super::watch::Watch;
 use super::{Attempt, Event, Observer, Report, Scaling, Solver, input};
@@ -47,11 +47,7 @@ pub fn solve<B: Backend, T: Field>(
     if largest.is_infinite() {
         input::check_finite(&backend, "the right-hand side", b)?;
     }
-    let scale = if largest == 0.0 {
-        1.0
-    } else {
-        2f64.powi(-largest.log2().round().clamp(-1000.0, 1000.0) as i32)
-    };
+    let scale = unit_scale(largest);
     let (mut scaled_b, mut start) = (problem.vector()?, problem.vector()?);
     backend.convert::<T, T>(scale, &spare, &mut scaled_b);
     let tolerance = solver.rung.plan.tolerance;

@@ -1,11 +1,13 @@
 //! The solver: checks the input, climbs the ladder of methods, and gives the verdict.
 
 mod aim;
+mod check;
 mod climb;
 mod distributed;
 mod input;
 mod method;
 mod plan;
+mod preview;
 mod problem;
 mod report;
 mod rounding;
@@ -18,8 +20,10 @@ mod watch;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use check::Check;
 pub(crate) use input::check_blocks;
 pub(crate) use plan::{Arithmetic, Plan, Scaling};
+pub use preview::Preview;
 pub(crate) use problem::Problem;
 pub use report::{Attempt, Event, Observer, Report, Seconds, Status};
 use sparsum_matrix::{Csr, Dense};

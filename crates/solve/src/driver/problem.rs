@@ -37,6 +37,15 @@ pub struct Goal<B: Backend, T: Scalar> {
     weighted_norms: Vec<f64>,
 }
 
+/// The power of two that brings a largest element to about one.
+pub fn unit_scale(largest: f64) -> f64 {
+    if largest == 0.0 {
+        1.0
+    } else {
+        2f64.powi(-largest.log2().round().clamp(-1000.0, 1000.0) as i32)
+    }
+}
+
 impl<B: Backend, T: Scalar> Goal<B, T> {
     /// Makes residuals relative to another right-hand side.
     pub fn measure_like(&mut self, other: &Self) {

@@ -36,17 +36,9 @@ impl Evidence {
     }
 
     pub fn verdict(&self) -> (Status, String) {
-        let Self { measure: Measure { residual, weighted }, tolerance, unreachable, floor, .. } =
-            *self;
-        if self.measure.error() <= tolerance {
+        let Self { measure: Measure { residual, .. }, tolerance, unreachable, floor, .. } = *self;
+        let Some(missed) = shortfall(self.measure, tolerance) else {
             return (Status::Converged, String::new());
-        }
-        let missed = if residual <= tolerance {
-            format!(
-                "the residual {residual:.1e} meets the tolerance only because large rows hide the others: with evenly scaled rows it is {weighted:.1e}"
-            )
-        } else {
-            format!("the residual {residual:.1e} misses the tolerance {tolerance:.1e}")
         };
         let next = match (self.named, self.direct_was_tried) {
             _ if self.is_dense => "try the iterative methods",
@@ -90,4 +82,15 @@ impl Evidence {
         };
         (status, format!("{missed}; {cause}"))
     }
+}
+
+/// How a solution misses the tolerance, if it does.
+pub fn shortfall(measure: Measure, tolerance: f64) -> Option<String> {
+    let Measure { residual, weighted } = measure;
+    (measure.error() > tolerance).then(|| match residual <= tolerance {
+        true => format!(
+            "the residual {residual:.1e} meets the tolerance only because large rows hide the others: with evenly scaled rows it is {weighted:.1e}"
+        ),
+        false => format!("the residual {residual:.1e} misses the tolerance {tolerance:.1e}"),
+    })
 }
