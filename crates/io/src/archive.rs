@@ -87,7 +87,7 @@ pub(crate) fn read(
         }
         None => {}
     }
-    Ok(loaded)
+    Ok(loaded.wrapped_in("tar"))
 }
 
 fn no_single_matrix() -> Error {

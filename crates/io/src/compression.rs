@@ -24,6 +24,15 @@ impl Compression {
         }
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Bzip2 => "bzip2",
+            Self::Xz => "xz",
+            Self::Zstd => "zstd",
+        }
+    }
+
     /// Damage unpacks to nonsense long before a checksum shows it. So that a `fault` in the
     /// contents is not blamed on them wrongly, this looks ahead for about two seconds' worth.
     pub fn true_cause(self, decoder: impl Read, fault: Error) -> Error {
@@ -41,17 +50,18 @@ impl Compression {
     /// Decodes every member of the stream, as the command-line tools do.
     pub fn decoder<'a>(self, packed: Box<dyn Read + 'a>) -> io::Result<Box<dyn Read + 'a>> {
         let packed = BufReader::with_capacity(1 << 16, packed);
-        Ok(match self {
-            Self::Gzip => Box::new(Named("gzip", flate2::bufread::MultiGzDecoder::new(packed))),
-            Self::Bzip2 => Box::new(Named("bzip2", bzip2::bufread::MultiBzDecoder::new(packed))),
-            Self::Xz => Box::new(Named("xz", lzma_rust2::XzReader::new(packed, true))),
+        let decoder: Box<dyn Read + 'a> = match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(packed, true)),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(packed)?;
                 // `zstd --long` writes windows above the default limit.
                 decoder.window_log_max(31)?;
-                Box::new(Named("zstd", decoder))
+                Box::new(decoder)
             }
-        })
+        };
+        Ok(Box::new(Named(self.name(), decoder)))
     }
 }
 

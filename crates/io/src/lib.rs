@@ -15,6 +15,7 @@ mod assemble;
 mod asymmetry;
 mod binary;
 mod compression;
+mod convert;
 mod error;
 mod export;
 mod harwell;
@@ -31,8 +32,8 @@ mod text;
 mod view;
 
 pub use binary::{Part, PartReader, Watcher, write_binary, write_dense_header};
+pub use convert::Stored;
 pub use error::{Error, ErrorKind, Warning};
 pub use export::{TextExport, write_text};
 pub use matrix::{Loaded, Matrix, Shape};
-
-pub use read::{ReadOptions, read, read_watched};
+pub use read::{ReadOptions, input_name, read, read_watched};

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use sparsum_matrix::{Complex64, Csr, Dense, Scalar};
+use sparsum_matrix::{Complex64, Csr, Dense};
 
-use crate::Warning;
+use crate::{Stored, Warning};
 
 /// A matrix of any kind that a file can hold. Sparse rows are sorted and free of duplicates.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,8 +39,10 @@ pub struct Loaded {
     pub rhs: Option<Matrix>,
     /// The guesses made, one for each kind.
     pub warnings: Vec<Warning>,
-    /// Whether a MatrixMarket banner said `general`.
-    pub declared_general: bool,
+    /// The format as it was read, such as `MatrixMarket coordinate real symmetric`.
+    pub format: String,
+    /// The encoding, archive and compression around that format, from the inside out.
+    pub wrappers: Vec<&'static str>,
 }
 
 impl Matrix {
@@ -53,6 +55,11 @@ impl Matrix {
             Self::DenseComplex(a) => (a.rows(), a.cols(), None),
         };
         Shape { rows, cols, entries }
+    }
+
+    /// Whether the values have imaginary parts, even if those are all zero.
+    pub fn is_complex(&self) -> bool {
+        matches!(self, Self::SparseComplex(_) | Self::DenseComplex(_))
     }
 }
 
@@ -68,19 +75,27 @@ impl fmt::Display for Shape {
 
 impl Loaded {
     pub(crate) fn new(matrix: Matrix, warnings: Vec<Warning>) -> Self {
-        Self { matrix, rhs: None, warnings, declared_general: false }
+        Self { matrix, rhs: None, warnings, format: String::new(), wrappers: Vec::new() }
+    }
+
+    pub(crate) fn in_format(self, format: impl Into<String>) -> Self {
+        Self { format: format.into(), ..self }
+    }
+
+    pub(crate) fn wrapped_in(mut self, wrapper: &'static str) -> Self {
+        self.wrappers.push(wrapper);
+        self
     }
 }
 
 /// The two scalars of files, each a whole number of doubles.
-pub(crate) trait Value: Scalar {
+pub(crate) trait Value: Stored {
     const DOUBLES: usize = size_of::<Self>() / 8;
     fn sparse(matrix: Csr<Self>) -> Matrix;
-    fn dense(matrix: Dense<Self>) -> Matrix;
 
     /// Row-major values whose number the caller has checked.
     fn dense_from(rows: usize, cols: usize, values: Vec<Self>) -> Matrix {
-        Self::dense(Dense::new(rows, cols, values).expect("one value for each position"))
+        Self::into_matrix(Dense::new(rows, cols, values).expect("one value for each position"))
     }
 
     /// Regroups doubles without copying them.
@@ -96,16 +111,10 @@ impl Value for f64 {
     fn sparse(matrix: Csr<Self>) -> Matrix {
         Matrix::Sparse(matrix)
     }
-    fn dense(matrix: Dense<Self>) -> Matrix {
-        Matrix::Dense(matrix)
-    }
 }
 
 impl Value for Complex64 {
     fn sparse(matrix: Csr<Self>) -> Matrix {
         Matrix::SparseComplex(matrix)
-    }
-    fn dense(matrix: Dense<Self>) -> Matrix {
-        Matrix::DenseComplex(matrix)
     }
 }

@@ -60,7 +60,7 @@ pub(crate) fn read(source: Source, options: &ReadOptions) -> Result<Loaded> {
     if let Cow::Borrowed(bytes) = bytes {
         options.report(bytes.len());
     }
-    Ok(Loaded { rhs, ..Loaded::new(matrix, file.warnings) })
+    Ok(Loaded { rhs, ..Loaded::new(matrix, file.warnings) }.in_format("PETSc binary"))
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -65,9 +65,14 @@ pub fn read_watched(
     read_input(input, &name, options, Some(watcher))
 }
 
+/// What messages call an input: its path, or `<stdin>`.
+pub fn input_name(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
+}
+
 /// The input, and its name in messages.
 pub(crate) fn open(path: &Path) -> Result<(Input, String)> {
-    let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
+    let name = input_name(path);
     match Input::open(path) {
         Ok(input) => Ok((input, name)),
         Err(error) => Err(Error::from(error).in_file(&name)),
@@ -102,8 +107,9 @@ pub(crate) fn read_source<'a>(
         return Err(Error::invalid("too many layers of compression and archives"));
     }
     let (head, source) = source.peek()?;
-    let unwrapped = |reader: &mut dyn Read| {
+    let unwrapped = |reader: &mut dyn Read, wrapper| {
         read_source(Source::Stream(Box::new(reader)), name, layers + 1, options)
+            .map(|loaded| loaded.wrapped_in(wrapper))
     };
     match Format::detect(&head) {
         Format::Tar => archive::read(source.into_reader(options), name, layers + 1, options),
@@ -111,12 +117,12 @@ pub(crate) fn read_source<'a>(
         Format::Petsc => petsc::read(source, options),
         Format::Compressed(kind) => {
             let mut decoder = kind.decoder(source.into_reader(options))?;
-            unwrapped(&mut decoder).map_err(|fault| kind.true_cause(decoder, fault))
+            unwrapped(&mut decoder, kind.name()).map_err(|fault| kind.true_cause(decoder, fault))
         }
         Format::Utf16(encoding) => {
             let mut builder = DecodeReaderBytesBuilder::new();
             builder.encoding(Some(encoding)).strip_bom(true);
-            unwrapped(&mut builder.build(source.into_reader(options)))
+            unwrapped(&mut builder.build(source.into_reader(options)), "UTF-16")
         }
         Format::HarwellBoeing => harwell::read(Text::new(source, options)),
         Format::Market => market::read(Text::new(source, options)),

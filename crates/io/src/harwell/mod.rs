@@ -40,7 +40,8 @@ pub(crate) fn read(mut text: Text) -> Result<Loaded> {
     let loaded = read_body(&mut text, &header, warnings)?;
     // The checksum of a compressed file comes last.
     while text.next_chunk(&mut Default::default())? {}
-    Ok(loaded)
+    let pattern = if header.is_pattern() { " pattern" } else { "" };
+    Ok(loaded.in_format(format!("Harwell-Boeing{pattern} {}", header.symmetry.name())))
 }
 
 fn next_line(text: &mut Text) -> Result<Vec<u8>> {
@@ -93,6 +94,10 @@ impl Header {
         Ok(Self { field, symmetry, rows, cols, entries: entries as usize, formats, sides })
     }
 
+    fn is_pattern(&self) -> bool {
+        matches!(self.field, b'P' | b'Q')
+    }
+
     fn format(&self, position: usize, what: &str) -> Result<Format> {
         let missing = || Error::at(4, format!("the line has no format for the {what}"));
         self.formats.get(position).copied().ok_or_else(missing)
@@ -117,7 +122,7 @@ fn read_body<T: Value>(
     for (column, ends) in starts.windows(2).enumerate() {
         columns[ends[0]..ends[1]].fill(column as u32);
     }
-    let is_pattern = matches!(header.field, b'P' | b'Q');
+    let is_pattern = header.is_pattern();
     let values = if is_pattern {
         memory::ensure(entries, size_of::<T>())?;
         vec![T::ONE; entries]

@@ -69,6 +69,14 @@ fn meaning<T: Copy>(word: &[u8], table: &[(&str, T)]) -> Option<T> {
     table.iter().find(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes())).map(|known| known.1)
 }
 
+/// What a banner says after `matrix`.
+pub(super) fn words(layout: Layout, field: Field, symmetry: Symmetry) -> String {
+    fn word<T: PartialEq>(meaning: T, table: &[(&'static str, T)]) -> &'static str {
+        table.iter().find(|known| known.1 == meaning).expect("the table is complete").0
+    }
+    format!("{} {} {}", word(layout, LAYOUTS), word(field, FIELDS), symmetry.name())
+}
+
 /// The banner, or `None` for any other line. The error is the cause.
 pub(super) fn parse(line: &[u8]) -> Result<Option<Banner>, String> {
     let Ok((rest, ())) = keyword(line) else {

@@ -19,7 +19,6 @@ pub(super) struct Header {
     pub doubtful: Option<[u64; 3]>,
     /// The size line, or else the first entry.
     pub line: u64,
-    pub declared_general: bool,
     pub amgx: Amgx,
 }
 
@@ -104,8 +103,7 @@ fn with_banner(
     if banner.goes_on {
         guess("the banner's words after the symmetry are passed over".into());
     }
-    let declared_general = banner.symmetry == Some(Symmetry::General);
-    let header = Header { symmetry, declared_general, ..Header::bare(indices, field, size) };
+    let header = Header { symmetry, ..Header::bare(indices, field, size) };
     header.sized(size, dimensions, warnings)
 }
 
@@ -171,7 +169,6 @@ impl Header {
             entries: None,
             doubtful: None,
             line: first.number,
-            declared_general: false,
             amgx: Amgx::default(),
         }
     }

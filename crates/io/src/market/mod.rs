@@ -31,5 +31,6 @@ pub(crate) fn read(mut text: Text) -> Result<Loaded> {
         (Layout::Coordinate, true) => coordinate::read::<Complex64>,
     };
     let loaded = read_body(text, &header, warnings)?;
-    Ok(Loaded { declared_general: header.declared_general, ..loaded })
+    let words = banner::words(header.layout, header.field, header.symmetry);
+    Ok(loaded.in_format(format!("MatrixMarket {words}")))
 }

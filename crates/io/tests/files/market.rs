@@ -162,8 +162,8 @@ fn amgx_tails_give_the_right_hand_side() {
 }
 
 #[test]
-fn only_a_banner_declares_a_matrix_general() {
-    assert!(load(general(BODY)).declared_general);
-    assert!(!load(BODY).declared_general);
-    assert!(!load(coordinate("real symmetric", "1 1 0\n")).declared_general);
+fn the_format_is_named_as_it_was_read() {
+    assert_eq!(load(BODY).format, "MatrixMarket coordinate real general");
+    let pattern = load(coordinate("Pattern SYMMETRIC", "1 1 0\n"));
+    assert_eq!(pattern.format, "MatrixMarket coordinate pattern symmetric");
 }
