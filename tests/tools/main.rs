@@ -1,17 +1,25 @@
 //! Drives the real binaries in scratch folders.
 
 mod amgcl;
+mod check;
 mod convert;
 mod dense;
+mod diff;
 mod gpucheck;
+mod history;
 mod huge;
+mod interrupt;
 mod kinds;
 mod library;
 mod limits;
+mod matinfo;
 mod output;
 #[cfg(feature = "mpi")]
 mod ranks;
+mod readme;
 mod solve;
 mod support;
 mod systems;
+mod terminal;
+mod usage;
 mod verdicts;

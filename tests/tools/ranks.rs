@@ -92,6 +92,7 @@ fn a_failure_has_one_message_and_leaves_no_output() {
         ("-n 5 b.mtx -o x.bin", 2, "but the matrix has 125 rows"),
         ("-n 5 --method direct -o x.bin", 2, "direct has no distributed form"),
         ("-n 5 precond.coarsening.type=ruge_stuben", 2, "ruge_stuben has no distributed form"),
+        ("-n 11 --check b.mtx", 2, "--check has no distributed form"),
         ("-n 5 --no-such-flag", 2, "unexpected argument"),
         ("-n 30 -o /dev/full", 3, "cannot write"),
         ("-n 20 --max-iter 2", 1, "out of iterations"),
@@ -101,4 +102,12 @@ fn a_failure_has_one_message_and_leaves_no_output() {
     // One rank fails alone, while the others wait for it.
     scratch.fails(&on(1, "--bad : -n 2 solve -n 5 -o x.bin"), 2, "unexpected argument");
     assert_eq!(scratch.names(), before);
+}
+
+#[test]
+fn the_first_rank_writes_the_history() {
+    let scratch = Scratch::with(&[]);
+    let shared = report_on(2, &scratch, "-n 20 --history r.csv --plot r.svg");
+    assert_eq!(shared["iterations"], scratch.text("r.csv").lines().count() - 1);
+    assert!(scratch.text("r.svg").contains("poisson:20: converged"));
 }

@@ -77,12 +77,29 @@ impl Scratch {
         ran.stdout
     }
 
+    /// What a line prints as JSON. It must end with exit `code`.
+    #[track_caller]
+    pub fn json(&self, line: &str, code: i32) -> serde_json::Value {
+        let ran = self.run(line);
+        assert_eq!(ran.code, Some(code), "{line}: {ran:?}");
+        serde_json::from_str(&ran.stdout).unwrap()
+    }
+
     /// Asserts that a line ends with exit `code`, and `words` on stderr.
     #[track_caller]
     pub fn fails(&self, line: &str, code: i32, words: &str) {
         let ran = self.run(line);
         assert!(ran.code == Some(code) && ran.stderr.contains(words), "{line}: {ran:?}");
     }
+}
+
+/// Arguments of `solve` that make it converge steadily, but for hours.
+pub const ENDLESS: &str =
+    "-n 8 -1 solver.type=richardson solver.damping=1e-7 --max-iter 2000000000";
+
+/// A MatrixMarket file, from the words of its banner after `matrix`.
+pub fn market(banner: &str, body: &str) -> String {
+    format!("%%MatrixMarket matrix {banner}\n{body}")
 }
 
 /// A diagonal matrix of `rows` rows, as `bin2mm` prints it.

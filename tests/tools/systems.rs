@@ -118,7 +118,5 @@ pub fn distance(x: &[Complex64], y: &[Complex64]) -> f64 {
 /// The JSON report of `solve ARGUMENTS`, which must exit with `code`.
 #[track_caller]
 pub fn report(scratch: &Scratch, arguments: &str, code: i32) -> serde_json::Value {
-    let ran = scratch.run(&format!("solve --json {arguments}"));
-    assert_eq!(ran.code, Some(code), "{arguments}: {ran:?}");
-    serde_json::from_str(&ran.stdout).unwrap()
+    scratch.json(&format!("solve --json {arguments}"), code)
 }

@@ -35,7 +35,7 @@ struct Args {
 
 fn main() -> ExitCode {
     sparsum_cli::run("bin2mm", || {
-        let Args { dense, symmetric, conversion } = Args::parse();
+        let Args { dense, symmetric, conversion } = sparsum_cli::parse()?;
         let mut output = conversion.start()?;
         let export = conversion.export(symmetric)?;
         let shape = export.shape();

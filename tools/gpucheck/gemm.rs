@@ -4,7 +4,7 @@ use serde_json::json;
 use sparsum_cli::{Exit, Failure};
 use sparsum_gpu::check::{Accuracy, gemm};
 
-use crate::{Args, cannot, failed, side};
+use crate::{Args, cannot, side};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,7 +34,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Exit, Failure> {
             "{line}{errors} errors in {entries} entries, the worst at {worst:.1e} of its bound"
         ))?;
         if errors > 0 {
-            fault.get_or_insert(failed(format!(
+            fault.get_or_insert(Failure::missed(format!(
                 "{name}: {errors} of {entries} entries are further off than rounding explains; run 'gpucheck stress'"
             )));
         }

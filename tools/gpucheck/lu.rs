@@ -5,7 +5,7 @@ use sparsum_cli::{Exit, Failure};
 use sparsum_direct::dense::{Precision, operations};
 use sparsum_gpu::check::{LuLoop, LuTest};
 
-use crate::{Args, cannot, count, failed, side};
+use crate::{Args, cannot, count, side};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -57,7 +57,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Exit, Failure> {
             "scaled_residual": scaled_residual,
         }));
         if scaled_residual.is_nan() || scaled_residual > LuLoop::LIMIT {
-            fault.get_or_insert(failed(format!(
+            fault.get_or_insert(Failure::missed(format!(
                 "loop {number}: the scaled residual {scaled_residual:.1e} is above {}, which rounding does not explain; run 'gpucheck stress'",
                 LuLoop::LIMIT
             )));

@@ -93,13 +93,9 @@ impl Args {
     }
 }
 
-fn failed(message: String) -> Failure {
-    Failure { exit: Exit::Missed, message }
-}
-
 fn main() -> ExitCode {
     sparsum_cli::run("gpucheck", || {
-        let args = Args::parse();
+        let args: Args = sparsum_cli::parse()?;
         args.common.start()?;
         match &args.command {
             Command::Info => info::run(&args),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sparsum_cli::{Exit, Failure};
 use sparsum_gpu::check::{Arithmetic, Reading, Round, Stress};
 
-use crate::{Args, cannot, count, failed, side};
+use crate::{Args, cannot, count, side};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -86,7 +86,7 @@ impl Options {
                 Some(Failure::machine("the temperature cannot be read, which --max-temp needs"))
             }
             (limit, Some(celsius)) => (celsius >= limit).then(|| {
-                failed(format!(
+                Failure::missed(format!(
                     "the card reached {celsius} °C, and the limit is {limit}; check its cooling"
                 ))
             }),
@@ -148,7 +148,8 @@ pub fn run(args: &Args, options: &Options) -> Result<Exit, Failure> {
         "corrupt_rounds": corrupt,
         "rounds": rounds.iter().map(json).collect::<Value>(),
     });
-    let corruption = (corrupt > 0)
-        .then(|| failed(format!("the result changed in {corrupt} rounds; do not trust this card")));
+    let corruption = (corrupt > 0).then(|| {
+        Failure::missed(format!("the result changed in {corrupt} rounds; do not trust this card"))
+    });
     args.finish(report, corruption.or(fault).or(printed.err().map(Failure::from)))
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use sparsum_cli::{Exit, Failure};
 use sparsum_gpu::check::{Tuning, Winner, tune};
 
-use crate::{Args, cannot, failed};
+use crate::{Args, cannot};
 
 pub fn run(args: &Args) -> Result<Exit, Failure> {
     let Tuning { winners, path } = tune(args.device()).map_err(cannot)?;
@@ -30,7 +30,7 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     }
     let path = path.map(|path| path.display().to_string());
     let fault = match (winners.iter().find(|winner| !winner.is_right), &path) {
-        (Some(Winner { kernel, precision, .. }), _) => Some(failed(format!(
+        (Some(Winner { kernel, precision, .. }), _) => Some(Failure::missed(format!(
             "{kernel} in {precision} precision gave a wrong result, so nothing was stored; run 'gpucheck stress'"
         ))),
         (None, None) => Some(Failure::machine(

@@ -28,7 +28,7 @@ struct Args {
 
 fn main() -> ExitCode {
     sparsum_cli::run("mm2bin", || {
-        let Args { conversion } = Args::parse();
+        let Args { conversion } = sparsum_cli::parse()?;
         let mut output = conversion.start()?;
         if output.is_terminal() {
             return Err(Failure::bad_input(

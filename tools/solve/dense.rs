@@ -2,11 +2,10 @@
 
 mod settings;
 
-use std::io::{self, Write};
 use std::time::Instant;
 
-use sparsum::{Backend, Complex64, Dense, Error, Event, Family, Report, Status};
-use sparsum_cli::{Exit, Failure, Output};
+use sparsum::{Backend, Complex64, Dense, Error, Event, Family, Report};
+use sparsum_cli::{Exit, Failure};
 use sparsum_direct::dense::{self as lu, Goal, Host, Pivot, Precision, Rows, Solver, operations};
 use sparsum_gpu::DenseCard;
 use sparsum_matrix::Scalar;
@@ -14,10 +13,13 @@ use sparsum_solve::Cpu;
 use sparsum_solve::seam::Storage;
 
 use crate::args::{Args, BackendChoice, Request};
+use crate::failure;
+use crate::history::History;
 use crate::machine::Machine;
-use crate::report::{Summary, Timings, describe};
+use crate::outputs::Outputs;
+use crate::report::{Factors, Summary, Timings};
 use crate::system::{Files, Stored, System};
-use crate::{failure, miss, print_report, write_solutions};
+use crate::tracker::Tracker;
 pub use settings::{Settings, describe_parameter};
 
 /// What one host thread computes while a GPU and its libraries start.
@@ -47,33 +49,35 @@ pub fn run(
     request: &Request,
     files: Files,
     machine: Machine<'_>,
-    output: Option<Output>,
+    outputs: Outputs<'_>,
     start: Instant,
 ) -> Result<Exit, Failure> {
     let (goal, named) = (request.dense.goal().map_err(failure)?, request.dense.precision);
-    let job = Job { args, goal, named };
+    let job = Job { args, request, goal, named };
     match files.is_complex() {
         true => {
-            job.run(files.into_dense_system::<Complex64>(args, request)?, machine, output, start)
+            job.run(files.into_dense_system::<Complex64>(args, request)?, machine, outputs, start)
         }
-        false => job.run(files.into_dense_system::<f64>(args, request)?, machine, output, start),
+        false => job.run(files.into_dense_system::<f64>(args, request)?, machine, outputs, start),
     }
 }
 
 struct Job<'a> {
     args: &'a Args,
+    request: &'a Request,
     goal: Goal,
     named: Option<Precision>,
 }
 
 type DenseSystem<T> = System<T, Dense<T>>;
+type Outcome<T> = Result<(Solved<T>, History), Error>;
 
 impl Job<'_> {
     fn run<T: Stored>(
         &self,
         system: DenseSystem<T>,
         machine: Machine<'_>,
-        output: Option<Output>,
+        mut outputs: Outputs<'_>,
         start: Instant,
     ) -> Result<Exit, Failure> {
         let (args, name, side) = (self.args, &system.name, system.a.rows());
@@ -82,23 +86,21 @@ impl Job<'_> {
         }
         let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
         let (backend, result) = self.solve(&system, machine, &mut timings)?;
-        let Solved { solutions, reports, factor_seconds, suspect } =
-            result.map_err(|error| match error {
-                Error::Input(cause) => Failure::bad_input(format!("{name}: {cause}")),
-                other => failure(other),
-            })?;
+        let (Solved { solutions, mut reports, factor_seconds, suspect }, history) =
+            result.map_err(|error| system.failure(error))?;
 
-        let (writing, stdout_is_taken) =
-            (Instant::now(), output.as_ref().is_some_and(Output::is_stdout));
-        output
-            .zip(args.output.as_deref())
-            .map(|(to, path)| write_solutions(solutions, to, path))
-            .transpose()?;
-        (timings.write, timings.total) =
-            (writing.elapsed().as_secs_f64(), start.elapsed().as_secs_f64());
+        let writing = Instant::now();
+        outputs.write_solutions(solutions)?;
+        outputs.write_history(name, &history, &reports)?;
+        timings.end(start, writing);
 
         let warning = reports.iter().find_map(|report| report.warnings.first());
-        warning.inspect(|warning| args.common.warn(format!("{name}: {warning}")));
+        reports[0].warnings = Vec::from_iter(warning.map(|warning| format!("{name}: {warning}")));
+        let factors = Factors {
+            seconds: factor_seconds,
+            gflops: operations(side, T::IS_COMPLEX) / factor_seconds / 1e9,
+            singular_pivot: suspect.map(|pivot| pivot.column + 1),
+        };
         let summary = Summary {
             name,
             rows: side,
@@ -108,18 +110,11 @@ impl Job<'_> {
             reports: &reports,
             timings,
             ranks: None,
+            factors: Some(factors),
         };
-        let rate = operations(side, T::IS_COMPLEX) / factor_seconds / 1e9;
-        let mut json = summary.json();
-        json["factor_seconds"] = factor_seconds.into();
-        json["gflops"] = rate.into();
-        json["singular_pivot"] = suspect.map(|pivot| pivot.column + 1).into();
-        let text = summary.text_with(Some(format!("{factor_seconds:.3} s, {rate:.1} GFLOP/s")));
-        let missed = reports.iter().position(|report| report.status != Status::Converged);
-        let missed = missed.map(|column| miss(column, reports.len(), &reports[column].advice));
-        let printed = print_report(args, stdout_is_taken, json, text);
+        let result = summary.conclude(args, outputs.takes_stdout);
         std::mem::forget((system, backend));
-        missed.map_or(printed, Err)
+        result
     }
 
     /// Chooses the backend, and falls back to the CPU where that is allowed.
@@ -128,7 +123,7 @@ impl Job<'_> {
         system: &DenseSystem<T>,
         machine: Machine<'_>,
         timings: &mut Timings,
-    ) -> Result<(Backend, Result<Solved<T>, Error>), Failure> {
+    ) -> Result<(Backend, Outcome<T>), Failure> {
         let is_mixed = self.named == Some(Precision::Mixed);
         let host_share =
             operations(system.a.rows(), T::IS_COMPLEX) / rayon::current_num_threads() as f64;
@@ -162,18 +157,15 @@ impl Job<'_> {
         Ok((Backend::Cpu, rayon::scope(|_| on_cpu())))
     }
 
-    fn on_card<T: Stored>(
-        &self,
-        system: &DenseSystem<T>,
-        card: &DenseCard,
-    ) -> Result<Solved<T>, Error> {
+    fn on_card<T: Stored>(&self, system: &DenseSystem<T>, card: &DenseCard) -> Outcome<T> {
         let start = Instant::now();
         let mut matrix = card.upload(&system.a)?;
         let upload = start.elapsed().as_secs_f64();
         let faster = card.faster_precision(system.a.rows(), T::IS_COMPLEX, system.columns.len());
-        let mut solved = self.fastest(system, &mut matrix, self.named.unwrap_or(faster))?;
+        let (mut solved, history) =
+            self.fastest(system, &mut matrix, self.named.unwrap_or(faster))?;
         solved.reports[0].seconds.upload = upload;
-        Ok(solved)
+        Ok((solved, history))
     }
 
     fn fastest<T: Stored>(
@@ -181,12 +173,19 @@ impl Job<'_> {
         system: &DenseSystem<T>,
         machine: &mut dyn lu::Machine<T, Error>,
         precision: Precision,
-    ) -> Result<Solved<T>, Error> {
-        let first = self.once(system, machine, precision, self.args.verbose)?;
-        (1..self.args.repeat).try_fold(first, |best, _| {
-            let next = self.once(system, machine, precision, false)?;
-            Ok(if next.seconds() < best.seconds() { next } else { best })
-        })
+    ) -> Outcome<T> {
+        let mut tracker = Tracker::start(self.args, self.request, system);
+        let mut fastest = self.once(system, machine, precision, &mut tracker)?;
+        for _ in 1..self.args.repeat {
+            tracker.repeat();
+            let next = self.once(system, machine, precision, &mut tracker)?;
+            if next.seconds() < fastest.seconds() {
+                fastest = next;
+            }
+        }
+        let mut history = tracker.finish();
+        history.split_columns(&fastest.reports);
+        Ok((fastest, history))
     }
 
     fn once<T: Stored>(
@@ -194,15 +193,17 @@ impl Job<'_> {
         system: &DenseSystem<T>,
         machine: &mut dyn lu::Machine<T, Error>,
         precision: Precision,
-        speaks: bool,
+        tracker: &mut Tracker,
     ) -> Result<Solved<T>, Error> {
-        let say = |event| _ = speaks.then(|| io::stderr().write_all(describe(event).as_bytes()));
+        tracker.begin_column(0, 1);
+        let mut say = |event| _ = tracker.note(event);
         say(Event::Setup(precision.method()));
         let start = Instant::now();
         let mut rows = Rows::new(&machine.row_sizes()?).map_err(|row| bad_row(&system.a, row))?;
         rows.weigh_symmetrically(&system.a);
         let analysis = start.elapsed().as_secs_f64();
         let mut solver = Solver::new(machine, &rows, Some(&system.a), precision)?;
+        say(Event::Levels(&[]));
         let mut observer = |count, residual| say(Event::Iteration(count, residual));
         let found =
             solver.solve(&system.columns, system.guesses.as_deref(), self.goal, &mut observer)?;

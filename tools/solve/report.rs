@@ -1,9 +1,12 @@
 //! The report, as text and as JSON.
 
-use std::fmt::Write;
+use std::time::Instant;
 
 use serde_json::{Value, json};
-use sparsum::{Attempt, Backend, Event, Level, Report, Status};
+use sparsum::{Attempt, Backend, Level, Report, Status};
+use sparsum_cli::{Exit, Failure, Sheet};
+
+use crate::args::Args;
 
 #[derive(Default)]
 pub struct Timings {
@@ -11,6 +14,13 @@ pub struct Timings {
     pub device: f64,
     pub write: f64,
     pub total: f64,
+}
+
+impl Timings {
+    /// Stops the clocks of the whole run and of its writing.
+    pub fn end(&mut self, start: Instant, writing: Instant) {
+        (self.write, self.total) = (writing.elapsed().as_secs_f64(), start.elapsed().as_secs_f64());
+    }
 }
 
 /// Everything that is reported of one run.
@@ -25,6 +35,15 @@ pub struct Summary<'a> {
     pub timings: Timings,
     /// Absent in a single process.
     pub ranks: Option<Ranks>,
+    pub factors: Option<Factors>,
+}
+
+/// Those of dense LU.
+pub struct Factors {
+    pub seconds: f64,
+    pub gflops: f64,
+    /// The pivot that shows the matrix to be singular, from 1.
+    pub singular_pivot: Option<usize>,
 }
 
 /// The ranks of a job under `mpirun`. Each figure is the largest of any rank.
@@ -36,6 +55,18 @@ pub struct Ranks {
 }
 
 impl Summary<'_> {
+    /// Prints the report, and fails if a tolerance was missed.
+    pub fn conclude(&self, args: &Args, stdout_is_taken: bool) -> Result<Exit, Failure> {
+        self.reports[0].warnings.iter().for_each(|warning| args.common.warn(warning));
+        let printed =
+            args.common.report(args.json.then(|| self.json()), &self.text(), stdout_is_taken);
+        let advice = self
+            .reports
+            .iter()
+            .map(|report| (report.status != Status::Converged).then_some(&*report.advice));
+        miss(advice).map_or(printed, Err)
+    }
+
     /// The column that fared worst, which speaks for the run.
     fn worst(&self) -> &Report {
         let order = |a: &&Report, b: &&Report| {
@@ -66,7 +97,7 @@ impl Summary<'_> {
         if let Backend::Cuda(cuda) = self.backend { Some(cuda) } else { None }
     }
 
-    pub fn json(&self) -> Value {
+    fn json(&self) -> Value {
         let worst = self.worst();
         let attempt = |attempt: &Attempt| json!({"method": attempt.method, "iterations": attempt.iterations, "residual": attempt.residual, "outcome": attempt.outcome});
         let column = |report: &Report| json!({"status": report.status.name(), "iterations": report.iterations, "residual": report.residual});
@@ -75,7 +106,7 @@ impl Summary<'_> {
             json!({"messages_per_iteration": messages, "bytes_per_iteration": bytes, "collectives_per_iteration": collectives, "peak_bytes": ranks.peak_bytes})
         };
         let level = |level: &Level| json!({"rows": level.rows, "nonzeros": level.entries});
-        json!({
+        let mut json = json!({
             "status": worst.status.name(),
             "backend": if self.cuda().is_some() { "cuda" } else { "cpu" },
             "device": self.cuda().map(sparsum::Cuda::name),
@@ -97,24 +128,21 @@ impl Summary<'_> {
             "analysis_seconds": self.reports[0].seconds.analysis,
             "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
             "seconds": self.seconds().into_iter().collect::<Value>(),
-        })
+        });
+        if let Some(Factors { seconds, gflops, singular_pivot }) = self.factors {
+            json["factor_seconds"] = seconds.into();
+            json["gflops"] = gflops.into();
+            json["singular_pivot"] = singular_pivot.into();
+        }
+        json
     }
 
-    pub fn text(&self) -> String {
-        self.text_with(None)
-    }
-
-    /// The text, with a line on the `factors` of dense LU.
-    pub fn text_with(&self, factors: Option<String>) -> String {
-        let (worst, mut text) = (self.worst(), String::new());
-        let mut line = |label: &str, content: String| _ = writeln!(text, "{label:<12}{content}");
-        let field = if self.is_complex { "complex" } else { "real" };
+    fn text(&self) -> String {
+        let (worst, mut sheet) = (self.worst(), Sheet::default());
+        let mut line = |label: &str, content: String| sheet.line(label, content);
+        line("Matrix", describe_matrix(self.name, self.rows, self.entries, self.is_complex));
         line(
-            "Matrix:",
-            format!("{}, {} rows, {} nonzeros, {field}", self.name, self.rows, self.entries),
-        );
-        line(
-            "Backend:",
+            "Backend",
             match self.cuda() {
                 Some(cuda) => format!(
                     "cuda, {}, {:.2} GB at the peak",
@@ -127,71 +155,65 @@ impl Summary<'_> {
         if let Some(Ranks { count, per_iteration: [messages, bytes, _], peak_bytes }) = self.ranks {
             let (memory, sent) = (peak_bytes as f64 / 1e9, bytes / 1e6);
             line(
-                "Ranks:",
+                "Ranks",
                 format!(
                     "{count}, each with up to {memory:.2} GB, and {messages:.0} messages of {sent:.2} MB in all for an iteration"
                 ),
             );
         }
-        line("Method:", format!("{}, as the matrix is {}", worst.method, worst.reason));
+        line("Method", format!("{}, as the matrix is {}", worst.method, worst.reason));
         if !worst.host_work.is_empty() {
-            line("On host:", worst.host_work.join(", "));
+            line("On host", worst.host_work.join(", "));
         }
         if worst.attempts.len() > 1 {
             for (Attempt { method, iterations, residual, outcome, .. }, number) in
                 worst.attempts.iter().zip(1..)
             {
                 line(
-                    &format!("Attempt {number}:"),
+                    &format!("Attempt {number}"),
                     format!("{method}: {outcome}, at {residual:.1e} after {iterations} iterations"),
                 );
             }
         }
         if self.reports.len() > 1 {
             line(
-                "Columns:",
+                "Columns",
                 format!(
                     "{}; their iterations are summed, and the error is the worst",
                     self.reports.len()
                 ),
             );
         }
-        factors.into_iter().for_each(|factors| line("Factors:", factors));
-        line("Iterations:", self.iterations().to_string());
-        line("Error:", format!("{:.3e}", worst.residual));
-        line("Status:", worst.status.name().replace('_', " "));
+        if let Some(Factors { seconds, gflops, .. }) = self.factors {
+            line("Factors", format!("{seconds:.3} s, {gflops:.1} GFLOP/s"));
+        }
+        line("Iterations", self.iterations().to_string());
+        line("Error", format!("{:.3e}", worst.residual));
+        line("Status", worst.status.name().replace('_', " "));
         let shown = self
             .seconds()
             .into_iter()
             .filter(|(phase, _)| self.cuda().is_some() || !matches!(*phase, "device" | "upload"));
         line(
-            "Seconds:",
+            "Seconds",
             shown
                 .map(|(phase, seconds)| format!("{phase} {seconds:.3}"))
                 .collect::<Vec<_>>()
                 .join(", "),
         );
-        text
+        sheet.into_text()
     }
 }
 
-/// What `-v` prints about an event.
-pub fn describe(event: Event<'_>) -> String {
-    match event {
-        Event::Setup(method) => format!("setting up {method}\n"),
-        Event::Levels([]) => String::new(),
-        Event::Levels(levels) => {
-            let row = |(number, level): (usize, &Level)| {
-                format!("{number:>5} {:>12} {:>14}\n", level.rows, level.entries)
-            };
-            let complexity = levels.iter().map(|level| level.entries).sum::<usize>() as f64
-                / levels[0].entries as f64;
-            let table: String = levels.iter().enumerate().map(row).collect();
-            format!(
-                "level         rows       nonzeros\n{table}operator complexity {complexity:.2}\n"
-            )
-        }
-        Event::Iteration(number, residual) => format!("{number:>5} {residual:.3e}\n"),
-        _ => String::new(),
-    }
+pub fn describe_matrix(name: &str, rows: usize, entries: usize, is_complex: bool) -> String {
+    let field = if is_complex { "complex" } else { "real" };
+    format!("{name}, {rows} rows, {entries} nonzeros, {field}")
+}
+
+/// The failure for the first right-hand side that has a cause of a miss.
+pub fn miss<'a>(causes: impl ExactSizeIterator<Item = Option<&'a str>>) -> Option<Failure> {
+    let has_several = causes.len() > 1;
+    let (cause, column) = causes.zip(1..).find_map(|(cause, column)| Some((cause?, column)))?;
+    let place = if has_several { format!("column {column}: ") } else { String::new() };
+    Some(Failure::missed(format!("{place}{cause}")))
 }

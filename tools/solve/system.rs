@@ -1,17 +1,20 @@
 //! Reads the files of a system, and brings them to one scalar type and shape.
 
-use std::path::Path;
+mod named;
+
 use std::sync::Arc;
 
-use sparsum::{Complex64, Csr, Dense, Field, Matrix, Options, rigid_body_modes};
+use sparsum::{Csr, Dense, Field, Matrix, Options};
 use sparsum_cli::Failure;
+use sparsum_io::input_name;
 use sparsum_matrix::{Scalar, memory};
+
+pub use named::Named;
+#[cfg(feature = "mpi")]
+pub use named::unknowns_of_node;
 
 use crate::args::{Args, Request, Source};
 use crate::{failure, vectors};
-
-/// A matrix with the name of its file, for messages.
-pub struct Named(pub String, pub Matrix);
 
 /// The inputs as they were read.
 pub struct Files {
@@ -43,36 +46,9 @@ impl<T, A> System<T, A> {
     }
 }
 
-/// A scalar that files hold.
-pub trait Stored: Field {
-    /// The sparse matrix itself if it has this type.
-    fn take_sparse(matrix: Matrix) -> Result<Csr<Self>, Matrix>;
-    fn take_dense(matrix: Matrix) -> Result<Dense<Self>, Matrix>;
-    fn into_matrix(dense: Dense<Self>) -> Matrix;
-}
-
-macro_rules! stored {
-    ($type:ty, $sparse:ident, $dense:ident) => {
-        impl Stored for $type {
-            fn take_sparse(matrix: Matrix) -> Result<Csr<Self>, Matrix> {
-                if let Matrix::$sparse(a) = matrix { Ok(a) } else { Err(matrix) }
-            }
-            fn take_dense(matrix: Matrix) -> Result<Dense<Self>, Matrix> {
-                if let Matrix::$dense(a) = matrix { Ok(a) } else { Err(matrix) }
-            }
-            fn into_matrix(dense: Dense<Self>) -> Matrix {
-                Matrix::$dense(dense)
-            }
-        }
-    };
-}
-
-stored!(f64, Sparse, Dense);
-stored!(Complex64, SparseComplex, DenseComplex);
-
-pub fn name_of(path: &Path) -> String {
-    if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
-}
+/// A type of value that is both read and solved for.
+pub trait Stored: Field + sparsum_io::Stored {}
+impl<T: Field + sparsum_io::Stored> Stored for T {}
 
 impl Files {
     pub fn read(
@@ -90,8 +66,8 @@ impl Files {
             Source::File(path) => {
                 let loaded = args.common.read_watched(path, args.strict, watcher)?;
                 (
-                    Named(name_of(path), loaded.matrix),
-                    loaded.rhs.map(|rhs| Named(name_of(path), rhs)),
+                    Named(input_name(path), loaded.matrix),
+                    loaded.rhs.map(|rhs| Named(input_name(path), rhs)),
                 )
             }
         };
@@ -99,7 +75,7 @@ impl Files {
             let read = |path| {
                 args.common
                     .read(path, args.strict)
-                    .map(|loaded| Named(name_of(path), loaded.matrix))
+                    .map(|loaded| Named(input_name(path), loaded.matrix))
             };
             path.as_deref().map(read).transpose()
         };
@@ -107,7 +83,7 @@ impl Files {
         Ok(Self {
             matrix,
             rhs,
-            guess: read(&args.x0)?,
+            guess: read(args.unknowns().0)?,
             null: read(&args.null)?,
             coordinates: read(&args.coords)?,
             lists: [
@@ -128,7 +104,7 @@ impl Files {
         args: &Args,
         request: &Request,
     ) -> Result<System<T>, Failure> {
-        self.into_system_of(args, request, |matrix| sparse::<T>(matrix).map(Arc::new))
+        self.into_system_of(args, request, |matrix| T::sparse_of(matrix).map(Arc::new))
     }
 
     pub fn is_array(&self) -> bool {
@@ -140,7 +116,7 @@ impl Files {
         args: &Args,
         request: &Request,
     ) -> Result<System<T, Dense<T>>, Failure> {
-        self.into_system_of(args, request, |matrix| Ok(dense::<T>(matrix)))
+        self.into_system_of(args, request, |matrix| Ok(T::dense_of(matrix)))
     }
 
     fn into_system_of<T: Stored, A>(
@@ -153,7 +129,7 @@ impl Files {
         let shape @ sparsum_io::Shape { rows, .. } = matrix.shape();
         let made = args.f1.then(|| vectors::row_sums(&matrix));
         let made = made.or(args.f0.then(|| memory::zeroed(rows)));
-        let a = store(matrix).map_err(|fault| Failure::bad_input(format!("{name}: {fault}")))?;
+        let a = store(matrix).map_err(|fault| Named::fault(&name, fault))?;
         check_square(&name, shape)?;
         let columns = match (made, self.rhs) {
             (Some(b), _) => vec![b],
@@ -161,8 +137,8 @@ impl Files {
             (None, None) => vec![vectors::constant(rows, 1.0)],
         };
         let guesses = self.guess.map(|guess| {
-            let name = guess.0.clone();
-            guesses(&name, guess.tall("the initial guess", rows)?, columns.len())
+            let (name, what) = (guess.0.clone(), args.unknowns().1);
+            guesses(&name, what, guess.tall(what, rows)?, columns.len())
         });
         let mut options = options(args, request)?;
         for (key, list) in self.lists.into_iter().filter_map(|(key, list)| Some((key, list?))) {
@@ -179,68 +155,6 @@ impl Files {
             .transpose()?
             .or_else(|| Some(vec![vectors::start(args, 0..rows)?; columns.len()]));
         Ok(System { name, a, guesses, columns, options })
-    }
-}
-
-impl Named {
-    pub fn is_complex(&self) -> bool {
-        matches!(self.1, Matrix::SparseComplex(_) | Matrix::DenseComplex(_))
-    }
-
-    pub fn fault(name: &str, cause: impl std::fmt::Display) -> Failure {
-        Failure::bad_input(format!("{name}: {cause}"))
-    }
-
-    /// Finite vectors of the given length, one to a column. A single row counts as a column.
-    pub fn tall<T: Stored>(self, what: &str, rows: usize) -> Result<Dense<T>, Failure> {
-        let (Self(name, matrix), shape) = (&self, self.1.shape());
-        let is_row = shape.rows == 1 && shape.cols == rows;
-        if (shape.rows != rows && !is_row) || shape.cols == 0 {
-            return Err(Self::fault(
-                name,
-                format!(
-                    "{what} is {} by {}, but the matrix has {rows} rows",
-                    shape.rows, shape.cols
-                ),
-            ));
-        }
-        if shape.entries.is_some() && !is_row && shape.cols > 1000 && shape.cols >= rows {
-            return Err(Self::fault(
-                name,
-                format!("{what} is a {}; were the files given in the right order?", matrix.shape()),
-            ));
-        }
-        let mut values = dense::<T>(self.1);
-        if is_row {
-            values = Dense::from_column(values.into_values());
-        }
-        match values.values().iter().position(|value| !value.is_finite()) {
-            None => Ok(values),
-            Some(place) => {
-                let (row, column) = (place / values.cols() + 1, place % values.cols() + 1);
-                Err(Self::fault(
-                    &self.0,
-                    format!("{what} has NaN or an infinity in row {row}, column {column}"),
-                ))
-            }
-        }
-    }
-
-    /// A real vector, as the value of a parameter.
-    fn into_list(self) -> Result<serde_json::Value, Failure> {
-        let sparsum_io::Shape { rows, cols, .. } = self.1.shape();
-        if rows.min(cols) != 1 || !matches!(self.1, Matrix::Sparse(_) | Matrix::Dense(_)) {
-            return Err(Self::fault(&self.0, "this must be one column of real numbers"));
-        }
-        Ok(self.tall::<f64>("the column", rows * cols)?.into_values().into())
-    }
-
-    /// The modes of a body with these coordinates, and the unknowns of a node.
-    fn rigid_body_modes<T: Stored>(self, rows: usize) -> Result<(Dense<T>, usize), Failure> {
-        let (name, nodes) = (self.0.clone(), self.1.shape().rows);
-        let block = unknowns_of_node(&name, nodes, self.is_complex(), rows)?;
-        let modes = rigid_body_modes(&self.tall::<f64>("the table of coordinates", nodes)?, block);
-        Ok((modes.map_err(|error| Self::fault(&name, error))?, block))
     }
 }
 
@@ -270,6 +184,7 @@ pub fn options<T>(args: &Args, request: &Request) -> Result<Options<T>, Failure>
 /// One guess for each of so many right-hand sides.
 pub fn guesses<T: Scalar>(
     name: &str,
+    what: &str,
     guess: Dense<T>,
     wanted: usize,
 ) -> Result<Vec<Vec<T>>, Failure> {
@@ -277,28 +192,9 @@ pub fn guesses<T: Scalar>(
         return Ok(into_columns(guess));
     }
     Err(Failure::bad_input(format!(
-        "{name}: the initial guess has {} columns, but the right-hand side has {wanted}",
+        "{name}: {what} has {} columns, but the right-hand side has {wanted}",
         guess.cols()
     )))
-}
-
-/// What a file with the coordinates of so many nodes implies for a matrix of `rows` rows.
-pub fn unknowns_of_node(
-    name: &str,
-    nodes: usize,
-    is_complex: bool,
-    rows: usize,
-) -> Result<usize, Failure> {
-    if nodes == 0 || !rows.is_multiple_of(nodes) {
-        return Err(Named::fault(
-            name,
-            format!("{nodes} nodes do not fit a matrix of {rows} rows"),
-        ));
-    }
-    if is_complex {
-        return Err(Named::fault(name, "coordinates must be real"));
-    }
-    Ok(rows / nodes)
 }
 
 pub fn into_columns<T: Scalar>(values: Dense<T>) -> Vec<Vec<T>> {
@@ -306,35 +202,4 @@ pub fn into_columns<T: Scalar>(values: Dense<T>) -> Vec<Vec<T>> {
         1 => vec![values.into_values()],
         cols => (0..cols).map(|column| values.column(column).collect()).collect(),
     }
-}
-
-pub fn sparse<T: Stored>(matrix: Matrix) -> Result<Csr<T>, sparsum::StructureError> {
-    T::take_sparse(matrix).or_else(|other| match other {
-        Matrix::Sparse(a) => Ok(a.map(|_, _, value| value.cast())),
-        other => {
-            let a = dense::<T>(other);
-            let row = |i| a.row(i).iter().copied().enumerate().filter(|entry| entry.1 != T::ZERO);
-            Csr::from_rows(a.cols(), (0..a.rows()).map(row))
-        }
-    })
-}
-
-fn dense<T: Stored>(matrix: Matrix) -> Dense<T> {
-    fn of_dense<S: Scalar, T: Scalar>(a: &Dense<S>) -> Dense<T> {
-        Dense::from_fn(a.rows(), a.cols(), |i, j| a.row(i)[j].cast())
-    }
-    fn of_sparse<S: Scalar, T: Scalar>(a: &Csr<S>) -> Dense<T> {
-        let entry = |i, j| {
-            a.columns()[a.span(i)]
-                .binary_search(&(j as u32))
-                .map(|place| a.values()[a.span(i)][place])
-        };
-        Dense::from_fn(a.rows(), a.cols(), |i, j| entry(i, j).map_or(T::ZERO, Scalar::cast))
-    }
-    T::take_dense(matrix).unwrap_or_else(|other| match other {
-        Matrix::Dense(a) => of_dense(&a),
-        Matrix::DenseComplex(a) => of_dense(&a),
-        Matrix::Sparse(a) => of_sparse(&a),
-        Matrix::SparseComplex(a) => of_sparse(&a),
-    })
 }

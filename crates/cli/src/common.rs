@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use sparsum_io::{Loaded, ReadOptions, Watcher};
 
-use crate::Failure;
 use crate::progress::{self, Progress};
+use crate::{Exit, Failure, status_line};
 
 /// `-q` and `--threads`.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -54,8 +54,25 @@ impl Common {
     /// Prints a warning, unless told to be quiet.
     pub fn warn(&self, warning: impl Display) {
         if !self.quiet {
-            let _ = writeln!(io::stderr(), "warning: {warning}");
+            status_line::aside(|| _ = writeln!(io::stderr(), "warning: {warning}"));
         }
+    }
+
+    /// Prints the JSON if there is any, or else the text unless told to be quiet. It goes to stderr
+    /// if data has taken stdout.
+    pub fn report(
+        &self,
+        json: Option<impl Display>,
+        text: &str,
+        stdout_is_taken: bool,
+    ) -> Result<Exit, Failure> {
+        let json = json.map(|json| format!("{json}\n"));
+        let report = json.as_deref().unwrap_or(if self.quiet { "" } else { text });
+        match stdout_is_taken {
+            true => io::stderr().write_all(report.as_bytes())?,
+            false => io::stdout().write_all(report.as_bytes())?,
+        }
+        Ok(Exit::Done)
     }
 
     /// Reads a matrix with a progress bar, and prints the warnings.
@@ -82,7 +99,7 @@ impl Common {
 /// Options that show progress until they are dropped.
 pub(crate) fn read_options(path: &Path, strict: bool) -> ReadOptions {
     let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-    let progress = Progress::new(format!("reading {}", path.display()), size)
+    let progress = Progress::new(format!("reading {}", sparsum_io::input_name(path)), size)
         .map(|progress| Arc::new(move |bytes| progress.advance(bytes)) as _);
     ReadOptions { strict, progress, ..ReadOptions::default() }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::panic::{self, PanicHookInfo};
 use std::process::ExitCode;
 
-use crate::signals;
+use crate::{interrupt, signals};
 
 /// The exit codes of every tool.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,6 +29,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// A missed tolerance or a failed check.
+    pub fn missed(message: impl ToString) -> Self {
+        Self { exit: Exit::Missed, message: message.to_string() }
+    }
+
     /// Bad usage or bad input.
     pub fn bad_input(message: impl ToString) -> Self {
         Self { exit: Exit::BadInput, message: message.to_string() }
@@ -79,6 +84,9 @@ pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode
         failure.print();
         failure.exit
     });
+    if interrupt::is_pending() {
+        signals::die_of(libc::SIGINT);
+    }
     ExitCode::from(exit as u8)
 }
 

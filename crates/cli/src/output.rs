@@ -59,6 +59,25 @@ impl Output {
         }
     }
 
+    /// The ending of a name that tells what is in the file, before any for compression.
+    pub fn kind(path: &Path) -> Option<&str> {
+        let plain =
+            if Compressor::for_name(path).is_some() { path.file_stem()?.as_ref() } else { path };
+        plain.extension()?.to_str()
+    }
+
+    /// Fails if a name promises another kind of file than the only one that will be written.
+    pub fn expect_kind(path: &Path, kind: &str) -> Result<(), Failure> {
+        match Self::kind(path) {
+            Some(other) if !other.eq_ignore_ascii_case(kind) => Err(Failure::bad_input(format!(
+                "{}: this is written as {}, so its name should end in .{kind}",
+                path.display(),
+                kind.to_uppercase()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the data goes to a terminal.
     pub fn is_terminal(&self) -> bool {
         self.file.get_ref().is_terminal()

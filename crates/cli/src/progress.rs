@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-const DELAY: Duration = Duration::from_millis(500);
+pub(crate) const DELAY: Duration = Duration::from_millis(500);
 static ENABLED: AtomicBool = AtomicBool::new(false);
 
 /// The bar disappears when this is dropped.
@@ -20,14 +20,19 @@ pub(crate) struct Progress {
 }
 
 pub(crate) fn enable() {
-    ENABLED.store(stderr().is_terminal(), Relaxed);
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    ENABLED.store(stderr().is_terminal() && !is_dumb, Relaxed);
+}
+
+pub(crate) fn is_enabled() -> bool {
+    ENABLED.load(Relaxed)
 }
 
 impl Progress {
     /// `None` where no progress is to be shown.
     pub fn new(label: String, total: Option<u64>) -> Option<Self> {
         let (done, started, bar) = Default::default();
-        ENABLED.load(Relaxed).then_some(Self { label, total, done, started, bar })
+        is_enabled().then_some(Self { label, total, done, started, bar })
     }
 
     pub fn advance(&self, bytes: u64) {

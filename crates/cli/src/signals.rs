@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
-use crate::Exit;
+use crate::{Exit, interrupt, progress};
 
 static TOOL: OnceLock<String> = OnceLock::new();
 /// The names of temporary files. They are never freed, since a handler may be reading them.
@@ -51,6 +51,12 @@ pub(crate) fn install(tool: &str) {
 }
 
 extern "C" fn on_interrupt(signal: c_int) {
+    if signal != libc::SIGINT || !interrupt::is_put_off() {
+        die_of(signal);
+    }
+}
+
+pub(crate) fn die_of(signal: c_int) {
     remove_temporary_files();
     // SAFETY: both calls are allowed in a handler. Dying of the signal tells the shell to stop too.
     unsafe {
@@ -73,7 +79,9 @@ fn remove_temporary_files() {
 
 /// Writes to stderr, after the tool's name.
 pub(crate) fn say(message: &[u8]) {
-    for part in [TOOL.get().map_or("sparsum", String::as_str).as_bytes(), b": ", message] {
+    let erase_progress = if progress::is_enabled() { "\r\x1b[2K" } else { "" };
+    let tool = TOOL.get().map_or("sparsum", String::as_str);
+    for part in [erase_progress.as_bytes(), tool.as_bytes(), b": ", message] {
         // SAFETY: the pointer and the length describe `part`.
         unsafe { libc::write(libc::STDERR_FILENO, part.as_ptr().cast(), part.len()) };
     }

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use sparsum::{Dense, Error};
 use sparsum_cli::Failure;
 use sparsum_dist::{Matrix, World};
-use sparsum_io::{Part, PartReader, Shape};
+use sparsum_io::{Part, PartReader, Shape, input_name};
 use sparsum_matrix::memory;
 use sparsum_solve::gallery::Grid;
 
 use super::agree;
 use super::bounds::{Bounds, first_row, grain};
 use crate::args::{Args, Request, Source};
-use crate::system::{self, Named, Stored, System, into_columns, name_of};
+use crate::system::{self, Named, Stored, System, into_columns};
 use crate::{failure, vectors};
 
 /// As many as leave the entries of a grid countable.
@@ -80,7 +80,7 @@ impl Context<'_> {
         let loaded = self.on_first(|| self.args.common.read(path, self.args.strict))?;
         let (matrix, rhs) = loaded.map(|loaded| (loaded.matrix, loaded.rhs)).unzip();
         let announce = |matrix: Option<sparsum::Matrix>| {
-            let whole = matrix.map(|matrix| Named(name_of(path), matrix));
+            let whole = matrix.map(|matrix| Named(input_name(path), matrix));
             let facts = whole.as_ref().map_or([0; 5], |named| {
                 let Shape { rows, cols, entries } = named.1.shape();
                 [1, rows, cols, entries.map_or(0, |count| count + 1), named.is_complex().into()]
@@ -125,7 +125,7 @@ impl Context<'_> {
         let a = self.on_first(|| {
             let Named(name, matrix) = whole.expect("rank 0 has read it");
             system::check_square(&name, matrix.shape())?;
-            system::sparse::<T>(matrix).map_err(|fault| Named::fault(&name, fault))
+            T::sparse_of(matrix).map_err(|fault| Named::fault(&name, fault))
         })?;
         let a = || a.as_ref().expect("only rank 0 deals");
         let first =
@@ -188,7 +188,7 @@ impl Context<'_> {
         block: usize,
     ) -> Result<Dense<T>, Failure> {
         let (name, nodes) =
-            (name_of(&input.path), Bounds(bounds.0.iter().map(|row| row / block).collect()));
+            (input_name(&input.path), Bounds(bounds.0.iter().map(|row| row / block).collect()));
         let own = self.table::<f64>(input, "the table of coordinates", &nodes)?;
         let mean = |axis| {
             self.world.each(own.column(axis).sum::<f64>()).iter().sum::<f64>() / nodes.rows() as f64
@@ -202,6 +202,7 @@ impl Context<'_> {
 impl<'a> Inputs<'a> {
     pub fn open(world: &'a World, args: &'a Args, request: &Request) -> Result<Self, Failure> {
         let refusals = [
+            (args.check.is_some(), "--check"),
             (args.weights.is_some(), "the method cpr_drs"),
             (request.mask.is_some(), "a pressure mask in a file, unlike a pattern,"),
             (request.dense.precision.is_some(), "dense LU"),
@@ -246,12 +247,12 @@ impl<'a> Inputs<'a> {
     ) -> Result<System<T, Matrix<T>>, Failure> {
         let (context, Context { world, args }) = (self.context, self.context);
         let (name, rows) = match &self.matrix {
-            Origin::File(input) => (name_of(&input.path), input.shape.rows),
+            Origin::File(input) => (input_name(&input.path), input.shape.rows),
             Origin::Grid(size, grid) => (format!("poisson:{size}"), grid.rows()),
         };
         let node = self.coordinates.as_ref().map(|input| {
             system::unknowns_of_node(
-                &name_of(&input.path),
+                &input_name(&input.path),
                 input.shape.rows,
                 input.is_complex,
                 rows,
@@ -295,10 +296,12 @@ impl<'a> Inputs<'a> {
         let guesses = match self
             .guess
             .as_ref()
-            .map(|input| name_of(&input.path))
+            .map(|input| input_name(&input.path))
             .zip(table(self.guess, "the initial guess")?)
         {
-            Some((name, guess)) => Some(system::guesses(&name, guess, columns.len())?),
+            Some((name, guess)) => {
+                Some(system::guesses(&name, "the initial guess", guess, columns.len())?)
+            }
             None => vectors::start(args, own).map(|start| vec![start; columns.len()]),
         };
         let mut options = system::options(args, request)?;

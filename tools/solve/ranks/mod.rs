@@ -9,14 +9,17 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use sparsum::{Backend, Complex64, Cuda, Device, Error, Solver};
-use sparsum_cli::{Exit, Failure, Output};
+use sparsum_cli::{Exit, Failure};
 use sparsum_dist::World;
 use sparsum_solve::seam::Shape;
 
 use crate::args::{Args, BackendChoice, Request};
+use crate::outputs::Outputs;
 use crate::report::{Summary, Timings};
+use crate::sparse::fastest_run;
 use crate::system::Stored;
-use crate::{conclude, failure, fastest_run, list_parameters, open_output};
+use crate::tracker::Tracker;
+use crate::{failure, list_parameters};
 use input::Inputs;
 use traffic::Meter;
 
@@ -68,10 +71,10 @@ fn solve(world: &World, start: Instant) -> Result<Exit, Failure> {
     let request = agree(world, args.resolve())?;
     args.verbose = (args.verbose || request.parameters.is_verbose()) && !args.common.quiet;
     agree(world, args.common.start_among(world.on_node().1))?;
-    let path = args.output.as_deref().filter(|_| speaks);
-    let output = agree(world, path.map(|path| open_output(path, &args, &request)).transpose())?;
+    let outputs =
+        agree(world, if speaks { Outputs::open(&args, &request) } else { Ok(Outputs::default()) })?;
     let inputs = Inputs::open(world, &args, &request)?;
-    let job = Job { world, args: &args, request: &request, output, start };
+    let job = Job { world, args: &args, request: &request, outputs, start };
     if inputs.is_complex() { job.run::<Complex64>(inputs) } else { job.run::<f64>(inputs) }
 }
 
@@ -79,14 +82,14 @@ struct Job<'a> {
     world: &'a World,
     args: &'a Args,
     request: &'a Request,
-    /// On rank 0.
-    output: Option<Output>,
+    /// Empty but on rank 0.
+    outputs: Outputs<'a>,
     start: Instant,
 }
 
 impl Job<'_> {
     fn run<T: Stored>(self, inputs: Inputs<'_>) -> Result<Exit, Failure> {
-        let Self { world, args, request, output, start } = self;
+        let Self { world, args, request, mut outputs, start } = self;
         let system = inputs.into_system::<T>(request)?;
         let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
         let backend = agree(world, open_backend(world, args, T::IS_COMPLEX).map_err(failure))?;
@@ -94,8 +97,9 @@ impl Job<'_> {
 
         let mut meter = Meter::new(world);
         let build = || Solver::distributed(system.a.clone(), &backend, system.options.clone());
+        let mut tracker = Tracker::start(args, request, &system);
         let (solutions, mut reports) =
-            fastest_run(args, &system, &build, &mut |event| meter.note(event))
+            fastest_run(args, &system, &build, &mut tracker, &mut |event| meter.note(event))
                 .map_err(|error| system.failure(error))?;
         let ranks = Some(meter.finish());
         if let Backend::Cuda(_) = backend {
@@ -103,12 +107,12 @@ impl Job<'_> {
         }
 
         let (writing, rows) = (Instant::now(), system.a.all_rows());
-        let stdout_is_taken = output.as_ref().is_some_and(Output::is_stdout);
         if let Some(path) = &args.output {
+            let output = outputs.solution.take().map(|(output, _)| output);
             output::write(world, solutions, rows, output, path)?;
         }
-        (timings.write, timings.total) =
-            (writing.elapsed().as_secs_f64(), start.elapsed().as_secs_f64());
+        outputs.write_history(&system.name, &tracker.finish(), &reports)?;
+        timings.end(start, writing);
         if world.rank() > 0 {
             return Ok(Exit::Done);
         }
@@ -122,8 +126,9 @@ impl Job<'_> {
             reports: &reports,
             timings,
             ranks,
+            factors: None,
         };
-        conclude(args, stdout_is_taken, &summary)
+        summary.conclude(args, outputs.takes_stdout)
     }
 }
 

@@ -7,8 +7,8 @@ use sparsum::Dense;
 use sparsum_cli::{Failure, Output};
 use sparsum_dist::World;
 
+use crate::outputs::{names_binary, side_by_side};
 use crate::system::Stored;
-use crate::{names_binary, side_by_side};
 
 /// Binary output passes through one rank's rows at a time. Text needs them all at once.
 pub fn write<T: Stored>(

@@ -1,0 +1,60 @@
+//! `--check`: the verdict on a solution from any other program.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use sparsum::{Backend, Check, Complex64, Family, Solver};
+use sparsum_cli::{Exit, Failure, Sheet, interrupt};
+
+use crate::args::{Args, Request};
+use crate::report::{describe_matrix, miss};
+use crate::system::{Files, Stored};
+
+pub fn run(args: &Args, request: &Request, solution: &Path) -> Result<Exit, Failure> {
+    let files = Files::read(args, request, &mut |_, _| false)?;
+    interrupt::note_activity("checking the solution");
+    let judge = if files.is_complex() { judge::<Complex64> } else { judge::<f64> };
+    judge(args, request, files, solution)
+}
+
+fn judge<T: Stored>(
+    args: &Args,
+    request: &Request,
+    files: Files,
+    solution: &Path,
+) -> Result<Exit, Failure> {
+    let system = files.into_system::<T>(args, request)?;
+    let mut options = system.options.clone();
+    // This spares the analysis from weighing a factorisation.
+    options.family = Family::Iterative;
+    let checks =
+        Solver::with_options(system.a.clone(), &Backend::Cpu, options).and_then(|solver| {
+            let columns = system.columns.iter().zip(system.guesses.iter().flatten());
+            columns.map(|(b, x)| solver.check(b, x)).collect::<Result<Vec<_>, _>>()
+        });
+    let checks = checks.map_err(|error| system.failure(error))?;
+
+    let missed = miss(checks.iter().map(|check| check.shortfall.as_deref()));
+    let residual = checks.iter().map(|check| check.residual).fold(0.0, f64::max);
+    let status = |is_missed: bool| if is_missed { "failed" } else { "passed" };
+    let (rows, entries) = (system.a.rows(), system.a.entries());
+    let mut sheet = Sheet::default();
+    sheet.line("Matrix", describe_matrix(&system.name, rows, entries, T::IS_COMPLEX));
+    sheet.line("Solution", sparsum_io::input_name(solution));
+    if checks.len() > 1 {
+        sheet.line("Columns", format!("{}; the error is the worst", checks.len()));
+    }
+    sheet.line("Error", format!("{residual:.3e}"));
+    sheet.line("Status", status(missed.is_some()));
+    let column = |check: &Check| json!({"status": status(check.shortfall.is_some()), "residual": check.residual});
+    let json = json!({
+        "status": status(missed.is_some()),
+        "rows": rows,
+        "nonzeros": entries,
+        "residual": residual,
+        "advice": missed.as_ref().map_or("", |failure| &failure.message),
+        "columns": checks.iter().map(column).collect::<Value>(),
+    });
+    let printed = args.common.report(args.json.then_some(json), &sheet.into_text(), false);
+    missed.map_or(printed, Err)
+}
