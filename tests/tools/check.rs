@@ -25,7 +25,7 @@ fn the_residual_is_that_of_the_file_however_bad() {
 fn a_solution_gets_the_verdict_that_its_solve_gave() {
     let scratch = System::grid(60, false).save();
     let solved = report(&scratch, "A.mtx b.mtx --method iterative --tol 1e-5 -o x.bin", 0);
-    let checked = report(&scratch, "A.mtx b.mtx --check x.bin --tol 1e-5", 0);
+    let checked = report(&scratch, "A.mtx b.mtx --check x.bin --tol 1e-5 --backend cpu", 0);
     assert!(
         (checked["residual"].as_f64().unwrap() / solved["residual"].as_f64().unwrap() - 1.0).abs()
             < 1e-6

@@ -53,7 +53,8 @@ fn each_attempt_is_marked() {
     // The shift makes the matrix indefinite, which its diagonal does not show.
     let waves =
         System::grid(40, false).map(|i, j, value| (i, j, if i == j { value - 1.3 } else { value }));
-    let found = agree_with_the_report(&waves.save(), "A.mtx b.mtx --method iterative", 0);
+    let found =
+        agree_with_the_report(&waves.save(), "A.mtx b.mtx --method iterative --tol 1e-30", 1);
     assert!(found["attempts"].as_array().unwrap().len() > 1, "{found}");
 }
 

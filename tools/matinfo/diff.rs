@@ -52,7 +52,9 @@ fn compare<T: Stored>(
         _ => format!("different by more than {tolerance:e} in {}", counted(count, "place")),
     };
     sheet.line("Result", verdict);
-    for (label, mismatch) in [("First", first), ("Largest", largest.filter(|_| count != 1))] {
+    let place = |mismatch: Option<Mismatch<T>>| mismatch.map(|at| (at.row, at.column));
+    let another = largest.filter(|_| place(largest) != place(first));
+    for (label, mismatch) in [("First", first), ("Largest", another)] {
         mismatch.inspect(|mismatch| sheet.line(label, in_words(mismatch)));
     }
     (json["same"], json["differences"]) = ((count == 0).into(), count.into());

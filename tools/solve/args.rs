@@ -24,8 +24,8 @@ const AMGCL: &str = "As in AMGCL's solver";
 
 /// The flags that `--check` would have no use for.
 #[rustfmt::skip]
-const ONLY_FOR_SOLVING: [&str; 25] = [
-    "output", "plot", "history", "f0", "backend", "device", "max_iter", "method", "x0", "initial",
+const ONLY_FOR_SOLVING: [&str; 24] = [
+    "output", "plot", "history", "f0", "device", "max_iter", "method", "x0", "initial",
     "random_initial", "null", "coords", "block_size", "parameters", "parameter_file", "pmask",
     "ub", "pb", "weights", "scale", "reorder", "single_level", "verbose", "repeat",
 ];

@@ -35,6 +35,11 @@ impl Args {
                 "--device names a GPU, so it cannot go with --backend cpu",
             ));
         }
+        if self.backend == BackendChoice::Cuda && self.check.is_some() {
+            return Err(Failure::bad_input(
+                "--check runs on the CPU, so it cannot go with --backend cuda",
+            ));
+        }
         let (settings, files): (Vec<&PathBuf>, Vec<&PathBuf>) =
             self.operands.iter().partition(|operand| is_setting(operand));
         let has_settings =
