@@ -37,7 +37,7 @@ fn press_after(iterations: usize, child: &mut Child) -> impl Iterator<Item = Str
 fn an_iteration_stops_with_its_report_and_its_best_iterate() {
     let scratch = Scratch::with(&[("old", "old")]);
     for (output, words) in
-        [("x", "--x0 x"), ("x --x0 x", "--x0 x"), ("old", "Nothing is written to old")]
+        [("x", "--x0 x"), ("x --x0 ./x", "--x0 x"), ("old", "Nothing is written to old")]
     {
         let mut child =
             start(&scratch, &format!("{ENDLESS} -v --json --history r.csv -o {output}"));

@@ -26,11 +26,10 @@ impl<'a> Outputs<'a> {
     pub fn open(args: &'a Args, request: &Request) -> Result<Self, Failure> {
         let named = [&args.output, &args.history, &args.plot];
         let paths: Vec<&PathBuf> = named.into_iter().flatten().collect();
-        // A solution may well replace the guess that it improves.
-        let improves_guess = args.output.is_some() && args.output == args.x0;
-        for (place, path) in paths.iter().enumerate() {
-            let mut inputs =
-                args.inputs(request).filter(|input| !(improves_guess && input == path));
+        for (place, &path) in paths.iter().enumerate() {
+            // A solution may well replace the guess that it improves.
+            let guess = args.x0.as_ref().filter(|_| args.output.as_ref() == Some(path));
+            let mut inputs = args.inputs(request).filter(|&input| Some(input) != guess);
             inputs.try_for_each(|input| Output::refuse_input(path, input))?;
             let absolute = |path: &Path| std::path::absolute(path).ok();
             if paths[..place].iter().any(|other| absolute(other) == absolute(path)) {
@@ -41,7 +40,9 @@ impl<'a> Outputs<'a> {
             }
         }
         args.plot.as_deref().map_or(Ok(()), |path| Output::expect_kind(path, "svg"))?;
-        let is_free = |path: &PathBuf| path != "-" && (improves_guess || !path.exists());
+        let is_guess =
+            |path| args.x0.as_ref().is_some_and(|guess| Output::would_replace(path, guess));
+        let is_free = |path: &'a PathBuf| path != "-" && (!path.exists() || is_guess(path));
         let is_free = args.output.as_ref().is_some_and(is_free);
         let create = |path: &Option<PathBuf>| path.as_deref().map(Output::create).transpose();
         let (solution, table, picture) = (create(named[0])?, create(named[1])?, create(named[2])?);

@@ -45,18 +45,19 @@ impl Output {
         Ok(Self { name, file, replacement, compressor, progress })
     }
 
-    /// Fails if `output` and `input` are the same regular file under any names, `-` included.
+    /// Whether `output` and `input` are the same regular file under any names, `-` included.
+    pub fn would_replace(output: &Path, input: &Path) -> bool {
+        let both = metadata_of(output, io::stdout()).ok().zip(metadata_of(input, io::stdin()).ok());
+        both.is_some_and(|(written, read)| written.is_file() && is_same(&written, &read))
+    }
+
+    /// Fails if they are.
     pub fn refuse_input(output: &Path, input: &Path) -> Result<(), Failure> {
-        match (metadata_of(output, io::stdout()), metadata_of(input, io::stdin())) {
-            (Ok(written), Ok(read)) if written.is_file() && is_same(&written, &read) => {
-                let message = format!(
-                    "{}: the output is also an input; choose another name",
-                    output.display()
-                );
-                Err(Failure::bad_input(message))
-            }
-            _ => Ok(()),
+        if !Self::would_replace(output, input) {
+            return Ok(());
         }
+        let name = output.display();
+        Err(Failure::bad_input(format!("{name}: the output is also an input; choose another name")))
     }
 
     /// The ending of a name that tells what is in the file, before any for compression.
