@@ -20,6 +20,7 @@ fn every_flag_of_every_tool_is_in_its_man_page_and_its_completions() {
         }
     }
     assert!(scratch.succeeds("gpucheck --generate man").contains("max\\-temp\\fR"));
+    assert!(scratch.succeeds("solve --generate zsh").contains("\n'*:operands"));
     scratch.fails("solve -n 3 --generate man", 2, "cannot be used with");
 }
 

@@ -36,6 +36,10 @@ pub fn parse<A: Parser>() -> Result<A, Failure> {
     if let Ok(shell) = Shell::from_str(&what, false) {
         let name = command.get_name().to_owned();
         clap_complete::generate(shell, &mut command, name, &mut text);
+        if shell == Shell::Zsh {
+            // With two colons before the operands, zsh offers no flag after the first of them.
+            text = String::from_utf8_lossy(&text).replace("\n'*::", "\n'*:").into();
+        }
     } else {
         write_man_page(command, &mut text)?;
     }
