@@ -1,12 +1,14 @@
-//! Aggregates that cross the ranks' borders, and are those that one process finds.
+//! Aggregates that cross the ranks' borders. Those of one link are what one process finds.
 //!
 //! In each round the open rows bid their priority for their neighbourhoods, the ranks settle on the
-//! highest bid for each row, and those who hold a whole neighbourhood become roots.
+//! highest bid for each row, and those who hold a whole neighbourhood become roots. For two links, each
+//! rank first sweeps its own rows, and only the neighbourhoods on its borders are bid for.
 
 use std::hint::select_unpredictable;
 
 use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::seam::{DEPENDS, JOINING_PASSES, MUTUAL, Shape, priority};
+use sparsum_solve::cpu::Sweep;
+use sparsum_solve::seam::{DEPENDS, JOINING_PASSES, MUTUAL, Reach, Shape, priority};
 
 use crate::Matrix;
 use crate::labels::{Labels, NONE};
@@ -19,8 +21,8 @@ fn bid(row: u64) -> u64 {
     u64::from(priority(row as u32) - 1) << 32 | ((row >> 31) + 1)
 }
 
-pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
-    let (frame, mut roots) = (&a.frame, take_neighbourhoods(a, flags));
+pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Labels {
+    let (frame, mut roots) = (&a.frame, take_neighbourhoods(a, flags, reach));
     roots.iter_mut().for_each(|state| *state = state.checked_sub(TAKEN).unwrap_or(NONE));
     let mut free: Vec<usize> = (0..a.rows()).filter(|&row| roots[row] == NONE).collect();
     for _ in 0..JOINING_PASSES {
@@ -45,7 +47,7 @@ pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
     Labels::of_roots(&frame.world, &frame.rows, roots).gathered()
 }
 
-fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Vec<u64> {
+fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Vec<u64> {
     let (csr, frame, first) = (&*a.csr, &a.frame, a.frame.rows.own().start);
     let members = |row: usize| {
         let links = csr.columns()[csr.span(row)].iter().zip(&flags[csr.span(row)]);
@@ -56,11 +58,22 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Vec<u64> {
     let highest = |state: &[u64], row| members(row).fold(0, |most, member| state[member].max(most));
     let own_bid = |row: usize| bid(first + row as u64);
     let (halo, mut state) = (frame.halo(), memory::zeroed::<u64>(frame.columns.len()));
+    let undecided = (reach == Reach::TwoLinks).then(|| {
+        let sweep = Sweep::new(csr, flags, a.rows());
+        for (row, state) in state[..a.rows()].iter_mut().enumerate() {
+            *state = sweep.root(row).map_or(0, |root| TAKEN + first + root as u64);
+        }
+        halo.pull(&mut state, 1);
+        sweep.undecided
+    });
     // The highest bids go first, which rules out most rows before their turn.
     let bounds = [TAKEN, TAKEN / 32 * 31, TAKEN / 8 * 7, TAKEN / 4 * 3, 0];
     for band in bounds.windows(2).map(|bounds| bounds[1]..bounds[0]) {
         let is_open = |&row: &usize| band.contains(&own_bid(row)) & (state[row] < TAKEN);
-        let mut open: Vec<usize> = (0..a.rows()).filter(is_open).collect();
+        let mut open: Vec<usize> = match &undecided {
+            Some(rows) => rows.iter().copied().filter(is_open).collect(),
+            None => (0..a.rows()).filter(is_open).collect(),
+        };
         loop {
             open.retain(|&row| {
                 let bids = highest(&state, row) < TAKEN && members(row).any(|member| member != row);

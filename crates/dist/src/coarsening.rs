@@ -2,7 +2,7 @@
 
 use sparsum_matrix::{Csr, Scalar};
 use sparsum_solve::seam::{
-    Algebra, Coarsening, DEPENDS, MUTUAL, Parts, Shape, Storage, Strength, Truncation,
+    Algebra, Coarsening, DEPENDS, MUTUAL, Parts, Reach, Shape, Storage, Strength, Truncation,
 };
 use sparsum_solve::{Cpu, Result};
 
@@ -19,7 +19,11 @@ fn runs(offsets: &[usize]) -> Result<<Cpu as Coarsening>::Labels> {
     let stars = Csr::from_rows(offsets[offsets.len() - 1], firsts().map(|first| [(first, 1.0)]));
     let flag = |(item, first)| if item == first { DEPENDS | MUTUAL } else { DEPENDS };
     let flags = firsts().enumerate().map(flag).collect();
-    Cpu.aggregate::<f64>(&on_cpu(stars.expect("a run starts inside the list"))?, &flags)
+    Cpu.aggregate::<f64>(
+        &on_cpu(stars.expect("a run starts inside the list"))?,
+        &flags,
+        Reach::OneLink,
+    )
 }
 
 impl<B: Inner> Coarsening for Dist<B> {
@@ -39,8 +43,8 @@ impl<B: Inner> Coarsening for Dist<B> {
         strength::flags(a, rule)
     }
 
-    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
-        Ok(aggregate::aggregate(a, links))
+    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>, reach: Reach) -> Result<Labels> {
+        Ok(aggregate::aggregate(a, links, reach))
     }
 
     fn split<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {

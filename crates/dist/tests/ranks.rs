@@ -7,7 +7,7 @@ use std::process::Command;
 use sparsum_dist::{Dist, Matrix, World};
 use sparsum_matrix::Csr;
 use sparsum_solve::seam::{
-    Backend, Diagonal, Finish, Shape, Strength, Truncation, priority, random_unit,
+    Backend, Diagonal, Finish, Reach, Shape, Strength, Truncation, priority, random_unit,
 };
 use sparsum_solve::{Cpu, Result};
 
@@ -115,11 +115,15 @@ fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static
     notes.matrix("fitted inverse", &backend.fit_inverse(a, 4)?)?;
 
     let links = backend.strength(a, Strength::Relative(0.25))?;
-    let tentative = backend.tentative::<f64>(&backend.aggregate(a, &links)?, 1)?;
+    let tentative = backend.tentative::<f64>(&backend.aggregate(a, &links, Reach::OneLink)?, 1)?;
     let smoothed = backend.smooth(a, Some(&links), 0.6, &tentative, Truncation::NONE)?;
     let classical = backend.interpolate(a, &links, &backend.split(a, &links)?, Truncation::NONE)?;
     let nodes = backend.condense(a, 3)?;
-    let groups = backend.aggregate(&nodes, &backend.strength(&nodes, Strength::Diagonal(0.1))?)?;
+    let groups = backend.aggregate(
+        &nodes,
+        &backend.strength(&nodes, Strength::Diagonal(0.1))?,
+        Reach::OneLink,
+    )?;
     let (fitted, images) = backend.fit::<f64>(&groups, 3, &notes.random(3 * rows, 5)?, 3)?;
     notes.vector("coarse candidates", &images, 3 * fitted.cols())?;
     let fitted = backend.smooth(a, None, 0.6, &fitted, Truncation::NONE)?;

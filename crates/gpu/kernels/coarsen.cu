@@ -2,6 +2,8 @@
 
 // A row's state is its highest claim, tagged with the round, or `TAKEN | root`.
 #define TAKEN 0xffffffff00000000ull
+// The state of a row two links from a root: it will join, and no root may take it.
+#define RESERVED (TAKEN | NO_LABEL)
 
 // The highest state among a row and its mutual neighbours, and whether it has any.
 INLINE u64 highest_state(const Csr& a, const Row& row, const u8* links, const u64* states, bool& linked) {
@@ -46,12 +48,24 @@ KERNEL take(Csr a, const u8* __restrict__ links, i64 round, u64* states, u8* clo
     if (row.leads) states[row.index] = TAKEN | row.index, closed[row.index] = 1;
 }
 
+// Reserves the free mutual neighbours of taken rows. That changes no state that is looked for here.
+KERNEL reserve(Csr a, const u8* __restrict__ links, u64* states) {
+    Row row(a);
+    if (states[row.index] >= TAKEN) row.skip();
+    int near = 0;
+    FOR_ENTRIES(e, row) {
+        u64 state = states[a.columns[e]];
+        near |= links[e] & MUTUAL && state >= TAKEN && state != RESERVED;
+    }
+    if (row.most(near) && row.leads) states[row.index] = RESERVED;
+}
+
 KERNEL mark_roots(i64 n, const u64* __restrict__ states, u32* __restrict__ marks) {
     FOR_INDICES(i, n) marks[i] = states[i] == (TAKEN | i);
 }
 
 KERNEL label_by_root(i64 n, const u64* __restrict__ states, const i64* __restrict__ numbers, u32* __restrict__ labels) {
-    FOR_INDICES(i, n) labels[i] = states[i] >= TAKEN ? numbers[(u32)states[i]] : NO_LABEL;
+    FOR_INDICES(i, n) labels[i] = states[i] >= TAKEN && states[i] != RESERVED ? numbers[(u32)states[i]] : NO_LABEL;
 }
 
 // Each free row joins the labelled row on which it depends most.

@@ -2,7 +2,7 @@
 
 use sparsum_matrix::Scalar;
 use sparsum_solve::Result;
-use sparsum_solve::seam::{Coarsening, JOINING_PASSES, Shape, Strength, Truncation};
+use sparsum_solve::seam::{Coarsening, JOINING_PASSES, Reach, Shape, Strength, Truncation};
 
 use super::Cuda;
 use super::matrix::Matrix;
@@ -74,7 +74,12 @@ impl Coarsening for Cuda {
         Ok(links)
     }
 
-    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
+    fn aggregate<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        links: &Buffer<u8>,
+        reach: Reach,
+    ) -> Result<Labels> {
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (states, closed) = (self.zeroed::<u64>(n)?, self.zeroed::<u8>(n)?);
         self.until_settled(|round, flag| {
@@ -93,6 +98,9 @@ impl Coarsening for Cuda {
                 flag
             );
             launch!(self, Coarsen::<T>::take, a.grid(), a, links, round, states, closed);
+            if reach == Reach::TwoLinks {
+                launch!(self, Coarsen::<T>::reserve, a.grid(), a, links, states);
+            }
         })?;
         let (mut of_row, mut spare) = (self.buffer(n)?, self.buffer(n)?);
         launch!(self, Coarsen::<T>::mark_roots, grid, n, states, spare);

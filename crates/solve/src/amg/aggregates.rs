@@ -7,13 +7,15 @@ use super::{CoarseningKind, CoarseningParams};
 use crate::Result;
 use crate::driver::check_blocks;
 use crate::precond::Candidates;
-use crate::seam::{Backend, Strength};
+use crate::seam::{Backend, Reach, Strength};
 
 /// What aggregation carries from one level to the next.
 pub struct Aggregator<B: Backend, T: Scalar> {
     strength: Strength,
     /// The factor on a threshold against the diagonal at each level: smoothing spreads the entries.
     decay: f64,
+    /// The levels still to come whose aggregates reach two links.
+    wide_levels: usize,
     /// The unknowns of a node on the current level.
     pub block: usize,
     /// The near-null-space vectors on the current level, and their number.
@@ -47,7 +49,13 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
             .aggr_eps_strong
             .map_or(Strength::Relative(params.eps_strong), Strength::Diagonal);
         let decay = if params.kind == CoarseningKind::Aggregation { 1.0 } else { 0.5 };
-        Ok(Self { strength, decay, block, candidates: candidates.transpose()? })
+        Ok(Self {
+            strength,
+            decay,
+            wide_levels: params.wide_levels,
+            block,
+            candidates: candidates.transpose()?,
+        })
     }
 
     /// Groups the rows of the current level and moves on, unless nothing is strongly coupled.
@@ -55,7 +63,9 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
         let Self { block, strength, .. } = *self;
         let nodes = if block == 1 { a.clone() } else { backend.condense(a, block)? };
         let links = backend.strength(&nodes, strength)?;
-        let labels = backend.aggregate(&nodes, &links)?;
+        let reach = if self.wide_levels > 0 { Reach::TwoLinks } else { Reach::OneLink };
+        self.wide_levels = self.wide_levels.saturating_sub(1);
+        let labels = backend.aggregate(&nodes, &links, reach)?;
         if backend.label_count(&labels) == 0 {
             return Ok(None);
         }

@@ -26,6 +26,8 @@ pub struct CoarseningParams {
     /// The threshold against the diagonal, which replaces the other when it is given.
     pub aggr_eps_strong: Option<f64>,
     pub block: usize,
+    /// The first levels whose aggregates reach two links from their root.
+    pub wide_levels: usize,
     /// Whether near-null-space vectors will be given, which rules out truncation.
     pub has_candidates: bool,
     pub relax: f64,
@@ -51,6 +53,7 @@ impl CoarseningParams {
             eps_strong: 0.25,
             aggr_eps_strong: None,
             block: 1,
+            wide_levels: 0,
             has_candidates: false,
             relax: 1.0,
             estimates_radius: None,
@@ -109,6 +112,8 @@ keys.within("eps_coarse", &mut self.eps_coarse, 0.0..=1.0, help);
         keys.require("aggr.eps_strong", is_share, "from 0 to 1");
         let help = "aggregations: the unknowns of a node";
         keys.within("aggr.block_size", &mut self.block, 1..=MAX_CANDIDATES, help);
+        let help = "aggregations: on this many of the finest levels, an aggregate reaches two links from its root, not one";
+        keys.any("aggr.wide_levels", &mut self.wide_levels, help);
         for name in ["nullspace.cols", "nullspace.rows", "nullspace.B"] {
             keys.inert(name, "near-null-space vectors come from -N or -C, with their shape");
         }

@@ -183,6 +183,8 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         recipes.first_mut().filter(|first| on_host && is_quick && first.plan.can_mix())
     {
         first.plan.arithmetic = Arithmetic::Mixed;
+        // A host spends most of its setup on the first coarse level, and this halves that level.
+        first.plan.precond.amg.coarsening.wide_levels = 1;
     }
     // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.
     let doubt = if krylov(analysis) == Cg { 6.0 } else { 1.0 };

@@ -10,7 +10,7 @@ use super::reference::{
     self, Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_rows,
 };
 use super::samples::{arrow, banded, diffusion, scattered, value};
-use crate::seam::{Backend, JOINING_PASSES, Strength, Truncation, priority};
+use crate::seam::{Backend, JOINING_PASSES, Reach, Strength, Truncation, priority};
 use crate::{Field, Result};
 
 const TRUNCATIONS: [Truncation; 3] = [
@@ -140,7 +140,7 @@ pub fn aggregation<B: Backend, T: Field>(backend: &B) -> Result<()> {
         let (matrix, rows) = (backend.upload(a)?, to_rows(a));
         let (found_links, links) = (backend.strength(&matrix, rule)?, links(&rows, rule));
         let (found, labels) =
-            (backend.aggregate(&matrix, &found_links)?, aggregates(&rows, &links));
+            (backend.aggregate(&matrix, &found_links, Reach::OneLink)?, aggregates(&rows, &links));
         assert_matrix::<B, T>(
             "aggregates",
             backend,
@@ -180,11 +180,41 @@ pub fn aggregation<B: Backend, T: Field>(backend: &B) -> Result<()> {
     Ok(())
 }
 
+/// Aggregates of two links cover a mesh, are connected, and are far fewer than those of one.
+pub fn wide_aggregation<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    // The larger mesh has more rows than one thread sweeps.
+    for a in [diffusion::<T>(33, 0.0, 0.0, 1.0), diffusion(400, 0.0, 0.0, 0.0)] {
+        let matrix = backend.upload(&a)?;
+        let links = backend.strength(&matrix, Strength::Diagonal(0.0))?;
+        let narrow = backend.label_count(&backend.aggregate(&matrix, &links, Reach::OneLink)?);
+        let wide = backend.aggregate(&matrix, &links, Reach::TwoLinks)?;
+        let (count, p) = (backend.label_count(&wide), backend.tentative::<T>(&wide, 1)?);
+        assert!(narrow / 4 < count && count < narrow * 4 / 5, "{count} aggregates for {narrow}");
+        let p = backend.download(&p)?;
+        assert_eq!(p.entries(), a.rows(), "a row is in no aggregate");
+        let (labels, mut is_reached, mut pieces) = (p.columns(), vec![false; a.rows()], 0);
+        for seed in 0..a.rows() {
+            pieces += usize::from(!is_reached[seed]);
+            let mut open = vec![seed];
+            while let Some(row) = open.pop() {
+                if !std::mem::replace(&mut is_reached[row], true) {
+                    open.extend(a.row(row).map(|(j, _)| j).filter(|&j| labels[j] == labels[row]));
+                }
+            }
+        }
+        assert_eq!(pieces, count, "an aggregate is empty or in pieces");
+    }
+    Ok(())
+}
+
 /// Tentative interpolation reproduces the candidates with orthonormal columns.
 pub fn candidates<B: Backend, T: Field>(backend: &B) -> Result<()> {
     let matrix = backend.upload(&diffusion::<T>(40, 2.0, 0.0, 0.0))?;
-    let labels =
-        backend.aggregate(&matrix, &backend.strength(&matrix, Strength::Relative(0.2))?)?;
+    let labels = backend.aggregate(
+        &matrix,
+        &backend.strength(&matrix, Strength::Relative(0.2))?,
+        Reach::OneLink,
+    )?;
     // Six vectors are more than a small aggregate can tell apart, and the third repeats the first.
     for (block, width) in [(1, 1), (1, 6), (3, 6), (2, 3), (7, 2)] {
         let rows = 1600 * block;

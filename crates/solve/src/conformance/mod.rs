@@ -26,7 +26,7 @@ macro_rules! conformance_tests {
             kernels::vector_updates kernels::products kernels::substitution kernels::replay
             algebra::row_measures algebra::sums_and_transposes algebra::sparse_products algebra::block_inverses
             parts::partitions parts::floating_parts algebra::thinning
-            coarsening::aggregation coarsening::candidates coarsening::classical
+            coarsening::aggregation coarsening::wide_aggregation coarsening::candidates coarsening::classical
             rowwise::row_sums_and_minima rowwise::fitted_inverses rowwise::factor_sweeps
             krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods
             smoothers::approximate_inverses smoothers::splittings smoothers::factorizations

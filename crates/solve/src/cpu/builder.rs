@@ -9,107 +9,10 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
+use super::buffer::RowBuffer;
 use super::parallel::{PIECE, Workspaces, cut};
-use super::row_sum::Rows;
 
 const HUGE_PAGE: usize = 2 << 20;
-
-/// The rows that one task has made.
-pub struct RowBuffer<T> {
-    offsets: Vec<usize>,
-    columns: Vec<u32>,
-    values: Vec<T>,
-}
-
-impl<T> Default for RowBuffer<T> {
-    fn default() -> Self {
-        Self { offsets: vec![0], columns: Vec::new(), values: Vec::new() }
-    }
-}
-
-impl<T: Scalar> RowBuffer<T> {
-    /// Room for so many rows and entries, which spares the allocator a series of growths.
-    pub fn with_capacity(rows: usize, entries: usize) -> Self {
-        let mut offsets = Vec::with_capacity(rows + 1);
-        offsets.push(0);
-        Self { offsets, columns: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
-    }
-
-    /// Forgets the rows and keeps the memory.
-    pub fn clear(&mut self) {
-        self.offsets.truncate(1);
-        self.columns.clear();
-        self.values.clear();
-    }
-
-    #[inline(always)]
-    pub fn rows(&self) -> Rows<'_, T> {
-        Rows { offsets: &self.offsets, columns: &self.columns, values: &self.values }
-    }
-
-    /// Appends an entry to the current row.
-    #[inline(always)]
-    pub fn push(&mut self, column: u32, value: T) {
-        self.columns.push(column);
-        self.values.push(value);
-    }
-
-    /// Appends a whole row, given as runs of entries in consecutive columns.
-    #[inline(always)]
-    pub fn push_runs<const N: usize>(
-        &mut self,
-        runs: impl ExactSizeIterator<Item = (u32, [T; N])>,
-    ) {
-        let (most, mut len) = (runs.len(), self.columns.len());
-        self.columns.reserve(N * most);
-        self.values.reserve(N * most);
-        let (columns, values) = (self.columns.as_mut_ptr(), self.values.as_mut_ptr());
-        // The columns are volatile to keep the compiler from a slow detour over the stack.
-        // SAFETY: there is room for `most` more runs, and all below `len` have been written.
-        unsafe {
-            for (first, run) in runs.take(most) {
-                (0..N).for_each(|j| columns.add(len + j).write_volatile(first + j as u32));
-                values.add(len).cast::<[T; N]>().write(run);
-                len += N;
-            }
-            self.columns.set_len(len);
-            self.values.set_len(len);
-        }
-        self.end_row();
-    }
-
-    /// Closes the current row.
-    #[inline(always)]
-    pub fn end_row(&mut self) {
-        self.offsets.push(self.columns.len());
-    }
-
-    /// Appends a whole row.
-    #[inline(always)]
-    pub fn push_row(&mut self, entries: impl ExactSizeIterator<Item = (u32, T)>) {
-        self.push_kept(entries.map(|(column, value)| (column, value, true)));
-    }
-
-    /// Appends the entries whose flag is set as a whole row, without a branch on the flag.
-    #[inline(always)]
-    pub fn push_kept(&mut self, entries: impl ExactSizeIterator<Item = (u32, T, bool)>) {
-        let (most, mut len) = (entries.len(), self.columns.len());
-        self.columns.reserve(most);
-        self.values.reserve(most);
-        let (columns, values) = (self.columns.as_mut_ptr(), self.values.as_mut_ptr());
-        // SAFETY: there is room for `most` more, and all below `len` have been written.
-        unsafe {
-            for (column, value, keep) in entries.take(most) {
-                columns.add(len).write(column);
-                values.add(len).write(value);
-                len += usize::from(keep);
-            }
-            self.columns.set_len(len);
-            self.values.set_len(len);
-        }
-        self.end_row();
-    }
-}
 
 /// The matrix whose rows `fill(workspace, range, buffer)` produces, `piece` rows at a time.
 pub fn build<T: Scalar, W: Send>(
@@ -164,8 +67,8 @@ impl<T: Scalar> Builder<T> {
             let range = rows.min(first + index * piece)..rows.min(first + (index + 1) * piece);
             buffer.clear();
             fill(range.clone(), buffer);
-            assert_eq!(buffer.offsets[range.len()..], [buffer.columns.len()]);
-            assert!(buffer.columns.iter().fold(true, |valid, &j| valid & (j < cols as u32)));
+            assert_eq!(buffer.rows().offsets[range.len()..], [buffer.entries()]);
+            assert!(buffer.rows().columns.iter().fold(true, |valid, &j| valid & (j < cols as u32)));
         };
         // The copies below would all wait for the same few fresh pages. So those are touched now, beside
         // the computing, and far enough ahead to give several threads a huge page each.
@@ -187,7 +90,7 @@ impl<T: Scalar> Builder<T> {
             )
         };
         rayon::join(touch, || buffers.par_iter_mut().with_max_len(1).enumerate().for_each(compute));
-        let lengths = || buffers.iter().map(|buffer| buffer.columns.len());
+        let lengths = || buffers.iter().map(|buffer| buffer.entries());
         let needed = columns.len() + lengths().sum::<usize>();
         // Untouched room costs nothing, and the first rows often lie on a sparse boundary.
         let expected = needed + 2 * needed.div_ceil(done) * (rows - done);
@@ -198,15 +101,21 @@ impl<T: Scalar> Builder<T> {
         let parts = (
             &*buffers,
             starts.collect::<Vec<_>>(),
-            cut(&mut offsets[first + 1..], buffers.iter().map(|buffer| buffer.offsets.len() - 1)),
+            cut(
+                &mut offsets[first + 1..],
+                buffers.iter().map(|buffer| buffer.rows().offsets.len() - 1),
+            ),
             cut(columns.spare_capacity_mut(), lengths()),
             cut(values.spare_capacity_mut(), lengths()),
         );
         parts.into_par_iter().for_each(|(buffer, start, offsets, columns, values)| {
-            let ends = &buffer.offsets[1..];
+            let ends = &buffer.rows().offsets[1..];
             offsets.iter_mut().zip(ends).for_each(|(offset, end)| *offset = start + end);
-            columns.iter_mut().zip(&buffer.columns).for_each(|(to, &from)| _ = to.write(from));
-            values.iter_mut().zip(&buffer.values).for_each(|(to, &from)| _ = to.write(from));
+            columns
+                .iter_mut()
+                .zip(buffer.rows().columns)
+                .for_each(|(to, &from)| _ = to.write(from));
+            values.iter_mut().zip(buffer.rows().values).for_each(|(to, &from)| _ = to.write(from));
         });
         // SAFETY: the parts above cover and initialise everything up to `needed`.
         unsafe {

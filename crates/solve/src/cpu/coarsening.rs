@@ -6,7 +6,7 @@ use sparsum_matrix::{Scalar, memory};
 use super::parallel::{PIECE, map_ranges, tabulate};
 use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative, truncate};
 use crate::Result;
-use crate::seam::{Coarsening, NO_LABEL, Strength, Truncation};
+use crate::seam::{Coarsening, NO_LABEL, Reach, Strength, Truncation};
 
 /// A coarse index or [`NO_LABEL`] for each row.
 pub struct Labels {
@@ -55,8 +55,8 @@ impl Coarsening for Cpu {
         })
     }
 
-    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
-        Ok(aggregate::aggregate(&a.csr, links))
+    fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>, reach: Reach) -> Result<Labels> {
+        Ok(aggregate::aggregate(&a.csr, links, reach))
     }
 
     fn split<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {

@@ -9,12 +9,13 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
-use super::builder::{Builder, Fill, RowBuffer};
+use super::buffer::{RowBuffer, Rows};
+use super::builder::{Builder, Fill};
 use super::nodal::{NodeProduct, return_if_tiled};
 use super::parallel::{PIECE, Workspaces, duplicate, map_ranges, rows_per_piece, vectorized};
 use super::product::multiply_rows;
 use super::replay::{Piece, Record};
-use super::row_sum::{RowSum, Rows};
+use super::row_sum::RowSum;
 use super::rows::diagonal_entry;
 use super::truncate::push_thinned;
 use crate::seam::CANCELLATION;
@@ -62,10 +63,11 @@ pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], extra: Extra) -> (Csr<T>, Op
         Workspaces::new(
             || if records { RowSum::recording(p.cols()) } else { RowSum::new(p.cols()) },
         );
+    let wholes = Workspaces::new(RowBuffer::default);
     let pieces = [(); 2].map(|()| Mutex::new(Vec::new()));
     let note = |stage: usize, rows, sum: &mut RowSum<T>, out: &RowBuffer<T>| {
         let ends = || out.rows().offsets[1..].iter().map(|&end| end as u16).collect();
-        let piece = sum.take_places().map(|places| Piece { rows, ends: ends(), places });
+        let piece = sum.take_places(out).map(|places| Piece { rows, ends: ends(), places });
         pieces[stage].lock().expect("a push does not panic").push(piece);
     };
     let fine = |rows: Range<usize>, out: &mut RowBuffer<T>| {
@@ -75,29 +77,35 @@ pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], extra: Extra) -> (Csr<T>, Op
         })
     };
     let product = in_chunks::<T, 1>([r, a, p], 1, &fine, &|rows, band, out| {
-        sums.with(|sum| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    let mut whole = Vec::new();
-                    for row in rows.clone() {
-                        sum.add_rows::<16>(r, row, |middle| band.find(middle));
-                        let entries = sum.drain();
-                        let checked = |(column, only)| (column, unless_noise(only, r, a, row));
-                        match (entries.len(), extra) {
-                            (1, _) => out.push_row(entries.map(checked)),
-                            (_, Extra::Thin(share)) => {
-                                whole.clear();
-                                whole.extend(entries);
-                                push_thinned(row, &mut whole, share, out);
-                            }
-                            _ => out.push_row(entries),
-                        }
-                    }
-                },
-            );
-            note(1, rows, sum, out);
-        })
+        let multiply = |out: &mut RowBuffer<T>| {
+            sums.with(|sum| {
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        sum.sum_rows(
+                            rows.clone(),
+                            out,
+                            #[inline(always)]
+                            |terms, row| terms.add_rows::<16>(r, row, |middle| band.find(middle)),
+                        )
+                    },
+                );
+                note(1, rows.clone(), sum, out);
+            });
+            for (place, row) in rows.clone().enumerate() {
+                if let (_, [only]) = out.row_mut(place) {
+                    *only = unless_noise(*only, r, a, row);
+                }
+            }
+        };
+        match extra {
+            Extra::Thin(share) => wholes.with(|whole| {
+                whole.clear();
+                multiply(whole);
+                push_thinned(whole.rows(), rows.start, share, out);
+            }),
+            _ => multiply(out),
+        }
     });
     let [fine, coarse] =
         pieces.map(|pieces| pieces.into_inner().ok()?.into_iter().collect::<Option<Vec<_>>>());

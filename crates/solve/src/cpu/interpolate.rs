@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::builder::{RowBuffer, build};
+use super::buffer::{RowBuffer, Rows};
+use super::builder::build;
 use super::coarsening::Labels;
 use super::nodal::{return_if_tiled, smooth_tiles};
 use super::parallel::{PIECE, rows_per_piece, tabulate, vectorized};
-use super::row_sum::RowSum;
+use super::row_sum::{RowSum, Terms};
 use super::rows::{as_factor, diagonal_entry, larger};
 use super::truncate::Truncator;
 use crate::seam::{DEPENDS, NO_LABEL, Truncation};
@@ -28,42 +29,46 @@ pub fn smooth_filtered<T: Scalar>(
     let labels = tabulate(a.rows(), PIECE, |row| {
         tentative.columns()[tentative.span(row)].first().copied().unwrap_or(spare)
     });
-    let workspace = || (RowSum::<T>::new(tentative.cols() + 1), Truncator::new(truncation));
-    let fill = |(sum, truncator): &mut (RowSum<T>, Truncator<T>),
-                rows: Range<usize>,
-                out: &mut _| {
-        vectorized(
+    let reach = -1.0 / damping;
+    let fill = |own: &mut Scratch<T>, rows: Range<usize>, out: &mut _| {
+        own.weigh_rows(
+            rows,
+            out,
             #[inline(always)]
-            || {
-                for row in rows {
-                    let own = labels[row];
-                    let (mut total, mut strong, mut bound) = (T::ZERO, T::ZERO, 0.0);
-                    sum.add_kept([(own, T::ZERO, own != spare)]);
-                    sum.add_kept(a.row(row).zip(&links[a.span(row)]).map(|((j, value), flags)| {
-                        let pull = value.scaled(as_factor(flags & DEPENDS != 0));
-                        (total, strong, bound) =
-                            (total + value, strong + pull, bound + pull.modulus());
-                        (labels[j], value, (flags & DEPENDS != 0) & (labels[j] != spare))
-                    }));
-                    let lumped = total - strong;
-                    let size = lumped.modulus();
-                    let gain = if bound == 0.0 || size == 0.0 {
-                        T::ZERO
-                    } else {
-                        T::from_real(-damping * size / larger(size, bound)).over(lumped)
-                    };
-                    // The row's own aggregate comes first.
-                    let entries =
-                        truncator.take(sum.drain().map(|(label, value)| (label, gain * value)));
-                    if own != spare {
-                        entries[0].1 += T::ONE + gain * lumped;
-                    }
-                    truncator.push_taken(out);
+            |terms, row| {
+                let own = labels[row];
+                let (mut total, mut strong, mut bound) = (T::ZERO, T::ZERO, 0.0);
+                let first = terms.len();
+                terms.add_kept([(own, T::ZERO, own != spare)].into_iter());
+                terms.add_kept(a.row(row).zip(&links[a.span(row)]).map(|((j, value), flags)| {
+                    let pull = value.scaled(as_factor(flags & DEPENDS != 0));
+                    (total, strong, bound) = (total + value, strong + pull, bound + pull.modulus());
+                    (labels[j], value, (flags & DEPENDS != 0) & (labels[j] != spare))
+                }));
+                let lumped = total - strong;
+                let size = lumped.modulus();
+                // The row is `1 + gain lumped` in its own aggregate, and `gain` times the strong entries.
+                let (inverse_gain, own_term) = if bound == 0.0 || size == 0.0 {
+                    terms.truncate(first + usize::from(own != spare));
+                    (T::ONE, T::ONE)
+                } else {
+                    let inverse_gain =
+                        lumped.over(T::from_real(size)).scaled(larger(size, bound) * reach);
+                    (inverse_gain, inverse_gain + lumped)
+                };
+                if own != spare {
+                    terms.set(first, own_term);
                 }
+                inverse_gain
             },
         )
     };
-    build((a.rows(), tentative.cols()), rows_per_piece(a), workspace, fill)
+    build(
+        (a.rows(), tentative.cols()),
+        rows_per_piece(a),
+        || Scratch::new(tentative.cols(), truncation),
+        fill,
+    )
 }
 
 /// Smooths with the whole matrix.
@@ -76,18 +81,26 @@ pub fn smooth<T: Scalar>(
     if truncation == Truncation::NONE {
         return_if_tiled!(tentative, smooth_tiles(a, damping, tentative));
     }
-    let workspace = || (RowSum::new(tentative.cols()), Truncator::new(truncation));
-    let fill = |(sum, truncator): &mut (RowSum<T>, Truncator<T>),
-                rows: Range<usize>,
-                out: &mut _| {
-        for row in rows {
-            let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
-            sum.add_row::<4>(T::ONE, &tentative.into(), row);
-            a.row(row).for_each(|(j, value)| sum.add_row::<4>(gain * value, &tentative.into(), j));
-            truncator.push_row(sum.drain(), out);
-        }
+    let right = Rows::from(tentative);
+    let fill = |own: &mut Scratch<T>, rows: Range<usize>, out: &mut _| {
+        own.weigh_rows(
+            rows,
+            out,
+            #[inline(always)]
+            |terms, row| {
+                let gain = diagonal_entry(a, row).inverse_or_zero().scaled(-damping);
+                terms.add_row::<4>(T::ONE, &right, row);
+                a.row(row).for_each(|(j, value)| terms.add_row::<4>(gain * value, &right, j));
+                T::ONE
+            },
+        )
     };
-    build((a.rows(), tentative.cols()), rows_per_piece(a), workspace, fill)
+    build(
+        (a.rows(), tentative.cols()),
+        rows_per_piece(a),
+        || Scratch::new(tentative.cols(), truncation),
+        fill,
+    )
 }
 
 /// After Li, Sjögreen and Yang, "A new class of AMG interpolation methods based on matrix-matrix
@@ -115,46 +128,89 @@ pub fn extended<T: Scalar>(
     let totals = tabulate(a.rows(), piece, |row| {
         to_coarse.row(row).fold(T::ZERO, |sum, (_, value)| sum + value)
     });
-    let workspace = || (RowSum::<T>::new(coarse.count), Truncator::new(truncation), Vec::new());
-    let fill = |(sum, truncator, fine): &mut (RowSum<T>, Truncator<T>, Vec<(usize, T)>),
+    let to_coarse = Rows::from(&to_coarse);
+    let workspace = || (Scratch::new(coarse.count, truncation), Vec::new());
+    let fill = |(own, fine): &mut (Scratch<T>, Vec<(usize, T)>),
                 rows: Range<usize>,
-                out: &mut RowBuffer<T>| {
-        vectorized(
+                out: &mut _| {
+        own.weigh_rows(
+            rows,
+            out,
             #[inline(always)]
-            || {
-                for row in rows {
-                    if coarse.of_row[row] != NO_LABEL {
-                        out.push_row([(coarse.of_row[row], T::ONE)].into_iter());
-                        continue;
-                    }
-                    let flags = &links[a.span(row)];
-                    if fine.len() <= flags.len() {
-                        fine.resize(flags.len() + 1, (0, T::ZERO));
-                    }
-                    // Weak entries go to the diagonal, and so do those that lead to no coarse point.
-                    let (mut count, mut diagonal) = (0, T::ZERO);
-                    for ((j, value), flags) in a.row(row).zip(flags) {
-                        let (is_strong, is_fine) =
-                            (flags & DEPENDS != 0, coarse.of_row[j] == NO_LABEL);
-                        let hands_on = is_strong & is_fine & (totals[j] != T::ZERO);
-                        fine[count] = (j, value);
-                        count += usize::from(hands_on);
-                        diagonal += value.scaled(as_factor(!hands_on & (is_fine | !is_strong)));
-                    }
-                    sum.add_row::<4>(T::ONE, &(&to_coarse).into(), row);
-                    for &(j, value) in &fine[..count] {
-                        let back = strong_entry(a, links, j, row);
-                        let share = value * (totals[j] + back).inverse_or_zero();
-                        diagonal += share * back;
-                        sum.add_row::<4>(share, &(&to_coarse).into(), j);
-                    }
-                    let factor = -diagonal.inverse_or_zero();
-                    truncator.push_row(sum.drain().map(|(j, value)| (j, factor * value)), out);
+            |terms, row| {
+                if coarse.of_row[row] != NO_LABEL {
+                    terms.add_kept([(coarse.of_row[row], T::ONE, true)].into_iter());
+                    return T::ONE;
                 }
+                let flags = &links[a.span(row)];
+                if fine.len() <= flags.len() {
+                    fine.resize(flags.len() + 1, (0, T::ZERO));
+                }
+                // Weak entries go to the diagonal, and so do those that lead to no coarse point.
+                let (mut count, mut diagonal) = (0, T::ZERO);
+                for ((j, value), flags) in a.row(row).zip(flags) {
+                    let (is_strong, is_fine) = (flags & DEPENDS != 0, coarse.of_row[j] == NO_LABEL);
+                    let hands_on = is_strong & is_fine & (totals[j] != T::ZERO);
+                    fine[count] = (j, value);
+                    count += usize::from(hands_on);
+                    diagonal += value.scaled(as_factor(!hands_on & (is_fine | !is_strong)));
+                }
+                terms.add_row::<4>(T::ONE, &to_coarse, row);
+                for &(j, value) in &fine[..count] {
+                    let back = strong_entry(a, links, j, row);
+                    let share = value * (totals[j] + back).inverse_or_zero();
+                    diagonal += share * back;
+                    terms.add_row::<4>(share, &to_coarse, j);
+                }
+                -diagonal
             },
         )
     };
     build(shape, piece.div_ceil(2), workspace, fill)
+}
+
+/// What a task needs for rows that are summed, divided and truncated.
+struct Scratch<T> {
+    sum: RowSum<T>,
+    whole: RowBuffer<T>,
+    divisors: Vec<T>,
+    truncator: Truncator,
+}
+
+impl<T: Scalar> Scratch<T> {
+    fn new(cols: usize, truncation: Truncation) -> Self {
+        Self {
+            sum: RowSum::new(cols),
+            whole: RowBuffer::default(),
+            divisors: Vec::new(),
+            truncator: Truncator::new(truncation),
+        }
+    }
+
+    /// `add` gives the terms of a row, and returns their divisor.
+    #[inline(always)]
+    fn weigh_rows(
+        &mut self,
+        rows: Range<usize>,
+        out: &mut RowBuffer<T>,
+        mut add: impl FnMut(&mut Terms<'_, T>, usize) -> T,
+    ) {
+        let Self { sum, whole, divisors, truncator } = self;
+        whole.clear();
+        divisors.clear();
+        vectorized(
+            #[inline(always)]
+            || {
+                sum.sum_rows(
+                    rows,
+                    whole,
+                    #[inline(always)]
+                    |terms, row| divisors.push(add(terms, row)),
+                )
+            },
+        );
+        truncator.push_rows(whole.rows(), divisors, out);
+    }
 }
 
 /// The entry at `(row, column)` if it is strong, else zero.

@@ -9,6 +9,7 @@ use sparsum_matrix::Scalar;
 use super::Cpu;
 use super::operator::Operator;
 use super::parallel::{PIECE, for_pieces, map_ranges, vectorized};
+use super::sliced::LANES;
 use super::triangle::Triangle;
 use crate::Result;
 use crate::seam::{Coefficient, Finish, Kernels, random_unit};
@@ -19,19 +20,25 @@ fn evaluate<T: Scalar>(coefficient: Coefficient<'_, Cpu, T>) -> T {
     if below == T::ZERO { T::ZERO } else { coefficient.factor * above.over(below) }
 }
 
-/// A dot product over fixed lanes, so that it vectorises and always adds in one order.
+/// Adds the terms of a dot product to fixed lanes, so that it vectorises and always adds in one order.
 #[inline(always)]
-fn lane_dot<T: Scalar>(x: &[T], y: &[T]) -> T {
-    const LANES: usize = 16;
+fn add_to_lanes<T: Scalar>(x: &[T], y: &[T], sums: &mut [T; LANES]) {
     let ((x_groups, x_rest), (y_groups, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
-    let mut sums = [T::ZERO; LANES];
     for (x, y) in x_groups.iter().zip(y_groups) {
         for lane in 0..LANES {
             sums[lane] += x[lane].conj() * y[lane];
         }
     }
-    let rest = x_rest.iter().zip(y_rest).map(|(&x, &y)| x.conj() * y);
-    total(sums.into_iter().chain(rest))
+    if !x_rest.is_empty() {
+        sums[0] += total(x_rest.iter().zip(y_rest).map(|(&x, &y)| x.conj() * y));
+    }
+}
+
+#[inline(always)]
+fn lane_dot<T: Scalar>(x: &[T], y: &[T]) -> T {
+    let mut sums = [T::ZERO; LANES];
+    add_to_lanes(x, y, &mut sums);
+    total(sums)
 }
 
 #[inline(always)]
@@ -186,20 +193,14 @@ impl Kernels for Cpu {
                 (Ending::Relax { x, b, weights, shares: [keep, recall, gain] }, None)
             }
         };
-        let inputs: [&[T]; 2] = match ending {
-            Ending::Set | Ending::Add => [&[], &[]],
-            Ending::Residual(input) | Ending::Dot(input) => [input, &[]],
-            Ending::Relax { b, weights, .. } => [b, weights],
-        };
         let sums = a.multiply(
             x,
             y,
-            inputs,
             #[inline(always)]
-            |rows, products, y| ending.finish(rows, products, y),
+            |first, products, y, sums| ending.finish(first, products, y, sums),
         );
         if let Some(result) = result {
-            result.set(total(sums));
+            result.set(total(sums.into_iter().map(total)));
         }
     }
 
@@ -218,30 +219,32 @@ enum Ending<'a, T> {
 }
 
 impl<T: Scalar> Ending<'_, T> {
-    /// Finishes some rows, and returns their part of the dot product.
+    /// Finishes the rows from `first` on, and adds their part of the dot product to `sums`.
     #[inline(always)]
-    fn finish(&self, rows: Range<usize>, products: &[T], y: &mut [T]) -> T {
+    fn finish(&self, first: usize, products: &[T], y: &mut [T], sums: &mut [T; LANES]) {
+        let (y, len) = (&mut y[..products.len()], products.len());
         match *self {
             Self::Set => y.copy_from_slice(products),
             Self::Add => y.iter_mut().zip(products).for_each(|(y, &product)| *y += product),
             Self::Residual(b) => {
-                for (y, (&b, &product)) in y.iter_mut().zip(b[rows].iter().zip(products)) {
-                    *y = b - product;
-                }
+                let b = &b[first..][..len];
+                (0..len).for_each(|i| y[i] = b[i] - products[i]);
             }
             Self::Dot(with) => {
                 y.copy_from_slice(products);
-                return lane_dot(&with[rows], products);
+                add_to_lanes(&with[first..][..len], products, sums);
             }
             Self::Relax { x, b, weights, shares: [keep, recall, gain] } => {
-                let own = x[rows.clone()].iter().zip(&weights[rows.clone()]);
-                let terms = own.zip(b[rows].iter().zip(products));
-                for (y, ((&x, &weight), (&b, &product))) in y.iter_mut().zip(terms) {
-                    let next = x.scaled(keep) + (weight * (b - product)).scaled(gain);
-                    *y = if recall == 0.0 { next } else { next + y.scaled(recall) };
+                let [x, b, weights] =
+                    [&x[first..][..len], &b[first..][..len], &weights[first..][..len]];
+                let next =
+                    |i: usize| x[i].scaled(keep) + (weights[i] * (b[i] - products[i])).scaled(gain);
+                if recall == 0.0 {
+                    (0..len).for_each(|i| y[i] = next(i));
+                } else {
+                    (0..len).for_each(|i| y[i] = next(i) + y[i].scaled(recall));
                 }
             }
         }
-        T::ZERO
     }
 }

@@ -5,7 +5,11 @@
 
 mod aggregate;
 mod algebra;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod buffer;
 mod builder;
+mod claims;
 mod coarsening;
 mod galerkin;
 mod interpolate;
@@ -23,6 +27,7 @@ mod rowwise;
 mod sliced;
 mod split;
 mod strength;
+mod sweep;
 mod tentative;
 mod tile_row;
 mod tiled;
@@ -34,6 +39,8 @@ use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 use sparsum_matrix::{Csr, Scalar, memory};
+
+pub use sweep::Sweep;
 
 use crate::Result;
 use crate::seam::{Shape, Storage};

@@ -6,9 +6,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
-use super::builder::{RowBuffer, build};
+use super::buffer::{RowBuffer, Rows};
+use super::builder::build;
 use super::parallel::{prefetch, rows_per_piece, vectorized};
-use super::row_sum::Rows;
 use super::tile_row::{TileRow, shared_pattern};
 
 /// Returns `$function::<T, G, W>(...)` from the caller if `$p` is made of real `G` by `W` tiles:

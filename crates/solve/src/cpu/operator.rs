@@ -6,14 +6,13 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
-use std::ops::Range;
 
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{AHEAD, PIECE, prefetch, prefetch_all, vectorized};
-use super::sliced::{Sliced, WINDOW};
+use super::parallel::{AHEAD, PIECE, gather, prefetch, vectorized};
+use super::sliced::{LANES, Sliced, WINDOW};
 use super::tiled::{SIDE, Tiled};
 
 const PRODUCTS_BEFORE_SLICING: usize = 48;
@@ -76,15 +75,14 @@ impl<T: Scalar> Operator<T> {
         }
     }
 
-    /// Calls `finish(rows, (A x)[rows], y[rows])` for each window, and returns the sums of its
-    /// results over fixed groups of windows. `inputs` are the vectors that it reads, or are empty.
+    /// Calls `finish(first row, (A x)[rows], y[rows], sums)` for short runs of rows, and returns what
+    /// that adds to the sums in fixed groups of rows.
     pub(super) fn multiply(
         &self,
         x: &[T],
         y: &mut [T],
-        inputs: [&[T]; 2],
-        finish: impl Fn(Range<usize>, &[T], &mut [T]) -> T + Sync,
-    ) -> Vec<T> {
+        finish: impl Fn(usize, &[T], &mut [T], &mut [T; LANES]) + Sync,
+    ) -> Vec<[T; LANES]> {
         let form = self.form();
         assert_eq!(
             (y.len(), x.len()),
@@ -95,32 +93,48 @@ impl<T: Scalar> Operator<T> {
             }
         );
         let Self { window, task, .. } = *self;
+        let renumbered = match form {
+            // SAFETY: the width was just checked.
+            Form::Slices(a) => unsafe { a.multiply_renumbered(x, task) },
+            _ => None,
+        };
+        let renumbered = renumbered.as_ref().map(|(places, products)| (*places, &products[..]));
         let run = |(index, y): (usize, &mut [T])| {
             vectorized(
                 #[inline(always)]
                 || {
-                    let (mut products, mut sum) = ([T::ZERO; WINDOW], T::ZERO);
+                    let (mut products, mut sums) = ([T::ZERO; WINDOW], [T::ZERO; LANES]);
                     for (first, y) in (index * task..).step_by(window).zip(y.chunks_mut(window)) {
-                        prefetch_all(y);
-                        inputs
-                            .iter()
-                            .filter_map(|input| input.get(first..first + y.len()))
-                            .for_each(prefetch_all);
+                        let own = &mut products[..y.len()];
                         // SAFETY: `x` has the width of the matrix.
                         unsafe {
-                            match form {
-                                Form::Tiles(a) => a.multiply(first, x, &mut products[..y.len()]),
-                                Form::Rows(a) => {
-                                    multiply_rows(a, first, x, &mut products[..y.len()])
+                            match (form, renumbered) {
+                                (_, Some((places, all))) => gather(all, &places[first..], own),
+                                (Form::Tiles(a), _) => a.multiply(first, x, own),
+                                (Form::Rows(a), _) => multiply_rows(a, first, x, own),
+                                // Finishing at once keeps all streams from memory flowing evenly.
+                                (Form::Slices(a), _) if y.len() == WINDOW => {
+                                    a.multiply_window(
+                                        first / WINDOW,
+                                        x,
+                                        #[inline(always)]
+                                        |place, products| {
+                                            finish(
+                                                first + place,
+                                                products,
+                                                &mut y[place..][..LANES],
+                                                &mut sums,
+                                            )
+                                        },
+                                    );
+                                    continue;
                                 }
-                                Form::Slices(a) => {
-                                    a.multiply_window(first / WINDOW, x, &mut products)
-                                }
+                                (Form::Slices(a), _) => a.multiply_into(first / WINDOW, x, own),
                             }
                         }
-                        sum += finish(first..first + y.len(), &products[..y.len()], y);
+                        finish(first, own, y, &mut sums);
                     }
-                    sum
+                    sums
                 },
             )
         };

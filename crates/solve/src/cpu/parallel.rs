@@ -147,11 +147,17 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     let _ = (values, index);
 }
 
-/// Asks for all of a short slice.
+/// `to[k] = from[indices[k]]`.
 #[inline(always)]
-pub fn prefetch_all<T>(values: &[T]) {
+pub fn gather<T: Copy>(from: &[T], indices: &[u32], to: &mut [T]) {
+    to.iter_mut().zip(indices).for_each(|(to, &index)| *to = from[index as usize]);
+}
+
+/// Asks for all of a large element.
+#[inline(always)]
+pub fn prefetch_whole<T>(values: &[T], index: usize) {
     // SAFETY: any memory is a slice of bytes that may be uninitialised.
     let bytes: &[std::mem::MaybeUninit<u8>] =
         unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
-    (0..bytes.len()).step_by(64).for_each(|byte| prefetch(bytes, byte));
+    (0..size_of::<T>()).step_by(64).for_each(|byte| prefetch(bytes, index * size_of::<T>() + byte));
 }

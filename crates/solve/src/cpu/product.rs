@@ -4,20 +4,20 @@ use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::builder::{RowBuffer, build};
+use super::buffer::{RowBuffer, Rows};
+use super::builder::build;
 use super::parallel::{rows_per_piece, vectorized};
-use super::row_sum::{RowSum, Rows};
+use super::row_sum::RowSum;
 use super::tile_row::TileRow;
 use crate::seam::NO_LABEL;
 
 pub fn add<T: Scalar>(a: &Csr<T>, factor: T, b: &Csr<T>) -> Csr<T> {
     assert_eq!((a.rows(), a.cols()), (b.rows(), b.cols()));
     let fill = |sum: &mut RowSum<T>, rows: Range<usize>, out: &mut RowBuffer<T>| {
-        for row in rows {
-            sum.add_row::<8>(T::ONE, &a.into(), row);
-            sum.add_row::<8>(factor, &b.into(), row);
-            out.push_row(sum.drain());
-        }
+        sum.sum_rows(rows, out, |terms, row| {
+            terms.add_row::<8>(T::ONE, &a.into(), row);
+            terms.add_row::<8>(factor, &b.into(), row);
+        });
     };
     build((a.rows(), a.cols()), rows_per_piece(a), || RowSum::new(a.cols()), fill)
 }
@@ -40,10 +40,12 @@ pub fn multiply_rows<T: Scalar>(
     vectorized(
         #[inline(always)]
         || {
-            for row in rows {
-                sum.add_rows::<4>(a, row, |middle| (&b, middle));
-                out.push_row(sum.drain());
-            }
+            sum.sum_rows(
+                rows,
+                out,
+                #[inline(always)]
+                |terms, row| terms.add_rows::<4>(a, row, |middle| (&b, middle)),
+            )
         },
     )
 }
@@ -88,16 +90,21 @@ pub fn condense<T: Scalar>(a: &Csr<T>, block: usize) -> Csr<T> {
     }
     // Division by multiplication, exact for 31-bit columns and small blocks.
     let reciprocal = (1u128 << 40).div_ceil(block as u128);
-    let fill = |sum: &mut RowSum<f64>, range: Range<usize>, out: &mut RowBuffer<T>| {
-        for node in range {
+    let fill = |(sum, squares): &mut (RowSum<f64>, RowBuffer<f64>),
+                range: Range<usize>,
+                out: &mut RowBuffer<T>| {
+        squares.clear();
+        sum.sum_rows(range.clone(), squares, |terms, node| {
             let span = a.offsets()[node * block]..a.offsets()[(node + 1) * block];
-            sum.add_kept(a.columns()[span.clone()].iter().zip(&a.values()[span]).map(
+            terms.add_kept(a.columns()[span.clone()].iter().zip(&a.values()[span]).map(
                 |(&j, value)| {
                     (((u128::from(j) * reciprocal) >> 40) as u32, value.modulus_squared(), true)
                 },
             ));
-            out.push_row(sum.drain().map(|(column, squares)| entry(node, column, squares)));
+        });
+        for (place, node) in range.enumerate() {
+            out.push_row(squares.rows().row(place).map(|(column, sum)| entry(node, column, sum)));
         }
     };
-    build((nodes, nodes), rows_per_piece(a), || RowSum::new(nodes), fill)
+    build((nodes, nodes), rows_per_piece(a), || (RowSum::new(nodes), RowBuffer::default()), fill)
 }

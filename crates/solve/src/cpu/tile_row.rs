@@ -2,8 +2,7 @@
 
 use sparsum_matrix::{Scalar, memory};
 
-use super::builder::RowBuffer;
-use super::row_sum::Rows;
+use super::buffer::{RowBuffer, Rows};
 
 pub type Tile<T, const H: usize, const W: usize> = [[T; W]; H];
 

@@ -2,70 +2,75 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::builder::{RowBuffer, build};
-use super::parallel::rows_per_piece;
+#[cfg(target_arch = "x86_64")]
+use super::avx512::Avx512;
+use super::buffer::{RowBuffer, Rows};
+use super::builder::build;
+use super::parallel::{rows_per_piece, vectorized};
 use super::rows::{as_factor, larger};
 use crate::seam::Truncation;
 
-/// Scratch for truncating one row after another.
-pub struct Truncator<T> {
+/// Moves round weights away from the borders between ranks, where rounding would decide.
+pub const NUDGE: f64 = 1.001;
+/// A factor on the column that breaks ties without a favoured direction.
+pub const SCRAMBLE: u32 = 0x9e37_79b1;
+
+/// Scratch for truncating rows.
+pub struct Truncator {
     truncation: Truncation,
-    entries: Vec<(u32, T)>,
     ranks: Vec<u64>,
 }
 
-impl<T: Scalar> Truncator<T> {
+impl Truncator {
     pub fn new(truncation: Truncation) -> Self {
-        Self { truncation, entries: Vec::new(), ranks: Vec::new() }
+        Self { truncation, ranks: Vec::new() }
     }
 
-    /// Writes out what is kept of a row.
-    #[inline(always)]
-    pub fn push_row(
+    /// Writes out what is kept of each row, once it is divided by its divisor.
+    #[inline(never)]
+    pub fn push_rows<T: Scalar>(
         &mut self,
-        row: impl ExactSizeIterator<Item = (u32, T)>,
+        rows: Rows<'_, T>,
+        divisors: &[T],
         out: &mut RowBuffer<T>,
     ) {
-        if self.keeps_all(row.len()) {
+        vectorized(
+            #[inline(always)]
+            || {
+                #[cfg(target_arch = "x86_64")]
+                let lanes = Avx512::detect().filter(|_| {
+                    matches!(self.truncation, Truncation { most: 1..=16, threshold: 0.0 })
+                });
+                for (row, divisor) in divisors.iter().enumerate() {
+                    let factor = divisor.inverse_or_zero();
+                    #[cfg(target_arch = "x86_64")]
+                    if let Some(lanes) = lanes
+                        && lanes.push_largest(rows.slices(row), factor, self.truncation.most, out)
+                    {
+                        continue;
+                    }
+                    self.push_row(rows.row(row).map(|(j, value)| (j, factor * value)), out);
+                }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn push_row<T: Scalar>(
+        &mut self,
+        row: impl ExactSizeIterator<Item = (u32, T)> + Clone,
+        out: &mut RowBuffer<T>,
+    ) {
+        let Truncation { most, threshold } = self.truncation;
+        let surplus = if most == 0 { 0 } else { row.len().saturating_sub(most) };
+        if surplus == 0 && threshold == 0.0 {
             return out.push_row(row);
         }
-        self.take(row);
-        self.push_taken(out);
-    }
-
-    #[inline(always)]
-    fn keeps_all(&self, len: usize) -> bool {
-        let Truncation { most, threshold } = self.truncation;
-        threshold == 0.0 && (most == 0 || len <= most)
-    }
-
-    /// Holds a row, which the caller may still change.
-    #[inline(always)]
-    pub fn take(&mut self, row: impl ExactSizeIterator<Item = (u32, T)>) -> &mut [(u32, T)] {
-        self.entries.clear();
-        self.entries.reserve(row.len());
-        // A plain loop, since `extend` would be a call that is compiled without wide vectors.
-        for entry in row {
-            self.entries.push(entry);
-        }
-        &mut self.entries
-    }
-
-    /// Writes out what is kept of the row that was taken.
-    #[inline(always)]
-    pub fn push_taken(&mut self, out: &mut RowBuffer<T>) {
-        if self.keeps_all(self.entries.len()) {
-            return out.push_row(self.entries.iter().copied());
-        }
-        let Truncation { most, threshold } = self.truncation;
-        let surplus = if most == 0 { 0 } else { self.entries.len().saturating_sub(most) };
         self.ranks.clear();
         // The top bits only, so that rounding does not decide between equal weights.
-        let size = |value: T| (value.modulus() * 1.001).to_bits() >> 44;
+        let size = |value: T| (value.modulus() * NUDGE).to_bits() >> 44;
         self.ranks.extend(
-            self.entries
-                .iter()
-                .map(|&(j, value)| size(value) << 32 | u64::from(j.wrapping_mul(0x9e37_79b1))),
+            row.clone().map(|(j, value)| size(value) << 32 | u64::from(j.wrapping_mul(SCRAMBLE))),
         );
         // The least rank to keep, found from whichever end is nearer.
         let ranks = || self.ranks.iter().copied();
@@ -78,71 +83,89 @@ impl<T: Scalar> Truncator<T> {
                 ranks().map(|rank| rank * u64::from(rank < bar)).max().unwrap_or(0)
             })
         };
-        let sizes = self.entries.iter().map(|entry| entry.1.modulus());
+        let sizes = row.clone().map(|entry| entry.1.modulus());
         let floor = if threshold == 0.0 { 0.0 } else { threshold * sizes.fold(0.0, larger) };
-        let kept = self.entries.iter().zip(ranks()).map(|(&(column, value), rank)| {
+        let kept = row.zip(ranks()).map(|((column, value), rank)| {
             (column, value, (rank >= bar) & (value.modulus() >= floor))
         });
         let (total, rest) =
             kept.clone().fold((T::ZERO, T::ZERO), |(total, rest), (_, value, keep)| {
                 (total + value, rest + value.scaled(as_factor(keep)))
             });
-        let stretch =
-            if rest.modulus() > 0.1 * total.modulus() { total.over(rest) } else { T::ONE };
+        let stretch = stretch_to(total, rest);
         out.push_kept(kept.map(|(column, value, keep)| (column, value * stretch, keep)));
     }
 }
 
+/// The factor that gives the kept weights the sum of all, unless they nearly cancel.
+#[inline(always)]
+pub fn stretch_to<T: Scalar>(total: T, kept: T) -> T {
+    if kept.modulus() > 0.1 * total.modulus() { total.over(kept) } else { T::ONE }
+}
+
 pub fn truncate<T: Scalar>(p: &Csr<T>, truncation: Truncation) -> Csr<T> {
+    let ones = vec![T::ONE; rows_per_piece(p)];
     build(
         (p.rows(), p.cols()),
-        rows_per_piece(p),
+        ones.len(),
         || Truncator::new(truncation),
         |truncator, rows, out| {
-            for row in rows {
-                truncator.push_row(p.row(row).map(|(column, value)| (column as u32, value)), out);
+            truncator.push_rows(Rows::from(p).within(rows.clone()), &ones[..rows.len()], out)
+        },
+    )
+}
+
+/// Writes out rows, of which `first` is the first, [thinned](crate::seam::Algebra::thin).
+pub fn push_thinned<T: Scalar>(
+    rows: Rows<'_, T>,
+    first: usize,
+    share: f64,
+    out: &mut RowBuffer<T>,
+) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (place, row) in (0..rows.offsets.len() - 1).zip(first as u32..) {
+                #[cfg(target_arch = "x86_64")]
+                if let Some(lanes) = Avx512::detect() {
+                    lanes.push_thinned(rows.slices(place), row, share, out);
+                    continue;
+                }
+                let others = rows.row(place).map(|(j, value)| value.scaled(as_factor(j != row)));
+                let bar = share * others.clone().map(T::modulus).fold(0.0, larger);
+                let (total, kept) = others.fold((T::ZERO, T::ZERO), |(total, kept), value| {
+                    (total + value, kept + value.scaled(as_factor(value.modulus() >= bar)))
+                });
+                let (bar, stretch) = thinning(bar, total, kept);
+                out.push_kept(rows.row(place).map(|(j, value)| {
+                    (
+                        j,
+                        if j == row { value } else { value * stretch },
+                        (j == row) | (value.modulus() >= bar),
+                    )
+                }));
             }
         },
     )
 }
 
-/// Writes out a [thinned](crate::seam::Algebra::thin) row.
+/// The least size to keep and the factor on what is kept, given the sum of all and of that above `bar`.
 #[inline(always)]
-pub fn push_thinned<T: Scalar>(
-    row: usize,
-    entries: &mut [(u32, T)],
-    share: f64,
-    out: &mut RowBuffer<T>,
-) {
-    // With the diagonal set aside, the loops need not look for it.
-    let place = entries.iter().position(|entry| entry.0 as usize == row);
-    let diagonal = place.map(|place| std::mem::replace(&mut entries[place].1, T::ZERO));
-    let mut bar = share * entries.iter().map(|entry| entry.1.modulus()).fold(0.0, larger);
-    let (total, kept) = entries.iter().fold((T::ZERO, T::ZERO), |(total, kept), &(_, value)| {
-        (total + value, kept + value.scaled(as_factor(value.modulus() >= bar)))
-    });
-    let mut stretch = T::ONE;
+pub fn thinning<T: Scalar>(bar: f64, total: T, kept: T) -> (f64, T) {
     if kept.modulus() > 2.0 * (total - kept).modulus() {
-        stretch = total.over(kept);
+        (bar, total.over(kept))
     } else {
-        bar = 0.0;
+        (0.0, T::ONE)
     }
-    if let Some(diagonal) = diagonal {
-        out.push(row as u32, diagonal);
-    }
-    out.push_kept(
-        entries.iter().map(|&(j, value)| {
-            (j, value * stretch, (j as usize != row) & (value.modulus() >= bar))
-        }),
-    );
 }
 
 pub fn thin<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
-    build((a.rows(), a.cols()), rows_per_piece(a), Vec::new, |entries, rows, out| {
-        for row in rows {
-            entries.clear();
-            entries.extend(a.row(row).map(|(j, value)| (j as u32, value)));
-            push_thinned(row, entries, share, out);
-        }
-    })
+    build(
+        (a.rows(), a.cols()),
+        rows_per_piece(a),
+        || (),
+        |(), rows, out| {
+            push_thinned(Rows::from(a).within(rows.clone()), rows.start, share, out);
+        },
+    )
 }

@@ -31,6 +31,16 @@ pub enum Strength {
     Relative(f64),
 }
 
+/// How far from its root an aggregate reaches before the remaining rows join.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The root's mutual neighbours. Roots are tried by falling [`priority`] on every backend.
+    OneLink,
+    /// Their free neighbours too, which makes about half as many aggregates. Roots are tried in an
+    /// order that suits the backend.
+    TwoLinks,
+}
+
 /// Which weights a row of an interpolation keeps. The row's sum is preserved.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Truncation {
@@ -60,13 +70,14 @@ pub trait Coarsening: Storage {
     fn strength<T: Scalar>(&self, a: &Self::Matrix<T>, rule: Strength) -> Result<Self::Links>;
     /// Groups rows into aggregates, numbered in the order of their roots.
     ///
-    /// In order of falling [`priority`], a row with mutual links becomes a root and takes its
-    /// mutual neighbours, unless one of them is taken. Then, [`JOINING_PASSES`] times, each free
-    /// row joins the taken row on which it depends most.
+    /// A row with mutual links becomes a root and takes what is within reach, unless it or a mutual
+    /// neighbour is taken. Then, [`JOINING_PASSES`] times, each free row joins the taken row on which
+    /// it depends most.
     fn aggregate<T: Scalar>(
         &self,
         a: &Self::Matrix<T>,
         links: &Self::Links,
+        reach: Reach,
     ) -> Result<Self::Labels>;
     /// Picks coarse points by PMIS, weighing a row by its dependants and then its [`priority`].
     fn split<T: Scalar>(&self, a: &Self::Matrix<T>, links: &Self::Links) -> Result<Self::Labels>;

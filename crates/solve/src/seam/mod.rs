@@ -15,7 +15,7 @@ mod survey;
 pub use algebra::{Algebra, CANCELLATION, Diagonal, MAX_DENSE_BLOCK, SMALLEST_PIVOT};
 pub use coarsening::{
     Coarsening, DEPENDENT_CANDIDATE, DEPENDS, JOINING_PASSES, MAX_CANDIDATES, MUTUAL, NO_LABEL,
-    Strength, Truncation, priority,
+    Reach, Strength, Truncation, priority,
 };
 pub use kernels::{Coefficient, Finish, Kernels, random_unit};
 pub use parts::{Parts, ZERO_SUM};

@@ -4,17 +4,71 @@
 
 use std::mem::MaybeUninit;
 use std::ops::{Add, Mul};
+use std::sync::MutexGuard;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice};
 use sparsum_matrix::Scalar;
 use wide::{f32x4, f64x2};
 
-use super::layout::{Form, Window};
-use super::{LANES, Sliced, WINDOW};
-use crate::cpu::parallel::{AHEAD, prefetch, prefetch_all};
+use super::layout::Form;
+use super::{LANES, SLICES, Sliced, WINDOW};
+use crate::cpu::parallel::{
+    AHEAD, PIECE, for_pieces, gather, prefetch, prefetch_whole, vectorized,
+};
 
 impl<T: Scalar> Sliced<T> {
-    /// The products of the rows of one window.
+    /// For a renumbered matrix: the place of each row, and the products by place.
+    ///
+    /// # Safety
+    /// `x` has an element for each column of the matrix.
+    pub(in crate::cpu) unsafe fn multiply_renumbered(
+        &self,
+        x: &[T],
+        task: usize,
+    ) -> Option<(&[u32], MutexGuard<'_, Vec<T>>)> {
+        let renumbering = self.layout.renumbering.as_ref()?;
+        let [mut moved, mut products] =
+            self.scratch.each_ref().map(|own| own.lock().expect("a product does not panic"));
+        for_pieces(&mut moved, PIECE, |places, own| gather(x, &renumbering.rows[places], own));
+        let moved = &moved[..];
+        for_pieces(&mut products, task, |places, own| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (index, own) in (places.start / WINDOW..).zip(own.chunks_mut(WINDOW)) {
+                        // SAFETY: `moved` is as long as `x`.
+                        unsafe { self.multiply_into(index, moved, own) };
+                    }
+                },
+            )
+        });
+        Some((&renumbering.places, products))
+    }
+
+    /// The products of as many rows of one window as there is room for.
+    ///
+    /// # Safety
+    /// `x` has an element for each column of the matrix.
+    #[inline(always)]
+    pub(in crate::cpu) unsafe fn multiply_into(&self, index: usize, x: &[T], products: &mut [T]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.multiply_window(
+                index,
+                x,
+                #[inline(always)]
+                |first, sums| {
+                    let rest = products.get_mut(first..).unwrap_or_default();
+                    match rest.first_chunk_mut() {
+                        Some(own) => *own = *sums,
+                        None => rest.copy_from_slice(&sums[..rest.len()]),
+                    }
+                },
+            )
+        }
+    }
+
+    /// Calls `finish(first row in the window, products)` for each slice of one window, in order.
     ///
     /// # Safety
     /// `x` has an element for each column of the matrix.
@@ -23,39 +77,41 @@ impl<T: Scalar> Sliced<T> {
         &self,
         index: usize,
         x: &[T],
-        products: &mut [T; WINDOW],
+        mut finish: impl FnMut(usize, &[T; LANES]),
     ) {
         let window = &self.layout.windows[index];
-        let windows: &[Window] = &self.layout.windows;
-        prefetch_all(windows.get(index + 1..index + 2).unwrap_or_default());
+        prefetch_whole(&self.layout.windows, index + 1);
         let mut values = &self.values[window.first_value..];
         let mut words = &self.layout.words[window.first_word..];
-        let mut sorted = MaybeUninit::uninit();
-        let all =
-            if window.order.is_some() { sorted.write([T::ZERO; WINDOW]) } else { &mut *products };
-        for (slice, sums) in window.slices.iter().zip(all.as_chunks_mut().0) {
+        let mut unsorted = [const { MaybeUninit::<T>::uninit() }; WINDOW];
+        for (position, slice) in window.slices.iter().enumerate() {
             let (own_values, own_words);
             (own_values, values) = values.split_at(slice.value_count());
             (own_words, words) = words.split_at(slice.word_count());
             // SAFETY: a layout holds only valid columns, and diagonals that fit.
-            unsafe {
+            let sums = unsafe {
                 match slice.form {
-                    Form::Diagonals => *sums = along_diagonals(own_values, own_words, x),
-                    Form::Padded => gathered::<T, 32>(own_values, own_words, x, sums),
-                    Form::Narrow => gathered::<T, 16>(
-                        own_values,
-                        own_words,
-                        &x[window.first_column as usize..],
-                        sums,
-                    ),
-                    Form::Ragged => *sums = row_by_row(own_values, own_words, x),
+                    Form::Diagonals => along_diagonals(own_values, own_words, x),
+                    Form::Padded => gathered::<T, 32>(own_values, own_words, x),
+                    Form::Narrow => {
+                        gathered::<T, 16>(own_values, own_words, &x[window.first_column as usize..])
+                    }
+                    Form::Ragged => row_by_row(own_values, own_words, x),
+                }
+            };
+            match &window.order {
+                None => finish(position * LANES, &sums),
+                Some(order) => {
+                    let rows = order.as_chunks::<LANES>().0[position].iter();
+                    rows.zip(sums)
+                        .for_each(|(&row, sum)| _ = unsorted[usize::from(row)].write(sum));
                 }
             }
         }
-        if let Some(order) = &window.order {
-            // SAFETY: a window with an order has written it above.
-            let sorted = unsafe { sorted.assume_init_ref() };
-            order.iter().zip(sorted).for_each(|(&row, &sum)| products[usize::from(row)] = sum);
+        if window.order.is_some() {
+            // SAFETY: an order names each row once.
+            let all = unsafe { &*unsorted.as_ptr().cast::<[[T; LANES]; SLICES]>() };
+            all.iter().enumerate().for_each(|(position, sums)| finish(position * LANES, sums));
         }
     }
 }
@@ -66,7 +122,6 @@ impl<T: Scalar> Sliced<T> {
 unsafe fn along_diagonals<T: Scalar>(values: &[T], starts: &[u32], x: &[T]) -> [T; LANES] {
     let mut sums = [T::ZERO; LANES];
     for (values, &start) in values.as_chunks::<LANES>().0.iter().zip(starts) {
-        prefetch(values, AHEAD / size_of::<T>());
         // SAFETY: the caller's promise.
         let x = unsafe { &*x.as_ptr().add(start as usize).cast::<[T; LANES]>() };
         for lane in 0..LANES {
@@ -83,14 +138,13 @@ unsafe fn gathered<T: Scalar, const BITS: usize>(
     values: &[T],
     words: &[u32],
     x: &[T],
-    out: &mut [T; LANES],
-) {
+) -> [T; LANES] {
     // SAFETY: the caller's promise.
     unsafe {
         match size_of::<T>() {
-            4 => gathered_in::<T, BITS, f32, f32x4, 4>(values, words, x, out),
-            8 => gathered_in::<T, BITS, f64, f64x2, 2>(values, words, x, out),
-            _ => gathered_in::<T, BITS, T, T, 1>(values, words, x, out),
+            4 => gathered_in::<T, BITS, f32, f32x4, 4>(values, words, x),
+            8 => gathered_in::<T, BITS, f64, f64x2, 2>(values, words, x),
+            _ => gathered_in::<T, BITS, T, T, 1>(values, words, x),
         }
     }
 }
@@ -105,8 +159,8 @@ unsafe fn gathered_in<T: Scalar, const BITS: usize, E: Pod, V, const N: usize>(
     values: &[T],
     words: &[u32],
     x: &[T],
-    out: &mut [T; LANES],
-) where
+) -> [T; LANES]
+where
     V: Pod + Add<Output = V> + Mul<Output = V>,
 {
     let (values, x): (&[E], &[E]) = (cast_slice(values), cast_slice(x));
@@ -135,9 +189,7 @@ unsafe fn gathered_in<T: Scalar, const BITS: usize, E: Pod, V, const N: usize>(
             sums[group] = sums[group] + read::<E, V>(&values[N * group..][..N]) * read::<E, V>(&x);
         }
     }
-    // Stored as they are: one wide load from these narrow stores would stall.
-    let groups = cast_slice_mut::<T, u8>(out).chunks_exact_mut(size_of::<V>());
-    groups.zip(&sums).for_each(|(group, sum)| group.copy_from_slice(bytemuck::bytes_of(sum)));
+    read(&sums[..LANES / N])
 }
 
 #[inline(always)]
