@@ -54,14 +54,38 @@ fn compare(world: &World, rows: usize) -> Result<()> {
     let offsets = offsets.iter().map(|offset| offset - places.start).collect();
     let own = Matrix::from_rows(world, offsets, &columns, whole.values()[places].to_vec())?;
 
-    let found = findings(&Dist::new(world.clone(), Cpu), &own)?;
-    let expected = findings(&Cpu, &whole.into())?;
+    let (ranks, whole) = (Dist::new(world.clone(), Cpu), whole.into());
+    let [count, members, smallest] = aggregates(&ranks, &own, Reach::TwoLinks)?;
+    let [wide, members_alone, _] = aggregates(&Cpu, &whole, Reach::TwoLinks)?;
+    let [narrow, ..] = aggregates(&Cpu, &whole, Reach::OneLink)?;
+    assert!(
+        members >= 0.98 * members_alone && smallest >= 2.0,
+        "{members} rows, {smallest} in one"
+    );
+    // Those on a border reach one link, and this matrix has much border.
+    let is_between = (0.9 * wide..0.9 * narrow).contains(&count);
+    assert!(is_between || rows < 1000, "{count} aggregates, not from {wide} to {narrow}");
+
+    let (found, expected) = (findings(&ranks, &own)?, findings(&Cpu, &whole)?);
     assert_eq!(found.len(), expected.len());
     for ((name, found), (_, expected)) in found.into_iter().zip(expected) {
         let is_close = (found - expected).abs() <= 1e-9 * expected.abs().max(1.0);
         assert!(is_close, "{name} of {rows} rows: {found}, not {expected}");
     }
     Ok(())
+}
+
+/// Aggregates of two links depend on the borders, so only their number, the rows in them and the
+/// size of the smallest can be compared.
+fn aggregates<B: Backend>(backend: &B, a: &B::Matrix<f64>, reach: Reach) -> Result<[f64; 3]> {
+    let links = backend.strength(a, Strength::Diagonal(0.01))?;
+    let labels = backend.aggregate(a, &links, reach)?;
+    let members = backend.transpose(&backend.tentative::<f64>(&labels, 1)?, false)?;
+    let mut sizes = vec![0.0; members.rows()];
+    backend.read_vector(&backend.absolute_sums(&members)?, &mut sizes)?;
+    let least = |sizes: Vec<f64>| sizes.into_iter().fold(f64::INFINITY, f64::min);
+    let smallest = least(backend.each_rank(least(sizes)));
+    Ok([members.all_rows() as f64, members.all_entries() as f64, smallest])
 }
 
 /// Numbers that depend on every element of a result and on its place, but not on who holds it.
