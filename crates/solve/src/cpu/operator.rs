@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{AHEAD, PIECE, gather, prefetch, vectorized};
+use super::parallel::{AHEAD, PIECE, prefetch, vectorized};
 use super::sliced::{LANES, Sliced, WINDOW};
 use super::tiled::{SIDE, Tiled};
 
@@ -93,12 +93,6 @@ impl<T: Scalar> Operator<T> {
             }
         );
         let Self { window, task, .. } = *self;
-        let renumbered = match form {
-            // SAFETY: the width was just checked.
-            Form::Slices(a) => unsafe { a.multiply_renumbered(x, task) },
-            _ => None,
-        };
-        let renumbered = renumbered.as_ref().map(|(places, products)| (*places, &products[..]));
         let run = |(index, y): (usize, &mut [T])| {
             vectorized(
                 #[inline(always)]
@@ -108,12 +102,11 @@ impl<T: Scalar> Operator<T> {
                         let own = &mut products[..y.len()];
                         // SAFETY: `x` has the width of the matrix.
                         unsafe {
-                            match (form, renumbered) {
-                                (_, Some((places, all))) => gather(all, &places[first..], own),
-                                (Form::Tiles(a), _) => a.multiply(first, x, own),
-                                (Form::Rows(a), _) => multiply_rows(a, first, x, own),
+                            match form {
+                                Form::Tiles(a) => a.multiply(first, x, own),
+                                Form::Rows(a) => multiply_rows(a, first, x, own),
                                 // Finishing at once keeps all streams from memory flowing evenly.
-                                (Form::Slices(a), _) if y.len() == WINDOW => {
+                                Form::Slices(a) if y.len() == WINDOW => {
                                     a.multiply_window(
                                         first / WINDOW,
                                         x,
@@ -129,7 +122,7 @@ impl<T: Scalar> Operator<T> {
                                     );
                                     continue;
                                 }
-                                (Form::Slices(a), _) => a.multiply_into(first / WINDOW, x, own),
+                                Form::Slices(a) => a.multiply_into(first / WINDOW, x, own),
                             }
                         }
                         finish(first, own, y, &mut sums);

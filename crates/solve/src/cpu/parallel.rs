@@ -147,12 +147,6 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     let _ = (values, index);
 }
 
-/// `to[k] = from[indices[k]]`.
-#[inline(always)]
-pub fn gather<T: Copy>(from: &[T], indices: &[u32], to: &mut [T]) {
-    to.iter_mut().zip(indices).for_each(|(to, &index)| *to = from[index as usize]);
-}
-
 /// Asks for all of a large element.
 #[inline(always)]
 pub fn prefetch_whole<T>(values: &[T], index: usize) {

@@ -3,9 +3,13 @@
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::renumbering::Renumbering;
-use super::{LANES, SLICES, WINDOW, longest_first};
-use crate::cpu::parallel::{column_range, cut, prefetch};
+use super::{LANES, SLICES, WINDOW};
+use crate::cpu::parallel::{column_range, cut, vectorized};
+
+/// The words of one step of a narrow slice.
+pub(super) const NARROW_WORDS: usize = LANES / 2 + 1;
+/// The steps of a narrow slice, unless its whole window is narrow.
+const MOST_STEPS: usize = 128;
 
 /// How a slice is stored.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -15,9 +19,8 @@ pub(super) enum Form {
     /// Rows are padded to the longest: one index a value.
     #[default]
     Padded,
-    /// The same with 16-bit indices, counted from the window's first column.
+    /// The same with 16-bit indices, counted from a column that each step names behind them.
     Narrow,
-
     /// One row after another, behind their lengths, where padding would waste too much.
     Ragged,
 }
@@ -59,46 +62,33 @@ impl Slice {
         match self.form {
             Form::Diagonals => self.width(),
             Form::Padded => self.width() * LANES,
-            Form::Narrow => self.width() * LANES / 2,
+            Form::Narrow => self.width() * NARROW_WORDS,
             Form::Ragged => LANES + self.width(),
         }
     }
 }
 
-/// The rows of a matrix by their places, which are their numbers unless it is renumbered.
-pub(super) struct Placed<'a, T> {
-    pub a: &'a Csr<T>,
-    pub renumbering: Option<&'a Renumbering>,
-}
-
-impl<T: Scalar> Placed<'_, T> {
-    /// One row's part of the columns or values. Rows that lie elsewhere are requested in advance.
-    #[inline(always)]
-    pub fn of<'e, E>(&self, entries: &'e [E], place: usize) -> &'e [E] {
-        let Some(Renumbering { rows, .. }) = self.renumbering else {
-            return &entries[self.a.span(place)];
-        };
-        let ahead = |distance: usize| rows[(place + distance).min(rows.len() - 1)] as usize;
-        prefetch(self.a.offsets(), ahead(32));
-        let next = self.a.span(ahead(16));
-        [next.start, (next.start + next.end) / 2, next.end]
-            .into_iter()
-            .for_each(|entry| prefetch(entries, entry));
-        &entries[self.a.span(ahead(0))]
+/// The least column in each step of these rows, if 16 bits reach from there to the others. In sorted
+/// rows they often do, even where the rows themselves are wider.
+#[inline(always)]
+fn step_bases<'a>(rows: impl Iterator<Item = &'a [u32]>) -> Option<[u32; MOST_STEPS]> {
+    let (mut least, mut most, mut width) = ([u32::MAX; MOST_STEPS], [0; MOST_STEPS], 0);
+    for row in rows {
+        width = width.max(row.len());
+        for ((least, most), &column) in least.iter_mut().zip(&mut most).zip(row) {
+            (*least, *most) = (column.min(*least), column.max(*most));
+        }
     }
-}
-
-/// The form for columns in this range.
-fn padded_form([least, most]: [u32; 2]) -> Form {
-    if least <= most && most - least <= u16::MAX.into() { Form::Narrow } else { Form::Padded }
+    let spreads = most.get(..width)?.iter().zip(&least).map(|(most, least)| most - least);
+    (spreads.fold(0, |all, spread| all | spread) <= u16::MAX.into()).then_some(least)
 }
 
 #[derive(Default)]
 pub(super) struct Window {
     pub first_value: usize,
     pub first_word: usize,
-    /// The least column, where a slice is narrow.
-    pub first_column: u32,
+    /// The least column, if 16 bits reach from there to all others.
+    base: Option<u32>,
     pub slices: [Slice; SLICES],
     /// The row of the window that each lane holds, unless they are in order.
     pub order: Option<[u8; WINDOW]>,
@@ -113,9 +103,9 @@ impl Window {
         self.slices.iter().map(|slice| slice.word_count()).sum()
     }
 
-    /// The `(lane, place)` pairs of one slice of window number `index`.
+    /// The `(lane, row)` pairs of one slice of window number `index`.
     #[inline(always)]
-    pub fn places_of(
+    pub fn rows_of(
         &self,
         index: usize,
         slice: usize,
@@ -128,6 +118,7 @@ impl Window {
         (0..LANES).map(move |lane| (lane, row_of(lane))).filter(move |&(_, row)| row < rows)
     }
 
+    #[inline(always)]
     fn plan<T: Scalar>(a: &Csr<T>, index: usize, starts: &mut Vec<u32>) -> Self {
         let first = index * WINDOW;
         let mut slices = [Slice::default(); SLICES];
@@ -147,72 +138,36 @@ impl Window {
             return window;
         }
         let entries = a.offsets()[first]..a.offsets()[a.rows().min(first + WINDOW)];
-        let range = column_range(&a.columns()[entries]);
-        window.first_column = range[0];
+        let [least, most] = column_range(&a.columns()[entries]);
+        window.base = (most.saturating_sub(least) <= u16::MAX.into()).then_some(least);
         if misses > SLICES / 4 {
             window.slices = Default::default();
             window.order = order_by_length(a, first);
         }
         for position in 0..SLICES {
             if window.slices[position].form != Form::Diagonals {
-                let rows = window.places_of(index, position, a.rows());
-                window.slices[position] =
-                    Slice::padded(rows.map(|(_, row)| a.span(row).len()), padded_form(range));
+                let rows = window.rows_of(index, position, a.rows());
+                let rows = rows.map(|(_, row)| &a.columns()[a.span(row)]);
+                let is_narrow = window.base.is_some() || step_bases(rows.clone()).is_some();
+                let form = if is_narrow { Form::Narrow } else { Form::Padded };
+                window.slices[position] = Slice::padded(rows.map(<[_]>::len), form);
             }
         }
         window
     }
 
-    /// Leaves room for wide indices, since the range of the columns is not known yet.
-    fn plan_renumbered<T: Scalar>(a: &Csr<T>, rows: &[u32]) -> Self {
-        let mut window = Self::default();
-        for (slice, rows) in window.slices.iter_mut().zip(rows.chunks(LANES)) {
-            *slice =
-                Slice::padded(rows.iter().map(|&row| a.span(row as usize).len()), Form::Padded);
-        }
-        window
-    }
-
-    fn write_renumbered<T: Scalar>(
-        &mut self,
-        rows: &Placed<'_, T>,
-        places: &[u32],
-        index: usize,
-        words: &mut [u32],
-        columns: &mut Vec<u32>,
-    ) {
-        let (first, mut ends) = (index * WINDOW, [0; WINDOW + 1]);
-        columns.clear();
-        for (place, end) in (first..places.len()).zip(&mut ends[1..]) {
-            columns.extend(rows.of(rows.a.columns(), place).iter().map(|&j| places[j as usize]));
-            *end = columns.len();
-        }
-        let range = column_range(columns);
-        self.first_column = range[0];
-        self.slices
-            .iter_mut()
-            .filter(|slice| slice.form == Form::Padded)
-            .for_each(|slice| slice.form = padded_form(range));
-        self.write_words(
-            rows.a,
-            index,
-            words,
-            |place| &columns[ends[place - first]..ends[place - first + 1]],
-            &mut Vec::new(),
-        );
-    }
-
-    fn write_words<'c, T: Scalar>(
+    #[inline(always)]
+    fn write_words<T: Scalar>(
         &self,
         a: &Csr<T>,
         index: usize,
         mut words: &mut [u32],
-        columns_of: impl Fn(usize) -> &'c [u32] + Copy,
         starts: &mut Vec<u32>,
     ) {
+        let columns_of = |row: usize| &a.columns()[a.span(row)];
         for (position, slice) in self.slices.iter().enumerate() {
             let own = words.split_off_mut(..slice.word_count()).expect("counted by the plan");
-            let lanes = self.places_of(index, position, a.rows());
+            let lanes = self.rows_of(index, position, a.rows());
             match slice.form {
                 Form::Diagonals => {
                     let first = index * WINDOW + position * LANES;
@@ -232,13 +187,27 @@ impl Window {
                     }
                 }
                 Form::Padded => pad(lanes, columns_of, own, |column| column),
-                Form::Narrow => pad(lanes, columns_of, bytemuck::cast_slice_mut(own), |j| {
-                    (j - self.first_column) as u16
-                }),
+                Form::Narrow => {
+                    let steps = own.as_chunks_mut::<NARROW_WORDS>().0;
+                    let bases = self
+                        .base
+                        .map(|_| [0; MOST_STEPS])
+                        .or_else(|| step_bases(lanes.clone().map(|(_, row)| columns_of(row))))
+                        .expect("the plan found them");
+                    for (step, words) in steps.iter_mut().enumerate() {
+                        words[LANES / 2] = self.base.unwrap_or_else(|| bases[step]);
+                    }
+                    for (lane, row) in lanes {
+                        for (words, column) in steps.iter_mut().zip(columns_of(row)) {
+                            let offset = (column - words[LANES / 2]) as u16;
+                            bytemuck::cast_slice_mut(words)[lane % LANES] = offset;
+                        }
+                    }
+                }
                 Form::Ragged => {
                     let (lengths, mut rest) = own.split_at_mut(LANES);
-                    for (lane, place) in lanes {
-                        let columns = columns_of(place);
+                    for (lane, row) in lanes {
+                        let columns = columns_of(row);
                         lengths[lane] = columns.len() as u32;
                         rest.split_off_mut(..columns.len())
                             .expect("counted")
@@ -258,9 +227,9 @@ pub(super) fn pad<'e, E: Copy + 'e, I>(
     slice: &mut [I],
     convert: impl Fn(E) -> I,
 ) {
-    for (lane, place) in lanes {
+    for (lane, row) in lanes {
         let steps = slice.as_chunks_mut::<LANES>().0.iter_mut();
-        steps.zip(entries_of(place)).for_each(|(step, &entry)| step[lane % LANES] = convert(entry));
+        steps.zip(entries_of(row)).for_each(|(step, &entry)| step[lane % LANES] = convert(entry));
     }
 }
 
@@ -273,6 +242,20 @@ fn order_by_length<T: Scalar>(a: &Csr<T>, first: usize) -> Option<[u8; WINDOW]> 
         lengths.chunks(LANES).map(|slice| slice.iter().max().unwrap_or(&0) * LANES).sum();
     // Undoing the order costs about as much as one more entry in each row.
     (padded > lengths.iter().sum::<usize>() * 21 / 20 + WINDOW).then(|| longest_first(&lengths))
+}
+
+/// The places of a window by falling length. Equal and very long rows keep their order.
+fn longest_first(lengths: &[usize; WINDOW]) -> [u8; WINDOW] {
+    // Long rows are told apart more coarsely, so that a key fits in a byte.
+    let key = |len: usize| 255 - if len < 128 { len } else { (112 + len / 8).min(255) };
+    let (mut starts, mut order) = ([0u16; 256], [0; WINDOW]);
+    lengths.iter().for_each(|&len| starts[key(len)] += 1);
+    starts.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum));
+    for (place, &len) in lengths.iter().enumerate() {
+        order[usize::from(starts[key(len)])] = place as u8;
+        starts[key(len)] += 1;
+    }
+    order
 }
 
 /// Lists, sorted, the first lane's column of each diagonal that the slice at row `first` touches.
@@ -329,15 +312,15 @@ pub struct Layout {
     pub(super) windows: Vec<Window>,
     pub(super) words: Vec<u32>,
     pub(super) value_count: usize,
-    pub(super) renumbering: Option<Renumbering>,
 }
 
 impl Layout {
     pub(in crate::cpu) fn new<T: Scalar>(a: &Csr<T>) -> Self {
-        let renumbering = Renumbering::find(a);
-        let plan = |starts: &mut _, index: usize| match &renumbering {
-            Some(Renumbering { rows, .. }) => Window::plan_renumbered(a, &rows[index * WINDOW..]),
-            None => Window::plan(a, index, starts),
+        let plan = |starts: &mut _, index: usize| {
+            vectorized(
+                #[inline(always)]
+                || Window::plan(a, index, starts),
+            )
         };
         let indices = (0..a.rows().div_ceil(WINDOW)).into_par_iter().with_min_len(8);
         let mut windows: Vec<_> = indices.map_init(Vec::new, plan).collect();
@@ -349,14 +332,13 @@ impl Layout {
         }
         let mut words = memory::zeroed(word_count);
         let parts = cut(&mut words, windows.iter().map(Window::word_count));
-        let parts = parts.into_par_iter().zip(&mut windows).enumerate().with_min_len(8);
-        let rows = Placed { a, renumbering: renumbering.as_ref() };
-        parts.for_each_init(Vec::new, |scratch, (index, (words, window))| match rows.renumbering {
-            Some(Renumbering { places, .. }) => {
-                window.write_renumbered(&rows, places, index, words, scratch)
-            }
-            None => window.write_words(a, index, words, |row| &a.columns()[a.span(row)], scratch),
+        let parts = parts.into_par_iter().zip(&windows).enumerate().with_min_len(8);
+        parts.for_each_init(Vec::new, |starts, (index, (words, window))| {
+            vectorized(
+                #[inline(always)]
+                || window.write_words(a, index, words, starts),
+            );
         });
-        Self { rows: a.rows(), cols: a.cols(), windows, words, value_count, renumbering }
+        Self { rows: a.rows(), cols: a.cols(), windows, words, value_count }
     }
 }

@@ -1,50 +1,19 @@
 //! The product of a frozen matrix and a vector.
 //!
-//! Traffic for each entry: its value, and 2 or 4 bytes of index (a quarter byte on diagonals).
+//! Traffic for each entry: its value, and 2¼ or 4 bytes of index (a quarter byte on diagonals).
 
 use std::mem::MaybeUninit;
 use std::ops::{Add, Mul};
-use std::sync::MutexGuard;
 
 use bytemuck::{Pod, cast_slice};
 use sparsum_matrix::Scalar;
 use wide::{f32x4, f64x2};
 
-use super::layout::Form;
+use super::layout::{Form, NARROW_WORDS};
 use super::{LANES, SLICES, Sliced, WINDOW};
-use crate::cpu::parallel::{
-    AHEAD, PIECE, for_pieces, gather, prefetch, prefetch_whole, vectorized,
-};
+use crate::cpu::parallel::{AHEAD, prefetch, prefetch_whole};
 
 impl<T: Scalar> Sliced<T> {
-    /// For a renumbered matrix: the place of each row, and the products by place.
-    ///
-    /// # Safety
-    /// `x` has an element for each column of the matrix.
-    pub(in crate::cpu) unsafe fn multiply_renumbered(
-        &self,
-        x: &[T],
-        task: usize,
-    ) -> Option<(&[u32], MutexGuard<'_, Vec<T>>)> {
-        let renumbering = self.layout.renumbering.as_ref()?;
-        let [mut moved, mut products] =
-            self.scratch.each_ref().map(|own| own.lock().expect("a product does not panic"));
-        for_pieces(&mut moved, PIECE, |places, own| gather(x, &renumbering.rows[places], own));
-        let moved = &moved[..];
-        for_pieces(&mut products, task, |places, own| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (index, own) in (places.start / WINDOW..).zip(own.chunks_mut(WINDOW)) {
-                        // SAFETY: `moved` is as long as `x`.
-                        unsafe { self.multiply_into(index, moved, own) };
-                    }
-                },
-            )
-        });
-        Some((&renumbering.places, products))
-    }
-
     /// The products of as many rows of one window as there is room for.
     ///
     /// # Safety
@@ -93,9 +62,7 @@ impl<T: Scalar> Sliced<T> {
                 match slice.form {
                     Form::Diagonals => along_diagonals(own_values, own_words, x),
                     Form::Padded => gathered::<T, 32>(own_values, own_words, x),
-                    Form::Narrow => {
-                        gathered::<T, 16>(own_values, own_words, &x[window.first_column as usize..])
-                    }
+                    Form::Narrow => gathered::<T, 16>(own_values, own_words, x),
                     Form::Ragged => row_by_row(own_values, own_words, x),
                 }
             };
@@ -122,6 +89,7 @@ impl<T: Scalar> Sliced<T> {
 unsafe fn along_diagonals<T: Scalar>(values: &[T], starts: &[u32], x: &[T]) -> [T; LANES] {
     let mut sums = [T::ZERO; LANES];
     for (values, &start) in values.as_chunks::<LANES>().0.iter().zip(starts) {
+        prefetch(values, AHEAD / size_of::<T>());
         // SAFETY: the caller's promise.
         let x = unsafe { &*x.as_ptr().add(start as usize).cast::<[T; LANES]>() };
         for lane in 0..LANES {
@@ -132,7 +100,7 @@ unsafe fn along_diagonals<T: Scalar>(values: &[T], starts: &[u32], x: &[T]) -> [
 }
 
 /// # Safety
-/// Each index of `BITS` bits is below the length of `x`.
+/// `words` are steps with indices of `BITS` bits, whose columns are below the length of `x`.
 #[inline(always)]
 unsafe fn gathered<T: Scalar, const BITS: usize>(
     values: &[T],
@@ -153,7 +121,7 @@ unsafe fn gathered<T: Scalar, const BITS: usize>(
 /// the values one by one too. Loads are what limits this loop, so one fetches two indices.
 ///
 /// # Safety
-/// Each index of `BITS` bits is below the length of `x`.
+/// `words` are steps with indices of `BITS` bits, whose columns are below the length of `x`.
 #[inline(always)]
 unsafe fn gathered_in<T: Scalar, const BITS: usize, E: Pod, V, const N: usize>(
     values: &[T],
@@ -165,11 +133,15 @@ where
 {
     let (values, x): (&[E], &[E]) = (cast_slice(values), cast_slice(x));
     let mut sums = [V::zeroed(); LANES];
-    for (values, words) in
-        values.as_chunks::<LANES>().0.iter().zip(words.chunks_exact(LANES * BITS / 32))
+    for (values, words) in values
+        .as_chunks::<LANES>()
+        .0
+        .iter()
+        .zip(words.chunks_exact(if BITS == 32 { LANES } else { NARROW_WORDS }))
     {
         prefetch(values, AHEAD / size_of::<E>());
         prefetch(words, AHEAD / 4);
+        let x = x.as_ptr().wrapping_add(if BITS == 32 { 0 } else { words[LANES / 2] as usize });
         let column = |lane: usize| {
             let pair = if BITS == 32 {
                 read(&words[lane & !1..][..2])
@@ -184,7 +156,7 @@ where
             // processors are slower than separate loads.
             // SAFETY: the caller's promise.
             let x: [E; N] = std::array::from_fn(|lane| unsafe {
-                x.as_ptr().add(column(N * group + lane) as usize).read_volatile()
+                x.add(column(N * group + lane) as usize).read_volatile()
             });
             sums[group] = sums[group] + read::<E, V>(&values[N * group..][..N]) * read::<E, V>(&x);
         }
