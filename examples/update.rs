@@ -1,6 +1,6 @@
 //! What an update of the values costs beside a fresh setup.
 //!
-//! `cargo run --release --example update -- cpu|cuda MATRIX...`
+//! `cargo run --release --example update -- cpu|cuda MATRIX[,COORDINATES]...`
 //!
 //! The new values are 1.5 times the old ones. The work of an update does not depend on them.
 
@@ -23,10 +23,22 @@ fn main() -> Result<(), Box<dyn Error>> {
     let backend = match arguments.next().as_deref() {
         Some("cpu") => Backend::Cpu,
         Some("cuda") => Backend::Cuda(Cuda::new(Device::open(0)?)?),
-        _ => return Err("usage: update cpu|cuda MATRIX...".into()),
+        _ => return Err("usage: update cpu|cuda MATRIX[,COORDINATES]...".into()),
     };
     println!("| matrix | fresh | expecting updates | update | share |\n|---|---|---|---|---|");
-    for path in arguments {
+    for argument in arguments {
+        let (path, coordinates) =
+            argument.split_once(',').map_or((&*argument, None), |(a, b)| (a, Some(b)));
+        let mut options = Options::default();
+        if let Some(path) = coordinates {
+            let Matrix::Dense(points) =
+                sparsum::read(path.as_ref(), &ReadOptions::default())?.matrix
+            else {
+                return Err(format!("{path} is not a real array").into());
+            };
+            options.block_size = Some(points.cols());
+            options.near_null_space = Some(sparsum::rigid_body_modes(&points, points.cols())?);
+        }
         let Matrix::Sparse(old) = sparsum::read(path.as_ref(), &ReadOptions::default())?.matrix
         else {
             return Err(format!("{path} is not a real sparse matrix").into());
@@ -35,8 +47,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let (old, mut best) = (Arc::new(old), [f64::INFINITY; 3]);
         for _ in 0..TURNS {
             let fresh =
-                solve(&mut Solver::with_options(new.clone(), &backend, Options::default())?, &new)?;
-            let mut options = Options::default();
+                solve(&mut Solver::with_options(new.clone(), &backend, options.clone())?, &new)?;
+            let mut options = options.clone();
             options.expects_updates = true;
             let mut solver = Solver::with_options(old.clone(), &backend, options)?;
             let first = solve(&mut solver, &old)?;

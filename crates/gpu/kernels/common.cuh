@@ -105,6 +105,13 @@ struct Row {
     INLINE void skip() { end = begin; }
     template <class S> INLINE S sum(S a) const { return group_sum(a, lanes); }
     template <class S> INLINE S most(S a) const { return group_max(a, lanes); }
+    // Consecutive places from `next` on for the lanes that want one.
+    INLINE i64 append(bool wants, i64& next) const {
+        u32 takers = __ballot_sync(WARP, wants) & WARP >> (32 - lanes) << (warp_lane() - lane);
+        i64 place = next + __popc(takers & ((1u << warp_lane()) - 1));
+        next += __popc(takers);
+        return place;
+    }
 };
 
 #define FOR_ENTRIES(e, row) for (i64 e = row.begin + row.lane; e < row.end; e += row.lanes)

@@ -53,3 +53,9 @@ KERNEL replay_product(Csr a, Csr b, Csr c, i64 lane_bits, i64 room, const i64* _
     for_terms(a, b, row, first_terms[row.index], [&](T weight, i64 entry, i64 term) { sums[places[term]] += weight * b.values[entry]; });
     if (fits) FOR_ENTRIES(e, result) c.values[e] = sums[e - result.begin];
 }
+
+// Both matrices have the same numbers of rows and entries.
+KERNEL compare_patterns(Csr a, Csr b, i64 entries, u32* differs) {
+    FOR_INDICES(i, a.rows) if (a.offsets[i] != b.offsets[i]) *differs = 1;
+    FOR_INDICES(e, entries) if (a.columns[e] != b.columns[e]) *differs = 1;
+}

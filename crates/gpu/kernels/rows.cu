@@ -173,15 +173,32 @@ KERNEL count_thinned(Csr a, double share, u32* lengths) {
 KERNEL fill_thinned(Csr a, double share, Csr thin) {
     Row row(a);
     Thinning thinning(a, row, share);
-    u32 group = WARP >> (32 - row.lanes) << (warp_lane() - row.lane);
     i64 next = thin.offsets[row.index];
     for (i64 e = row.begin + row.lane; __any_sync(WARP, e < row.end); e += row.lanes) {
         bool keeps = thinning.keeps(a, row, e);
-        u32 keepers = __ballot_sync(WARP, keeps) & group;
-        i64 place = next + __popc(keepers & ((1u << warp_lane()) - 1));
-        next += __popc(keepers);
+        i64 place = row.append(keeps, next);
         if (!keeps) continue;
         thin.columns[place] = a.columns[e];
         thin.values[place] = a.columns[e] == row.index ? a.values[e] : a.values[e] * thinning.stretch;
     }
+}
+
+// Takes the entries that the pattern of `thin` has.
+KERNEL thin_like(Csr a, Csr thin) {
+    thin.lane_bits = a.lane_bits;
+    Row row(a), own(thin);
+    T total = 0, kept = 0;
+    FOR_ENTRIES(e, row) if (a.columns[e] != row.index) total += a.values[e];
+    FOR_ENTRIES(e, own) {
+        i64 from = row.begin + (e - own.begin);
+        u32 column = thin.columns[e];
+        while (from < row.end && a.columns[from] != column) from++;
+        T value = from < row.end ? a.values[from] : T(0);
+        thin.values[e] = value;
+        if (column != row.index) kept += value;
+    }
+    total = row.sum(total), kept = row.sum(kept);
+    if (modulus(kept) <= 2 * modulus(total - kept)) return;
+    T stretch = over(total, kept);
+    FOR_ENTRIES(e, own) if (thin.columns[e] != row.index) thin.values[e] = thin.values[e] * stretch;
 }

@@ -1,7 +1,5 @@
 //! Sparse matrix algebra on the device.
 
-use std::rc::Rc;
-
 use sparsum_matrix::Scalar;
 use sparsum_solve::Result;
 use sparsum_solve::seam::{Algebra, Diagonal, MAX_DENSE_BLOCK, Shape, Storage, Survey};
@@ -15,7 +13,7 @@ use crate::memory::Buffer;
 /// What is kept of a Galerkin product: the pattern of its fine matrix, and how both products were
 /// summed, unless they have very long rows.
 pub struct Products {
-    columns: Rc<Buffer<u32>>,
+    pattern: Matrix<()>,
     records: Option<[Record; 2]>,
 }
 
@@ -151,8 +149,8 @@ impl Algebra for Cuda {
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let coarse = match memory {
-            Some(Products { columns, records: Some([fine, coarse]) })
-                if Rc::ptr_eq(columns, &a.columns) =>
+            Some(Products { pattern, records: Some([fine, coarse]) })
+                if self.recognize(a, pattern)? =>
             {
                 self.replay_product(coarse, r, &self.replay_product(fine, a, p)?)?
             }
@@ -166,7 +164,7 @@ impl Algebra for Cuda {
                     }
                     false => None,
                 };
-                *memory = Some(Products { columns: a.columns.clone(), records });
+                *memory = Some(Products { pattern: a.with_values(self.buffer(0)?), records });
                 coarse
             }
         };
@@ -179,6 +177,33 @@ impl Algebra for Cuda {
         let thin = self.shaped(&lengths, a.cols())?;
         launch!(self, Rows::<T>::fill_thinned, a.grid(), a, share, thin);
         Ok(thin)
+    }
+
+    fn thin_again<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        _: f64,
+        earlier: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        assert_eq!(a.rows(), earlier.rows());
+        let thin = earlier.with_values(self.buffer(earlier.entries())?);
+        launch!(self, Rows::<T>::thin_like, a.grid(), a, thin);
+        Ok(thin)
+    }
+
+    fn submatrix<T: Scalar>(
+        &self,
+        pick: &Matrix<T>,
+        a: &Matrix<T>,
+        place: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        assert_eq!((pick.cols(), a.cols()), (a.rows(), place.rows()));
+        let (lengths, grid) =
+            (self.buffer(pick.rows())?, Grid::threads(pick.rows() << a.lane_bits()));
+        launch!(self, Parts::<T>::count_submatrix, grid, pick, a, place, lengths);
+        let part = self.shaped(&lengths, place.cols())?;
+        launch!(self, Parts::<T>::fill_submatrix, grid, pick, a, place, part);
+        Ok(part)
     }
 
     fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {

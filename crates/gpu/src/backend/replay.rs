@@ -1,5 +1,7 @@
 //! Records how a sparse product was summed, and repeats it for new values.
 
+use std::rc::Rc;
+
 use sparsum_matrix::Scalar;
 use sparsum_solve::Result;
 use sparsum_solve::seam::Shape;
@@ -21,6 +23,23 @@ pub struct Record {
 }
 
 impl Cuda {
+    /// Whether `a` stores the entries of `known` in the same order. If so, they share their slices.
+    pub(super) fn recognize<T: Scalar>(&self, a: &Matrix<T>, known: &Matrix<()>) -> Result<bool> {
+        if Rc::ptr_eq(&a.columns, &known.columns) {
+            return Ok(true);
+        }
+        if (a.rows(), a.cols(), a.entries()) != (known.rows(), known.cols(), known.entries()) {
+            return Ok(false);
+        }
+        let (differs, grid) = (self.zeroed::<u32>(1)?, self.looping(a.entries().max(a.rows())));
+        launch!(self, Replay::<T>::compare_patterns, grid, a, known, a.entries(), differs);
+        let is_same = differs.element(0)? == 0;
+        if let Some(slices) = known.slices.get().filter(|_| is_same) {
+            a.slices.get_or_init(|| slices.clone());
+        }
+        Ok(is_same)
+    }
+
     /// Records `c = a b`. Finding a place takes a search of its row, so the rows must be short.
     pub(super) fn record<T: Scalar>(&self, [a, b, c]: [&Matrix<T>; 3]) -> Result<Record> {
         let (terms, lane_bits) = (self.buffer(a.rows())?, lane_bits_for(b));

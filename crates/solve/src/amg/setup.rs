@@ -62,7 +62,13 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
                 .filter(|step| {
                     (step.p.all_cols() as f64) < SLOWEST_COARSENING * a.all_rows() as f64
                 })
-                .map(|step| Joint { step, block: coarsener.block(), products: None, frozen: None }),
+                .map(|step| Joint {
+                    step,
+                    block: coarsener.block(),
+                    products: None,
+                    thinned: None,
+                    frozen: None,
+                }),
         };
         block = joint.as_ref().map_or(block, |joint| joint.block);
         let coarse_points = joint.as_ref().and_then(|joint| joint.step.coarse_points.clone());
@@ -108,8 +114,16 @@ fn descend<B: Backend, T: Scalar, U: Scalar>(
     let coarse = match (kept.is_some(), share > 0.0) {
         (false, false) => backend.galerkin(r, a, p)?,
         (true, false) => backend.repeated_galerkin(&mut joint.products, r, a, p)?,
-        // Thinning changes the pattern with the values, so nothing is worth remembering.
-        (_, true) => backend.thinned_galerkin(r, a, p, share)?,
+        (false, true) => backend.thinned_galerkin(r, a, p, share)?,
+        // The next level can only be repeated if this one keeps its pattern.
+        (true, true) => {
+            let whole = backend.repeated_galerkin(&mut joint.products, r, a, p)?;
+            let thinned = match &joint.thinned {
+                Some(earlier) => backend.thin_again(&whole, share, earlier)?,
+                None => backend.thin(&whole, share)?,
+            };
+            joint.thinned.insert(thinned).clone()
+        }
     };
     let (p, r, gain) = (p.clone(), r.clone(), *gain);
     let known = joint.frozen.take().and_then(|frozen| frozen.downcast().ok());

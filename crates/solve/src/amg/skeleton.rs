@@ -8,6 +8,7 @@ use std::rc::Rc;
 use sparsum_matrix::Scalar;
 
 use super::coarsener::Step;
+use crate::Result;
 use crate::seam::{Backend, Shape};
 
 /// The way from one level to the next.
@@ -16,6 +17,8 @@ pub struct Joint<B: Backend, T: Scalar> {
     /// The unknowns of a node on the next level.
     pub block: usize,
     pub products: Option<B::Products>,
+    /// The coarse matrix, if it was thinned.
+    pub thinned: Option<B::Matrix<T>>,
     /// The restriction and the interpolation, frozen in the hierarchy's precision.
     pub frozen: Option<Rc<dyn Any>>,
 }
@@ -23,31 +26,57 @@ pub struct Joint<B: Backend, T: Scalar> {
 /// The joints of one hierarchy, finest first.
 pub type Skeleton<B, T> = VecDeque<Joint<B, T>>;
 
-/// The skeletons of a preconditioner's hierarchies, in the order in which it builds them.
+/// What the parts of a preconditioner keep, in the order in which it builds them.
 pub struct Skeletons<B: Backend, T: Scalar> {
-    old: RefCell<VecDeque<Skeleton<B, T>>>,
-    new: RefCell<VecDeque<Skeleton<B, T>>>,
+    hierarchies: Handover<Skeleton<B, T>>,
+    others: Handover<Rc<dyn Any>>,
+}
+
+/// What the last setup has left, and what this one leaves.
+struct Handover<V> {
+    old: RefCell<VecDeque<V>>,
+    new: RefCell<VecDeque<V>>,
+}
+
+impl<V> Handover<V> {
+    fn of(old: RefCell<VecDeque<V>>) -> Self {
+        Self { old, new: RefCell::default() }
+    }
 }
 
 impl<B: Backend, T: Scalar> Default for Skeletons<B, T> {
     fn default() -> Self {
-        Self { old: RefCell::default(), new: RefCell::default() }
+        Self {
+            hierarchies: Handover::of(RefCell::default()),
+            others: Handover::of(RefCell::default()),
+        }
     }
 }
 
 impl<B: Backend, T: Scalar> Skeletons<B, T> {
     /// Offers what one setup has kept to the next.
     pub fn handed_on(self) -> Self {
-        Self { old: self.new, new: RefCell::default() }
+        Self {
+            hierarchies: Handover::of(self.hierarchies.new),
+            others: Handover::of(self.others.new),
+        }
+    }
+
+    /// What `make` gave at this point of the first setup.
+    pub fn remember<V: 'static>(&self, make: impl FnOnce() -> Result<V>) -> Result<Rc<V>> {
+        let old = self.others.old.borrow_mut().pop_front().and_then(|old| old.downcast().ok());
+        let value = old.map_or_else(|| make().map(Rc::new), Ok)?;
+        self.others.new.borrow_mut().push_back(value.clone());
+        Ok(value)
     }
 
     /// The skeleton for the next hierarchy, if there is one of its size.
     pub(super) fn take(&self, rows: usize) -> Option<Skeleton<B, T>> {
-        let skeleton = self.old.borrow_mut().pop_front()?;
+        let skeleton = self.hierarchies.old.borrow_mut().pop_front()?;
         (skeleton.front()?.step.p.rows() == rows).then_some(skeleton)
     }
 
     pub(super) fn keep(&self, skeleton: Skeleton<B, T>) {
-        self.new.borrow_mut().push_back(skeleton);
+        self.hierarchies.new.borrow_mut().push_back(skeleton);
     }
 }

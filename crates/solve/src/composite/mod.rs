@@ -10,6 +10,7 @@ mod mask;
 mod nested;
 mod schur;
 mod shifted;
+mod split;
 
 use std::sync::Arc;
 

@@ -2,16 +2,18 @@
 //! Wathen, "Finite elements and fast iterative solvers" (2014), chapters 4 and 9.
 
 use std::fmt;
+use std::rc::Rc;
 
 use sparsum_matrix::Scalar;
 
 use super::commutator::Commutator;
 use super::mask::Mask;
 use super::nested::Iteration;
+use super::split::{Side, split};
 use super::{InnerParams, nested};
 use crate::krylov::Map;
 use crate::params::{Keys, choice};
-use crate::precond::{Boxed, Candidates, Class, Context, Description, Field, Preconditioner};
+use crate::precond::{Boxed, Class, Context, Description, Field, Preconditioner};
 use crate::seam::{Backend, Diagonal, Finish, MAX_CANDIDATES, Shape};
 use crate::{Error, Result};
 
@@ -109,10 +111,8 @@ impl fmt::Display for SchurParams {
     }
 }
 
-/// The flow or the pressure unknowns.
+/// The solver of the flow or of the pressure.
 struct Part<B: Backend, T: Scalar> {
-    gather: B::Operator<T>,
-    scatter: B::Operator<T>,
     solver: Boxed<B, T>,
     b: B::Vector<T>,
     x: B::Vector<T>,
@@ -130,6 +130,7 @@ struct PressureIteration<B: Backend, T: Scalar> {
 struct Schur<B: Backend, T: Scalar> {
     backend: B,
     form: SchurForm,
+    sides: Rc<[Side<B, T>; 2]>,
     flow: Part<B, T>,
     pressure: Part<B, T>,
     minus_kup: B::Operator<T>,
@@ -144,22 +145,17 @@ pub fn build<B: Backend, T: Field>(
     params: &SchurParams,
     context: Context<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
-    let [u_rows, p_rows] = params.mask.split::<B, T>(backend, a)?;
-    let (place_u, place_p) =
-        (backend.tentative::<T>(&u_rows, 1)?, backend.tentative::<T>(&p_rows, 1)?);
-    let (pick_u, pick_p) =
-        (backend.transpose(&place_u, false)?, backend.transpose(&place_p, false)?);
-    let of_flow = |(all, width): Candidates<'_, B, T>| -> Result<_> {
-        let pick = backend.transpose(&backend.tentative::<T>(&u_rows, width)?, false)?;
-        let mut picked = backend.zeros(pick.rows())?;
-        backend.apply::<T>(&backend.freeze::<T, T>(&pick, 1.0)?, all, &mut picked, Finish::Set);
-        Ok((picked, width))
+    let sign = if params.form == SchurForm::Diagonal { -1.0 } else { 1.0 };
+    let divide = || split(backend, a, &params.mask, sign);
+    let sides = match context.skeletons {
+        Some(skeletons) => skeletons.remember(divide)?,
+        None => Rc::new(divide()?),
     };
-    let candidates = context.candidates.map(of_flow).transpose()?;
+    let [u, p] = &*sides;
+    let candidates = context.candidates.map(|all| u.candidates(backend, all)).transpose()?;
     let candidates = candidates.as_ref().map(|(picked, width)| (picked, *width));
-    let block = |pick, place| backend.submatrix::<T>(pick, a, place);
-    let (kuu, kup) = (block(&pick_u, &place_u)?, block(&pick_u, &place_p)?);
-    let (kpu, kpp) = (block(&pick_p, &place_u)?, block(&pick_p, &place_p)?);
+    let (kuu, kup) = (u.block(backend, a, u)?, u.block(backend, a, p)?);
+    let (kpu, kpp) = (p.block(backend, a, u)?, p.block(backend, a, p)?);
     let kind = if params.row_sums { Diagonal::InverseAbsoluteSum } else { Diagonal::Inverse };
     let inverse = backend.diagonal(&kuu, kind)?;
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
@@ -174,9 +170,8 @@ pub fn build<B: Backend, T: Field>(
         pressure = Box::new(Commutator::new(backend, factors, pressure)?);
     }
     let freeze = |matrix: &B::Matrix<T>, factor| backend.freeze::<T, T>(matrix, factor);
-    let part = |pick: &B::Matrix<T>, place, solver, sign| -> Result<_> {
-        let (b, x) = (backend.zeros(pick.rows())?, backend.zeros(pick.rows())?);
-        Ok(Part { gather: freeze(pick, 1.0)?, scatter: freeze(place, sign)?, solver, b, x })
+    let part = |rows, solver| -> Result<_> {
+        Ok(Part { solver, b: backend.zeros(rows)?, x: backend.zeros(rows)? })
     };
     let inner = params.pressure.iterates().then(|| -> Result<_> {
         Ok(PressureIteration {
@@ -187,12 +182,12 @@ pub fn build<B: Backend, T: Field>(
         })
     });
     let needs_kpu = params.form == SchurForm::Full || inner.is_some();
-    let sign = if params.form == SchurForm::Diagonal { -1.0 } else { 1.0 };
     Ok(Box::new(Schur {
         backend: backend.clone(),
         form: params.form,
-        flow: part(&pick_u, &place_u, flow, 1.0)?,
-        pressure: part(&pick_p, &place_p, pressure, sign)?,
+        sides,
+        flow: part(kuu.rows(), flow)?,
+        pressure: part(kpp.rows(), pressure)?,
         minus_kup: freeze(&kup, -1.0)?,
         minus_kpu: needs_kpu.then(|| freeze(&kpu, -1.0)).transpose()?,
         inner: inner.transpose()?,
@@ -249,8 +244,9 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Complement<'_, B, T> {
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Schur<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         let (backend, u, p) = (&self.backend, &mut self.flow, &mut self.pressure);
-        backend.apply::<T>(&u.gather, b, &mut u.b, Finish::Set);
-        backend.apply::<T>(&p.gather, b, &mut p.b, Finish::Set);
+        let [flow, pressure] = &*self.sides;
+        backend.apply::<T>(&flow.gather, b, &mut u.b, Finish::Set);
+        backend.apply::<T>(&pressure.gather, b, &mut p.b, Finish::Set);
         if let (SchurForm::Full, Some(minus_kpu)) = (self.form, &self.minus_kpu) {
             u.solver.apply(&u.b, &mut u.x)?;
             backend.apply::<T>(minus_kpu, &u.x, &mut p.b, Finish::Add);
@@ -267,8 +263,8 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Schur<B, T> {
             backend.apply::<T>(&self.minus_kup, &p.x, &mut u.b, Finish::Add);
         }
         u.solver.apply(&u.b, &mut u.x)?;
-        backend.apply::<T>(&u.scatter, &u.x, x, Finish::Set);
-        backend.apply::<T>(&p.scatter, &p.x, x, Finish::Add);
+        backend.apply::<T>(&flow.scatter, &u.x, x, Finish::Set);
+        backend.apply::<T>(&pressure.scatter, &p.x, x, Finish::Add);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Sparse matrix algebra.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Scalar};
@@ -147,7 +148,7 @@ pub fn sums_and_transposes<B: Backend, T: Field>(backend: &B) -> Result<()> {
         )?;
 
         if let Some(block) = [4, 3].into_iter().find(|&block| n == a.cols() && n % block == 0) {
-            let node = |(node, rows): (usize, &[std::collections::BTreeMap<usize, T>])| {
+            let node = |(node, rows): (usize, &[BTreeMap<usize, T>])| {
                 let squares = gather(
                     rows.iter().flatten().map(|(&j, value)| (j / block, value.modulus_squared())),
                 );
@@ -173,7 +174,7 @@ pub fn sums_and_transposes<B: Backend, T: Field>(backend: &B) -> Result<()> {
 /// Thinning keeps the diagonal, the large entries and the rows' sums.
 pub fn thinning<B: Backend, T: Field>(backend: &B) -> Result<()> {
     for a in squares::<T>() {
-        let thinned = |(i, row): (usize, &std::collections::BTreeMap<usize, T>)| {
+        let thinned = |(i, row): (usize, &BTreeMap<usize, T>)| {
             let others = || row.iter().filter(move |entry| *entry.0 != i).map(|entry| *entry.1);
             let bar = 0.3 * others().map(Scalar::modulus).fold(0.0, f64::max);
             let total = reference::sum(others());
@@ -190,6 +191,24 @@ pub fn thinning<B: Backend, T: Field>(backend: &B) -> Result<()> {
         let found = backend.thin(&backend.upload(&a)?, 0.3)?;
         assert_eq!(found.entries(), expected.iter().map(|row| row.len()).sum::<usize>());
         assert_matrix::<B, T>("thin", backend, &found, &expected)?;
+
+        // Columns that grow unevenly would keep other entries by themselves.
+        let changed = Arc::new(a.map(|_, j, old| old.scaled(1.0 + (j % 5) as f64 / 2.0)));
+        let again = |(i, (row, kept)): (usize, (BTreeMap<usize, T>, &BTreeMap<usize, T>))| {
+            let total =
+                reference::sum(row.iter().filter(|entry| *entry.0 != i).map(|entry| *entry.1));
+            let rest = reference::sum(kept.keys().filter(|&&j| j != i).map(|j| row[j]));
+            let stretch = if rest.modulus() > 2.0 * (total - rest).modulus() {
+                total.over(rest)
+            } else {
+                T::ONE
+            };
+            kept.keys().map(|&j| (j, if j == i { row[&j] } else { row[&j] * stretch })).collect()
+        };
+        let expected: Rows<T> =
+            to_rows(&changed).into_iter().zip(&expected).enumerate().map(again).collect();
+        let found = backend.thin_again(&backend.upload(&changed)?, 0.3, &found)?;
+        assert_matrix::<B, T>("thin again", backend, &found, &expected)?;
     }
     Ok(())
 }
@@ -267,6 +286,15 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
             let found = backend.repeated_galerkin(&mut memory, &r, &a, &p)?;
             assert_matrix::<B, T>("repeated galerkin", backend, &found, &expected)?;
         }
+        // Derived matrices, of which the last has as many entries in other places.
+        let mut memory = None;
+        for (from, turns) in [(&a, 2), (&changed, 2), (&changed, 1)] {
+            let a =
+                (0..turns).try_fold(backend.upload(from)?, |a, _| backend.transpose(&a, false))?;
+            let expected = to_rows(&*backend.download(&backend.galerkin(&r, &a, &p)?)?);
+            let found = backend.repeated_galerkin(&mut memory, &r, &a, &p)?;
+            assert_matrix::<B, T>("galerkin of a derived matrix", backend, &found, &expected)?;
+        }
     }
     let (a, odd) = (
         scattered::<T>(1025, 1025, 9),
@@ -311,7 +339,7 @@ pub fn block_inverses<B: Backend, T: Field>(backend: &B) -> Result<()> {
             ])
         };
         let a: Rows<T> = (0..n).map(row).collect();
-        let inside = |(i, row): (usize, &std::collections::BTreeMap<usize, T>)| {
+        let inside = |(i, row): (usize, &BTreeMap<usize, T>)| {
             gather(row.clone().into_iter().filter(|&(j, _)| j / block == i / block))
         };
         let product =

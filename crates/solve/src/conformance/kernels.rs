@@ -3,7 +3,9 @@
 use sparsum_matrix::{Csr, Scalar};
 
 use super::reference::{apply, assert_close, fetch, poisoned, sum};
-use super::samples::{LARGE, SIZES, arrow, banded, scattered, squares, tiled, value, values};
+use super::samples::{
+    LARGE, SIZES, arrow, banded, full_tiles, scattered, squares, stepped, tiled, value, values,
+};
 use crate::seam::{Backend, Coefficient, Finish, random_unit};
 use crate::{Field, Result};
 
@@ -106,10 +108,14 @@ pub fn products<B: Backend, T: Field>(backend: &B) -> Result<()> {
         scattered(100, LARGE, 80),
         tiled(9000, 9000),
         tiled(1026, 60),
+        full_tiles(999),
+        stepped(1000),
     ]) {
         let matrix = backend.upload(&a)?;
-        finishes::<B, T, T>(backend, &a, &matrix)?;
-        finishes::<B, T, T::Low>(backend, &a, &matrix)?;
+        // A matrix that is frozen unchanged may be multiplied in place.
+        finishes::<B, T, T>(backend, &a, &matrix, 1.0)?;
+        finishes::<B, T, T>(backend, &a, &matrix, -2.0)?;
+        finishes::<B, T, T::Low>(backend, &a, &matrix, -2.0)?;
     }
     Ok(())
 }
@@ -118,10 +124,11 @@ fn finishes<B: Backend, T: Scalar, U: Scalar>(
     backend: &B,
     a: &Csr<T>,
     matrix: &B::Matrix<T>,
+    factor: f64,
 ) -> Result<()> {
-    let (n, operator) = (a.rows(), backend.freeze::<T, U>(matrix, -2.0)?);
+    let (n, operator) = (a.rows(), backend.freeze::<T, U>(matrix, factor)?);
     let (x, [y, b, w]) = (values::<T>(a.cols(), 1), [2, 3, 4].map(|seed| values::<T>(n, seed)));
-    let ax: Vec<T> = apply(a, &x).into_iter().map(|value| value.scaled(-2.0)).collect();
+    let ax: Vec<T> = apply(a, &x).into_iter().map(|value| value.scaled(factor)).collect();
     let store = |values| stored::<B, T, U>(backend, values);
     let (stored_x, stored_b, weights, result) =
         (store(&x)?, store(&b)?, store(&w)?, backend.number::<U>()?);

@@ -62,6 +62,22 @@ pub fn tiled<T: Scalar>(rows: usize, cols: usize) -> Arc<Csr<T>> {
     })
 }
 
+/// Square, with full 3 by 3 tiles.
+pub fn full_tiles<T: Scalar>(n: usize) -> Arc<Csr<T>> {
+    from_columns(n, n, |i| {
+        let tiles = (0..pick(i / 3, 0, 15)).map(move |k| pick(i / 3, k + 1, n / 3));
+        tiles.flat_map(|tile| 3 * tile..3 * tile + 3)
+    })
+}
+
+/// Rows far wider than 16 bits, whose k-th entries lie close together, except in every 100th row.
+pub fn stepped<T: Scalar>(rows: usize) -> Arc<Csr<T>> {
+    from_columns(rows, 300_000, |i| {
+        let skipped = 2 * usize::from(i % 100 == 0);
+        (skipped..4 + pick(i, 0, 2)).map(move |k| 60_000 * k + pick(i, k + 1, 60_000))
+    })
+}
+
 /// Short rows, one full row and one full column.
 pub fn arrow<T: Scalar>(n: usize) -> Arc<Csr<T>> {
     from_columns(

@@ -6,6 +6,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::galerkin::Extra;
 use super::parallel::{duplicate, per_entry};
+use super::replay::fingerprint;
 use super::{Cpu, Matrix, Pattern, galerkin, inverse, product, rows, transpose, truncate};
 use crate::Result;
 use crate::seam::{Algebra, Diagonal, Survey};
@@ -14,6 +15,8 @@ use crate::seam::{Algebra, Diagonal, Survey};
 pub struct Products {
     /// Of the fine matrix, and of the result.
     patterns: [Pattern; 2],
+    /// Recognises a fine matrix that was derived anew.
+    fingerprint: Option<u128>,
     recording: Option<galerkin::Recording>,
 }
 
@@ -78,17 +81,35 @@ impl Algebra for Cpu {
         let Some(known) = memory else {
             let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Record);
             let product = Matrix::from(product);
-            *memory =
-                Some(Products { patterns: [a.layout.clone(), product.layout.clone()], recording });
+            let patterns = [a.layout.clone(), product.layout.clone()];
+            let fingerprint = (!a.is_input).then(|| fingerprint(&a.csr));
+            *memory = Some(Products { patterns, fingerprint, recording });
             return Ok(product);
         };
-        match (&known.recording, Arc::ptr_eq(&known.patterns[0], &a.layout)) {
-            (Some(recording), true) => {
-                let product = recording.replay(&r.csr, &a.csr, &p.csr);
-                Ok(Matrix { layout: known.patterns[1].clone(), ..product.into() })
-            }
-            _ => self.galerkin(r, a, p),
+        let [fine, coarse] = &known.patterns;
+        if !Arc::ptr_eq(fine, &a.layout)
+            && known.fingerprint.is_none_or(|old| old != fingerprint(&a.csr))
+        {
+            return self.galerkin(r, a, p);
         }
+        if let Some(layout) = fine.get() {
+            a.layout.get_or_init(|| layout.clone());
+        }
+        let product = match &known.recording {
+            Some(recording) => recording.replay(&r.csr, &a.csr, &p.csr),
+            None => galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0,
+        };
+        Ok(Matrix { layout: coarse.clone(), ..product.into() })
+    }
+
+    fn thin_again<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        _: f64,
+        earlier: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let thinned = truncate::thin_like(&a.csr, &earlier.csr);
+        Ok(Matrix { layout: earlier.layout.clone(), ..thinned.into() })
     }
 
     fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {

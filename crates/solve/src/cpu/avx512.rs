@@ -100,6 +100,34 @@ impl<T: Scalar> Avx512<T> {
         true
     }
 
+    /// `tile += left * right`, for rows of at most eight.
+    #[inline(always)]
+    pub fn add_product<const H: usize, const G: usize, const W: usize>(
+        self,
+        left: &[[T; G]; H],
+        right: [&[T; W]; G],
+        tile: &mut [[T; W]; H],
+    ) {
+        let mask = const { u8::MAX >> (8 - W) };
+        // SAFETY: `self` vouches for the type and the instructions, and the mask covers one row.
+        unsafe {
+            let (mut rows, mut sums) = ([_mm512_setzero_pd(); G], [_mm512_setzero_pd(); H]);
+            for k in 0..G {
+                rows[k] = _mm512_maskz_loadu_pd(mask, right[k].as_ptr().cast());
+            }
+            // All loads come first, as one that overlaps a masked store would wait for it.
+            for i in 0..H {
+                sums[i] = _mm512_maskz_loadu_pd(mask, tile[i].as_ptr().cast());
+                for k in 0..G {
+                    sums[i] = _mm512_fmadd_pd(_mm512_set1_pd(left[i][k].re()), rows[k], sums[i]);
+                }
+            }
+            for i in 0..H {
+                _mm512_mask_storeu_pd(tile[i].as_mut_ptr().cast(), mask, sums[i]);
+            }
+        }
+    }
+
     /// Appends a row, [thinned](crate::seam::Algebra::thin).
     #[inline(always)]
     pub fn push_thinned(self, row: Row<'_, T>, diagonal: u32, share: f64, out: &mut RowBuffer<T>) {

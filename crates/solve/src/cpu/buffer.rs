@@ -126,9 +126,9 @@ impl<T: Scalar> RowBuffer<T> {
 
     /// Appends a whole row, given as runs of entries in consecutive columns.
     #[inline(always)]
-    pub fn push_runs<const N: usize>(
+    pub fn push_runs<'r, const N: usize>(
         &mut self,
-        runs: impl ExactSizeIterator<Item = (u32, [T; N])>,
+        runs: impl ExactSizeIterator<Item = (u32, &'r [T; N])>,
     ) {
         let (most, mut len) = (runs.len(), self.columns.len());
         self.columns.reserve(N * most);
@@ -139,7 +139,7 @@ impl<T: Scalar> RowBuffer<T> {
         unsafe {
             for (first, run) in runs.take(most) {
                 (0..N).for_each(|j| columns.add(len + j).write_volatile(first + j as u32));
-                values.add(len).cast::<[T; N]>().write(run);
+                values.add(len).copy_from_nonoverlapping(run.as_ptr(), N);
                 len += N;
             }
             self.columns.set_len(len);

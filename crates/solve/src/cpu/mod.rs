@@ -12,6 +12,7 @@ mod builder;
 mod claims;
 mod coarsening;
 mod galerkin;
+mod in_place;
 mod interpolate;
 mod inverse;
 mod kernels;

@@ -6,6 +6,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
+#[cfg(target_arch = "x86_64")]
+use super::avx512::Avx512;
 use super::buffer::{RowBuffer, Rows};
 use super::builder::build;
 use super::parallel::{prefetch, rows_per_piece, vectorized};
@@ -69,6 +71,8 @@ impl<T: Scalar, const H: usize, const G: usize, const W: usize> NodeProduct<T, H
         out: &mut RowBuffer<T>,
     ) {
         self.sum.clear();
+        #[cfg(target_arch = "x86_64")]
+        let lanes = Avx512::detect();
         for &middle in &self.left.columns {
             let (b, first) = find(G * middle as usize);
             let (start, end) = (b.offsets[first], b.offsets[first + G]);
@@ -81,8 +85,13 @@ impl<T: Scalar, const H: usize, const G: usize, const W: usize> NodeProduct<T, H
             let rows: [&[[T; W]]; G] =
                 std::array::from_fn(|k| b.values[start + k * len..][..len].as_chunks().0);
             for (run, columns) in b.columns[start..][..len].as_chunks::<W>().0.iter().enumerate() {
-                let right: [[T; W]; G] = std::array::from_fn(|k| rows[k][run]);
+                let right: [&[T; W]; G] = std::array::from_fn(|k| &rows[k][run]);
                 let tile = self.sum.tile(columns[0] / W as u32);
+                #[cfg(target_arch = "x86_64")]
+                if let Some(lanes) = lanes {
+                    lanes.add_product(left, right, tile);
+                    continue;
+                }
                 for i in 0..H {
                     let mut sums = tile[i];
                     for k in 0..G {

@@ -2,7 +2,7 @@
 //!
 //! Copying a matrix into slices costs about as much as dozens of products gain from them. So one that
 //! is frozen unchanged is multiplied in place until it has been used that often. Both forms add a
-//! sorted row's terms in the same order.
+//! sorted row's terms in the same order. One that is made of tiles stays in place, and is read by tiles.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{AHEAD, PIECE, prefetch, vectorized};
+use super::in_place::{is_nodal, multiply_nodes, multiply_rows};
+use super::parallel::{PIECE, vectorized};
 use super::sliced::{LANES, Sliced, WINDOW};
 use super::tiled::{SIDE, Tiled};
 
@@ -26,7 +27,13 @@ pub struct Operator<T> {
 }
 
 enum Stored<T> {
-    Shared { matrix: Matrix<T>, products: Cell<usize>, sliced: OnceCell<Sliced<T>> },
+    Shared {
+        matrix: Matrix<T>,
+        products: Cell<usize>,
+        sliced: OnceCell<Sliced<T>>,
+    },
+    /// The caller's matrix, which is made of full tiles.
+    Nodal(Matrix<T>),
     Sliced(Sliced<T>),
     Tiled(Tiled<T>),
 }
@@ -34,6 +41,7 @@ enum Stored<T> {
 impl<T: Scalar> Operator<T> {
     pub(super) fn new<S: Scalar>(a: &Matrix<S>, factor: f64) -> Self {
         let stored = match (a as &dyn Any).downcast_ref::<Matrix<T>>() {
+            Some(a) if factor == 1.0 && a.is_input && is_nodal(&a.csr) => Stored::Nodal(a.clone()),
             Some(a) if factor == 1.0 && a.is_input => Stored::Shared {
                 matrix: a.clone(),
                 products: Cell::new(0),
@@ -42,7 +50,11 @@ impl<T: Scalar> Operator<T> {
             _ => Tiled::new(&a.csr, factor)
                 .map_or_else(|| Stored::Sliced(Sliced::new(a, factor)), Stored::Tiled),
         };
-        let window = if let Stored::Tiled(_) = stored { WINDOW - WINDOW % SIDE } else { WINDOW };
+        let window = if let Stored::Tiled(_) | Stored::Nodal(_) = stored {
+            WINDOW - WINDOW % SIDE
+        } else {
+            WINDOW
+        };
         let task = window
             * (2 * PIECE * a.csr.rows() / (window * (a.csr.entries() + a.csr.rows() + 1))).max(1);
         Self { stored, window, task }
@@ -55,6 +67,11 @@ impl<T: Scalar> Operator<T> {
                 size_of_val(csr.offsets()) + size_of_val(csr.columns()) + size_of_val(csr.values()),
                 Sliced::bytes,
             ),
+            Stored::Nodal(Matrix { csr, .. }) => {
+                size_of_val(csr.offsets())
+                    + size_of_val(csr.columns()) / SIDE
+                    + size_of_val(csr.values())
+            }
             Stored::Sliced(sliced) => sliced.bytes(),
             Stored::Tiled(tiled) => tiled.bytes(),
         }
@@ -70,6 +87,7 @@ impl<T: Scalar> Operator<T> {
             Stored::Shared { matrix, sliced, .. } => {
                 Form::Slices(sliced.get_or_init(|| Sliced::new(matrix, 1.0)))
             }
+            Stored::Nodal(matrix) => Form::Nodes(&matrix.csr),
             Stored::Sliced(sliced) => Form::Slices(sliced),
             Stored::Tiled(tiled) => Form::Tiles(tiled),
         }
@@ -87,7 +105,7 @@ impl<T: Scalar> Operator<T> {
         assert_eq!(
             (y.len(), x.len()),
             match form {
-                Form::Rows(a) => (a.rows(), a.cols()),
+                Form::Rows(a) | Form::Nodes(a) => (a.rows(), a.cols()),
                 Form::Slices(a) => a.shape(),
                 Form::Tiles(a) => a.shape(),
             }
@@ -105,6 +123,7 @@ impl<T: Scalar> Operator<T> {
                             match form {
                                 Form::Tiles(a) => a.multiply(first, x, own),
                                 Form::Rows(a) => multiply_rows(a, first, x, own),
+                                Form::Nodes(a) => multiply_nodes(a, first, x, own),
                                 // Finishing at once keeps all streams from memory flowing evenly.
                                 Form::Slices(a) if y.len() == WINDOW => {
                                     a.multiply_window(
@@ -142,22 +161,7 @@ impl<T: Scalar> Operator<T> {
 #[derive(Clone, Copy)]
 enum Form<'a, T> {
     Rows(&'a Csr<T>),
+    Nodes(&'a Csr<T>),
     Slices(&'a Sliced<T>),
     Tiles(&'a Tiled<T>),
-}
-
-/// # Safety
-/// `x` has an element for each column of `a`.
-#[inline(always)]
-unsafe fn multiply_rows<T: Scalar>(a: &Csr<T>, first: usize, x: &[T], products: &mut [T]) {
-    let (columns, values) = (a.columns(), a.values());
-    for (product, ends) in products.iter_mut().zip(a.offsets()[first..].windows(2)) {
-        prefetch(columns, ends[0] + AHEAD / 4);
-        prefetch(values, ends[0] + AHEAD / size_of::<T>());
-        // SAFETY: a matrix's offsets and columns are in range.
-        let term = |entry: usize| unsafe {
-            *values.get_unchecked(entry) * *x.get_unchecked(*columns.get_unchecked(entry) as usize)
-        };
-        *product = (ends[0]..ends[1]).fold(T::ZERO, |sum, entry| sum + term(entry));
-    }
 }

@@ -8,10 +8,25 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{cut, prefetch, vectorized};
+use super::parallel::{cut, map_ranges, prefetch, rows_per_piece, vectorized};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const WAITING: usize = 512;
+
+/// A hash of the places of the entries, and of their order.
+pub fn fingerprint<T: Scalar>(a: &Csr<T>) -> u128 {
+    let mix = |hash: u128, word: u64| {
+        (hash.rotate_left(64) ^ u128::from(word))
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
+    };
+    let pieces = map_ranges(a.rows(), rows_per_piece(a), |rows| {
+        let ends = &a.offsets()[rows.start..=rows.end];
+        let (pairs, last) = a.columns()[ends[0]..ends[rows.len()]].as_chunks::<2>();
+        let singles = ends.iter().map(|&end| end as u64).chain(last.iter().map(|&j| j.into()));
+        pairs.iter().map(|&pair| bytemuck::cast(pair)).chain(singles).fold(1, mix)
+    });
+    pieces.into_iter().flat_map(bytemuck::cast::<_, [u64; 2]>).fold(a.cols() as u128, mix)
+}
 
 /// How some consecutive rows of a product were summed.
 pub struct Piece {

@@ -86,7 +86,7 @@ impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
     pub fn store(&self, out: &mut RowBuffer<T>) {
         for i in 0..H {
             let runs = self.columns.iter().zip(&self.tiles);
-            out.push_runs(runs.map(|(&column, tile)| (W as u32 * column, tile[i])));
+            out.push_runs(runs.map(|(&column, tile)| (W as u32 * column, &tile[i])));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Keeps the largest entries of rows, stretched to the rows' old sums.
 
-use sparsum_matrix::{Csr, Scalar};
+use std::hint::select_unpredictable;
+
+use sparsum_matrix::{Csr, Scalar, memory};
 
 #[cfg(target_arch = "x86_64")]
 use super::avx512::Avx512;
@@ -168,4 +170,22 @@ pub fn thin<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
             push_thinned(Rows::from(a).within(rows.clone()), rows.start, share, out);
         },
     )
+}
+
+/// Keeps the entries that `earlier` has, all of which `a` has too.
+pub fn thin_like<T: Scalar>(a: &Csr<T>, earlier: &Csr<T>) -> Csr<T> {
+    let fill = |spread: &mut Vec<T>, rows: std::ops::Range<usize>, out: &mut RowBuffer<T>| {
+        for row in rows {
+            let columns = &earlier.columns()[earlier.span(row)];
+            let mut total = T::ZERO;
+            spread[row] = T::ZERO;
+            a.row(row).for_each(|(j, value)| (spread[j], total) = (value, total + value));
+            let diagonal = std::mem::replace(&mut spread[row], T::ZERO);
+            let kept = columns.iter().fold(T::ZERO, |sum, &j| sum + spread[j as usize]);
+            let (_, stretch) = thinning(0.0, total - diagonal, kept);
+            let value = |j: usize| select_unpredictable(j == row, diagonal, spread[j] * stretch);
+            out.push_row(columns.iter().map(|&j| (j, value(j as usize))));
+        }
+    };
+    build((a.rows(), a.cols()), rows_per_piece(a), || memory::zeroed(a.cols().max(a.rows())), fill)
 }

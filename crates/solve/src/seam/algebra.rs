@@ -81,7 +81,7 @@ pub trait Algebra: Storage {
         p: &Self::Matrix<T>,
     ) -> Result<Self::Matrix<T>>;
     /// The same for one `r` and `p` and changing values of `a`. The first call fills `memory`, which
-    /// makes later ones cheaper as long as `a` [shares](Storage::upload_values) its pattern.
+    /// makes later ones cheaper as long as `a` stores the same entries in the same order.
     fn repeated_galerkin<T: Scalar>(
         &self,
         memory: &mut Option<Self::Products>,
@@ -114,6 +114,19 @@ pub trait Algebra: Storage {
         share: f64,
     ) -> Result<Self::Matrix<T>> {
         self.thin(&self.galerkin(r, a, p)?, share)
+    }
+
+    /// Thins new values, given what became of `earlier` ones in the same pattern.
+    ///
+    /// A backend that [repeats](Algebra::repeated_galerkin) products keeps the entries of `earlier`,
+    /// and stretches them where [`Algebra::thin`] would.
+    fn thin_again<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        share: f64,
+        _earlier: &Self::Matrix<T>,
+    ) -> Result<Self::Matrix<T>> {
+        self.thin(a, share)
     }
 
     /// `pick a place`, where each row of `pick` and each column of `place` is a single one, and no
