@@ -1,7 +1,7 @@
 //! Roots that take all within two links, from one greedy sweep in the order of the rows.
 //!
-//! Threads sweep fixed blocks of rows, and leave the neighbourhoods that cross a border to one last
-//! pass. A regular mesh gets regular aggregates.
+//! Threads sweep fixed blocks of rows, and then blocks that straddle those. A neighbourhood that lies
+//! in neither is left to one last pass. A regular mesh gets regular aggregates.
 
 use std::hint::select_unpredictable;
 
@@ -26,20 +26,30 @@ impl Sweep {
     /// Sweeps so many rows of `a`, which may have more columns than that.
     pub fn new<T: Scalar>(a: &Csr<T>, links: &[u8], rows: usize) -> Self {
         let mut state = memory::zeroed(rows);
-        let sweep = |(block, state): (usize, &mut [u32])| {
-            let mut part = Part { a, links, first: block * BLOCK, state };
-            let (rows, mut undecided) = (part.first..part.first + part.state.len(), Vec::new());
-            for row in rows {
-                if !part.try_root(row) {
-                    undecided.push(row);
-                }
-            }
-            undecided
-        };
-        let crossing: Vec<_> = state.par_chunks_mut(BLOCK).enumerate().map(sweep).collect();
-        let mut whole = Part { a, links, first: 0, state: &mut state };
-        let undecided =
-            crossing.into_iter().flatten().filter(|&row| !whole.try_root(row)).collect();
+        let blocks = state.par_chunks_mut(BLOCK).enumerate().with_max_len(1);
+        let left: Vec<Vec<usize>> = blocks
+            .map(|(block, state)| {
+                let rows = block * BLOCK..block * BLOCK + state.len();
+                Part { a, links, first: rows.start, state }.sweep(rows)
+            })
+            .collect();
+        let shift = rows.min(BLOCK / 2);
+        let blocks = state[shift..].par_chunks_mut(BLOCK).enumerate().with_max_len(1);
+        let still_left: Vec<Vec<usize>> = blocks
+            .map(|(block, state)| {
+                let rows = shift + block * BLOCK..shift + block * BLOCK + state.len();
+                let open = left[block..]
+                    .iter()
+                    .take(2)
+                    .flatten()
+                    .copied()
+                    .filter(|row| rows.contains(row));
+                Part { a, links, first: rows.start, state }.sweep(open)
+            })
+            .collect();
+        let before = left.iter().take(1).flatten().copied().filter(|&row| row < shift);
+        let undecided = Part { a, links, first: 0, state: &mut state }
+            .sweep(before.chain(still_left.into_iter().flatten()));
         Self { state, undecided }
     }
 
@@ -58,6 +68,11 @@ struct Part<'a, T> {
 }
 
 impl<'a, T: Scalar> Part<'a, T> {
+    /// Tries some rows in turn, and returns those that it cannot decide.
+    fn sweep(mut self, rows: impl Iterator<Item = usize>) -> Vec<usize> {
+        rows.filter(|&row| !self.try_root(row)).collect()
+    }
+
     /// The places of a row's mutual neighbours. A weak entry gives its own, which spares a branch.
     #[inline(always)]
     fn neighbours(&self, place: usize) -> impl Iterator<Item = usize> + use<'a, T> {

@@ -5,12 +5,18 @@ use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::builder::build;
 use super::coarsening::Labels;
-use super::parallel::{PIECE, cut};
+use super::parallel::{PIECE, cut, duplicate, tabulate};
 use super::transpose::transpose;
 use crate::seam::{DEPENDENT_CANDIDATE, NO_LABEL};
 
 pub fn piecewise_constant<T: Scalar>(labels: &Labels, block: usize) -> Csr<T> {
     let shape = (labels.of_row.len() * block, labels.count * block);
+    if block == 1 && !labels.of_row.par_chunks(PIECE).any(|labels| labels.contains(&NO_LABEL)) {
+        let (offsets, ones) =
+            (tabulate(shape.0 + 1, PIECE, |row| row), tabulate(shape.0, PIECE, |_| T::ONE));
+        // SAFETY: each row has one entry, and a label is below the count.
+        return unsafe { Csr::new_unchecked(shape.1, offsets, duplicate(&labels.of_row), ones) };
+    }
     build(
         shape,
         PIECE * block,
