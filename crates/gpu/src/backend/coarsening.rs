@@ -51,6 +51,10 @@ impl Coarsening for Cuda {
         Ok(result)
     }
 
+    fn upload_links(&self, flags: &[u8]) -> Result<Buffer<u8>> {
+        Buffer::from_host(&self.stream, flags)
+    }
+
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Buffer<u8>> {
         let (measures, links) = (self.buffer::<f64>(a.rows())?, self.buffer(a.entries())?);
         match rule {

@@ -45,7 +45,7 @@ impl Analysis {
     ) -> Result<Self> {
         let (a, survey) = (&*problem.host, problem.survey);
         let (rows, is_distributed) = (problem.matrix.all_rows(), problem.backend.ranks() > 1);
-        check_blocks(&problem.backend, a.rows(), block.unwrap_or(1))?;
+        check_blocks(&problem.backend, problem.rows(), block.unwrap_or(1))?;
         let symmetry = symmetry(problem)?;
         let mut analysis = Self {
             rows,
@@ -55,9 +55,9 @@ impl Analysis {
             survey,
             symmetry,
             is_convective: symmetry == Symmetry::General
-                && problem.sample(|a| (skew(a) > 0.5).into()) == 1,
+                && problem.sample(|a, rows| (skew(a, rows) > 0.5).into()) == 1,
             block: block
-                .or_else(|| problem.sample_blocks(|a| Some(blocks::block_size(a))))
+                .or_else(|| problem.sample_blocks(|a, rows| Some(blocks::block_size(a, rows))))
                 .unwrap_or(1),
             cell: (symmetry == Symmetry::General)
                 .then(|| problem.sample_blocks(blocks::cell_size))
@@ -203,10 +203,10 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
 }
 
 /// From zero to one: how much `a_ij / a_ii` and `a_ji / a_jj` differ, in a sample of the rows.
-fn skew<T: Scalar>(a: &Csr<T>) -> f64 {
+fn skew<T: Scalar>(a: &Csr<T>, rows: usize) -> f64 {
     let entry = |i: usize, j: usize| a.get(i, j).unwrap_or(T::ZERO);
     let (mut difference, mut size) = (0.0, 0.0);
-    for i in (0..300).map(|sample| priority(sample) as usize % a.rows()) {
+    for i in (0..300).map(|sample| priority(sample) as usize % rows) {
         for (j, _) in
             a.row(i).take(100).filter(|&(j, _)| j != i && entry(i, i) * entry(j, j) != T::ZERO)
         {

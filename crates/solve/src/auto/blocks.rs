@@ -1,4 +1,5 @@
-//! Finds how many unknowns share a node, from a sample of the pattern.
+//! Finds how many unknowns share a node, from a sample of the pattern. Only the first `rows` rows
+//! and columns count: the others belong to other ranks.
 
 use sparsum_matrix::{Csr, Scalar};
 
@@ -7,10 +8,10 @@ use crate::seam::priority;
 const SAMPLES: usize = 100;
 
 /// The block size whose tiles are nearly full, or one.
-pub fn block_size<T: Scalar>(a: &Csr<T>) -> usize {
+pub fn block_size<T: Scalar>(a: &Csr<T>, rows: usize) -> usize {
     let mut best = (1, 0.0);
-    for block in sizes(a) {
-        let fill = fill(a, block, block);
+    for block in sizes(rows) {
+        let fill = fill(a, rows, block, block);
         // A divisor of the true size fills its tiles as well, and a multiple of it does not.
         if fill >= 0.72 && fill >= 0.95 * best.1 {
             best = (block, fill);
@@ -21,21 +22,25 @@ pub fn block_size<T: Scalar>(a: &Csr<T>) -> usize {
 
 /// The largest block size whose tiles all have a full first column. Upwinding leaves the others,
 /// those of saturations, half empty.
-pub fn cell_size<T: Scalar>(a: &Csr<T>) -> Option<usize> {
-    sizes(a).rev().find(|&block| fill(a, block, 1) >= 0.95)
+pub fn cell_size<T: Scalar>(a: &Csr<T>, rows: usize) -> Option<usize> {
+    sizes(rows).rev().find(|&block| fill(a, rows, block, 1) >= 0.95)
 }
 
-fn sizes<T: Scalar>(a: &Csr<T>) -> impl DoubleEndedIterator<Item = usize> {
-    (2..=8).filter(|&block| a.rows().is_multiple_of(block) && a.rows() > block)
+fn sizes(rows: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (2..=8).filter(move |&block| rows.is_multiple_of(block) && rows > block)
 }
 
 /// The share of places that hold an entry, in the first `width` columns of the off-diagonal tiles.
-fn fill<T: Scalar>(a: &Csr<T>, block: usize, width: usize) -> f64 {
-    let nodes = a.rows() / block;
+fn fill<T: Scalar>(a: &Csr<T>, rows: usize, block: usize, width: usize) -> f64 {
+    let nodes = rows / block;
     let (mut entries, mut tiles, mut scratch) = (0, 0, Vec::new());
     for node in (0..SAMPLES.min(nodes)).map(|sample| priority(sample as u32) as usize % nodes) {
         let columns = &a.columns()[a.offsets()[node * block]..a.offsets()[(node + 1) * block]];
-        let outside = columns.iter().take(4096).map(|&j| j as usize).filter(|j| j / block != node);
+        let outside = columns
+            .iter()
+            .take(4096)
+            .map(|&j| j as usize)
+            .filter(|&j| j < rows && j / block != node);
         entries += outside.clone().filter(|j| j % block < width).count();
         scratch.clear();
         scratch.extend(outside.map(|j| j / block));

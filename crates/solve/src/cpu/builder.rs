@@ -126,11 +126,16 @@ impl<T: Scalar> Builder<T> {
 
     pub fn finish(mut self) -> Csr<T> {
         assert_eq!(self.done + 1, self.offsets.len());
-        self.columns.shrink_to_fit();
-        self.values.shrink_to_fit();
+        self.columns.shrink_to(with_room(self.columns.len()));
+        self.values.shrink_to(with_room(self.values.len()));
         // SAFETY: each buffer's offsets rise to its length, and its columns were checked.
         unsafe { Csr::new_unchecked(self.cols, self.offsets, self.columns, self.values) }
     }
+}
+
+/// Leaves a rank room to add its neighbours' entries in place. Untouched, it takes no memory.
+pub fn with_room(entries: usize) -> usize {
+    entries + entries / 4
 }
 
 fn grow<T: Copy>(vector: &mut Vec<T>, needed: usize, expected: usize) {

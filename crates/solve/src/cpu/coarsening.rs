@@ -1,9 +1,9 @@
 //! The CPU's coarsening operations.
 
 use rayon::prelude::*;
-use sparsum_matrix::{Scalar, memory};
+use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{PIECE, map_ranges, tabulate};
+use super::parallel::{PIECE, duplicate, map_ranges, tabulate};
 use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative, truncate};
 use crate::Result;
 use crate::seam::{Coarsening, NO_LABEL, Reach, Strength, Truncation};
@@ -15,6 +15,19 @@ pub struct Labels {
 }
 
 impl Labels {
+    /// Takes labels that are below `count`, or [`NO_LABEL`].
+    pub fn new(of_row: Vec<u32>, count: usize) -> Self {
+        let is_sound = |label: u32| (label == NO_LABEL) | (label < count as u32);
+        assert!(of_row.iter().fold(true, |all, &label| all & is_sound(label)));
+        Self { of_row, count }
+    }
+
+    /// The label of each row.
+    #[inline]
+    pub fn of_row(&self) -> &[u32] {
+        &self.of_row
+    }
+
     /// Numbers the chosen rows in order.
     pub(super) fn number(rows: usize, chosen: impl Fn(usize) -> bool + Sync) -> Self {
         let mut firsts = map_ranges(rows, PIECE, |rows| rows.filter(|&row| chosen(row)).count());
@@ -33,6 +46,22 @@ impl Labels {
     }
 }
 
+impl Cpu {
+    /// [`Coarsening::strength`] where some rows lie elsewhere. A link is judged by one measure of
+    /// each of its two rows, and `complete` fills in those that are missing.
+    pub fn strength_with<T: Scalar>(
+        &self,
+        a: &Csr<T>,
+        rule: Strength,
+        complete: &dyn Fn(&mut [f64]),
+    ) -> Vec<u8> {
+        match rule {
+            Strength::Diagonal(threshold) => strength::against_diagonal(a, threshold, complete),
+            Strength::Relative(threshold) => strength::against_row(a, threshold, complete),
+        }
+    }
+}
+
 impl Coarsening for Cpu {
     type Links = Vec<u8>;
     type Labels = Labels;
@@ -48,11 +77,12 @@ impl Coarsening for Cpu {
         }))
     }
 
+    fn upload_links(&self, flags: &[u8]) -> Result<Vec<u8>> {
+        Ok(duplicate(flags))
+    }
+
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Vec<u8>> {
-        Ok(match rule {
-            Strength::Diagonal(threshold) => strength::against_diagonal(&a.csr, threshold),
-            Strength::Relative(threshold) => strength::against_row(&a.csr, threshold),
-        })
+        Ok(self.strength_with(&a.csr, rule, &|_| ()))
     }
 
     fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>, reach: Reach) -> Result<Labels> {

@@ -41,6 +41,7 @@ use std::sync::{Arc, OnceLock};
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
+pub use coarsening::Labels;
 pub use sweep::Sweep;
 
 use crate::Result;

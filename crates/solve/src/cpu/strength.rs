@@ -6,9 +6,14 @@ use super::parallel::{per_entry, rows_per_piece, tabulate};
 use super::rows::{diagonal_entry, larger};
 use crate::seam::{DEPENDS, MUTUAL};
 
-pub fn against_diagonal<T: Scalar>(a: &Csr<T>, threshold: f64) -> Vec<u8> {
-    let roots =
+pub fn against_diagonal<T: Scalar>(
+    a: &Csr<T>,
+    threshold: f64,
+    complete: &dyn Fn(&mut [f64]),
+) -> Vec<u8> {
+    let mut roots =
         tabulate(a.rows(), rows_per_piece(a), |row| diagonal_entry(a, row).modulus().sqrt());
+    complete(&mut roots);
     per_entry(a, |row, flags| {
         let bar = threshold * roots[row];
         for (flag, (column, value)) in flags.iter_mut().zip(a.row(row)) {
@@ -24,9 +29,13 @@ fn pull<T: Scalar>(value: T, sign: f64) -> f64 {
     if T::IS_COMPLEX { value.modulus() } else { -value.re() * 1f64.copysign(sign) }
 }
 
-pub fn against_row<T: Scalar>(a: &Csr<T>, threshold: f64) -> Vec<u8> {
+pub fn against_row<T: Scalar>(
+    a: &Csr<T>,
+    threshold: f64,
+    complete: &dyn Fn(&mut [f64]),
+) -> Vec<u8> {
     // The pull that each row calls strong, with the diagonal's sign; infinite without links.
-    let bars = tabulate(
+    let mut bars = tabulate(
         a.rows(),
         rows_per_piece(a),
         #[inline(always)]
@@ -51,6 +60,7 @@ pub fn against_row<T: Scalar>(a: &Csr<T>, threshold: f64) -> Vec<u8> {
             }
         },
     );
+    complete(&mut bars);
     per_entry(a, |row, flags| {
         let bar = bars[row];
         for (flag, (column, value)) in flags.iter_mut().zip(a.row(row)) {

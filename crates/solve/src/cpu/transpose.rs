@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
+use super::builder::with_room;
 use super::parallel::{PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece};
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
@@ -35,7 +36,10 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let sizes: Vec<usize> = offsets[1..].chunks(width).map(|counts| counts.iter().sum()).collect();
     let starts: Vec<usize> = (0..sizes.len()).map(|band| sizes[..band].iter().sum()).collect();
 
-    let (mut columns, mut values) = (memory::zeroed(a.entries()), memory::zeroed(a.entries()));
+    let room = with_room(a.entries());
+    let (mut columns, mut values) = (memory::zeroed(room), memory::zeroed(room));
+    columns.truncate(a.entries());
+    values.truncate(a.entries());
     let parts = (
         offsets[1..].par_chunks_mut(width),
         starts,

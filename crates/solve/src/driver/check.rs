@@ -22,7 +22,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
     pub fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
         let (problem, backend) = (&self.problem, &self.problem.backend);
         for (what, values) in [("the right-hand side", b), ("the solution", x)] {
-            backend.agree(input::check_length(what, values, problem.host.rows()))?;
+            backend.agree(input::check_length(what, values, problem.rows()))?;
             input::check_finite(backend, what, values)?;
         }
         let (mut r, mut spare) = (backend.vector(b)?, backend.vector(x)?);

@@ -70,9 +70,8 @@ pub fn check_values<B: Backend, T: Scalar>(
         return Ok(());
     }
     let number = |row: usize| a.first_row() + row + 1;
-    let mut columns = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).collect();
-    let whole = backend.whole_rows(a, &mut columns);
-    let (rows, host) = (0..a.rows(), whole.as_deref().unwrap_or(host));
+    let numbers = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).collect();
+    let (rows, columns) = (0..a.rows(), backend.with_foreign(a, numbers));
     let fault = if survey.not_finite > 0 {
         let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));
         entries.find(|(_, entry)| !entry.1.is_finite()).map(|(row, (j, value))| {

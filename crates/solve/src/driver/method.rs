@@ -48,11 +48,7 @@ impl<B: Backend, T: Field> Method<B, T> {
         skeletons: Option<Skeletons<B, T>>,
     ) -> Result<Self> {
         let backend = &problem.backend;
-        backend.check_room(plan.memory::<T>(
-            problem.host.rows(),
-            problem.host.entries(),
-            B::IS_HOST,
-        ))?;
+        backend.check_room(plan.memory::<T>(problem.rows(), problem.host.entries(), B::IS_HOST))?;
         let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {
@@ -188,7 +184,7 @@ impl<B: Backend, T: Field> Method<B, T> {
         if !norm.is_normal() {
             return Ok((Stop::Converged, 0));
         }
-        let (rows, (residual, correction)) = (problem.host.rows(), (spare, r));
+        let (rows, (residual, correction)) = (problem.rows(), (spare, r));
         let single = if self.is_mixed { self.preconditioner.in_single() } else { None };
         let outcome = if let Some(Single { a, factor, preconditioner }) = single {
             let mut monitor = Monitor::new((backend, rows), [start, target], limit, watcher);

@@ -108,7 +108,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
         let since = Instant::now();
         input::check_shape(matrix.all_rows(), matrix.all_cols())?;
         backend.check_room(least_memory::<B, T>(matrix.rows(), matrix.entries()))?;
-        let host = backend.download(&matrix)?;
+        let host = backend.whole_rows(&matrix)?;
         Self::start(backend, (host, matrix), options, since)
     }
 
@@ -154,7 +154,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
         from_guess: bool,
         observer: &mut Observer<'_>,
     ) -> Result<Report> {
-        let (backend, rows) = (&self.problem.backend, self.problem.host.rows());
+        let (backend, rows) = (&self.problem.backend, self.problem.rows());
         backend.agree(input::check_length("the right-hand side", b, rows))?;
         backend.agree(input::check_length("the initial guess", x, rows))?;
         self.clock.since = Instant::now();

@@ -15,7 +15,7 @@ use crate::seam::{Backend, Diagonal, Finish, Shape, Survey};
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
     pub backend: B,
-    /// Of a matrix that is spread over ranks, this rank's diagonal block.
+    /// Of a matrix that is spread over ranks, this rank's [whole rows](crate::seam::Storage::whole_rows).
     pub host: Arc<Csr<T>>,
     pub matrix: B::Matrix<T>,
     pub operator: B::Operator<T>,
@@ -111,8 +111,13 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         Ok(())
     }
 
+    /// The rows of this rank.
+    pub fn rows(&self) -> usize {
+        self.matrix.rows()
+    }
+
     pub fn vector(&self) -> Result<B::Vector<T>> {
-        self.backend.zeros(self.host.rows())
+        self.backend.zeros(self.rows())
     }
 
     /// One for each row that is neither an identity row nor a penalty row, if some row is.
@@ -184,7 +189,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     }
 
     fn on_host(&self, x: &B::Vector<T>) -> Result<Vec<T>> {
-        let mut values = vec![T::ZERO; self.host.rows()];
+        let mut values = vec![T::ZERO; self.rows()];
         self.backend.read_vector(x, &mut values).map(|()| values)
     }
 
@@ -200,9 +205,9 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         x: &B::Vector<T>,
         of_rows: impl Fn(&Csr<T>, &[T], &[T]) -> Vec<f64>,
     ) -> Result<f64> {
-        let (mut x, b) = (self.on_host(x)?, self.on_host(&goal.b)?);
-        let whole = self.backend.whole_rows(&self.matrix, &mut x);
-        let sizes = of_rows(whole.as_ref().unwrap_or(&self.host), &x, &b);
+        let x = self.backend.with_foreign(&self.matrix, self.on_host(x)?);
+        let b = self.on_host(&goal.b)?;
+        let sizes = of_rows(&self.host, &x, &b);
         // The elements of `b` are at most about one.
         let own = [
             sizes.iter().map(|size| size * size).sum(),
@@ -213,17 +218,21 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         Ok((above / below).sqrt())
     }
 
-    /// What a look at a sample of the rows finds, on the rank that has the most of them.
-    pub fn sample(&self, look: impl FnOnce(&Csr<T>) -> usize) -> usize {
-        let rows = self.host.rows();
-        let findings = self.backend.each_rank([rows, if rows > 0 { look(&self.host) } else { 0 }]);
+    /// What a look at a sample of so many leading rows finds, on the rank that has the most.
+    pub fn sample(&self, look: impl FnOnce(&Csr<T>, usize) -> usize) -> usize {
+        let rows = self.rows();
+        let findings =
+            self.backend.each_rank([rows, if rows > 0 { look(&self.host, rows) } else { 0 }]);
         findings.into_iter().max().map_or(0, |[_, finding]| finding)
     }
 
     /// The same for a size of blocks, if those suit every rank.
-    pub fn sample_blocks(&self, look: impl FnOnce(&Csr<T>) -> Option<usize>) -> Option<usize> {
-        let block = self.sample(|a| look(a).unwrap_or(0));
-        input::check_blocks(&self.backend, self.host.rows(), block).ok().map(|()| block)
+    pub fn sample_blocks(
+        &self,
+        look: impl FnOnce(&Csr<T>, usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let block = self.sample(|a, rows| look(a, rows).unwrap_or(0));
+        input::check_blocks(&self.backend, self.rows(), block).ok().map(|()| block)
     }
 
     /// Solves the identity and penalty rows by themselves, given the residual `r` of `x`.

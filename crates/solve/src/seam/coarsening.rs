@@ -66,6 +66,8 @@ pub trait Coarsening: Storage {
     fn label_count(&self, labels: &Self::Labels) -> usize;
     /// One in each row that has a label, else zero.
     fn indicator<T: Scalar>(&self, labels: &Self::Labels) -> Result<Self::Vector<T>>;
+    /// Takes flags that the host has found.
+    fn upload_links(&self, flags: &[u8]) -> Result<Self::Links>;
     /// Flags the strong entries.
     fn strength<T: Scalar>(&self, a: &Self::Matrix<T>, rule: Strength) -> Result<Self::Links>;
     /// Groups rows into aggregates, numbered in the order of their roots.

@@ -128,9 +128,14 @@ pub trait Storage: Clone + 'static {
         result
     }
 
-    /// This rank's rows in full, unless they are what [`Storage::download`] gives. `x` grows from
-    /// its share of a vector to the elements that their columns stand for.
-    fn whole_rows<T: Scalar>(&self, _: &Self::Matrix<T>, _x: &mut Vec<T>) -> Option<Arc<Csr<T>>> {
-        None
+    /// This rank's rows in full, on the host. The columns of other ranks come last, and in a square
+    /// matrix each has an empty row.
+    fn whole_rows<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>> {
+        self.download(a)
+    }
+
+    /// This rank's share of a vector, followed by the elements that those columns stand for.
+    fn with_foreign<T: Scalar>(&self, _: &Self::Matrix<T>, x: Vec<T>) -> Vec<T> {
+        x
     }
 }
