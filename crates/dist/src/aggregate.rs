@@ -22,12 +22,12 @@ fn bid(row: u64) -> u64 {
 }
 
 pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Labels {
-    let (frame, mut roots) = (&a.frame, take_neighbourhoods(a, flags, reach));
+    let (csr, frame, mut roots) = (a.csr(), &a.frame, take_neighbourhoods(a, flags, reach));
     roots.iter_mut().for_each(|state| *state = state.checked_sub(TAKEN).unwrap_or(NONE));
     let mut free: Vec<usize> = (0..a.rows()).filter(|&row| roots[row] == NONE).collect();
     for _ in 0..JOINING_PASSES {
         let choose = |&row: &usize| {
-            let links = a.csr.row(row).zip(&flags[a.csr.span(row)]);
+            let links = csr.row(row).zip(&flags[csr.span(row)]);
             let offers = links.map(|((j, value), flags)| {
                 // Rounding must not decide between equal entries.
                 let size = value.modulus().to_bits() >> 44;
@@ -41,14 +41,13 @@ pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Labels
         let chosen: Vec<u64> = free.iter().map(choose).collect();
         free.iter().zip(chosen).for_each(|(&row, root)| roots[row] = root);
         free.retain(|&row| roots[row] == NONE);
-        frame.halo().pull(&mut roots, 1);
+        frame.halo().pull(&mut roots);
     }
-    roots.truncate(a.rows());
-    Labels::of_roots(&frame.world, &frame.rows, roots).gathered()
+    Labels::of_roots(&frame.world, &frame.rows, &roots[..a.rows()]).gathered()
 }
 
 fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Vec<u64> {
-    let (csr, frame, first) = (&*a.csr, &a.frame, a.frame.rows.own().start);
+    let (csr, frame, first) = (&*a.csr(), &a.frame, a.frame.rows.own().start);
     let members = |row: usize| {
         let links = csr.columns()[csr.span(row)].iter().zip(&flags[csr.span(row)]);
         links
@@ -63,7 +62,7 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
         for (row, state) in state[..a.rows()].iter_mut().enumerate() {
             *state = sweep.root(row).map_or(0, |root| TAKEN + first + root as u64);
         }
-        halo.pull(&mut state, 1);
+        halo.pull(&mut state);
         sweep.undecided
     });
     // The highest bids go first, which rules out most rows before their turn.

@@ -1,24 +1,45 @@
 //! Matrices from matrices, across the ranks.
 
-use sparsum_matrix::Scalar;
-use sparsum_solve::seam::{Algebra, Diagonal, Shape, Storage, Survey};
-use sparsum_solve::{Cpu, Error, Result};
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Scalar};
+use sparsum_solve::seam::{Algebra, Diagonal, Shape, Survey};
+use sparsum_solve::{Cpu, Error, Result, cpu};
 
 use crate::layout::{Layout, Numbering};
 use crate::matrix::{Entry, from_cpu, on_cpu};
-use crate::storage::Vector;
+use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix};
 
-/// The own rows of two matrices, in one numbering of their columns.
-pub fn alike<T: Scalar>(
-    pair: [&Matrix<T>; 2],
-) -> Result<([sparsum_solve::cpu::Matrix<T>; 2], Numbering)> {
-    let wide = pair[0].frame.columns.with(pair[1].frame.columns.ghosts.iter().copied());
-    let [a, b] = pair.map(|a| on_cpu(a.widened(a.rows(), &wide, Vec::new())));
-    Ok(([a?, b?], wide))
+/// What `work` makes of the own rows of two matrices in one numbering of their columns, and that.
+pub fn alike<T: Scalar, V>(
+    [a, b]: [&Matrix<T>; 2],
+    work: impl FnOnce(&cpu::Matrix<T>, &cpu::Matrix<T>) -> Result<V>,
+) -> Result<(V, Numbering)> {
+    let wide = a.frame.columns.with(b.frame.columns.ghosts.iter().copied());
+    let [left, right] = Matrix::lend_both([a, b].map(|a| (a, a.widening(a.rows(), &wide, vec![]))));
+    Ok((work(&on_cpu(left.csr())?, &on_cpu(right.csr())?)?, wide))
 }
 
 impl<B: Inner> Dist<B> {
+    /// Has the inner backend make some product of local matrices.
+    pub(crate) fn local_product<T: Scalar, const N: usize>(
+        &self,
+        factors: [Arc<Csr<T>>; N],
+        work: impl FnOnce([&B::Matrix<T>; N]) -> Result<B::Matrix<T>>,
+    ) -> Result<Csr<T>> {
+        if factors.iter().any(|factor| factor.entries() == 0) {
+            let empty = (0..factors[0].rows()).map(|_| []);
+            return Ok(Csr::from_rows(factors[N - 1].cols(), empty).expect("it has no entries"));
+        }
+        let multiply = || {
+            let factors =
+                factors.iter().map(|a| self.inner.upload(a)).collect::<Result<Vec<_>>>()?;
+            self.inner.download(&work(std::array::from_fn(|place| &factors[place]))?)
+        };
+        self.alone(multiply()).map(Arc::unwrap_or_clone)
+    }
+
     /// The identity matrix from one layout of the same indices to another.
     fn mover<T: Scalar>(&self, from: &Layout, to: &Layout) -> Result<Matrix<T>> {
         let (offsets, ids): (_, Vec<u64>) = ((0..=to.len()).collect(), to.own().collect());
@@ -31,12 +52,12 @@ impl<B: Inner> Algebra for Dist<B> {
 
     fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
         let mut own = Cpu.survey(&a.on_cpu()?)?;
-        own.empty -= (a.csr.rows() - a.rows()) as u64;
+        own.empty -= (a.csr().rows() - a.rows()) as u64;
         Ok(Survey::of_parts(&self.world.each(own)))
     }
 
     fn diagonal<T: Scalar>(&self, a: &Matrix<T>, kind: Diagonal) -> Result<Vector<B, T>> {
-        self.vector(&Cpu.diagonal(&a.on_cpu()?, kind)?[..a.rows()])
+        self.adopt(Cpu.diagonal(&a.on_cpu()?, kind)?, a.rows())
     }
 
     fn scale<T: Scalar>(
@@ -46,29 +67,43 @@ impl<B: Inner> Algebra for Dist<B> {
         right: Option<&Vector<B, T>>,
     ) -> Result<Matrix<T>> {
         let [left, right] = [left, right].map(|side| side.map(|x| self.on_host(x)).transpose());
-        let (mut left, right) = (left?, right?.map(|right| a.frame.halo().extend(right, 1)));
-        left.iter_mut().for_each(|left| left.resize(a.csr.rows(), T::ZERO));
+        let (mut left, right) = (left?, right?.map(|right| a.frame.halo().extend(right)));
+        left.iter_mut().for_each(|left| left.resize(a.csr().rows(), T::ZERO));
         a.derived(a.frame.columns.clone(), Cpu.scale(left.as_ref(), &a.on_cpu()?, right.as_ref())?)
     }
 
     fn add<T: Scalar>(&self, a: &Matrix<T>, factor: T, b: &Matrix<T>) -> Result<Matrix<T>> {
-        let ([left, right], wide) = alike([a, b])?;
-        a.derived(wide, Cpu.add(&left, factor, &right)?)
+        let (sum, wide) = alike([a, b], |a, b| Cpu.add(a, factor, b))?;
+        a.derived(wide, sum)
     }
 
     fn transpose<T: Scalar>(&self, a: &Matrix<T>, conjugate: bool) -> Result<Matrix<T>> {
         let (offsets, columns, values) =
             from_cpu(Cpu.transpose(&a.on_cpu()?, conjugate)?)?.into_parts();
         // SAFETY: the rows after the own ones are empty, so no entry has come from them.
-        let part =
-            unsafe { sparsum_matrix::Csr::new_unchecked(a.rows(), offsets, columns, values) };
+        let part = unsafe { Csr::new_unchecked(a.rows(), offsets, columns, values) };
         let columns = Numbering::spanning(&a.frame.rows, []);
-        Ok(Matrix::assemble(&self.world, &a.frame.columns, &columns, &part))
+        Ok(Matrix::assemble(&self.world, &a.frame.columns, &columns, part))
     }
 
     fn multiply<T: Scalar>(&self, a: &Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
-        let (right, columns) = b.rows_for(&a.frame);
-        a.derived(columns, Cpu.multiply(&a.on_cpu()?, &on_cpu(right)?)?)
+        let (left, (right, columns)) = (a.csr(), b.rows_for(&a.frame));
+        let product = self.local_product([left, right.csr()], |[a, b]| self.inner.multiply(a, b));
+        Ok(Matrix::new(&self.world, &a.frame.rows, columns, product?))
+    }
+
+    fn submatrix<T: Scalar>(
+        &self,
+        pick: &Matrix<T>,
+        a: &Matrix<T>,
+        place: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        if self.world.any(!pick.frame.columns.ghosts.is_empty()) {
+            return self.multiply(&self.multiply(pick, a)?, place);
+        }
+        let ([left, middle], (right, columns)) =
+            ([pick.on_cpu()?, a.on_cpu()?], place.rows_for(&a.frame));
+        pick.derived(columns, Cpu.submatrix(&left, &middle, &on_cpu(right.csr())?)?)
     }
 
     /// Each rank multiplies with its own rows of `a`, the largest factor, which so stays in place.
@@ -79,18 +114,21 @@ impl<B: Inner> Algebra for Dist<B> {
         a: &Matrix<T>,
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        let (right, columns) = p.rows_for(&a.frame);
-        let (fine, own) = (Numbering::spanning(&a.frame.rows, []), a.frame.rows.own());
-        let border = r.frame.border.iter().flat_map(|&row| r.global_row(row as usize));
-        let foreign = border.filter(|entry| !own.contains(&{ entry.column }));
-        let arrived = Entry::route(&self.world, &a.frame.rows, foreign, |entry| entry.column);
+        let (middle, fine) = (a.csr(), Numbering::spanning(&a.frame.rows, []));
+        let arrived = Entry::route(&self.world, &a.frame.rows, r.ghost_entries(), |e| e.column);
+        let (widening, columns) = p.fetching(&a.frame);
         // With as many rows as columns, the CPU backend can go by tiles.
         let mirrored = columns.ghosts.iter().copied().filter(|_| r.frame.rows == columns.layout);
-        let rows =
-            Numbering::spanning(&r.frame.rows, arrived.iter().map(|e| e.row).chain(mirrored));
-        let left = r.narrowed((rows.len(), a.csr.rows()), Entry::localize(&arrived, &rows, &fine));
-        let part = Cpu.galerkin(&on_cpu(left)?, &a.on_cpu()?, &on_cpu(right)?)?;
-        Ok(Matrix::assemble(&self.world, &rows, &columns, &from_cpu(part)?))
+        let arrived_rows = arrived.iter().flatten().map(|entry| entry.row);
+        let rows = Numbering::spanning(&r.frame.rows, arrived_rows.chain(mirrored));
+        let narrowing =
+            r.narrowing((rows.len(), middle.rows()), Entry::localize(arrived, &rows, &fine));
+        let [left, right] = Matrix::lend_both([(r, narrowing), (p, widening)]);
+        let part = self.local_product([left.csr(), middle, right.csr()], |[r, a, p]| {
+            self.inner.galerkin(r, a, p)
+        });
+        drop((left, right));
+        Ok(Matrix::assemble(&self.world, &rows, &columns, part?))
     }
 
     fn repeated_galerkin<T: Scalar>(
@@ -116,21 +154,21 @@ impl<B: Inner> Algebra for Dist<B> {
         }
         let layout = columns.layout.map(|start| start / size);
         let nodes = Numbering::spanning(&layout, columns.ghosts.iter().map(|id| id / size));
-        let whole =
-            columns.with(nodes.ghosts.iter().flat_map(|node| node * size..(node + 1) * size));
-        let rows = if whole == *columns {
-            a.on_cpu()
-        } else {
-            on_cpu(a.widened(whole.len(), &whole, vec![]))
-        };
-        Ok(Matrix::new(&self.world, &layout, nodes, from_cpu(Cpu.condense(&rows?, block)?)?))
+        let whole = nodes.in_blocks(block);
+        let loan = (whole != *columns).then(|| a.lend(a.widening(whole.len(), &whole, vec![])));
+        let rows = on_cpu(loan.as_ref().map_or_else(|| a.csr(), |loan| loan.csr()))?;
+        Ok(Matrix::new(&self.world, &layout, nodes, from_cpu(Cpu.condense(&rows, block)?)?))
     }
 
     fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         let layout = &a.frame.rows;
         if layout.keeps_whole(block) {
-            let inverse = Cpu.invert_blocks(&on_cpu(a.block())?, block)?;
-            return a.derived(Numbering::spanning(layout, []), inverse);
+            let (rows, columns) = match a.csr() {
+                // The ghosts' empty rows make blocks of their own, which spares a copy.
+                whole if whole.rows().is_multiple_of(block) => (whole, a.frame.columns.clone()),
+                _ => (a.block(), Numbering::spanning(layout, [])),
+            };
+            return a.derived(columns, Cpu.invert_blocks(&on_cpu(rows)?, block)?);
         }
         let whole = layout.map(|start| start.next_multiple_of(block as u64));
         let (there, back) = (self.mover(layout, &whole)?, self.mover(&whole, layout)?);

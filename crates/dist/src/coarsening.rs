@@ -1,46 +1,33 @@
 //! The operations that build a level, across the ranks.
 
-use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::{
-    Algebra, Coarsening, DEPENDS, MUTUAL, Parts, Reach, Shape, Storage, Strength, Truncation,
-};
+use sparsum_matrix::Scalar;
+use sparsum_solve::seam::{Coarsening, Reach, Storage, Strength, Truncation};
 use sparsum_solve::{Cpu, Result};
 
 use crate::halo::Halo;
-use crate::labels::{Labels, NONE};
+use crate::labels::Labels;
 use crate::matrix::{from_cpu, on_cpu};
-use crate::storage::Vector;
-use crate::{Dist, Inner, Matrix, aggregate, split, strength};
-
-/// The CPU backend's labels for a list that is cut at `offsets`: the aggregates of a graph in which
-/// each item depends on the first of its run.
-fn runs(offsets: &[usize]) -> Result<<Cpu as Coarsening>::Labels> {
-    let firsts = || offsets.windows(2).flat_map(|run| (run[0]..run[1]).map(|_| run[0]));
-    let stars = Csr::from_rows(offsets[offsets.len() - 1], firsts().map(|first| [(first, 1.0)]));
-    let flag = |(item, first)| if item == first { DEPENDS | MUTUAL } else { DEPENDS };
-    let flags = firsts().enumerate().map(flag).collect();
-    Cpu.aggregate::<f64>(
-        &on_cpu(stars.expect("a run starts inside the list"))?,
-        &flags,
-        Reach::OneLink,
-    )
-}
+use crate::vector::Vector;
+use crate::{Dist, Inner, Matrix, aggregate, fit, split};
 
 impl<B: Inner> Coarsening for Dist<B> {
     type Links = Vec<u8>;
     type Labels = Labels;
 
     fn label_count(&self, labels: &Labels) -> usize {
-        labels.coarse.total() as usize
+        labels.coarse.layout.total() as usize
     }
 
     fn indicator<T: Scalar>(&self, labels: &Labels) -> Result<Vector<B, T>> {
-        let flag = |&label: &u64| if label == NONE { T::ZERO } else { T::ONE };
-        self.vector(&labels.of_row.iter().map(flag).collect::<Vec<_>>())
+        self.adopt(Cpu.indicator(&labels.local)?, labels.rows.len())
+    }
+
+    fn upload_links(&self, flags: &[u8]) -> Result<Vec<u8>> {
+        Cpu.upload_links(flags)
     }
 
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Vec<u8>> {
-        strength::flags(a, rule)
+        Ok(Cpu.strength_with(&a.csr(), rule, &|measures| a.frame.halo().pull(measures)))
     }
 
     fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>, reach: Reach) -> Result<Labels> {
@@ -52,10 +39,11 @@ impl<B: Inner> Coarsening for Dist<B> {
     }
 
     fn tentative<T: Scalar>(&self, labels: &Labels, block: usize) -> Result<Matrix<T>> {
-        labels.interpolation(&self.world, [block; 2], |_, unknown| [(unknown, T::ONE)].into_iter())
+        let rows = labels.rows.map(|start| start * block as u64);
+        let local = from_cpu(Cpu.tentative(&labels.local, block)?)?;
+        Ok(Matrix::new(&self.world, &rows, labels.coarse.in_blocks(block), local))
     }
 
-    /// The owner of an aggregate fetches its nodes' candidates, and sends back their rows of Q.
     fn fit<T: Scalar>(
         &self,
         labels: &Labels,
@@ -63,23 +51,8 @@ impl<B: Inner> Coarsening for Dist<B> {
         candidates: &Vector<B, T>,
         width: usize,
     ) -> Result<(Matrix<T>, Vector<B, T>)> {
-        let members = self.transpose(&self.tentative::<T>(labels, 1)?, false)?;
-        let (halo, per_node) = (members.frame.halo(), block * width);
-        let mut nodes = halo.extend(self.on_host(candidates)?, per_node);
-        let spans = || {
-            let starts = members.csr.columns().iter().map(|&node| node as usize * per_node);
-            starts.map(|start| start..start + per_node)
-        };
-        let listed = spans().flat_map(|span| &nodes[span]).copied().collect();
-        let aggregates = runs(&members.csr.offsets()[..=members.rows()])?;
-        let (q, r) = Cpu.fit::<T>(&aggregates, block, &listed, width)?;
-        let q = from_cpu(q)?;
-        spans().zip(q.values().chunks(per_node)).for_each(|(to, q)| nodes[to].copy_from_slice(q));
-        halo.push(&mut nodes, per_node, |_, fitted| fitted);
-        let row = |node: usize, unknown: usize| {
-            nodes[node * per_node + unknown * width..][..width].iter().copied().enumerate()
-        };
-        Ok((labels.interpolation(&self.world, [block, width], row)?, self.vector(&r)?))
+        let (q, r) = fit::fit(&self.world, labels, [block, width], self.on_host(candidates)?)?;
+        Ok((q, self.vector(&r)?))
     }
 
     fn smooth<T: Scalar>(
@@ -90,11 +63,15 @@ impl<B: Inner> Coarsening for Dist<B> {
         tentative: &Matrix<T>,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
-        let (tentative, columns) = tentative.rows_for(&a.frame);
-        a.derived(
-            columns,
-            Cpu.smooth(&a.on_cpu()?, links, damping, &on_cpu(tentative)?, truncation)?,
-        )
+        let (left, (right, columns)) = (a.csr(), tentative.rows_for(&a.frame));
+        if left.entries() == 0 {
+            return Ok(Matrix::new(&self.world, &a.frame.rows, columns, (*right.csr()).clone()));
+        }
+        let smoothed = self.local_product([left, right.csr()], |[a, tentative]| {
+            let links = links.map(|flags| self.inner.upload_links(flags)).transpose()?;
+            self.inner.smooth(a, links.as_ref(), damping, tentative, truncation)
+        });
+        Ok(Matrix::new(&self.world, &a.frame.rows, columns, smoothed?))
     }
 
     fn truncate<T: Scalar>(&self, p: &Matrix<T>, truncation: Truncation) -> Result<Matrix<T>> {
@@ -109,19 +86,10 @@ impl<B: Inner> Coarsening for Dist<B> {
         coarse: &Labels,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
-        let (rows, wide) = a.overlapped();
-        let fetched = a.fetch(a.frame.halo(), |row| links[a.csr.span(row)].iter().copied());
-        let links = [&links[..], &fetched].concat();
-        let mut labels = Halo::new(&self.world, &wide).extend(coarse.of_row.clone(), 1);
-        let mask = labels.iter().map(|&label| f32::from(label != NONE)).collect();
-        let [_, points] = Cpu.partition::<f32>(&mask)?;
-        labels.retain(|&label| label != NONE);
-
-        let p = from_cpu(Cpu.interpolate(&on_cpu(rows)?, &links, &points, truncation)?)?;
-        let (mut offsets, columns, mut values) = p.into_parts();
-        offsets.truncate(a.rows() + 1);
-        values.truncate(offsets[a.rows()]);
-        let ids: Vec<u64> = columns[..values.len()].iter().map(|&j| labels[j as usize]).collect();
-        Matrix::from_global(&self.world, [&a.frame.rows, &coarse.coarse], offsets, &ids, values)
+        let (_, fetched) =
+            a.frame.halo().gather_lists(|row| links[a.csr().span(row)].iter().copied());
+        let (links, (rows, wide)) = ([&links[..], &fetched].concat(), a.overlapped());
+        let (points, columns) = coarse.extended(&Halo::new(&self.world, &wide));
+        a.derived(columns, Cpu.interpolate(&on_cpu(rows.csr())?, &links, &points, truncation)?)
     }
 }

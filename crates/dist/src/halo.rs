@@ -16,44 +16,48 @@ pub struct Halo {
     /// The own indices that others have as ghosts, neighbour by neighbour.
     pub shared: Vec<u32>,
     /// Into `shared`.
-    pub readers: Vec<Route>,
+    readers: Vec<Route>,
     /// Into the ghosts.
     owners: Vec<Route>,
 }
 
-fn routes(lists: &[Vec<u64>]) -> Vec<Route> {
-    let stretches = lists.iter().scan(0, |end, list| {
-        *end += list.len();
-        Some(*end - list.len()..*end)
+/// Consecutive stretches of these lengths, each for a rank.
+fn routes(lengths: impl Iterator<Item = (usize, usize)>) -> Vec<Route> {
+    let stretches = lengths.scan(0, |end, (rank, len)| {
+        *end += len;
+        Some((rank, *end - len..*end))
     });
-    stretches.enumerate().filter(|(_, stretch)| !stretch.is_empty()).collect()
+    stretches.filter(|(_, stretch)| !stretch.is_empty()).collect()
 }
 
 impl Halo {
     pub fn new(world: &World, numbering: &Numbering) -> Self {
         let mut wanted = vec![Vec::new(); world.ranks()];
         numbering.ghosts.iter().for_each(|&id| wanted[numbering.layout.owner(id)].push(id));
-        let asked = world.exchange(&wanted);
+        let owners = routes(wanted.iter().map(Vec::len).enumerate());
+        let asked = world.exchange(wanted);
         Self {
             world: world.clone(),
             own: numbering.own(),
             shared: asked.iter().flatten().map(|&id| numbering.local(id)).collect(),
-            readers: routes(&asked),
-            owners: routes(&wanted),
+            readers: routes(asked.iter().map(Vec::len).enumerate()),
+            owners,
         }
+    }
+
+    fn ghosts(&self) -> usize {
+        self.owners.last().map_or(0, |(_, stretch)| stretch.end)
     }
 
     fn carry<E: Pod>(
         &self,
         (to, outgoing): (&[Route], &[E]),
         (from, mut incoming): (&[Route], &mut [E]),
-        width: usize,
         meanwhile: &mut dyn FnMut(),
     ) {
-        let send =
-            |(rank, at): &Route| (*rank, cast_slice(&outgoing[at.start * width..at.end * width]));
+        let send = |(rank, at): &Route| (*rank, cast_slice(&outgoing[at.clone()]));
         let receive = |(rank, at): &Route| {
-            let part = incoming.split_off_mut(..at.len() * width).expect("room for every route");
+            let part = incoming.split_off_mut(..at.len()).expect("room for every route");
             (*rank, cast_slice_mut(part))
         };
         let sends: Vec<_> = to.iter().map(send).collect();
@@ -62,39 +66,64 @@ impl Halo {
 
     /// Sends a value for each shared index and receives one for each ghost, working meanwhile.
     pub fn overlap<E: Pod>(&self, shared: &[E], ghosts: &mut [E], meanwhile: &mut dyn FnMut()) {
-        self.carry((&self.readers, shared), (&self.owners, ghosts), 1, meanwhile);
+        self.carry((&self.readers, shared), (&self.owners, ghosts), meanwhile);
     }
 
-    /// Overwrites the ghosts with their owners' values. An index has `width` of them.
-    pub fn pull<E: Pod>(&self, values: &mut [E], width: usize) {
-        let (own, ghosts) = values.split_at_mut(self.own * width);
-        let of_index = |&index: &u32| &own[index as usize * width..][..width];
-        let shared: Vec<E> = self.shared.iter().flat_map(of_index).copied().collect();
-        self.carry((&self.readers, &shared), (&self.owners, ghosts), width, &mut || ());
+    /// For each ghost, the value that its owner gives for it.
+    pub fn gather<E: Pod>(&self, of_own: impl FnMut(usize) -> E) -> Vec<E> {
+        let shared: Vec<E> = self.shared.iter().map(|&index| index as usize).map(of_own).collect();
+        let mut ghosts = zeroed_vec(self.ghosts());
+        self.overlap(&shared, &mut ghosts, &mut || ());
+        ghosts
+    }
+
+    /// The same for lists: the length of each, and all their items.
+    pub fn gather_lists<E: Pod, L: ExactSizeIterator<Item = E>>(
+        &self,
+        of_own: impl Fn(usize) -> L,
+    ) -> (Vec<usize>, Vec<E>) {
+        let lists = || self.shared.iter().map(|&index| of_own(index as usize));
+        let sent: Vec<usize> = lists().map(|list| list.len()).collect();
+        let (mut lengths, mut outgoing) =
+            (vec![0; self.ghosts()], Vec::with_capacity(sent.iter().sum()));
+        self.overlap(&sent, &mut lengths, &mut || ());
+        lists().for_each(|list| outgoing.extend(list));
+        let of_items = |old: &[Route], lengths: &[usize]| {
+            routes(old.iter().map(|(rank, at)| (*rank, lengths[at.clone()].iter().sum())))
+        };
+        let (to, from) = (of_items(&self.readers, &sent), of_items(&self.owners, &lengths));
+        let mut items = zeroed_vec(lengths.iter().sum());
+        self.carry((&to, &outgoing), (&from, &mut items), &mut || ());
+        (lengths, items)
+    }
+
+    /// Overwrites the ghosts with their owners' values.
+    pub fn pull<E: Pod>(&self, values: &mut [E]) {
+        let (own, ghosts) = values.split_at_mut(self.own);
+        let shared: Vec<E> = self.shared.iter().map(|&index| own[index as usize]).collect();
+        self.overlap(&shared, ghosts, &mut || ());
     }
 
     /// Merges the ghosts' values into their owners', in the order of the ranks.
-    pub fn push<E: Pod>(&self, values: &mut [E], width: usize, merge: impl Fn(E, E) -> E) {
-        let (own, ghosts) = values.split_at_mut(self.own * width);
-        let mut arrived = zeroed_vec(self.shared.len() * width);
-        self.carry((&self.owners, ghosts), (&self.readers, &mut arrived), width, &mut || ());
-        for (&index, arrived) in self.shared.iter().zip(arrived.chunks(width)) {
-            let own = own[index as usize * width..].iter_mut();
-            own.zip(arrived).for_each(|(own, &other)| *own = merge(*own, other));
+    pub fn push<E: Pod>(&self, values: &mut [E], merge: impl Fn(E, E) -> E) {
+        let (own, ghosts) = values.split_at_mut(self.own);
+        let mut arrived = zeroed_vec(self.shared.len());
+        self.carry((&self.owners, ghosts), (&self.readers, &mut arrived), &mut || ());
+        for (&index, other) in self.shared.iter().zip(arrived) {
+            own[index as usize] = merge(own[index as usize], other);
         }
     }
 
     /// Leaves every copy of an index with the merger of them all.
     pub fn unify<E: Pod>(&self, values: &mut [E], merge: impl Fn(E, E) -> E) {
-        self.push(values, 1, merge);
-        self.pull(values, 1);
+        self.push(values, merge);
+        self.pull(values);
     }
 
     /// The own values, followed by those of the ghosts.
-    pub fn extend<E: Pod>(&self, mut own: Vec<E>, width: usize) -> Vec<E> {
-        let ghosts = self.owners.last().map_or(0, |(_, stretch)| stretch.end);
-        own.resize((self.own + ghosts) * width, E::zeroed());
-        self.pull(&mut own, width);
+    pub fn extend<E: Pod>(&self, mut own: Vec<E>) -> Vec<E> {
+        own.resize(self.own + self.ghosts(), E::zeroed());
+        self.pull(&mut own);
         own
     }
 }

@@ -8,7 +8,7 @@ use sparsum_solve::{Cpu, Result};
 
 use crate::layout::Layout;
 use crate::operator::Operator;
-use crate::storage::Vector;
+use crate::vector::Vector;
 use crate::{Dist, Inner};
 
 fn evaluate<B: Inner, T: Scalar>(value: Coefficient<'_, Dist<B>, T>) -> T {
@@ -30,7 +30,7 @@ impl<B: Inner> Dist<B> {
 
 impl<B: Inner> Kernels for Dist<B> {
     fn fill<T: Scalar>(&self, x: &mut Vector<B, T>, value: T) {
-        self.inner.fill(&mut x.inner, value);
+        self.inner.fill(x.inner_mut(), value);
     }
 
     fn randomize<T: Scalar>(&self, x: &mut Vector<B, T>, seed: u32) {
@@ -41,7 +41,7 @@ impl<B: Inner> Kernels for Dist<B> {
     }
 
     fn convert<T: Scalar, U: Scalar>(&self, factor: f64, x: &Vector<B, T>, y: &mut Vector<B, U>) {
-        self.inner.convert::<T, U>(factor, &x.inner, &mut y.inner);
+        self.inner.convert::<T, U>(factor, &x.inner(), y.inner_mut());
     }
 
     fn combine<T: Scalar>(
@@ -52,7 +52,7 @@ impl<B: Inner> Kernels for Dist<B> {
         y: &mut Vector<B, T>,
     ) {
         let [alpha, beta] = [alpha, beta].map(|value| Coefficient::of(evaluate(value)));
-        self.inner.combine(alpha, &x.inner, beta, &mut y.inner);
+        self.inner.combine(alpha, &x.inner(), beta, y.inner_mut());
     }
 
     fn weigh<T: Scalar>(
@@ -62,7 +62,7 @@ impl<B: Inner> Kernels for Dist<B> {
         x: &Vector<B, T>,
         y: &mut Vector<B, T>,
     ) {
-        self.inner.weigh::<T>(factor, &weights.inner, &x.inner, &mut y.inner);
+        self.inner.weigh::<T>(factor, &weights.inner(), &x.inner(), y.inner_mut());
     }
 
     fn descend<T: Scalar>(
@@ -73,9 +73,15 @@ impl<B: Inner> Kernels for Dist<B> {
         r: &mut Vector<B, T>,
         squared: &Cell<T>,
     ) {
-        let (alpha, direction) = (Coefficient::of(evaluate(alpha)), direction.map(|v| &v.inner));
+        let (alpha, direction) = (Coefficient::of(evaluate(alpha)), direction.map(Vector::inner));
         squared.set(self.reduce(x.len, |own| {
-            self.inner.descend(alpha, direction, &mut x.inner, &mut r.inner, own);
+            self.inner.descend(
+                alpha,
+                [&direction[0], &direction[1]],
+                x.inner_mut(),
+                r.inner_mut(),
+                own,
+            );
         }));
     }
 
@@ -92,12 +98,18 @@ impl<B: Inner> Kernels for Dist<B> {
         };
         self.inner.assign(Coefficient::of(along.get()), &stored);
         result.set(self.reduce(w.len, |own| {
-            self.inner.deflate::<T>(&stored, &v.inner, &mut w.inner, next.map(|v| &v.inner), own);
+            self.inner.deflate::<T>(
+                &stored,
+                &v.inner(),
+                w.inner_mut(),
+                next.map(Vector::inner).as_deref(),
+                own,
+            );
         }));
     }
 
     fn dot<T: Scalar>(&self, x: &Vector<B, T>, y: &Vector<B, T>, result: &Cell<T>) {
-        result.set(self.reduce(x.len, |own| self.inner.dot::<T>(&x.inner, &y.inner, own)));
+        result.set(self.reduce(x.len, |own| self.inner.dot::<T>(&x.inner(), &y.inner(), own)));
     }
 
     fn assign<T: Scalar>(&self, value: Coefficient<'_, Self, T>, result: &Cell<T>) {
@@ -105,7 +117,7 @@ impl<B: Inner> Kernels for Dist<B> {
     }
 
     fn largest<T: Scalar>(&self, x: &Vector<B, T>) -> Result<f64> {
-        let own = if x.len > 0 { self.alone(self.inner.largest::<T>(&x.inner))? } else { 0.0 };
+        let own = if x.len > 0 { self.alone(self.inner.largest::<T>(&x.inner()))? } else { 0.0 };
         Ok(self.world.each(own).into_iter().fold(0.0, f64::max))
     }
 
@@ -123,6 +135,6 @@ impl<B: Inner> Kernels for Dist<B> {
     }
 
     fn substitute<T: Scalar>(&self, a: &Self::Triangle<T>, b: &Vector<B, T>, x: &mut Vector<B, T>) {
-        a.iter().for_each(|a| self.inner.substitute::<T>(a, &b.inner, &mut x.inner));
+        a.iter().for_each(|a| self.inner.substitute::<T>(a, &b.inner(), x.inner_mut()));
     }
 }

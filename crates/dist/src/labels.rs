@@ -1,77 +1,97 @@
 //! Coarse indices, numbered over all ranks.
 
-use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::Result;
+use std::hint::select_unpredictable;
 
+use sparsum_matrix::memory;
+use sparsum_solve::cpu;
+use sparsum_solve::seam::NO_LABEL;
+
+use crate::World;
 use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
-use crate::{Matrix, World};
 
-/// The label of a row that has none.
+/// The global root or label of a row that has none.
 pub const NONE: u64 = u64::MAX;
 
-/// A global coarse index or [`NONE`] for each own row.
+/// A coarse index or none for each own row.
 pub struct Labels {
-    pub(crate) of_row: Vec<u64>,
+    /// In the numbers of `coarse`.
+    pub(crate) local: cpu::Labels,
     pub(crate) rows: Layout,
-    /// Who owns the coarse indices.
-    pub(crate) coarse: Layout,
+    pub(crate) coarse: Numbering,
+}
+
+fn listed(len: usize, labels: impl Iterator<Item = u32>, coarse: &Numbering) -> cpu::Labels {
+    let mut of_row = memory::with_capacity(len);
+    of_row.extend(labels);
+    cpu::Labels::new(of_row, coarse.len())
 }
 
 impl Labels {
     /// Numbers the chosen rows in their global order.
     pub(crate) fn number(world: &World, rows: &Layout, chosen: impl Fn(usize) -> bool) -> Self {
-        let coarse = Layout::of(world, (0..rows.len()).filter(|&row| chosen(row)).count());
-        let (mut next, mut of_row) = (coarse.own().start, memory::with_capacity(rows.len()));
+        let (mut count, mut of_row) = (0, memory::with_capacity(rows.len()));
         of_row.extend((0..rows.len()).map(|row| {
-            let (label, chosen) = (next, chosen(row));
-            next += u64::from(chosen);
-            if chosen { label } else { NONE }
+            let (label, chosen) = (count as u32, chosen(row));
+            count += usize::from(chosen);
+            select_unpredictable(chosen, label, NO_LABEL)
         }));
-        Self { of_row, rows: rows.clone(), coarse }
+        let coarse = Numbering::spanning(&Layout::of(world, count), []);
+        Self { local: cpu::Labels::new(of_row, count), rows: rows.clone(), coarse }
     }
 
     /// Numbers the rows that are their own root, and gives every row the label of its root, which is
     /// a global row or [`NONE`].
-    pub(crate) fn of_roots(world: &World, rows: &Layout, mut roots: Vec<u64>) -> Self {
+    pub(crate) fn of_roots(world: &World, rows: &Layout, roots: &[u64]) -> Self {
         let first = rows.own().start;
         let numbered = Self::number(world, rows, |row| roots[row] == first + row as u64);
         let known = Numbering::spanning(rows, roots.iter().copied().filter(|&root| root != NONE));
-        let labels = Halo::new(world, &known).extend(numbered.of_row, 1);
-        for root in roots.iter_mut().filter(|root| **root != NONE) {
-            *root = labels[known.local(*root) as usize];
+        // Labels rise with their roots, so the ghosts of both are in one order.
+        let ghosts = Halo::new(world, &known).gather(|row| numbered.global(row));
+        let coarse = Numbering { ghosts, layout: numbered.coarse.layout };
+        let label =
+            |&root: &u64| match numbered.local.of_row().get(root.wrapping_sub(first) as usize) {
+                Some(&label) => label,
+                None if root == NONE => NO_LABEL,
+                None => known.local(root) - rows.len() as u32 + coarse.own() as u32,
+            };
+        Self {
+            local: listed(roots.len(), roots.iter().map(label), &coarse),
+            rows: numbered.rows,
+            coarse,
         }
-        Self { of_row: roots, ..numbered }
+    }
+
+    /// The global label of a row, or [`NONE`].
+    fn global(&self, row: usize) -> u64 {
+        match self.local.of_row()[row] {
+            NO_LABEL => NONE,
+            label => self.coarse.global(label as usize),
+        }
+    }
+
+    /// The labels of the own rows and then `more`, in a numbering that has them all.
+    fn renumbered(&self, coarse: &Numbering, more: &[u64]) -> cpu::Labels {
+        let all = (0..self.rows.len()).map(|row| self.global(row)).chain(more.iter().copied());
+        let local = all.map(|label| if label == NONE { NO_LABEL } else { coarse.local(label) });
+        listed(self.rows.len() + more.len(), local, coarse)
     }
 
     /// The same as the rows of a coarse level, which fewer ranks own if it is small.
     pub(crate) fn gathered(self) -> Self {
-        Self { coarse: self.coarse.gathered(), ..self }
+        let layout = self.coarse.layout.gathered();
+        if layout == self.coarse.layout {
+            return self;
+        }
+        let all = (0..self.coarse.len()).map(|label| self.coarse.global(label));
+        let coarse = Numbering::spanning(&layout, all);
+        Self { local: self.renumbered(&coarse, &[]), rows: self.rows, coarse }
     }
 
-    /// The matrix with `block` rows for each row here and `width` columns for each label.
-    /// `entries(node, unknown)` are those of one of its rows, within the columns of its label.
-    pub(crate) fn interpolation<T: Scalar, R: Iterator<Item = (usize, T)>>(
-        &self,
-        world: &World,
-        [block, width]: [usize; 2],
-        entries: impl Fn(usize, usize) -> R,
-    ) -> Result<Matrix<T>> {
-        let rows = self.rows.map(|start| start * block as u64);
-        let cols = self.coarse.map(|start| start * width as u64);
-        let room = if rows.len() == 0 { 0 } else { rows.len() * entries(0, 0).count() };
-        let (mut ids, mut values) = (memory::with_capacity(room), memory::with_capacity(room));
-        let mut offsets = memory::with_capacity(rows.len() + 1);
-        offsets.push(0);
-        for (node, &label) in self.of_row.iter().enumerate() {
-            for unknown in 0..block {
-                for (column, value) in entries(node, unknown).filter(|_| label != NONE) {
-                    ids.push(label * width as u64 + column as u64);
-                    values.push(value);
-                }
-                offsets.push(ids.len());
-            }
-        }
-        Matrix::from_global(world, [&rows, &cols], offsets, &ids, values)
+    /// The labels of the own rows and of a halo's ghosts, and their numbering.
+    pub(crate) fn extended(&self, halo: &Halo) -> (cpu::Labels, Numbering) {
+        let of_ghosts = halo.gather(|row| self.global(row));
+        let coarse = self.coarse.with(of_ghosts.iter().copied().filter(|&label| label != NONE));
+        (self.renumbered(&coarse, &of_ghosts), coarse)
     }
 }

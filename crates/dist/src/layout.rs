@@ -7,43 +7,54 @@ use crate::World;
 
 /// A coarse level gives a rank no fewer nodes than this, since messages would cost more than they.
 const FEWEST_NODES: u64 = 500;
+/// A prime, so that the strides of a grid do not meet.
+const RECENT: usize = 2039;
 
 /// Consecutive runs of global indices, one for each rank. A run may be empty.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Layout {
     starts: Rc<[u64]>,
     rank: usize,
+    own: Range<u64>,
 }
 
 impl Layout {
+    fn new(starts: Rc<[u64]>, rank: usize) -> Self {
+        Self { own: starts[rank]..starts[rank + 1], starts, rank }
+    }
+
     /// The layout in which this rank has `len` indices.
     pub fn of(world: &World, len: usize) -> Self {
         let ends = world.each(len as u64).into_iter().scan(0, |end, len| {
             *end += len;
             Some(*end)
         });
-        Self { starts: [0].into_iter().chain(ends).collect(), rank: world.rank() }
+        Self::new([0].into_iter().chain(ends).collect(), world.rank())
     }
 
+    #[inline]
     pub fn own(&self) -> Range<u64> {
-        self.starts[self.rank]..self.starts[self.rank + 1]
+        self.own.clone()
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         (self.own().end - self.own().start) as usize
     }
 
+    #[inline]
     pub fn total(&self) -> u64 {
         self.starts[self.starts.len() - 1]
     }
 
+    #[inline]
     pub fn owner(&self, index: u64) -> usize {
         self.starts.partition_point(|&start| start <= index) - 1
     }
 
     /// The same with each bound moved.
     pub fn map(&self, moved: impl Fn(u64) -> u64) -> Self {
-        Self { starts: self.starts.iter().copied().map(moved).collect(), rank: self.rank }
+        Self::new(self.starts.iter().copied().map(moved).collect(), self.rank)
     }
 
     /// Whether no group of `block` indices is split between ranks.
@@ -76,7 +87,13 @@ impl Numbering {
     /// The least numbering that has all these indices.
     pub fn spanning(layout: &Layout, indices: impl IntoIterator<Item = u64>) -> Self {
         let own = layout.own();
-        let mut ghosts: Vec<u64> = indices.into_iter().filter(|id| !own.contains(id)).collect();
+        // Neighbouring rows share most of their columns, so a small memory spares most of the sorting.
+        let (mut ghosts, mut recent) = (Vec::new(), [u64::MAX; RECENT]);
+        indices.into_iter().filter(|id| !own.contains(id)).for_each(|id| {
+            if std::mem::replace(&mut recent[(id % RECENT as u64) as usize], id) != id {
+                ghosts.push(id);
+            }
+        });
         ghosts.sort_unstable();
         ghosts.dedup();
         Self { layout: layout.clone(), ghosts }
@@ -87,10 +104,12 @@ impl Numbering {
         Self::spanning(&self.layout, self.ghosts.iter().copied().chain(indices))
     }
 
+    #[inline]
     pub fn own(&self) -> usize {
         self.layout.len()
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.own() + self.ghosts.len()
     }
@@ -109,12 +128,28 @@ impl Numbering {
         if own.contains(&global) {
             return (global - own.start) as u32;
         }
-        (self.own() + self.ghosts.binary_search(&global).expect("a known index")) as u32
+        // The ghosts often form one run on each side.
+        let last = self.ghosts.len() - 1;
+        let guesses =
+            [global - self.ghosts[0], (last as u64).wrapping_sub(self.ghosts[last] - global)];
+        let place = (guesses.into_iter().map(|place| place as usize))
+            .find(|&place| self.ghosts.get(place) == Some(&global))
+            .unwrap_or_else(|| self.ghosts.binary_search(&global).expect("a known index"));
+        (self.own() + place) as u32
+    }
+
+    /// The same with `block` indices in the place of each.
+    pub fn in_blocks(&self, block: usize) -> Self {
+        let block = block as u64;
+        let ghosts = self.ghosts.iter().flat_map(|id| id * block..(id + 1) * block).collect();
+        Self { layout: self.layout.map(|start| start * block), ghosts }
     }
 
     /// The numbers that a wider numbering gives to these ghosts.
     pub fn ghosts_in(&self, wider: &Self) -> Vec<u32> {
-        self.ghosts.iter().map(|&ghost| wider.local(ghost)).collect()
+        let mut numbered = wider.ghosts.iter().zip(wider.own() as u32..);
+        let number = |ghost| numbered.find(|(id, _)| *id == ghost).expect("a wider numbering").1;
+        self.ghosts.iter().map(number).collect()
     }
 }
 
@@ -123,7 +158,7 @@ mod tests {
     use super::*;
 
     fn layout(starts: &[u64], rank: usize) -> Layout {
-        Layout { starts: starts.into(), rank }
+        Layout::new(starts.into(), rank)
     }
 
     #[test]

@@ -1,26 +1,30 @@
 //! The backend over MPI ranks. Without the feature `mpi` this crate is empty.
 //!
 //! Each rank owns a run of rows. Its vectors and frozen matrices live on an inner backend, the CPU
-//! or a GPU. The setup runs on the host: the CPU backend works on the rank's rows and on those
-//! that it has fetched from its neighbours.
+//! or a GPU. The matrices of the setup live on the host, where a rank adds the rows that it has
+//! fetched from its neighbours. The inner backend multiplies them, and the CPU does the rest.
 
 #![cfg(feature = "mpi")]
 
 mod aggregate;
 mod algebra;
 mod coarsening;
+mod fit;
 mod halo;
 mod kernels;
 mod labels;
 mod layout;
+mod loan;
 mod matrix;
 mod operator;
 mod parts;
+mod patch;
+mod remote;
 mod rowwise;
-mod splice;
 mod split;
 mod storage;
-mod strength;
+mod subset;
+mod vector;
 mod world;
 
 use sparsum_solve::{Error, Result};

@@ -3,7 +3,7 @@
 //! The columns are in a local [`Numbering`], so that the CPU backend can work on the rows as they
 //! are. It takes many matrices to be square, so a square one gets an empty row for each ghost.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,15 +15,14 @@ use sparsum_solve::{Cpu, Error, Result, cpu};
 use crate::World;
 use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
-use crate::splice::{DROPPED, Splice, border};
+use crate::patch::{Renumbered, Triplet, border, lengthen};
 
 /// A sparse matrix whose rows are spread over the ranks.
 #[derive(Clone)]
 pub struct Matrix<T> {
-    pub(crate) csr: Arc<Csr<T>>,
+    /// Absent during a [loan](Self::lend).
+    pub(crate) entries: Rc<RefCell<Option<Arc<Csr<T>>>>>,
     pub(crate) frame: Rc<Frame>,
-    /// The diagonal block, once somebody has asked to hold it.
-    kept_block: Rc<OnceCell<Arc<Csr<T>>>>,
 }
 
 /// What a matrix is without its entries.
@@ -53,20 +52,25 @@ pub struct Entry<T> {
 }
 
 impl<T: Scalar> Entry<T> {
-    /// Sends each entry to the owner of its `key`, and returns those that arrive.
+    /// Sends each entry to the owner of its `key`, and returns those that arrive from each rank.
     pub fn route(
         world: &World,
         layout: &Layout,
         entries: impl Iterator<Item = Self>,
-        key: fn(&Self) -> u64,
-    ) -> Vec<Self> {
+        key: impl Fn(&Self) -> u64,
+    ) -> Vec<Vec<Self>> {
         let mut outgoing = vec![Vec::new(); world.ranks()];
         entries.for_each(|entry| outgoing[layout.owner(key(&entry))].push(entry));
-        world.exchange(&outgoing).concat()
+        world.exchange(outgoing)
     }
 
-    pub fn localize(all: &[Self], rows: &Numbering, columns: &Numbering) -> Vec<(u32, u32, T)> {
-        all.iter().map(|e| (rows.local(e.row), columns.local(e.column), e.value)).collect()
+    pub fn localize(all: Vec<Vec<Self>>, rows: &Numbering, columns: &Numbering) -> Vec<Triplet<T>> {
+        let mut triplets = Vec::with_capacity(all.iter().map(Vec::len).sum());
+        for list in all {
+            triplets
+                .extend(list.iter().map(|e| (rows.local(e.row), columns.local(e.column), e.value)));
+        }
+        triplets
     }
 }
 
@@ -150,14 +154,14 @@ impl<T: Scalar> Matrix<T> {
         }
         let numbering = Numbering { layout: wide.layout, ghosts };
         if *rows == numbering.layout {
-            offsets.resize(numbering.len() + 1, columns.len());
+            lengthen(&mut offsets, numbering.len() + 1, columns.len());
         }
         let all_entries = world.count(columns.len());
         // SAFETY: these are rows of a valid matrix, and each ghost in them has a new number.
         let csr = unsafe { Csr::new_unchecked(numbering.len(), offsets, columns, values) };
         let (world, rows, halo) = (world.clone(), rows.clone(), OnceCell::new());
         let frame = Frame { world, rows, columns: numbering, border, all_entries, halo };
-        Self { csr: csr.into(), frame: frame.into(), kept_block: Rc::default() }
+        Self { entries: Rc::new(Some(csr.into()).into()), frame: frame.into() }
     }
 
     /// Gives each row of a rank's contribution to its owner, who adds them all up.
@@ -165,7 +169,7 @@ impl<T: Scalar> Matrix<T> {
         world: &World,
         rows: &Numbering,
         columns: &Numbering,
-        part: &Csr<T>,
+        part: Csr<T>,
     ) -> Self {
         let foreign = (rows.own()..rows.len()).flat_map(|row| {
             part.row(row).map(move |(j, value)| Entry {
@@ -175,10 +179,12 @@ impl<T: Scalar> Matrix<T> {
             })
         });
         let arrived = Entry::route(world, &rows.layout, foreign, |entry| entry.row);
-        let wide = columns.with(arrived.iter().map(|entry| entry.column));
-        let splice = Splice { a: part, rows: rows.own(), ghosts: &columns.ghosts_in(&wide) };
-        let csr = splice.build((rows.own(), wide.len()), Entry::localize(&arrived, rows, &wide));
-        Self::new(world, &rows.layout, wide, csr)
+        let wide = columns.with(arrived.iter().flatten().map(|entry| entry.column));
+        let (border, ghosts) =
+            (&border(&part, rows.own(), columns.own()), &columns.ghosts_in(&wide));
+        let patch = Renumbered { a: &part, rows: rows.own(), border, ghosts }
+            .patch((rows.own(), wide.len()), Entry::localize(arrived, rows, &wide));
+        Self::new(world, &rows.layout, wide, patch.apply(part))
     }
 
     /// A result of the CPU backend with these rows, and columns in the given numbering.
@@ -186,79 +192,27 @@ impl<T: Scalar> Matrix<T> {
         Ok(Self::new(&self.frame.world, &self.frame.rows, columns, from_cpu(result)?))
     }
 
+    /// The entries in the ghosts' columns, with global indices.
+    pub(crate) fn ghost_entries(&self) -> impl Iterator<Item = Entry<T>> {
+        let (csr, frame, mut entries) = (self.csr(), &self.frame, Vec::new());
+        for row in frame.border.iter().map(|&row| row as usize) {
+            let beyond = csr.row(row).filter(|entry| entry.0 >= self.cols());
+            let row = frame.rows.own().start + row as u64;
+            entries.extend(beyond.map(|(j, value)| Entry {
+                row,
+                column: frame.columns.global(j),
+                value,
+            }));
+        }
+        entries.into_iter()
+    }
+
+    pub(crate) fn csr(&self) -> Arc<Csr<T>> {
+        self.entries.borrow().clone().expect("the rows are not on loan")
+    }
+
     pub(crate) fn on_cpu(&self) -> Result<cpu::Matrix<T>> {
-        on_cpu(self.csr.clone())
-    }
-
-    /// The entries of an own row, with global indices.
-    pub(crate) fn global_row(&self, row: usize) -> impl Iterator<Item = Entry<T>> {
-        let (id, columns) = (self.frame.rows.own().start + row as u64, &self.frame.columns);
-        self.csr.row(row).map(move |(j, value)| Entry { row: id, column: columns.global(j), value })
-    }
-
-    /// The own rows and `extra` entries in a matrix of so many rows, in a wider numbering.
-    pub(crate) fn widened(
-        &self,
-        rows: usize,
-        wide: &Numbering,
-        extra: Vec<(u32, u32, T)>,
-    ) -> Csr<T> {
-        let ghosts = &self.frame.columns.ghosts_in(wide);
-        Splice { a: &self.csr, rows: self.rows(), ghosts }.build((rows, wide.len()), extra)
-    }
-
-    /// The same without the ghosts' columns, in a matrix of any shape.
-    pub(crate) fn narrowed(&self, shape: (usize, usize), extra: Vec<(u32, u32, T)>) -> Csr<T> {
-        let ghosts = &vec![DROPPED; self.frame.columns.ghosts.len()];
-        Splice { a: &self.csr, rows: self.rows(), ghosts }.build(shape, extra)
-    }
-
-    /// The own rows in the own columns.
-    pub(crate) fn block(&self) -> Arc<Csr<T>> {
-        match self.kept_block.get() {
-            Some(block) => block.clone(),
-            None if self.frame.columns.ghosts.is_empty() => self.csr.clone(),
-            None => self.narrowed((self.rows(), self.cols()), Vec::new()).into(),
-        }
-    }
-
-    /// The same with sorted rows. An operator that is frozen later shares them.
-    pub(crate) fn sorted_block(&self) -> Arc<Csr<T>> {
-        let sort = || match self.block() {
-            block if block.is_canonical() => block,
-            block => sorted(Arc::unwrap_or_clone(block), 0..self.rows()).into(),
-        };
-        self.kept_block.get_or_init(sort).clone()
-    }
-
-    /// Something about each entry of the rows that are ghosts to a halo, in the order of those.
-    pub(crate) fn fetch<E: Pod, R: Iterator<Item = E>>(
-        &self,
-        halo: &Halo,
-        of_row: impl Fn(usize) -> R,
-    ) -> Vec<E> {
-        let mut outgoing = vec![Vec::new(); self.frame.world.ranks()];
-        for (rank, stretch) in &halo.readers {
-            let rows = halo.shared[stretch.clone()].iter();
-            outgoing[*rank].extend(rows.flat_map(|&row| of_row(row as usize)));
-        }
-        self.frame.world.exchange(&outgoing).concat()
-    }
-
-    /// A row of this matrix for each column of `left`, and the numbering of their columns.
-    pub(crate) fn rows_for(&self, left: &Frame) -> (Csr<T>, Numbering) {
-        assert_eq!(left.columns.layout, self.frame.rows);
-        let fetched = self.fetch(left.halo(), |row| self.global_row(row));
-        let wide = self.frame.columns.with(fetched.iter().map(|entry| entry.column));
-        let extra = Entry::localize(&fetched, &left.columns, &wide);
-        (self.widened(left.columns.len(), &wide, extra), wide)
-    }
-
-    /// A square matrix with the rows of its ghosts filled in, and its numbering.
-    pub(crate) fn overlapped(&self) -> (Csr<T>, Numbering) {
-        let fetched = self.fetch(self.frame.halo(), |row| self.global_row(row));
-        let wide = self.frame.columns.with(fetched.iter().map(|entry| entry.column));
-        (self.widened(wide.len(), &wide, Entry::localize(&fetched, &wide, &wide)), wide)
+        on_cpu(self.csr())
     }
 }
 
@@ -283,7 +237,7 @@ impl<T: Scalar> Shape for Matrix<T> {
         self.frame.columns.own()
     }
     fn entries(&self) -> usize {
-        self.csr.entries()
+        self.csr().entries()
     }
     fn first_row(&self) -> usize {
         self.frame.rows.own().start as usize

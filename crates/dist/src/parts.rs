@@ -1,18 +1,18 @@
 //! Masks, and the floating parts of a matrix, which may span many ranks.
 
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Csr, Scalar};
 use sparsum_solve::Result;
-use sparsum_solve::seam::{Parts, Shape, Storage, ZERO_SUM};
+use sparsum_solve::seam::{NO_LABEL, Parts, Shape, Storage, ZERO_SUM};
 
 use crate::halo::Halo;
 use crate::labels::{Labels, NONE};
-use crate::layout::{Layout, Numbering};
-use crate::storage::Vector;
+use crate::layout::Layout;
+use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix};
 
 /// For each own row and each ghost, one that stands for all that the own rows connect it to.
-fn local_parts<T: Scalar>(a: &Matrix<T>) -> Vec<usize> {
-    let mut leaders: Vec<usize> = (0..a.csr.cols()).collect();
+fn local_parts<T: Scalar>(a: &Csr<T>) -> Vec<usize> {
+    let mut leaders: Vec<usize> = (0..a.cols()).collect();
     let find = |leaders: &mut [usize], mut row: usize| {
         while leaders[row] != row {
             leaders[row] = leaders[leaders[row]];
@@ -21,7 +21,7 @@ fn local_parts<T: Scalar>(a: &Matrix<T>) -> Vec<usize> {
         row
     };
     for row in 0..a.rows() {
-        for (column, _) in a.csr.row(row).filter(|entry| entry.1 != T::ZERO) {
+        for (column, _) in a.row(row).filter(|entry| entry.1 != T::ZERO) {
             let (one, other) = (find(&mut leaders, row), find(&mut leaders, column));
             leaders[one.max(other)] = one.min(other);
         }
@@ -42,10 +42,11 @@ impl<B: Inner> Parts for Dist<B> {
     /// The least name spreads through each part, one rank further in each round. A row's name is
     /// its number plus one, or zero if it is anchored.
     fn floating_parts<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
-        let (frame, leaders) = (&a.frame, local_parts(a));
+        let (frame, csr) = (&a.frame, a.csr());
+        let leaders = local_parts(&csr);
         let name = |row: usize| {
             let add = |(sum, size), (_, value): (_, T)| (sum + value, size + value.modulus());
-            let (sum, size) = a.csr.row(row).fold((T::ZERO, 0.0), add);
+            let (sum, size) = csr.row(row).fold((T::ZERO, 0.0), add);
             if sum.modulus() > ZERO_SUM * size { 0 } else { frame.columns.global(row) + 1 }
         };
         let mut names: Vec<u64> = (0..leaders.len()).map(name).collect();
@@ -61,18 +62,18 @@ impl<B: Inner> Parts for Dist<B> {
             }
         }
         let roots = names[..a.rows()].iter().map(|name| name.checked_sub(1).unwrap_or(NONE));
-        Ok(Labels::of_roots(&self.world, &frame.rows, roots.collect()))
+        Ok(Labels::of_roots(&self.world, &frame.rows, &roots.collect::<Vec<_>>()))
     }
 
     fn centre<T: Scalar>(&self, parts: &Labels, x: &mut Vector<B, T>) -> Result<f64> {
-        let labelled = || parts.of_row.iter().copied().enumerate().filter(|row| row.1 != NONE);
-        let known = Numbering::spanning(&parts.coarse, labelled().map(|row| row.1));
-        let rows = || labelled().map(|(row, label)| (row, known.local(label) as usize));
+        let (known, labels) = (&parts.coarse, parts.local.of_row().iter().enumerate());
+        let labelled = labels.filter(|row| *row.1 != NO_LABEL);
+        let rows = || labelled.clone().map(|(row, &label)| (row, label as usize));
         // The sum and the size of each part.
         let (mut values, mut totals) = (self.on_host(x)?, vec![[T::ZERO; 2]; known.len()]);
         let add = |a: [T; 2], b: [T; 2]| [a[0] + b[0], a[1] + b[1]];
         rows().for_each(|(row, part)| totals[part] = add(totals[part], [values[row], T::ONE]));
-        Halo::new(&self.world, &known).unify(&mut totals, add);
+        Halo::new(&self.world, known).unify(&mut totals, add);
         rows().for_each(|(row, part)| values[row] -= totals[part][0].over(totals[part][1]));
         self.write_vector(&values, x)?;
         let norms =

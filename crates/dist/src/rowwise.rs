@@ -1,32 +1,31 @@
 //! The small problems of single rows, with what they need from other ranks.
 
 use sparsum_matrix::Scalar;
-use sparsum_solve::seam::{Rowwise, Shape, Storage};
+use sparsum_solve::seam::{Rowwise, Shape};
 use sparsum_solve::{Cpu, Error, Result};
 
 use crate::algebra::alike;
 use crate::matrix::{on_cpu, sorted};
-use crate::storage::Vector;
+use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix};
 
 impl<B: Inner> Rowwise for Dist<B> {
     fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Vector<B, T>> {
-        self.vector(&Cpu.absolute_sums(&a.on_cpu()?)?[..a.rows()])
+        self.adopt(Cpu.absolute_sums(&a.on_cpu()?)?, a.rows())
     }
 
     fn project_rows<T: Scalar>(&self, u: &Matrix<T>, v: &Matrix<T>) -> Result<Vector<B, T>> {
-        let ([u, v], _) = alike([u, v])?;
-        self.vector(&Cpu.project_rows(&u, &v)?)
+        self.adopt(alike([u, v], |u, v| Cpu.project_rows(u, v))?.0, u.rows())
     }
 
     fn least_in_rows<T: Scalar>(&self, a: &Matrix<T>, x: &Vector<B, T>) -> Result<Vector<B, T>> {
-        let x = a.frame.halo().extend(self.on_host(x)?, 1);
-        self.vector(&Cpu.least_in_rows(&a.on_cpu()?, &x)?[..a.rows()])
+        let x = a.frame.halo().extend(self.on_host(x)?);
+        self.adopt(Cpu.least_in_rows(&a.on_cpu()?, &x)?, a.rows())
     }
 
     fn fit_inverse<T: Scalar>(&self, a: &Matrix<T>, longest: usize) -> Result<Matrix<T>> {
         let (rows, wide) = a.overlapped();
-        let rows = on_cpu(sorted(rows, a.rows()..wide.len()))?;
+        let rows = on_cpu(sorted((*rows.csr()).clone(), a.rows()..wide.len()))?;
         a.derived(wide, Cpu.fit_inverse(&rows, longest)?)
     }
 

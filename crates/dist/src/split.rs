@@ -12,14 +12,14 @@ const COARSE: u64 = u64::MAX;
 const MOST_DEPENDANTS: u64 = (1 << 23) - 1;
 
 pub fn split<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
-    let (csr, frame, halo) = (&*a.csr, &a.frame, a.frame.halo());
+    let (csr, frame, halo) = (&*a.csr(), &a.frame, a.frame.halo());
     let sources = |row: usize| {
         let links = csr.columns()[csr.span(row)].iter().zip(&flags[csr.span(row)]);
         links.filter(|(_, flags)| *flags & DEPENDS != 0).map(|(&j, _)| j as usize)
     };
     let mut weights = memory::zeroed::<u64>(frame.columns.len());
     (0..a.rows()).flat_map(sources).for_each(|source| weights[source] += 1);
-    halo.push(&mut weights, 1, |own, other| own + other);
+    halo.push(&mut weights, |own, other| own + other);
     for ((row, id), weight) in frame.rows.own().enumerate().zip(&mut weights) {
         // The last bits tell apart the rows beyond 2³¹ that share a priority.
         let luck = u64::from(priority(id as u32)) << 8 | (id >> 31) & 0xff;
@@ -29,14 +29,14 @@ pub fn split<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
     let mut open: Vec<usize> = (0..a.rows()).filter(|&row| weights[row] != FINE).collect();
     let mut beaten = vec![0u8; weights.len()];
     while frame.world.any(!open.is_empty()) {
-        halo.pull(&mut weights, 1);
+        halo.pull(&mut weights);
         beaten.fill(0);
         for &row in &open {
             sources(row).for_each(|j| beaten[if weights[j] > weights[row] { row } else { j }] = 1);
         }
-        halo.push(&mut beaten, 1, u8::max);
+        halo.push(&mut beaten, u8::max);
         open.extract_if(.., |row| beaten[*row] == 0).for_each(|row| weights[row] = COARSE);
-        halo.pull(&mut weights, 1);
+        halo.pull(&mut weights);
         let fine = open.extract_if(.., |row| sources(*row).any(|j| weights[j] == COARSE));
         fine.collect::<Vec<_>>().into_iter().for_each(|row| weights[row] = FINE);
     }

@@ -5,18 +5,20 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use sparsum_matrix::{Csr, Scalar, memory};
-use sparsum_solve::seam::{Kernels, Storage};
+use sparsum_matrix::{Csr, Scalar};
+use sparsum_solve::seam::{Algebra, Coarsening, Kernels, Shape, Storage};
 use sparsum_solve::{Cpu, Error, Result};
 
 use crate::layout::{Layout, Numbering};
+use crate::matrix::sorted;
 use crate::operator::Operator;
+use crate::vector::Vector;
 use crate::{Matrix, World};
 
-/// What a rank's own backend must provide: the solve phase.
-pub trait Inner: Kernels {}
+/// What a rank's own backend must provide: the solve phase, and the products of the setup.
+pub trait Inner: Kernels + Algebra + Coarsening {}
 
-impl<B: Kernels> Inner for B {}
+impl<B: Kernels + Algebra + Coarsening> Inner for B {}
 
 /// A backend that joins one inner backend on each rank.
 ///
@@ -27,13 +29,6 @@ pub struct Dist<B> {
     pub(crate) inner: B,
     /// The first failure of an operation that returns nothing.
     fault: Rc<RefCell<Option<Error>>>,
-}
-
-/// A rank's part of a vector.
-pub struct Vector<B: Inner, T: Scalar> {
-    /// Never empty, since a device has no empty grids. Its one element may be a spare.
-    pub(crate) inner: B::Vector<T>,
-    pub(crate) len: usize,
 }
 
 impl<B: Inner> Dist<B> {
@@ -55,11 +50,6 @@ impl<B: Inner> Dist<B> {
     fn check(&self) -> Result<()> {
         self.fault.borrow().clone().map_or(Ok(()), Err)
     }
-
-    pub(crate) fn on_host<T: Scalar>(&self, x: &Vector<B, T>) -> Result<Vec<T>> {
-        let mut values = memory::zeroed(x.len);
-        self.read_vector(x, &mut values).map(|()| values)
-    }
 }
 
 impl<B: Inner> Storage for Dist<B> {
@@ -73,7 +63,7 @@ impl<B: Inner> Storage for Dist<B> {
     const IS_HOST: bool = B::IS_HOST;
 
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Vector<B, T>> {
-        Ok(Vector { inner: self.alone(self.inner.zeros(len.max(1)))?, len })
+        self.alone(Vector::zeros(&self.inner, len))
     }
 
     fn number<T: Scalar>(&self) -> Result<Cell<T>> {
@@ -85,12 +75,12 @@ impl<B: Inner> Storage for Dist<B> {
     }
 
     fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Vector<B, T>) -> Result<()> {
-        if x.len == 0 { Ok(()) } else { self.alone(self.inner.write_vector(values, &mut x.inner)) }
+        if x.len == 0 { Ok(()) } else { self.alone(self.inner.write_vector(values, x.inner_mut())) }
     }
 
     fn read_vector<T: Scalar>(&self, x: &Vector<B, T>, values: &mut [T]) -> Result<()> {
         self.check()?;
-        if x.len == 0 { Ok(()) } else { self.alone(self.inner.read_vector(&x.inner, values)) }
+        if x.len == 0 { Ok(()) } else { self.alone(self.inner.read_vector(&x.inner(), values)) }
     }
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
@@ -103,7 +93,10 @@ impl<B: Inner> Storage for Dist<B> {
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
-        Ok(a.sorted_block())
+        Ok(match a.block() {
+            block if block.is_canonical() => block,
+            block => sorted(Arc::unwrap_or_clone(block), 0..a.rows()).into(),
+        })
     }
 
     fn freeze<T: Scalar, U: Scalar>(&self, a: &Matrix<T>, factor: f64) -> Result<Operator<B, U>> {
@@ -147,8 +140,11 @@ impl<B: Inner> Storage for Dist<B> {
         crate::agree(&self.world, result)
     }
 
-    fn whole_rows<T: Scalar>(&self, a: &Matrix<T>, x: &mut Vec<T>) -> Option<Arc<Csr<T>>> {
-        *x = a.frame.halo().extend(std::mem::take(x), 1);
-        Some(a.csr.clone())
+    fn whole_rows<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
+        Ok(a.csr())
+    }
+
+    fn with_foreign<T: Scalar>(&self, a: &Matrix<T>, x: Vec<T>) -> Vec<T> {
+        a.frame.halo().extend(x)
     }
 }

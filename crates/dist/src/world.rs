@@ -144,7 +144,7 @@ impl World {
     }
 
     /// Delivers a list to each rank, and returns the list from each.
-    pub(crate) fn exchange<E: Pod>(&self, outgoing: &[Vec<E>]) -> Vec<Vec<E>> {
+    pub(crate) fn exchange<E: Pod>(&self, outgoing: Vec<Vec<E>>) -> Vec<Vec<E>> {
         let lengths: Vec<usize> = outgoing.iter().map(Vec::len).collect();
         let mut expected = vec![0; self.ranks()];
         self.collective().all_to_all_into(&lengths[..], &mut expected[..]);

@@ -1,0 +1,59 @@
+//! The QR factorisation of near-null-space vectors on aggregates that cross the ranks' borders.
+//!
+//! A node in another rank's aggregate sends its candidates there, and gets back its rows of Q.
+
+use sparsum_matrix::Scalar;
+use sparsum_solve::seam::{Coarsening, NO_LABEL};
+use sparsum_solve::{Cpu, Result, cpu};
+
+use crate::labels::Labels;
+use crate::matrix::from_cpu;
+use crate::patch::Renumbered;
+use crate::{Matrix, World};
+
+/// The tentative interpolation, and the coarse candidates of the own aggregates.
+pub fn fit<T: Scalar>(
+    world: &World,
+    labels: &Labels,
+    [block, width]: [usize; 2],
+    mut candidates: Vec<T>,
+) -> Result<(Matrix<T>, Vec<T>)> {
+    let (coarse, per_node) = (&labels.coarse, block * width);
+    let (mut of_row, mut visitors) =
+        (labels.local.of_row().to_vec(), vec![Vec::new(); world.ranks()]);
+    for (node, label) in of_row.iter_mut().enumerate() {
+        if *label != NO_LABEL && *label as usize >= coarse.own() {
+            let label = std::mem::replace(label, NO_LABEL) as usize;
+            visitors[coarse.layout.owner(coarse.global(label))].push((node, label));
+        }
+    }
+    let labels_of =
+        |nodes: &Vec<(usize, usize)>| nodes.iter().map(|node| coarse.global(node.1)).collect();
+    let candidates_of = |nodes: &Vec<(usize, usize)>| {
+        nodes
+            .iter()
+            .flat_map(|node| &candidates[node.0 * per_node..][..per_node])
+            .copied()
+            .collect()
+    };
+    let guests: Vec<Vec<u64>> = world.exchange(visitors.iter().map(labels_of).collect());
+    let arrived: Vec<Vec<T>> = world.exchange(visitors.iter().map(candidates_of).collect());
+    of_row.extend(guests.iter().flatten().map(|&label| coarse.local(label)));
+    candidates.extend(arrived.iter().flatten());
+
+    let (q, r) =
+        Cpu.fit::<T>(&cpu::Labels::new(of_row, coarse.own()), block, &candidates, width)?;
+    let (q, rows) = (from_cpu(q)?, labels.rows.map(|start| start * block as u64));
+    let mut fitted = &q.values()[q.offsets()[rows.len()]..];
+    let answer = |list: &Vec<T>| fitted.split_off(..list.len()).expect("full rows").to_vec();
+    let returned = world.exchange(arrived.iter().map(answer).collect());
+    let places = visitors.iter().flatten().flat_map(|&(node, label)| {
+        (0..per_node).map(move |k| (node * block + k / width, label * width + k % width))
+    });
+    let extra = places.zip(returned.concat()).map(|((i, j), value)| (i as u32, j as u32, value));
+
+    let columns = coarse.in_blocks(width);
+    let patch = Renumbered { a: &q, rows: rows.len(), border: &[], ghosts: &[] }
+        .patch((rows.len(), columns.len()), extra.collect());
+    Ok((Matrix::new(world, &rows, columns, patch.apply(q)), r))
+}

@@ -1,0 +1,59 @@
+//! The entries of a frozen matrix that lie in the ghosts' columns. They stay on the host, and
+//! correct the border rows of a product that was made without them.
+
+use std::cell::RefCell;
+
+use sparsum_matrix::{Csr, Scalar};
+use sparsum_solve::seam::{Finish, Kernels, Shape, Storage};
+use sparsum_solve::{Cpu, Result};
+
+use crate::subset::Subset;
+use crate::vector::Vector;
+use crate::{Dist, Inner, Matrix};
+
+pub struct Remote<B: Inner, T: Scalar> {
+    entries: <Cpu as Storage>::Operator<T>,
+    border: Subset<B, T>,
+    /// For each border row, its product with the ghosts, and another vector's element.
+    buffers: RefCell<[Vec<T>; 2]>,
+}
+
+impl<B: Inner, U: Scalar> Remote<B, U> {
+    pub fn new<T: Scalar>(inner: &B, a: &Matrix<T>, factor: f64) -> Result<Self> {
+        let (csr, own, border) = (a.csr(), a.cols(), &a.frame.border);
+        let beyond = |&row: &u32| {
+            csr.row(row as usize).filter_map(|(j, value)| Some((j.checked_sub(own)?, value)))
+        };
+        let rows = Csr::from_rows(a.frame.columns.ghosts.len(), border.iter().map(beyond));
+        Ok(Self {
+            entries: Cpu.freeze::<T, U>(&rows.expect("part of a valid matrix").into(), factor)?,
+            border: Subset::new::<T>(inner, border.clone(), a.rows())?,
+            buffers: [(); 2].map(|()| vec![U::ZERO; border.len()]).into(),
+        })
+    }
+
+    /// Corrects `y`, and returns the correction of a dot product that is asked for.
+    pub fn correct(
+        &self,
+        inner: &B,
+        ghosts: &Vec<U>,
+        y: &mut Vector<B, U>,
+        finish: &Finish<'_, Dist<B>, U>,
+    ) -> Result<U> {
+        let ([sums, factors], mut dot) = (&mut *self.buffers.borrow_mut(), U::ZERO);
+        Cpu.apply(&self.entries, ghosts, sums, Finish::Set);
+        match *finish {
+            Finish::Set | Finish::Add => {}
+            Finish::Residual(_) => sums.iter_mut().for_each(|sum| *sum = -*sum),
+            Finish::Dot(with, _) => {
+                self.border.read(inner, &with.inner(), factors)?;
+                dot = Cpu.inner(factors, sums)?;
+            }
+            Finish::Relax { weights, gain, .. } => {
+                self.border.read(inner, &weights.inner(), factors)?;
+                sums.iter_mut().zip(factors).for_each(|(sum, w)| *sum = (*w * *sum).scaled(-gain));
+            }
+        }
+        self.border.add(inner, sums, y.inner_mut()).map(|()| dot)
+    }
+}

@@ -1,0 +1,83 @@
+//! A rank's part of a vector.
+
+use std::any::{Any, TypeId};
+use std::cell::{Ref, RefCell};
+
+use sparsum_matrix::{Scalar, memory};
+use sparsum_solve::Result;
+use sparsum_solve::seam::Storage;
+
+use crate::patch::lengthen;
+use crate::{Dist, Inner};
+
+/// The share of its length that a host vector can grow by without moving. Untouched room is free.
+const ROOM: usize = 4;
+
+pub struct Vector<B: Inner, T: Scalar> {
+    /// Never empty, since a device has no empty grids. Its one element may be a spare.
+    inner: RefCell<B::Vector<T>>,
+    pub(crate) len: usize,
+}
+
+impl<B: Inner, T: Scalar> Vector<B, T> {
+    /// Whether the inner backend's vectors are plain ones, which this crate can reach into.
+    pub(crate) fn is_plain() -> bool {
+        TypeId::of::<B::Vector<T>>() == TypeId::of::<Vec<T>>()
+    }
+
+    pub(crate) fn zeros(backend: &B, len: usize) -> Result<Self> {
+        let room = if Self::is_plain() { len / ROOM } else { 0 };
+        let x = Self { inner: backend.zeros(len.max(1) + room)?.into(), len };
+        x.unpad();
+        Ok(x)
+    }
+
+    pub(crate) fn inner(&self) -> Ref<'_, B::Vector<T>> {
+        self.inner.borrow()
+    }
+
+    pub(crate) fn inner_mut(&mut self) -> &mut B::Vector<T> {
+        self.inner.get_mut()
+    }
+
+    fn if_plain(&self, change: impl FnOnce(&mut Vec<T>)) {
+        (&mut *self.inner.borrow_mut() as &mut dyn Any).downcast_mut().map(change);
+    }
+
+    /// Adds zeros to a plain vector until it has this length.
+    pub(crate) fn pad(&self, len: usize) {
+        self.if_plain(|x| lengthen(x, len, T::ZERO));
+    }
+
+    /// Pads a plain vector with these values.
+    pub(crate) fn append(&self, values: &[T]) {
+        self.pad(self.len + values.len());
+        self.if_plain(|x| x[self.len..].copy_from_slice(values));
+    }
+
+    pub(crate) fn unpad(&self) {
+        self.if_plain(|x| {
+            x.truncate(self.len);
+            x.resize(self.len.max(1), T::ZERO);
+        });
+    }
+}
+
+impl<B: Inner> Dist<B> {
+    /// The vector of the first `len` values, which are not copied if they can stay where they are.
+    pub(crate) fn adopt<T: Scalar>(&self, values: Vec<T>, len: usize) -> Result<Vector<B, T>> {
+        if len == 0 || !Vector::<B, T>::is_plain() {
+            return self.vector(&values[..len]);
+        }
+        let x = Vector { len, ..self.zeros(0)? };
+        x.if_plain(|x| *x = values);
+        x.unpad();
+        Ok(x)
+    }
+
+    pub(crate) fn on_host<T: Scalar>(&self, x: &Vector<B, T>) -> Result<Vec<T>> {
+        let mut values = memory::zeroed(x.len + x.len / ROOM);
+        values.truncate(x.len);
+        self.read_vector(x, &mut values).map(|()| values)
+    }
+}
