@@ -1,6 +1,8 @@
 //! `solve` under `mpirun`: each rank has some rows, and rank 0 speaks for all.
 
 mod bounds;
+mod deal;
+mod file;
 mod input;
 mod output;
 mod traffic;
@@ -103,7 +105,9 @@ impl Job<'_> {
                 .map_err(|error| system.failure(error))?;
         let ranks = Some(meter.finish());
         if let Backend::Cuda(_) = backend {
-            reports.iter_mut().for_each(|report| report.host_work.insert(0, "setup".into()));
+            reports.iter_mut().for_each(|report| {
+                report.host_work.insert(0, "the setup except its sparse products".into())
+            });
         }
 
         let (writing, rows) = (Instant::now(), system.a.all_rows());

@@ -1,0 +1,91 @@
+//! Opens an input file on all ranks, or else reads it on rank 0 as a single process would, with
+//! the same messages.
+
+use std::path::{Path, PathBuf};
+
+use sparsum_cli::Failure;
+use sparsum_dist::World;
+use sparsum_io::{PartReader, Shape, input_name};
+
+use super::agree;
+use crate::args::Args;
+use crate::system::Named;
+
+/// One input file.
+pub struct Input {
+    path: PathBuf,
+    pub shape: Shape,
+    pub is_complex: bool,
+    /// For a plain binary file, which the ranks can read side by side.
+    pub reader: Option<PartReader>,
+    /// Without a reader, rank 0 has the contents.
+    whole: Option<Named>,
+}
+
+impl Input {
+    pub fn name(&self) -> String {
+        input_name(&self.path)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub world: &'a World,
+    pub args: &'a Args,
+}
+
+impl Context<'_> {
+    /// Runs `work` on rank 0, and tells every rank if it fails.
+    pub fn on_first<V>(
+        self,
+        work: impl FnOnce() -> Result<V, Failure>,
+    ) -> Result<Option<V>, Failure> {
+        agree(self.world, (self.world.rank() == 0).then(work).transpose())
+    }
+
+    /// The file, and any right-hand side that comes with it.
+    pub fn open(self, path: &Path) -> Result<(Input, Option<Input>), Failure> {
+        let reader = Some(path).filter(|&path| path != Path::new("-")).and_then(PartReader::open);
+        // Ranks on other machines may not see the file.
+        match self.if_all(reader) {
+            Some(reader) => {
+                let (shape, is_complex, reader) =
+                    (reader.shape(), reader.is_complex(), Some(reader));
+                Ok((Input { path: path.into(), shape, is_complex, reader, whole: None }, None))
+            }
+            None => self.read_whole(path),
+        }
+    }
+
+    pub fn if_all<V>(self, value: Option<V>) -> Option<V> {
+        if self.world.any(value.is_none()) { None } else { value }
+    }
+
+    fn read_whole(self, path: &Path) -> Result<(Input, Option<Input>), Failure> {
+        let loaded = self.on_first(|| self.args.common.read(path, self.args.strict))?;
+        let (matrix, rhs) = loaded.map(|loaded| (loaded.matrix, loaded.rhs)).unzip();
+        let announce = |matrix: Option<sparsum::Matrix>| {
+            let whole = matrix.map(|matrix| Named(input_name(path), matrix));
+            let facts = whole.as_ref().map_or([0; 5], |named| {
+                let Shape { rows, cols, entries } = named.1.shape();
+                [1, rows, cols, entries.map_or(0, |count| count + 1), named.is_complex().into()]
+            });
+            let [exists, rows, cols, entries, is_complex] = self.world.each(facts)[0];
+            let (shape, is_complex) =
+                (Shape { rows, cols, entries: entries.checked_sub(1) }, is_complex == 1);
+            (exists == 1).then(|| Input {
+                path: path.into(),
+                shape,
+                is_complex,
+                reader: None,
+                whole,
+            })
+        };
+        Ok((announce(matrix).expect("rank 0 has read it"), announce(rhs.flatten())))
+    }
+
+    /// What rank 0 has of a file, which it now reads if it had not.
+    pub fn whole(self, input: Input) -> Result<Option<Named>, Failure> {
+        Ok(if input.reader.is_some() { self.read_whole(&input.path)?.0.whole } else { input.whole })
+    }
+}
