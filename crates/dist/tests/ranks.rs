@@ -16,8 +16,10 @@ use sparsum_solve::{Cpu, Result};
 fn ranks_compute_what_one_process_does() {
     if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
         let world = World::start().unwrap();
-        // With fewer rows than ranks, and with coarse levels that stay on several.
-        return [3, 60, 9000].into_iter().for_each(|rows| compare(&world, rows).unwrap());
+        // With fewer rows than ranks, with coarse levels that stay on several, and with a border so
+        // narrow that products overlap their messages.
+        let samples = [(3, 1), (60, 1), (9000, 1), (9000, 40)];
+        return samples.into_iter().for_each(|(rows, gap)| compare(&world, rows, gap).unwrap());
     }
     for ranks in ["2", "3", "5"] {
         let mut mpirun = Command::new("mpirun");
@@ -27,12 +29,13 @@ fn ranks_compute_what_one_process_does() {
     }
 }
 
-/// Unsymmetric, with couplings near and far. The even rows and the odd ones form two parts, of which
-/// the first floats.
-fn sample(rows: usize) -> Csr<f64> {
+/// Unsymmetric, with near couplings and a far one every `gap` rows. The even rows and the odd ones
+/// form two parts, of which the first floats.
+fn sample(rows: usize, gap: usize) -> Csr<f64> {
     let row = |i: usize| {
         let far = priority(i as u32) as usize % rows / 2 * 2 + i % 2;
-        let mut columns = vec![i, i.wrapping_sub(2), i + 2, far];
+        let mut columns =
+            vec![i, i.wrapping_sub(2), i + 2, if i.is_multiple_of(gap) { far } else { i }];
         columns.retain(|&j| j < rows);
         columns.sort_unstable();
         columns.dedup();
@@ -44,8 +47,8 @@ fn sample(rows: usize) -> Csr<f64> {
     Csr::from_rows(rows, (0..rows).map(row)).unwrap()
 }
 
-fn compare(world: &World, rows: usize) -> Result<()> {
-    let whole = sample(rows);
+fn compare(world: &World, rows: usize, gap: usize) -> Result<()> {
+    let whole = sample(rows, gap);
     // Uneven shares of whole nodes.
     let bound = |rank: usize| rows / 3 * rank * rank / world.ranks().pow(2) * 3;
     let offsets = &whole.offsets()[bound(world.rank())..=bound(world.rank() + 1)];
@@ -132,10 +135,12 @@ fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static
     let transposed = backend.transpose(a, false)?;
     notes.vector("projection", &backend.project_rows(a, &transposed)?, rows)?;
     notes.matrix("sum", &backend.add(a, 0.5, &transposed)?)?;
+    notes.matrix("double", &backend.add(&transposed, 1.0, &transposed)?)?;
     notes.matrix("square", &backend.multiply(a, &transposed)?)?;
     notes.matrix("scaled", &backend.scale(Some(&x), a, Some(&b))?)?;
     notes.matrix("thinned", &backend.thin(a, 0.3)?)?;
     notes.matrix("blocks", &backend.invert_blocks(a, a.all_rows().min(20))?)?;
+    notes.matrix("nodes", &backend.invert_blocks(a, 3)?)?;
     notes.matrix("fitted inverse", &backend.fit_inverse(a, 4)?)?;
 
     let links = backend.strength(a, Strength::Relative(0.25))?;
@@ -154,14 +159,22 @@ fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static
     for (name, p) in
         [("plain", tentative), ("smoothed", smoothed), ("classical", classical), ("fitted", fitted)]
     {
-        notes.matrix(name, &p)?;
-        notes.matrix(name, &backend.galerkin(&backend.transpose(&p, false)?, a, &p)?)?;
+        let r = backend.transpose(&p, false)?;
+        for matrix in [&backend.galerkin(&r, a, &p)?, &r, &p] {
+            notes.matrix(name, matrix)?;
+        }
     }
 
     let (parts, mut centred) = (backend.floating_parts(a)?, notes.random(rows, 6)?);
     notes.1.push(("mean", backend.centre::<f64>(&parts, &mut centred)?));
     notes.vector("centred", &centred, rows)?;
     let [_, floating] = backend.partition::<f64>(&backend.indicator(&parts)?)?;
-    notes.matrix("floating rows", &backend.tentative::<f64>(&floating, 1)?)?;
+    let place = backend.tentative::<f64>(&floating, 1)?;
+    let pick = backend.transpose(&place, false)?;
+    notes.matrix("floating block", &backend.submatrix(&pick, &transposed, &place)?)?;
+    // These have been lent out and changed on the way.
+    for lent in [&place, &transposed, a] {
+        notes.matrix("lent", lent)?;
+    }
     Ok(notes.1)
 }

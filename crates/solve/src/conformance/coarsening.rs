@@ -176,6 +176,9 @@ pub fn aggregation<B: Backend, T: Field>(backend: &B) -> Result<()> {
             let p = backend.smooth(&matrix, Some(&found_links), 0.6, &found, truncation)?;
             assert_matrix::<B, T>("filtered smooth", backend, &p, &truncated(&whole, truncation))?;
         }
+        let sent = backend.upload_links(&Cpu.strength(&Cpu.upload(a)?, rule)?)?;
+        let p = backend.smooth(&matrix, Some(&sent), 0.6, &found, Truncation::NONE)?;
+        assert_matrix::<B, T>("smooth with the host's links", backend, &p, &whole)?;
     }
     Ok(())
 }
