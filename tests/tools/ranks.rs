@@ -52,7 +52,9 @@ fn ranks_solve_like_one_process() {
 
 #[test]
 fn named_methods_run_on_generated_rows() {
-    let scratch = Scratch::with(&[]);
+    let mask: Vec<_> =
+        (0..14 * 14 * 14).map(|row| Complex64::from(f64::from(row % 3 / 2))).collect();
+    let scratch = Scratch::with(&[("mask.mtx", &array(&[&mask]))]);
     scratch.succeeds("solve -q -n 14 -a 1.2 -o x.bin");
     for method in [
         "solver.type=idrs precond.coarsening.type=smoothed_aggr_emin precond.relax.type=spai1",
@@ -60,6 +62,7 @@ fn named_methods_run_on_generated_rows() {
         "precond.relax.type=gauss_seidel -b 2 --random-initial",
         "precond.class=cpr -b 2",
         "-m '>2000'",
+        "-m mask.mtx",
     ] {
         report_on(3, &scratch, &format!("-n 14 -a 1.2 -o y.bin {method}"));
         assert!(

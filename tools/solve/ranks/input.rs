@@ -32,6 +32,7 @@ pub struct Inputs<'a> {
     guess: Option<Input>,
     null: Option<Input>,
     coordinates: Option<Input>,
+    mask: Option<Input>,
 }
 
 impl<'a> Inputs<'a> {
@@ -39,7 +40,6 @@ impl<'a> Inputs<'a> {
         let refusals = [
             (args.check.is_some(), "--check"),
             (args.weights.is_some(), "the method cpr_drs"),
-            (request.mask.is_some(), "a pressure mask in a file, unlike a pattern,"),
             (request.dense.precision.is_some(), "dense LU"),
         ];
         if let Some((_, what)) = refusals.iter().find(|refusal| refusal.0) {
@@ -65,6 +65,7 @@ impl<'a> Inputs<'a> {
             guess: open(&args.x0)?,
             null: open(&args.null)?,
             coordinates: open(&args.coords)?,
+            mask: open(&request.mask)?,
         })
     }
 
@@ -132,6 +133,9 @@ impl<'a> Inputs<'a> {
                 None => vectors::start(args, own).map(|start| vec![start; columns.len()]),
             };
         let mut options = system::options(args, request)?;
+        if let Some(mask) = self.mask {
+            options.parameters.set("precond.pmask", context.list(mask)?).map_err(failure)?;
+        }
         options.near_null_space = table(self.null, "the near-null space")?;
         if let Some((input, block)) = self.coordinates.zip(node) {
             options.near_null_space = Some(rigid_body_modes(context, input, &bounds, block)?);

@@ -53,7 +53,7 @@ impl Named {
     }
 
     /// A real vector, as the value of a parameter.
-    pub(super) fn into_list(self) -> Result<serde_json::Value, Failure> {
+    pub fn into_list(self) -> Result<serde_json::Value, Failure> {
         let sparsum_io::Shape { rows, cols, .. } = self.1.shape();
         if rows.min(cols) != 1 || self.is_complex() {
             return Err(Self::fault(&self.0, "this must be one column of real numbers"));
