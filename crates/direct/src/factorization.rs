@@ -23,9 +23,18 @@ const SINGLE_THRESHOLD: f64 = 0.1;
 const OVERRUN: u64 = 5;
 const SMALL_OVERRUN: u64 = 64 << 20;
 
+/// What each constructor of [`Factorization`] asks for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Accuracy {
+    Double,
+    Refinable,
+    Compressed(f64),
+}
+
 enum Stored<T: Compiled> {
     Double(Factors<T>),
     Single(Factors<T::Single>),
+    Compressed(Factors<T::Single>),
 }
 
 /// Evaluates `$body` with factors of either precision.
@@ -33,7 +42,7 @@ macro_rules! with_factors {
     ($stored:expr, $factors:ident => $body:expr) => {
         match $stored {
             Stored::Double($factors) => $body,
-            Stored::Single($factors) => $body,
+            Stored::Single($factors) | Stored::Compressed($factors) => $body,
         }
     };
 }
@@ -52,25 +61,41 @@ impl<T: Field> Factorization<T> {
     /// A singular matrix is no error: its null pivots are replaced, so that a consistent system
     /// gets one of its solutions.
     pub fn new(a: &Csr<T>, plan: Plan, memory_limit: u64) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, false)
+        T::factorize(a, plan, memory_limit, Accuracy::Double)
     }
 
     /// The same for a caller that refines by a Krylov method. Costly factors, and those that would
     /// not fit otherwise, are then in single precision, if a test shows that a few steps make up
     /// for it.
     pub fn for_refinement(a: &Csr<T>, plan: Plan, memory_limit: u64) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, true)
+        T::factorize(a, plan, memory_limit, Accuracy::Refinable)
+    }
+
+    /// Approximate factors for a caller that iterates: in single precision, with the large fronts in
+    /// block low-rank form. Each block of the scaled matrix may be wrong by about `tolerance`.
+    /// Nothing tests whether that leaves enough of the matrix.
+    pub fn compressed(
+        a: &Csr<T>,
+        plan: Plan,
+        tolerance: f64,
+        memory_limit: u64,
+    ) -> Result<Self, Error> {
+        T::factorize(a, plan, memory_limit, Accuracy::Compressed(tolerance))
     }
 
     /// `"Cholesky"` if a Hermitian matrix had only positive pivots, `"LDLT"` for other Hermitian
-    /// and complex symmetric matrices, or `"LU"`; with `", single"` after it for that precision.
+    /// and complex symmetric matrices, or `"LU"`; with `", single"` or `", compressed"` after it.
     pub fn name(&self) -> &'static str {
         let names = with_factors!(&self.factors, factors => match factors.form() {
-            Form::Unsymmetric => ["LU", "LU, single"],
-            Form::Hermitian if factors.is_positive() => ["Cholesky", "Cholesky, single"],
-            Form::Hermitian | Form::ComplexSymmetric => ["LDLT", "LDLT, single"],
+            Form::Unsymmetric => ["LU", "LU, single", "LU, compressed"],
+            Form::Hermitian if factors.is_positive() => ["Cholesky", "Cholesky, single", "Cholesky, compressed"],
+            Form::Hermitian | Form::ComplexSymmetric => ["LDLT", "LDLT, single", "LDLT, compressed"],
         });
-        names[usize::from(matches!(self.factors, Stored::Single(_)))]
+        match self.factors {
+            Stored::Double(_) => names[0],
+            Stored::Single(_) => names[1],
+            Stored::Compressed(_) => names[2],
+        }
     }
 
     /// Sets `x` to `A⁻¹ b` by one forward and one backward substitution, with no refinement.
@@ -100,18 +125,18 @@ impl<T: Field> Factorization<T> {
         with_factors!(&self.factors, factors => factors.solve(load, store));
     }
 
-    fn bytes(&self) -> u64 {
+    pub(crate) fn bytes(&self) -> u64 {
         with_factors!(&self.factors, factors => factors.bytes())
     }
 
     fn attempt<S: Element>(
         a: &Csr<T>,
         plan: &Plan,
-        threshold: f64,
+        tests: (f64, Option<f64>),
         limit: u64,
         store: fn(Factors<S>) -> Stored<T>,
     ) -> Result<Self, Error> {
-        let (factors, sequence) = frontal::eliminate(a, plan, threshold, limit)?;
+        let (factors, sequence) = frontal::eliminate(a, plan, tests, limit)?;
         let row_order = sequence.rows.iter().map(|&i| plan.row_order[i as usize]).collect();
         let column_order = sequence.columns.iter().map(|&j| plan.tree.order[j as usize]).collect();
         Ok(Self { factors: store(factors), scaling: plan.scaling.clone(), row_order, column_order })
@@ -126,18 +151,25 @@ pub(crate) fn factorize<T: Field>(
     a: &Csr<T>,
     plan: Plan,
     limit: u64,
-    may_round: bool,
+    accuracy: Accuracy,
 ) -> Result<Factorization<T>, Error> {
     check_input(a)?;
     if plan.fingerprint != fingerprint(Pattern::of(a)) {
         return Err(Error::ForeignPlan);
     }
+    if let Accuracy::Compressed(tolerance) = accuracy {
+        let tests = (SINGLE_THRESHOLD, Some(tolerance));
+        // As below, pivots that are delayed without end call for a matching instead.
+        let limit = limit.min(plan.cost().bytes.max(SMALL_OVERRUN));
+        return Factorization::attempt(a, &plan, tests, limit, Stored::Compressed);
+    }
     let planned = plan.cost().bytes;
     let fits = planned <= limit;
-    if may_round && (!fits || plan.cost().suits_single_precision()) {
+    if accuracy == Accuracy::Refinable && (!fits || plan.cost().suits_single_precision()) {
         // Delayed pivots may take what the precision saves, and no more.
         let allowance = limit.min(planned);
-        match Factorization::attempt(a, &plan, SINGLE_THRESHOLD, allowance, Stored::Single) {
+        match Factorization::attempt(a, &plan, (SINGLE_THRESHOLD, None), allowance, Stored::Single)
+        {
             Ok(single) if single.probe(a, |probe| probe.converges()) => return Ok(single),
             Err(error) if !fits => return Err(error),
             _ => {}
@@ -147,7 +179,8 @@ pub(crate) fn factorize<T: Field>(
         return Err(Error::MemoryLimit { needed: planned, limit });
     }
     let judged = |plan: &Plan, threshold, limit| {
-        let factorization = Factorization::attempt(a, plan, threshold, limit, Stored::Double)?;
+        let factorization =
+            Factorization::attempt(a, plan, (threshold, None), limit, Stored::Double)?;
         let residual = factorization.probe(a, |probe| probe.residual());
         if residual.is_finite() { Ok((factorization, residual)) } else { Err(Error::Overflow) }
     };

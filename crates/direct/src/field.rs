@@ -10,13 +10,15 @@ use faer::linalg::{matmul, triangular_solve};
 use faer::{Accum, MatMut, MatRef, Par, c32};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
+use crate::factorization::Accuracy;
+use crate::frontal::low_rank::{Packed, Short};
 use crate::{Error, Factorization, Incomplete, Plan, Symmetry, factorization, incomplete, plan};
 
 /// `f64` or [`Complex64`].
-pub trait Field: Element + Compiled {}
+pub trait Field: Compiled {}
 
 /// Seals [`Field`], since other crates cannot name it.
-pub trait Compiled: Sized {
+pub trait Compiled: Element {
     /// The same kind of number in single precision.
     type Single: Element;
 
@@ -25,7 +27,7 @@ pub trait Compiled: Sized {
         a: &Csr<Self>,
         plan: Plan,
         limit: u64,
-        may_round: bool,
+        accuracy: Accuracy,
     ) -> Result<Factorization<Self>, Error>;
     fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]);
     fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error>;
@@ -39,6 +41,11 @@ pub trait Compiled: Sized {
 
 /// An entry of a front.
 pub trait Element: Scalar {
+    /// The same in 16 bits for each part.
+    type Packed: Packed;
+
+    /// `c = a b`, on one thread.
+    fn multiply(c: MatMut<Self>, a: MatRef<Self>, b: MatRef<Self>);
     /// `c -= a b`, on one thread.
     fn subtract_product(c: MatMut<Self>, a: MatRef<Self>, b: MatRef<Self>);
     /// The same for the lower triangle of a square `c`.
@@ -63,9 +70,9 @@ macro_rules! field {
                 a: &Csr<Self>,
                 plan: Plan,
                 limit: u64,
-                may_round: bool,
+                accuracy: Accuracy,
             ) -> Result<Factorization<Self>, Error> {
-                factorization::factorize(a, plan, limit, may_round)
+                factorization::factorize(a, plan, limit, accuracy)
             }
             #[inline(never)]
             fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]) {
@@ -99,6 +106,11 @@ macro_rules! field {
 macro_rules! element {
     ($type:ty) => {
         impl Element for $type {
+            type Packed = Short<{ 1 + <$type>::IS_COMPLEX as usize }>;
+
+            fn multiply(c: MatMut<Self>, a: MatRef<Self>, b: MatRef<Self>) {
+                matmul::matmul(c, Accum::Replace, a, b, Self::ONE, Par::Seq)
+            }
             fn subtract_product(c: MatMut<Self>, a: MatRef<Self>, b: MatRef<Self>) {
                 matmul::matmul(c, Accum::Add, a, b, -Self::ONE, Par::Seq)
             }

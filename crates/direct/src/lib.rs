@@ -32,6 +32,10 @@ mod ordering;
 mod plan;
 mod probe;
 mod scaling;
+#[cfg(test)]
+#[path = "../tests/properties/support.rs"]
+#[expect(dead_code, reason = "the tests of the public interface use the rest")]
+mod support;
 mod symbolic;
 
 pub use cost::{Cost, rough_cost};

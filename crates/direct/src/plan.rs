@@ -5,16 +5,18 @@ use sparsum_matrix::{Csr, Scalar};
 
 use crate::cost::estimate;
 use crate::error::check_input;
-use crate::frontal::{self, Form};
+use crate::frontal::{self, Form, low_rank};
 use crate::graph::{Graph, Pattern};
-use crate::ordering::{WeakPivots, minimum_degree, nested_dissection};
+use crate::ordering::{Nodes, WeakPivots, minimum_degree, nested_dissection};
 use crate::scaling::Scaling;
-use crate::symbolic::{AssemblyTree, EliminationTree};
+use crate::symbolic::{AssemblyTree, Clusters, EliminationTree};
 use crate::{Cost, Error, Field, Matching, match_diagonal};
 
 /// Nested dissection is tried when minimum degree leaves more flops than this for each edge, a
 /// vertex counting as ten: below it, finding the separators takes longer than they can save.
 const FLOPS_WORTH_DISSECTING: f64 = 1.5e4;
+/// A mesh in three dimensions takes fewer flops than this for each square of its rows.
+const MESH_FLOPS: f64 = 150.0;
 /// Rows keep their places if the graph of `A + Aᵀ` is at most this much larger than that of `A`.
 const NEARLY_SYMMETRIC: f64 = 1.25;
 
@@ -34,6 +36,8 @@ pub struct Plan {
     /// The row of the matrix that starts out as each pivot row; `tree.order` has the columns.
     pub(crate) row_order: Vec<u32>,
     pub(crate) tree: AssemblyTree,
+    /// Present if some front is large enough to be compressed.
+    pub(crate) clusters: Option<Clusters>,
     pub(crate) fingerprint: u64,
     cost: Cost,
 }
@@ -47,6 +51,13 @@ impl Plan {
     /// The cost of the factorisation, unless pivoting has to depart from the order.
     pub fn cost(&self) -> Cost {
         self.cost
+    }
+
+    /// Whether [`Factorization::compressed`](crate::Factorization::compressed) is likely to find
+    /// low ranks: there are large fronts, but no larger than the separators of a mesh.
+    pub fn suits_compression(&self) -> bool {
+        let flops: f64 = self.tree.nodes.iter().map(|node| node.flops()).sum();
+        self.clusters.is_some() && flops <= MESH_FLOPS * (self.row_order.len() as f64).powi(2)
     }
 
     /// A plan for LU with large entries moved to the diagonal.
@@ -71,11 +82,13 @@ impl Plan {
         weak: &WeakPivots,
     ) -> Result<Plan, Error> {
         let weight = form.flops_per_cholesky_flop::<T>();
-        let tree = cheapest_tree(graph, weak, weight)?;
+        let mut tree = cheapest_tree(graph, weak, weight)?;
+        let clusters =
+            tree.nodes.iter().any(low_rank::is_compressed).then(|| Clusters::new(&mut tree, graph));
         let flops = weight * tree.nodes.iter().map(|node| node.flops()).sum::<f64>();
-        let cost = Cost { flops, bytes: frontal::peak_bytes::<T>(&tree, form, a) };
+        let cost = Cost { flops, bytes: frontal::peak_bytes::<T>(&tree, form, a, false) };
         let (row_order, fingerprint) = (tree.order.clone(), fingerprint(Pattern::of(a)));
-        Ok(Plan { form, scaling, row_order, tree, fingerprint, cost })
+        Ok(Plan { form, scaling, row_order, tree, clusters, fingerprint, cost })
     }
 }
 
@@ -102,10 +115,15 @@ pub(crate) fn analyze<T: Scalar>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan,
 }
 
 fn cheapest_tree(graph: &Graph, weak: &WeakPivots, weight: f64) -> Result<AssemblyTree, Error> {
-    let eliminate = |order| EliminationTree::new(graph, &weak.postpone(order));
-    let by_degree = || minimum_degree(graph).map(eliminate);
-    let by_dissection = || nested_dissection(graph).map(eliminate);
-    let size = (graph.targets.len() + 10 * graph.vertices()) as f64;
+    let nodes = Nodes::find(graph);
+    let eliminate = |order: Vec<u32>| {
+        let order = nodes.as_ref().map(|nodes| nodes.expand(&order)).unwrap_or(order);
+        EliminationTree::new(graph, &weak.postpone(order))
+    };
+    let ordered = nodes.as_ref().map_or(graph, |nodes| &nodes.graph);
+    let by_degree = || minimum_degree(ordered).map(eliminate);
+    let by_dissection = || nested_dissection(ordered).map(eliminate);
+    let size = (ordered.targets.len() + 10 * ordered.vertices()) as f64;
     let is_worth_dissecting = |flops: f64| weight * flops > FLOPS_WORTH_DISSECTING * size;
     let (first, second) = if is_mesh(graph) && is_worth_dissecting(estimate(graph.pattern()).0) {
         // Minimum degree and the first separators each keep only one thread busy.

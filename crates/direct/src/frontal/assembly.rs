@@ -1,5 +1,7 @@
 //! Sums a front from the entries of the matrix and the contributions of its children.
 
+use std::ops::Range;
+
 use sparsum_matrix::{Csr, Scalar};
 
 use super::front::{Front, Indices};
@@ -13,6 +15,8 @@ use crate::symbolic::Node;
 
 /// A front with fewer rows than this is summed on one thread.
 const SERIAL_SIZE: usize = 600;
+/// Runs of rows that are this long on average are added as vectors.
+const LONG_RUN: usize = 12;
 
 /// The scaled and permuted matrix, sorted by the first pivot that needs each entry.
 pub struct Arrowheads<T> {
@@ -39,40 +43,39 @@ impl<T: Scalar> Arrowheads<T> {
         Self { lists: Buckets::new(2 * a.rows(), (0, T::ZERO), entries) }
     }
 
-    fn column(&self, pivot: u32) -> &[(u32, T)] {
+    pub fn column(&self, pivot: u32) -> &[(u32, T)] {
         self.lists.get(2 * pivot as usize)
     }
 
-    fn row(&self, pivot: u32) -> &[(u32, T)] {
+    pub fn row(&self, pivot: u32) -> &[(u32, T)] {
         self.lists.get(2 * pivot as usize + 1)
     }
 }
 
 /// A contribution, with the place in the front of each of its rows. The places increase.
-struct Child<T> {
+pub struct Child<T> {
     part: Contribution<T>,
     places: Vec<u32>,
+    /// Where each run of consecutive places ends; empty if the runs are too short to be of use.
+    run_ends: Vec<u32>,
+}
+
+pub fn place_children<T>(children: Vec<Contribution<T>>, places: &[u32]) -> Vec<Child<T>> {
+    let mut next_delayed = 0;
+    let children = children.into_iter().map(|part| {
+        let delayed = next_delayed..next_delayed + part.rows.len() as u32;
+        next_delayed = delayed.end;
+        let places: Vec<_> =
+            delayed.chain(part.border.iter().map(|&i| places[i as usize])).collect();
+        let ends = (1..=places.len()).filter(|&at| places.get(at) != Some(&(places[at - 1] + 1)));
+        let are_long = LONG_RUN * ends.clone().count() <= places.len();
+        let run_ends = if are_long { ends.map(|end| end as u32).collect() } else { Vec::new() };
+        Child { part, places, run_ends }
+    });
+    children.collect()
 }
 
 impl<T: Element> Front<'_, T> {
-    pub fn add_contributions(
-        &mut self,
-        children: Vec<Contribution<T>>,
-        places: &[u32],
-        spares: &Spares<T>,
-    ) {
-        let mut next_delayed = 0;
-        let children = children.into_iter().map(|part| {
-            let delayed = next_delayed..next_delayed + part.rows.len() as u32;
-            next_delayed = delayed.end;
-            let places = delayed.chain(part.border.iter().map(|&i| places[i as usize])).collect();
-            Child { part, places }
-        });
-        let children: Vec<_> = children.collect();
-        self.add_children(&children);
-        children.into_iter().for_each(|child| child.part.update.recycle(spares));
-    }
-
     pub fn add_arrowheads(&mut self, node: &Node, arrowheads: &Arrowheads<T>, places: &[u32]) {
         for pivot in node.pivot_range() {
             let (k, size) = (places[pivot as usize] as usize, self.size());
@@ -85,7 +88,7 @@ impl<T: Element> Front<'_, T> {
         }
     }
 
-    fn add_children(&mut self, children: &[Child<T>]) {
+    pub fn add_children(&mut self, children: &[Child<T>]) {
         let (summed, size) = (self.summed(), self.size());
         let width = tile_width(size);
         let panel = self.panel.chunks_mut(width * size).enumerate().map(|(at, values)| Tile {
@@ -100,7 +103,8 @@ impl<T: Element> Front<'_, T> {
             ..tile
         });
         for_each(panel.chain(update), size >= SERIAL_SIZE, |mut tile| {
-            children.iter().for_each(|child| child.add_to(&mut tile));
+            let top = tile.first_row;
+            children.iter().for_each(|child| child.add_to(&mut tile, top));
         });
         if !self.form.is_symmetric() {
             children.iter().for_each(|child| self.add_upper_rows(child));
@@ -108,7 +112,7 @@ impl<T: Element> Front<'_, T> {
     }
 
     /// Adds what lies in no tile or in no column of the child: parts of the fully summed rows.
-    fn add_upper_rows(&mut self, Child { part, places }: &Child<T>) {
+    fn add_upper_rows(&mut self, Child { part, places, .. }: &Child<T>) {
         let (summed, border, delayed) = (self.summed(), self.indices.border.len(), part.rows.len());
         for (&i, values) in places.iter().zip(part.top.chunks_exact(part.border.len().max(1))) {
             for (&j, &value) in places[delayed..].iter().zip(values) {
@@ -127,7 +131,7 @@ impl<T: Element> Front<'_, T> {
         }
     }
 
-    fn in_summed_row(&mut self, row: usize, column: usize) -> &mut T {
+    pub fn in_summed_row(&mut self, row: usize, column: usize) -> &mut T {
         let (summed, size) = (self.summed(), self.size());
         match column.checked_sub(summed) {
             Some(column) => &mut self.side[row * (size - summed) + column],
@@ -137,15 +141,50 @@ impl<T: Element> Front<'_, T> {
 }
 
 impl<T: Scalar> Child<T> {
-    fn add_to(&self, tile: &mut Tile<T>) {
-        let first_at = |place: usize| self.places.partition_point(|&p| (p as usize) < place);
-        let top = first_at(tile.first_row);
-        for column in first_at(tile.first_column)..first_at(tile.first_column + tile.width()) {
+    pub fn recycle(self, spares: &Spares<T>) {
+        self.part.update.recycle(spares);
+    }
+
+    fn first_at(&self, place: usize) -> usize {
+        self.places.partition_point(|&other| (other as usize) < place)
+    }
+
+    fn columns_in(&self, tile: &Tile<T>) -> Range<usize> {
+        self.first_at(tile.first_column)..self.first_at(tile.first_column + tile.width())
+    }
+
+    /// For LU, adds to a tile of the transposed front that lies below the delayed pivots.
+    pub fn add_transposed_to(&self, tile: &mut Tile<T>) {
+        let (rows, delayed) = (self.columns_in(tile), self.part.rows.len());
+        for column in self.first_at(tile.first_row)..self.places.len() {
+            let (values, j) =
+                (self.part.column(column).1, self.places[column] as usize - tile.first_row);
+            for row in rows.clone() {
+                let top = || self.part.top[row * self.part.border.len() + column - delayed];
+                let i = self.places[row] as usize - tile.first_column;
+                tile.values[i * tile.height + j] +=
+                    row.checked_sub(delayed).map_or_else(top, |at| values[at]);
+            }
+        }
+    }
+
+    /// Adds to the rows of a tile from `top` down.
+    pub fn add_to(&self, tile: &mut Tile<T>, top: usize) {
+        let top = self.first_at(top);
+        for column in self.columns_in(tile) {
             let offset = (self.places[column] as usize - tile.first_column) * tile.height;
             let target = &mut tile.values[offset..][..tile.height];
             let (first, values) = self.part.column(column);
             let skipped = top.saturating_sub(first);
-            for (&i, &value) in self.places[first + skipped..].iter().zip(&values[skipped..]) {
+            let mut row = first + skipped;
+            for &end in &self.run_ends[self.run_ends.partition_point(|&end| end as usize <= row)..]
+            {
+                let run = &values[row - first..end as usize - first];
+                let sums = &mut target[self.places[row] as usize - tile.first_row..];
+                sums.iter_mut().zip(run).for_each(|(sum, &value)| *sum += value);
+                row = end as usize;
+            }
+            for (&i, &value) in self.places[row..].iter().zip(&values[row - first..]) {
                 target[i as usize - tile.first_row] += value;
             }
         }

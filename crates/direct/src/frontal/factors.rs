@@ -14,7 +14,7 @@ use crate::graph::inverse;
 use crate::symbolic::{Task, bottom_up, top_down};
 
 /// Rows and columns are numbered by the step that eliminated them.
-pub struct Factors<T> {
+pub struct Factors<T: Element> {
     form: Form,
     tasks: Vec<Task>,
     segments: Vec<Segment<T>>,
@@ -37,7 +37,7 @@ impl<T: Element> Factors<T> {
         let (mut rows, mut columns, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         for segment in &mut segments {
             let start = rows.len() as u32;
-            columns.extend_from_slice(&segment.column_axis(form).pivots);
+            columns.extend_from_slice(&segment.column_axis().pivots);
             rows.extend(std::mem::take(&mut segment.rows.pivots));
             segment.columns.pivots = Vec::new();
             steps.push(start..rows.len() as u32);
@@ -106,21 +106,21 @@ impl<T: Element> Factors<T> {
                 x[segment.rows.place(steps, step)] += change;
             }
         }
-        segment.forward(self.form, &mut x);
+        segment.forward(&mut x);
         x
     }
 
     /// In the Hermitian form this finds the conjugate of the solution, so that L is read as it is.
     fn backward<U: Scalar>(&self, at: usize, halfway: &[U], done: &[OnceLock<Vec<U>>]) -> Vec<U> {
         let (own, parent) = (self.steps[at].len(), self.tasks[at].parent as usize);
-        let columns = |task: usize| self.segments[task].column_axis(self.form);
+        let columns = |task: usize| self.segments[task].column_axis();
         let known = columns(at)
             .later
             .iter()
             .map(|&step| done[parent].wait()[columns(parent).place(&self.steps[parent], step)]);
         let mut x: Vec<U> =
             halfway[..own].iter().map(|&y| self.form.mirror(y)).chain(known).collect();
-        self.segments[at].backward(self.form, &mut x);
+        self.segments[at].backward(&mut x);
         x
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::Form;
-use super::spares::Spares;
+use faer::MatRef;
+
 use super::update::{Contribution, Update};
+use super::{Form, symmetric, unsymmetric};
 use crate::field::Element;
 
 /// A scaled pivot below this is rounding error.
@@ -43,11 +44,20 @@ pub struct Outcome {
 }
 
 impl<'a, T: Element> Front<'a, T> {
-    /// `storage` is zero, and has room for the panel and the side.
-    pub fn new(form: Form, indices: Indices, storage: &'a mut [T], spares: &Spares<T>) -> Self {
+    /// `storage` has room for the panel and the side.
+    pub fn new(form: Form, indices: Indices, storage: &'a mut [T], update: Update<T>) -> Self {
         let (summed, border) = (indices.rows.len(), indices.border.len());
         let (panel, side) = storage.split_at_mut(summed * (summed + border));
-        Self { form, indices, panel, side, update: Update::zeroed(form, border, spares) }
+        Self { form, indices, panel, side, update }
+    }
+
+    /// Eliminates what passes the pivot test, and subtracts that from the update.
+    pub fn factor(&mut self, threshold: f64) -> Outcome {
+        if self.form.is_symmetric() {
+            symmetric::factor(self, threshold)
+        } else {
+            unsymmetric::factor(self, threshold)
+        }
     }
 
     pub fn summed(&self) -> usize {
@@ -56,6 +66,15 @@ impl<'a, T: Element> Front<'a, T> {
 
     pub fn size(&self) -> usize {
         self.summed() + self.indices.border.len()
+    }
+
+    /// The first columns of L in the rows of the border; and for LU, the same of the transpose of U.
+    pub fn border_sides(&self, eliminated: usize) -> impl Iterator<Item = MatRef<'_, T>> {
+        let (summed, size) = (self.summed(), self.size());
+        let lower = MatRef::from_column_major_slice(self.panel, size, summed).get(summed.., ..);
+        let upper = || MatRef::from_column_major_slice(self.side, size - summed, summed);
+        let sides = [lower].into_iter().chain((!self.form.is_symmetric()).then(upper));
+        sides.map(move |side| side.get(.., ..eliminated))
     }
 
     pub fn finish(self, eliminated: usize) -> (Indices, Option<Contribution<T>>) {

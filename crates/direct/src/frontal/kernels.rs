@@ -27,51 +27,134 @@ pub fn for_each<I: Send>(items: impl Iterator<Item = I>, is_large: bool, job: im
     }
 }
 
+/// A stored entry of the factors.
+pub trait Entry: Copy {
+    fn load<U: Scalar>(self) -> U;
+}
+
+impl<T: Scalar> Entry for T {
+    #[inline(always)]
+    fn load<U: Scalar>(self) -> U {
+        self.cast()
+    }
+}
+
 /// `y -= factor x`, in the precision of `y`.
 #[inline(always)]
-pub fn subtract_multiple<T: Scalar, S: Scalar>(y: &mut [T], factor: T, x: &[S]) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x.cast());
+pub fn subtract_multiple<T: Scalar, S: Entry>(y: &mut [T], factor: T, x: &[S]) {
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x.load());
 }
+
+/// Sums are kept in this many parts, which fill the widest registers.
+const LANES: usize = 8;
 
 /// `xᵀ y` with no conjugation, in the precision of `y`.
 #[inline(always)]
-pub fn dot<T: Scalar, S: Scalar>(x: &[S], y: &[T]) -> T {
-    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<8>(), y.as_chunks::<8>());
-    let mut sums = [T::ZERO; 8];
+pub fn dot<T: Scalar, S: Entry>(x: &[S], y: &[T]) -> T {
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks(), y.as_chunks());
+    let rest = x_rest.iter().zip(y_rest).fold(T::ZERO, |sum, (&x, &y)| sum + y * x.load());
+    let mut sums = [T::ZERO; LANES];
     for (x, y) in x.iter().zip(y) {
-        (0..8).for_each(|lane| sums[lane] += y[lane] * x[lane].cast());
+        add_lanes(&mut sums, x, y);
     }
-    let rest = x_rest.iter().zip(y_rest).fold(T::ZERO, |sum, (&x, &y)| sum + y * x.cast());
-    rest + ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+    if y.is_empty() { rest } else { rest + sum_lanes(sums) }
+}
+
+#[inline(always)]
+fn add_lanes<T: Scalar, S: Entry>(sums: &mut [T; LANES], x: &[S; LANES], y: &[T; LANES]) {
+    (0..LANES).for_each(|lane| sums[lane] += y[lane] * x[lane].load());
+}
+
+#[inline(always)]
+fn sum_lanes<T: Scalar>(sums: [T; LANES]) -> T {
+    // If the compiler saw this sum, it would shuffle the lanes to suit it inside the loop before.
+    let sums = std::hint::black_box(sums);
+    ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 }
 
 /// `y -= Σ factors[c] columns[c]`. One pass reads several columns, which memory delivers faster
 /// than one.
 #[inline(always)]
-pub fn subtract_four<T: Scalar, S: Scalar>(y: &mut [T], factors: [T; 4], columns: [&[S]; 4]) {
+pub fn subtract_four<T: Scalar, S: Entry>(y: &mut [T], factors: [T; 4], columns: [&[S]; 4]) {
     let ([a, b, c, d], [p, q, r, s]) = (columns, factors);
     for ((((y, &a), &b), &c), &d) in y.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-        *y -= (p * a.cast() + q * b.cast()) + (r * c.cast() + s * d.cast());
+        *y -= (p * a.load() + q * b.load()) + (r * c.load() + s * d.load());
     }
+}
+
+/// The same for the columns of a matrix of the height of `y`, which `before` sees first.
+#[inline(always)]
+pub fn subtract_combination<T: Scalar, S: Entry>(
+    y: &mut [T],
+    columns: &[S],
+    factors: &[T],
+    before: impl Fn(&[S]),
+) {
+    let (mut groups, (fours, rest)) = (columns.chunks_exact(4 * y.len()), factors.as_chunks());
+    for (&four, group) in fours.iter().zip(&mut groups) {
+        before(group);
+        subtract_four(y, four, quarters(group));
+    }
+    for (&factor, column) in rest.iter().zip(groups.remainder().chunks_exact(y.len())) {
+        before(column);
+        subtract_multiple(y, factor, column);
+    }
+}
+
+#[inline(always)]
+pub fn quarters<T>(group: &[T]) -> [&[T]; 4] {
+    let length = group.len() / 4;
+    let quarter = |k: usize| &group[k * length..][..length];
+    [quarter(0), quarter(1), quarter(2), quarter(3)]
 }
 
 /// The [`dot`] of each column with `y`, likewise in one pass.
 #[inline(always)]
-pub fn dot_four<T: Scalar, S: Scalar>(columns: [&[S]; 4], y: &[T]) -> [T; 4] {
-    let (chunks, rest) = y.as_chunks::<8>();
-    let mut sums = [[T::ZERO; 8]; 4];
-    for (at, y) in chunks.iter().enumerate() {
-        for (sums, column) in sums.iter_mut().zip(&columns) {
-            let x = &column.as_chunks::<8>().0[at];
-            (0..8).for_each(|lane| sums[lane] += y[lane] * x[lane].cast());
-        }
+pub fn dot_four<T: Scalar, S: Entry>(columns: [&[S]; 4], y: &[T]) -> [T; 4] {
+    let (chunks, rest) = y.as_chunks();
+    let [mut p, mut q, mut r, mut s] = [[T::ZERO; LANES]; 4];
+    let whole = |k: usize| columns[k].as_chunks().0.iter();
+    for ((((y, a), b), c), d) in
+        chunks.iter().zip(whole(0)).zip(whole(1)).zip(whole(2)).zip(whole(3))
+    {
+        add_lanes(&mut p, a, y);
+        add_lanes(&mut q, b, y);
+        add_lanes(&mut r, c, y);
+        add_lanes(&mut s, d, y);
     }
-    let mut totals = [T::ZERO; 4];
-    for ((total, sums), column) in totals.iter_mut().zip(sums).zip(columns) {
-        let tail = dot(&column[y.len() - rest.len()..], rest);
-        *total = sums.into_iter().fold(tail, |total, sum| total + sum);
+    let mut totals = [sum_lanes(p), sum_lanes(q), sum_lanes(r), sum_lanes(s)];
+    for (at, &y) in (y.len() - rest.len()..).zip(rest) {
+        (0..4).for_each(|k| totals[k] += y * columns[k][at].load());
     }
     totals
+}
+
+/// `xᴴ x`, summed in the precision of `x`.
+#[inline(always)]
+pub fn squared_norm<T: Scalar>(x: &[T]) -> f64 {
+    let (chunks, rest) = x.as_chunks::<LANES>();
+    let mut sums = [T::ZERO; LANES];
+    for chunk in chunks {
+        (0..LANES).for_each(|lane| sums[lane] += chunk[lane] * chunk[lane].conj());
+    }
+    rest.iter().fold(sum_lanes(sums).re(), |sum, x| sum + x.modulus_squared())
+}
+
+/// How many bytes of the factors a substitution asks for in advance.
+pub const AHEAD: isize = 8192;
+
+/// Asks memory for what lies `distance` bytes on from `values`. Columns are too short for the
+/// processor to foresee that by itself.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(values: &[T], distance: isize) {
+    #[cfg(target_arch = "x86_64")]
+    for at in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let address = values.as_ptr().cast::<i8>().wrapping_add(at).wrapping_offset(distance);
+        // SAFETY: a prefetch reads nothing, and takes any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address) };
+    }
 }
 
 /// `xᴴ y`.
@@ -79,7 +162,7 @@ pub fn inner<T: Scalar>(x: &[T], y: &[T]) -> T {
     x.iter().zip(y).fold(T::ZERO, |sum, (&x, &y)| sum + x.conj() * y)
 }
 
-const fn is_single<T: Scalar>() -> bool {
+pub const fn is_single<T: Scalar>() -> bool {
     size_of::<T>() == if T::IS_COMPLEX { 8 } else { 4 }
 }
 

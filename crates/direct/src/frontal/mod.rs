@@ -6,6 +6,7 @@ mod assembly;
 mod factors;
 mod front;
 pub mod kernels;
+pub mod low_rank;
 mod segment;
 mod spares;
 mod symmetric;
@@ -15,9 +16,10 @@ mod update;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use assembly::{Arrowheads, gather_indices};
+use assembly::{Arrowheads, gather_indices, place_children};
 pub use factors::{Factors, PivotSequence};
-use front::Front;
+use front::{Front, Indices, Outcome};
+use low_rank::{Accumulator, Strip};
 use segment::Segment;
 use spares::Spares;
 use sparsum_matrix::{Csr, Scalar, memory};
@@ -29,6 +31,8 @@ use crate::{Error, NONE, Plan};
 
 /// Spent updates may hold one part in this many of the planned memory.
 const SPARE_SHARE: u64 = 8;
+/// The least tolerance that lets factors be stored in 16 bits.
+const SHORT_TOLERANCE: f64 = 1e-5;
 
 /// Which factors are computed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,18 +68,35 @@ impl Form {
     fn planned_entries(self, node: &Node) -> usize {
         self.panel_entries(node.pivots as usize, node.border as usize)
     }
+
+    /// Those that are stored as they are, and not in strips.
+    fn plain_entries(self, node: &Node, packs: bool) -> usize {
+        let d = if self.is_symmetric() { 2 * node.pivots as usize } else { 0 };
+        if packs && low_rank::is_packed(node) {
+            low_rank::unpacked_entries(node) + d
+        } else {
+            self.planned_entries(node)
+        }
+    }
 }
 
-/// The memory that [`eliminate`] needs for factors in `T` if no pivot is delayed.
-pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<impl Scalar>) -> u64 {
+/// The memory that [`eliminate`] needs for factors in `T` if no pivot is delayed. If it `packs`,
+/// the strips come on top.
+pub fn peak_bytes<T: Scalar>(
+    tree: &AssemblyTree,
+    form: Form,
+    a: &Csr<impl Scalar>,
+    packs: bool,
+) -> u64 {
     let overhead = 4 * size_of::<Contribution<T>>() / size_of::<T>();
     let update = |node: &Node| (Update::<T>::entries(form, node.border as usize) + overhead) as f64;
     let (mut stored, mut indices, mut stack, mut highest) = (0.0, 0.0, 0.0, 0.0f64);
     for (at, node) in tree.nodes.iter().enumerate() {
-        stored += form.planned_entries(node) as f64;
+        let plain = form.plain_entries(node, packs) as f64;
+        stored += plain;
         indices += 2.0 * f64::from(node.pivots + node.border);
         stack += update(node);
-        highest = highest.max(stack);
+        highest = highest.max(stack + form.planned_entries(node) as f64 - plain);
         stack -=
             tree.children.get(at).iter().map(|&c| update(&tree.nodes[c as usize])).sum::<f64>();
     }
@@ -87,23 +108,26 @@ pub fn peak_bytes<T: Scalar>(tree: &AssemblyTree, form: Form, a: &Csr<impl Scala
 }
 
 /// Factorises `a`, with no pivot smaller than `threshold` times its column unless that is harmless.
+/// Factors in single precision are compressed if there is a `tolerance`.
 pub fn eliminate<T: Element>(
     a: &Csr<impl Scalar>,
     plan: &Plan,
-    threshold: f64,
+    (threshold, tolerance): (f64, Option<f64>),
     limit: u64,
 ) -> Result<(Factors<T>, PivotSequence), Error> {
     let tasks = split_into_tasks(&plan.tree.nodes);
-    let planned = peak_bytes::<T>(&plan.tree, plan.form, a);
+    let planned = peak_bytes::<T>(&plan.tree, plan.form, a, tolerance.is_some());
     let elimination = Elimination {
         plan,
         threshold,
+        tolerance,
         limit,
         needed: AtomicU64::new(0),
         arrowheads: Arrowheads::new(a, plan),
         contributions: plan.tree.nodes.iter().map(|_| Mutex::new(None)).collect(),
         spare_maps: Mutex::new(Vec::new()),
         spare_updates: Spares::new(planned / SPARE_SHARE),
+        spare_accumulators: Mutex::new(Vec::new()),
     };
     elimination.reserve(planned)?;
     let segments: Vec<_> = tasks.iter().map(|_| Mutex::new(None)).collect();
@@ -118,6 +142,7 @@ pub fn eliminate<T: Element>(
 struct Elimination<'a, T> {
     plan: &'a Plan,
     threshold: f64,
+    tolerance: Option<f64>,
     limit: u64,
     needed: AtomicU64,
     arrowheads: Arrowheads<T>,
@@ -126,6 +151,7 @@ struct Elimination<'a, T> {
     /// Maps from pivots to places in a front, one for each task that has run at once.
     spare_maps: Mutex<Vec<Vec<u32>>>,
     spare_updates: Spares<T>,
+    spare_accumulators: Mutex<Vec<Accumulator<T>>>,
 }
 
 impl<T: Element> Elimination<'_, T> {
@@ -133,8 +159,10 @@ impl<T: Element> Elimination<'_, T> {
         let (form, tree) = (self.plan.form, &self.plan.tree);
         let spare = lock(&self.spare_maps).pop();
         let mut places = spare.unwrap_or_else(|| memory::zeroed(tree.order.len()));
-        let planned = tree.nodes[task.nodes.clone()].iter().map(|node| form.planned_entries(node));
-        let mut segment = Segment::with_capacity(planned.sum());
+        let (nodes, packs) = (tree.nodes[task.nodes.clone()].iter(), self.tolerance.is_some());
+        let planned: usize = nodes.clone().map(|node| form.planned_entries(node)).sum();
+        let plain = nodes.map(|node| form.plain_entries(node, packs)).sum();
+        let mut segment = Segment::with_capacity(form, plain, planned - plain);
         for at in task.nodes.clone() {
             let node = &tree.nodes[at];
             let children: Vec<_> = (tree.children.get(at).iter())
@@ -148,24 +176,71 @@ impl<T: Element> Elimination<'_, T> {
             let unplanned = entries.saturating_sub(form.planned_entries(node));
             self.reserve((2 * unplanned * size_of::<T>()) as u64)?;
 
-            let mut front =
-                Front::new(form, indices, segment.allocate(entries), &self.spare_updates);
-            front.add_arrowheads(node, &self.arrowheads, &places);
-            front.add_contributions(children, &places, &self.spare_updates);
-            let outcome = if form.is_symmetric() {
-                symmetric::factor(&mut front, self.threshold)
+            let compression = self.plan.clusters.as_ref().zip(self.tolerance);
+            let contribution = if const { kernels::is_single::<T>() }
+                && let Some(compression) = compression.filter(|_| low_rank::is_compressed(node))
+            {
+                self.sweep((node, &indices, &places), children, compression, &mut segment)?
             } else {
-                unsymmetric::factor(&mut front, self.threshold)
+                self.eliminate_whole((node, indices, &places), children, &mut segment)?
             };
-            if node.parent == NONE && outcome.eliminated < front.summed() {
+            if node.parent == NONE && contribution.is_some() {
                 return Err(Error::Overflow);
             }
-            let (indices, contribution) = front.finish(outcome.eliminated);
-            segment.push(form, &indices, outcome);
             *lock(&self.contributions[at]) = contribution.map(Box::new);
         }
         lock(&self.spare_maps).push(places);
+        segment.shrink();
         Ok(segment)
+    }
+
+    /// Adds a front's factors to `segment`, and returns what is left for the parent.
+    fn eliminate_whole(
+        &self,
+        (node, indices, places): (&Node, Indices, &[u32]),
+        children: Vec<Contribution<T>>,
+        segment: &mut Segment<T>,
+    ) -> Result<Option<Contribution<T>>, Error> {
+        let (form, spares) = (self.plan.form, &self.spare_updates);
+        let entries = form.panel_entries(indices.rows.len(), indices.border.len());
+        let factor = |front: &mut Front<T>| {
+            front.add_arrowheads(node, &self.arrowheads, places);
+            let children = place_children(children, places);
+            front.add_children(&children);
+            children.into_iter().for_each(|child| child.recycle(spares));
+            front.factor(self.threshold)
+        };
+        let update = Update::zeroed(form, indices.border.len(), spares);
+        if self.tolerance.is_none() || !low_rank::is_packed(node) {
+            let mut front = Front::new(form, indices, segment.allocate(entries), update);
+            let outcome = factor(&mut front);
+            let (indices, contribution) = front.finish(outcome.eliminated);
+            segment.push(&indices, outcome);
+            return Ok(contribution);
+        }
+        let mut storage = spares.zeroed(entries);
+        let mut front = Front::new(form, indices, &mut storage, update);
+        let outcome @ Outcome { eliminated, .. } = factor(&mut front);
+        if eliminated > 0 {
+            let strips = front.border_sides(eliminated).map(|left| Strip { left, right: None });
+            self.pack(&front, outcome, strips, segment)?;
+        }
+        let contribution = front.finish(eliminated).1;
+        spares.keep(storage);
+        Ok(contribution)
+    }
+
+    /// Adds a front to `segment`, with these strips for its border.
+    fn pack<'a>(
+        &self,
+        front: &Front<T>,
+        outcome: Outcome,
+        strips: impl Iterator<Item = Strip<'a, T>>,
+        segment: &mut Segment<T>,
+    ) -> Result<(), Error> {
+        // An error in a finished Cholesky factor grows by only the root of the condition number.
+        let are_short = outcome.is_positive && self.tolerance >= Some(SHORT_TOLERANCE);
+        self.reserve(segment.push_packed(front, outcome, strips, are_short))
     }
 
     fn reserve(&self, bytes: u64) -> Result<(), Error> {

@@ -8,8 +8,11 @@ use std::ops::Range;
 use sparsum_matrix::{Scalar, memory};
 
 use super::Form;
-use super::front::{Indices, Outcome};
-use super::kernels::{dot, dot_four, subtract_four, subtract_multiple, vectorized};
+use super::front::{Front, Indices, Outcome};
+use super::kernels::{
+    AHEAD, dot, dot_four, prefetch, subtract_four, subtract_multiple, vectorized,
+};
+use super::low_rank::{Strip, Strips};
 use super::symmetric::invert_pair;
 use crate::field::Element;
 
@@ -61,12 +64,19 @@ struct Block {
     first_pivot: u32,
     eliminated: u32,
     summed: u32,
+    /// The rows of the dense panel.
     size: u32,
+    /// The further rows, which are in strips.
+    compressed: u32,
+    /// Those strips, for L and then as many for the transpose of U.
+    strips: Range<u32>,
 }
 
-pub struct Segment<T> {
+pub struct Segment<T: Element> {
     values: Vec<T>,
     blocks: Vec<Block>,
+    strips: Strips<T>,
+    form: Form,
     pub rows: Axis,
     /// Empty in the symmetric forms.
     pub columns: Axis,
@@ -76,6 +86,7 @@ pub struct Segment<T> {
 
 /// One front of a segment, as `Front` laid it out.
 struct View<'a, T> {
+    block: &'a Block,
     pivots: Range<usize>,
     remaining: Range<usize>,
     size: usize,
@@ -84,10 +95,19 @@ struct View<'a, T> {
 }
 
 impl<T: Element> Segment<T> {
-    pub fn with_capacity(entries: usize) -> Self {
+    pub fn with_capacity(form: Form, entries: usize, packed: usize) -> Self {
         let (values, rows, columns) =
             (memory::with_capacity(entries), Axis::default(), Axis::default());
-        Self { values, blocks: Vec::new(), rows, columns, perturbed: 0, is_positive: true }
+        Self {
+            values,
+            blocks: Vec::new(),
+            strips: Strips::with_capacity(packed),
+            form,
+            rows,
+            columns,
+            perturbed: 0,
+            is_positive: true,
+        }
     }
 
     /// Zeros for the next front to be factorised in.
@@ -98,22 +118,58 @@ impl<T: Element> Segment<T> {
     }
 
     /// Keeps the front that was allocated last.
-    pub fn push(&mut self, form: Form, indices: &Indices, outcome: Outcome) {
-        let (summed, border) = (indices.rows.len(), indices.border.len());
-        let first_value = self.values.len() - form.panel_entries(summed, border);
+    pub fn push(&mut self, indices: &Indices, outcome: Outcome) {
+        let entries = self.form.panel_entries(indices.rows.len(), indices.border.len());
+        let first_value = self.values.len() - entries;
         if outcome.eliminated == 0 {
             self.values.truncate(first_value);
         }
+        self.record(indices, outcome, first_value, 0..0);
+    }
+
+    /// Keeps the fully summed square of a front, and strips for the rest of it. Returns the bytes
+    /// that the strips take.
+    pub fn push_packed<'a>(
+        &mut self,
+        front: &Front<T>,
+        outcome: Outcome,
+        strips: impl Iterator<Item = Strip<'a, T>>,
+        are_short: bool,
+    ) -> u64 {
+        let (first_value, first_strip) = (self.values.len(), self.strips.count() as u32);
+        let bytes = self.strips.bytes();
+        for column in front.panel.chunks_exact(front.size()) {
+            self.values.extend_from_slice(&column[..front.summed()]);
+        }
+        if self.form.is_symmetric() {
+            self.values.extend_from_slice(front.side);
+        }
+        strips.for_each(|strip| self.strips.push(strip, are_short));
+        self.record(&front.indices, outcome, first_value, first_strip..self.strips.count() as u32);
+        (self.strips.bytes() - bytes) as u64
+    }
+
+    fn record(
+        &mut self,
+        indices: &Indices,
+        outcome: Outcome,
+        first_value: usize,
+        strips: Range<u32>,
+    ) {
+        let (summed, border) = (indices.rows.len(), indices.border.len());
+        let compressed = if strips.is_empty() { 0 } else { border };
         self.blocks.push(Block {
             first_value,
             first_remaining: self.rows.remaining.len(),
             first_pivot: self.rows.pivots.len() as u32,
             eliminated: outcome.eliminated as u32,
             summed: summed as u32,
-            size: (summed + border) as u32,
+            size: (summed + border - compressed) as u32,
+            compressed: compressed as u32,
+            strips,
         });
         self.rows.push(&indices.rows, outcome.eliminated, &indices.border);
-        if !form.is_symmetric() {
+        if !self.form.is_symmetric() {
             self.columns.push(&indices.columns, outcome.eliminated, &indices.border);
         }
         self.perturbed += outcome.perturbed;
@@ -122,11 +178,30 @@ impl<T: Element> Segment<T> {
 
     pub fn bytes(&self) -> usize {
         let indices = self.rows.remaining.len() + self.columns.remaining.len();
-        size_of_val(&self.values[..]) + size_of_val(&self.blocks[..]) + 4 * indices
+        size_of_val(&self.values[..])
+            + self.strips.bytes()
+            + size_of_val(&self.blocks[..])
+            + 4 * indices
     }
 
-    pub fn column_axis(&self, form: Form) -> &Axis {
-        if form.is_symmetric() { &self.rows } else { &self.columns }
+    pub fn shrink(&mut self) {
+        self.strips.shrink();
+    }
+
+    /// The strips of L, and those of the transpose of U.
+    #[inline(always)]
+    fn sides(&self, block: &Block) -> [Range<usize>; 2] {
+        let (start, end) = (block.strips.start as usize, block.strips.end as usize);
+        let middle = start.midpoint(end);
+        if self.form.is_symmetric() {
+            [start..end, start..end]
+        } else {
+            [start..middle, middle..end]
+        }
+    }
+
+    pub fn column_axis(&self) -> &Axis {
+        if self.form.is_symmetric() { &self.rows } else { &self.columns }
     }
 
     #[inline(always)]
@@ -136,22 +211,26 @@ impl<T: Element> Segment<T> {
             let (panel, side) =
                 self.values[block.first_value..].split_at(block.summed as usize * size);
             let pivots = block.first_pivot as usize..block.first_pivot as usize + eliminated;
-            let remaining = block.first_remaining..block.first_remaining + size - eliminated;
-            View { pivots, remaining, size, panel, side }
+            let left = size + block.compressed as usize - eliminated;
+            let remaining = block.first_remaining..block.first_remaining + left;
+            View { block, pivots, remaining, size, panel, side }
         })
     }
 
     /// Solves with L, and in the symmetric forms with D too.
-    pub fn forward<U: Scalar>(&self, form: Form, x: &mut [U]) {
-        let mut work = Vec::new();
+    pub fn forward<U: Scalar>(&self, x: &mut [U]) {
+        let (form, mut work, mut spare) = (self.form, Vec::new(), Vec::new());
         vectorized(
             #[inline(always)]
             || {
-                for View { pivots, remaining, size, panel, side } in self.views() {
+                for View { block, pivots, remaining, size, panel, side } in self.views() {
                     work.clear();
                     work.extend_from_slice(&x[pivots.clone()]);
-                    work.resize(size, U::ZERO);
-                    solve_lower(panel, pivots.len(), &mut work);
+                    work.resize(pivots.len() + remaining.len(), U::ZERO);
+                    let (dense, rest) = work.split_at_mut(size);
+                    solve_lower(panel, pivots.len(), dense);
+                    let [lower, _] = self.sides(block);
+                    self.strips.subtract_image(lower, &dense[..pivots.len()], rest, &mut spare);
                     let (solved, changes) = work.split_at_mut(pivots.len());
                     for (&i, &change) in self.rows.remaining[remaining].iter().zip(&*changes) {
                         x[i as usize] += change;
@@ -166,19 +245,27 @@ impl<T: Element> Segment<T> {
     }
 
     /// Solves with U, or in the symmetric forms with `Lᵀ`, unconjugated.
-    pub fn backward<U: Scalar>(&self, form: Form, x: &mut [U]) {
-        let (mut work, places) = (Vec::new(), &self.column_axis(form).remaining);
+    pub fn backward<U: Scalar>(&self, x: &mut [U]) {
+        let (mut work, mut spare, places) = (Vec::new(), Vec::new(), &self.column_axis().remaining);
         vectorized(
             #[inline(always)]
             || {
-                for View { pivots, remaining, panel, side, .. } in self.views().rev() {
+                for View { block, pivots, remaining, size, panel, side } in self.views().rev() {
                     work.clear();
                     work.extend_from_slice(&x[pivots.clone()]);
                     work.extend(places[remaining].iter().map(|&j| x[j as usize]));
-                    if form.is_symmetric() {
-                        solve_lower_transposed(panel, pivots.len(), &mut work);
+                    let (dense, rest) = work.split_at_mut(size);
+                    let [_, upper] = self.sides(block);
+                    self.strips.subtract_transposed(
+                        upper,
+                        rest,
+                        &mut dense[..pivots.len()],
+                        &mut spare,
+                    );
+                    if self.form.is_symmetric() {
+                        solve_lower_transposed(panel, pivots.len(), dense);
                     } else {
-                        solve_upper(panel, side, pivots.len(), &mut work);
+                        solve_upper(panel, side, pivots.len(), dense);
                     }
                     x[pivots.clone()].copy_from_slice(&work[..pivots.len()]);
                 }
@@ -200,6 +287,7 @@ fn solve_lower<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut 
     for first in (0..eliminated).step_by(4) {
         let is_whole = first + 4 <= eliminated;
         let end = if is_whole { first + 4 } else { size };
+        prefetch(&panel[first * size..eliminated.min(first + 4) * size], AHEAD);
         for k in first..end.min(eliminated) {
             let factor = work[k];
             subtract_multiple(&mut work[k + 1..end], factor, &panel[k * size + k + 1..]);
@@ -217,6 +305,7 @@ fn solve_lower_transposed<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, 
     for first in (0..eliminated).step_by(4).rev() {
         let is_whole = first + 4 <= eliminated;
         let end = if is_whole { first + 4 } else { size };
+        prefetch(&panel[first * size..eliminated.min(first + 4) * size], -AHEAD);
         if is_whole {
             let known = dot_four(four_columns(panel, size, first), &work[end..]);
             work[first..].iter_mut().zip(known).for_each(|(x, known)| *x -= known);

@@ -25,6 +25,16 @@ impl<T: Scalar> Spares<T> {
     }
 
     pub fn zeroed(&self, length: usize) -> Vec<T> {
+        self.filled(length, 0)
+    }
+
+    /// An array that may hold anything.
+    pub fn stale(&self, length: usize) -> Vec<T> {
+        self.filled(length, length)
+    }
+
+    /// Zeros, but for up to `kept` old entries.
+    fn filled(&self, length: usize, kept: usize) -> Vec<T> {
         if length < SHORT {
             return vec![T::ZERO; length];
         }
@@ -32,12 +42,13 @@ impl<T: Scalar> Spares<T> {
             // Pages that are never written cost nothing, and the next user may need a few more.
             memory::with_capacity(length + length / 4)
         });
-        array.clear();
+        array.truncate(kept);
+        let missing = length - array.len();
         // Zeros are written even to fresh pages, which would fault twice if they were read first.
-        if length < 2 * PIECE {
+        if missing < 2 * PIECE {
             array.resize(length, T::ZERO);
         } else {
-            array.par_extend(rayon::iter::repeat_n(T::ZERO, length).with_min_len(PIECE));
+            array.par_extend(rayon::iter::repeat_n(T::ZERO, missing).with_min_len(PIECE));
         }
         array
     }

@@ -39,9 +39,17 @@ pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
 /// Subtracts the first columns of `L D Lᴴ` from the lower part of `target`.
 fn subtract_outer_product<T: Element>(form: Form, target: MatMut<T>, l: MatRef<T>, d: &[[T; 2]]) {
     let width = target.ncols();
+    let scaled = times_diagonal(form, l.subrows(0, width), d);
+    let scaled = MatRef::from_column_major_slice(&scaled, width, d.len());
+    kernels::subtract_lower_product(target, l, scaled.transpose());
+}
+
+/// The mirror image of each entry of `L D`, by columns.
+pub fn times_diagonal<T: Element>(form: Form, l: MatRef<T>, d: &[[T; 2]]) -> Vec<T> {
+    let width = l.nrows();
     let column = |k: usize| {
         let contiguous = l.col(k).try_as_col_major().expect("panels are stored by columns");
-        &contiguous.as_slice()[..width]
+        contiguous.as_slice()
     };
     let mut scaled = Vec::with_capacity(width * d.len());
     for (k, &[diagonal, _]) in d.iter().enumerate() {
@@ -53,8 +61,7 @@ fn subtract_outer_product<T: Element>(form: Form, target: MatMut<T>, l: MatRef<T
             scaled[(k + 1) * width + i] += form.mirror(first) * coupling;
         }
     }
-    let scaled = MatRef::from_column_major_slice(&scaled, width, d.len());
-    kernels::subtract_lower_product(target, l, scaled.transpose());
+    scaled
 }
 
 /// The inverse of `[a, mirror(b); b, c]`, in the same layout.

@@ -10,6 +10,8 @@ use super::spares::Spares;
 pub struct Update<T> {
     size: usize,
     is_lower: bool,
+    /// The first column of each tile and the place of its first value; then the ends of both.
+    starts: Vec<(usize, usize)>,
     values: Vec<T>,
 }
 
@@ -37,23 +39,44 @@ pub fn tile_width(size: usize) -> usize {
 }
 
 impl<T: Scalar> Update<T> {
+    /// The entries of [`Update::zeroed`].
     pub fn entries(form: Form, size: usize) -> usize {
         let (width, full) = (tile_width(size), size / tile_width(size));
         if form.is_symmetric() {
-            Self::lower_offset(size, full) + (size % width).pow(2)
+            full * width * (2 * size + width - full * width) / 2 + (size % width).pow(2)
         } else {
             size * size
         }
     }
 
-    fn lower_offset(size: usize, tile: usize) -> usize {
-        let width = tile_width(size);
-        tile * width * (2 * size + width - tile * width) / 2
+    /// For a front whose border is updated by other means.
+    pub fn none(form: Form) -> Self {
+        Self { size: 0, is_lower: form.is_symmetric(), starts: Vec::new(), values: Vec::new() }
     }
 
     pub fn zeroed(form: Form, size: usize, spares: &Spares<T>) -> Self {
-        let values = spares.zeroed(Self::entries(form, size));
-        Self { size, is_lower: form.is_symmetric(), values }
+        let width = tile_width(size);
+        Self::in_tiles(
+            form,
+            (0..size).step_by(width).map(|first| width.min(size - first)),
+            |length| spares.zeroed(length),
+        )
+    }
+
+    /// Tiles of these widths.
+    pub fn in_tiles(
+        form: Form,
+        widths: impl Iterator<Item = usize> + Clone,
+        allocate: impl FnOnce(usize) -> Vec<T>,
+    ) -> Self {
+        let (size, is_lower) = (widths.clone().sum(), form.is_symmetric());
+        let (mut starts, mut column, mut place) = (vec![(0, 0)], 0, 0);
+        for width in widths {
+            place += width * if is_lower { size - column } else { size };
+            column += width;
+            starts.push((column, place));
+        }
+        Self { size, is_lower, starts, values: allocate(place) }
     }
 
     pub fn recycle(self, spares: &Spares<T>) {
@@ -66,21 +89,20 @@ impl<T: Scalar> Update<T> {
         if !self.is_lower {
             return (0, &self.values[column * self.size..][..self.size]);
         }
-        let width = tile_width(self.size);
-        let (tile, within) =
-            if column < width { (0, column) } else { (column / width, column % width) };
-        let height = self.size - tile * width;
-        let start = Self::lower_offset(self.size, tile) + within * height;
+        let tile = self.starts.partition_point(|&(first, _)| first <= column) - 1;
+        let (first, place) = self.starts[tile];
+        let (within, height) = (column - first, self.size - first);
+        let start = place + within * height;
         (column, &self.values[start + within..start + height])
     }
 
     pub fn tiles(&mut self) -> impl Iterator<Item = Tile<'_, T>> {
         let (size, is_lower, mut rest) = (self.size, self.is_lower, &mut self.values[..]);
-        (0..size).step_by(tile_width(size)).map(move |first_column| {
+        self.starts.windows(2).map(move |ends| {
+            let first_column = ends[0].0;
             let first_row = if is_lower { first_column } else { 0 };
-            let (height, width) = (size - first_row, tile_width(size).min(size - first_column));
-            let values;
-            (values, rest) = std::mem::take(&mut rest).split_at_mut(height * width);
+            let (height, values) = (size - first_row, ends[1].1 - ends[0].1);
+            let values = rest.split_off_mut(..values).expect("the tiles fill the values");
             Tile { first_row, first_column, height, values }
         })
     }

@@ -4,6 +4,7 @@ mod coarsening;
 mod cuthill_mckee;
 mod dissection;
 mod minimum_degree;
+mod nodes;
 mod separator;
 mod weak_pivots;
 
@@ -11,4 +12,5 @@ pub use coarsening::scramble;
 pub use cuthill_mckee::reverse_cuthill_mckee;
 pub use dissection::nested_dissection;
 pub use minimum_degree::minimum_degree;
+pub use nodes::Nodes;
 pub use weak_pivots::WeakPivots;

@@ -1,10 +1,12 @@
 //! What is known of a factorisation from the pattern alone.
 
 mod assembly_tree;
+mod clusters;
 mod elimination_tree;
 mod schedule;
 
 pub use assembly_tree::{AssemblyTree, Node};
+pub use clusters::Clusters;
 pub use elimination_tree::EliminationTree;
 pub use schedule::{Task, bottom_up, split_into_tasks, top_down};
 

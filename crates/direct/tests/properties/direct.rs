@@ -1,7 +1,9 @@
 use sparsum_direct::{Error, Factorization, Field, Plan, Symmetry};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
-use crate::support::{Entries, Random, grid_edges, laplacian, matrix, product, shifted_grid};
+use crate::support::{
+    Entries, Random, grid_edges, laplacian, matrix, mirrored, product, saddle_point, shifted_grid,
+};
 
 fn factorize<T: Field>(a: &Csr<T>, symmetry: Symmetry) -> Factorization<T> {
     Factorization::new(a, Plan::new(a, symmetry).unwrap(), u64::MAX).unwrap()
@@ -19,23 +21,6 @@ fn assert_solves<T: Field>(a: &Csr<T>, factors: &Factorization<T>) -> Vec<T> {
         assert!((wanted - got).modulus() <= 1e-9 * size, "row {i}: {got:?}, not {wanted:?}");
     }
     x
-}
-
-fn mirrored<T: Scalar>(n: usize, entries: Entries<T>, mirror: fn(T) -> T) -> Csr<T> {
-    let off_diagonal = entries.into_iter().filter(|(i, j, _)| i != j);
-    matrix(n, off_diagonal.flat_map(|(i, j, value)| [(i, j, value), (j, i, mirror(value))]))
-}
-
-/// Flow along the edges of a grid, conserved at each point: pressures are free up to a constant.
-fn saddle_point(shape: [usize; 3], skew: f64) -> Csr<f64> {
-    let points: usize = shape.iter().product();
-    let edges: Vec<_> = grid_edges(shape).collect();
-    let entries = edges.iter().zip(points..).flat_map(|(&(i, j), e)| {
-        let next = points + (e + 1 - points) % edges.len();
-        let flow = [(e, e, 3.0), (e, next, skew - 1.0), (next, e, -skew - 1.0)];
-        [(e, i, 1.0), (i, e, 1.0), (e, j, -1.0), (j, e, -1.0)].into_iter().chain(flow)
-    });
-    matrix(points + edges.len(), entries)
 }
 
 #[test]
@@ -246,6 +231,14 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
     let refusal = Factorization::for_refinement(&a, plan, limit).err();
     assert!(matches!(refusal, Some(Error::MemoryLimit { .. })), "{refusal:?}");
     assert_eq!(name(a), "Cholesky");
+}
+
+#[test]
+fn only_the_separators_of_a_large_mesh_suit_compression() {
+    let suits = |a: &Csr<f64>| Plan::new(a, Symmetry::Hermitian).unwrap().suits_compression();
+    assert!(suits(&shifted_grid([44, 44, 44], 0.1)) && !suits(&shifted_grid([200, 200, 1], 0.1)));
+    let mut random = Random(4);
+    assert!(!suits(&matrix(6000, laplacian((0..96_000).map(|k| (k % 6000, random.below(6000)))))));
 }
 
 #[test]

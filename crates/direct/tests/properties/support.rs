@@ -71,3 +71,20 @@ pub fn shifted_grid(shape: [usize; 3], shift: f64) -> Csr<f64> {
 pub fn product<T: Scalar>(a: &Csr<T>, x: &[T]) -> Vec<T> {
     (0..a.rows()).map(|i| a.row(i).fold(T::ZERO, |sum, (j, value)| sum + value * x[j])).collect()
 }
+
+pub fn mirrored<T: Scalar>(n: usize, entries: Entries<T>, mirror: fn(T) -> T) -> Csr<T> {
+    let off_diagonal = entries.into_iter().filter(|(i, j, _)| i != j);
+    matrix(n, off_diagonal.flat_map(|(i, j, value)| [(i, j, value), (j, i, mirror(value))]))
+}
+
+/// Flow along the edges of a grid, conserved at each point: pressures are free up to a constant.
+pub fn saddle_point(shape: [usize; 3], skew: f64) -> Csr<f64> {
+    let points: usize = shape.iter().product();
+    let edges: Vec<_> = grid_edges(shape).collect();
+    let entries = edges.iter().zip(points..).flat_map(|(&(i, j), e)| {
+        let next = points + (e + 1 - points) % edges.len();
+        let flow = [(e, e, 3.0), (e, next, skew - 1.0), (next, e, -skew - 1.0)];
+        [(e, i, 1.0), (i, e, 1.0), (e, j, -1.0), (j, e, -1.0)].into_iter().chain(flow)
+    });
+    matrix(points + edges.len(), entries)
+}
