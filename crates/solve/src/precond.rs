@@ -141,6 +141,8 @@ pub struct PrecondParams {
     /// The smoother of multigrid, or the whole of a relaxation.
     pub relax: RelaxParams,
     pub parts: Parts,
+    /// The tolerance of a factorisation's low-rank blocks; zero for one without.
+    pub compression: f64,
 }
 
 /// The parameters that only a composite class has.
@@ -168,7 +170,13 @@ impl PrecondParams {
             Class::Hiptmair => Parts::Hiptmair(Box::default()),
             Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Parts::None,
         };
-        Self { class, amg: AmgParams::default(), relax: RelaxParams::default(), parts }
+        Self {
+            class,
+            amg: AmgParams::default(),
+            relax: RelaxParams::default(),
+            parts,
+            compression: 0.0,
+        }
     }
 
     pub fn visit(&mut self, keys: &mut Keys) {
@@ -185,6 +193,10 @@ impl PrecondParams {
             keys.like(["", "precond.relax."], "relaxation: the smoother", |keys| {
                 self.relax.visit(keys)
             });
+        });
+        keys.when(self.class == Class::Direct, |keys| {
+            let help = "direct: the error allowed in each block of the scaled factors, which are then compressed and in single precision; 0 for exact ones";
+            keys.within("compression", &mut self.compression, 0.0..=1.0, help);
         });
         if self.lacks_coarse_points() {
             keys.refuse("cf_jacobi needs the coarse points of pmis coarsening".into());
@@ -207,6 +219,11 @@ impl PrecondParams {
             (Parts::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
             (Parts::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
         }
+    }
+
+    /// Whether it is a factorisation that nothing but rounding keeps from being the inverse.
+    pub fn is_exact(&self) -> bool {
+        self.class == Class::Direct && self.compression == 0.0
     }
 
     /// Whether it is a fixed linear map, which an iteration inside it is not.
@@ -273,7 +290,9 @@ impl PrecondParams {
             }
             (_, Class::Amg) => amg::build(backend, a, &self.amg, &self.relax, context),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, context.symmetry),
-            (_, Class::Direct) => composite::direct::<B, T, T>(backend, a, 1.0, context.symmetry),
+            (_, Class::Direct) => {
+                composite::direct::<B, T, T>(backend, a, 1.0, context.symmetry, self.compression)
+            }
             _ => Ok(Box::new(Identity(backend.clone()))),
         }
     }

@@ -3,6 +3,8 @@
 //! It ignores the number of threads, so that the choice, and with it every bit of the result,
 //! does too.
 
+use std::cell::OnceCell;
+
 use sparsum_direct::{Cost, Plan, rough_cost};
 use sparsum_matrix::Csr;
 
@@ -16,6 +18,18 @@ const SECONDS_PER_FLOP: f64 = 1.5e-11;
 const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
 /// What single precision leaves of a factorisation's time and memory.
 const SINGLE_SHARE: f64 = 0.55;
+/// The tolerances of compressed factorisations, in the order of trying, and the relative time of
+/// each. The second is about all that single precision holds.
+const COMPRESSIONS: [(f64, f64); 2] = [(3e-5, 1.0), (1e-6, 1.7)];
+/// The first one's time with its iterations, and the time of one of those, by the flops and bytes of
+/// the exact factorisation.
+const COMPRESSED_SECONDS_PER_FLOP: f64 = 4e-13;
+const COMPRESSED_SECONDS_PER_BYTE: f64 = 1.6e-9;
+const SUBSTITUTION_SECONDS_PER_BYTE: f64 = 3e-11;
+/// What compression leaves of the memory.
+const COMPRESSED_SHARE: f64 = 0.3;
+/// It may fail, so it must promise to take no more than this share of the exact time.
+const WORTH_COMPRESSING: f64 = 0.65;
 /// How many times too high the quick look at the graph may be on a mesh.
 const ROUGH_ERROR: f64 = 10.0;
 /// One product and one application of a typical preconditioner.
@@ -30,10 +44,13 @@ pub struct CostModel {
     symmetry: Symmetry,
     has_hubs: bool,
     on_host: bool,
-    /// The direct solver's time by a quick look at the graph, once it has mattered.
-    rough: Option<f64>,
-    /// Its time by a real ordering, once that has mattered too.
-    planned: Option<f64>,
+    /// The direct solver's cost by a quick look at the graph, once it has mattered.
+    rough: Option<Cost>,
+    /// Its cost by a real ordering, once that has mattered too, and whether compression would help.
+    planned: Option<(Cost, bool)>,
+    compressions_tried: usize,
+    /// The free memory, when it first mattered.
+    room: OnceCell<u64>,
     /// That ordering, for the direct solver to use.
     pub ordering: Option<Plan>,
 }
@@ -47,6 +64,8 @@ impl CostModel {
             on_host,
             rough: None,
             planned: None,
+            compressions_tried: 0,
+            room: OnceCell::new(),
             ordering: None,
         }
     }
@@ -71,44 +90,83 @@ impl CostModel {
         self.entries * ORDERING_SECONDS_PER_ENTRY
     }
 
-    /// The direct solver's time, known well enough to compare it with `rival`; infinite if it will
-    /// not fit in memory.
+    /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
+    /// infinite if it will not fit in memory.
     pub fn direct<T: Field>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
-        let rough = self.rough.unwrap_or_else(|| {
+        let rough = *self.rough.get_or_insert_with(|| {
             let (cost, halves) =
                 (rough_cost(a), if self.symmetry == Symmetry::General { 2 } else { 1 });
-            self.factorization(Cost {
-                flops: cost.flops * halves as f64,
-                bytes: cost.bytes.saturating_mul(halves),
-            })
+            Cost { flops: cost.flops * halves as f64, bytes: cost.bytes.saturating_mul(halves) }
         });
-        self.rough = Some(rough);
         // The quick look errs by up to ten times on meshes, and by hundreds where there are hubs.
         // The benefit of that doubt costs an ordering, so only a far dearer rival calls for it.
         let doubt = if rival > 4.0 * self.least_direct() { ROUGH_ERROR } else { 1.0 };
-        let could_win = self.has_hubs || rough < doubt * rival;
+        // It errs less in the bytes, which are what a compressed factorisation takes its time over.
+        let hopeful = Cost { bytes: (rough.bytes as f64 / doubt.sqrt()) as u64, ..rough };
+        let could_win = self.has_hubs
+            || self.least_direct() + self.exact(rough) < doubt * rival
+            || self.least_direct() + self.compressed(hopeful) < rival;
         if self.planned.is_none() && could_win && rival > 2.0 * self.least_direct() {
-            self.ordering = order(a, self.symmetry).ok();
-            self.planned =
-                Some(self.ordering.as_ref().map_or(rough, |plan| self.factorization(plan.cost())));
+            self.plan(a);
+            self.planned.get_or_insert((rough, false));
         }
-        self.planned.unwrap_or(rough)
+        let (cost, compresses) = self.planned.unwrap_or((rough, false));
+        let compressed = if compresses { self.compressed(cost) } else { f64::INFINITY };
+        self.least_direct() + compressed.min(self.exact(cost))
+    }
+
+    /// The tolerance of a compressed factorisation that is worth trying before the exact one.
+    pub fn take_compression<T: Field>(&mut self, a: &Csr<T>) -> Option<f64> {
+        if self.planned.is_none() {
+            self.plan(a);
+        }
+        self.planned
+            .filter(|&(cost, compresses)| compresses && self.compressed(cost).is_finite())?;
+        self.compressions_tried += 1;
+        Some(COMPRESSIONS[self.compressions_tried - 1].0)
+    }
+
+    pub fn compressed_substitution(&self) -> f64 {
+        self.planned.map_or(0.0, |(cost, _)| cost.bytes as f64 * SUBSTITUTION_SECONDS_PER_BYTE)
     }
 
     /// The direct solver's memory; zero if the matrix cannot be ordered.
-    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>) -> f64 {
+    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>, is_exact: bool) -> f64 {
         self.ordering = self.ordering.take().or_else(|| order(a, self.symmetry).ok());
         self.ordering.as_ref().map(Plan::cost).map_or(0.0, |cost| {
-            cost.bytes as f64 * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
+            let exact_share = if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 };
+            cost.bytes as f64 * if is_exact { exact_share } else { COMPRESSED_SHARE }
         })
     }
 
-    fn factorization(&self, cost: Cost) -> f64 {
-        if host_memory::check_room((cost.bytes as f64 * SINGLE_SHARE) as u64).is_err() {
+    fn plan<T: Field>(&mut self, a: &Csr<T>) {
+        self.ordering = order(a, self.symmetry).ok();
+        self.planned = self.ordering.as_ref().map(|plan| (plan.cost(), plan.suits_compression()));
+    }
+
+    /// The time of an exact factorisation, after the ordering.
+    fn exact(&self, cost: Cost) -> f64 {
+        if !self.fits(cost, SINGLE_SHARE) {
             return f64::INFINITY;
         }
         let double = cost.flops * SECONDS_PER_FLOP + cost.bytes as f64 * SECONDS_PER_FACTOR_BYTE;
-        self.least_direct()
-            + double * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
+        double * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
+    }
+
+    /// That of the next compressed one; infinite if there is none that is worth its risk.
+    fn compressed(&self, cost: Cost) -> f64 {
+        let first = cost.flops * COMPRESSED_SECONDS_PER_FLOP
+            + cost.bytes as f64 * COMPRESSED_SECONDS_PER_BYTE;
+        let seconds = COMPRESSIONS.get(self.compressions_tried).map(|(_, times)| times * first);
+        let is_worthwhile = |&seconds: &f64| {
+            self.fits(cost, COMPRESSED_SHARE) && seconds < WORTH_COMPRESSING * self.exact(cost)
+        };
+        seconds.filter(is_worthwhile).unwrap_or(f64::INFINITY)
+    }
+
+    fn fits(&self, cost: Cost, share: f64) -> bool {
+        // Looking costs more than a small solve does.
+        let bytes = (cost.bytes as f64 * share) as u64;
+        bytes < 1 << 26 || bytes <= *self.room.get_or_init(host_memory::available)
     }
 }

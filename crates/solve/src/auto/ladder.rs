@@ -124,8 +124,8 @@ impl Ladder {
     }
 
     /// The memory of the direct solver, by an ordering that is kept for it.
-    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>) -> f64 {
-        self.costs.direct_bytes(a)
+    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>, plan: &Plan) -> f64 {
+        self.costs.direct_bytes(a, plan.precond.is_exact())
     }
 
     pub fn next<T: Field>(&mut self, a: &Csr<T>) -> Option<Rung> {
@@ -137,8 +137,13 @@ impl Ladder {
                 // The estimate costs a pass over the graph, so it is made only where it could win.
                 self.costs.least_direct() < seconds && self.costs.direct(a, seconds) <= seconds
             });
-        let mut plan =
-            if direct_wins { self.direct.take()? } else { self.iterative.pop_front()?.plan };
+        // The exact factorisation stays in reserve behind a compressed one.
+        let compression = direct_wins.then(|| self.costs.take_compression(a)).flatten();
+        let mut plan = match compression {
+            Some(tolerance) => recipes::compressed(tolerance),
+            None if direct_wins => self.direct.take()?,
+            None => self.iterative.pop_front()?.plan,
+        };
         (plan.tolerance, plan.absolute) = (self.tolerance, self.absolute);
         plan.seeks_null_vector = self.seeks_null_vector;
         let why = match self.climbed {
@@ -153,7 +158,8 @@ impl Ladder {
             plan.max_iterations = self.iteration_limit.unwrap_or(plan.max_iterations);
         }
         let applications = if plan.solver.kind == KrylovKind::Bicgstab { 2 } else { 1 };
-        let seconds_per_iteration = self.costs.iteration(applications, plan.is_sequential());
+        let seconds_per_iteration = self.costs.iteration(applications, plan.is_sequential())
+            + compression.map_or(0.0, |_| self.costs.compressed_substitution());
         Some(Rung {
             plan,
             reason: format!("{}{why}", self.findings),

@@ -62,12 +62,13 @@ fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
 
 /// AMGCL has a program for Schur and for CPR, so its files name no class for them.
 pub fn implied_class(given: &Parameters) -> Option<Class> {
-    let choices: [(_, &[_]); 9] = [
+    let choices: [(_, &[_]); 10] = [
         (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
         (Class::Schur, &AMGCL_SCHUR_KEYS),
         (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
         (Class::Cpr, &["pprecond", "sprecond", "block_size", "active_rows"]),
         (Class::Hiptmair, &["eprecond", "nprecond"]),
+        (Class::Direct, &["compression"]),
         (Class::Nested, &["solver", "precond"]),
         (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
         (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),

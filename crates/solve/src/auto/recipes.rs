@@ -29,6 +29,13 @@ pub fn direct() -> Plan {
     }
 }
 
+/// Approximate factors leave a few stray eigenvalues, which a restart would have to find again.
+pub fn compressed(compression: f64) -> Plan {
+    let mut plan = direct();
+    (plan.precond.compression, plan.solver.restart) = (compression, plan.max_iterations);
+    plan
+}
+
 pub fn relaxation(relax: RelaxParams) -> PrecondParams {
     PrecondParams { class: Class::Relaxation, relax, ..PrecondParams::default() }
 }

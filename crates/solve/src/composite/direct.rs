@@ -22,26 +22,39 @@ pub fn order<T: Field>(a: &Csr<T>, symmetry: Symmetry) -> Result<Plan> {
     Ok(Plan::new(a, if symmetry == Symmetry::Hermitian { Hint::Hermitian } else { Hint::General })?)
 }
 
-/// The inverse of `factor * a`, applied to vectors of `U`.
+/// The inverse of `factor * a`, applied to vectors of `U`. It is approximate if `compression` is not
+/// zero.
 pub fn build<B: Backend, T: Field, U: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
     factor: f64,
     symmetry: Symmetry,
+    compression: f64,
 ) -> Result<Boxed<B, U>> {
     let a = sorted_on_host(backend, a)?;
-    Ok(wrap(backend, Factorization::new(&a, order(&a, symmetry)?, room())?, a.rows(), factor))
+    let factors = match order(&a, symmetry)? {
+        ordering if compression > 0.0 => {
+            Factorization::compressed(&a, ordering, compression, room())
+        }
+        ordering => Factorization::new(&a, ordering, room()),
+    };
+    Ok(wrap(backend, factors?, a.rows(), factor))
 }
 
 /// The same for the system's own matrix, once ordered. The outer method refines what this gives, so
 /// the factors may be in single precision.
-pub fn factorize<B: Backend, T: Field, U: Scalar>(
+pub fn factorize<B: Backend, T: Field>(
     backend: &B,
     a: &Csr<T>,
     ordering: Plan,
-    factor: f64,
-) -> Result<Boxed<B, U>> {
-    Ok(wrap(backend, Factorization::for_refinement(a, ordering, room())?, a.rows(), factor))
+    compression: f64,
+) -> Result<Boxed<B, T>> {
+    let factors = if compression > 0.0 {
+        Factorization::compressed(a, ordering, compression, room())
+    } else {
+        Factorization::for_refinement(a, ordering, room())
+    };
+    Ok(wrap(backend, factors?, a.rows(), 1.0))
 }
 
 fn room() -> u64 {

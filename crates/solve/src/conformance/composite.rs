@@ -1,7 +1,9 @@
 //! The property that defines each preconditioner that is made of others.
 
 use super::harness::{Rig, drifting, norm, residual, tabulate};
-use super::reference::{assert_close, entry, sum, to_csr, to_rows};
+use super::reference::{
+    apply, assert_close, entry, gather, multiply, sum, to_csr, to_rows, transpose,
+};
 use super::samples::{diffusion, value, values};
 use crate::seam::Backend;
 use crate::{Field, Result};
@@ -97,5 +99,53 @@ pub fn cpr<B: Backend, T: Field>(backend: &B) -> Result<()> {
         );
         assert!(norm(&r) > 1e-3);
     }
+    Ok(())
+}
+
+/// With an exact nodal solve, what is added to the edges' own answer is the gradient of the
+/// potential, although nothing but the matrix tells what a gradient is.
+pub fn hiptmair<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    // A periodic staggered grid, whose edges point either way.
+    const SIDE: usize = 5;
+    let (nodes, n) = (SIDE.pow(3), 3 * SIDE.pow(3));
+    let next = |node: usize, axis: usize| {
+        let stride = SIDE.pow(axis as u32);
+        if node / stride % SIDE == SIDE - 1 { node - (SIDE - 1) * stride } else { node + stride }
+    };
+    let sign = |edge: usize| T::from_real(value::<f64>(edge, 2).signum());
+    let ends = |e: usize| gather([(e / 3, -sign(e)), (next(e / 3, e % 3), sign(e))]);
+    let gradient = to_csr(nodes, &(0..n).map(ends).collect());
+    let face = |face: usize| {
+        let (node, u, v) = (face / 3, face % 3, (face + 1) % 3);
+        let sides =
+            [(node, u, 1.0), (next(node, u), v, 1.0), (next(node, v), u, -1.0), (node, v, -1.0)];
+        gather(sides.map(|(node, axis, way)| (3 * node + axis, sign(3 * node + axis).scaled(way))))
+    };
+    let curl = (0..n).map(face).collect();
+    let mut rows = multiply(&transpose(&to_csr(n, &curl), false), &curl);
+    for (i, row) in rows.iter_mut().enumerate() {
+        let mass = (T::ONE + value::<T>(i, 4).scaled(0.3)).scaled(0.01);
+        row.entry(i).and_modify(|entry| *entry += mass);
+    }
+    let (a, field) = (to_csr(n, &rows), apply(&gradient, &values(nodes, 1)));
+
+    let exact = "precond.class=hiptmair precond.eprecond.class=dummy precond.nprecond.class=direct";
+    let b = apply(&a, &field);
+    let expected: Vec<T> = b.iter().zip(&field).map(|(&b, &field)| b + field).collect();
+    assert_close(exact, &Rig::new(backend, &a, exact)?.precondition(&b)?, &expected, 1e4);
+
+    // With multigrid on the nodes, it saves most of the iterations that the gradients cost.
+    let b = values(n, 3);
+    let mut iterations = Vec::new();
+    for precond in [
+        "precond.class=dummy",
+        "precond.class=hiptmair precond.eprecond.class=dummy precond.nprecond.coarse_enough=20",
+    ] {
+        let settings = format!("{precond} solver.type=fgmres solver.M=100");
+        let (x, history) = Rig::new(backend, &a, &settings)?.iterate(&b, 400)?;
+        assert!(norm(&residual(&a, &b, &x)) < 1e-9 * norm(&b), "{precond}: {history:?}");
+        iterations.push(history.len());
+    }
+    assert!(3 * iterations[1] < 2 * iterations[0], "{iterations:?}");
     Ok(())
 }

@@ -31,7 +31,7 @@ macro_rules! conformance_tests {
             krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods
             smoothers::approximate_inverses smoothers::splittings smoothers::factorizations
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
-            composite::schur composite::cpr
+            composite::schur composite::cpr composite::hiptmair
             methods::named_methods);
     };
     (@each $attributes:tt $backend:expr; $($module:ident::$check:ident)*) => {

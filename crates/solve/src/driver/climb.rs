@@ -170,7 +170,7 @@ impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
     /// Runs the current rung from the best iterate so far. Its setup may fail.
     fn attempt(&mut self, has_start: bool) -> Result<Option<Stop>> {
         let (name, before) = (self.solver.rung.plan.to_string(), self.state.measure.error());
-        self.evidence.direct_was_tried |= self.solver.rung.plan.precond.class == Class::Direct;
+        self.evidence.direct_was_tried |= self.solver.rung.plan.precond.is_exact();
         let result = self.set_up(&name).and_then(|flow| match flow {
             ControlFlow::Continue(()) => self.iterate(has_start),
             ControlFlow::Break(()) => Ok((Stop::Cancelled, 0, self.state.measure.residual)),
@@ -180,7 +180,8 @@ impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
                 (Some(stop), iterations, residual, stop.name().into())
             }
             Err(error @ Error::OutOfMemory(_))
-                if self.attempts.is_empty() && !self.evidence.direct_was_tried =>
+                if self.attempts.is_empty()
+                    && self.solver.rung.plan.precond.class != Class::Direct =>
             {
                 return Err(error);
             }
@@ -257,7 +258,7 @@ impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
         let reached = state.measure;
 
         let description = method.describe();
-        if rung.plan.precond.class == Class::Direct
+        if rung.plan.precond.is_exact()
             && matches!(result, Ok((stop, _)) if !matches!(stop, Stop::Converged | Stop::Cancelled))
         {
             self.evidence.singular = Some(match description.perturbed_pivots {

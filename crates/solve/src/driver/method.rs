@@ -73,7 +73,7 @@ impl<B: Backend, T: Field> Method<B, T> {
                 let ordering = ladder
                     .take_ordering()
                     .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
-                factorize(backend, &problem.host, ordering, 1.0)?
+                factorize(backend, &problem.host, ordering, plan.precond.compression)?
             } else {
                 plan.precond.build(backend, matrix, context)?
             };

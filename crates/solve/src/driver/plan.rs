@@ -129,9 +129,13 @@ impl Plan {
             self.precond.class,
             Class::Amg | Class::Schur | Class::Cpr | Class::CprDrs
         ));
+        // There is a node for every three to seven edges, and the gradient is held both ways.
+        let nodal_entries =
+            usize::from(self.precond.class == Class::Hiptmair) * (4 * rows + entries / 8);
         // A device also stores the matrix times the interpolation, about a dozen entries a row.
         let extra_entries = (usize::from(is_transformed) + has_levels) * entries
-            + has_levels * usize::from(!on_host) * 12 * rows;
+            + has_levels * usize::from(!on_host) * 12 * rows
+            + nodal_entries;
         (extra_entries * (4 + size_of::<T>()) + self.solver.vectors() * rows * size_of::<T>())
             as u64
     }

@@ -40,7 +40,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
     pub fn preview(&mut self) -> Preview {
         let Self { problem, analysis, ladder, rung, .. } = self;
         let is_direct = rung.plan.precond.class == Class::Direct;
-        let factors = if is_direct { ladder.direct_bytes(&problem.host) } else { 0.0 };
+        let factors = if is_direct { ladder.direct_bytes(&problem.host, &rung.plan) } else { 0.0 };
         Preview {
             method: rung.plan.to_string(),
             reason: rung.reason.clone(),
