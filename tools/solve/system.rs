@@ -178,6 +178,7 @@ pub fn options<T>(args: &Args, request: &Request) -> Result<Options<T>, Failure>
     if let Some(size) = options.block_size.take_if(|_| request.parameters.asks_for_cpr()) {
         options.parameters.set("precond.block_size", size).map_err(failure)?;
     }
+    options.smooths_blocks = options.block_size.is_some();
     Ok(options)
 }
 

@@ -12,7 +12,10 @@ use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::factorization::Accuracy;
 use crate::frontal::low_rank::{Packed, Short};
-use crate::{Error, Factorization, Incomplete, Plan, Symmetry, factorization, incomplete, plan};
+use crate::{
+    BlockIncomplete, Error, Factorization, Fill, Incomplete, Plan, Symmetry, factorization,
+    incomplete, plan,
+};
 
 /// `f64` or [`Complex64`].
 pub trait Field: Compiled {}
@@ -32,6 +35,7 @@ pub trait Compiled: Element {
     fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]);
     fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error>;
     fn ilut(a: &Csr<Self>, fill: f64, tau: f64) -> Result<Incomplete<Self>, Error>;
+    fn block_ilu(a: &Csr<Self>, size: usize, fill: Fill) -> Result<BlockIncomplete<Self>, Error>;
 
     /// LU with partial pivoting, in place and on all threads. Returns the old number of each row.
     fn dense_lu(a: MatMut<Self>) -> Vec<u32>;
@@ -85,6 +89,14 @@ macro_rules! field {
             #[inline(never)]
             fn ilut(a: &Csr<Self>, fill: f64, tau: f64) -> Result<Incomplete<Self>, Error> {
                 incomplete::by_threshold(a, fill, tau)
+            }
+            #[inline(never)]
+            fn block_ilu(
+                a: &Csr<Self>,
+                size: usize,
+                fill: Fill,
+            ) -> Result<BlockIncomplete<Self>, Error> {
+                incomplete::in_blocks(a, size, fill)
             }
 
             fn dense_lu(a: MatMut<Self>) -> Vec<u32> {

@@ -42,7 +42,7 @@ pub use cost::{Cost, rough_cost};
 pub use error::Error;
 pub use factorization::Factorization;
 pub use field::Field;
-pub use incomplete::{Incomplete, ilu0, iluk, ilup, ilut};
+pub use incomplete::{BlockIncomplete, Fill, Incomplete, block_ilu, ilu0, iluk, ilup, ilut};
 pub use matching::{Matching, match_diagonal};
 pub use measure::{HIDDEN_ROW_SLACK, Measure};
 pub use ordering::reverse_cuthill_mckee;

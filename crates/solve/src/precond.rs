@@ -250,14 +250,30 @@ impl PrecondParams {
         }
     }
 
+    /// The side of the tiles that the smoother of the whole matrix works on.
+    pub fn tile_size(&self) -> usize {
+        match (&self.parts, self.class) {
+            (Parts::Nested(inner), _) => inner.precond.tile_size(),
+            (_, Class::Amg | Class::Relaxation) => self.relax.tile_size(),
+            _ => 1,
+        }
+    }
+
     /// The size of the groups of rows that a renumbering must keep together; none if the
     /// parameters refer to the numbers themselves.
     pub fn node_size(&self) -> Option<usize> {
         let block = self.aggregation().map_or(1, |precond| precond.amg.coarsening.block);
         match &self.parts {
-            Parts::None => Some(block),
+            Parts::None => {
+                let tile = self.tile_size();
+                (1..=tile).map(|times| times * block).find(|size| size.is_multiple_of(tile))
+            }
             Parts::Nested(inner) => inner.precond.node_size(),
-            Parts::Schur(schur) => (schur.mask.is_automatic() && block == 1).then_some(1),
+            Parts::Schur(schur) => {
+                let is_scalar = |part: &InnerParams| part.precond.tile_size() == 1;
+                let are_scalar = block == 1 && is_scalar(&schur.flow) && is_scalar(&schur.pressure);
+                (schur.mask.is_automatic() && are_scalar).then_some(1)
+            }
             Parts::Cpr(cpr) => cpr.node_size(),
             Parts::Hiptmair(sum) => sum.edges.node_size(),
         }
@@ -318,8 +334,8 @@ impl fmt::Display for PrecondParams {
             (Parts::Schur(schur), _) => write!(f, "{class}({schur})"),
             (Parts::Cpr(cpr), _) => write!(f, "{class}({cpr})"),
             (Parts::Hiptmair(sum), _) => write!(f, "{class}(e: {}; n: {})", sum.edges, sum.nodes),
-            (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax.kind.name()),
-            (_, Class::Relaxation) => f.write_str(self.relax.kind.name()),
+            (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax),
+            (_, Class::Relaxation) => self.relax.fmt(f),
             _ => f.write_str(class),
         }
     }

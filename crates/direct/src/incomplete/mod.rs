@@ -1,10 +1,13 @@
 //! Incomplete LU factorisations, for preconditioning.
 
+mod blocks;
 mod levels;
 mod pattern;
 mod power;
 mod threshold;
 
+pub(crate) use blocks::in_blocks;
+pub use blocks::{BlockIncomplete, Fill, block_ilu};
 pub(crate) use pattern::on_pattern;
 use sparsum_matrix::{Csr, Scalar, memory};
 pub(crate) use threshold::by_threshold;

@@ -11,9 +11,9 @@ use crate::error::check_input;
 use crate::{Error, NONE};
 
 /// A pivot below this share of the mean modulus in its row is replaced.
-const TINY_PIVOT: f64 = 1e-12;
+pub const TINY_PIVOT: f64 = 1e-12;
 /// The least share that a replaced pivot has.
-const REPLACED_PIVOT: f64 = 1e-4;
+pub const REPLACED_PIVOT: f64 = 1e-4;
 /// Entries this much larger than the row show that the factors are growing without bound.
 const GROWTH_LIMIT: f64 = 1e30;
 
@@ -79,7 +79,7 @@ pub fn by_threshold<T: Scalar>(a: &Csr<T>, fill: f64, tau: f64) -> Result<Incomp
 }
 
 /// Leaves the `quota` largest entries, sorted by column.
-fn keep_largest<T: Scalar>(entries: &mut Vec<(u32, T)>, quota: usize) {
+pub fn keep_largest<T: Scalar>(entries: &mut Vec<(u32, T)>, quota: usize) {
     if entries.len() > quota {
         entries.select_nth_unstable_by_key(quota, |&(j, v)| (Reverse(v.modulus().to_bits()), j));
         entries.truncate(quota);

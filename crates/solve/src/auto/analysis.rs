@@ -24,6 +24,8 @@ pub struct Analysis {
     pub is_convective: bool,
     /// The unknowns of a node.
     pub block: usize,
+    /// The side of the tiles that a named smoother takes for single values.
+    pub tile: usize,
     /// The unknowns of a cell, if the first is a pressure that drives all its equations.
     pub cell: Option<usize>,
     /// The edges that meet at a node, if this is the curl-curl matrix of edge elements.
@@ -62,6 +64,7 @@ impl Analysis {
             cell: (symmetry == Symmetry::General)
                 .then(|| problem.sample_blocks(blocks::cell_size))
                 .flatten(),
+            tile: 1,
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
             pressure_rows: saddle::count_pressure_rows(&survey, rows, symmetry),
@@ -154,6 +157,7 @@ impl Analysis {
     pub fn unused_by(&self, plan: &mut Plan) -> Vec<String> {
         let block = plan.aggregation().map(|precond| precond.amg.coarsening.block);
         let uses_block = block == Some(self.block)
+            || plan.precond.tile_size() == self.block
             || plan.scaling == Scaling::Blocks && plan.block == self.block;
         let unused = [
             (self.candidates > 0 && block.is_none(), "near-null-space vectors or coordinates"),

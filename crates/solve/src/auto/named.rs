@@ -26,7 +26,8 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
         None if is_saddle_point && precond.keys().next().is_none() => Class::Schur,
         class => class.unwrap_or(Class::Amg),
     };
-    let precond = Filler { analysis, kind }.of_class(class, &precond, multigrid(analysis));
+    let filler = Filler { analysis, kind, tile: analysis.tile };
+    let precond = filler.of_class(class, &precond, multigrid(analysis));
     let mut plan = Plan { block: analysis.block, ..Plan::new(KrylovKind::Gmres, precond) };
     // Which methods are allowed depends on the preconditioner as the user has changed it.
     let mut changed = plan.clone();
@@ -62,17 +63,18 @@ fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
 
 /// AMGCL has a program for Schur and for CPR, so its files name no class for them.
 pub fn implied_class(given: &Parameters) -> Option<Class> {
-    let choices: [(_, &[_]); 10] = [
+    let choices: [(_, &[_]); 11] = [
         (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
         (Class::Schur, &AMGCL_SCHUR_KEYS),
         (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
-        (Class::Cpr, &["pprecond", "sprecond", "block_size", "active_rows"]),
+        (Class::Cpr, &["pprecond", "sprecond", "active_rows"]),
         (Class::Hiptmair, &["eprecond", "nprecond"]),
         (Class::Direct, &["compression"]),
         (Class::Nested, &["solver", "precond"]),
         (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
         (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),
         (given.value::<SchurForm>("type").map_or(Class::Relaxation, |_| Class::Schur), &["type"]),
+        (Class::Cpr, &["block_size"]),
     ];
     given.value("class").or(implied(given, &choices))
 }
@@ -85,6 +87,8 @@ const AMGCL_SCHUR_KEYS: [&str; 5] =
 struct Filler<'a> {
     analysis: &'a Analysis,
     kind: Option<KrylovKind>,
+    /// The side of the tiles that smoothers are to take for single values.
+    tile: usize,
 }
 
 impl Filler<'_> {
@@ -94,7 +98,7 @@ impl Filler<'_> {
     }
 
     fn of_class(self, class: Class, given: &Parameters, usual: PrecondParams) -> PrecondParams {
-        let mut precond = PrecondParams::of(class);
+        let (mut precond, scalar) = (PrecondParams::of(class), Self { tile: 1, ..self });
         match &mut precond.parts {
             Parts::None if class == Class::Amg => return self.multigrid(given, usual),
             Parts::None if class == Class::Relaxation => {
@@ -109,13 +113,13 @@ impl Filler<'_> {
             Parts::Cpr(cpr) => {
                 cpr.block = self.analysis.cell.unwrap_or(self.analysis.block).max(2);
                 let pressure = unsymmetric_pressure(self.analysis);
-                cpr.pressure = self.preconditioner(&given.under("pprecond."), pressure);
-                cpr.whole = self.preconditioner(&given.under("sprecond."), cpr.whole.clone());
+                cpr.pressure = scalar.preconditioner(&given.under("pprecond."), pressure);
+                cpr.whole = scalar.preconditioner(&given.under("sprecond."), cpr.whole.clone());
             }
             Parts::Hiptmair(sum) => {
                 let usual = hiptmair(self.analysis);
-                sum.edges = self.preconditioner(&given.under("eprecond."), usual.edges);
-                sum.nodes = self.preconditioner(&given.under("nprecond."), usual.nodes);
+                sum.edges = scalar.preconditioner(&given.under("eprecond."), usual.edges);
+                sum.nodes = scalar.preconditioner(&given.under("nprecond."), usual.nodes);
             }
         }
         precond
@@ -150,7 +154,8 @@ impl Filler<'_> {
         }
         let block = |name, mut usual: PrecondParams| {
             let given = given.under(name);
-            if let Some(size) = given.value("block_size").filter(|&size| size > 1) {
+            let size = given.value("block_size").filter(|&size| size > 1);
+            if let Some(size) = size {
                 if usual.class == Class::Amg {
                     let has_candidates = usual.amg.coarsening.has_candidates;
                     usual = system_multigrid(self.analysis);
@@ -158,7 +163,9 @@ impl Filler<'_> {
                 }
                 usual.amg.coarsening.block = size;
             }
-            self.inner(&given, usual, false)
+            let inner = |tile| Self { tile, ..self }.inner(&given, usual.clone(), false);
+            // The size of a part's nodes goes to its aggregation, and with that to the smoother.
+            inner(size.filter(|_| inner(1).precond.aggregation().is_some()).unwrap_or(1))
         };
         let pressure = if is_commutator { scalar_multigrid(self.analysis) } else { diagonal() };
         params.flow = block("usolver.", params.flow.precond.clone());
@@ -237,6 +244,7 @@ impl Filler<'_> {
         } else if given.mentions(&["damping"]) && matches!(relax.kind, Chebyshev | Spai0) {
             relax.kind = Jacobi;
         }
+        relax.block = self.tile;
         if given.get("solve.damping").is_some() {
             relax.triangles.sweeps = Some(2);
         }

@@ -30,6 +30,7 @@ macro_rules! conformance_tests {
             rowwise::row_sums_and_minima rowwise::fitted_inverses rowwise::factor_sweeps
             krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods
             smoothers::approximate_inverses smoothers::splittings smoothers::factorizations
+            smoothers::blockwise
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
             composite::schur composite::cpr composite::hiptmair
             methods::named_methods);

@@ -2,6 +2,7 @@
 
 use super::harness::{Rig, assert_equal_where, drifting, identity, tabulate};
 use super::reference::{Rows, entry, multiply, to_csr, to_rows, transpose};
+use super::samples::value;
 use crate::seam::Backend;
 use crate::{Field, Result};
 
@@ -14,7 +15,7 @@ fn smoother<'a, B: Backend, T: Field>(
     kind: &str,
 ) -> Result<Rig<'a, B, T>> {
     let settings = format!("precond.class=relaxation precond.type={kind}");
-    Rig::new(backend, &to_csr(N, a), &settings)
+    Rig::new(backend, &to_csr(a.len(), a), &settings)
 }
 
 /// No change within its pattern brings a sparse approximate inverse closer.
@@ -104,5 +105,75 @@ pub fn factorizations<B: Backend, T: Field>(backend: &B) -> Result<()> {
     }
     let complete = smoother(backend, &a, "ilut precond.tau=0 precond.p=100")?.inverse()?;
     assert_equal_where("ilut", [&complete, &a], |_, _| true);
+    Ok(())
+}
+
+/// With a block size, each smoother has its defining property tile by tile, on a matrix whose tiles
+/// are not full and whose diagonal is zero.
+pub fn blockwise<B: Backend, T: Field>(backend: &B) -> Result<()> {
+    const WIDTH: usize = 4;
+    let nodes = to_rows(&drifting::<T>(WIDTH));
+    for size in [2, 3, 5] {
+        let n = size * nodes.len();
+        let mut a = tabulate(n, |i, j| {
+            let (is_own, coupling) = (i / size == j / size, entry(&nodes, i / size, j / size));
+            match (j % size + size - i % size) % size {
+                1 => coupling,
+                0 if is_own => T::ZERO,
+                _ if (i + j) % 3 == 0 => T::ZERO,
+                _ => coupling * value::<T>(i * n + j, 7).scaled(0.1),
+            }
+        });
+        a.iter_mut().for_each(|row| row.retain(|_, value| *value != T::ZERO));
+        let tiled =
+            |kind: &str| smoother(backend, &a, &format!("{kind} precond.block_size={size}"));
+        let part = |keep: fn(usize, usize) -> bool| {
+            tabulate(n, |i, j| if keep(i / size, j / size) { entry(&a, i, j) } else { T::ZERO })
+        };
+        let (diagonal, everywhere) = (part(|i, j| i == j), |_, _| true);
+
+        let mut jacobi = tiled("damped_jacobi precond.damping=1")?;
+        assert_equal_where("jacobi", [&jacobi.inverse()?, &diagonal], everywhere);
+        let lower = multiply(&part(|i, j| i >= j), &jacobi.matrix()?);
+        let both_ways = multiply(&lower, &part(|i, j| i <= j));
+        let found = tiled("gauss_seidel")?.inverse()?;
+        assert_equal_where("gauss_seidel", [&found, &both_ways], everywhere);
+
+        let scaled = multiply(&jacobi.matrix()?, &a);
+        let sums = scaled.iter().map(|row| row.values().map(|value| value.modulus()).sum());
+        let centre = sums.fold(0.0, f64::max) / 2.0;
+        let mut found = tiled("chebyshev precond.scale=true precond.degree=1 precond.lower=0")?;
+        let expected = tabulate(n, |i, j| entry(&diagonal, i, j).scaled(centre));
+        assert_equal_where("chebyshev", [&found.inverse()?, &expected], everywhere);
+
+        let squares = |node: usize| -> f64 {
+            a[node * size..][..size].iter().flatten().map(|(_, v)| v.modulus_squared()).sum()
+        };
+        let spai0 =
+            tabulate(n, |i, j| entry(&diagonal, j, i).conj().scaled(1.0 / squares(i / size)));
+        assert_equal_where("spai0", [&tiled("spai0")?.matrix()?, &spai0], everywhere);
+
+        let steps = |i: usize, j: usize| {
+            let (p, q) = (i / size, j / size);
+            ((p / WIDTH).abs_diff(q / WIDTH) + (p % WIDTH).abs_diff(q % WIDTH), p.abs_diff(q))
+        };
+        let own = |i, j| steps(i, j).0 <= 1;
+        let cases: [(_, &dyn Fn(usize, usize) -> bool); 6] = [
+            ("ilu0", &own),
+            ("ilu0 precond.solve.iters=7 precond.solve.damping=1", &own),
+            ("ilu0_chow_patel precond.sweeps=60", &own),
+            ("iluk", &|i, j| own(i, j) || steps(i, j) == (2, WIDTH - 1)),
+            ("ilup", &|i, j| steps(i, j).0 <= 2),
+            ("ilut precond.tau=1 precond.p=0", &|i, j| steps(i, j).0 == 0),
+        ];
+        for (kind, is_kept) in cases {
+            let product = tiled(kind)?.inverse()?;
+            assert_equal_where(kind, [&product, &a], is_kept);
+            let differs = |i, j| (entry(&product, i, j) - entry(&a, i, j)).modulus() > 1e-6;
+            assert!((0..n * n).any(|at| differs(at / n, at % n)), "{kind}");
+        }
+        let complete = tiled("ilut precond.tau=0 precond.p=100")?.inverse()?;
+        assert_equal_where("ilut", [&complete, &a], everywhere);
+    }
     Ok(())
 }

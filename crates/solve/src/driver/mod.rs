@@ -61,6 +61,9 @@ pub struct Options<T> {
     pub near_null_space: Option<Dense<T>>,
     /// The unknowns of a node, when they are known; found from the pattern otherwise.
     pub block_size: Option<usize>,
+    /// Whether a named smoother takes the tile between two nodes for a single value, as in block
+    /// ILU and block Gauss-Seidel.
+    pub smooths_blocks: bool,
     /// Whether [`Solver::update`] will be called. The setup then keeps what makes that cheap, at
     /// the price of more time and memory. Otherwise the first update is a fresh setup.
     pub expects_updates: bool,
@@ -73,6 +76,7 @@ impl<T> Default for Options<T> {
             parameters: Parameters::default(),
             near_null_space: None,
             block_size: None,
+            smooths_blocks: false,
             expects_updates: false,
         }
     }
@@ -167,7 +171,10 @@ fn choose<B: Backend, T: Field>(
     problem: &mut Problem<B, T>,
     options: &Options<T>,
 ) -> Result<(Analysis, Ladder, Rung)> {
-    let analysis = Analysis::new(problem, options.block_size)?;
+    let mut analysis = Analysis::new(problem, options.block_size)?;
+    if options.smooths_blocks {
+        analysis.tile = analysis.block;
+    }
     problem.weigh_rows(&analysis)?;
     let mut ladder = Ladder::new(&analysis, options.family, &options.parameters, B::IS_HOST)?;
     let rung = ladder.next(&problem.host).expect("every ladder has a rung");

@@ -59,18 +59,28 @@ impl Params {
         keys.any("scale", &mut self.scale, help);
     }
 
+    pub fn inverts_diagonal(&self) -> bool {
+        self.scale.unwrap_or(self.power_iters > 0)
+    }
+
     pub fn design<B: Backend, T: Scalar, U: Scalar>(
         &self,
         target: &Target<'_, B, T, U>,
+        tile: usize,
     ) -> Result<(Weights<B, U>, Vec<Step>)> {
+        let (backend, a) = (target.backend, target.a);
         let weights = match (self.scale, self.power_iters) {
             (Some(false), _) => uniform_weights(target)?,
-            (Some(true), 0) => Weights::diagonal(target, Diagonal::Inverse)?,
+            (Some(true), 0) if tile == 1 => Weights::diagonal(target, Diagonal::Inverse)?,
             (None, 0) => Weights::diagonal(target, Diagonal::InverseAbsoluteSum)?,
             _ => Weights::inverse(target)?,
         };
         let largest = match (self.scale, self.power_iters) {
-            (Some(true), 0) => spectrum::eigenvalue_bound::<B, T>(target.backend, target.a)?,
+            (Some(true), 0) if tile == 1 => spectrum::eigenvalue_bound::<B, T>(backend, a)?,
+            (Some(true), 0) => {
+                let scaled = backend.multiply(&backend.invert_blocks(a, tile)?, a)?;
+                spectrum::eigenvalue_bound::<B, T>(backend, &scaled)?
+            }
             (_, 0) => 1.0,
             (_, steps) => spectrum::estimate(target, &weights, steps)?,
         };

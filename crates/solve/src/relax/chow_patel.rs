@@ -4,7 +4,7 @@
 //! Every sweep reads only the one before, so results repeat. The unknowns are those of `L D` and `U`:
 //! they start as the matrix itself, stay symmetric if it is, and do not depend on its scaling.
 
-use sparsum_direct::Incomplete;
+use sparsum_direct::{Fill, Incomplete};
 use sparsum_matrix::Scalar;
 
 use super::triangles;
@@ -35,6 +35,11 @@ impl Params {
         );
         keys.within("omega", &mut self.omega, 0.001..=2.0, "ilu0_chow_patel: their damping");
         keys.inert("symmetric_scaling", "these sweeps give the same factors under either scaling");
+    }
+
+    /// The same sweeps for a factorisation in tiles.
+    pub fn fill(&self) -> Fill {
+        Fill::Sweeps { count: self.sweeps, omega: self.omega }
     }
 
     pub fn factorize<B: Backend, T: Scalar>(

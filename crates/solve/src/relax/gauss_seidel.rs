@@ -19,20 +19,29 @@ struct GaussSeidel<B: Backend, U: Scalar> {
 
 pub fn build<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
+    tile: usize,
 ) -> Result<Box<dyn Smoother<B, U>>> {
-    let backend = target.backend;
-    let Incomplete { lower, upper, inverse_diagonal } =
-        triangles::split(&*backend.download(target.a)?);
-    let prepare = |strict, is_upper| {
-        let triangle = Triangular(strict, &inverse_diagonal, is_upper);
-        Substitution::new(backend, triangle, target.factor, triangles::Params::EXACT)
+    let (backend, exact) = (target.backend, triangles::Params::EXACT);
+    let (forward, backward) = if tile == 1 {
+        let Incomplete { lower, upper, inverse_diagonal } =
+            triangles::split(&*backend.download(target.a)?);
+        let prepare = |strict, is_upper| {
+            let triangle = Triangular(strict, &inverse_diagonal, is_upper);
+            Substitution::new(backend, triangle, target.factor, exact)
+        };
+        (prepare(lower, false)?, prepare(upper, true)?)
+    } else {
+        // Divided by its diagonal tiles, a triangle of tiles is one of single entries too.
+        let inverse = backend.invert_blocks(target.a, tile)?;
+        let divided = backend.download(&backend.multiply(&inverse, target.a)?)?;
+        let prepare = |is_upper| {
+            Substitution::unit(backend, triangles::side(&divided, tile, is_upper), is_upper, exact)?
+                .after(backend, &inverse, target.factor)
+        };
+        (prepare(false)?, prepare(true)?)
     };
-    Ok(Box::new(GaussSeidel::<B, U> {
-        backend: backend.clone(),
-        forward: prepare(lower, false)?,
-        backward: prepare(upper, true)?,
-        correction: backend.zeros(target.a.rows())?,
-    }))
+    let correction = backend.zeros(target.a.rows())?;
+    Ok(Box::new(GaussSeidel::<B, U> { backend: backend.clone(), forward, backward, correction }))
 }
 
 impl<B: Backend, U: Scalar> Smoother<B, U> for GaussSeidel<B, U> {

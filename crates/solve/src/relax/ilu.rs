@@ -1,7 +1,7 @@
-//! Incomplete LU factors as a smoother. All but Chow and Patel's factorisation are sequential, and
-//! run on the host; the triangular solves run on the backend.
+//! Incomplete LU factors as a smoother. All but Chow and Patel's factorisation of single entries run
+//! on the host; the triangular solves run on the backend.
 
-use sparsum_direct::Incomplete;
+use sparsum_direct::{BlockIncomplete, Fill, Incomplete, block_ilu};
 use sparsum_matrix::Scalar;
 
 use super::triangles::{Substitution, Triangular};
@@ -23,34 +23,67 @@ struct Ilu<B: Backend, U: Scalar> {
 pub fn build<B: Backend, T: Field, U: Scalar>(
     params: &RelaxParams,
     target: &Target<'_, B, T, U>,
+    tile: usize,
 ) -> Result<Box<dyn Smoother<B, U>>> {
-    let (backend, rows) = (target.backend, target.a.rows());
-    let (a, mut host_work) = (|| sorted_on_host(backend, target.a), "incomplete factorisation");
-    let mut factorize = || {
+    let [lower, upper] =
+        if tile == 1 { by_entries(params, target) } else { by_tiles(params, target, tile) }?;
+    let host_work = match (params.kind, tile) {
+        (RelaxKind::ChowPatel, 1) => "splitting the factors into triangles",
+        _ => "incomplete factorisation",
+    };
+    Ok(Box::new(Ilu::<B, U> {
+        backend: target.backend.clone(),
+        lower,
+        upper,
+        halfway: target.backend.zeros(target.a.rows())?,
+        damping: params.damping(),
+        host_work,
+    }))
+}
+
+fn by_entries<B: Backend, T: Field, U: Scalar>(
+    params: &RelaxParams,
+    target: &Target<'_, B, T, U>,
+) -> Result<[Substitution<B, U>; 2]> {
+    let backend = target.backend;
+    let a = || sorted_on_host(backend, target.a);
+    let factorize = || {
         Ok(match params.kind {
             RelaxKind::Iluk => sparsum_direct::iluk(&*a()?, params.level)?,
             RelaxKind::Ilup => sparsum_direct::ilup(&*a()?, params.level)?,
             RelaxKind::Ilut => sparsum_direct::ilut(&*a()?, params.fill, params.tau)?,
-            RelaxKind::ChowPatel => {
-                host_work = "splitting the factors into triangles";
-                params.chow_patel.factorize::<B, T>(backend, target.a)?
-            }
+            RelaxKind::ChowPatel => params.chow_patel.factorize::<B, T>(backend, target.a)?,
             _ => sparsum_direct::ilu0(&*a()?)?,
         })
     };
     // Each rank factorises its own diagonal block, and only some may fail.
     let Incomplete { lower, upper, inverse_diagonal } = backend.agree(factorize())?;
-    let prepare = |triangle: Triangular<'_, T>, factor| {
-        Substitution::new(backend, triangle, factor, params.triangles)
+    let upper = Triangular(upper, &inverse_diagonal, true);
+    Ok([
+        Substitution::unit(backend, lower, false, params.triangles)?,
+        Substitution::new(backend, upper, target.factor, params.triangles)?,
+    ])
+}
+
+fn by_tiles<B: Backend, T: Field, U: Scalar>(
+    params: &RelaxParams,
+    target: &Target<'_, B, T, U>,
+    tile: usize,
+) -> Result<[Substitution<B, U>; 2]> {
+    let fill = match params.kind {
+        RelaxKind::Iluk => Fill::Level(params.level),
+        RelaxKind::Ilup => Fill::Power(params.level),
+        RelaxKind::Ilut => Fill::Threshold { fill: params.fill, tau: params.tau },
+        RelaxKind::ChowPatel => params.chow_patel.fill(),
+        _ => Fill::Level(0),
     };
-    Ok(Box::new(Ilu::<B, U> {
-        backend: backend.clone(),
-        lower: prepare(Triangular(lower, &vec![T::ONE; rows], false), 1.0)?,
-        upper: prepare(Triangular(upper, &inverse_diagonal, true), target.factor)?,
-        halfway: backend.zeros(rows)?,
-        damping: params.damping(),
-        host_work,
-    }))
+    let backend = target.backend;
+    let factors = block_ilu(&*sorted_on_host(backend, target.a)?, tile, fill);
+    let BlockIncomplete { lower, upper, inverse_pivots } =
+        backend.agree(factors.map_err(Into::into))?;
+    let inverse = backend.upload(&inverse_pivots.into())?;
+    let unit = |strict, is_upper| Substitution::unit(backend, strict, is_upper, params.triangles);
+    Ok([unit(lower, false)?, unit(upper, true)?.after(backend, &inverse, target.factor)?])
 }
 
 impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {

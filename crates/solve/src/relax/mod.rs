@@ -22,6 +22,7 @@ use polynomial::Polynomial;
 pub use spectrum::{eigenvalue_bound, largest_eigenvalue};
 
 use crate::Result;
+use crate::driver::check_blocks;
 use crate::precond::{Boxed, Description, Field, Preconditioner, Symmetry};
 use crate::seam::{Backend, Diagonal, Shape};
 
@@ -31,14 +32,23 @@ impl RelaxParams {
         target: &Target<'_, B, T, U>,
     ) -> Result<Box<dyn Smoother<B, U>>> {
         use RelaxKind::{ChowPatel, Ilu0, Iluk, Ilup, Ilut};
+        // Below the finest level, the tiles are the nodes that the coarsening has made.
+        let tile = match self.tile_size() {
+            2.. if !target.is_finest => target.block,
+            size => size,
+        };
+        if tile > 1 {
+            check_blocks(target.backend, target.a.rows(), tile)?;
+        }
+        let target = &Target { block: if tile > 1 { tile } else { target.block }, ..*target };
         let (weights, steps) = match self.kind {
-            RelaxKind::Spai0 => spai0::design(target)?,
+            RelaxKind::Spai0 => spai0::design(target, tile)?,
             RelaxKind::Spai1 => spai1::design(target)?,
             RelaxKind::Jacobi => jacobi::design(target, self.damping())?,
-            RelaxKind::Chebyshev => self.chebyshev.design(target)?,
+            RelaxKind::Chebyshev => self.chebyshev.design(target, tile)?,
             RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
-            RelaxKind::GaussSeidel => return gauss_seidel::build(target),
-            Ilu0 | Iluk | Ilup | Ilut | ChowPatel => return ilu::build(self, target),
+            RelaxKind::GaussSeidel => return gauss_seidel::build(target, tile),
+            Ilu0 | Iluk | Ilup | Ilut | ChowPatel => return ilu::build(self, target, tile),
         };
         Ok(Box::new(Polynomial { backend: target.backend.clone(), weights, steps }))
     }

@@ -1,7 +1,10 @@
 //! The parameters of the smoothers.
 
+use std::fmt;
+
 use super::{chebyshev, chow_patel, triangles};
 use crate::params::{Keys, choice};
+use crate::seam::MAX_CANDIDATES;
 
 /// Why AMGCL's switches between serial and parallel substitution change nothing.
 pub const SAME_IN_PARALLEL: &str =
@@ -27,6 +30,8 @@ pub struct RelaxParams {
     pub kind: RelaxKind,
     /// The method's usual damping when absent.
     pub damping: Option<f64>,
+    /// The side of the tiles that count as single values.
+    pub block: usize,
     pub chebyshev: chebyshev::Params,
     pub level: usize,
     pub fill: f64,
@@ -47,6 +52,7 @@ impl RelaxParams {
         Self {
             kind,
             damping: None,
+            block: 1,
             chebyshev,
             level: 1,
             fill: 2.0,
@@ -66,6 +72,10 @@ impl RelaxParams {
             self.damping = Some(damping);
         });
         keys.when(self.kind == Chebyshev, |keys| self.chebyshev.visit(keys));
+        keys.when(self.takes_blocks(), |keys| {
+            let help = "all but spai1, cf_jacobi and a chebyshev not scaled by the diagonal: the side of the tiles that count as single values";
+            keys.within("block_size", &mut self.block, 1..=MAX_CANDIDATES, help);
+        });
         keys.when(self.kind == GaussSeidel, |keys| keys.inert("serial", SAME_IN_PARALLEL));
         keys.when(matches!(self.kind, Iluk | Ilup), |keys| {
             let help =
@@ -92,7 +102,28 @@ impl RelaxParams {
         })
     }
 
+    fn takes_blocks(&self) -> bool {
+        match self.kind {
+            RelaxKind::Spai1 | RelaxKind::SplitJacobi => false,
+            RelaxKind::Chebyshev => self.chebyshev.inverts_diagonal(),
+            _ => true,
+        }
+    }
+
+    /// The side of the tiles that the smoother works on.
+    pub fn tile_size(&self) -> usize {
+        if self.takes_blocks() { self.block } else { 1 }
+    }
+
     pub fn is_symmetric(&self) -> bool {
         !matches!(self.kind, RelaxKind::Ilut | RelaxKind::SplitJacobi | RelaxKind::Spai1)
+    }
+}
+
+impl fmt::Display for RelaxParams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Chebyshev takes the blocks of a hierarchy unasked.
+        let is_blockwise = self.tile_size() > 1 && self.kind != RelaxKind::Chebyshev;
+        write!(f, "{}{}", if is_blockwise { "block " } else { "" }, self.kind.name())
     }
 }

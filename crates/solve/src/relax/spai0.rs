@@ -1,15 +1,44 @@
 //! SPAI-0 (Bröker and Grote, 2002): the diagonal `M` that leaves the least `‖I - M A‖`, which needs
-//! no damping.
+//! no damping. In tiles it is the same formula, `A_iiᴴ / Σ‖A_ij‖²`, with Frobenius norms.
 
-use sparsum_matrix::Scalar;
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Scalar};
 
 use super::Target;
 use super::polynomial::{Step, Weights};
 use crate::Result;
-use crate::seam::{Backend, Diagonal};
+use crate::seam::{Backend, Diagonal, Shape};
 
 pub fn design<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
+    tile: usize,
 ) -> Result<(Weights<B, U>, Vec<Step>)> {
-    Ok((Weights::diagonal(target, Diagonal::LeastSquares)?, Step::single(1.0)))
+    let weights = match tile {
+        1 => Weights::diagonal(target, Diagonal::LeastSquares)?,
+        _ => Weights::matrix(target, &in_tiles(target.backend, target.a, tile)?)?,
+    };
+    Ok((weights, Step::single(1.0)))
+}
+
+fn in_tiles<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    size: usize,
+) -> Result<B::Matrix<T>> {
+    // The tiles' own norms have the weights `‖A_ii‖ / Σ‖A_ij‖²`, and `1 / ‖A_ii‖`.
+    let (norms, rows) = (backend.condense(a, size)?, a.rows());
+    let [mut shares, mut inverses] = [(); 2].map(|()| vec![T::ZERO; rows / size]);
+    backend.read_vector(&backend.diagonal(&norms, Diagonal::LeastSquares)?, &mut shares)?;
+    backend.read_vector(&backend.diagonal(&norms, Diagonal::Inverse)?, &mut inverses)?;
+    let a = backend.download(a)?;
+    let mut weights = vec![T::ZERO; rows * size];
+    for i in 0..rows {
+        for (j, value) in a.row(i).filter(|entry| entry.0 / size == i / size) {
+            weights[j * size + i % size] = value.conj() * inverses[i / size] * shares[i / size];
+        }
+    }
+    let row = |i: usize| (i - i % size..).zip(weights[i * size..][..size].iter().copied());
+    let weights = Csr::from_rows(rows, (0..rows).map(row)).expect("the tiles fill the diagonal");
+    backend.upload(&Arc::new(weights))
 }

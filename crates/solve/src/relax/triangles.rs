@@ -6,7 +6,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use crate::Result;
 use crate::params::Keys;
-use crate::seam::{Backend, Finish};
+use crate::seam::{Backend, Finish, Shape};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Params {
@@ -34,17 +34,22 @@ impl Params {
     }
 }
 
+/// What lies below or above the diagonal tiles.
+pub fn side<T: Scalar>(a: &Csr<T>, tile: usize, is_upper: bool) -> Csr<T> {
+    let row = |i: usize| {
+        let first = i - i % tile;
+        a.row(i).filter(move |&(j, _)| if is_upper { j >= first + tile } else { j < first })
+    };
+    Csr::from_rows(a.cols(), (0..a.rows()).map(row)).expect("part of a valid matrix")
+}
+
 /// The strict triangles of a matrix, and the inverse of its diagonal or zero.
 pub fn split<T: Scalar>(a: &Csr<T>) -> Incomplete<T> {
-    let triangle = |side| {
-        let row = |i| a.row(i).filter(move |entry| entry.0.cmp(&i) == side);
-        Csr::from_rows(a.cols(), (0..a.rows()).map(row)).expect("part of a valid matrix")
-    };
     let inverse =
         |i| a.row(i).find(|entry| entry.0 == i).map_or(T::ZERO, |e| e.1.inverse_or_zero());
     Incomplete {
-        lower: triangle(std::cmp::Ordering::Less),
-        upper: triangle(std::cmp::Ordering::Greater),
+        lower: side(a, 1, false),
+        upper: side(a, 1, true),
         inverse_diagonal: (0..a.rows()).map(inverse).collect(),
     }
 }
@@ -60,6 +65,12 @@ pub enum Substitution<B: Backend, U: Scalar> {
         spare: B::Vector<U>,
         count: usize,
         damping: f64,
+    },
+    /// `D (I + strict)` for a block diagonal `D`.
+    Tiled {
+        inverse: B::Operator<U>,
+        divided: B::Vector<U>,
+        unit: Box<Self>,
     },
 }
 
@@ -82,9 +93,38 @@ impl<B: Backend, U: Scalar> Substitution<B, U> {
         Ok(Self::Sweeps { strict, weights, spare, count, damping })
     }
 
+    /// For `I + strict`.
+    pub fn unit<T: Scalar>(
+        backend: &B,
+        strict: Csr<T>,
+        upper: bool,
+        params: Params,
+    ) -> Result<Self> {
+        let ones = vec![T::ONE; strict.rows()];
+        Self::new(backend, Triangular(strict, &ones, upper), 1.0, params)
+    }
+
+    /// For `factor D` times this unit triangle, given `D⁻¹`.
+    pub fn after<T: Scalar>(
+        self,
+        backend: &B,
+        inverse: &B::Matrix<T>,
+        factor: f64,
+    ) -> Result<Self> {
+        Ok(Self::Tiled {
+            inverse: backend.freeze::<T, U>(inverse, 1.0 / factor)?,
+            divided: backend.zeros(inverse.rows())?,
+            unit: Box::new(self),
+        })
+    }
+
     pub fn solve(&mut self, backend: &B, b: &B::Vector<U>, x: &mut B::Vector<U>) {
         match self {
             Self::Exact(triangle) => backend.substitute::<U>(triangle, b, x),
+            Self::Tiled { inverse, divided, unit } => {
+                backend.apply::<U>(inverse, b, divided, Finish::Set);
+                unit.solve(backend, divided, x);
+            }
             Self::Sweeps { strict, weights, spare, count, damping } => {
                 // The sweeps go back and forth between two vectors, and must end in `x`.
                 let (mut from, mut to) = if *count % 2 == 0 { (x, spare) } else { (spare, x) };
