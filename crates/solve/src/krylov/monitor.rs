@@ -42,6 +42,8 @@ const CHECKPOINT_SPACING: usize = 25;
 
 /// Iterations before the rate of progress means anything.
 const FEWEST_TO_JUDGE: usize = 24;
+/// The most by which a bad forecast shortens the trial of a method.
+const MOST_HASTE: f64 = 3.0;
 
 /// Follows a run from outside.
 pub trait Watcher {
@@ -134,7 +136,10 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         }
         let worthwhile = self.watcher.worthwhile_iterations(needed.min(self.limit as f64 / 4.0));
         let grace = (self.limit as f64 / 8.0).min(worthwhile / 2.0);
-        done as f64 >= grace && needed > worthwhile.min(2.0 * self.limit as f64 - done as f64)
+        // A plateau may yet end, but a forecast that loses by far earns less patience.
+        let haste = if needed > worthwhile { MOST_HASTE.min(needed / worthwhile) } else { 1.0 };
+        haste * done as f64 >= grace
+            && needed > worthwhile.min(2.0 * self.limit as f64 - done as f64)
     }
 
     /// Now and then copies the iterate that has the last checked residual, if that is a record.
@@ -162,5 +167,40 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
             *x = best.x;
         }
         self.history.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Cpu;
+
+    /// A sure method that takes as long as this many iterations.
+    struct Rival(f64);
+
+    impl Watcher for Rival {
+        fn iteration(&mut self, _: f64) {}
+        fn has_alternative(&self) -> bool {
+            true
+        }
+        fn worthwhile_iterations(&mut self, _: f64) -> f64 {
+            self.0
+        }
+    }
+
+    /// How and when a steady run ends that would converge in `needed` iterations.
+    fn end(needed: f64, rival: f64) -> (Stop, usize) {
+        let mut rival = Rival(rival);
+        let mut monitor = Monitor::<_, f64>::new((&Cpu, 1), [1.0, 1e-8], 800, &mut rival);
+        let check = |done| Some((monitor.check(1e-8f64.powf(done as f64 / needed))?, done));
+        (1..).find_map(check).unwrap()
+    }
+
+    #[test]
+    fn the_worse_the_forecast_the_shorter_the_trial() {
+        assert_eq!(end(299.5, 400.0), (Stop::Converged, 300));
+        assert!(matches!(end(800.0, 400.0), (Stop::Stalled, 50..60)));
+        assert_eq!(end(1e5, 400.0), (Stop::Stalled, 34));
+        assert_eq!(end(1e5, f64::INFINITY), (Stop::Stalled, 100));
     }
 }
