@@ -78,7 +78,7 @@ fn a_schur_file_runs_under_any_mask_and_its_report_repeats_it() {
 
     scratch.write("mask.mtx", array(&[&column(500, |row| f64::from(row >= 400))]));
     let masked = report(&scratch, "A.mtx b.mtx --params p.json -m mask.mtx --ub 2 -o y.mtx", 0);
-    let flow = "amg(smoothed_aggregation, 2x2 blocks, gauss_seidel)";
+    let flow = "amg(smoothed_aggregation, 2x2 blocks, block gauss_seidel)";
     assert_eq!(masked["method"], format!("cg + schur(simple; u: {flow}; p: spai0)"));
     scratch.write("again.json", masked["parameters"].to_string());
     scratch.succeeds("solve A.mtx b.mtx -P again.json -o z.mtx");
@@ -110,6 +110,13 @@ fn keys_imply_their_method_and_every_report_repeats_its_run() {
             "G.mtx precond.solver.maxiter=3 precond.precond.class=dummy",
             "fgmres + nested(bicgstab + dummy)",
         ),
+        ("G.mtx -r -b3 precond.type=iluk", "cg + block iluk, reordered"),
+        (
+            "G.mtx -b2 precond.relax.type=spai0",
+            "cg + amg(smoothed_aggregation, 2x2 blocks, block spai0)",
+        ),
+        ("G.mtx precond.type=ilut precond.block_size=4", "bicgstab + block ilut"),
+        ("G.mtx precond.compression=1e-4", "fgmres + direct(Cholesky, compressed)"),
         ("G.mtx precond.class=cpr -b 3", &format!("bicgstab + cpr(3x3 {cpr}")),
         ("G.mtx -w w.mtx", &format!("bicgstab + cpr_drs(2x2 {cpr}")),
         ("A.mtx solver.type=minres", "minres + schur("),

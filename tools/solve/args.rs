@@ -125,7 +125,7 @@ pub struct Args {
     #[arg(short = 'C', long, value_name = "FILE", conflicts_with = "null")]
     pub coords: Option<PathBuf>,
 
-    /// The unknowns of a node [default: found from the pattern]
+    /// The unknowns of a node; a named smoother then works on blocks [default: found from the pattern]
     #[arg(short, long, value_name = "N", short_alias = 'c')]
     #[arg(aliases = ["runtime-block-size", "static-block-size"])]
     pub block_size: Option<usize>,

@@ -1,4 +1,4 @@
-use sparsum_direct::{Error, Field, Incomplete, ilu0, ilut};
+use sparsum_direct::{Error, Field, Fill, Incomplete, block_ilu, ilu0, ilut};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::support::{Random, matrix, shifted_grid};
@@ -78,4 +78,14 @@ fn ilut_drops_the_same_entries_at_any_scale() {
 fn ilut_replaces_zero_pivots() {
     let factors = ilut(&matrix(3, [(0, 1, 1.0), (1, 0, 1.0)]), 2.0, 0.01).unwrap();
     assert!(factors.inverse_diagonal.iter().all(|d: &f64| d.is_normal()));
+}
+
+#[test]
+fn a_singular_tile_is_named_by_ilu0_and_lifted_by_ilut() {
+    let ones = [(2, 2), (2, 3), (3, 2), (3, 3), (0, 1), (1, 0)].map(|(i, j)| (i, j, 1.0));
+    let a = matrix(4, ones);
+    assert_eq!(block_ilu(&a, 2, Fill::Level(0)), Err(Error::ZeroPivot { row: 2 }));
+    let factors = block_ilu(&a, 2, Fill::Threshold { fill: 2.0, tau: 0.01 }).unwrap();
+    assert!(factors.inverse_pivots.row(0).eq([(1, 1.0)]));
+    assert!(factors.inverse_pivots.row(2).all(|(_, value)| (10.0..100.0).contains(&value.abs())));
 }

@@ -170,3 +170,35 @@ impl CostModel {
         bytes < 1 << 26 || bytes <= *self.room.get_or_init(host_memory::available)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The tolerances that are tried on a matrix of this cost, and whether its exact factors fit.
+    fn compressions(flops: f64, bytes: u64, room: u64) -> (Vec<f64>, bool) {
+        let mut model = CostModel {
+            entries: 1e7,
+            symmetry: Symmetry::Hermitian,
+            has_hubs: false,
+            on_host: true,
+            rough: None,
+            planned: Some((Cost { flops, bytes }, true)),
+            compressions_tried: 0,
+            room: room.into(),
+            ordering: None,
+        };
+        let a = Csr::from_rows(1, [[(0, 1.0)]]).unwrap();
+        let tolerances = std::iter::from_fn(|| model.take_compression(&a)).collect();
+        (tolerances, model.direct(&a, 0.0).is_finite())
+    }
+
+    #[test]
+    fn compression_is_tried_where_it_saves_much_time_or_the_needed_memory() {
+        assert_eq!(compressions(1e11, 1 << 30, 1 << 40), (vec![], true));
+        assert_eq!(compressions(4e12, 10 << 30, 1 << 40), (vec![3e-5], true));
+        assert_eq!(compressions(1e14, 50 << 30, 1 << 40), (vec![3e-5, 1e-6], true));
+        assert_eq!(compressions(1e11, 10 << 30, 4 << 30), (vec![3e-5, 1e-6], false));
+        assert_eq!(compressions(1e11, 10 << 30, 1 << 30), (vec![], false));
+    }
+}

@@ -61,6 +61,12 @@ pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
             60,
         ),
         (&drifting, "precond.class=direct", 2),
+        (&drifting, "precond.compression=1e-4", 6),
+        (
+            &small,
+            "precond.coarsening.aggr.block_size=2 precond.coarse_enough=20 precond.relax.type=ilu0 precond.relax.block_size=2",
+            30,
+        ),
         (
             &drifting,
             "solver.type=bicgstabl solver.L=3 solver.delta=0.01 solver.pside=left precond.relax.type=spai1",
