@@ -194,7 +194,8 @@ pub fn thinning<B: Backend, T: Field>(backend: &B) -> Result<()> {
 
         // Columns that grow unevenly would keep other entries by themselves.
         let changed = Arc::new(a.map(|_, j, old| old.scaled(1.0 + (j % 5) as f64 / 2.0)));
-        let again = |(i, (row, kept)): (usize, (BTreeMap<usize, T>, &BTreeMap<usize, T>))| {
+        let again = |(i, row): (usize, BTreeMap<usize, T>)| {
+            let kept = &expected[i];
             let total =
                 reference::sum(row.iter().filter(|entry| *entry.0 != i).map(|entry| *entry.1));
             let rest = reference::sum(kept.keys().filter(|&&j| j != i).map(|j| row[j]));
@@ -205,8 +206,7 @@ pub fn thinning<B: Backend, T: Field>(backend: &B) -> Result<()> {
             };
             kept.keys().map(|&j| (j, if j == i { row[&j] } else { row[&j] * stretch })).collect()
         };
-        let expected: Rows<T> =
-            to_rows(&changed).into_iter().zip(&expected).enumerate().map(again).collect();
+        let expected: Rows<T> = to_rows(&changed).into_iter().enumerate().map(again).collect();
         let found = backend.thin_again(&backend.upload(&changed)?, 0.3, &found)?;
         assert_matrix::<B, T>("thin again", backend, &found, &expected)?;
     }

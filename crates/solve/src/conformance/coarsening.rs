@@ -10,8 +10,10 @@ use super::reference::{
     self, Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_rows,
 };
 use super::samples::{arrow, banded, diffusion, scattered, value};
-use crate::seam::{Backend, JOINING_PASSES, Reach, Strength, Truncation, priority};
-use crate::{Field, Result};
+use crate::seam::{
+    Backend, Coarsening, JOINING_PASSES, Reach, Storage, Strength, Truncation, priority,
+};
+use crate::{Cpu, Field, Result};
 
 const TRUNCATIONS: [Truncation; 3] = [
     Truncation::NONE,
