@@ -177,5 +177,5 @@ fn a_named_method_goes_the_sparse_way_and_no_parameter_is_ignored() {
     scratch.fails("solve A.mtx dense.precision=mixed --backend cpu", 2, "cannot go with");
     scratch.fails("CUDA_VISIBLE_DEVICES= solve A.mtx dense.precision=mixed", 3, "needs a GPU");
     scratch.fails("solve A.mtx dense.precision=half", 2, "double or mixed");
-    scratch.fails("solve A.mtx --tol 2", 2, "between 0 and 1");
+    scratch.fails("solve A.mtx --tol 2", 2, "from 0 to 1");
 }

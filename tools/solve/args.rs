@@ -1,6 +1,7 @@
 //! The command line.
 
 mod request;
+mod settings;
 
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use clap::{Parser, ValueEnum};
 use sparsum_cli::Common;
 
 pub use request::{Request, Source};
+pub use settings::describe_dense_parameter;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,7 +1,5 @@
 //! An array file by dense LU.
 
-mod settings;
-
 use std::time::Instant;
 
 use sparsum::{Backend, Complex64, Dense, Error, Event, Family, Report};
@@ -20,7 +18,6 @@ use crate::outputs::Outputs;
 use crate::report::{Factors, Summary, Timings};
 use crate::system::{Files, Stored, System};
 use crate::tracker::Tracker;
-pub use settings::{Settings, describe_parameter};
 
 /// What one host thread computes while a GPU and its libraries start.
 const OPERATIONS_FOR_ONE_THREAD: f64 = 1e10;
@@ -31,9 +28,9 @@ pub fn is_wanted(args: &Args, request: &Request, files: &Files) -> Result<bool, 
         args.null.is_some() || args.coords.is_some() || args.block_size.is_some();
     let is_wanted = files.is_array()
         && !(request.family == Family::Iterative
-            || request.dense.names_sparse_method
+            || !request.parameters.suit_dense_lu()
             || is_for_multigrid);
-    match request.dense.precision {
+    match request.dense_precision {
         Some(_) if !is_wanted => Err(Failure::bad_input(
             "dense.precision has a meaning only for dense LU: an array file, with no other method named",
         )),
@@ -52,7 +49,7 @@ pub fn run(
     outputs: Outputs<'_>,
     start: Instant,
 ) -> Result<Exit, Failure> {
-    let (goal, named) = (request.dense.goal().map_err(failure)?, request.dense.precision);
+    let (goal, named) = (request.parameters.goal().map_err(failure)?, request.dense_precision);
     let job = Job { args, request, goal, named };
     match files.is_complex() {
         true => {

@@ -72,7 +72,7 @@ fn refuse_ranks(rank: usize) -> Result<Exit, Failure> {
 
 fn list_parameters() -> Result<Exit, Failure> {
     for (key, help) in
-        sparsum_solve::describe_parameters().into_iter().chain([dense::describe_parameter()])
+        sparsum_solve::describe_parameters().into_iter().chain([args::describe_dense_parameter()])
     {
         writeln!(io::stdout(), "{key}\n    {help}")?;
     }

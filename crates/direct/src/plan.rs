@@ -151,7 +151,7 @@ fn is_nearly_symmetric<T: Scalar>(a: &Csr<T>, graph: &Graph) -> bool {
 
 /// Whether many diagonals look weak that pass a test which no scaling can change.
 fn is_badly_scaled<T: Scalar>(a: &Csr<T>, scaling: &Scaling, weak: &WeakPivots) -> bool {
-    let size = |i: usize, j: usize| scaling.entry(i, j, entry(a, i, j)).modulus();
+    let size = |i: usize, j: usize| scaling.entry(i, j, a.get(i, j).unwrap_or(T::ZERO)).modulus();
     let is_sound = |&i: &usize| {
         let own = size(i, i);
         own > 0.0 && a.row(i).all(|(j, _)| size(i, j) * size(j, i) <= 2.0 * own * size(j, j))
@@ -159,15 +159,12 @@ fn is_badly_scaled<T: Scalar>(a: &Csr<T>, scaling: &Scaling, weak: &WeakPivots) 
     weak.rows().filter(is_sound).count() > a.rows() / 100
 }
 
-fn entry<T: Scalar>(a: &Csr<T>, row: usize, column: usize) -> T {
-    let found = Pattern::of(a).row(row).binary_search(&(column as u32));
-    found.map_or(T::ZERO, |at| a.values()[a.offsets()[row] + at])
-}
-
 fn equals_transpose<T: Scalar>(a: &Csr<T>) -> bool {
     (0..a.rows()).into_par_iter().with_min_len(1 << 13).all(|i| {
-        let tolerance = 1e-14 * entry(a, i, i).modulus();
-        a.row(i).all(|(j, v)| (v - entry(a, j, i)).modulus() <= tolerance + 1e-14 * v.modulus())
+        let tolerance = 1e-14 * a.get(i, i).unwrap_or(T::ZERO).modulus();
+        a.row(i).all(|(j, v)| {
+            (v - a.get(j, i).unwrap_or(T::ZERO)).modulus() <= tolerance + 1e-14 * v.modulus()
+        })
     })
 }
 

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use sparsum::{Family, Parameters};
 use sparsum_cli::Failure;
+use sparsum_direct::dense::Precision;
 
+use super::settings::Settings;
 use super::{Args, BackendChoice, MethodChoice};
-use crate::dense::Settings;
 
 /// The size of the Poisson problem that AMGCL's `solver` takes when it is given no matrix.
 const DEFAULT_GRID: usize = 32;
@@ -25,7 +26,7 @@ pub struct Request {
     pub mask: Option<PathBuf>,
     pub family: Family,
     pub parameters: Parameters,
-    pub dense: Settings,
+    pub dense_precision: Option<Precision>,
 }
 
 impl Args {
@@ -88,9 +89,9 @@ impl Args {
             MethodChoice::Direct => Family::Direct,
         };
         let settings = settings.iter().filter_map(|setting| setting.to_str());
-        let dense = self.parameters(settings)?;
-        let (mask, parameters) = (self.mask_file(), dense.sparse.clone());
-        let request = Request { matrix, rhs, mask, family, parameters, dense };
+        let Settings { parameters, precision: dense_precision } = self.parameters(settings)?;
+        let mask = self.mask_file();
+        let request = Request { matrix, rhs, mask, family, parameters, dense_precision };
         if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }

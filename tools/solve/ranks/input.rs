@@ -40,7 +40,7 @@ impl<'a> Inputs<'a> {
         let refusals = [
             (args.check.is_some(), "--check"),
             (args.weights.is_some(), "the method cpr_drs"),
-            (request.dense.precision.is_some(), "dense LU"),
+            (request.dense_precision.is_some(), "dense LU"),
         ];
         if let Some((_, what)) = refusals.iter().find(|refusal| refusal.0) {
             return Err(failure(Error::not_distributed(what)));

@@ -5,7 +5,7 @@ use sparsum_matrix::Scalar;
 
 use super::{CoarseningKind, CoarseningParams};
 use crate::Result;
-use crate::driver::check_blocks;
+use crate::input::check_blocks;
 use crate::precond::Candidates;
 use crate::seam::{Backend, Reach, Strength};
 

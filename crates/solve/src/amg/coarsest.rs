@@ -4,7 +4,7 @@ use sparsum_matrix::Scalar;
 
 use crate::precond::{Boxed, Field, Preconditioner, Symmetry};
 use crate::seam::{Backend, Finish, MAX_DENSE_BLOCK, Shape};
-use crate::{Result, composite};
+use crate::{Result, direct};
 
 /// A dense inverse: one product, where substitution would be a chain of small steps.
 struct Inverse<B: Backend, U: Scalar> {
@@ -19,7 +19,7 @@ pub fn build<B: Backend, T: Field, U: Scalar>(
     symmetry: Symmetry,
 ) -> Result<Boxed<B, U>> {
     if a.all_rows() > MAX_DENSE_BLOCK {
-        return composite::direct::<B, T, U>(backend, a, factor, symmetry, 0.0);
+        return direct::build::<B, T, U>(backend, a, factor, symmetry, 0.0);
     }
     let inverse = backend.freeze::<T, U>(&backend.invert_blocks(a, a.all_rows())?, 1.0 / factor)?;
     Ok(Box::new(Inverse { backend: backend.clone(), inverse }))

@@ -7,7 +7,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::CoarseningParams;
 use crate::Result;
-use crate::composite::sorted_on_host;
+use crate::matrices::sorted_on_host;
 use crate::seam::Backend;
 
 /// The interpolation from the next level, unless nothing is strongly coupled.
@@ -51,7 +51,7 @@ impl Graph {
 }
 
 fn diagonal<T: Scalar>(a: &Csr<T>, row: usize) -> T {
-    a.row(row).find(|entry| entry.0 == row).map_or(T::ZERO, |entry| entry.1)
+    a.get(row, row).unwrap_or(T::ZERO)
 }
 
 /// The size of an entry that opposes its row's diagonal, else zero.

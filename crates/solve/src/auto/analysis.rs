@@ -2,11 +2,13 @@
 
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use super::{blocks, saddle};
+use super::blocks;
 use crate::Result;
-use crate::composite::Stars;
-use crate::driver::{Plan, Problem, Scaling, check_blocks};
+use crate::composite::{Stars, count_pressure_rows, has_one_sign};
+use crate::input::check_blocks;
+use crate::plan::{Plan, Scaling};
 use crate::precond::Symmetry;
+use crate::problem::Problem;
 use crate::seam::{Backend, Diagonal, Finish, Shape, Survey, priority};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
@@ -67,7 +69,7 @@ impl Analysis {
             tile: 1,
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
-            pressure_rows: saddle::count_pressure_rows(&survey, rows, symmetry),
+            pressure_rows: count_pressure_rows(&survey, rows, symmetry),
             floating: problem.floating().map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && !is_distributed && is_triangular(a),
@@ -87,7 +89,12 @@ impl Analysis {
 
     /// Whether the diagonal has one sign and no zero, identity and penalty rows aside.
     pub fn has_one_sign(&self) -> bool {
-        saddle::has_one_sign(&self.survey, self.rows)
+        has_one_sign(&self.survey, self.rows)
+    }
+
+    /// Whether nothing that was found rules out a definite matrix, or a damped wave.
+    pub fn may_be_definite(&self) -> bool {
+        self.symmetry != Symmetry::General && self.has_one_sign()
     }
 
     /// Whether rows mostly look like diffusion: couplings that oppose the diagonal and balance it.

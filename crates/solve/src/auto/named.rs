@@ -7,11 +7,10 @@ use super::recipes::{
     aggregation, classical_multigrid, diagonal, direct, hiptmair, krylov, multigrid, relaxation,
     scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
 };
-use crate::Parameters;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::composite::{Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams};
-use crate::driver::Plan;
 use crate::krylov::KrylovKind;
+use crate::plan::{AMGCL_SCHUR_KEYS, Parameters, Plan};
 use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
 use crate::seam::Truncation;
@@ -21,7 +20,7 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
     let (solver, precond) = (given.under("solver."), given.under("precond."));
     let kind = implied_krylov(&solver);
     let is_saddle_point = analysis.pressure_rows.is_some() && kind != Some(KrylovKind::Cg);
-    let class = match implied_class(&precond) {
+    let class = match precond.class() {
         Some(Class::Direct) => return direct(),
         None if is_saddle_point && precond.keys().next().is_none() => Class::Schur,
         class => class.unwrap_or(Class::Amg),
@@ -44,11 +43,6 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
     plan
 }
 
-/// The first choice that has one of its keys among those given.
-fn implied<C: Copy>(given: &Parameters, choices: &[(C, &[&str])]) -> Option<C> {
-    choices.iter().find(|(_, keys)| given.mentions(keys)).map(|choice| choice.0)
-}
-
 fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
     let choices: [(_, &[_]); 6] = [
         (KrylovKind::Lgmres, &["K", "always_reset"]),
@@ -58,29 +52,8 @@ fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
         (KrylovKind::Richardson, &["damping"]),
         (KrylovKind::Bicgstab, &["pside", "check_after"]),
     ];
-    given.value("type").or(implied(given, &choices))
+    given.value("type").or(given.implied(&choices))
 }
-
-/// AMGCL has a program for Schur and for CPR, so its files name no class for them.
-pub fn implied_class(given: &Parameters) -> Option<Class> {
-    let choices: [(_, &[_]); 11] = [
-        (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
-        (Class::Schur, &AMGCL_SCHUR_KEYS),
-        (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
-        (Class::Cpr, &["pprecond", "sprecond", "active_rows"]),
-        (Class::Hiptmair, &["eprecond", "nprecond"]),
-        (Class::Direct, &["compression"]),
-        (Class::Nested, &["solver", "precond"]),
-        (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
-        (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),
-        (given.value::<SchurForm>("type").map_or(Class::Relaxation, |_| Class::Schur), &["type"]),
-        (Class::Cpr, &["block_size"]),
-    ];
-    given.value("class").or(implied(given, &choices))
-}
-
-const AMGCL_SCHUR_KEYS: [&str; 5] =
-    ["usolver", "psolver", "adjust_p", "simplec_dia", "approx_schur"];
 
 /// Fills in the preconditioner of one Krylov method.
 #[derive(Clone, Copy)]
@@ -94,7 +67,7 @@ struct Filler<'a> {
 impl Filler<'_> {
     /// `usual` is what suits the matrix when nothing is said.
     fn preconditioner(self, given: &Parameters, usual: PrecondParams) -> PrecondParams {
-        self.of_class(implied_class(given).unwrap_or(usual.class), given, usual)
+        self.of_class(given.class().unwrap_or(usual.class), given, usual)
     }
 
     fn of_class(self, class: Class, given: &Parameters, usual: PrecondParams) -> PrecondParams {
@@ -184,7 +157,7 @@ impl Filler<'_> {
         ];
         let kind = (keys.value("type"))
             .or((given.value("relax.type") == Some(RelaxKind::SplitJacobi)).then_some(Pmis))
-            .or(implied(&keys, &choices))
+            .or(keys.implied(&choices))
             .or(needs_symmetry.then_some(SmoothedAggregation));
         // The part of the matrix that this is for may have other nodes than the whole.
         let CoarseningParams { block, has_candidates, .. } = usual.amg.coarsening;
@@ -237,7 +210,7 @@ impl Filler<'_> {
             (ChowPatel, &["sweeps", "omega", "symmetric_scaling"]),
             (Ilu0, &["solve"]),
         ];
-        if let Some(kind) = given.value("type").or(implied(given, &choices)) {
+        if let Some(kind) = given.value("type").or(given.implied(&choices)) {
             (relax.kind, relax.damping) = (kind, None);
         } else if self.kind.is_some_and(KrylovKind::needs_symmetry) && !relax.is_symmetric() {
             relax.kind = Chebyshev;

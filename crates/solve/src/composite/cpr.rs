@@ -6,8 +6,9 @@ use std::fmt;
 
 use sparsum_matrix::Scalar;
 
-use super::{cpr_drs, selection};
-use crate::driver::check_blocks;
+use super::cpr_drs;
+use crate::input::check_blocks;
+use crate::matrices::selection;
 use crate::params::Keys;
 use crate::precond::{
     Boxed, Class, Context, Description, Field, PrecondParams, Preconditioner, Symmetry,

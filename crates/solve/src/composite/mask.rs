@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sparsum_matrix::Scalar;
 
-use crate::auto::pressure_rows;
+use super::saddle::pressure_rows;
 use crate::params::Keys;
 use crate::seam::{Backend, Shape};
 use crate::{Error, Result};

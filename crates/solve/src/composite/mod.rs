@@ -3,52 +3,21 @@
 mod commutator;
 mod cpr;
 mod cpr_drs;
-mod direct;
 mod gradient;
 mod hiptmair;
 mod mask;
 mod nested;
+mod saddle;
 mod schur;
 mod shifted;
 mod split;
 
-use std::sync::Arc;
-
-use sparsum_matrix::{Csr, Scalar};
-
 pub use cpr::{CprParams, build as cpr};
-pub use direct::{build as direct, factorize, order};
 pub use gradient::Stars;
 pub use hiptmair::{HiptmairParams, build as hiptmair};
 pub use nested::{InnerParams, build as nested};
+pub use saddle::{count_pressure_rows, has_one_sign};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
 pub use shifted::damp;
 
-use crate::Result;
-use crate::seam::Backend;
-
-/// A matrix on the host with sorted rows, as factorisations need it.
-pub fn sorted_on_host<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<Arc<Csr<T>>> {
-    let host = backend.download(a)?;
-    if host.is_canonical() {
-        return Ok(host);
-    }
-    backend.download(&sorted(backend, a)?)
-}
-
-/// A matrix with sorted rows.
-pub fn sorted<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Matrix<T>> {
-    backend.transpose(&backend.transpose(a, false)?, false)
-}
-
-/// The matrix whose row `i` picks element `picked[i]` of `len`, times `weight(i)`.
-pub fn selection<B: Backend, T: Scalar>(
-    backend: &B,
-    picked: Vec<u32>,
-    len: usize,
-    weight: impl Fn(usize) -> f64,
-) -> Result<B::Matrix<T>> {
-    let values = (0..picked.len()).map(|row| T::from_real(weight(row))).collect();
-    let matrix = Csr::new(len, (0..=picked.len()).collect(), picked, values);
-    backend.upload(&Arc::new(matrix.expect("picks lie inside the vector")))
-}
+pub use crate::direct::order;

@@ -6,8 +6,8 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::reference::{Rows, apply, assert_close, entry, fetch, poisoned, sum, to_csr, to_rows};
 use super::samples::{diffusion, value};
-use crate::driver::Plan;
 use crate::krylov::{Krylov, Monitor, System, Watcher};
+use crate::plan::Plan;
 use crate::precond::{Boxed, Context, Symmetry};
 use crate::seam::Backend;
 use crate::{Field, Parameters, Result};

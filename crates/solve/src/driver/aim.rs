@@ -1,10 +1,10 @@
 //! The two other aims of a solve, each turned into a relative tolerance for a right-hand side: an
 //! absolute residual, and a null vector.
 
-use super::{Observer, Report, Solver, climb, input};
-use crate::Result;
+use super::{Observer, Report, Solver, climb};
 use crate::precond::Field;
 use crate::seam::{Backend, Finish};
+use crate::{Result, input};
 
 pub fn solve<B: Backend, T: Field>(
     solver: &mut Solver<B, T>,

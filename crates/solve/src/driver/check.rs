@@ -1,11 +1,11 @@
 //! Judges a solution from elsewhere as one of our own is judged.
 
-use super::problem::{Measure, unit_scale};
+use super::Solver;
 use super::verdict::shortfall;
-use super::{Solver, input};
-use crate::Result;
 use crate::precond::Field;
+use crate::problem::{Measure, unit_scale};
 use crate::seam::Backend;
+use crate::{Result, input};
 
 /// The verdict on a given solution.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,15 +3,16 @@
 use std::ops::ControlFlow;
 
 use super::method::{Method, State};
-use super::problem::{Goal, Measure, unit_scale};
 use super::verdict::Evidence;
 use super::watch::Watch;
-use super::{Attempt, Event, Observer, Report, Scaling, Solver, input};
+use super::{Attempt, Event, Observer, Report, Solver};
 use crate::auto::Rung;
 use crate::krylov::Stop;
+use crate::plan::Scaling;
 use crate::precond::{Class, Description, Field, Symmetry};
+use crate::problem::{Goal, Measure, unit_scale};
 use crate::seam::Backend;
-use crate::{Error, Result, params};
+use crate::{Error, Result, input};
 
 struct Climb<'a, 'o, B: Backend, T: Field> {
     solver: &'a mut Solver<B, T>,
@@ -325,7 +326,7 @@ impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
             iterations: iterations(&self.attempts),
             method,
             reason,
-            parameters: params::to_json(&plan),
+            parameters: plan.to_json(),
             levels: description.levels,
             host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
             attempts: self.attempts,

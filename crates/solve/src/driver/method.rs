@@ -2,16 +2,16 @@
 
 use sparsum_matrix::{Dense, Scalar};
 
-use super::problem::{Goal, Measure, Problem};
 use super::rounds::SingleRound;
 use super::transform::Transform;
-use super::{Arithmetic, Plan};
 use crate::Result;
 use crate::amg::Skeletons;
 use crate::auto::{Analysis, Ladder};
-use crate::composite::{factorize, order};
+use crate::direct::{factorize, order};
 use crate::krylov::{Krylov, KrylovKind, Map, Monitor, Stop, System, Watcher, solve_in_single};
+use crate::plan::{Arithmetic, Plan};
 use crate::precond::{Boxed, Class, Context, Description, Field, Single, Symmetry};
+use crate::problem::{Goal, Measure, Problem};
 use crate::seam::Backend;
 
 pub struct Method<B: Backend, T: Scalar> {

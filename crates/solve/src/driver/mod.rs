@@ -3,14 +3,9 @@
 mod aim;
 mod check;
 mod climb;
-mod distributed;
-mod input;
 mod method;
-mod plan;
 mod preview;
-mod problem;
 mod report;
-mod rounding;
 mod rounds;
 mod transform;
 mod update;
@@ -21,32 +16,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub use check::Check;
-pub(crate) use input::check_blocks;
-pub(crate) use plan::{Arithmetic, Plan, Scaling};
 pub use preview::Preview;
-pub(crate) use problem::Problem;
 pub use report::{Attempt, Event, Observer, Report, Seconds, Status};
 use sparsum_matrix::{Csr, Dense};
 
 use crate::auto::{Analysis, Ladder, Rung};
+pub(crate) use crate::plan::{Arithmetic, Family, Plan, Scaling};
 use crate::precond::Field;
+use crate::problem::Problem;
 use crate::seam::{Backend, Shape};
-use crate::{Parameters, Result};
+use crate::{Parameters, Result, input};
 use method::Method;
 use update::Reuse;
-
-/// The kinds of method that the automatic choice may use.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Family {
-    /// Whichever looks cheapest, and then the others.
-    #[default]
-    Auto,
-    /// No factorisation of the whole matrix.
-    Iterative,
-    /// Only that.
-    Direct,
-}
 
 /// What the user may say about a solve. The default needs no tuning.
 #[derive(Debug, Clone)]
@@ -175,7 +156,7 @@ fn choose<B: Backend, T: Field>(
     if options.smooths_blocks {
         analysis.tile = analysis.block;
     }
-    problem.weigh_rows(&analysis)?;
+    problem.weigh_rows(analysis.may_be_definite())?;
     let mut ladder = Ladder::new(&analysis, options.family, &options.parameters, B::IS_HOST)?;
     let rung = ladder.next(&problem.host).expect("every ladder has a rung");
     Ok((analysis, ladder, rung))

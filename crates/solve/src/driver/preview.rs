@@ -1,8 +1,9 @@
 //! What a solve would do, told from the analysis alone.
 
-use super::{Plan, Scaling, Solver};
+use super::Solver;
 use crate::amg::CoarseningKind;
 use crate::krylov::KrylovKind;
+use crate::plan::{Plan, Scaling};
 use crate::precond::{Class, Field, Symmetry};
 use crate::relax::RelaxKind;
 use crate::seam::Backend;

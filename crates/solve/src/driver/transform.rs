@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use super::Plan;
-use super::plan::Scaling;
-use super::problem::Problem;
-use crate::composite::{selection, sorted_on_host};
+use crate::input::check_blocks;
+use crate::matrices::{selection, sorted_on_host};
+use crate::plan::{Plan, Scaling};
+use crate::problem::Problem;
 use crate::seam::{Algebra, Backend, Diagonal, Finish, Shape, Storage};
 use crate::{Cpu, Result};
 
@@ -59,7 +59,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 column_weights = ColumnWeights::InverseRoots;
             }
             Scaling::Blocks => {
-                super::check_blocks(backend, a.rows(), plan.block)?;
+                check_blocks(backend, a.rows(), plan.block)?;
                 let inverse = backend.invert_blocks(&a, plan.block)?;
                 a = backend.multiply(&inverse, &a)?;
                 left.push(Factor::Product(freeze(&inverse)?));
@@ -123,7 +123,7 @@ fn renumber_nodes<B: Backend, T: Scalar>(
     a: &B::Matrix<T>,
     block: usize,
 ) -> Result<Vec<u32>> {
-    super::check_blocks(backend, a.rows(), block)?;
+    check_blocks(backend, a.rows(), block)?;
     let nodes = if block == 1 { a.clone() } else { backend.condense(a, block)? };
     let order = sparsum_direct::reverse_cuthill_mckee(&*sorted_on_host(backend, &nodes)?);
     let block = block as u32;

@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::{Observer, Problem, Report, Solver, Status, aim, choose};
+use super::{Observer, Report, Solver, Status, aim, choose};
 use crate::amg::Skeletons;
 use crate::precond::Field;
+use crate::problem::Problem;
 use crate::seam::Backend;
 use crate::{Error, Result};
 
@@ -52,7 +53,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
         let matrix = backend.upload_values(&a, matrix)?;
         self.clock.charge(backend, |seconds| &mut seconds.upload)?;
         let mut problem = Problem::new(backend.clone(), a, matrix)?;
-        problem.weigh_rows(&self.analysis)?;
+        problem.weigh_rows(self.analysis.may_be_definite())?;
         problem.candidates = self.problem.candidates.take();
         (self.problem, self.options.expects_updates) = (problem, true);
 

@@ -1,7 +1,7 @@
 //! Says why a tolerance was missed, and what to try.
 
 use super::Status;
-use super::problem::Measure;
+use crate::problem::Measure;
 
 /// What the attempts have shown.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use sparsum_direct::{Fill, Incomplete};
 use sparsum_matrix::Scalar;
 
 use super::triangles;
-use crate::composite::{selection, sorted};
+use crate::matrices::{selection, sorted};
 use crate::params::Keys;
 use crate::seam::{Backend, Diagonal, Shape};
 use crate::{Error, Result};

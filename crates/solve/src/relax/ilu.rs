@@ -7,7 +7,7 @@ use sparsum_matrix::Scalar;
 use super::triangles::{Substitution, Triangular};
 use super::{Iterate, RelaxKind, RelaxParams, Smoother, Sweep, Target};
 use crate::Result;
-use crate::composite::sorted_on_host;
+use crate::matrices::sorted_on_host;
 use crate::precond::{Description, Field};
 use crate::seam::{Backend, Finish, Shape};
 

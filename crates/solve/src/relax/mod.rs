@@ -22,7 +22,7 @@ use polynomial::Polynomial;
 pub use spectrum::{eigenvalue_bound, largest_eigenvalue};
 
 use crate::Result;
-use crate::driver::check_blocks;
+use crate::input::check_blocks;
 use crate::precond::{Boxed, Description, Field, Preconditioner, Symmetry};
 use crate::seam::{Backend, Diagonal, Shape};
 

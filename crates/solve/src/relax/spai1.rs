@@ -5,7 +5,7 @@ use sparsum_matrix::Scalar;
 
 use super::Target;
 use super::polynomial::{Step, Weights};
-use crate::composite::sorted;
+use crate::matrices::sorted;
 use crate::seam::{Backend, Diagonal};
 use crate::{Error, Result};
 

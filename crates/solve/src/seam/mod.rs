@@ -25,6 +25,7 @@ pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
 
 impl crate::Error {
     /// The refusal of a method that cannot work on rows that are spread over ranks.
+    #[doc(hidden)]
     pub fn not_distributed(method: &str) -> Self {
         Self::Parameter(format!(
             "{method} has no distributed form; choose another method, or run a single process"

@@ -11,6 +11,7 @@ use crate::krylov::Stop;
 impl Report {
     /// Judges a solution by dense LU, for which `asked` was the first precision. The times are
     /// left for the caller to fill in.
+    #[doc(hidden)]
     pub fn of_dense<T>(solution: &Solution<T>, goal: Goal, asked: Precision) -> Self {
         let Solution { attempts, floor, suspect, .. } = solution;
         let last = attempts.last().expect("every column is attempted");

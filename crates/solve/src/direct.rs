@@ -4,7 +4,7 @@
 use sparsum_direct::{Factorization, Plan, Symmetry as Hint};
 use sparsum_matrix::{Csr, Scalar};
 
-use super::sorted_on_host;
+use crate::matrices::sorted_on_host;
 use crate::precond::{Boxed, Description, Field, Preconditioner, Symmetry};
 use crate::seam::Backend;
 use crate::{Error, Result, host_memory};

@@ -1,6 +1,12 @@
 //! A complete description of one way to solve a system.
 
+mod distributed;
+mod foreign;
+mod parameters;
+
 use std::fmt;
+
+pub use parameters::{AMGCL_SCHUR_KEYS, Parameters, describe_parameters};
 
 use crate::amg::Precision;
 use crate::krylov::{KrylovKind, KrylovParams, visit_limits};
@@ -8,6 +14,19 @@ use crate::params::{Keys, choice};
 use crate::precond::{Class, PrecondParams};
 use crate::seam::MAX_CANDIDATES;
 use crate::{Error, Result};
+
+/// The kinds of method that the automatic choice may use.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// Whichever looks cheapest, and then the others.
+    #[default]
+    Auto,
+    /// No factorisation of the whole matrix.
+    Iterative,
+    /// Only that.
+    Direct,
+}
 
 choice! {
     /// How the system is rewritten before the method sees it.
@@ -92,6 +111,13 @@ impl Plan {
                 "renumber the unknowns by reverse Cuthill-McKee",
             );
         });
+    }
+
+    /// The parameters that repeat it.
+    pub fn to_json(&self) -> serde_json::Value {
+        let mut keys = Keys::default();
+        self.clone().visit(&mut keys);
+        keys.into_json()
     }
 
     /// Whether the hierarchy has a single-precision copy of the matrix that the method could use.

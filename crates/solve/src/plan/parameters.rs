@@ -1,18 +1,20 @@
 //! Parameters by dotted keys, as AMGCL names them.
 
-mod foreign;
-mod keys;
-
 use std::collections::BTreeMap;
 
-use keys::Seen;
-pub(crate) use keys::{Keys, Setting, choice};
 use serde_json::Value;
+use sparsum_direct::dense::Goal;
 
-use crate::auto::implied_class;
-use crate::driver::Plan;
+use super::{Plan, foreign};
+use crate::composite::SchurForm;
+use crate::krylov::visit_limits;
+use crate::params::{Keys, Seen, Setting};
 use crate::precond::Class;
 use crate::{Error, Result};
+
+/// The keys of Schur pressure correction that only a file written for AMGCL is likely to have.
+pub const AMGCL_SCHUR_KEYS: [&str; 5] =
+    ["usolver", "psolver", "adjust_p", "simplec_dia", "approx_schur"];
 
 /// Values for parameters, by dotted keys such as `precond.relax.type`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,20 +35,26 @@ impl Parameters {
 
     /// Sets every parameter in a JSON object, whose keys may be nested or dotted.
     pub fn set_json(&mut self, json: &Value) -> Result<()> {
-        if !json.is_object() {
-            return Err(Error::Parameter("parameters must be a JSON object".into()));
-        }
-        self.set_under("", json)
+        Self::flatten(json)?.iter().try_for_each(|(key, value)| self.set(key, value))
     }
 
-    fn set_under(&mut self, key: &str, json: &Value) -> Result<()> {
-        match json {
-            Value::Object(members) => members.iter().try_for_each(|(name, member)| {
-                self.set_under(format!("{key}.{name}").trim_start_matches('.'), member)
-            }),
-            Value::String(text) => self.set(key, text),
-            other => self.set(key, other),
+    /// The dotted keys of such an object, each with its value.
+    #[doc(hidden)]
+    pub fn flatten(json: &Value) -> Result<Vec<(String, String)>> {
+        fn under(key: &str, json: &Value) -> Vec<(String, String)> {
+            match json {
+                Value::Object(members) => members
+                    .iter()
+                    .flat_map(|(name, member)| {
+                        under(format!("{key}.{name}").trim_start_matches('.'), member)
+                    })
+                    .collect(),
+                Value::String(text) => vec![(key.into(), text.clone())],
+                other => vec![(key.into(), other.to_string())],
+            }
         }
+        let fault = || Error::Parameter("parameters must be a JSON object".into());
+        json.is_object().then(|| under("", json)).ok_or_else(fault)
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
@@ -58,13 +66,33 @@ impl Parameters {
     }
 
     /// Whether `solver.verbose` asks to see the residual at every iteration.
+    #[doc(hidden)]
     pub fn is_verbose(&self) -> bool {
         self.value("solver.verbose") == Some(true)
     }
 
     /// Whether the preconditioner is CPR, which has a block size of its own.
+    #[doc(hidden)]
     pub fn asks_for_cpr(&self) -> bool {
-        matches!(implied_class(&self.under("precond.")), Some(Class::Cpr | Class::CprDrs))
+        matches!(self.under("precond.").class(), Some(Class::Cpr | Class::CprDrs))
+    }
+
+    /// Whether they hold nothing that only a sparse method could honour.
+    #[doc(hidden)]
+    pub fn suit_dense_lu(&self) -> bool {
+        self.keys().all(|key| matches!(key, "solver.tol" | "solver.maxiter" | "solver.verbose"))
+    }
+
+    /// The relative tolerance and the limit on iterations.
+    #[doc(hidden)]
+    pub fn goal(&self) -> Result<Goal> {
+        let Plan { mut tolerance, mut absolute, mut max_iterations, .. } = Plan::default();
+        let mut keys = Keys::new(self.0.clone(), false);
+        keys.group("solver", |keys| {
+            visit_limits(keys, [&mut tolerance, &mut absolute], &mut max_iterations);
+        });
+        keys.fault
+            .map_or(Ok(Goal { tolerance, max_iterations }), |fault| Err(Error::Parameter(fault)))
     }
 
     /// Whether they say how to solve, and not only when to stop and what to show.
@@ -90,6 +118,33 @@ impl Parameters {
     /// Whether one of the names is a key, or the first part of one.
     pub(crate) fn mentions(&self, names: &[&str]) -> bool {
         self.keys().any(|key| key.split('.').next().is_some_and(|first| names.contains(&first)))
+    }
+
+    /// The first choice that has one of its keys among them.
+    pub(crate) fn implied<C: Copy>(&self, choices: &[(C, &[&str])]) -> Option<C> {
+        choices.iter().find(|(_, keys)| self.mentions(keys)).map(|choice| choice.0)
+    }
+
+    /// The class that a preconditioner's keys name or imply. AMGCL has a program for Schur and for
+    /// CPR, so its files name no class for them.
+    pub(crate) fn class(&self) -> Option<Class> {
+        let choices: [(_, &[_]); 11] = [
+            (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
+            (Class::Schur, &AMGCL_SCHUR_KEYS),
+            (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
+            (Class::Cpr, &["pprecond", "sprecond", "active_rows"]),
+            (Class::Hiptmair, &["eprecond", "nprecond"]),
+            (Class::Direct, &["compression"]),
+            (Class::Nested, &["solver", "precond"]),
+            (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
+            (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),
+            (
+                self.value::<SchurForm>("type").map_or(Class::Relaxation, |_| Class::Schur),
+                &["type"],
+            ),
+            (Class::Cpr, &["block_size"]),
+        ];
+        self.value("class").or(self.implied(&choices))
     }
 
     /// Writes the values into a plan. Returns warnings, such as of keys that it has no use for.
@@ -146,11 +201,4 @@ pub fn describe_parameters() -> Vec<(String, String)> {
         (key, if notes.is_empty() { help } else { format!("{help} [{}]", notes.join("; ")) })
     };
     every_key().into_iter().map(describe).collect()
-}
-
-/// The parameters that repeat a plan.
-pub(crate) fn to_json(plan: &Plan) -> Value {
-    let mut keys = Keys::default();
-    plan.clone().visit(&mut keys);
-    keys.into_json()
 }

@@ -118,17 +118,17 @@ pub(crate) use choice;
 #[derive(Default)]
 pub struct Keys {
     /// Values that no parameter has taken yet.
-    pub(super) given: BTreeMap<String, String>,
+    pub given: BTreeMap<String, String>,
     /// Whether to enter the parts that the chosen methods do not use.
-    pub(super) everything: bool,
-    pub(super) fault: Option<String>,
-    pub(super) warnings: Vec<String>,
-    pub(super) seen: Vec<Seen>,
+    pub everything: bool,
+    pub fault: Option<String>,
+    pub warnings: Vec<String>,
+    pub seen: Vec<Seen>,
     prefix: String,
 }
 
 #[derive(Default)]
-pub(super) struct Seen {
+pub struct Seen {
     /// It ends in a star where it stands for a whole tree.
     pub key: String,
     pub value: Value,
@@ -140,7 +140,7 @@ pub(super) struct Seen {
 }
 
 impl Keys {
-    pub(super) fn new(given: BTreeMap<String, String>, everything: bool) -> Self {
+    pub fn new(given: BTreeMap<String, String>, everything: bool) -> Self {
         Self { given, everything, ..Self::default() }
     }
 
@@ -239,7 +239,7 @@ impl Keys {
     }
 
     /// The values seen, nested at the dots of their keys.
-    pub(super) fn into_json(self) -> Value {
+    pub fn into_json(self) -> Value {
         let mut root = Value::Object(Map::new());
         for Seen { key, value, .. } in self.seen.into_iter().filter(|seen| !seen.value.is_null()) {
             *key.split('.').fold(&mut root, |node, part| &mut node[part]) = value;

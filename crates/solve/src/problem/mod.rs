@@ -1,16 +1,15 @@
 //! The user's system on the backend, and the measure that every answer is judged by.
 
+mod rounding;
+
 use std::sync::Arc;
 
 use sparsum_direct::HIDDEN_ROW_SLACK;
 pub use sparsum_direct::Measure;
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use super::{input, rounding};
-use crate::Result;
-use crate::auto::Analysis;
-use crate::precond::Symmetry;
 use crate::seam::{Backend, Diagonal, Finish, Shape, Survey};
+use crate::{Result, input};
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
@@ -100,12 +99,9 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
 
     /// Also judges a definite matrix by the scaling to a unit diagonal. Where its unknowns have
     /// mixed units, the rows between them hide under the other weights.
-    pub fn weigh_rows(&mut self, analysis: &Analysis) -> Result<()> {
+    pub fn weigh_rows(&mut self, may_be_definite: bool) -> Result<()> {
         self.row_weights.truncate(1);
-        if !self.row_weights.is_empty()
-            && analysis.symmetry != Symmetry::General
-            && analysis.has_one_sign()
-        {
+        if !self.row_weights.is_empty() && may_be_definite {
             self.row_weights.push(self.backend.diagonal(&self.matrix, Diagonal::InverseRoot)?);
         }
         Ok(())

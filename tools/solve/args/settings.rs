@@ -1,0 +1,45 @@
+//! The one parameter of dense LU, picked out of those that are on their way to the solver.
+
+use serde_json::Value;
+use sparsum::{Error, Parameters};
+use sparsum_direct::dense::Precision;
+
+const PRECISION: &str = "dense.precision";
+
+#[derive(Default)]
+pub struct Settings {
+    pub parameters: Parameters,
+    pub precision: Option<Precision>,
+}
+
+pub fn describe_dense_parameter() -> (String, String) {
+    let help = "the factors of an array file: double, or mixed on a GPU (the faster by default)";
+    (PRECISION.into(), help.into())
+}
+
+fn is_for_dense(key: &str) -> bool {
+    key.starts_with("dense") || key == "precision"
+}
+
+impl Settings {
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        if !is_for_dense(key) {
+            return self.parameters.set(key, value);
+        }
+        let named = [Precision::Double, Precision::Mixed].into_iter().find(|it| it.name() == value);
+        let fault = match (key, named) {
+            (PRECISION, Some(_)) => {
+                self.precision = named;
+                return Ok(());
+            }
+            (PRECISION, None) => format!("{key} must be double or mixed, not '{value}'"),
+            _ => format!("unknown parameter '{key}'; did you mean '{PRECISION}'?"),
+        };
+        Err(Error::Parameter(fault))
+    }
+
+    /// The same for every parameter in a JSON object.
+    pub fn set_json(&mut self, json: &Value) -> Result<(), Error> {
+        Parameters::flatten(json)?.iter().try_for_each(|(key, value)| self.set(key, value))
+    }
+}
