@@ -15,12 +15,19 @@ mod solver;
 
 pub use engine::Field;
 pub use solver::{Backend, Solver};
-#[cfg(feature = "mpi")]
-pub use sparsum_dist as dist;
 pub use sparsum_gpu::{Cuda, Device};
-pub use sparsum_io::{Error as ReadError, Loaded, Matrix, ReadOptions, read};
+pub use sparsum_io::{
+    Error as ReadError, ErrorKind as ReadErrorKind, Loaded, Matrix, ReadOptions, Shape, Warning,
+    read,
+};
 pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};
 pub use sparsum_solve::{
     Attempt, Check, Error, Event, Family, Level, Observer, Options, Parameters, Preview, Report,
     Seconds, Status, rigid_body_modes,
 };
+
+/// Rows that are spread over MPI ranks, for [`Solver::distributed`].
+#[cfg(feature = "mpi")]
+pub mod dist {
+    pub use sparsum_dist::{Matrix, World};
+}

@@ -85,6 +85,7 @@ impl Device {
     }
 
     /// Whether an error of [`Device::open`] only says that the machine has no GPU.
+    #[doc(hidden)]
     pub fn is_absent(error: &Error) -> bool {
         driver::means_no_gpu(error)
     }

@@ -32,6 +32,7 @@ pub struct Shape {
 
 /// A matrix, and what else its file had to say.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Loaded {
     /// The matrix, with any symmetry expanded.
     pub matrix: Matrix,

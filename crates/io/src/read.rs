@@ -26,6 +26,7 @@ pub struct ReadOptions {
     pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
     /// How much text a thread parses at a time, if not what suits the source. The result does not
     /// depend on it.
+    #[doc(hidden)]
     pub chunk_bytes: Option<usize>,
 }
 
