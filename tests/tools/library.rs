@@ -113,11 +113,33 @@ fn cancelling(backend: &Backend) {
     );
     solver.solve_from(&b, None, &mut observer).unwrap();
     assert_eq!(setups, 1, "one setup serves every right-hand side");
+    let (_, report) = solver.solve_from(&b, None, &mut |_| ControlFlow::Break(())).unwrap();
+    assert_eq!((report.status, report.iterations), (Status::Cancelled, 0));
 }
 
 #[test]
 fn updates_keep_the_hierarchy_while_it_serves() {
     updates(&Backend::Cpu);
+}
+
+#[test]
+fn a_fresh_start_after_an_update_counts_towards_the_limit() {
+    let (even, b) = (diffusion(|_, _| 1.0), vec![1.0; ROWS]);
+    let windy = even.map(|i, j, value| value + 50.0 * (f64::from(i == j) - f64::from(j + 1 == i)));
+    let after_update = |limit: usize| {
+        let mut options = Options::default();
+        (options.family, options.expects_updates) = (Family::Iterative, true);
+        options.parameters.set("solver.maxiter", limit).unwrap();
+        let mut solver = Solver::with_options(even.clone(), &Backend::Cpu, options).unwrap();
+        solver.solve(&b).unwrap();
+        solver.update(windy.clone()).unwrap();
+        solver.solve(&b).unwrap().1
+    };
+    let free = after_update(1000);
+    let limit = free.attempts[0].iterations + 1;
+    assert!(free.iterations > limit, "{free:?}");
+    let limited = after_update(limit);
+    assert_eq!((limited.status, limited.iterations), (Status::OutOfIterations, limit));
 }
 
 #[test]

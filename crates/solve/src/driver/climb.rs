@@ -36,6 +36,7 @@ pub fn solve<B: Backend, T: Field>(
     from_guess: bool,
     observer: &mut Observer<'_>,
 ) -> Result<Report> {
+    let attempts = std::mem::take(&mut solver.reuse.failed_attempts);
     let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
     if from_guess {
         input::check_finite(&backend, "the initial guess", x)?;
@@ -72,17 +73,8 @@ pub fn solve<B: Backend, T: Field>(
         Evidence { measure, tolerance, named: solver.ladder.is_named(), ..Evidence::default() };
     let author = (solver.rung.clone(), Description::default());
     let state = State { x: start, r, spare, measure };
-    let mut climb = Climb {
-        solver,
-        observer,
-        scale,
-        goal,
-        reachable: None,
-        state,
-        author,
-        attempts: Vec::new(),
-        evidence,
-    };
+    let mut climb =
+        Climb { solver, observer, scale, goal, reachable: None, state, author, attempts, evidence };
     if measure.error() > tolerance {
         climb.run(from_guess)?;
     }
@@ -219,7 +211,7 @@ impl<B: Backend, T: Field> Climb<'_, '_, B, T> {
         let Solver { problem, analysis, ladder, rung, method, options, reuse, clock } =
             &mut *self.solver;
         if method.is_some() {
-            return Ok(ControlFlow::Continue(()));
+            return Ok((self.observer)(Event::Resumed));
         }
         clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
         if (self.observer)(Event::Setup(name)).is_break() {

@@ -107,6 +107,8 @@ pub enum Event<'a> {
     Setup(&'a str),
     /// The setup has ended, with these multigrid levels.
     Levels(&'a [Level]),
+    /// An attempt begins with a method that is already set up.
+    Resumed,
     /// An iteration has ended, with this estimate of the relative residual.
     Iteration(usize, f64),
 }

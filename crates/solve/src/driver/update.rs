@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::{Observer, Report, Solver, Status, aim, choose};
+use super::{Attempt, Observer, Report, Solver, Status, aim, choose};
 use crate::amg::Skeletons;
 use crate::precond::Field;
 use crate::problem::Problem;
@@ -21,6 +21,8 @@ pub struct Reuse<B: Backend, T: Scalar> {
     pub is_stale: bool,
     /// For the next setup.
     pub skeletons: Option<Skeletons<B, T>>,
+    /// Those of a stale method, which the fresh one goes on from.
+    pub failed_attempts: Vec<Attempt>,
     /// The most iterations that a solve took on the last fresh setup, and those of the last solve.
     fresh_iterations: usize,
     last_iterations: usize,
@@ -28,7 +30,13 @@ pub struct Reuse<B: Backend, T: Scalar> {
 
 impl<B: Backend, T: Scalar> Default for Reuse<B, T> {
     fn default() -> Self {
-        Self { is_stale: false, skeletons: None, fresh_iterations: 0, last_iterations: 0 }
+        Self {
+            is_stale: false,
+            skeletons: None,
+            failed_attempts: Vec::new(),
+            fresh_iterations: 0,
+            last_iterations: 0,
+        }
     }
 }
 
@@ -93,10 +101,9 @@ pub fn solve<B: Backend, T: Field>(
         solver.clock.seconds = report.seconds;
         solver.start_afresh()?;
         solver.clock.charge(&solver.problem.backend, |seconds| &mut seconds.setup)?;
-        let earlier = std::mem::replace(&mut report, aim::solve(solver, b, x, true, observer)?);
-        iterations = report.iterations;
-        report.iterations += earlier.iterations;
-        report.attempts.splice(..0, earlier.attempts);
+        solver.reuse.failed_attempts = report.attempts;
+        report = aim::solve(solver, b, x, true, observer)?;
+        iterations = report.iterations - iterations;
     }
     let reuse = &mut solver.reuse;
     reuse.last_iterations = iterations;
