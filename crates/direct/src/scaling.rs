@@ -1,8 +1,15 @@
 //! Diagonal scalings that bring the largest entry of each row and column to about one.
 //! The symmetric one follows Bunch, "Equilibration of symmetric matrices in the max-norm", 1971.
 
+use std::cell::OnceCell;
+
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
+
+/// An entry dwarfs another that is less than this share of it.
+const DWARFED: f64 = 1e-2;
+/// One that is less than this share may be what rounding has left of a zero.
+const NOISE: f64 = 1e-14;
 
 /// The scaled matrix is `diag(rows) A diag(columns)`.
 #[derive(Clone)]
@@ -25,13 +32,20 @@ impl Scaling {
         // Sorting by a coarse exponent keeps the pass over the matrix nearly sequential.
         order.sort_by_key(|&i| std::cmp::Reverse(diagonal[i as usize].to_bits() >> 54));
         let mut scale = vec![0.0; a.rows()];
+        let of_row = |i: usize| reciprocal(largest(a.row(i).map(|(_, v)| v.modulus())).sqrt());
+        let guesses = OnceCell::<Vec<f64>>::new();
+        let guess = |j: usize| guesses.get_or_init(|| (0..a.rows()).map(of_row).collect())[j];
         for i in order.into_iter().map(|i| i as usize) {
-            let coupling = largest(a.row(i).map(|(j, v)| v.modulus() * scale[j]));
-            let mut size = coupling.max(diagonal[i].sqrt());
-            if size == 0.0 {
-                size = largest(a.row(i).map(|(_, v)| v.modulus())).sqrt();
-            }
-            scale[i] = reciprocal(size);
+            // Among rows that all lack a diagonal, each would fit only those before it, and the
+            // scales would grow exponentially along the graph. So they leave room for later ones.
+            let scaled = |(j, value): (usize, T)| {
+                let (size, own, other) = (value.modulus(), diagonal[i], diagonal[j]);
+                let share = if other >= DWARFED * own { DWARFED } else { NOISE };
+                let is_later_peer = scale[j] == 0.0 && own.max(other) < share * size;
+                size * if is_later_peer { guess(j) } else { scale[j] }
+            };
+            let size = largest(a.row(i).map(scaled)).max(diagonal[i].sqrt());
+            scale[i] = if size == 0.0 { of_row(i) } else { reciprocal(size) };
         }
         Self { rows: scale.clone(), columns: scale }
     }
@@ -55,7 +69,7 @@ impl Scaling {
 
 fn diagonal_sizes<T: Scalar>(a: &Csr<T>) -> Vec<f64> {
     let rows = (0..a.rows()).into_par_iter().with_min_len(1 << 13);
-    rows.map(|i| a.row(i).find(|&(j, _)| j == i).map_or(0.0, |(_, v)| v.modulus())).collect()
+    rows.map(|i| a.get(i, i).map_or(0.0, T::modulus)).collect()
 }
 
 fn largest(sizes: impl Iterator<Item = f64>) -> f64 {

@@ -59,6 +59,27 @@ fn symmetric_forms_need_no_diagonal() {
     }
 }
 
+/// `[εI A; A -εI]`, as in a problem that is coupled to its adjoint.
+#[test]
+fn a_mesh_without_a_diagonal_is_not_taken_for_singular() {
+    let grid = shifted_grid([40, 41, 1], 2.0);
+    let n = grid.rows();
+    for place in [|i, half, _| 2 * i + half, |i, half, n| i + half * n] {
+        let place: fn(usize, usize, usize) -> usize = place;
+        for epsilon in [0.0, 1e-17, 1e-9] {
+            let pairs = (0..n).flat_map(|i| grid.row(i).map(move |(j, value)| (i, j, value)));
+            let upper = pairs.map(|(i, j, value)| (place(i, 0, n), place(j, 1, n), value));
+            let both = upper.flat_map(|(i, j, value)| [(i, j, value), (j, i, value)]);
+            let diagonal =
+                (0..n).flat_map(|i| [(place(i, 0, n), epsilon), (place(i, 1, n), -epsilon)]);
+            let a = matrix(2 * n, both.chain(diagonal.map(|(i, value)| (i, i, value))));
+            let factors = factorize(&a, Symmetry::Hermitian);
+            assert_eq!((factors.name(), factors.perturbed_pivots()), ("LDLT", 0));
+            assert_solves(&a, &factors);
+        }
+    }
+}
+
 #[test]
 fn lu_solves_random_matrices_with_rows_in_mixed_units() {
     fn check<T: Field>(n: usize) {
