@@ -41,6 +41,9 @@ pub enum Error {
         /// The bytes allowed.
         limit: u64,
     },
+    /// Compressed factors came out larger than the exact ones were planned to be.
+    #[error("compression saved nothing, as the ranks are high or many pivots were delayed")]
+    Incompressible,
     /// The ordering ran out of memory or of 32-bit indices.
     #[error("the matrix is too large to be ordered")]
     TooLarge,

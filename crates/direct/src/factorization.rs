@@ -160,8 +160,11 @@ pub(crate) fn factorize<T: Field>(
     if let Accuracy::Compressed(tolerance) = accuracy {
         let tests = (SINGLE_THRESHOLD, Some(tolerance));
         // As below, pivots that are delayed without end call for a matching instead.
-        let limit = limit.min(plan.cost().bytes.max(SMALL_OVERRUN));
-        return Factorization::attempt(a, &plan, tests, limit, Stored::Compressed);
+        let allowance = limit.min(plan.cost().bytes.max(SMALL_OVERRUN));
+        return match Factorization::attempt(a, &plan, tests, allowance, Stored::Compressed) {
+            Err(Error::MemoryLimit { .. }) if allowance < limit => Err(Error::Incompressible),
+            result => result,
+        };
     }
     let planned = plan.cost().bytes;
     let fits = planned <= limit;
