@@ -172,6 +172,7 @@ fn a_named_method_goes_the_sparse_way_and_no_parameter_is_ignored() {
     for named in ["--method iterative", "solver.type=gmres"] {
         assert!(report(&scratch, &format!("A.mtx {named}"), 0)["gflops"].is_null());
     }
+    assert!(report(&scratch, "A.mtx --max-iter 1e3 solver.verbose=false", 0)["gflops"].is_f64());
     scratch.write("sparse.mtx", SMALL);
     scratch.fails("solve sparse.mtx dense.precision=double", 2, "only for dense LU");
     scratch.fails("solve A.mtx dense.precision=mixed --backend cpu", 2, "cannot go with");

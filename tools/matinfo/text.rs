@@ -26,7 +26,8 @@ pub fn report(findings: &Findings, free_bytes: Option<u64>) -> String {
     }
     match preview {
         Ok(Preview { method, reason, bytes, .. }) => {
-            sheet.line("Method", format!("{method}, as the matrix is {reason}"));
+            sheet.line("Method", method);
+            sheet.line("Reason", reason);
             let caveat = match free_bytes.filter(|free| free < bytes) {
                 Some(free) => format!(", and only {} are free", memory(free)),
                 None if file.is_array() => String::new(),

@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(short = 'n', long, value_name = "N", conflicts_with = "matrix")]
     size: Option<usize>,
 
-    /// Stretch that problem's grid: spacings of 1, A and A squared; N is then 32 unless given
+    /// Stretch the grid of -n: spacings of 1, A and A squared; N is then 32 unless given
     #[arg(short, long, value_name = "A", conflicts_with = "matrix", help_heading = AMGCL)]
     pub anisotropy: Option<f64>,
 

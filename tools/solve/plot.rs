@@ -1,6 +1,6 @@
 //! The residual history as an SVG picture.
 
-use sparsum::{Attempt, Report};
+use sparsum::{Attempt, Report, Status};
 
 use crate::history::{History, Stretch};
 
@@ -34,11 +34,17 @@ pub fn draw(name: &str, history: &History, reports: &[Report]) -> String {
     let axes = Axes::around(curves.iter().flatten().flatten().copied().chain(ends), tolerance);
 
     let Report { status, residual, iterations, .. } = report;
+    let measure = match status {
+        Status::Incompatible => "relative residual, without the incompatible part",
+        _ => "relative residual",
+    };
+    let name = name.rsplit('/').next().unwrap_or(name);
     let (status, count) = (status.name().replace('_', " "), reports.len());
     let which =
         if count > 1 { format!(", column {} of {count}", chosen + 1) } else { String::new() };
     let title = format!("{name}{which}: {status} at {residual:.1e} in iteration {iterations}");
-    let mut parts = vec![text([LEFT, 24.0], r#"font-weight="bold""#, &title), axes.grid(tolerance)];
+    let mut parts =
+        vec![text([LEFT, 24.0], r#"font-weight="bold""#, &title), axes.grid(tolerance, measure)];
     let others = curves.iter().enumerate().filter(|(column, _)| *column != chosen);
     parts.extend(others.flat_map(|(_, curves)| curves).map(|curve| axes.curve(curve, GREY)));
     let mut flag = 0.0;
@@ -136,7 +142,7 @@ impl Axes {
         )
     }
 
-    fn grid(&self, tolerance: f64) -> String {
+    fn grid(&self, tolerance: f64, measure: &str) -> String {
         const FAINT: &str = r##"stroke="#e6e6e6""##;
         const CENTRED: &str = r#"text-anchor="middle""#;
         let ([low, high], mut svg) = (self.decades, String::new());
@@ -161,7 +167,7 @@ impl Axes {
         let upright = format!(r#"{CENTRED} transform="rotate(-90 {} {})""#, middle[0], middle[1]);
         svg + &line([LEFT, BOTTOM], [RIGHT, BOTTOM], r#"stroke="black""#)
             + &text([(LEFT + RIGHT) / 2.0, BOTTOM + 38.0], CENTRED, "iteration")
-            + &text(middle, &upright, "relative residual")
+            + &text(middle, &upright, measure)
     }
 }
 

@@ -75,7 +75,7 @@ impl Progress {
             (Phase::Analysis, _) => "analysing the matrix".into(),
             (Phase::Setup, None) => format!("setting up {}", self.method),
             (Phase::Setup, Some((number, residual))) => format!(
-                "setting up {}, after {number} iterations had reached {residual:.1e}",
+                "setting up {}, after iteration {number} had reached {residual:.1e}",
                 self.method
             ),
             (Phase::Iteration, _) => format!("iterating with {}", self.method),

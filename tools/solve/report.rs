@@ -161,7 +161,8 @@ impl Summary<'_> {
                 ),
             );
         }
-        line("Method", format!("{}, as the matrix is {}", worst.method, worst.reason));
+        line("Method", worst.method.clone());
+        line("Reason", worst.reason.clone());
         if !worst.host_work.is_empty() {
             line("On host", worst.host_work.join(", "));
         }
@@ -171,7 +172,7 @@ impl Summary<'_> {
             {
                 line(
                     &format!("Attempt {number}"),
-                    format!("{method}: {outcome}, at {residual:.1e} after {iterations} iterations"),
+                    format!("{method}: {outcome}, at {residual:.1e}; iterations: {iterations}"),
                 );
             }
         }

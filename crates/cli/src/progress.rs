@@ -43,9 +43,10 @@ impl Progress {
     }
 
     fn new_bar(&self) -> ProgressBar {
+        // The label comes last, where a narrow window cuts it short.
         let (bar, template) = match self.total {
-            Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {bytes} of {total_bytes}"),
-            None => (ProgressBar::no_length(), "{msg} {spinner} {bytes}"),
+            Some(total) => (ProgressBar::new(total), "{bar:10} {percent:>3}% {wide_msg}"),
+            None => (ProgressBar::no_length(), "{spinner} {bytes} {wide_msg}"),
         };
         bar.with_style(ProgressStyle::with_template(template).expect("a valid template"))
             .with_message(self.label.clone())

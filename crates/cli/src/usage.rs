@@ -47,12 +47,15 @@ pub fn parse<A: Parser>() -> Result<A, Failure> {
     Err(Failure { exit: Exit::Done, message: String::new() })
 }
 
-/// One page for all: the usual one refers to a page for each subcommand, and refills the examples.
+/// One page for all: the usual one refers to a page for each subcommand, refills the examples,
+/// and lists the flags without their values.
 fn write_man_page(command: Command, page: &mut Vec<u8>) -> io::Result<()> {
     let man = Man::new(command.clone());
     man.render_title(page)?;
     man.render_name_section(page)?;
-    man.render_synopsis_section(page)?;
+    let usage = command.clone().render_usage().to_string();
+    let synopsis = roman(usage.trim_start_matches("Usage: "));
+    Roff::new().control("SH", ["SYNOPSIS"]).text([synopsis]).to_writer(page)?;
     man.render_description_section(page)?;
     man.render_options_section(page)?;
     for subcommand in command.get_subcommands() {
