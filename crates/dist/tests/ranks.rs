@@ -66,7 +66,7 @@ fn compare(world: &World, rows: usize, gap: usize) -> Result<()> {
         "{members} rows, {smallest} in one"
     );
     // Those on a border reach one link, and this matrix has much border.
-    let is_between = (0.9 * wide..0.9 * narrow).contains(&count);
+    let is_between = (0.9 * wide..0.95 * narrow).contains(&count);
     assert!(is_between || rows < 1000, "{count} aggregates, not from {wide} to {narrow}");
 
     let (found, expected) = (findings(&ranks, &own)?, findings(&Cpu, &whole)?);

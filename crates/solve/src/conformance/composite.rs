@@ -124,7 +124,9 @@ pub fn hiptmair<B: Backend, T: Field>(backend: &B) -> Result<()> {
     let curl = (0..n).map(face).collect();
     let mut rows = multiply(&transpose(&to_csr(n, &curl), false), &curl);
     for (i, row) in rows.iter_mut().enumerate() {
-        let mass = (T::ONE + value::<T>(i, 4).scaled(0.3)).scaled(0.01);
+        // Uneven, or the gradients would be one cluster of eigenvalues, which costs GMRES little.
+        let size = 0.003 * 10f64.powf(value::<f64>(i, 5));
+        let mass = (T::ONE + value::<T>(i, 4).scaled(0.3)).scaled(size);
         row.entry(i).and_modify(|entry| *entry += mass);
     }
     let (a, field) = (to_csr(n, &rows), apply(&gradient, &values(nodes, 1)));
