@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{Ref, RefCell};
 
+use rayon::prelude::*;
 use sparsum_matrix::{Scalar, memory};
 use sparsum_solve::Result;
 use sparsum_solve::seam::Storage;
@@ -26,8 +27,15 @@ impl<B: Inner, T: Scalar> Vector<B, T> {
     }
 
     pub(crate) fn zeros(backend: &B, len: usize) -> Result<Self> {
-        let room = if Self::is_plain() { len / ROOM } else { 0 };
-        let x = Self { inner: backend.zeros(len.max(1) + room)?.into(), len };
+        // The backend would touch the room too.
+        let x = Self {
+            inner: backend.zeros(if Self::is_plain() { 1 } else { len.max(1) })?.into(),
+            len,
+        };
+        x.if_plain(|x| {
+            *x = memory::with_capacity(len + len / ROOM);
+            x.par_extend(rayon::iter::repeat_n(T::ZERO, len).with_min_len(1 << 16));
+        });
         x.unpad();
         Ok(x)
     }

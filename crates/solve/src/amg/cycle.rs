@@ -108,6 +108,16 @@ impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> 
         };
         let mut cycle =
             Cycle { backend, last: &mut self.last, sweeps: self.sweeps, visits: self.visits };
+        if B::IS_HOST
+            && factor == 1.0
+            && !self.stages.is_empty()
+            && let Some(x) = (x as &mut dyn Any).downcast_mut()
+        {
+            // This spares a copy. A device cannot do it, as its recordings hold addresses.
+            cycle.solve(&mut self.stages, b, self.cycles)?;
+            std::mem::swap(x, &mut self.stages[0].iterate.x);
+            return Ok(());
+        }
         backend.convert::<U, T>(factor, cycle.solve(&mut self.stages, b, self.cycles)?, x);
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::seam::{Algebra, Diagonal, Survey};
 /// What is kept of a Galerkin product.
 pub struct Products {
     /// Of the fine matrix, and of the result.
-    patterns: [Pattern; 2],
+    patterns: [Arc<Pattern>; 2],
     /// Recognises a fine matrix that was derived anew.
     fingerprint: Option<u128>,
     recording: Option<galerkin::Recording>,
@@ -47,7 +47,7 @@ impl Algebra for Cpu {
         let (offsets, columns) = (duplicate(csr.offsets()), duplicate(csr.columns()));
         // SAFETY: the pattern is that of a valid matrix.
         let scaled = unsafe { Csr::new_unchecked(csr.cols(), offsets, columns, values) };
-        Ok(Matrix { layout: a.layout.clone(), ..scaled.into() })
+        Ok(Matrix { pattern: a.pattern.clone(), ..scaled.into() })
     }
 
     fn add<T: Scalar>(&self, a: &Matrix<T>, factor: T, b: &Matrix<T>) -> Result<Matrix<T>> {
@@ -81,25 +81,25 @@ impl Algebra for Cpu {
         let Some(known) = memory else {
             let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Record);
             let product = Matrix::from(product);
-            let patterns = [a.layout.clone(), product.layout.clone()];
+            let patterns = [a.pattern.clone(), product.pattern.clone()];
             let fingerprint = (!a.is_input).then(|| fingerprint(&a.csr));
             *memory = Some(Products { patterns, fingerprint, recording });
             return Ok(product);
         };
         let [fine, coarse] = &known.patterns;
-        if !Arc::ptr_eq(fine, &a.layout)
+        if !Arc::ptr_eq(fine, &a.pattern)
             && known.fingerprint.is_none_or(|old| old != fingerprint(&a.csr))
         {
             return self.galerkin(r, a, p);
         }
-        if let Some(layout) = fine.get() {
-            a.layout.get_or_init(|| layout.clone());
+        if let Some(layout) = fine.layout.get() {
+            a.pattern.layout.get_or_init(|| layout.clone());
         }
         let product = match &known.recording {
             Some(recording) => recording.replay(&r.csr, &a.csr, &p.csr),
             None => galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0,
         };
-        Ok(Matrix { layout: coarse.clone(), ..product.into() })
+        Ok(Matrix { pattern: coarse.clone(), ..product.into() })
     }
 
     fn thin_again<T: Scalar>(
@@ -109,7 +109,7 @@ impl Algebra for Cpu {
         earlier: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let thinned = truncate::thin_like(&a.csr, &earlier.csr);
-        Ok(Matrix { layout: earlier.layout.clone(), ..thinned.into() })
+        Ok(Matrix { pattern: earlier.pattern.clone(), ..thinned.into() })
     }
 
     fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use sparsum_matrix::Scalar;
 
 use super::buffer::RowBuffer;
+use super::tile_sum::LINE;
 use super::truncate::{NUDGE, SCRAMBLE, stretch_to, thinning};
 
 /// Proof that `T` is `f64`, and that the processor has the instructions.
@@ -106,24 +107,21 @@ impl<T: Scalar> Avx512<T> {
         self,
         left: &[[T; G]; H],
         right: [&[T; W]; G],
-        tile: &mut [[T; W]; H],
+        tile: &mut [[T; LINE]; H],
     ) {
         let mask = const { u8::MAX >> (8 - W) };
         // SAFETY: `self` vouches for the type and the instructions, and the mask covers one row.
         unsafe {
-            let (mut rows, mut sums) = ([_mm512_setzero_pd(); G], [_mm512_setzero_pd(); H]);
+            let mut rows = [_mm512_setzero_pd(); G];
             for k in 0..G {
                 rows[k] = _mm512_maskz_loadu_pd(mask, right[k].as_ptr().cast());
             }
-            // All loads come first, as one that overlaps a masked store would wait for it.
             for i in 0..H {
-                sums[i] = _mm512_maskz_loadu_pd(mask, tile[i].as_ptr().cast());
+                let mut sums = _mm512_loadu_pd(tile[i].as_ptr().cast());
                 for k in 0..G {
-                    sums[i] = _mm512_fmadd_pd(_mm512_set1_pd(left[i][k].re()), rows[k], sums[i]);
+                    sums = _mm512_fmadd_pd(_mm512_set1_pd(left[i][k].re()), rows[k], sums);
                 }
-            }
-            for i in 0..H {
-                _mm512_mask_storeu_pd(tile[i].as_mut_ptr().cast(), mask, sums[i]);
+                _mm512_storeu_pd(tile[i].as_mut_ptr().cast(), sums);
             }
         }
     }

@@ -21,7 +21,7 @@ impl<'a, T: Scalar> From<&'a Csr<T>> for Rows<'a, T> {
     }
 }
 
-impl<'a, T: Scalar> Rows<'a, T> {
+impl<'a, T: Copy> Rows<'a, T> {
     /// Some of the rows, numbered from zero.
     pub fn within(self, rows: Range<usize>) -> Self {
         Self { offsets: &self.offsets[rows.start..=rows.end], ..self }
@@ -85,7 +85,7 @@ impl<T> Default for RowBuffer<T> {
     }
 }
 
-impl<T: Scalar> RowBuffer<T> {
+impl<T: Copy> RowBuffer<T> {
     /// Room for so many rows and entries, which spares the allocator a series of growths.
     pub fn with_capacity(rows: usize, entries: usize) -> Self {
         let mut offsets = Vec::with_capacity(rows + 1);
@@ -129,7 +129,9 @@ impl<T: Scalar> RowBuffer<T> {
     pub fn push_runs<'r, const N: usize>(
         &mut self,
         runs: impl ExactSizeIterator<Item = (u32, &'r [T; N])>,
-    ) {
+    ) where
+        T: 'r,
+    {
         let (most, mut len) = (runs.len(), self.columns.len());
         self.columns.reserve(N * most);
         self.values.reserve(N * most);

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::buffer::RowBuffer;
-use super::parallel::{PIECE, Workspaces, cut};
+use super::parallel::{PIECE, Workspaces, cut, zeros};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -49,7 +49,7 @@ impl<T: Scalar> Builder<T> {
         let tasks = (24 + 4 * rayon::current_num_threads()).min(rows.div_ceil(piece)).max(1);
         let buffers =
             std::iter::repeat_with(|| RowBuffer::with_capacity(piece, PIECE)).take(tasks).collect();
-        let (offsets, columns, values) = (memory::zeroed(rows + 1), Vec::new(), Vec::new());
+        let (offsets, columns, values) = (zeros(rows + 1), Vec::new(), Vec::new());
         Self { cols, piece, done: 0, touched: 0, buffers, offsets, columns, values }
     }
 

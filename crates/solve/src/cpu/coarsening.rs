@@ -1,9 +1,9 @@
 //! The CPU's coarsening operations.
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{PIECE, duplicate, map_ranges, tabulate};
+use super::parallel::{PIECE, duplicate, map_ranges, tabulate, zeros};
 use super::{Cpu, Matrix, aggregate, interpolate, split, strength, tentative, truncate};
 use crate::Result;
 use crate::seam::{Coarsening, NO_LABEL, Reach, Strength, Truncation};
@@ -32,7 +32,7 @@ impl Labels {
     pub(super) fn number(rows: usize, chosen: impl Fn(usize) -> bool + Sync) -> Self {
         let mut firsts = map_ranges(rows, PIECE, |rows| rows.filter(|&row| chosen(row)).count());
         let count = firsts.iter_mut().fold(0, |sum, first| sum + std::mem::replace(first, sum));
-        let mut of_row = memory::zeroed(rows);
+        let mut of_row = zeros(rows);
         of_row.par_chunks_mut(PIECE).zip(firsts).enumerate().for_each(
             |(piece, (labels, mut next))| {
                 for (row, label) in (piece * PIECE..).zip(labels) {

@@ -17,6 +17,7 @@ use super::product::multiply_rows;
 use super::replay::{Piece, Record};
 use super::row_sum::RowSum;
 use super::rows::diagonal_entry;
+use super::tile_row::Tile;
 use super::truncate::push_thinned;
 use crate::seam::CANCELLATION;
 
@@ -76,7 +77,7 @@ pub fn galerkin<T: Scalar>([r, a, p]: [&Csr<T>; 3], extra: Extra) -> (Csr<T>, Op
             note(0, rows, sum, out);
         })
     };
-    let product = in_chunks::<T, 1>([r, a, p], 1, &fine, &|rows, band, out| {
+    let product = in_chunks::<T, T, 1>([r, a, p], 1, &fine, &|rows, band, out| {
         let multiply = |out: &mut RowBuffer<T>| {
             sums.with(|sum| {
                 vectorized(
@@ -122,54 +123,53 @@ fn by_tiles<T: Scalar, const G: usize, const W: usize>(
     a: &Csr<T>,
     p: &Csr<T>,
 ) -> (Csr<T>, Option<Recording>) {
-    let right = Rows::from(p);
     let fine = Workspaces::new(|| NodeProduct::<T, G, G, W>::new(a.cols(), p.cols()));
     let coarse = Workspaces::new(|| NodeProduct::<T, W, G, W>::new(r.cols(), p.cols()));
-    let product = in_chunks::<T, G>(
+    let product = in_chunks::<T, Tile<T, G, W>, G>(
         [r, a, p],
         W,
-        &|rows, out| fine.with(|own| own.multiply(a, rows, |row| (&right, row), out)),
-        &|rows, band, out| coarse.with(|own| own.multiply(r, rows, |row| band.find(row), out)),
+        &|rows, out| fine.with(|own| own.times_rows(a, rows, p, out)),
+        &|rows, band, out| coarse.with(|own| own.times_tiles(r, rows, |node| band.find(node), out)),
     );
     (product, None)
 }
 
-/// The chunks of `a p` that exist at one time. Each has `G << shift` rows.
-struct Band<'a, T, const G: usize> {
-    chunks: Vec<Rows<'a, T>>,
+/// The chunks of `a p` that exist at one time. Each has `1 << shift` rows of values or of tiles.
+struct Band<'a, E> {
+    chunks: Vec<Rows<'a, E>>,
     shift: u32,
 }
 
-impl<'a, T: Scalar, const G: usize> Band<'a, T, G> {
+impl<'a, E> Band<'a, E> {
     /// The chunk of a row, and its place there.
     #[inline(always)]
-    fn find(&self, row: usize) -> (&Rows<'a, T>, usize) {
-        let chunk = (row / G) >> self.shift;
-        (&self.chunks[chunk], row - ((G * chunk) << self.shift))
+    fn find(&self, row: usize) -> (&Rows<'a, E>, usize) {
+        let chunk = row >> self.shift;
+        (&self.chunks[chunk], row - (chunk << self.shift))
     }
 }
 
-type Coarse<'a, T, const G: usize> =
-    &'a (dyn Fn(Range<usize>, &Band<'_, T, G>, &mut RowBuffer<T>) + Sync);
+type Coarse<'a, T, E> = &'a (dyn Fn(Range<usize>, &Band<'_, E>, &mut RowBuffer<T>) + Sync);
 
-/// `fine` makes rows of `a p` in multiples of `G`, and `coarse` those of the result in multiples
-/// of `group`.
-fn in_chunks<T: Scalar, const G: usize>(
+/// `fine` makes rows of `a p`, of which `G` share a row of elements `E`. `coarse` makes those of the
+/// result, in multiples of `group`.
+fn in_chunks<T: Scalar, E: Copy + Send + Sync, const G: usize>(
     [r, a, p]: [&Csr<T>; 3],
     group: usize,
-    fine: Fill<'_, T>,
-    coarse: Coarse<'_, T, G>,
+    fine: Fill<'_, E>,
+    coarse: Coarse<'_, T, E>,
 ) -> Csr<T> {
+    let room = PIECE * size_of::<T>() / size_of::<E>();
     let shift = rows_per_piece(a).div_ceil(G).ilog2();
     let piece = rows_per_piece(r).div_ceil(2).next_multiple_of(group);
     let (mut builder, mut spare) = (Builder::new((r.rows(), p.cols()), piece), Vec::new());
-    let mut chunks: Vec<RowBuffer<T>> =
+    let mut chunks: Vec<RowBuffer<E>> =
         std::iter::repeat_with(RowBuffer::default).take(a.rows().div_ceil(G << shift)).collect();
     for [born, dying] in lifetimes::<T, G>(r, builder.wave(), shift) {
-        let mut made: Vec<(usize, Option<RowBuffer<T>>)> =
+        let mut made: Vec<(usize, Option<RowBuffer<E>>)> =
             born.into_iter().map(|chunk| (chunk, spare.pop())).collect();
         made.par_iter_mut().with_max_len(1).for_each(|(chunk, out)| {
-            let out = out.get_or_insert_with(|| RowBuffer::with_capacity(G << shift, PIECE));
+            let out = out.get_or_insert_with(|| RowBuffer::with_capacity(1 << shift, room));
             out.clear();
             fine((G * *chunk) << shift..a.rows().min((G * (*chunk + 1)) << shift), out);
         });

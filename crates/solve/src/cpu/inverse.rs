@@ -4,7 +4,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::build;
 use super::parallel::{rows_per_piece, vectorized};
-use super::rows::{inverse_root, larger};
+use super::rows::{entries_within, inverse_root, larger};
 use crate::seam::SMALLEST_PIVOT;
 
 const FREE: usize = usize::MAX;
@@ -19,11 +19,9 @@ pub fn invert_blocks<T: Scalar>(a: &Csr<T>, size: usize) -> Csr<T> {
             for first in rows.step_by(size) {
                 tableau.values.fill(T::ZERO);
                 for (i, own) in tableau.values.chunks_mut(size).enumerate() {
-                    for (column, value) in a.row(first + i) {
-                        if let Some(place) = own.get_mut(column.wrapping_sub(first)) {
-                            *place = value;
-                        }
-                    }
+                    entries_within(a, first + i, first..first + size, |j, value| {
+                        own[j - first] = value
+                    });
                     scales[i] = inverse_root(a, first + i, own[i]);
                 }
                 for (own, &scale) in tableau.values.chunks_mut(size).zip(&*scales) {

@@ -31,6 +31,7 @@ mod strength;
 mod sweep;
 mod tentative;
 mod tile_row;
+mod tile_sum;
 mod tiled;
 mod transpose;
 mod triangle;
@@ -39,7 +40,7 @@ mod truncate;
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
 pub use coarsening::Labels;
 pub use sweep::Sweep;
@@ -55,17 +56,27 @@ pub struct Cpu;
 #[derive(Clone)]
 pub struct Matrix<T> {
     csr: Arc<Csr<T>>,
-    layout: Pattern,
+    pattern: Arc<Pattern>,
     /// Whether the caller holds it anyway, so that multiplying it in place takes no memory.
     is_input: bool,
 }
 
-/// Matrices that are known to have one pattern share this, and so their frozen indices.
-type Pattern = Arc<OnceLock<Arc<sliced::Layout>>>;
+/// What has been found out about a pattern. Matrices that are known to have the same one share this.
+#[derive(Default)]
+struct Pattern {
+    layout: OnceLock<Arc<sliced::Layout>>,
+    is_nodal: OnceLock<bool>,
+}
+
+impl<T: Scalar> Matrix<T> {
+    fn is_nodal(&self) -> bool {
+        *self.pattern.is_nodal.get_or_init(|| in_place::is_nodal(&self.csr))
+    }
+}
 
 impl<T> From<Csr<T>> for Matrix<T> {
     fn from(csr: Csr<T>) -> Self {
-        Self { csr: Arc::new(csr), layout: Arc::default(), is_input: false }
+        Self { csr: Arc::new(csr), pattern: Arc::default(), is_input: false }
     }
 }
 
@@ -92,7 +103,7 @@ impl Storage for Cpu {
     const IS_HOST: bool = true;
 
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Vec<T>> {
-        Ok(memory::zeroed(len))
+        Ok(parallel::zeros(len))
     }
 
     fn number<T: Scalar>(&self) -> Result<Cell<T>> {
@@ -114,11 +125,11 @@ impl Storage for Cpu {
     }
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
-        Ok(Matrix { csr: a.clone(), layout: Arc::default(), is_input: true })
+        Ok(Matrix { csr: a.clone(), pattern: Arc::default(), is_input: true })
     }
 
     fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {
-        Ok(Matrix { csr: a.clone(), layout: like.layout.clone(), is_input: true })
+        Ok(Matrix { csr: a.clone(), pattern: like.pattern.clone(), is_input: true })
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

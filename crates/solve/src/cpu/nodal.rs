@@ -6,12 +6,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
-#[cfg(target_arch = "x86_64")]
-use super::avx512::Avx512;
 use super::buffer::{RowBuffer, Rows};
 use super::builder::build;
-use super::parallel::{prefetch, rows_per_piece, vectorized};
-use super::tile_row::{TileRow, shared_pattern};
+use super::parallel::{prefetch, prefetch_whole, rows_per_piece, vectorized};
+use super::tile_row::{Tile, TileRow, shared_pattern};
+use super::tile_sum::TileSum;
 
 /// Returns `$function::<T, G, W>(...)` from the caller if `$p` is made of real `G` by `W` tiles:
 /// those of a solid in three or two dimensions, on the finest level or below it.
@@ -37,71 +36,88 @@ pub fn is_tiled<T: Scalar, const G: usize, const W: usize>(p: &Csr<T>) -> bool {
 /// Scratch for `H` rows of a product whose right factor is made of `G` by `W` tiles.
 pub struct NodeProduct<T, const H: usize, const G: usize, const W: usize> {
     left: TileRow<T, H, G>,
-    sum: TileRow<T, H, W>,
+    sum: TileSum<T, H, W>,
 }
 
 impl<T: Scalar, const H: usize, const G: usize, const W: usize> NodeProduct<T, H, G, W> {
     pub fn new(middle: usize, cols: usize) -> Self {
-        Self { left: TileRow::new(middle), sum: TileRow::new(cols) }
+        Self { left: TileRow::new(middle), sum: TileSum::new(cols) }
     }
 
-    /// Appends some rows of `a` times the matrix whose rows `find` gives.
-    pub fn multiply<'a>(
+    /// Appends some rows of `a b` as rows of tiles.
+    pub fn times_rows(
         &mut self,
         a: &Csr<T>,
         rows: Range<usize>,
-        find: impl Fn(usize) -> (&'a Rows<'a, T>, usize),
-        out: &mut RowBuffer<T>,
+        b: &Csr<T>,
+        out: &mut RowBuffer<Tile<T, H, W>>,
     ) {
         vectorized(
             #[inline(always)]
             || {
                 for node in rows.start / H..rows.end / H {
                     self.left.load(a.into(), node);
-                    self.sum_up(&find, out);
+                    self.sum_rows(b.into());
+                    self.sum.store_tiles(out);
                 }
             },
         )
     }
 
-    #[inline(always)]
-    fn sum_up<'a>(
+    /// Appends some rows of `a` times the matrix whose rows of tiles `find` gives.
+    pub fn times_tiles<'a>(
         &mut self,
-        find: &impl Fn(usize) -> (&'a Rows<'a, T>, usize),
+        a: &Csr<T>,
+        rows: Range<usize>,
+        find: impl Fn(usize) -> (&'a Rows<'a, Tile<T, G, W>>, usize),
         out: &mut RowBuffer<T>,
     ) {
+        let row_of = |middle: u32| {
+            let (chunk, place) = find(middle as usize);
+            chunk.slices(place)
+        };
+        vectorized(
+            #[inline(always)]
+            || {
+                for node in rows.start / H..rows.end / H {
+                    let Self { left, sum } = self;
+                    left.load(a.into(), node);
+                    sum.clear();
+                    for (place, (&middle, own)) in left.columns.iter().zip(&left.tiles).enumerate()
+                    {
+                        if let Some(&later) = left.columns.get(place + 2) {
+                            let (columns, tiles) = row_of(later);
+                            prefetch(columns, 0);
+                            (0..tiles.len()).for_each(|tile| prefetch_whole(tiles, tile));
+                        }
+                        let (columns, tiles) = row_of(middle);
+                        for (&column, tile) in columns.iter().zip(tiles) {
+                            sum.add_product(column, own, tile.each_ref());
+                        }
+                    }
+                    sum.store_rows(out);
+                }
+            },
+        )
+    }
+
+    /// Sums the loaded rows times `b`.
+    #[inline(always)]
+    fn sum_rows(&mut self, b: Rows<'_, T>) {
         self.sum.clear();
-        #[cfg(target_arch = "x86_64")]
-        let lanes = Avx512::detect();
-        for &middle in &self.left.columns {
-            let (b, first) = find(G * middle as usize);
-            let (start, end) = (b.offsets[first], b.offsets[first + G]);
-            prefetch(b.columns, start);
-            (start..end).step_by(8).for_each(|entry| prefetch(b.values, entry));
-        }
         for (&middle, left) in self.left.columns.iter().zip(&self.left.tiles) {
-            let (b, first) = find(G * middle as usize);
-            let (start, len) = (b.offsets[first], b.offsets[first + 1] - b.offsets[first]);
+            let span = b.span(G * middle as usize);
+            let (start, len) = (span.start, span.len());
+            // The next node of a mesh mostly needs the rows behind these.
+            prefetch(b.columns, start + G * len);
+            (0..G * len).step_by(8).for_each(|entry| prefetch(b.values, start + G * len + entry));
             let rows: [&[[T; W]]; G] =
                 std::array::from_fn(|k| b.values[start + k * len..][..len].as_chunks().0);
-            for (run, columns) in b.columns[start..][..len].as_chunks::<W>().0.iter().enumerate() {
-                let right: [&[T; W]; G] = std::array::from_fn(|k| &rows[k][run]);
-                let tile = self.sum.tile(columns[0] / W as u32);
-                #[cfg(target_arch = "x86_64")]
-                if let Some(lanes) = lanes {
-                    lanes.add_product(left, right, tile);
-                    continue;
-                }
-                for i in 0..H {
-                    let mut sums = tile[i];
-                    for k in 0..G {
-                        sums = std::array::from_fn(|j| sums[j] + left[i][k] * right[k][j]);
-                    }
-                    tile[i] = sums;
-                }
+            for (run, columns) in b.columns[span].as_chunks::<W>().0.iter().enumerate() {
+                let right = std::array::from_fn(|k| &rows[k][run]);
+                self.sum.add_product(columns[0] / W as u32, left, right);
             }
         }
-        self.sum.store(out);
     }
 }
 
@@ -130,7 +146,8 @@ pub fn smooth_tiles<T: Scalar, const G: usize, const W: usize>(
                         left.tiles.iter_mut().for_each(|tile| tile[i] = tile[i].map(|a| gain * a));
                         left.tiles[own][i][i] += T::ONE;
                     }
-                    product.sum_up(&|row| (&right, row), out);
+                    product.sum_rows(right);
+                    product.sum.store_rows(out);
                 }
             },
         )

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::in_place::{is_nodal, multiply_nodes, multiply_rows};
+use super::in_place::{multiply_nodes, multiply_rows};
 use super::parallel::{PIECE, vectorized};
 use super::sliced::{LANES, Sliced, WINDOW};
 use super::tiled::{SIDE, Tiled};
@@ -41,13 +41,13 @@ enum Stored<T> {
 impl<T: Scalar> Operator<T> {
     pub(super) fn new<S: Scalar>(a: &Matrix<S>, factor: f64) -> Self {
         let stored = match (a as &dyn Any).downcast_ref::<Matrix<T>>() {
-            Some(a) if factor == 1.0 && a.is_input && is_nodal(&a.csr) => Stored::Nodal(a.clone()),
+            Some(a) if factor == 1.0 && a.is_input && a.is_nodal() => Stored::Nodal(a.clone()),
             Some(a) if factor == 1.0 && a.is_input => Stored::Shared {
                 matrix: a.clone(),
                 products: Cell::new(0),
                 sliced: OnceCell::new(),
             },
-            _ => Tiled::new(&a.csr, factor)
+            _ => Tiled::new(a, factor)
                 .map_or_else(|| Stored::Sliced(Sliced::new(a, factor)), Stored::Tiled),
         };
         let window = if let Stored::Tiled(_) | Stored::Nodal(_) = stored {

@@ -1,5 +1,6 @@
 //! Loops over threads and SIMD lanes.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -12,6 +13,9 @@ pub const PIECE: usize = 1 << 14;
 
 /// How many bytes ahead a stream is requested from memory.
 pub const AHEAD: usize = 6144;
+
+/// The bytes from which glibc takes new pages from the system, which need no clearing.
+const ALWAYS_FRESH: usize = 32 << 20;
 
 /// Runs `work` compiled for the widest vector instructions that this processor has.
 #[inline(always)]
@@ -55,10 +59,41 @@ pub fn tabulate<T: Pod + Send>(
     piece: usize,
     element: impl Fn(usize) -> T + Sync,
 ) -> Vec<T> {
-    let mut values = memory::zeroed(len);
-    for_pieces(&mut values, piece, |range, part| {
-        range.zip(part).for_each(|(index, value)| *value = element(index));
+    let mut values = memory::with_capacity(len);
+    for_pieces(&mut values.spare_capacity_mut()[..len], piece, |range, part| {
+        range.zip(part).for_each(|(index, value)| _ = value.write(element(index)));
     });
+    // SAFETY: the pieces cover that many elements.
+    unsafe { values.set_len(len) };
+    values
+}
+
+/// Zeros. The allocator would clear memory that it uses again on one thread, which on many cores
+/// takes longer than the work that follows.
+pub fn zeros<T: Pod + Send>(len: usize) -> Vec<T> {
+    if len * size_of::<T>() >= ALWAYS_FRESH {
+        return memory::zeroed(len);
+    }
+    tabulate(len, 4 * PIECE, |_| T::zeroed())
+}
+
+/// A vector of consecutive parts, each of which `fill(its number, part)` finds cleared and in the cache.
+pub fn in_parts<T: Pod + Send>(
+    lengths: impl Iterator<Item = usize> + Clone,
+    fill: impl Fn(usize, &mut [T]) + Sync,
+) -> Vec<T> {
+    let len = lengths.clone().sum();
+    let mut values = memory::with_capacity(len);
+    let parts = cut(values.spare_capacity_mut(), lengths);
+    assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), len);
+    let least = (PIECE * parts.len() / len.max(1)).max(1);
+    parts.into_par_iter().with_min_len(least).enumerate().for_each(|(index, part)| {
+        part.fill(MaybeUninit::zeroed());
+        // SAFETY: zeros are a valid `T`.
+        fill(index, unsafe { &mut *(std::ptr::from_mut(part) as *mut [T]) });
+    });
+    // SAFETY: the parts cover that many elements.
+    unsafe { values.set_len(len) };
     values
 }
 
@@ -70,9 +105,7 @@ pub fn copy<T: Copy + Send + Sync>(from: &[T], to: &mut [T]) {
 
 /// A copy that is made in parallel.
 pub fn duplicate<T: Pod + Send + Sync>(from: &[T]) -> Vec<T> {
-    let mut to = memory::zeroed(from.len());
-    copy(from, &mut to);
-    to
+    tabulate(from.len(), 4 * PIECE, |index| from[index])
 }
 
 /// How many rows of `a` hold about one piece of entries.
@@ -99,19 +132,16 @@ pub fn per_entry<T: Scalar, U: Pod + Send>(
     a: &Csr<T>,
     work: impl Fn(usize, &mut [U]) + Sync,
 ) -> Vec<U> {
-    let mut values = memory::zeroed(a.entries());
     let piece = rows_per_piece(a);
     let rows_of = |index: usize| index * piece..a.rows().min((index + 1) * piece);
     let ranges = (0..a.rows().div_ceil(piece)).map(rows_of);
-    let parts =
-        cut(&mut values, ranges.map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]));
-    parts.into_par_iter().enumerate().for_each(|(index, mut part)| {
+    let lengths = ranges.map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]);
+    in_parts(lengths, |index, mut part| {
         for row in rows_of(index) {
             let own = part.split_off_mut(..a.span(row).len());
             work(row, own.expect("a piece holds its rows"));
         }
-    });
-    values
+    })
 }
 
 /// Scratch memory that tasks borrow, so that there are no more copies than threads.
@@ -151,7 +181,7 @@ pub fn prefetch<T>(values: &[T], index: usize) {
 #[inline(always)]
 pub fn prefetch_whole<T>(values: &[T], index: usize) {
     // SAFETY: any memory is a slice of bytes that may be uninitialised.
-    let bytes: &[std::mem::MaybeUninit<u8>] =
+    let bytes: &[MaybeUninit<u8>] =
         unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
     (0..size_of::<T>()).step_by(64).for_each(|byte| prefetch(bytes, index * size_of::<T>() + byte));
 }

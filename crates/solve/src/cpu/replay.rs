@@ -5,10 +5,9 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{cut, map_ranges, prefetch, rows_per_piece, vectorized};
+use super::parallel::{in_parts, map_ranges, prefetch, rows_per_piece, vectorized};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const WAITING: usize = 512;
@@ -60,10 +59,9 @@ impl Record {
 
     /// The values of `a b`, given the offsets and values of `b`, whose rows are copied `W` at a time.
     pub fn multiply<T: Scalar, const W: usize>(&self, a: &Csr<T>, b: (&[usize], &[T])) -> Vec<T> {
-        let mut values = memory::zeroed(self.offsets[a.rows()]);
         let size = |piece: &Piece| self.offsets[piece.rows.end] - self.offsets[piece.rows.start];
-        let parts = cut(&mut values, self.pieces.iter().map(size));
-        parts.into_par_iter().zip(&self.pieces).for_each(|(sums, piece)| {
+        in_parts(self.pieces.iter().map(size), |index, sums| {
+            let piece = &self.pieces[index];
             let entries = a.offsets()[piece.rows.start]..a.offsets()[piece.rows.end];
             vectorized(
                 #[inline(always)]
@@ -76,8 +74,7 @@ impl Record {
                     )
                 },
             )
-        });
-        values
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{map_ranges, rows_per_piece, tabulate, vectorized};
+use super::parallel::{map_ranges, prefetch, rows_per_piece, tabulate, vectorized};
 use crate::seam::{DECOUPLED, Diagonal, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// The larger of two numbers, without the cost of handling NaN.
@@ -17,9 +17,45 @@ pub fn as_factor(is_set: bool) -> f64 {
     [0.0, 1.0][usize::from(is_set)]
 }
 
+/// Entries that are taken at a time from a long row.
+const GROUP: usize = 16;
+
+/// The entries of a row whose columns lie in a range, found a group at a time.
+#[inline(always)]
+pub fn entries_within<T: Scalar>(
+    a: &Csr<T>,
+    row: usize,
+    range: std::ops::Range<usize>,
+    mut take: impl FnMut(usize, T),
+) {
+    let (columns, values) = (&a.columns()[a.span(row)], &a.values()[a.span(row)]);
+    // Those entries mostly lie in the middle of their row, and each would be a miss.
+    if let Some(&[start, end]) = a.offsets().get(row + 8..).and_then(<[_]>::first_chunk) {
+        prefetch(a.values(), start.midpoint(end));
+    }
+    let is_within = |&j: &u32| j.wrapping_sub(range.start as u32) < range.len() as u32;
+    let mut scan = |first: usize, group: &[u32]| {
+        for (place, j) in (first..).zip(group).filter(|entry| is_within(entry.1)) {
+            take(*j as usize, values[place]);
+        }
+    };
+    let (groups, rest) = columns.as_chunks::<GROUP>();
+    for (first, group) in (0..).step_by(GROUP).zip(groups) {
+        if group.iter().fold(false, |any, j| any | is_within(j)) {
+            scan(first, group);
+        }
+    }
+    scan(GROUP * groups.len(), rest);
+}
+
 #[inline(always)]
 pub fn diagonal_entry<T: Scalar>(a: &Csr<T>, row: usize) -> T {
-    a.row(row).find(|&(column, _)| column == row).map_or(T::ZERO, |(_, value)| value)
+    if a.span(row).len() < 2 * GROUP {
+        return a.row(row).find(|&(column, _)| column == row).map_or(T::ZERO, |(_, value)| value);
+    }
+    let mut diagonal = T::ZERO;
+    entries_within(a, row, row..row + 1, |_, value| diagonal = value);
+    diagonal
 }
 
 /// What one pass over a row finds. The compiler drops the parts that a caller ignores.
@@ -34,6 +70,9 @@ struct Measures<T> {
 impl<T: Scalar> Measures<T> {
     #[inline(always)]
     fn of(a: &Csr<T>, row: usize) -> Self {
+        if a.span(row).len() >= 2 * GROUP {
+            return Self::of_long(a, row);
+        }
         let (mut sum, mut total, mut largest, mut place) = (T::ZERO, 0.0, 0.0, usize::MAX);
         for (index, (column, value)) in a.row(row).enumerate() {
             // A branch on the diagonal's place would often be mispredicted.
@@ -43,6 +82,27 @@ impl<T: Scalar> Measures<T> {
         }
         let diagonal = a.values()[a.span(row)].get(place).copied().unwrap_or(T::ZERO);
         Self { diagonal, sum, others: total - diagonal.modulus(), largest }
+    }
+
+    /// The same in several sums, which do not wait for one another.
+    #[inline(always)]
+    fn of_long(a: &Csr<T>, row: usize) -> Self {
+        let (mut sums, mut totals, mut largest) = ([T::ZERO; 4], [0.0; 4], [0.0; 4]);
+        let mut add = |lane: usize, value: T| {
+            (sums[lane], totals[lane]) = (sums[lane] + value, totals[lane] + value.modulus());
+            largest[lane] = larger(largest[lane], value.modulus());
+        };
+        let (groups, rest) = a.values()[a.span(row)].as_chunks::<4>();
+        groups.iter().for_each(|group| (0..4).for_each(|lane| add(lane, group[lane])));
+        let last: [T; 4] = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(T::ZERO));
+        (0..4).for_each(|lane| add(lane, last[lane]));
+        let diagonal = diagonal_entry(a, row);
+        Self {
+            diagonal,
+            sum: sums.into_iter().fold(T::ZERO, |sum, part| sum + part),
+            others: totals.iter().sum::<f64>() - diagonal.modulus(),
+            largest: largest.into_iter().fold(0.0, larger),
+        }
     }
 
     #[inline(always)]

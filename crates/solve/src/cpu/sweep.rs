@@ -6,10 +6,10 @@
 use std::hint::select_unpredictable;
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
 use super::aggregate::TAKEN;
-use super::parallel::prefetch;
+use super::parallel::{prefetch, zeros};
 use crate::seam::MUTUAL;
 
 /// The rows that one thread sweeps.
@@ -25,7 +25,7 @@ pub struct Sweep {
 impl Sweep {
     /// Sweeps so many rows of `a`, which may have more columns than that.
     pub fn new<T: Scalar>(a: &Csr<T>, links: &[u8], rows: usize) -> Self {
-        let mut state = memory::zeroed(rows);
+        let mut state = zeros(rows);
         let blocks = state.par_chunks_mut(BLOCK).enumerate().with_max_len(1);
         let left: Vec<Vec<usize>> = blocks
             .map(|(block, state)| {

@@ -1,11 +1,11 @@
 //! Tentative interpolation from aggregates.
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::build;
 use super::coarsening::Labels;
-use super::parallel::{PIECE, cut, duplicate, tabulate};
+use super::parallel::{PIECE, cut, duplicate, tabulate, zeros};
 use super::transpose::transpose;
 use crate::seam::{DEPENDENT_CANDIDATE, NO_LABEL};
 
@@ -43,8 +43,8 @@ pub fn fit<T: Scalar>(
     let members = transpose(&piecewise_constant::<f32>(labels, 1), false);
     let per_node = block * width;
     // The rows of the candidates, gathered aggregate by aggregate, become those of Q.
-    let mut gathered = memory::zeroed(members.entries() * per_node);
-    let mut coarse = memory::zeroed(labels.count * width * width);
+    let mut gathered = zeros(members.entries() * per_node);
+    let mut coarse = zeros(labels.count * width * width);
     let parts =
         cut(&mut gathered, (0..labels.count).map(|label| members.span(label).len() * per_node));
     let aggregates = parts.into_par_iter().zip(coarse.par_chunks_mut(width * width)).enumerate();

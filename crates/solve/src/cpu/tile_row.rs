@@ -2,7 +2,8 @@
 
 use sparsum_matrix::{Scalar, memory};
 
-use super::buffer::{RowBuffer, Rows};
+use super::buffer::Rows;
+use super::parallel::prefetch;
 
 pub type Tile<T, const H: usize, const W: usize> = [[T; W]; H];
 
@@ -39,15 +40,9 @@ impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
         Self { columns: Vec::new(), tiles: Vec::new(), places: memory::zeroed(cols.div_ceil(W)) }
     }
 
-    #[inline(always)]
-    pub fn clear(&mut self) {
-        self.columns.clear();
-        self.tiles.clear();
-    }
-
     /// The tile at a column, which starts as zeros.
     #[inline(always)]
-    pub fn tile(&mut self, column: u32) -> &mut Tile<T, H, W> {
+    fn tile(&mut self, column: u32) -> &mut Tile<T, H, W> {
         let mut place = self.places[column as usize] as usize;
         // What an earlier row left in `places` is found out by looking back into the list.
         if self.columns.get(place) != Some(&column) {
@@ -59,12 +54,16 @@ impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
         &mut self.tiles[place]
     }
 
-    /// Becomes the rows of one node of `a`, for reading only.
+    /// Becomes the rows of one node of `a`.
     #[inline(always)]
     pub fn load(&mut self, a: Rows<'_, T>, node: usize) {
         self.columns.clear();
         let entries = |i: usize| a.offsets[H * node + i]..a.offsets[H * node + i + 1];
         if let Some(runs) = shared_pattern::<T, H, W>(a, node) {
+            // The next node arrives while this one is worked on.
+            let next = (entries(H - 1).end..).take(H * entries(0).len());
+            next.clone().step_by(16).for_each(|entry| prefetch(a.columns, entry));
+            next.step_by(8).for_each(|entry| prefetch(a.values, entry));
             let rows: [&[[T; W]]; H] = std::array::from_fn(|i| a.values[entries(i)].as_chunks().0);
             self.columns.extend(runs.iter().map(|run| run[0] / W as u32));
             self.tiles.resize(runs.len(), [[T::ZERO; W]; H]);
@@ -78,15 +77,6 @@ impl<T: Scalar, const H: usize, const W: usize> TileRow<T, H, W> {
             for (&column, &value) in a.columns[entries(i)].iter().zip(&a.values[entries(i)]) {
                 self.tile(column / W as u32)[i][column as usize % W] = value;
             }
-        }
-    }
-
-    /// Appends the rows, each with every column of every tile.
-    #[inline(always)]
-    pub fn store(&self, out: &mut RowBuffer<T>) {
-        for i in 0..H {
-            let runs = self.columns.iter().zip(&self.tiles);
-            out.push_runs(runs.map(|(&column, tile)| (W as u32 * column, &tile[i])));
         }
     }
 }

@@ -3,9 +3,10 @@
 //! Traffic for each entry: its value, and a ninth of an index. A tile takes three loads of `x`.
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{cut, map_ranges};
+use super::Matrix;
+use super::parallel::{AHEAD, cut, in_parts, map_ranges, prefetch, tabulate, zeros};
 use super::sliced::WINDOW;
 use super::tile_row::{TileRow, shared_pattern};
 
@@ -34,7 +35,8 @@ fn count<T: Scalar>(a: &Csr<T>, node: usize, scratch: &mut TileRow<T, SIDE, SIDE
 
 impl<U: Scalar> Tiled<U> {
     /// Stores `factor * a`, if it has many tiles and they are nearly full.
-    pub fn new<T: Scalar>(a: &Csr<T>, factor: f64) -> Option<Self> {
+    pub fn new<T: Scalar>(matrix: &Matrix<T>, factor: f64) -> Option<Self> {
+        let a = &*matrix.csr;
         let nodes = a.rows() / SIDE;
         if !a.rows().is_multiple_of(SIDE) || !a.cols().is_multiple_of(SIDE) || nodes < WINDOW {
             return None;
@@ -48,6 +50,9 @@ impl<U: Scalar> Tiled<U> {
         if !is_full(sample.map(|node| count(a, node, &mut row)).sum(), entries) {
             return None;
         }
+        if matrix.is_nodal() {
+            return Some(Self::of_full_tiles(a, factor));
+        }
         let counts = map_ranges(nodes, nodes.div_ceil(2 * rayon::current_num_threads()), |nodes| {
             let mut row = TileRow::new(a.cols());
             nodes.map(|node| count(a, node, &mut row)).collect::<Vec<_>>()
@@ -60,10 +65,39 @@ impl<U: Scalar> Tiled<U> {
         is_full(offsets[nodes], a.entries()).then(|| Self::fill(a, factor, offsets))
     }
 
+    /// For a matrix whose tiles are all full.
+    fn of_full_tiles<T: Scalar>(a: &Csr<T>, factor: f64) -> Self {
+        let nodes = a.rows() / SIDE;
+        let offsets = tabulate(nodes + 1, 64 * PIECE, |node| a.offsets()[SIDE * node] / AREA);
+        let pieces = (0..nodes).step_by(PIECE).map(|first| first..nodes.min(first + PIECE));
+        let sizes = pieces.clone().map(|nodes| offsets[nodes.end] - offsets[nodes.start]);
+        let nodes_of = |index: usize| index * PIECE..nodes.min((index + 1) * PIECE);
+        let columns = in_parts(sizes.clone(), |index, mut columns| {
+            for node in nodes_of(index) {
+                let runs = a.columns()[a.span(SIDE * node)].as_chunks::<SIDE>().0;
+                let own = columns.split_off_mut(..runs.len()).expect("counted above");
+                own.iter_mut().zip(runs).for_each(|(column, run)| *column = run[0]);
+            }
+        });
+        let values = in_parts(sizes.map(|size| AREA * size).chain([1]), |index, values| {
+            let mut tiles = values.as_chunks_mut::<AREA>().0.iter_mut();
+            for node in nodes_of(index) {
+                let [top, middle, bottom] =
+                    [0, 1, 2].map(|i| a.values()[a.span(SIDE * node + i)].as_chunks::<SIDE>().0);
+                for (((top, middle), bottom), tile) in
+                    top.iter().zip(middle).zip(bottom).zip(&mut tiles)
+                {
+                    let rows = [top, middle, bottom];
+                    *tile = std::array::from_fn(|k| rows[k % SIDE][k / SIDE].scaled(factor).cast());
+                }
+            }
+        });
+        Self { offsets, columns, values, cols: a.cols() }
+    }
+
     fn fill<T: Scalar>(a: &Csr<T>, factor: f64, offsets: Vec<usize>) -> Self {
         let nodes = offsets.len() - 1;
-        let (mut columns, mut values) =
-            (memory::zeroed(offsets[nodes]), memory::zeroed(AREA * offsets[nodes] + 1));
+        let (mut columns, mut values) = (zeros(offsets[nodes]), zeros(AREA * offsets[nodes] + 1));
         let piece = nodes.div_ceil(2 * rayon::current_num_threads()).max(PIECE);
         let sizes = (0..nodes)
             .step_by(piece)
@@ -109,7 +143,9 @@ impl<U: Scalar> Tiled<U> {
         let rows = products.as_chunks_mut::<SIDE>().0.iter_mut();
         for (products, ends) in rows.zip(self.offsets[first / SIDE..].windows(2)) {
             let mut sums = [[U::ZERO; 4]; SIDE];
+            [0, 16].into_iter().for_each(|more| prefetch(&self.columns, ends[0] + 256 + more));
             for (tile, &column) in (ends[0]..).zip(&self.columns[ends[0]..ends[1]]) {
+                prefetch(&self.values, AREA * tile + AHEAD / size_of::<U>());
                 for (j, sums) in sums.iter_mut().enumerate() {
                     // SAFETY: a tile lies inside the matrix, and a value follows every tile.
                     let (values, x) = unsafe {

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::with_room;
-use super::parallel::{PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece};
+use super::parallel::{PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece, zeros};
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.
@@ -22,7 +22,7 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let bands = rayon::current_num_threads().min(1 + a.entries() / PIECE);
     let width = a.cols().div_ceil(bands).max(1);
 
-    let mut offsets: Vec<usize> = memory::zeroed(a.cols() + 1);
+    let mut offsets: Vec<usize> = zeros(a.cols() + 1);
     offsets[1..].par_chunks_mut(width).enumerate().for_each(|(band, counts)| {
         let first = band * width;
         for rows in reaching(first..first + counts.len()) {
@@ -37,7 +37,7 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let starts: Vec<usize> = (0..sizes.len()).map(|band| sizes[..band].iter().sum()).collect();
 
     let room = with_room(a.entries());
-    let (mut columns, mut values) = (memory::zeroed(room), memory::zeroed(room));
+    let (mut columns, mut values) = (zeros(room), zeros(room));
     columns.truncate(a.entries());
     values.truncate(a.entries());
     let parts = (

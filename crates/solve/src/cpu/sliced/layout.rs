@@ -1,15 +1,14 @@
 //! The pattern of a frozen matrix: the form of each slice, and its indices.
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
+use super::lanes::Lanes;
 use super::{LANES, SLICES, WINDOW};
-use crate::cpu::parallel::{column_range, cut, vectorized};
+use crate::cpu::parallel::{column_range, in_parts, vectorized};
 
 /// The words of one step of a narrow slice.
 pub(super) const NARROW_WORDS: usize = LANES / 2 + 1;
-/// The steps of a narrow slice, unless its whole window is narrow.
-const MOST_STEPS: usize = 128;
 
 /// How a slice is stored.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -36,14 +35,14 @@ pub(super) struct Slice {
 
 impl Slice {
     /// The form that suits rows of these lengths, other than diagonals.
-    fn padded(lengths: impl Iterator<Item = usize>, form: Form) -> Self {
+    fn padded(lengths: impl Iterator<Item = usize>) -> Self {
         let (longest, entries) =
             lengths.fold((0, 0), |(most, sum), len| (len.max(most), sum + len));
         let is_wasteful = longest * LANES > 3 * entries + 4 * LANES;
         // Rows too long to count together in 32 bits have to be padded.
         match u32::try_from(entries).ok().filter(|_| is_wasteful) {
             Some(width) => Self { form: Form::Ragged, is_in_order: false, width },
-            None => Self { form, is_in_order: false, width: longest as u32 },
+            None => Self { form: Form::Padded, is_in_order: false, width: longest as u32 },
         }
     }
 
@@ -68,19 +67,15 @@ impl Slice {
     }
 }
 
-/// The least column in each step of these rows, if 16 bits reach from there to the others. In sorted
-/// rows they often do, even where the rows themselves are wider.
+/// Columns have 31 bits, so this is the greatest without a sign and the least with one.
+const NO_COLUMN: u32 = u32::MAX;
+
+/// The least column of a step, and how far the others lie above it.
 #[inline(always)]
-fn step_bases<'a>(rows: impl Iterator<Item = &'a [u32]>) -> Option<[u32; MOST_STEPS]> {
-    let (mut least, mut most, mut width) = ([u32::MAX; MOST_STEPS], [0; MOST_STEPS], 0);
-    for row in rows {
-        width = width.max(row.len());
-        for ((least, most), &column) in least.iter_mut().zip(&mut most).zip(row) {
-            (*least, *most) = (column.min(*least), column.max(*most));
-        }
-    }
-    let spreads = most.get(..width)?.iter().zip(&least).map(|(most, least)| most - least);
-    (spreads.fold(0, |all, spread| all | spread) <= u16::MAX.into()).then_some(least)
+fn step_range(columns: [u32; LANES]) -> (u32, u32) {
+    let least = columns.iter().fold(NO_COLUMN, |least, &j| least.min(j));
+    let most = columns.iter().fold(-1, |most, &j| most.max(j as i32));
+    (least, most as u32 - least)
 }
 
 #[derive(Default)]
@@ -103,19 +98,13 @@ impl Window {
         self.slices.iter().map(|slice| slice.word_count()).sum()
     }
 
-    /// The `(lane, row)` pairs of one slice of window number `index`.
+    /// The entries of the rows in one slice of window number `index`.
     #[inline(always)]
-    pub fn rows_of(
-        &self,
-        index: usize,
-        slice: usize,
-        rows: usize,
-    ) -> impl Iterator<Item = (usize, usize)> + Clone {
-        let row_of = move |lane| {
+    pub fn lanes<T: Scalar>(&self, a: &Csr<T>, index: usize, slice: usize) -> Lanes {
+        Lanes::new(a.offsets(), |lane| {
             let place = slice * LANES + lane;
             index * WINDOW + self.order.as_ref().map_or(place, |order| usize::from(order[place]))
-        };
-        (0..LANES).map(move |lane| (lane, row_of(lane))).filter(move |&(_, row)| row < rows)
+        })
     }
 
     #[inline(always)]
@@ -146,28 +135,30 @@ impl Window {
         }
         for position in 0..SLICES {
             if window.slices[position].form != Form::Diagonals {
-                let rows = window.rows_of(index, position, a.rows());
-                let rows = rows.map(|(_, row)| &a.columns()[a.span(row)]);
-                let is_narrow = window.base.is_some() || step_bases(rows.clone()).is_some();
-                let form = if is_narrow { Form::Narrow } else { Form::Padded };
-                window.slices[position] = Slice::padded(rows.map(<[_]>::len), form);
+                let lanes = window.lanes(a, index, position);
+                let mut slice = Slice::padded(lanes.lengths.into_iter());
+                // In sorted rows 16 bits often reach across each step, although not across a row.
+                let mut is_narrow = slice.form == Form::Padded;
+                for step in 0..if is_narrow && window.base.is_none() { slice.width() } else { 0 } {
+                    is_narrow &=
+                        step_range(lanes.step(a.columns(), step, NO_COLUMN)).1 <= u16::MAX.into();
+                }
+                if is_narrow {
+                    slice.form = Form::Narrow;
+                }
+                window.slices[position] = slice;
             }
         }
         window
     }
 
     #[inline(always)]
-    fn write_words<T: Scalar>(
-        &self,
-        a: &Csr<T>,
-        index: usize,
-        mut words: &mut [u32],
-        starts: &mut Vec<u32>,
-    ) {
+    fn write_words<T: Scalar>(&self, a: &Csr<T>, index: usize, mut words: &mut [u32]) {
+        let starts = &mut Vec::new();
         let columns_of = |row: usize| &a.columns()[a.span(row)];
         for (position, slice) in self.slices.iter().enumerate() {
             let own = words.split_off_mut(..slice.word_count()).expect("counted by the plan");
-            let lanes = self.rows_of(index, position, a.rows());
+            let lanes = || self.lanes(a, index, position);
             match slice.form {
                 Form::Diagonals => {
                     let first = index * WINDOW + position * LANES;
@@ -186,50 +177,30 @@ impl Window {
                         }
                     }
                 }
-                Form::Padded => pad(lanes, columns_of, own, |column| column),
+                Form::Padded => lanes().pack(a.columns(), own, |column| column),
                 Form::Narrow => {
-                    let steps = own.as_chunks_mut::<NARROW_WORDS>().0;
-                    let bases = self
-                        .base
-                        .map(|_| [0; MOST_STEPS])
-                        .or_else(|| step_bases(lanes.clone().map(|(_, row)| columns_of(row))))
-                        .expect("the plan found them");
-                    for (step, words) in steps.iter_mut().enumerate() {
-                        words[LANES / 2] = self.base.unwrap_or_else(|| bases[step]);
-                    }
-                    for (lane, row) in lanes {
-                        for (words, column) in steps.iter_mut().zip(columns_of(row)) {
-                            let offset = (column - words[LANES / 2]) as u16;
-                            bytemuck::cast_slice_mut(words)[lane % LANES] = offset;
+                    let lanes = lanes();
+                    for (step, words) in
+                        own.as_chunks_mut::<NARROW_WORDS>().0.iter_mut().enumerate()
+                    {
+                        let columns = lanes.step(a.columns(), step, NO_COLUMN);
+                        let base = self.base.unwrap_or_else(|| step_range(columns).0);
+                        let mut offsets = [0; LANES];
+                        for (offset, j) in offsets.iter_mut().zip(&columns) {
+                            *offset = if *j == NO_COLUMN { 0 } else { (j - base) as u16 };
                         }
+                        words[..LANES / 2]
+                            .copy_from_slice(&bytemuck::cast::<_, [u32; LANES / 2]>(offsets));
+                        words[LANES / 2] = base;
                     }
                 }
                 Form::Ragged => {
-                    let (lengths, mut rest) = own.split_at_mut(LANES);
-                    for (lane, row) in lanes {
-                        let columns = columns_of(row);
-                        lengths[lane] = columns.len() as u32;
-                        rest.split_off_mut(..columns.len())
-                            .expect("counted")
-                            .copy_from_slice(columns);
-                    }
+                    let (lanes, (lengths, columns)) = (lanes(), own.split_at_mut(LANES));
+                    lengths.copy_from_slice(&lanes.lengths.map(|len| len as u32));
+                    columns.iter_mut().zip(lanes.in_turn(a.columns())).for_each(|(to, j)| *to = j);
                 }
             }
         }
-    }
-}
-
-/// Writes rows side by side over zeros, which stand for a valid column or for no value.
-#[inline(always)]
-pub(super) fn pad<'e, E: Copy + 'e, I>(
-    lanes: impl Iterator<Item = (usize, usize)>,
-    entries_of: impl Fn(usize) -> &'e [E],
-    slice: &mut [I],
-    convert: impl Fn(E) -> I,
-) {
-    for (lane, row) in lanes {
-        let steps = slice.as_chunks_mut::<LANES>().0.iter_mut();
-        steps.zip(entries_of(row)).for_each(|(step, &entry)| step[lane % LANES] = convert(entry));
     }
 }
 
@@ -311,7 +282,6 @@ pub struct Layout {
     pub(super) cols: usize,
     pub(super) windows: Vec<Window>,
     pub(super) words: Vec<u32>,
-    pub(super) value_count: usize,
 }
 
 impl Layout {
@@ -330,15 +300,12 @@ impl Layout {
             value_count += window.value_count();
             word_count += window.word_count();
         }
-        let mut words = memory::zeroed(word_count);
-        let parts = cut(&mut words, windows.iter().map(Window::word_count));
-        let parts = parts.into_par_iter().zip(&windows).enumerate().with_min_len(8);
-        parts.for_each_init(Vec::new, |starts, (index, (words, window))| {
+        let words = in_parts(windows.iter().map(Window::word_count), |index, words| {
             vectorized(
                 #[inline(always)]
-                || window.write_words(a, index, words, starts),
+                || windows[index].write_words(a, index, words),
             );
         });
-        Self { rows: a.rows(), cols: a.cols(), windows, words, value_count }
+        Self { rows: a.rows(), cols: a.cols(), windows, words }
     }
 }

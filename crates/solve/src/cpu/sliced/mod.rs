@@ -4,18 +4,20 @@
 //! matrix-vector multiplication on modern processors with wide SIMD units" (2014), with each
 //! slice stored in whichever of four forms suits it.
 
+#[cfg(target_arch = "x86_64")]
+mod gather;
+mod lanes;
 mod layout;
 mod multiply;
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use sparsum_matrix::{Scalar, memory};
+use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::cut;
+use super::parallel::{in_parts, vectorized};
+use layout::Form;
 pub use layout::Layout;
-use layout::{Form, pad};
 
 /// Rows in a slice: one row to a SIMD lane.
 pub const LANES: usize = 16;
@@ -42,41 +44,51 @@ impl<U: Scalar> Sliced<U> {
     /// Stores `factor * matrix`.
     pub(super) fn new<T: Scalar>(matrix: &Matrix<T>, factor: f64) -> Self {
         let a = &*matrix.csr;
-        let layout = matrix.layout.get_or_init(|| Arc::new(Layout::new(a))).clone();
-        let mut values = memory::zeroed(layout.value_count);
-        let parts = cut(&mut values, layout.windows.iter().map(|window| window.value_count()));
-        let convert = |value: T| value.scaled(factor).cast::<U>();
-        let windows = parts.into_par_iter().zip(&layout.windows).enumerate().with_min_len(8);
-        windows.for_each(|(index, (mut values, window))| {
-            let mut words = &layout.words[window.first_word..];
-            for (position, slice) in window.slices.iter().enumerate() {
-                let own = values.split_off_mut(..slice.value_count()).expect("counted above");
-                let lanes = window.rows_of(index, position, a.rows());
-                let values_of = |row| &a.values()[a.span(row)];
-                match slice.form {
-                    Form::Padded | Form::Narrow => pad(lanes, values_of, own, convert),
-                    Form::Diagonals => {
-                        let is_full = |&(_, row): &(usize, usize)| {
-                            slice.is_in_order && a.span(row).len() == slice.width()
-                        };
-                        pad(lanes.clone().filter(is_full), values_of, own, convert);
-                        let starts = &words[..slice.width()];
-                        for (lane, row) in lanes.filter(|lane| !is_full(lane)) {
-                            for (column, value) in a.row(row) {
-                                let step = starts.binary_search(&((column - lane) as u32));
-                                own[LANES * step.expect("the layout lists it") + lane] =
-                                    convert(value);
-                            }
-                        }
-                    }
-                    Form::Ragged => {
-                        let entries = lanes.flat_map(|(_, row)| values_of(row));
-                        own.iter_mut().zip(entries).for_each(|(to, &value)| *to = convert(value));
-                    }
-                }
-                words = &words[slice.word_count()..];
-            }
+        let layout = matrix.pattern.layout.get_or_init(|| Arc::new(Layout::new(a))).clone();
+        let lengths = layout.windows.iter().map(|window| window.value_count());
+        let values = in_parts(lengths, |index, values| {
+            vectorized(
+                #[inline(always)]
+                || write_values(a, &layout, index, values, |value| value.scaled(factor).cast()),
+            )
         });
         Self { layout, values }
+    }
+}
+
+/// Fills window number `index`.
+#[inline(always)]
+fn write_values<T: Scalar, U>(
+    a: &Csr<T>,
+    layout: &Layout,
+    index: usize,
+    mut values: &mut [U],
+    convert: impl Fn(T) -> U,
+) {
+    let window = &layout.windows[index];
+    let mut words = &layout.words[window.first_word..];
+    for (position, slice) in window.slices.iter().enumerate() {
+        let own = values.split_off_mut(..slice.value_count()).expect("counted by the layout");
+        let mut lanes = window.lanes(a, index, position);
+        match slice.form {
+            Form::Padded | Form::Narrow => lanes.pack(a.values(), own, &convert),
+            Form::Diagonals => {
+                let is_full = |len: usize| slice.is_in_order && len == slice.width();
+                let lengths = lanes.lengths;
+                lanes.lengths = lengths.map(|len| len * usize::from(is_full(len)));
+                lanes.pack(a.values(), own, &convert);
+                let starts = &words[..slice.width()];
+                for lane in (0..LANES).filter(|&lane| !is_full(lengths[lane])) {
+                    for (column, value) in a.row(index * WINDOW + position * LANES + lane) {
+                        let step = starts.binary_search(&((column - lane) as u32));
+                        own[LANES * step.expect("the layout lists it") + lane] = convert(value);
+                    }
+                }
+            }
+            Form::Ragged => {
+                own.iter_mut().zip(lanes.in_turn(a.values())).for_each(|(to, v)| *to = convert(v));
+            }
+        }
+        words = &words[slice.word_count()..];
     }
 }

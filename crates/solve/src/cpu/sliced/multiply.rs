@@ -109,6 +109,12 @@ unsafe fn gathered<T: Scalar, const BITS: usize>(
 ) -> [T; LANES] {
     // SAFETY: the caller's promise.
     unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if !T::IS_COMPLEX
+            && let Some(gather) = super::gather::FastGather::detect()
+        {
+            return gather.multiply::<T, BITS>(values, words, x);
+        }
         match size_of::<T>() {
             4 => gathered_in::<T, BITS, f32, f32x4, 4>(values, words, x),
             8 => gathered_in::<T, BITS, f64, f64x2, 2>(values, words, x),
