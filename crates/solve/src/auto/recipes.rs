@@ -3,8 +3,8 @@
 use super::Analysis;
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::composite::{CprParams, HiptmairParams, InnerParams, SchurApproximation, SchurParams};
-use crate::driver::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres};
+use crate::plan::{Arithmetic, Plan, Scaling};
 use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
 
@@ -191,7 +191,10 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     {
         first.plan.arithmetic = Arithmetic::Mixed;
         // A host spends most of its setup on the first coarse level, and this halves that level.
-        first.plan.precond.amg.coarsening.wide_levels = 1;
+        let coarsening = &mut first.plan.precond.amg.coarsening;
+        if coarsening.kind.aggregates() {
+            (coarsening.wide_levels, coarsening.truncation.most) = (1, 3);
+        }
     }
     // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.
     let doubt = if krylov(analysis) == Cg { 6.0 } else { 1.0 };
@@ -226,7 +229,7 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
     // flow, and like neither when convection matters.
     let mut viscous = schur(analysis, Simple, diagonal());
     // It converges steadily, so a longer memory would cost more than it saves.
-    viscous.solver.restart = 20;
+    viscous.solver.restart = 12;
     let porous = schur(analysis, Simple, scalar_multigrid(analysis));
     let mut convective = schur(analysis, Commutator, scalar_multigrid(analysis));
     convective.solver.restart = 60;
