@@ -9,7 +9,7 @@ use sparsum_direct::{Cost, Plan, rough_cost};
 use sparsum_matrix::Csr;
 
 use super::Analysis;
-use crate::composite::order;
+use crate::direct::order;
 use crate::host_memory;
 use crate::precond::{Field, Symmetry};
 

@@ -7,8 +7,8 @@ use sparsum_matrix::Csr;
 use super::Analysis;
 use super::cost::CostModel;
 use super::recipes::{self, Recipe};
-use crate::driver::{Family, Plan};
 use crate::krylov::KrylovKind;
+use crate::plan::{Family, Plan};
 use crate::precond::{Class, Field};
 use crate::{Error, Parameters, Result};
 

@@ -19,5 +19,3 @@ pub use nested::{InnerParams, build as nested};
 pub use saddle::{count_pressure_rows, has_one_sign};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
 pub use shifted::damp;
-
-pub use crate::direct::order;

@@ -21,7 +21,7 @@ pub use report::{Attempt, Event, Observer, Report, Seconds, Status};
 use sparsum_matrix::{Csr, Dense};
 
 use crate::auto::{Analysis, Ladder, Rung};
-pub(crate) use crate::plan::{Arithmetic, Family, Plan, Scaling};
+use crate::plan::Family;
 use crate::precond::Field;
 use crate::problem::Problem;
 use crate::seam::{Backend, Shape};
