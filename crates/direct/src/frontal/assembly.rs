@@ -112,13 +112,9 @@ impl<T: Element> Front<'_, T> {
     }
 
     /// Adds what lies in no tile or in no column of the child: parts of the fully summed rows.
-    fn add_upper_rows(&mut self, Child { part, places, .. }: &Child<T>) {
+    fn add_upper_rows(&mut self, child @ Child { part, places, .. }: &Child<T>) {
         let (summed, border, delayed) = (self.summed(), self.indices.border.len(), part.rows.len());
-        for (&i, values) in places.iter().zip(part.top.chunks_exact(part.border.len().max(1))) {
-            for (&j, &value) in places[delayed..].iter().zip(values) {
-                *self.in_summed_row(i as usize, j as usize) += value;
-            }
-        }
+        self.add_delayed_rows(child, self.size());
         let split = places.partition_point(|&place| (place as usize) < summed);
         // Strips of rows keep the transposed writes in the cache.
         for first in (delayed..split).step_by(32) {
@@ -127,6 +123,16 @@ impl<T: Element> Front<'_, T> {
                 for (&i, &value) in rows.iter().zip(&part.column(column).1[first - delayed..]) {
                     self.side[i as usize * border + j as usize - summed] += value;
                 }
+            }
+        }
+    }
+
+    /// Adds a child's delayed rows, from its border up to the column `end` of this front.
+    pub fn add_delayed_rows(&mut self, child @ Child { part, places, .. }: &Child<T>, end: usize) {
+        let columns = &places[part.rows.len()..child.first_at(end)];
+        for (&i, values) in places.iter().zip(part.top.chunks_exact(part.border.len().max(1))) {
+            for (&j, &value) in columns.iter().zip(values) {
+                *self.in_summed_row(i as usize, j as usize) += value;
             }
         }
     }

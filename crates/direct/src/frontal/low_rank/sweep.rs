@@ -163,6 +163,9 @@ impl<T: Element> Sweep<'_, T> {
                 (carried..).zip(row).for_each(|(j, &value)| *front.in_summed_row(i, j) = value);
             }
         }
+        if at == 0 {
+            self.children.iter().for_each(|child| front.add_delayed_rows(child, own.end));
+        }
         let place = |index: u32| self.places[index as usize] as usize + carried - own.start;
         for &pivot in &self.indices.rows[own.start.max(self.delayed)..own.end] {
             for &(i, value) in self.shared.arrowheads.column(pivot) {
