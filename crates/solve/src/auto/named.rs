@@ -4,8 +4,8 @@
 
 use super::Analysis;
 use super::recipes::{
-    aggregation, classical_multigrid, diagonal, direct, hiptmair, krylov, multigrid, relaxation,
-    scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
+    aggregation, classical_multigrid, compressed, diagonal, direct, hiptmair, krylov, multigrid,
+    relaxation, scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
 };
 use crate::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::composite::{Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams};
@@ -21,7 +21,10 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
     let kind = implied_krylov(&solver);
     let is_saddle_point = analysis.pressure_rows.is_some() && kind != Some(KrylovKind::Cg);
     let class = match precond.class() {
-        Some(Class::Direct) => return direct(),
+        Some(Class::Direct) => {
+            let compression = precond.value("compression").filter(|&tolerance| tolerance > 0.0);
+            return compression.map_or_else(direct, compressed);
+        }
         None if is_saddle_point && precond.keys().next().is_none() => Class::Schur,
         class => class.unwrap_or(Class::Amg),
     };
