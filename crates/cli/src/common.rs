@@ -101,5 +101,7 @@ pub(crate) fn read_options(path: &Path, strict: bool) -> ReadOptions {
     let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
     let progress = Progress::new(format!("reading {}", sparsum_io::input_name(path)), size)
         .map(|progress| Arc::new(move |bytes| progress.advance(bytes)) as _);
-    ReadOptions { strict, progress, ..ReadOptions::default() }
+    let mut options = ReadOptions::default();
+    (options.strict, options.progress) = (strict, progress);
+    options
 }

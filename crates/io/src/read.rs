@@ -19,6 +19,7 @@ const MOST_LAYERS: usize = 4;
 
 /// How to read.
 #[derive(Clone, Default)]
+#[non_exhaustive]
 pub struct ReadOptions {
     /// Turns every warning into an error.
     pub strict: bool,

@@ -65,7 +65,8 @@ fn each_guess_gives_one_warning_and_strict_reading_refuses_it() {
         (general(&format!("{BODY}2\n7\n8\n")), "F:6: a right-hand side follows"),
     ] {
         reads_as(&text, &sample(), &[warning]);
-        let strict = ReadOptions { strict: true, ..ReadOptions::default() };
+        let mut strict = ReadOptions::default();
+        strict.strict = true;
         let error = with_file(text.as_bytes(), |path| sparsum_io::read(path, &strict)).unwrap_err();
         assert!(error.to_string().ends_with("(refused by --strict)"), "{error}");
     }

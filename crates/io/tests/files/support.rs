@@ -45,10 +45,9 @@ pub fn with_pipe<R>(bytes: &[u8], use_path: impl FnOnce(&Path) -> R) -> R {
 
 pub fn outcome(path: &Path, chunk_bytes: usize) -> Result<Outcome, String> {
     let unnamed = |message: String| message.replace(path.to_str().unwrap(), "F");
-    match sparsum_io::read(
-        path,
-        &ReadOptions { chunk_bytes: Some(chunk_bytes), ..ReadOptions::default() },
-    ) {
+    let mut options = ReadOptions::default();
+    options.chunk_bytes = Some(chunk_bytes);
+    match sparsum_io::read(path, &options) {
         Ok(loaded) => Ok(Outcome {
             binary: binary_of(&loaded.matrix),
             rhs: loaded.rhs.as_ref().map(binary_of),
