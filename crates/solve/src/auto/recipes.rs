@@ -229,7 +229,7 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
     // flow, and like neither when convection matters.
     let mut viscous = schur(analysis, Simple, diagonal());
     // It converges steadily, so a longer memory would cost more than it saves.
-    viscous.solver.restart = 12;
+    viscous.solver.restart = 20;
     let porous = schur(analysis, Simple, scalar_multigrid(analysis));
     let mut convective = schur(analysis, Commutator, scalar_multigrid(analysis));
     convective.solver.restart = 60;
