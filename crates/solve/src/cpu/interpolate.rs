@@ -8,7 +8,7 @@ use super::buffer::{RowBuffer, Rows};
 use super::builder::build;
 use super::coarsening::Labels;
 use super::nodal::{return_if_tiled, smooth_tiles};
-use super::parallel::{PIECE, rows_per_piece, tabulate, vectorized};
+use super::parallel::{PIECE, prefetch_rows, rows_per_piece, tabulate, vectorized};
 use super::row_sum::{RowSum, Terms};
 use super::rows::{as_factor, diagonal_entry, larger};
 use super::truncate::Truncator;
@@ -36,6 +36,7 @@ pub fn smooth_filtered<T: Scalar>(
             out,
             #[inline(always)]
             |terms, row| {
+                prefetch_rows(a, row);
                 let own = labels[row];
                 let (mut total, mut strong, mut bound) = (T::ZERO, T::ZERO, 0.0);
                 let first = terms.len();
@@ -118,6 +119,7 @@ pub fn extended<T: Scalar>(
         || (),
         |(), rows, out| {
             for row in rows {
+                prefetch_rows(a, row);
                 out.push_kept(a.row(row).zip(&links[a.span(row)]).map(|((j, value), flags)| {
                     let label = coarse.of_row[j];
                     (label, value, (flags & DEPENDS != 0) & (label != NO_LABEL))
@@ -138,6 +140,7 @@ pub fn extended<T: Scalar>(
             out,
             #[inline(always)]
             |terms, row| {
+                prefetch_rows(a, row);
                 if coarse.of_row[row] != NO_LABEL {
                     terms.add_kept([(coarse.of_row[row], T::ONE, true)].into_iter());
                     return T::ONE;

@@ -138,6 +138,7 @@ pub fn per_entry<T: Scalar, U: Pod + Send>(
     let lengths = ranges.map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]);
     in_parts(lengths, |index, mut part| {
         for row in rows_of(index) {
+            prefetch_rows(a, row);
             let own = part.split_off_mut(..a.span(row).len());
             work(row, own.expect("a piece holds its rows"));
         }
@@ -175,6 +176,16 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = (values, index);
+}
+
+/// Asks for what a walk through the rows will soon come to. The hardware's own prefetching falls
+/// behind in loops that do much else.
+#[inline(always)]
+pub fn prefetch_rows<T: Scalar>(a: &Csr<T>, row: usize) {
+    let entry = a.offsets()[row] + AHEAD / 16;
+    prefetch(a.columns(), entry);
+    prefetch(a.values(), entry);
+    prefetch(a.values(), entry + 8);
 }
 
 /// Asks for all of a large element.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{in_parts, map_ranges, prefetch, rows_per_piece, vectorized};
+use super::parallel::{AHEAD, in_parts, map_ranges, prefetch, rows_per_piece, vectorized};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const WAITING: usize = 512;
@@ -88,10 +88,13 @@ fn sum_terms<T: Scalar, const W: usize>(
     let (mut terms, mut count) = ([T::ZERO; WAITING + 16], 0);
     let mut settle = |terms: &[T]| {
         let own = places.split_off(..terms.len()).expect("a place for each term");
+        (0..terms.len()).step_by(32).for_each(|place| prefetch(places, place));
         own.iter().zip(terms).for_each(|(&place, &term)| sums[usize::from(place)] += term);
     };
     for (entry, (&column, &factor)) in columns.iter().zip(factors).enumerate() {
         if let Some(&far) = columns.get(entry + 64) {
+            prefetch(factors, entry + AHEAD / 16);
+            prefetch(columns, entry + AHEAD / 16);
             prefetch(offsets, far as usize);
             let start = offsets[columns[entry + 32] as usize];
             (0..W).step_by(8).chain([W - 1]).for_each(|lane| prefetch(values, start + lane));

@@ -10,7 +10,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 #[cfg(target_arch = "x86_64")]
 use super::avx512::Avx512;
 use super::buffer::{RowBuffer, Rows};
-use super::parallel::{prefetch, vectorized};
+use super::parallel::{AHEAD, prefetch, prefetch_rows, vectorized};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const BATCH: usize = 512;
@@ -88,10 +88,10 @@ impl<T: Scalar> RowSum<T> {
     #[inline(never)]
     fn settle(&mut self, out: &mut RowBuffer<T>) {
         let Self { columns, values, ends, negated, trail } = self;
-        let (sums, mask) = (negated.as_mut_ptr(), negated.len() - 1);
         vectorized(
             #[inline(always)]
             || {
+                let (sums, mask) = (negated.as_mut_ptr(), negated.len() - 1);
                 let mut start = 0;
                 for &end in &*ends {
                     // Each term makes way for the sum before it. A list of the new columns, written
@@ -270,8 +270,13 @@ impl<'a, T: Scalar> Terms<'a, T> {
     ) {
         let (span, columns, distance) =
             (weights.span(row), weights.columns(), 96 / W.ilog2() as usize);
+        prefetch_rows(weights, row);
         for (entry, &factor) in span.clone().zip(&weights.values()[span]) {
             if let Some(&far) = columns.get(entry + 2 * distance) {
+                if W > 4 {
+                    prefetch(weights.values(), entry + AHEAD / 16);
+                    prefetch(columns, entry + AHEAD / 16);
+                }
                 let (a, row) = find(far as usize);
                 prefetch(a.offsets, row);
                 let (a, row) = find(columns[entry + distance] as usize);

@@ -2,7 +2,9 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{map_ranges, prefetch, rows_per_piece, tabulate, vectorized};
+use super::parallel::{
+    AHEAD, map_ranges, prefetch, prefetch_rows, rows_per_piece, tabulate, vectorized,
+};
 use crate::seam::{DECOUPLED, Diagonal, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// The larger of two numbers, without the cost of handling NaN.
@@ -51,6 +53,7 @@ pub fn entries_within<T: Scalar>(
 #[inline(always)]
 pub fn diagonal_entry<T: Scalar>(a: &Csr<T>, row: usize) -> T {
     if a.span(row).len() < 2 * GROUP {
+        prefetch_rows(a, row);
         return a.row(row).find(|&(column, _)| column == row).map_or(T::ZERO, |(_, value)| value);
     }
     let mut diagonal = T::ZERO;
@@ -73,6 +76,7 @@ impl<T: Scalar> Measures<T> {
         if a.span(row).len() >= 2 * GROUP {
             return Self::of_long(a, row);
         }
+        prefetch_rows(a, row);
         let (mut sum, mut total, mut largest, mut place) = (T::ZERO, 0.0, 0.0, usize::MAX);
         for (index, (column, value)) in a.row(row).enumerate() {
             // A branch on the diagonal's place would often be mispredicted.
@@ -93,7 +97,10 @@ impl<T: Scalar> Measures<T> {
             largest[lane] = larger(largest[lane], value.modulus());
         };
         let (groups, rest) = a.values()[a.span(row)].as_chunks::<4>();
-        groups.iter().for_each(|group| (0..4).for_each(|lane| add(lane, group[lane])));
+        for group in groups {
+            prefetch(group, AHEAD / 16);
+            (0..4).for_each(|lane| add(lane, group[lane]));
+        }
         let last: [T; 4] = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(T::ZERO));
         (0..4).for_each(|lane| add(lane, last[lane]));
         let diagonal = diagonal_entry(a, row);

@@ -2,7 +2,7 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{per_entry, rows_per_piece, tabulate};
+use super::parallel::{per_entry, prefetch_rows, rows_per_piece, tabulate};
 use super::rows::{diagonal_entry, larger};
 use crate::seam::{DEPENDS, MUTUAL};
 
@@ -40,6 +40,7 @@ pub fn against_row<T: Scalar>(
         rows_per_piece(a),
         #[inline(always)]
         |row| {
+            prefetch_rows(a, row);
             let (mut pulls, mut total, mut place) = ([0.0; 2], 0.0, usize::MAX);
             for (index, (column, value)) in a.row(row).enumerate() {
                 place = std::hint::select_unpredictable(column == row, index, place);

@@ -6,7 +6,9 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::with_room;
-use super::parallel::{PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece, zeros};
+use super::parallel::{
+    AHEAD, PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece, zeros,
+};
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.
@@ -79,6 +81,8 @@ fn scatter<T: Scalar>(
         (&a.columns()[entries.clone()], &a.values()[entries], rows.start as u32);
     for (entry, ((&column, &value), ended)) in columns.iter().zip(values).zip(ended).enumerate() {
         row += ended;
+        prefetch(columns, entry + AHEAD / 16);
+        prefetch(values, entry + AHEAD / 16);
         if let Some(&ahead) =
             columns.get(entry + 32).and_then(|&j| cursors.get((j as usize).wrapping_sub(first)))
         {

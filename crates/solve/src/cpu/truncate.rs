@@ -8,7 +8,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 use super::avx512::Avx512;
 use super::buffer::{RowBuffer, Rows};
 use super::builder::build;
-use super::parallel::{rows_per_piece, vectorized};
+use super::parallel::{prefetch_rows, rows_per_piece, vectorized};
 use super::rows::{as_factor, larger};
 use crate::seam::Truncation;
 
@@ -176,6 +176,7 @@ pub fn thin<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
 pub fn thin_like<T: Scalar>(a: &Csr<T>, earlier: &Csr<T>) -> Csr<T> {
     let fill = |spread: &mut Vec<T>, rows: std::ops::Range<usize>, out: &mut RowBuffer<T>| {
         for row in rows {
+            prefetch_rows(a, row);
             let columns = &earlier.columns()[earlier.span(row)];
             let mut total = T::ZERO;
             spread[row] = T::ZERO;

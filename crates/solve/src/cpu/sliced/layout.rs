@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::lanes::Lanes;
-use super::{LANES, SLICES, WINDOW};
+use super::{LANES, SLICES, WINDOW, prefetch_slice};
 use crate::cpu::parallel::{column_range, in_parts, vectorized};
 
 /// The words of one step of a narrow slice.
@@ -135,6 +135,7 @@ impl Window {
         }
         for position in 0..SLICES {
             if window.slices[position].form != Form::Diagonals {
+                prefetch_slice(a, a.columns(), index + 1, position);
                 let lanes = window.lanes(a, index, position);
                 let mut slice = Slice::padded(lanes.lengths.into_iter());
                 // In sorted rows 16 bits often reach across each step, although not across a row.
@@ -159,6 +160,9 @@ impl Window {
         for (position, slice) in self.slices.iter().enumerate() {
             let own = words.split_off_mut(..slice.word_count()).expect("counted by the plan");
             let lanes = || self.lanes(a, index, position);
+            if slice.form != Form::Diagonals {
+                prefetch_slice(a, a.columns(), index + 1, position);
+            }
             match slice.form {
                 Form::Diagonals => {
                     let first = index * WINDOW + position * LANES;

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{in_parts, vectorized};
+use super::parallel::{in_parts, prefetch, vectorized};
 use layout::Form;
 pub use layout::Layout;
 
@@ -56,6 +56,15 @@ impl<U: Scalar> Sliced<U> {
     }
 }
 
+/// Asks for the columns or the values of the rows that are in the place of a slice before sorting.
+#[inline(always)]
+fn prefetch_slice<T: Scalar, E>(a: &Csr<T>, entries: &[E], index: usize, position: usize) {
+    let first = index * WINDOW + position * LANES;
+    if let Some(ends) = a.offsets().get(first..=first + LANES) {
+        (ends[0]..ends[LANES]).step_by(64 / size_of::<E>()).for_each(|at| prefetch(entries, at));
+    }
+}
+
 /// Fills window number `index`.
 #[inline(always)]
 fn write_values<T: Scalar, U>(
@@ -70,6 +79,7 @@ fn write_values<T: Scalar, U>(
     for (position, slice) in window.slices.iter().enumerate() {
         let own = values.split_off_mut(..slice.value_count()).expect("counted by the layout");
         let mut lanes = window.lanes(a, index, position);
+        prefetch_slice(a, a.values(), index + 1, position);
         match slice.form {
             Form::Padded | Form::Narrow => lanes.pack(a.values(), own, &convert),
             Form::Diagonals => {
