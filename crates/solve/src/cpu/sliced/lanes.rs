@@ -34,10 +34,10 @@ impl Lanes {
             return gather.step([&self.starts, &self.lengths], entries, step, filler);
         }
         let (mut own, last) = ([filler; LANES], entries.len().checked_sub(1).expect("an entry"));
-        for lane in 0..LANES {
+        for (lane, own) in own.iter_mut().enumerate() {
             // SAFETY: the index is at most the last.
             let entry = unsafe { *entries.get_unchecked((self.starts[lane] + step).min(last)) };
-            own[lane] = std::hint::select_unpredictable(step < self.lengths[lane], entry, filler);
+            *own = std::hint::select_unpredictable(step < self.lengths[lane], entry, filler);
         }
         own
     }
