@@ -11,7 +11,7 @@ use crate::args::{Args, BackendChoice, Source};
 use crate::failure;
 
 /// The entries from which a GPU repays its start-up against one thread; see docs/performance.md.
-const ENTRIES_FOR_ONE_THREAD: f64 = 1.9e6;
+const ENTRIES_FOR_ONE_THREAD: f64 = 2.9e6;
 /// The host's speed grows with about this power of its threads.
 const THREAD_SCALING: f64 = 0.7;
 
