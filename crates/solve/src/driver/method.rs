@@ -9,7 +9,7 @@ use crate::amg::Skeletons;
 use crate::auto::{Analysis, Ladder};
 use crate::direct::{factorize, order};
 use crate::krylov::{Krylov, KrylovKind, Map, Monitor, Stop, System, Watcher, solve_in_single};
-use crate::plan::{Arithmetic, Plan};
+use crate::plan::{Arithmetic, Plan, Scaling};
 use crate::precond::{Boxed, Class, Context, Description, Field, Single, Symmetry};
 use crate::problem::{Goal, Measure, Problem};
 use crate::seam::Backend;
@@ -62,7 +62,8 @@ impl<B: Backend, T: Field> Method<B, T> {
         let context = Context {
             symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
             candidates: candidates.as_ref().zip(given.map(Dense::cols)),
-            skeletons: skeletons.as_ref(),
+            // New values may be matched to other rows, which old interpolations would not fit.
+            skeletons: skeletons.as_ref().filter(|_| plan.scaling != Scaling::Matching),
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
