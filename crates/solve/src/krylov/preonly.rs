@@ -16,7 +16,7 @@ pub fn solve<B: Backend, T: Scalar>(
     let mut rest = system.vector()?;
     system.residual(r, x, &mut rest)?;
     Ok(match monitor.check(system.backend.norm::<T>(&rest)?) {
-        Some(Stop::Converged) => Stop::Converged,
+        Some(stop @ (Stop::Converged | Stop::Cancelled)) => stop,
         _ => Stop::AppliedOnce,
     })
 }
