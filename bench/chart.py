@@ -14,7 +14,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 TABLE = re.compile(r"^\| workload \| Sparsum \|.*\n(?:\|.*\n)+", re.MULTILINE)
-TIMES = re.compile(r"([\d.]+) \+ ([\d.]+)")
+TIMES = re.compile(r"([\d.]+(?:e[-+]\d+)?) \+ ([\d.]+(?:e[-+]\d+)?)")
 COLOURS = ["#0072b2", "#e69f00", "#999999", "#009e73"]
 # In pixels: a panel's width, the room for names and for times, and the rows' extent.
 PANEL, NAMES, LABELS, TOP, ROWS = 430, 100, 90, 92, 300

@@ -266,7 +266,7 @@ def main() -> int:
     usual = [
         ratio
         for spec, ratio in zip(args.names, ratios)
-        if spec.partition(":")[0] in WORKLOADS
+        if spec.partition(":")[0] in WORKLOADS and math.isfinite(ratio)
     ]
     if solved and usual and len(runners) > 1:
         print(
