@@ -73,7 +73,8 @@ impl Format {
             let wanted = self.per_line.min(count - done);
             // Some writers miscount their widths, and others let full fields touch.
             let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-            if words.clone().count() == wanted {
+            let is_cut_short = |word: &[u8]| matches!(word, [.., b'E' | b'D' | b'e' | b'd']);
+            if words.clone().count() == wanted && !words.clone().any(is_cut_short) {
                 words.try_for_each(|word| take(word, number))?;
                 done += wanted;
             } else if words.next().is_some() {

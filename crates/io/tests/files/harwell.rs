@@ -24,6 +24,9 @@ fn columns_become_rows() {
     reads_as(UNSYMMETRIC, &sparse(&[[1.0, 0.0], [-2.0, 300.0]]), &[]);
     assert_eq!(load(UNSYMMETRIC).rhs, Some(dense(&[[7.0], [-8.0]])));
     reads_as(UNSYMMETRIC.replace('\n', "\r\n"), &load(UNSYMMETRIC).matrix, &[]);
+    // The blank of an exponent splits a field, while two fields touch.
+    let old = UNSYMMETRIC.replace(" 1.00D+00-2", " 1.00D 00-2");
+    reads_as(old, &load(UNSYMMETRIC).matrix, &[]);
     let right = sparse_complex(&[[(0.0, 0.0), (1.0, -2.0)], [(1.0, 2.0), (0.0, 0.0)]]);
     reads_as(HERMITIAN, &right, &[]);
     let pattern = "t\n2 1 1 0\npsa 2 2 1 0\n(3i3) (1i3)\n1 2 2\n2\n";
