@@ -26,6 +26,7 @@ mod field;
 mod frontal;
 mod graph;
 mod incomplete;
+mod kernels;
 mod matching;
 mod measure;
 mod ordering;

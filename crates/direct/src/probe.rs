@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::frontal::kernels::{inner, subtract_multiple};
+use crate::kernels::{inner, subtract_multiple};
 use crate::scaling::Scaling;
 
 /// The scaled residual that shows double-precision factors to be sound.

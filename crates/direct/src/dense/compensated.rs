@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use sparsum_matrix::{Dense, Scalar};
 
-use crate::frontal::kernels::vectorized;
+use crate::kernels::vectorized;
 
 /// A sum, and the rounding errors made on the way to it.
 struct Sum(f64, f64);

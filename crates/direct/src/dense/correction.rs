@@ -5,7 +5,7 @@
 use sparsum_matrix::Scalar;
 
 use super::{Machine, Rows, norm};
-use crate::frontal::kernels::{inner, subtract_multiple};
+use crate::kernels::{inner, subtract_multiple};
 
 fn shrink<T: Scalar>(x: &mut [T], divisor: f64) {
     x.iter_mut().for_each(|x| *x = T::from_parts(x.re() / divisor, x.im() / divisor));

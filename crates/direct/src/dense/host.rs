@@ -8,7 +8,7 @@ use sparsum_matrix::{Dense, memory};
 
 use super::{Factored, Machine, Precision, RowSize};
 use crate::Field;
-use crate::frontal::kernels::subtract_product;
+use crate::kernels::subtract_product;
 
 /// Columns that are copied together, so that whole cache lines of each row are used.
 const STRIP: usize = 32;

@@ -5,12 +5,12 @@ use std::ops::Range;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::front::{Front, Indices};
-use super::kernels::for_each;
 use super::spares::Spares;
 use super::update::{Contribution, Tile, tile_width};
 use crate::Plan;
 use crate::field::Element;
 use crate::graph::{Buckets, inverse};
+use crate::kernels::for_each;
 use crate::symbolic::Node;
 
 /// A front with fewer rows than this is summed on one thread.

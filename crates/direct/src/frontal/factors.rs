@@ -7,10 +7,10 @@ use std::sync::OnceLock;
 use sparsum_matrix::Scalar;
 
 use super::Form;
-use super::kernels::for_each;
 use super::segment::Segment;
 use crate::field::Element;
 use crate::graph::inverse;
+use crate::kernels::for_each;
 use crate::symbolic::{Task, bottom_up, top_down};
 
 /// Rows and columns are numbered by the step that eliminated them.

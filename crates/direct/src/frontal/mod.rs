@@ -5,7 +5,6 @@
 mod assembly;
 mod factors;
 mod front;
-pub mod kernels;
 pub mod low_rank;
 mod segment;
 mod spares;
@@ -26,6 +25,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 use update::{Contribution, Update};
 
 use crate::field::Element;
+use crate::kernels;
 use crate::symbolic::{AssemblyTree, Node, Task, bottom_up, split_into_tasks};
 use crate::{Error, NONE, Plan};
 

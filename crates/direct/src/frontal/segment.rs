@@ -9,12 +9,12 @@ use sparsum_matrix::{Scalar, memory};
 
 use super::Form;
 use super::front::{Front, Indices, Outcome};
-use super::kernels::{
-    AHEAD, dot, dot_four, prefetch, subtract_four, subtract_multiple, vectorized,
-};
 use super::low_rank::{Strip, Strips};
 use super::symmetric::invert_pair;
 use crate::field::Element;
+use crate::kernels::{
+    AHEAD, dot, dot_four, prefetch, subtract_four, subtract_multiple, vectorized,
+};
 
 /// The rows or the columns of a segment.
 #[derive(Default)]

@@ -9,11 +9,11 @@ use sparsum_matrix::Scalar;
 
 use super::Form;
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
-use super::kernels::{
-    self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
-};
 use super::update::tile_width;
 use crate::field::Element;
+use crate::kernels::{
+    self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
+};
 
 /// A pivot of any size is stable if it changes no scaled entry by more than this.
 const HARMLESS_CHANGE: f64 = 8.0;

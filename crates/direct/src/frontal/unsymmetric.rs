@@ -7,10 +7,10 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
-use super::kernels::{
+use crate::field::Element;
+use crate::kernels::{
     self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
 };
-use crate::field::Element;
 
 /// The diagonal stays the pivot unless it is smaller than this share of its column.
 const DIAGONAL_PREFERENCE: f64 = 0.25;

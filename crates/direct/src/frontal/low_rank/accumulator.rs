@@ -10,8 +10,8 @@ use super::expansion::Expansion;
 use super::{aligned, columns, columns_mut, copy};
 use crate::field::Element;
 use crate::frontal::Form;
-use crate::frontal::kernels::{squared_norm, vectorized};
 use crate::frontal::symmetric::times_diagonal;
+use crate::kernels::{squared_norm, vectorized};
 
 /// Terms are gathered until they have this many columns, which still fit in the cache.
 const DEPTH: usize = 192;

@@ -5,7 +5,7 @@ use faer::{Mat, MatMut, MatRef};
 
 use super::{Strip, aligned, columns, columns_mut};
 use crate::field::Element;
-use crate::frontal::kernels::{flushed, squared_norm, subtract_combination, vectorized};
+use crate::kernels::{flushed, squared_norm, subtract_combination, vectorized};
 
 /// The terms must be smaller than this share of the block, since they are slower to work with.
 const WORTHWHILE_SHARE: f64 = 0.85;

@@ -8,7 +8,7 @@ use sparsum_matrix::{Scalar, memory};
 
 use super::columns;
 use crate::field::Element;
-use crate::frontal::kernels::{
+use crate::kernels::{
     AHEAD, Entry, dot, dot_four, prefetch, quarters, subtract_combination, vectorized,
 };
 
