@@ -105,31 +105,3 @@ KERNEL remove_means(i64 n, const u32* labels, const i64* sums, double unit, T* x
     }
     grid_sum(squares, total);
 }
-
-// The row of `a` that a row of `pick` names, for the group of threads that has that row.
-INLINE Row picked_row(const Csr& pick, const Csr& a, const Row& own) {
-    i64 source = own.begin < own.end ? pick.columns[own.begin] : a.rows;
-    return Row(a, (source << a.lane_bits) + own.lane);
-}
-
-INLINE bool is_placed(const Csr& place, u32 column) { return place.offsets[column] < place.offsets[column + 1]; }
-
-KERNEL count_submatrix(Csr pick, Csr a, Csr place, u32* lengths) {
-    pick.lane_bits = a.lane_bits;
-    Row own(pick), row = picked_row(pick, a, own);
-    u32 count = 0;
-    FOR_ENTRIES(e, row) count += is_placed(place, a.columns[e]);
-    count = row.sum(count);
-    if (own.leads) lengths[own.index] = count;
-}
-
-KERNEL fill_submatrix(Csr pick, Csr a, Csr place, Csr part) {
-    pick.lane_bits = a.lane_bits;
-    Row own(pick), row = picked_row(pick, a, own);
-    i64 next = part.offsets[own.index];
-    for (i64 e = row.begin + row.lane; __any_sync(WARP, e < row.end); e += row.lanes) {
-        bool stays = e < row.end && is_placed(place, a.columns[e]);
-        i64 to = row.append(stays, next);
-        if (stays) part.columns[to] = place.columns[place.offsets[a.columns[e]]], part.values[to] = a.values[e];
-    }
-}

@@ -200,9 +200,9 @@ impl Algebra for Cuda {
         assert_eq!((pick.cols(), a.cols()), (a.rows(), place.rows()));
         let (lengths, grid) =
             (self.buffer(pick.rows())?, Grid::threads(pick.rows() << a.lane_bits()));
-        launch!(self, Parts::<T>::count_submatrix, grid, pick, a, place, lengths);
+        launch!(self, Rows::<T>::count_submatrix, grid, pick, a, place, lengths);
         let part = self.shaped(&lengths, place.cols())?;
-        launch!(self, Parts::<T>::fill_submatrix, grid, pick, a, place, part);
+        launch!(self, Rows::<T>::fill_submatrix, grid, pick, a, place, part);
         Ok(part)
     }
 
