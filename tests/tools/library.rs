@@ -1,6 +1,8 @@
 //! The `sparsum` library as a program uses it.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use sparsum::{Backend, Csr, Cuda, Device, Event, Family, Options, Report, Solver, Status};
 use sparsum_solve::gallery::poisson;
@@ -149,7 +151,7 @@ fn an_update_that_changes_the_matching_coarsens_anew() {
     let with_rows_of = |source: fn(usize) -> usize| {
         let row = |i: usize| {
             let zeros = a.row(i).chain(a.row(i ^ 1)).map(|(j, _)| (j, 0.0));
-            zeros.chain(a.row(source(i))).collect::<std::collections::BTreeMap<_, _>>()
+            zeros.chain(a.row(source(i))).collect::<BTreeMap<_, _>>()
         };
         Arc::new(Csr::from_rows(ROWS, (0..ROWS).map(row)).unwrap())
     };

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Scalar};
 
+use super::harness::identity;
 use super::reference::{
     self, Rows, assert_close, assert_matrix, entry, fetch, gather, to_csr, to_rows,
 };
 use super::samples::{
     LARGE, arrow, banded, diffusion, even, scattered, squares, tiled, value, values,
 };
-use crate::seam::{Backend, DECOUPLED, Diagonal, MAX_DENSE_BLOCK, Shape, Survey, WEAK_DIAGONAL};
+use crate::seam::{
+    Backend, DECOUPLED, Diagonal, Finish, MAX_DENSE_BLOCK, Shape, Survey, WEAK_DIAGONAL,
+};
 use crate::{Field, Result};
 
 /// Diagonals and the survey.
@@ -294,6 +297,17 @@ pub fn sparse_products<B: Backend, T: Field>(backend: &B) -> Result<()> {
             let expected = to_rows(&*backend.download(&backend.galerkin(&r, &a, &p)?)?);
             let found = backend.repeated_galerkin(&mut memory, &r, &a, &p)?;
             assert_matrix::<B, T>("galerkin of a derived matrix", backend, &found, &expected)?;
+            // A matrix that was recognised shares the frozen indices of the first.
+            let (x, mut y) = (values::<T>(a.cols(), 2), backend.zeros(a.rows())?);
+            backend.apply(
+                &backend.freeze::<T, T>(&a, 0.5)?,
+                &backend.vector(&x)?,
+                &mut y,
+                Finish::Set,
+            );
+            let half = backend.download(&a)?.map(|_, _, value| value.scaled(0.5));
+            let y = fetch::<B, T>(backend, &y, a.rows())?;
+            assert_close("product of a derived matrix", &y, &reference::apply(&half, &x), 100.0);
         }
     }
     let (a, odd) = (
@@ -344,12 +358,11 @@ pub fn block_inverses<B: Backend, T: Field>(backend: &B) -> Result<()> {
         };
         let product =
             reference::multiply(&a.iter().enumerate().map(inside).collect(), &invert(&a, block)?);
-        let identity = (0..n).map(|i| [(i, T::ONE)].into()).collect();
         assert_matrix::<B, T>(
             "inverse",
             backend,
             &backend.upload(&to_csr(n, &product))?,
-            &identity,
+            &identity(n),
         )?;
     }
     let mut singular = to_rows(&diffusion::<T>(7, 2.0, 0.0, 0.0));

@@ -2,16 +2,13 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::reference::{apply, assert_close, fetch, poisoned, sum};
+use super::harness::dot;
+use super::reference::{apply, assert_close, fetch, poisoned};
 use super::samples::{
     LARGE, SIZES, arrow, banded, full_tiles, scattered, squares, stepped, tiled, value, values,
 };
 use crate::seam::{Backend, Coefficient, Finish, random_unit};
 use crate::{Field, Result};
-
-fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
-    sum(x.iter().zip(y).map(|(&x, &y)| x.conj() * y))
-}
 
 fn each<T>(len: usize, element: impl Fn(usize) -> T) -> Vec<T> {
     (0..len).map(element).collect()

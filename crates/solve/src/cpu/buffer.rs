@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::prefetch;
+use super::prefetch::prefetch;
 
 /// Borrowed compressed rows. The offsets rise, and stay inside the columns and as many values.
 #[derive(Clone, Copy)]

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::aggregate::TAKEN;
-use super::parallel::{map_ranges, prefetch, rows_per_piece};
+use super::parallel::{map_ranges, rows_per_piece};
+use super::prefetch::prefetch;
 use crate::seam::{MUTUAL, priority};
 
 /// [`TAKEN`] plus its root for each row that has one. Claims are priorities less one, all below that.

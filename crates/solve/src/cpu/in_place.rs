@@ -5,7 +5,7 @@
 use sparsum_matrix::{Csr, Scalar};
 
 use super::nodal::is_tiled;
-use super::parallel::{AHEAD, prefetch};
+use super::prefetch::{AHEAD, prefetch};
 use super::tiled::SIDE;
 
 /// The products of the rows from `first` on.

@@ -20,6 +20,7 @@ mod nodal;
 mod operator;
 pub(crate) mod parallel;
 mod parts;
+mod prefetch;
 mod product;
 mod replay;
 mod row_sum;
@@ -35,6 +36,7 @@ mod tile_sum;
 mod tiled;
 mod transpose;
 mod triangle;
+mod trimming;
 mod truncate;
 
 use std::cell::Cell;

@@ -8,7 +8,8 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::buffer::{RowBuffer, Rows};
 use super::builder::build;
-use super::parallel::{prefetch, prefetch_whole, rows_per_piece, vectorized};
+use super::parallel::{rows_per_piece, vectorized};
+use super::prefetch::{prefetch, prefetch_whole};
 use super::tile_row::{Tile, TileRow, shared_pattern};
 use super::tile_sum::TileSum;
 

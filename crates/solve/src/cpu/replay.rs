@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::parallel::{AHEAD, in_parts, map_ranges, prefetch, rows_per_piece, vectorized};
+use super::parallel::{in_parts, map_ranges, rows_per_piece, vectorized};
+use super::prefetch::{AHEAD, prefetch};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const WAITING: usize = 512;

@@ -10,7 +10,8 @@ use sparsum_matrix::{Csr, Scalar, memory};
 #[cfg(target_arch = "x86_64")]
 use super::avx512::Avx512;
 use super::buffer::{RowBuffer, Rows};
-use super::parallel::{AHEAD, prefetch, prefetch_rows, vectorized};
+use super::parallel::vectorized;
+use super::prefetch::{AHEAD, prefetch, prefetch_rows};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const BATCH: usize = 512;

@@ -2,9 +2,8 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{
-    AHEAD, map_ranges, prefetch, prefetch_rows, rows_per_piece, tabulate, vectorized,
-};
+use super::parallel::{map_ranges, rows_per_piece, tabulate, vectorized};
+use super::prefetch::{AHEAD, prefetch, prefetch_rows};
 use crate::seam::{DECOUPLED, Diagonal, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// The larger of two numbers, without the cost of handling NaN.

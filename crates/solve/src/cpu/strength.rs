@@ -2,7 +2,8 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::parallel::{per_entry, prefetch_rows, rows_per_piece, tabulate};
+use super::parallel::{per_entry, rows_per_piece, tabulate};
+use super::prefetch::prefetch_rows;
 use super::rows::{diagonal_entry, larger};
 use crate::seam::{DEPENDS, MUTUAL};
 

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::aggregate::TAKEN;
-use super::parallel::{prefetch, zeros};
+use super::parallel::zeros;
+use super::prefetch::prefetch;
 use crate::seam::MUTUAL;
 
 /// The rows that one thread sweeps.

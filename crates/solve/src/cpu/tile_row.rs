@@ -3,7 +3,10 @@
 use sparsum_matrix::{Scalar, memory};
 
 use super::buffer::Rows;
-use super::parallel::prefetch;
+use super::prefetch::prefetch;
+
+/// The doubles in a cache line, and the widest tile.
+pub const LINE: usize = 8;
 
 pub type Tile<T, const H: usize, const W: usize> = [[T; W]; H];
 

@@ -6,10 +6,7 @@ use sparsum_matrix::{Scalar, memory};
 #[cfg(target_arch = "x86_64")]
 use super::avx512::Avx512;
 use super::buffer::RowBuffer;
-use super::tile_row::Tile;
-
-/// The widest tile.
-pub const LINE: usize = 8;
+use super::tile_row::{LINE, Tile};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{AHEAD, cut, in_parts, map_ranges, prefetch, tabulate, zeros};
+use super::parallel::{cut, in_parts, map_ranges, tabulate, zeros};
+use super::prefetch::{AHEAD, prefetch};
 use super::sliced::WINDOW;
 use super::tile_row::{TileRow, shared_pattern};
 
@@ -69,9 +70,9 @@ impl<U: Scalar> Tiled<U> {
     fn of_full_tiles<T: Scalar>(a: &Csr<T>, factor: f64) -> Self {
         let nodes = a.rows() / SIDE;
         let offsets = tabulate(nodes + 1, 64 * PIECE, |node| a.offsets()[SIDE * node] / AREA);
-        let pieces = (0..nodes).step_by(PIECE).map(|first| first..nodes.min(first + PIECE));
-        let sizes = pieces.clone().map(|nodes| offsets[nodes.end] - offsets[nodes.start]);
         let nodes_of = |index: usize| index * PIECE..nodes.min((index + 1) * PIECE);
+        let pieces = (0..nodes.div_ceil(PIECE)).map(nodes_of);
+        let sizes = pieces.map(|nodes| offsets[nodes.end] - offsets[nodes.start]);
         let columns = in_parts(sizes.clone(), |index, mut columns| {
             for node in nodes_of(index) {
                 let runs = a.columns()[a.span(SIDE * node)].as_chunks::<SIDE>().0;

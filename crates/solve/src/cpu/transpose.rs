@@ -6,9 +6,8 @@ use rayon::prelude::*;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::builder::with_room;
-use super::parallel::{
-    AHEAD, PIECE, column_range, cut, map_ranges, prefetch, rows_per_piece, zeros,
-};
+use super::parallel::{PIECE, column_range, cut, map_ranges, rows_per_piece, zeros};
+use super::prefetch::{AHEAD, prefetch};
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.

@@ -8,14 +8,11 @@ use sparsum_matrix::{Csr, Scalar, memory};
 use super::avx512::Avx512;
 use super::buffer::{RowBuffer, Rows};
 use super::builder::build;
-use super::parallel::{prefetch_rows, rows_per_piece, vectorized};
+use super::parallel::{rows_per_piece, vectorized};
+use super::prefetch::prefetch_rows;
 use super::rows::{as_factor, larger};
+use super::trimming::{NUDGE, SCRAMBLE, stretch_to, thinning};
 use crate::seam::Truncation;
-
-/// Moves round weights away from the borders between ranks, where rounding would decide.
-pub const NUDGE: f64 = 1.001;
-/// A factor on the column that breaks ties without a favoured direction.
-pub const SCRAMBLE: u32 = 0x9e37_79b1;
 
 /// Scratch for truncating rows.
 pub struct Truncator {
@@ -99,12 +96,6 @@ impl Truncator {
     }
 }
 
-/// The factor that gives the kept weights the sum of all, unless they nearly cancel.
-#[inline(always)]
-pub fn stretch_to<T: Scalar>(total: T, kept: T) -> T {
-    if kept.modulus() > 0.1 * total.modulus() { total.over(kept) } else { T::ONE }
-}
-
 pub fn truncate<T: Scalar>(p: &Csr<T>, truncation: Truncation) -> Csr<T> {
     let ones = vec![T::ONE; rows_per_piece(p)];
     build(
@@ -149,16 +140,6 @@ pub fn push_thinned<T: Scalar>(
             }
         },
     )
-}
-
-/// The least size to keep and the factor on what is kept, given the sum of all and of that above `bar`.
-#[inline(always)]
-pub fn thinning<T: Scalar>(bar: f64, total: T, kept: T) -> (f64, T) {
-    if kept.modulus() > 2.0 * (total - kept).modulus() {
-        (bar, total.over(kept))
-    } else {
-        (0.0, T::ONE)
-    }
 }
 
 pub fn thin<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {

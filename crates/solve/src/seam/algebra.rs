@@ -136,7 +136,5 @@ pub trait Algebra: Storage {
         pick: &Self::Matrix<T>,
         a: &Self::Matrix<T>,
         place: &Self::Matrix<T>,
-    ) -> Result<Self::Matrix<T>> {
-        self.multiply(&self.multiply(pick, a)?, place)
-    }
+    ) -> Result<Self::Matrix<T>>;
 }

@@ -7,7 +7,7 @@ use sparsum_matrix::Scalar;
 
 use super::LANES;
 use super::layout::NARROW_WORDS;
-use crate::cpu::parallel::AHEAD;
+use crate::cpu::prefetch::AHEAD;
 
 /// Proof that the processor gathers faster than it loads one by one.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ impl FastGather {
     /// of earlier ones, and AMD's were never quick.
     #[inline(always)]
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512fp16") && pulp::x86::V4::is_available())
+        (is_x86_feature_detected!("avx512fp16") && crate::cpu::avx512::is_available())
             .then_some(Self(()))
     }
 

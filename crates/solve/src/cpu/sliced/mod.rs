@@ -15,7 +15,8 @@ use std::sync::Arc;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::Matrix;
-use super::parallel::{in_parts, prefetch, vectorized};
+use super::parallel::{in_parts, vectorized};
+use super::prefetch::prefetch;
 use layout::Form;
 pub use layout::Layout;
 

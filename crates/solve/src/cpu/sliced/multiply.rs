@@ -11,7 +11,7 @@ use wide::{f32x4, f64x2};
 
 use super::layout::{Form, NARROW_WORDS};
 use super::{LANES, SLICES, Sliced, WINDOW};
-use crate::cpu::parallel::{AHEAD, prefetch, prefetch_whole};
+use crate::cpu::prefetch::{AHEAD, prefetch, prefetch_whole};
 
 impl<T: Scalar> Sliced<T> {
     /// The products of as many rows of one window as there is room for.

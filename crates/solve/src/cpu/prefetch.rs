@@ -1,0 +1,40 @@
+//! Requests for memory that a loop will soon read.
+
+use std::mem::MaybeUninit;
+
+use sparsum_matrix::{Csr, Scalar};
+
+/// How many bytes ahead a stream is requested from memory.
+pub const AHEAD: usize = 6144;
+
+/// Asks for an element to be brought into the cache. The index may lie outside the slice.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
+}
+
+/// Asks for what a walk through the rows will soon come to. The hardware's own prefetching falls
+/// behind in loops that do much else.
+#[inline(always)]
+pub fn prefetch_rows<T: Scalar>(a: &Csr<T>, row: usize) {
+    let entry = a.offsets()[row] + AHEAD / 16;
+    prefetch(a.columns(), entry);
+    prefetch(a.values(), entry);
+    prefetch(a.values(), entry + 8);
+}
+
+/// Asks for all of a large element.
+#[inline(always)]
+pub fn prefetch_whole<T>(values: &[T], index: usize) {
+    // SAFETY: any memory is a slice of bytes that may be uninitialised.
+    let bytes: &[MaybeUninit<u8>] =
+        unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
+    (0..size_of::<T>()).step_by(64).for_each(|byte| prefetch(bytes, index * size_of::<T>() + byte));
+}
