@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use sparsum::{Backend, Csr, Cuda, Device, Event, Family, Options, Report, Solver, Status};
 use sparsum_solve::gallery::poisson;
@@ -147,31 +146,32 @@ fn a_fresh_start_after_an_update_counts_towards_the_limit() {
 #[test]
 fn an_update_that_changes_the_matching_coarsens_anew() {
     // Rows 2k and 2k + 1 share a pattern, so that either may hold the other's values.
-    let (a, b) = (diffusion(|_, _| 1.0), vec![1.0; ROWS]);
-    let with_rows_of = |source: fn(usize) -> usize| {
+    let paired = |a: Csr<f64>, swap: usize| {
         let row = |i: usize| {
             let zeros = a.row(i).chain(a.row(i ^ 1)).map(|(j, _)| (j, 0.0));
-            zeros.chain(a.row(source(i))).collect::<BTreeMap<_, _>>()
+            zeros.chain(a.row(i ^ swap)).collect::<BTreeMap<_, _>>()
         };
-        Arc::new(Csr::from_rows(ROWS, (0..ROWS).map(row)).unwrap())
+        Csr::from_rows(ROWS, (0..ROWS).map(row)).unwrap()
     };
+    let old = paired(diffusion(|_, _| 1.0), 0);
+    let new = paired(diffusion(|i, j| if j == i + 1 { 0.1 } else { 1.0 }), 1);
     let mut options = Options::default();
     options.expects_updates = true;
     for (key, value) in [
         ("system.scale", "matching"),
         ("precond.coarsening.type", "pmis"),
+        ("precond.coarsening.r_max", "0"),
         ("precond.coarsening.eps_coarse", "0.05"),
     ] {
         options.parameters.set(key, value).unwrap();
     }
     let solver = |a| Solver::with_options(a, &Backend::Cpu, options.clone()).unwrap();
-    let mut kept = solver(with_rows_of(|i| i));
-    kept.solve(&b).unwrap();
-    let stretched = Arc::new(
-        with_rows_of(|i| i ^ 1).map(|i, j, value| value * (1.0 + 0.001 * f64::from(i ^ 1 == j))),
-    );
-    kept.update(stretched.clone()).unwrap();
-    assert_eq!(kept.solve(&b).unwrap().0, solver(stretched).solve(&b).unwrap().0);
+    let levels = |solver: &mut Solver<f64>| solver.solve(&vec![1.0; ROWS]).unwrap().1.levels;
+    let mut kept = solver(old);
+    let (before, fresh) = (levels(&mut kept), levels(&mut solver(new.clone())));
+    kept.update(new).unwrap();
+    assert_ne!(before, fresh);
+    assert_eq!(levels(&mut kept), fresh);
 }
 
 #[test]
