@@ -13,7 +13,7 @@ use crate::krylov::KrylovKind;
 use crate::plan::{AMGCL_SCHUR_KEYS, Parameters, Plan};
 use crate::precond::{Class, Parts, PrecondParams, Symmetry};
 use crate::relax::{RelaxKind, RelaxParams};
-use crate::seam::Truncation;
+use crate::seam::{MAX_DENSE_BLOCK, Truncation};
 
 /// The plan that the parameters are written over.
 pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
@@ -195,6 +195,11 @@ impl Filler<'_> {
         }
         if needs_symmetry {
             (coarsening.r_max, coarsening.eps_coarse) = (0, 0.0);
+        }
+        if self.tile > 1 {
+            // Coarser levels than AMGCL would make often defeat a block smoother.
+            precond.amg.coarse_enough =
+                if analysis.is_distributed { MAX_DENSE_BLOCK } else { 3000 };
         }
         if self.kind.is_some_and(|kind| !kind.bears_rounding()) {
             precond.amg.precision = Precision::Double;
