@@ -73,6 +73,37 @@ fn named_methods_run_on_generated_rows() {
 }
 
 #[test]
+fn only_the_first_rank_needs_to_see_the_files() {
+    let mask: Vec<_> = (0..1000).map(|row| Complex64::from(f64::from(row >= 900))).collect();
+    let scratch = Scratch::with(&[("mask.mtx", &array(&[&mask]))]);
+    // Blocks of three do not divide the rows.
+    let flags = "-n 10 -m mask.mtx --ub 3 -P - --json";
+    let ranks = on(1, &format!("{flags} : -n 2 --wdir / solve {flags}"));
+    let report = scratch.succeeds(&format!(r#"echo '{{"solver":{{"type":"idrs"}}}}' | {ranks}"#));
+    assert!(report.contains("idrs + schur(") && report.contains("3x3 blocks"), "{report}");
+}
+
+#[test]
+fn one_triangle_draws_its_warning() {
+    let side = |keep: fn(usize, usize) -> bool| {
+        let rows =
+            (1..=40).flat_map(|i| (1..=40).map(move |j| (i, j))).filter(|&(i, j)| keep(i, j));
+        let lines: Vec<_> =
+            rows.map(|(i, j)| format!("{i} {j} {}\n", if i == j { 9 } else { -1 })).collect();
+        format!(
+            "%%MatrixMarket matrix coordinate real general\n40 40 {}\n{}",
+            lines.len(),
+            lines.concat()
+        )
+    };
+    let lower = side(|i, j| i == j || i == j + 1 || i == j + 25);
+    let both = side(|i, j| i == j || i == j + 1 || i == j + 25 || (i, j) == (3, 39));
+    let scratch = Scratch::with(&[("lower.mtx", &lower), ("both.mtx", &both)]);
+    fails_once(&scratch, "lower.mtx", 0, "triangle");
+    scratch.succeeds(&on(3, "both.mtx"));
+}
+
+#[test]
 fn there_may_be_more_ranks_than_rows() {
     let columns = [[2.5, 29.752, -695.0], [5.0, 59.504, -1390.0]].map(|b| b.map(Complex64::from));
     let scratch =

@@ -113,7 +113,7 @@ fn bad_usage_is_explained() {
         ("A.mtx -1 precond.class=amg", "contradicts a flag"),
         ("A.mtx precond.coarsening.aggr.eps_strong=nan", "must be from 0 to 1"),
         ("A.mtx -b 2", "3 rows do not divide into blocks of 2"),
-        ("A.mtx -m 7", "the pressure pattern '7'"),
+        ("A.mtx -m %7", "the pressure pattern '%7'"),
         ("A.mtx -P p.json", "p.json:2:"),
     ] {
         scratch.fails(&format!("solve {arguments}"), 2, words);

@@ -136,7 +136,7 @@ pub struct Args {
     #[arg(short = 'p', long = "prm", value_name = "KEY=VALUE", help_heading = METHOD)]
     parameters: Vec<String>,
 
-    /// Read parameters from a JSON file
+    /// Read parameters from a JSON file; "-" is stdin
     #[arg(short = 'P', long = "prm-file", alias = "params", value_name = "FILE", help_heading = METHOD)]
     parameter_file: Option<PathBuf>,
 
@@ -151,11 +151,11 @@ pub struct Args {
 
     /// The unknowns of a node in Schur's flow block (precond.usolver.block_size)
     #[arg(long, value_name = "N", help_heading = METHOD)]
-    ub: Option<String>,
+    pub ub: Option<String>,
 
     /// The unknowns of a node in Schur's pressure block (precond.psolver.block_size)
     #[arg(long, value_name = "N", help_heading = METHOD)]
-    pb: Option<String>,
+    pub pb: Option<String>,
 
     /// Use CPR with dynamic row sums, with a factor for each row from this file
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["pmask", "single_level"], help_heading = METHOD)]

@@ -45,7 +45,7 @@ fn main() -> ExitCode {
         if args.list_parameters {
             return list_parameters();
         }
-        let request = args.resolve()?;
+        let request = args.resolve(&args.read_parameter_file()?)?;
         args.verbose |= request.parameters.is_verbose() && !args.common.quiet;
         args.common.start()?;
         interrupt::note_activity("reading the input");

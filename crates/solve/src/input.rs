@@ -49,7 +49,9 @@ pub fn check_blocks(backend: &impl Backend, rows: usize, block: usize) -> Result
     } else if block == 0 || !rows.is_multiple_of(block) {
         format!("{rows} rows do not divide into blocks of {block}")
     } else if shares.iter().any(|share| !share.is_multiple_of(block)) {
-        format!("a block of {block} rows is split between two ranks; give its size with -b")
+        format!(
+            "a block of {block} rows is split between two ranks; give its size with -b, --ub or --pb, or take another number of ranks"
+        )
     } else {
         return Ok(());
     }))

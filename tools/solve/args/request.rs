@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use sparsum::{Family, Parameters};
 use sparsum_cli::Failure;
 use sparsum_direct::dense::Precision;
+use sparsum_io::input_name;
 
 use super::settings::Settings;
 use super::{Args, BackendChoice, MethodChoice};
@@ -30,7 +31,7 @@ pub struct Request {
 }
 
 impl Args {
-    pub fn resolve(&self) -> Result<Request, Failure> {
+    pub fn resolve(&self, parameter_text: &str) -> Result<Request, Failure> {
         if self.backend == BackendChoice::Cpu && self.device.is_some() {
             return Err(Failure::bad_input(
                 "--device names a GPU, so it cannot go with --backend cpu",
@@ -89,10 +90,12 @@ impl Args {
             MethodChoice::Direct => Family::Direct,
         };
         let settings = settings.iter().filter_map(|setting| setting.to_str());
-        let Settings { parameters, precision: dense_precision } = self.parameters(settings)?;
+        let Settings { parameters, precision: dense_precision } =
+            self.parameters(parameter_text, settings)?;
         let mask = self.mask_file();
         let request = Request { matrix, rhs, mask, family, parameters, dense_precision };
-        if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
+        let inputs = self.inputs(&request).chain(&self.parameter_file);
+        if inputs.filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }
         Ok(request)
@@ -122,21 +125,33 @@ impl Args {
     }
 
     fn mask_file(&self) -> Option<PathBuf> {
-        let name = self.pmask.as_ref().filter(|text| !text.starts_with(['<', '>', '%']))?;
-        Some(PathBuf::from(name)).filter(|path| name == "-" || path.exists())
+        self.pmask.as_ref().filter(|text| !text.starts_with(['<', '>', '%'])).map(PathBuf::from)
+    }
+
+    /// The text of the parameter file, or nothing if there is none.
+    pub fn read_parameter_file(&self) -> Result<String, Failure> {
+        let Some(path) = &self.parameter_file else { return Ok(String::new()) };
+        match path == Path::new("-") {
+            true => std::io::read_to_string(std::io::stdin()),
+            false => std::fs::read_to_string(path),
+        }
+        .map_err(|error| Failure::bad_input(format!("{}: {error}", input_name(path))))
     }
 
     /// The command line overrides the file, and must agree with itself.
-    fn parameters<'a>(&'a self, bare: impl Iterator<Item = &'a str>) -> Result<Settings, Failure> {
+    fn parameters<'a>(
+        &'a self,
+        text: &str,
+        bare: impl Iterator<Item = &'a str>,
+    ) -> Result<Settings, Failure> {
         let mut parameters = Settings::default();
         if let Some(path) = &self.parameter_file {
             let fault = |cause: &dyn std::fmt::Display| {
-                Failure::bad_input(format!("{}: {cause}", path.display()))
+                Failure::bad_input(format!("{}: {cause}", input_name(path)))
             };
-            let text = std::fs::read_to_string(path).map_err(|error| fault(&error))?;
             let json =
                 serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-                    Failure::bad_input(format!("{}:{}: {error}", path.display(), error.line()))
+                    Failure::bad_input(format!("{}:{}: {error}", input_name(path), error.line()))
                 })?;
             parameters.set_json(&json).map_err(|error| fault(&error))?;
         }

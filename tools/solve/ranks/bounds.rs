@@ -2,14 +2,18 @@
 
 use std::ops::Range;
 
+use sparsum_solve::seam::MAX_CANDIDATES;
+
 /// The first row of each rank, and then the number of rows.
 pub struct Bounds(pub Vec<usize>);
 
 /// The rows that must stay together: a multiple of each block size that is given, and of any that
-/// the analysis may find.
-pub fn grain(rows: usize, given: [Option<usize>; 2]) -> usize {
-    let sizes = (2..=8).chain(given.into_iter().flatten());
-    sizes.filter(|&size| size > 0 && rows.is_multiple_of(size)).fold(1, |grain, size| {
+/// the analysis may find. The blocks of Schur's `parts` need not divide all the rows.
+pub fn grain(rows: usize, given: [Option<usize>; 2], parts: [Option<usize>; 2]) -> usize {
+    let whole =
+        (2..=8).chain(given.into_iter().flatten()).filter(|&size| rows.is_multiple_of(size));
+    let sizes = whole.chain(parts.into_iter().flatten().filter(|&size| size <= MAX_CANDIDATES));
+    sizes.filter(|size| (1..=rows).contains(size)).fold(1, |grain, size| {
         (1..)
             .map(|times| times * grain)
             .find(|common: &usize| common.is_multiple_of(size))
@@ -56,7 +60,9 @@ mod tests {
 
     #[test]
     fn ranks_get_equal_entries_and_whole_nodes() {
-        assert_eq!([grain(33, [None; 2]), grain(132, [Some(11), None])], [3, 132]);
+        let none = [None; 2];
+        assert_eq!([grain(33, none, none), grain(132, [Some(11), None], none)], [3, 132]);
+        assert_eq!(grain(46, none, [Some(3), None]), 6);
         // Row `i` has `2 i + 1` entries.
         let firsts = [0, 1, 2, 3].map(|rank| first_row([rank, 4], 99, 3, |row| row * row));
         assert_eq!(firsts, [0, 51, 72, 87]);

@@ -55,9 +55,7 @@ impl Context<'_> {
     /// All of a real vector as the value of a parameter, which must be the same on every rank.
     pub fn list(self, input: Input) -> Result<String, Failure> {
         let whole = self.whole(input)?;
-        let list = self.on_first(|| whole.expect("rank 0 has read it").into_list())?;
-        let text = list.map(|list| list.to_string()).unwrap_or_default();
-        Ok(String::from_utf8_lossy(&self.world.scatter(|_| text.clone().into_bytes())).into_owned())
+        self.text_of_first(|| Ok(whole.expect("rank 0 has read it").into_list()?.to_string()))
     }
 
     /// This rank's rows of some vectors, one to a column.

@@ -43,6 +43,15 @@ impl Context<'_> {
         agree(self.world, (self.world.rank() == 0).then(work).transpose())
     }
 
+    /// Gives every rank the text that rank 0 makes.
+    pub fn text_of_first(
+        self,
+        make: impl FnOnce() -> Result<String, Failure>,
+    ) -> Result<String, Failure> {
+        let text = self.on_first(make)?.unwrap_or_default();
+        Ok(String::from_utf8_lossy(&self.world.scatter(|_| text.clone().into_bytes())).into_owned())
+    }
+
     /// The file, and any right-hand side that comes with it.
     pub fn open(self, path: &Path) -> Result<(Input, Option<Input>), Failure> {
         let reader = Some(path).filter(|&path| path != Path::new("-")).and_then(PartReader::open);

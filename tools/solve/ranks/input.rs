@@ -90,12 +90,12 @@ impl<'a> Inputs<'a> {
             system::unknowns_of_node(&input.name(), input.shape.rows, input.is_complex, rows)
         });
         let node = node.transpose()?;
-        let blocks = [node, args.block_size];
+        let parts = [&args.ub, &args.pb].map(|size| size.as_ref()?.parse().ok());
+        let grain = grain(rows, [node, args.block_size], parts);
         let (bounds, Part { offsets, columns, values }) = match self.matrix {
-            Origin::File(input) => context.sparse(*input, grain(rows, blocks))?,
+            Origin::File(input) => context.sparse(*input, grain)?,
             Origin::Grid(_, grid) => {
-                let bounds =
-                    context.balance(rows, grain(rows, blocks), |row| grid.entries_before(row));
+                let bounds = context.balance(rows, grain, |row| grid.entries_before(row));
                 let made = grid.generate(bounds.of(world.rank()), |column| column as u64);
                 let (offsets, columns, values) = agree(world, made.map_err(failure))?;
                 (

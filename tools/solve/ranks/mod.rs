@@ -22,6 +22,7 @@ use crate::sparse::fastest_run;
 use crate::system::Stored;
 use crate::tracker::Tracker;
 use crate::{failure, list_parameters};
+use file::Context;
 use input::Inputs;
 use traffic::Meter;
 
@@ -70,7 +71,9 @@ fn solve(world: &World, start: Instant) -> Result<Exit, Failure> {
         Err(help) => return Ok(help.print().map(|()| Exit::Done)?),
     };
     args.common.quiet |= !speaks;
-    let request = agree(world, args.resolve())?;
+    let context = Context { world, args: &args };
+    let parameter_text = context.text_of_first(|| args.read_parameter_file())?;
+    let request = agree(world, args.resolve(&parameter_text))?;
     args.verbose = (args.verbose || request.parameters.is_verbose()) && !args.common.quiet;
     agree(world, args.common.start_among(world.on_node().1))?;
     let outputs =

@@ -1,5 +1,7 @@
 //! The properties of a matrix that the choice of method rests on.
 
+use std::cmp::Ordering;
+
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::blocks;
@@ -72,7 +74,7 @@ impl Analysis {
             pressure_rows: count_pressure_rows(&survey, rows, symmetry),
             floating: problem.floating().map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
-            is_triangular: symmetry == Symmetry::General && !is_distributed && is_triangular(a),
+            is_triangular: symmetry == Symmetry::General && is_triangular(problem),
         };
         let is_scalar = analysis.block == 1 && analysis.candidates == 0;
         let is_symmetric = symmetry != Symmetry::General && survey.zero_diagonal == 0;
@@ -230,10 +232,18 @@ fn skew<T: Scalar>(a: &Csr<T>, rows: usize) -> f64 {
     difference * size.inverse_or_zero()
 }
 
-fn is_triangular<T: Scalar>(a: &Csr<T>) -> bool {
-    let ends = |row: usize| {
-        let columns = &a.columns()[a.span(row)];
-        [columns.first(), columns.last()].map(|end| end.map_or(row, |&column| column as usize))
+fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> bool {
+    let Problem { backend, matrix, host, .. } = problem;
+    let (rows, first) = (problem.rows(), matrix.first_row());
+    // Other ranks' columns come last here, wherever they lie.
+    let numbers = (backend.ranks() > 1).then(|| {
+        let own = (first..first + rows).map(|row| T::from_real(row as f64));
+        backend.with_foreign(matrix, own.collect())
+    });
+    let number = |j: usize| numbers.as_ref().map_or(j, |numbers| numbers[j].re() as usize);
+    let has_entry = |side: Ordering| {
+        let lies_there = |i: usize| host.row(i).any(|(j, _)| number(j).cmp(&(first + i)) == side);
+        backend.on_any_rank((0..rows).any(lies_there))
     };
-    (0..a.rows()).all(|row| ends(row)[1] <= row) || (0..a.rows()).all(|row| ends(row)[0] >= row)
+    !has_entry(Ordering::Less) || !has_entry(Ordering::Greater)
 }

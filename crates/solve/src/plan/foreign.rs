@@ -1,7 +1,8 @@
 //! The keys of AMGCL's programs that have no counterpart here.
 
 const DEFLATION: &str = "deflation is not available; give the vectors to multigrid with -N";
-const DISTRIBUTED: &str = "it belongs to AMGCL's MPI solver; one process needs no such setting";
+const DISTRIBUTED: &str =
+    "it belongs to AMGCL's MPI solver; under mpirun, solve takes the keys of one process";
 
 /// The start of a key, and why it is refused.
 const REFUSED: [(&str, &str); 10] = [
