@@ -19,7 +19,6 @@ const SLOWEST_COARSENING: f64 = 0.9;
 /// Nor are levels whose entries add up to more than this many times the matrix's.
 const MOST_COMPLEXITY: usize = 8;
 const THINNING_DECAY: f64 = 0.7;
-const HOST_WORK_OF_RANKS: &str = "the setup of multigrid, but for its products";
 
 /// Builds the hierarchy of `factor * a` in the type `U`. The setup itself computes in `T`.
 pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
@@ -99,7 +98,7 @@ pub fn hierarchy<B: Backend, T: Field, U: Scalar>(
         sweeps: [params.npre, params.npost],
         visits: params.ncycle,
         cycles: params.pre_cycles,
-        host_work: coarsener.host_work().or((backend.ranks() > 1).then_some(HOST_WORK_OF_RANKS)),
+        host_work: coarsener.host_work(),
     })
 }
 
