@@ -223,12 +223,19 @@ impl<T: Scalar> Ending<'_, T> {
     #[inline(always)]
     fn finish(&self, first: usize, products: &[T], y: &mut [T], sums: &mut [T; LANES]) {
         let (y, len) = (&mut y[..products.len()], products.len());
+        // Plain loops: `for_each` may be left out of line, without the wide vector instructions.
         match *self {
             Self::Set => y.copy_from_slice(products),
-            Self::Add => y.iter_mut().zip(products).for_each(|(y, &product)| *y += product),
+            Self::Add => {
+                for i in 0..len {
+                    y[i] += products[i];
+                }
+            }
             Self::Residual(b) => {
                 let b = &b[first..][..len];
-                (0..len).for_each(|i| y[i] = b[i] - products[i]);
+                for i in 0..len {
+                    y[i] = b[i] - products[i];
+                }
             }
             Self::Dot(with) => {
                 y.copy_from_slice(products);
@@ -240,9 +247,13 @@ impl<T: Scalar> Ending<'_, T> {
                 let next =
                     |i: usize| x[i].scaled(keep) + (weights[i] * (b[i] - products[i])).scaled(gain);
                 if recall == 0.0 {
-                    (0..len).for_each(|i| y[i] = next(i));
+                    for (i, y) in y.iter_mut().enumerate() {
+                        *y = next(i);
+                    }
                 } else {
-                    (0..len).for_each(|i| y[i] = next(i) + y[i].scaled(recall));
+                    for (i, y) in y.iter_mut().enumerate() {
+                        *y = next(i) + y.scaled(recall);
+                    }
                 }
             }
         }

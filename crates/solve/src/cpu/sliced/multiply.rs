@@ -78,7 +78,9 @@ impl<T: Scalar> Sliced<T> {
         if window.order.is_some() {
             // SAFETY: an order names each row once.
             let all = unsafe { &*unsorted.as_ptr().cast::<[[T; LANES]; SLICES]>() };
-            all.iter().enumerate().for_each(|(position, sums)| finish(position * LANES, sums));
+            for (position, sums) in all.iter().enumerate() {
+                finish(position * LANES, sums);
+            }
         }
     }
 }
