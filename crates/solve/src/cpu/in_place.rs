@@ -39,21 +39,44 @@ pub fn is_nodal<T: Scalar>(a: &Csr<T>) -> bool {
 pub unsafe fn multiply_nodes<T: Scalar>(a: &Csr<T>, first: usize, x: &[T], products: &mut [T]) {
     let nodes = products.as_chunks_mut::<SIDE>().0.iter_mut();
     for (products, row) in nodes.zip((first..).step_by(SIDE)) {
-        let columns = &a.columns()[a.span(row)];
-        let runs = columns.as_chunks::<SIDE>().0;
-        let rows: [&[[T; SIDE]]; SIDE] =
-            std::array::from_fn(|i| &a.values()[a.span(row + i)].as_chunks().0[..runs.len()]);
-        let mut sums = [[T::ZERO; SIDE]; SIDE];
-        for (tile, run) in runs.iter().enumerate() {
+        let entries = a.offsets()[row]..a.offsets()[row + SIDE];
+        let (values, len) = (&a.values()[entries.clone()], entries.len() / SIDE);
+        let columns = &a.columns()[entries.start..][..len];
+        let mut sums = [[T::ZERO; 4]; SIDE];
+        for place in (0..len).step_by(SIDE) {
+            // One request that runs through the node's rows in turn is served faster than three.
+            prefetch(values, SIDE * place + AHEAD / size_of::<T>());
+            prefetch(values, SIDE * place + AHEAD / size_of::<T>() + 4);
             // Nodes mostly have the size of those before them.
-            prefetch(run, 2 * SIDE * columns.len());
-            // SAFETY: a run's columns are consecutive, and in range.
-            let x = unsafe { x.as_ptr().add(run[0] as usize).cast::<[T; SIDE]>().read() };
-            for i in 0..SIDE {
-                prefetch(&rows[i][tile], 2 * SIDE * columns.len());
-                sums[i] = std::array::from_fn(|j| sums[i][j] + rows[i][tile][j] * x[j]);
+            prefetch(columns, place + 2 * SIDE * len);
+            // SAFETY: the node has three rows of this length, and a run's columns are in range.
+            unsafe {
+                let column = *columns.get_unchecked(place) as usize;
+                let is_inside = place + SIDE < len && column + SIDE < x.len();
+                let x = widened(x, column, is_inside);
+                for (i, sums) in sums.iter_mut().enumerate() {
+                    let values = widened(values, i * len + place, is_inside);
+                    *sums = std::array::from_fn(|lane| sums[lane] + values[lane] * x[lane]);
+                }
             }
         }
-        *products = sums.map(|sums| sums[0] + sums[1] + sums[2]);
+        // Keeps all four lanes alive, so that they stay one vector.
+        *products = std::hint::black_box(sums).map(|sums| sums[0] + sums[1] + sums[2]);
+    }
+}
+
+/// Three elements from `first` on, and a fourth of no meaning that makes them one vector.
+///
+/// # Safety
+/// There are three, or four if `has_fourth` is set.
+#[inline(always)]
+unsafe fn widened<T: Scalar>(all: &[T], first: usize, has_fourth: bool) -> [T; 4] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let from = all.as_ptr().add(first);
+        match has_fourth {
+            true => from.cast::<[T; 4]>().read(),
+            false => [*from, *from.add(1), *from.add(2), T::ZERO],
+        }
     }
 }
