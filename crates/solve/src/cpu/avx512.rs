@@ -7,18 +7,9 @@ use std::marker::PhantomData;
 use sparsum_matrix::Scalar;
 
 use super::buffer::RowBuffer;
+use super::instructions::has_avx512;
 use super::tile_row::LINE;
 use super::trimming::{NUDGE, SCRAMBLE, stretch_to, thinning};
-
-/// Whether the processor has the instructions. A test turns them off, to reach the portable forms.
-#[inline(always)]
-pub fn is_available() -> bool {
-    #[cfg(test)]
-    if *tests::IS_OFF {
-        return false;
-    }
-    pulp::x86::V4::is_available()
-}
 
 /// Proof that `T` is `f64`, and that the processor has the instructions.
 #[derive(Clone, Copy)]
@@ -32,7 +23,7 @@ type Part = (__mmask8, __m256i, __m512d);
 impl<T: Scalar> Avx512<T> {
     #[inline(always)]
     pub fn detect() -> Option<Self> {
-        (size_of::<T>() == 8 && !T::IS_COMPLEX && is_available()).then_some(Self(PhantomData))
+        (size_of::<T>() == 8 && !T::IS_COMPLEX && has_avx512()).then_some(Self(PhantomData))
     }
 
     /// Lists the columns of those among the first `len` terms that have no bit set, and returns their
@@ -287,21 +278,5 @@ unsafe fn push_largest_of<T: Scalar, const N: usize>(
                 len
             },
         );
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::LazyLock;
-
-    const SWITCH: &str = "SPARSUM_TEST_PORTABLE";
-    pub static IS_OFF: LazyLock<bool> = LazyLock::new(|| std::env::var_os(SWITCH).is_some());
-
-    #[test]
-    fn the_portable_forms_conform_too() {
-        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-        let ran = again.arg("on_the_cpu").env(SWITCH, "1").output().unwrap();
-        let report = String::from_utf8_lossy(&ran.stdout);
-        assert!(ran.status.success() && report.contains("on_the_cpu"), "{report}");
     }
 }

@@ -6,6 +6,8 @@
 mod aggregate;
 mod algebra;
 #[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
 mod avx512;
 mod buffer;
 mod builder;
@@ -13,6 +15,8 @@ mod claims;
 mod coarsening;
 mod galerkin;
 mod in_place;
+#[cfg(target_arch = "x86_64")]
+mod instructions;
 mod interpolate;
 mod inverse;
 mod kernels;

@@ -3,10 +3,10 @@
 
 use sparsum_matrix::{Scalar, memory};
 
-#[cfg(target_arch = "x86_64")]
-use super::avx512::Avx512;
 use super::buffer::RowBuffer;
 use super::tile_row::{LINE, Tile};
+#[cfg(target_arch = "x86_64")]
+use super::{avx2::Avx2, avx512::Avx512};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -20,7 +20,7 @@ pub struct TileSum<T, const H: usize, const W: usize> {
     /// One more than the place of each column in the list, or zero.
     places: Vec<u32>,
     #[cfg(target_arch = "x86_64")]
-    lanes: Option<Avx512<T>>,
+    lanes: (Option<Avx512<T>>, Option<Avx2<T>>),
 }
 
 impl<T: Scalar, const H: usize, const W: usize> TileSum<T, H, W> {
@@ -30,7 +30,7 @@ impl<T: Scalar, const H: usize, const W: usize> TileSum<T, H, W> {
             tiles: Vec::new(),
             places: memory::zeroed(cols.div_ceil(W)),
             #[cfg(target_arch = "x86_64")]
-            lanes: Avx512::detect(),
+            lanes: (Avx512::detect(), Avx2::detect()),
         }
     }
 
@@ -56,8 +56,10 @@ impl<T: Scalar, const H: usize, const W: usize> TileSum<T, H, W> {
         }
         let tile = &mut self.tiles[*place as usize - 1].0;
         #[cfg(target_arch = "x86_64")]
-        if let Some(lanes) = self.lanes {
-            return lanes.add_product(left, right, tile);
+        match self.lanes {
+            (Some(lanes), _) => return lanes.add_product(left, right, tile),
+            (_, Some(lanes)) if W == 6 => return lanes.add_product(left, right, tile),
+            _ => {}
         }
         for (line, left) in tile.iter_mut().zip(left) {
             let sums: &mut [T; W] = line.first_chunk_mut().expect("a tile fits its lines");

@@ -7,6 +7,7 @@ use sparsum_matrix::Scalar;
 
 use super::LANES;
 use super::layout::NARROW_WORDS;
+use crate::cpu::instructions::has_avx512;
 use crate::cpu::prefetch::AHEAD;
 
 /// Proof that the processor gathers faster than it loads one by one.
@@ -18,8 +19,7 @@ impl FastGather {
     /// of earlier ones, and AMD's were never quick.
     #[inline(always)]
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512fp16") && crate::cpu::avx512::is_available())
-            .then_some(Self(()))
+        (is_x86_feature_detected!("avx512fp16") && has_avx512()).then_some(Self(()))
     }
 
     /// [`Lanes::step`](super::lanes::Lanes::step) for entries of four or eight bytes.
