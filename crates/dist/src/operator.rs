@@ -2,7 +2,7 @@
 //! [remote](Remote) entries follow.
 //!
 //! A device gets a copy of the diagonal block. A host backend needs none: it takes the whole rows,
-//! and vectors that are padded with zeros in the place of the ghosts.
+//! and an `x` that is padded with zeros in the place of the ghosts.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -25,8 +25,8 @@ pub struct Operator<B: Inner, T: Scalar> {
     frame: Rc<Frame>,
     /// Absent on a rank without rows.
     local: Option<B::Operator<T>>,
-    /// The shape of that operator, if it has the ghosts' columns.
-    padded: Option<[usize; 2]>,
+    /// The columns of that operator, if the ghosts' are among them.
+    padded: Option<usize>,
     /// Absent where there are no ghosts, or the product waits for them.
     remote: Option<Remote<B, T>>,
     /// The elements of `x` that others need.
@@ -49,7 +49,7 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
         let local = (a.rows() > 0).then(|| inner.freeze::<T, U>(&inner.upload(&rows)?, factor));
         Ok(Self {
             local: local.transpose()?,
-            padded: is_padded.then(|| [rows.rows(), rows.cols()]),
+            padded: is_padded.then(|| rows.cols()),
             remote: (ghosts > 0 && !waits).then(|| Remote::new(inner, a, factor)).transpose()?,
             buffers: [shared.len(), ghosts].map(|len| vec![U::ZERO; len]).into(),
             shared: Subset::new::<T>(inner, shared, own)?,
@@ -95,9 +95,8 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
             Finish::Relax { b, weights, .. } => [Some(b), Some(weights)],
         };
         let number = matches!(finish, Finish::Dot(..)).then(|| inner.number()).transpose()?;
-        if let Some([rows, cols]) = self.padded {
+        if let Some(cols) = self.padded {
             x.pad(cols);
-            operands.into_iter().flatten().chain([&*y]).for_each(|vector| vector.pad(rows));
         }
         let borrowed = operands.map(|operand| operand.map(Vector::inner));
         let operand = |place: usize| borrowed[place].as_deref().expect("listed above");
@@ -112,7 +111,7 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
         };
         inner.apply::<U>(local, &x.inner(), y.inner_mut(), finish);
         drop(borrowed);
-        operands.into_iter().flatten().chain([x, y]).for_each(Vector::unpad);
+        x.unpad();
         number.map_or(Ok(U::ZERO), |number| Ok(inner.read(&[&number])?[0]))
     }
 }

@@ -209,13 +209,18 @@ struct Run {
     to: usize,
 }
 
-/// Gives a vector at least this length. If it has to move, it moves to huge pages.
-pub fn lengthen<E: Copy>(vector: &mut Vec<E>, len: usize, filler: E) {
+/// Lets a vector grow to this length. If it has to move, it moves to huge pages.
+pub fn make_room<E: Copy>(vector: &mut Vec<E>, len: usize) {
     if vector.capacity() < len {
         let mut larger = memory::with_capacity(len);
         larger.extend_from_slice(vector);
         *vector = larger;
     }
+}
+
+/// Gives a vector at least this length.
+pub fn lengthen<E: Copy>(vector: &mut Vec<E>, len: usize, filler: E) {
+    make_room(vector, len);
     vector.resize(len.max(vector.len()), filler);
 }
 

@@ -8,7 +8,7 @@ use sparsum_matrix::{Scalar, memory};
 use sparsum_solve::Result;
 use sparsum_solve::seam::Storage;
 
-use crate::patch::lengthen;
+use crate::patch::{lengthen, make_room};
 use crate::{Dist, Inner};
 
 /// The share of its length that a host vector can grow by without moving. Untouched room is free.
@@ -59,8 +59,11 @@ impl<B: Inner, T: Scalar> Vector<B, T> {
 
     /// Pads a plain vector with these values.
     pub(crate) fn append(&self, values: &[T]) {
-        self.pad(self.len + values.len());
-        self.if_plain(|x| x[self.len..].copy_from_slice(values));
+        self.if_plain(|x| {
+            x.truncate(self.len);
+            make_room(x, self.len + values.len());
+            x.extend_from_slice(values);
+        });
     }
 
     pub(crate) fn unpad(&self) {

@@ -94,7 +94,7 @@ impl<T: Scalar> Operator<T> {
     }
 
     /// Calls `finish(first row, (A x)[rows], y[rows], sums)` for short runs of rows, and returns what
-    /// that adds to the sums in fixed groups of rows.
+    /// that adds to the sums in fixed groups of rows. A shorter `y` gets only the first rows.
     pub(super) fn multiply(
         &self,
         x: &[T],
@@ -102,14 +102,13 @@ impl<T: Scalar> Operator<T> {
         finish: impl Fn(usize, &[T], &mut [T], &mut [T; LANES]) + Sync,
     ) -> Vec<[T; LANES]> {
         let form = self.form();
-        assert_eq!(
-            (y.len(), x.len()),
-            match form {
-                Form::Rows(a) | Form::Nodes(a) => (a.rows(), a.cols()),
-                Form::Slices(a) => a.shape(),
-                Form::Tiles(a) => a.shape(),
-            }
-        );
+        let ((rows, cols), rows_at_once) = match form {
+            Form::Rows(a) => ((a.rows(), a.cols()), 1),
+            Form::Nodes(a) => ((a.rows(), a.cols()), SIDE),
+            Form::Slices(a) => (a.shape(), 1),
+            Form::Tiles(a) => (a.shape(), SIDE),
+        };
+        assert!(y.len() <= rows && x.len() == cols);
         let Self { window, task, .. } = *self;
         let run = |(index, y): (usize, &mut [T])| {
             vectorized(
@@ -117,7 +116,7 @@ impl<T: Scalar> Operator<T> {
                 || {
                     let (mut products, mut sums) = ([T::ZERO; WINDOW], [T::ZERO; LANES]);
                     for (first, y) in (index * task..).step_by(window).zip(y.chunks_mut(window)) {
-                        let own = &mut products[..y.len()];
+                        let own = &mut products[..y.len().next_multiple_of(rows_at_once)];
                         // SAFETY: `x` has the width of the matrix.
                         unsafe {
                             match form {
@@ -144,7 +143,7 @@ impl<T: Scalar> Operator<T> {
                                 Form::Slices(a) => a.multiply_into(first / WINDOW, x, own),
                             }
                         }
-                        finish(first, own, y, &mut sums);
+                        finish(first, &own[..y.len()], y, &mut sums);
                     }
                     sums
                 },
@@ -164,4 +163,38 @@ enum Form<'a, T> {
     Nodes(&'a Csr<T>),
     Slices(&'a Sliced<T>),
     Tiles(&'a Tiled<T>),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_gives_a_shorter_vector_the_first_rows() {
+        const ROWS: usize = 3 * WINDOW * SIDE;
+        // Each group of so many rows has five square blocks of that size.
+        let banded = |size: usize| {
+            let columns = |row: usize| (0..5 * size).map(move |k| (row - row % size + k) % ROWS);
+            let row = |i: usize| {
+                let mut entries: Vec<_> = columns(i).map(|j| (j, ((i + j) % 7) as f64)).collect();
+                entries.sort_by_key(|entry| entry.0);
+                entries
+            };
+            Matrix::from(Csr::from_rows(ROWS, (0..ROWS).map(row)).unwrap())
+        };
+        let x: Vec<f64> = (0..ROWS).map(|row| (row % 11) as f64).collect();
+        let mut forms = Vec::new();
+        for (size, is_input) in [(1, true), (1, false), (SIDE, true), (SIDE, false)] {
+            let a = Matrix { is_input, ..banded(size) };
+            let operator = Operator::<f64>::new(&a, 1.0);
+            forms.push(std::mem::discriminant(&operator.stored));
+            for len in [1, WINDOW, WINDOW + 1, ROWS - 1] {
+                let mut y = vec![f64::NAN; len];
+                operator.multiply(&x, &mut y, |_, products, y, _| y.copy_from_slice(products));
+                let product = |row| a.csr.row(row).map(|(j, value)| value * x[j]).sum();
+                assert_eq!(y, (0..len).map(product).collect::<Vec<f64>>());
+            }
+        }
+        assert_eq!(std::collections::HashSet::<_>::from_iter(forms).len(), 4);
+    }
 }
