@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use sparsum::{Csr, Matrix, ReadOptions};
+use sparsum_backend::{Epilogue, Kernels, Storage};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
-use sparsum_solve::Cpu;
-use sparsum_solve::seam::{Finish, Kernels, Storage};
 
 /// Elements of each streamed vector: far more than a cache holds.
 const STREAMED: usize = 1 << 25;
@@ -31,15 +31,15 @@ fn ones<T: Scalar>(len: usize) -> Result<Vec<T>, Box<dyn Error>> {
 
 /// Prints one row of the table. Streaming takes turns with the kernel, and so empties the caches.
 fn measure<T: Scalar>(name: &str, a: &Arc<Csr<f64>>, smooths: bool) -> Result<(), Box<dyn Error>> {
-    let operator = Cpu.freeze::<f64, T>(&Cpu.upload(a)?, 1.0)?;
+    let operator = Cpu.to_solve_format::<f64, T>(&Cpu.upload(a)?, 1.0)?;
     let (from, mut to) = (ones::<f64>(STREAMED)?, ones(STREAMED)?);
     let [x, b, weights, y] = [(); 4].map(|()| ones::<T>(a.rows()));
     let (x, b, weights, mut y) = (x?, b?, weights?, y?);
     let ([mut stream, mut read, mut kernel], sum) = ([f64::INFINITY; 3], Cpu.number::<f64>()?);
     for _ in 0..TURNS {
         let finish = match smooths {
-            true => Finish::Relax { b: &b, weights: &weights, keep: 1.0, recall: 0.0, gain: 0.5 },
-            false => Finish::Set,
+            true => Epilogue::Relax { b: &b, weights: &weights, keep: 1.0, recall: 0.0, gain: 0.5 },
+            false => Epilogue::Set,
         };
         stream = stream.min(seconds(|| Cpu.add_scaled(0.5, &from, &mut to)));
         read = read.min(seconds(|| Cpu.dot(&from, &to, &sum)));

@@ -3,14 +3,15 @@
 
 use std::sync::Arc;
 
+use sparsum_backend::Result;
+use sparsum_cpu::Cpu;
 #[cfg(feature = "mpi")]
 use sparsum_dist::{Dist, Matrix as Spread};
-use sparsum_solve::{Cpu, Result, seam};
 
 use crate::{Backend, Check, Complex64, Csr, Observer, Options, Preview, Report};
 
 /// The type of a system's values: `f64` or [`Complex64`].
-pub trait Field: sparsum_solve::Field {
+pub trait Field: sparsum_solve::Solvable {
     #[doc(hidden)]
     fn engine(a: Arc<Csr<Self>>, backend: &Backend, options: Options<Self>) -> Built<Self>;
 
@@ -62,7 +63,7 @@ pub trait Engine<T> {
     ) -> Result<Report>;
 }
 
-impl<B: seam::Backend, T: Field> Engine<T> for sparsum_solve::Solver<B, T> {
+impl<B: sparsum_backend::Backend, T: Field> Engine<T> for sparsum_solve::Solver<B, T> {
     fn warnings(&self) -> Vec<String> {
         self.warnings()
     }

@@ -15,6 +15,7 @@ mod solver;
 
 pub use engine::Field;
 pub use solver::{Backend, Solver};
+pub use sparsum_backend::Error;
 pub use sparsum_gpu::{Cuda, Device};
 pub use sparsum_io::{
     Error as ReadError, ErrorKind as ReadErrorKind, Loaded, Matrix, ReadOptions, Shape, Warning,
@@ -22,8 +23,8 @@ pub use sparsum_io::{
 };
 pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};
 pub use sparsum_solve::{
-    Attempt, Check, Error, Event, Family, Level, Observer, Options, Parameters, Preview, Report,
-    Seconds, Status, rigid_body_modes,
+    Attempt, Check, Event, Family, Level, Observer, Options, Parameters, Preview, Report, Seconds,
+    Status, rigid_body_modes,
 };
 
 /// Rows that are spread over MPI ranks, for [`Solver::distributed`].

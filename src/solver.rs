@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use sparsum_solve::Result;
+use sparsum_backend::Result;
 
 use crate::engine::Engine;
 use crate::{Check, Csr, Cuda, Field, Observer, Options, Preview, Report};

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use sparsum::Complex64;
-use sparsum_solve::seam::random_unit;
+use sparsum_backend::random_unit;
 
 use crate::support::{SMALL, Scratch};
 use crate::systems::{array, distance, report, values};

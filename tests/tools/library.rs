@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use sparsum::{Backend, Csr, Cuda, Device, Event, Family, Options, Report, Solver, Status};
+use sparsum_backend::random_unit;
 use sparsum_solve::gallery::poisson;
-use sparsum_solve::seam::random_unit;
 
 const SIDE: usize = 24;
 const ROWS: usize = SIDE * SIDE * SIDE;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sparsum::{Backend, Csr, Family, Field, Loaded, Matrix, Options, Preview, Solver};
 use sparsum_cli::Failure;
 use sparsum_direct::dense::Precision;
-use sparsum_inspect::{Census, Definiteness, Symmetry};
+use sparsum_inspect::{Census, Definiteness, ExactSymmetry};
 use sparsum_io::Shape;
 
 /// What `solve` takes before it has read anything.
@@ -28,7 +28,7 @@ pub struct Findings {
     pub entries: usize,
     pub census: Census,
     /// Absent unless the matrix is square and has rows.
-    pub symmetry: Option<Symmetry>,
+    pub symmetry: Option<ExactSymmetry>,
     /// Absent unless it is symmetric or Hermitian.
     pub definiteness: Option<Definiteness>,
     /// What `solve` would do, or why it would refuse.
@@ -53,12 +53,12 @@ impl File {
 impl Findings {
     pub fn of<T: Field>(file: File, a: &Arc<Csr<T>>) -> Result<Self, Failure> {
         let census = Census::of(a).map_err(Failure::machine)?;
-        let symmetry = Symmetry::of(a).filter(|_| a.rows() > 0);
+        let symmetry = ExactSymmetry::of(a).filter(|_| a.rows() > 0);
         let preview = preview(a, file.is_array());
         let has_real_spectrum = match symmetry {
-            Some(Symmetry::Symmetric | Symmetry::Hermitian) => true,
+            Some(ExactSymmetry::Symmetric | ExactSymmetry::Hermitian) => true,
             // Rounding in an assembly should not cost the hint.
-            Some(Symmetry::Pattern) => {
+            Some(ExactSymmetry::Pattern) => {
                 !T::IS_COMPLEX && preview.as_ref().is_ok_and(|found| found.is_symmetric)
             }
             _ => false,

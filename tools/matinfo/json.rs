@@ -1,7 +1,7 @@
 //! The findings as one JSON object.
 
 use serde_json::{Value, json};
-use sparsum_inspect::{Definiteness, Symmetry};
+use sparsum_inspect::{Definiteness, ExactSymmetry};
 
 use crate::findings::Findings;
 
@@ -29,12 +29,12 @@ pub fn report(findings: &Findings) -> Value {
         "stored_zeros": census.stored_zeros,
         "not_finite": census.not_finite,
         "symmetry": symmetry.map(|symmetry| match symmetry {
-            Symmetry::Symmetric => "symmetric",
-            Symmetry::Hermitian => "hermitian",
-            Symmetry::ComplexSymmetric => "complex_symmetric",
-            Symmetry::Skew => "skew_symmetric",
-            Symmetry::Pattern => "pattern",
-            Symmetry::None => "none",
+            ExactSymmetry::Symmetric => "symmetric",
+            ExactSymmetry::Hermitian => "hermitian",
+            ExactSymmetry::ComplexSymmetric => "complex_symmetric",
+            ExactSymmetry::Skew => "skew_symmetric",
+            ExactSymmetry::Pattern => "pattern",
+            ExactSymmetry::None => "none",
         }),
         "diagonal": diagonal,
         "definiteness": definiteness.map(|hint| match hint {

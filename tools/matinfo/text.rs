@@ -2,7 +2,7 @@
 
 use sparsum::Preview;
 use sparsum_cli::Sheet;
-use sparsum_inspect::{Definiteness, Diagonal, Symmetry};
+use sparsum_inspect::{Definiteness, Diagonal, ExactSymmetry};
 
 use crate::findings::{File, Findings};
 
@@ -81,16 +81,16 @@ fn values(findings: &Findings) -> String {
     ])
 }
 
-fn symmetry(kind: Symmetry, findings: &Findings) -> &'static str {
+fn symmetry(kind: ExactSymmetry, findings: &Findings) -> &'static str {
     let is_nearly = findings.preview.as_ref().is_ok_and(|found| found.is_symmetric);
     match kind {
-        Symmetry::Symmetric => "symmetric",
-        Symmetry::Hermitian => "Hermitian",
-        Symmetry::ComplexSymmetric => "complex symmetric",
-        Symmetry::Skew => "skew-symmetric",
+        ExactSymmetry::Symmetric => "symmetric",
+        ExactSymmetry::Hermitian => "Hermitian",
+        ExactSymmetry::ComplexSymmetric => "complex symmetric",
+        ExactSymmetry::Skew => "skew-symmetric",
         _ if is_nearly => "not exact: only up to rounding, or apart from identity and penalty rows",
-        Symmetry::Pattern => "unsymmetric values in a symmetric pattern",
-        Symmetry::None => "unsymmetric, in the pattern too",
+        ExactSymmetry::Pattern => "unsymmetric values in a symmetric pattern",
+        ExactSymmetry::None => "unsymmetric, in the pattern too",
     }
 }
 

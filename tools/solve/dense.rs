@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use sparsum::{Backend, Complex64, Dense, Error, Event, Family, Report};
+use sparsum_backend::Storage;
 use sparsum_cli::{Exit, Failure};
+use sparsum_cpu::Cpu;
 use sparsum_direct::dense::{self as lu, Goal, Host, Pivot, Precision, Rows, Solver, operations};
 use sparsum_gpu::DenseCard;
 use sparsum_matrix::Scalar;
-use sparsum_solve::Cpu;
-use sparsum_solve::seam::Storage;
 
 use crate::args::{Args, BackendChoice, Request};
 use crate::failure;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use sparsum::{Csr, Dense, Matrix};
+use sparsum_backend::random_unit;
 use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::seam::random_unit;
 
 use crate::args::Args;
 

@@ -2,9 +2,8 @@
 //! separator, and the cost of nested dissection follows from the size of the first separators.
 //! George, "Nested dissection of a regular finite element mesh", 1973.
 
+use sparsum_graph::Pattern;
 use sparsum_matrix::{Csr, Scalar};
-
-use crate::graph::Pattern;
 
 // The state of a row. From `FIRST_LEVEL` on, the values tell levels apart, in a cycle.
 const UNSEEN: u8 = 0;

@@ -1,16 +1,16 @@
 //! The direct solver: eliminates by a plan, tests the result, and starts again with stricter
 //! pivoting if it is inaccurate.
 
+use sparsum_graph::{Pattern, check_input};
 use sparsum_matrix::Csr;
 
-use crate::error::check_input;
-use crate::field::{Compiled, Element};
-use crate::frontal::{self, Factors, Form};
-use crate::graph::Pattern;
-use crate::plan::fingerprint;
+use crate::analysis::fingerprint;
+use crate::element::{Double, Element};
+use crate::frontal::form::Form;
+use crate::frontal::{self, Factors};
 use crate::probe::{ACCURATE, Probe};
 use crate::scaling::Scaling;
-use crate::{Error, Field, Plan};
+use crate::{Error, Symbolic};
 
 /// The least size of a pivot relative to its column: at first, after an inaccurate attempt, and
 /// when nothing else fits in memory.
@@ -31,7 +31,7 @@ pub enum Accuracy {
     Compressed(f64),
 }
 
-enum Stored<T: Compiled> {
+enum Stored<T: Double> {
     Double(Factors<T>),
     Single(Factors<T::Single>),
     Compressed(Factors<T::Single>),
@@ -48,41 +48,14 @@ macro_rules! with_factors {
 }
 
 /// The triangular factors of a scaled and permuted matrix.
-pub struct Factorization<T: Compiled> {
+pub struct Factorization<T: Double> {
     factors: Stored<T>,
     scaling: Scaling,
     row_order: Vec<u32>,
     column_order: Vec<u32>,
 }
 
-impl<T: Field> Factorization<T> {
-    /// Factorises `a`, for which `plan` was made, in at most `memory_limit` bytes.
-    ///
-    /// A singular matrix is no error: its null pivots are replaced, so that a consistent system
-    /// gets one of its solutions.
-    pub fn new(a: &Csr<T>, plan: Plan, memory_limit: u64) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, Accuracy::Double)
-    }
-
-    /// The same for a caller that refines by a Krylov method. Costly factors, and those that would
-    /// not fit otherwise, are then in single precision, if a test shows that a few steps make up
-    /// for it.
-    pub fn for_refinement(a: &Csr<T>, plan: Plan, memory_limit: u64) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, Accuracy::Refinable)
-    }
-
-    /// Approximate factors for a caller that iterates: in single precision, with the large fronts in
-    /// block low-rank form. Each block of the scaled matrix may be wrong by about `tolerance`.
-    /// Nothing tests whether that leaves enough of the matrix.
-    pub fn compressed(
-        a: &Csr<T>,
-        plan: Plan,
-        tolerance: f64,
-        memory_limit: u64,
-    ) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, Accuracy::Compressed(tolerance))
-    }
-
+impl<T: Double> Factorization<T> {
     /// `"Cholesky"` if a Hermitian matrix had only positive pivots, `"LDLT"` for other Hermitian
     /// and complex symmetric matrices, or `"LU"`; with `", single"` or `", compressed"` after it.
     pub fn name(&self) -> &'static str {
@@ -96,14 +69,6 @@ impl<T: Field> Factorization<T> {
             Stored::Single(_) => names[1],
             Stored::Compressed(_) => names[2],
         }
-    }
-
-    /// Sets `x` to `A⁻¹ b` by one forward and one backward substitution, with no refinement.
-    ///
-    /// # Panics
-    /// If `b` or `x` has another length than the matrix.
-    pub fn solve(&self, b: &[T], x: &mut [T]) {
-        T::substitute(self, b, x);
     }
 
     /// The number of pivots that were zero to working precision and were replaced. This is not
@@ -131,7 +96,7 @@ impl<T: Field> Factorization<T> {
 
     fn attempt<S: Element>(
         a: &Csr<T>,
-        plan: &Plan,
+        plan: &Symbolic,
         tests: (f64, Option<f64>),
         limit: u64,
         store: fn(Factors<S>) -> Stored<T>,
@@ -143,19 +108,19 @@ impl<T: Field> Factorization<T> {
     }
 
     fn probe<R>(&self, a: &Csr<T>, test: fn(&Probe<T>) -> R) -> R {
-        test(&Probe { a, scaling: &self.scaling, solve: &|b, x| self.solve(b, x) })
+        test(&Probe { a, scaling: &self.scaling, solve: &|b, x| self.substitute(b, x) })
     }
 }
 
-pub(crate) fn factorize<T: Field>(
+pub(crate) fn factorize<T: Double>(
     a: &Csr<T>,
-    plan: Plan,
+    plan: Symbolic,
     limit: u64,
     accuracy: Accuracy,
 ) -> Result<Factorization<T>, Error> {
     check_input(a)?;
     if plan.fingerprint != fingerprint(Pattern::of(a)) {
-        return Err(Error::ForeignPlan);
+        return Err(Error::OtherPattern);
     }
     if let Accuracy::Compressed(tolerance) = accuracy {
         let tests = (SINGLE_THRESHOLD, Some(tolerance));
@@ -181,7 +146,7 @@ pub(crate) fn factorize<T: Field>(
     if !fits {
         return Err(Error::MemoryLimit { needed: planned, limit });
     }
-    let judged = |plan: &Plan, threshold, limit| {
+    let judged = |plan: &Symbolic, threshold, limit| {
         let factorization =
             Factorization::attempt(a, plan, (threshold, None), limit, Stored::Double)?;
         let residual = factorization.probe(a, |probe| probe.residual());
@@ -198,7 +163,7 @@ pub(crate) fn factorize<T: Field>(
     // Poor factors still make a preconditioner, so they are kept until better ones exist.
     let held = first.as_ref().map_or(0, |(factorization, _)| factorization.bytes());
     let second =
-        Plan::matched(a).and_then(|plan| judged(&plan, threshold, limit.saturating_sub(held)));
+        Symbolic::matched(a).and_then(|plan| judged(&plan, threshold, limit.saturating_sub(held)));
     match (first, second) {
         (Ok(first), Ok(second)) => Ok(if first.1 <= second.1 { first.0 } else { second.0 }),
         (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only.0),

@@ -5,7 +5,8 @@ use faer::{MatMut, MatRef};
 use rayon::prelude::*;
 use sparsum_matrix::Scalar;
 
-use crate::field::Element;
+use crate::element::Element;
+use crate::packed::Entry;
 
 /// A job with fewer multiplications than this stays on its thread.
 pub const SERIAL_PRODUCT: usize = 1 << 23;
@@ -24,18 +25,6 @@ pub fn for_each<I: Send>(items: impl Iterator<Item = I>, is_large: bool, job: im
         items.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(&job);
     } else {
         items.for_each(job);
-    }
-}
-
-/// A stored entry of the factors.
-pub trait Entry: Copy {
-    fn load<U: Scalar>(self) -> U;
-}
-
-impl<T: Scalar> Entry for T {
-    #[inline(always)]
-    fn load<U: Scalar>(self) -> U {
-        self.cast()
     }
 }
 

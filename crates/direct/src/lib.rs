@@ -1,6 +1,6 @@
-//! Factorisations on the host: a sparse direct solver, incomplete LU, matching and orderings.
+//! Factorisations on the host: a sparse direct solver, and incomplete LU.
 //!
-//! A direct solve has three steps: [`Plan::new`] scales and orders, [`Factorization::new`]
+//! A direct solve has three steps: [`Symbolic::new`] scales and orders, [`Factorization::new`]
 //! eliminates, and [`Factorization::solve`] substitutes. Work runs on the current rayon pool, and
 //! the results do not depend on its size.
 //!
@@ -18,19 +18,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod analysis;
 mod cost;
 pub mod dense;
+mod element;
+mod entry;
 mod error;
 mod factorization;
 mod field;
 mod frontal;
-mod graph;
 mod incomplete;
 mod kernels;
-mod matching;
 mod measure;
-mod ordering;
-mod plan;
+mod packed;
 mod probe;
 mod scaling;
 #[cfg(test)]
@@ -38,16 +38,14 @@ mod scaling;
 #[expect(dead_code, reason = "the tests of the public interface use the rest")]
 mod support;
 mod symbolic;
+mod weak_pivots;
 
+pub use analysis::{Symbolic, SymmetryHint};
 pub use cost::{Cost, rough_cost};
+pub use entry::{block_ilu, ilu0, iluk, ilup, ilut};
 pub use error::Error;
 pub use factorization::Factorization;
-pub use field::Field;
-pub use incomplete::{BlockIncomplete, Fill, Incomplete, block_ilu, ilu0, iluk, ilup, ilut};
-pub use matching::{Matching, match_diagonal};
+pub use field::Factorable;
+pub use incomplete::blocks::{BlockIncomplete, Fill};
+pub use incomplete::factors::Incomplete;
 pub use measure::{HIDDEN_ROW_SLACK, Measure};
-pub use ordering::reverse_cuthill_mckee;
-pub use plan::{Plan, Symmetry};
-
-/// Stands for a missing index.
-const NONE: u32 = u32::MAX;

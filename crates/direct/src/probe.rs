@@ -25,7 +25,7 @@ pub struct Probe<'a, T> {
 impl<T: Scalar> Probe<'_, T> {
     /// Scattered values, about `mean` in the scaled unknowns.
     fn scattered(&self, mean: f64) -> Vec<T> {
-        let unit = |j: usize| f64::from(crate::ordering::scramble(j as u32)) / 2f64.powi(32) - 0.5;
+        let unit = |j: usize| f64::from(sparsum_graph::scramble(j as u32)) / 2f64.powi(32) - 0.5;
         let columns = self.scaling.columns.iter().enumerate();
         columns.map(|(j, scale)| T::from_real(scale * (mean + unit(j)))).collect()
     }

@@ -6,9 +6,9 @@
 
 use std::hint::select_unpredictable;
 
+use sparsum_backend::{DEPENDS, JOINING_PASSES, MUTUAL, Reach, Shape, priority};
+use sparsum_cpu::Sweep;
 use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::cpu::Sweep;
-use sparsum_solve::seam::{DEPENDS, JOINING_PASSES, MUTUAL, Reach, Shape, priority};
 
 use crate::Matrix;
 use crate::labels::{Labels, NONE};

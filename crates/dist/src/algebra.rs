@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use sparsum_backend::{Algebra, Diagonal, Error, Result, Shape, Survey};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::{Algebra, Diagonal, Shape, Survey};
-use sparsum_solve::{Cpu, Error, Result, cpu};
 
 use crate::layout::{Layout, Numbering};
 use crate::matrix::{Entry, from_cpu, on_cpu};
@@ -14,7 +14,7 @@ use crate::{Dist, Inner, Matrix};
 /// What `work` makes of the own rows of two matrices in one numbering of their columns, and that.
 pub fn alike<T: Scalar, V>(
     [a, b]: [&Matrix<T>; 2],
-    work: impl FnOnce(&cpu::Matrix<T>, &cpu::Matrix<T>) -> Result<V>,
+    work: impl FnOnce(&sparsum_cpu::Matrix<T>, &sparsum_cpu::Matrix<T>) -> Result<V>,
 ) -> Result<(V, Numbering)> {
     let wide = a.frame.columns.with(b.frame.columns.ghosts.iter().copied());
     let [left, right] = Matrix::lend_both([a, b].map(|a| (a, a.widening(a.rows(), &wide, vec![]))));
@@ -117,7 +117,7 @@ impl<B: Inner> Algebra for Dist<B> {
         let (middle, fine) = (a.csr(), Numbering::spanning(&a.frame.rows, []));
         let arrived = Entry::route(&self.world, &a.frame.rows, r.ghost_entries(), |e| e.column);
         let (widening, columns) = p.fetching(&a.frame);
-        // With as many rows as columns, the CPU backend can go by tiles.
+        // With as many rows as columns, the CPU backend can go by blocks.
         let mirrored = columns.ghosts.iter().copied().filter(|_| r.frame.rows == columns.layout);
         let arrived_rows = arrived.iter().flatten().map(|entry| entry.row);
         let rows = Numbering::spanning(&r.frame.rows, arrived_rows.chain(mirrored));
@@ -141,11 +141,11 @@ impl<B: Inner> Algebra for Dist<B> {
         self.galerkin(r, a, p)
     }
 
-    fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
-        a.derived(a.frame.columns.clone(), Cpu.thin(&a.on_cpu()?, share)?)
+    fn sparsify<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
+        a.derived(a.frame.columns.clone(), Cpu.sparsify(&a.on_cpu()?, share)?)
     }
 
-    fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+    fn amalgamate<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         let (columns, size) = (&a.frame.columns, block as u64);
         if !columns.layout.keeps_whole(block) {
             return Err(Error::Parameter(format!(
@@ -157,7 +157,7 @@ impl<B: Inner> Algebra for Dist<B> {
         let whole = nodes.in_blocks(block);
         let loan = (whole != *columns).then(|| a.lend(a.widening(whole.len(), &whole, vec![])));
         let rows = on_cpu(loan.as_ref().map_or_else(|| a.csr(), |loan| loan.csr()))?;
-        Ok(Matrix::new(&self.world, &layout, nodes, from_cpu(Cpu.condense(&rows, block)?)?))
+        Ok(Matrix::new(&self.world, &layout, nodes, from_cpu(Cpu.amalgamate(&rows, block)?)?))
     }
 
     fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {

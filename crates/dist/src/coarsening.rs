@@ -1,8 +1,8 @@
 //! The operations that build a level, across the ranks.
 
+use sparsum_backend::{Coarsening, Reach, Result, Storage, Strength, Truncation};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
-use sparsum_solve::seam::{Coarsening, Reach, Storage, Strength, Truncation};
-use sparsum_solve::{Cpu, Result};
 
 use crate::halo::Halo;
 use crate::labels::Labels;
@@ -11,7 +11,7 @@ use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix, aggregate, fit, split};
 
 impl<B: Inner> Coarsening for Dist<B> {
-    type Links = Vec<u8>;
+    type StrengthGraph = Vec<u8>;
     type Labels = Labels;
 
     fn label_count(&self, labels: &Labels) -> usize {
@@ -22,8 +22,8 @@ impl<B: Inner> Coarsening for Dist<B> {
         self.adopt(Cpu.indicator(&labels.local)?, labels.rows.len())
     }
 
-    fn upload_links(&self, flags: &[u8]) -> Result<Vec<u8>> {
-        Cpu.upload_links(flags)
+    fn upload_strength_graph(&self, flags: &[u8]) -> Result<Vec<u8>> {
+        Cpu.upload_strength_graph(flags)
     }
 
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Vec<u8>> {
@@ -34,7 +34,7 @@ impl<B: Inner> Coarsening for Dist<B> {
         Ok(aggregate::aggregate(a, links, reach))
     }
 
-    fn split<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
+    fn cf_split<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
         Ok(split::split(a, links))
     }
 
@@ -44,7 +44,7 @@ impl<B: Inner> Coarsening for Dist<B> {
         Ok(Matrix::new(&self.world, &rows, labels.coarse.in_blocks(block), local))
     }
 
-    fn fit<T: Scalar>(
+    fn fit_candidates<T: Scalar>(
         &self,
         labels: &Labels,
         block: usize,
@@ -55,7 +55,7 @@ impl<B: Inner> Coarsening for Dist<B> {
         Ok((q, self.vector(&r)?))
     }
 
-    fn smooth<T: Scalar>(
+    fn smooth_prolongator<T: Scalar>(
         &self,
         a: &Matrix<T>,
         links: Option<&Vec<u8>>,
@@ -68,8 +68,8 @@ impl<B: Inner> Coarsening for Dist<B> {
             return Ok(Matrix::new(&self.world, &a.frame.rows, columns, (*right.csr()).clone()));
         }
         let smoothed = self.local_product([left, right.csr()], |[a, tentative]| {
-            let links = links.map(|flags| self.inner.upload_links(flags)).transpose()?;
-            self.inner.smooth(a, links.as_ref(), damping, tentative, truncation)
+            let links = links.map(|flags| self.inner.upload_strength_graph(flags)).transpose()?;
+            self.inner.smooth_prolongator(a, links.as_ref(), damping, tentative, truncation)
         });
         Ok(Matrix::new(&self.world, &a.frame.rows, columns, smoothed?))
     }

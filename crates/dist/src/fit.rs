@@ -2,9 +2,9 @@
 //!
 //! A node in another rank's aggregate sends its candidates there, and gets back its rows of Q.
 
+use sparsum_backend::{Coarsening, NO_LABEL, Result};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
-use sparsum_solve::seam::{Coarsening, NO_LABEL};
-use sparsum_solve::{Cpu, Result, cpu};
 
 use crate::labels::Labels;
 use crate::matrix::from_cpu;
@@ -41,8 +41,12 @@ pub fn fit<T: Scalar>(
     of_row.extend(guests.iter().flatten().map(|&label| coarse.local(label)));
     candidates.extend(arrived.iter().flatten());
 
-    let (q, r) =
-        Cpu.fit::<T>(&cpu::Labels::new(of_row, coarse.own()), block, &candidates, width)?;
+    let (q, r) = Cpu.fit_candidates::<T>(
+        &sparsum_cpu::Labels::new(of_row, coarse.own()),
+        block,
+        &candidates,
+        width,
+    )?;
     let (q, rows) = (from_cpu(q)?, labels.rows.map(|start| start * block as u64));
     let mut fitted = &q.values()[q.offsets()[rows.len()]..];
     let answer = |list: &Vec<T>| fitted.split_off(..list.len()).expect("full rows").to_vec();

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
+use sparsum_backend::{Coefficient, Epilogue, Kernels, Result, Storage, random_unit};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::seam::{Coefficient, Finish, Kernels, Storage, random_unit};
-use sparsum_solve::{Cpu, Result};
 
 use crate::layout::Layout;
 use crate::operator::Operator;
@@ -44,7 +44,7 @@ impl<B: Inner> Kernels for Dist<B> {
         self.inner.convert::<T, U>(factor, &x.inner(), y.inner_mut());
     }
 
-    fn combine<T: Scalar>(
+    fn axpby<T: Scalar>(
         &self,
         alpha: Coefficient<'_, Self, T>,
         x: &Vector<B, T>,
@@ -52,20 +52,20 @@ impl<B: Inner> Kernels for Dist<B> {
         y: &mut Vector<B, T>,
     ) {
         let [alpha, beta] = [alpha, beta].map(|value| Coefficient::of(evaluate(value)));
-        self.inner.combine(alpha, &x.inner(), beta, y.inner_mut());
+        self.inner.axpby(alpha, &x.inner(), beta, y.inner_mut());
     }
 
-    fn weigh<T: Scalar>(
+    fn multiply_pointwise<T: Scalar>(
         &self,
         factor: f64,
         weights: &Vector<B, T>,
         x: &Vector<B, T>,
         y: &mut Vector<B, T>,
     ) {
-        self.inner.weigh::<T>(factor, &weights.inner(), &x.inner(), y.inner_mut());
+        self.inner.multiply_pointwise::<T>(factor, &weights.inner(), &x.inner(), y.inner_mut());
     }
 
-    fn descend<T: Scalar>(
+    fn cg_update<T: Scalar>(
         &self,
         alpha: Coefficient<'_, Self, T>,
         direction: [&Vector<B, T>; 2],
@@ -75,7 +75,7 @@ impl<B: Inner> Kernels for Dist<B> {
     ) {
         let (alpha, direction) = (Coefficient::of(evaluate(alpha)), direction.map(Vector::inner));
         squared.set(self.reduce(x.len, |own| {
-            self.inner.descend(
+            self.inner.cg_update(
                 alpha,
                 [&direction[0], &direction[1]],
                 x.inner_mut(),
@@ -85,7 +85,7 @@ impl<B: Inner> Kernels for Dist<B> {
         }));
     }
 
-    fn deflate<T: Scalar>(
+    fn gram_schmidt_step<T: Scalar>(
         &self,
         along: &Cell<T>,
         v: &Vector<B, T>,
@@ -98,7 +98,7 @@ impl<B: Inner> Kernels for Dist<B> {
         };
         self.inner.assign(Coefficient::of(along.get()), &stored);
         result.set(self.reduce(w.len, |own| {
-            self.inner.deflate::<T>(
+            self.inner.gram_schmidt_step::<T>(
                 &stored,
                 &v.inner(),
                 w.inner_mut(),
@@ -126,10 +126,10 @@ impl<B: Inner> Kernels for Dist<B> {
         a: &Operator<B, T>,
         x: &Vector<B, T>,
         y: &mut Vector<B, T>,
-        finish: Finish<'_, Self, T>,
+        epilogue: Epilogue<'_, Self, T>,
     ) {
-        let own = self.deferred(a.apply(self, x, y, &finish));
-        if let Finish::Dot(_, result) = finish {
+        let own = self.deferred(a.apply(self, x, y, &epilogue));
+        if let Epilogue::Dot(_, result) = epilogue {
             result.set(self.world.sum(own.unwrap_or(T::ZERO)));
         }
     }

@@ -2,9 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use sparsum_backend::NO_LABEL;
 use sparsum_matrix::memory;
-use sparsum_solve::cpu;
-use sparsum_solve::seam::NO_LABEL;
 
 use crate::World;
 use crate::halo::Halo;
@@ -16,15 +15,19 @@ pub const NONE: u64 = u64::MAX;
 /// A coarse index or none for each own row.
 pub struct Labels {
     /// In the numbers of `coarse`.
-    pub(crate) local: cpu::Labels,
+    pub(crate) local: sparsum_cpu::Labels,
     pub(crate) rows: Layout,
     pub(crate) coarse: Numbering,
 }
 
-fn listed(len: usize, labels: impl Iterator<Item = u32>, coarse: &Numbering) -> cpu::Labels {
+fn listed(
+    len: usize,
+    labels: impl Iterator<Item = u32>,
+    coarse: &Numbering,
+) -> sparsum_cpu::Labels {
     let mut of_row = memory::with_capacity(len);
     of_row.extend(labels);
-    cpu::Labels::new(of_row, coarse.len())
+    sparsum_cpu::Labels::new(of_row, coarse.len())
 }
 
 impl Labels {
@@ -37,7 +40,7 @@ impl Labels {
             select_unpredictable(chosen, label, NO_LABEL)
         }));
         let coarse = Numbering::spanning(&Layout::of(world, count), []);
-        Self { local: cpu::Labels::new(of_row, count), rows: rows.clone(), coarse }
+        Self { local: sparsum_cpu::Labels::new(of_row, count), rows: rows.clone(), coarse }
     }
 
     /// Numbers the rows that are their own root, and gives every row the label of its root, which is
@@ -71,7 +74,7 @@ impl Labels {
     }
 
     /// The labels of the own rows and then `more`, in a numbering that has them all.
-    fn renumbered(&self, coarse: &Numbering, more: &[u64]) -> cpu::Labels {
+    fn renumbered(&self, coarse: &Numbering, more: &[u64]) -> sparsum_cpu::Labels {
         let all = (0..self.rows.len()).map(|row| self.global(row)).chain(more.iter().copied());
         let local = all.map(|label| if label == NONE { NO_LABEL } else { coarse.local(label) });
         listed(self.rows.len() + more.len(), local, coarse)
@@ -89,7 +92,7 @@ impl Labels {
     }
 
     /// The labels of the own rows and of a halo's ghosts, and their numbering.
-    pub(crate) fn extended(&self, halo: &Halo) -> (cpu::Labels, Numbering) {
+    pub(crate) fn extended(&self, halo: &Halo) -> (sparsum_cpu::Labels, Numbering) {
         let of_ghosts = halo.gather(|row| self.global(row));
         let coarse = self.coarse.with(of_ghosts.iter().copied().filter(|&label| label != NONE));
         (self.renumbered(&coarse, &of_ghosts), coarse)

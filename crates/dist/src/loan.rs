@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use sparsum_backend::Shape;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::Shape;
 
 use crate::Matrix;
 use crate::halo::Halo;

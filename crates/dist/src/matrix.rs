@@ -8,9 +8,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use sparsum_backend::{Error, Result, Shape, Storage};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar, memory};
-use sparsum_solve::seam::{Shape, Storage};
-use sparsum_solve::{Cpu, Error, Result, cpu};
 
 use crate::World;
 use crate::halo::Halo;
@@ -75,12 +75,12 @@ impl<T: Scalar> Entry<T> {
 }
 
 /// Hands rows to the CPU backend.
-pub fn on_cpu<T: Scalar>(a: impl Into<Arc<Csr<T>>>) -> Result<cpu::Matrix<T>> {
+pub fn on_cpu<T: Scalar>(a: impl Into<Arc<Csr<T>>>) -> Result<sparsum_cpu::Matrix<T>> {
     Cpu.upload(&a.into())
 }
 
 /// Takes the rows of a result from the CPU backend.
-pub fn from_cpu<T: Scalar>(a: cpu::Matrix<T>) -> Result<Csr<T>> {
+pub fn from_cpu<T: Scalar>(a: sparsum_cpu::Matrix<T>) -> Result<Csr<T>> {
     let csr = Cpu.download(&a)?;
     drop(a);
     Ok(Arc::unwrap_or_clone(csr))
@@ -118,7 +118,10 @@ impl<T: Scalar> Matrix<T> {
         let mut columns = memory::with_capacity(ids.len());
         columns.extend(ids.iter().map(|&id| numbering.local(id)));
         let csr = Csr::new(numbering.len(), offsets, columns, values);
-        let csr = crate::agree(world, csr.map_err(|fault| Error::Input(fault.to_string())))?;
+        let csr = <dyn sparsum_backend::Communicator>::agree(
+            world,
+            csr.map_err(|fault| Error::Input(fault.to_string())),
+        )?;
         // Only the ghosts have changed places.
         let moved = border(&csr, rows.len(), numbering.own());
         Ok(Self::new(
@@ -188,7 +191,11 @@ impl<T: Scalar> Matrix<T> {
     }
 
     /// A result of the CPU backend with these rows, and columns in the given numbering.
-    pub(crate) fn derived(&self, columns: Numbering, result: cpu::Matrix<T>) -> Result<Self> {
+    pub(crate) fn derived(
+        &self,
+        columns: Numbering,
+        result: sparsum_cpu::Matrix<T>,
+    ) -> Result<Self> {
         Ok(Self::new(&self.frame.world, &self.frame.rows, columns, from_cpu(result)?))
     }
 
@@ -211,7 +218,7 @@ impl<T: Scalar> Matrix<T> {
         self.entries.borrow().clone().expect("the rows are not on loan")
     }
 
-    pub(crate) fn on_cpu(&self) -> Result<cpu::Matrix<T>> {
+    pub(crate) fn on_cpu(&self) -> Result<sparsum_cpu::Matrix<T>> {
         on_cpu(self.csr())
     }
 }

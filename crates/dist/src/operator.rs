@@ -1,4 +1,4 @@
-//! A frozen matrix. The ghosts travel while the inner backend multiplies without them, and the
+//! A matrix in its solve format. The ghosts travel while the inner backend multiplies without them, and the
 //! [remote](Remote) entries follow.
 //!
 //! A device gets a copy of the diagonal block. A host backend needs none: it takes the whole rows,
@@ -7,9 +7,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use sparsum_backend::{Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Finish, Shape};
 
 use crate::matrix::Frame;
 use crate::remote::Remote;
@@ -46,7 +45,8 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
             (false, 0) => a.narrowing((a.rows(), 1), vec![]).copy(&a.csr()).into(),
             (false, _) => a.block(),
         };
-        let local = (a.rows() > 0).then(|| inner.freeze::<T, U>(&inner.upload(&rows)?, factor));
+        let local =
+            (a.rows() > 0).then(|| inner.to_solve_format::<T, U>(&inner.upload(&rows)?, factor));
         Ok(Self {
             local: local.transpose()?,
             padded: is_padded.then(|| rows.cols()),
@@ -63,7 +63,7 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
         backend: &Dist<B>,
         x: &Vector<B, U>,
         y: &mut Vector<B, U>,
-        finish: &Finish<'_, Dist<B>, U>,
+        epilogue: &Epilogue<'_, Dist<B>, U>,
     ) -> Result<U> {
         let (inner, halo) = (&backend.inner, self.frame.halo());
         let [outgoing, ghosts] = &mut *self.buffers.borrow_mut();
@@ -72,12 +72,12 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
         if self.padded.is_some() && self.remote.is_none() {
             halo.overlap(outgoing, ghosts, &mut || ());
             x.append(ghosts);
-            return self.multiply(inner, x, y, finish);
+            return self.multiply(inner, x, y, epilogue);
         }
         let mut dot = Ok(U::ZERO);
-        halo.overlap(outgoing, ghosts, &mut || dot = self.multiply(inner, x, y, finish));
+        halo.overlap(outgoing, ghosts, &mut || dot = self.multiply(inner, x, y, epilogue));
         let Some(remote) = &self.remote else { return dot };
-        Ok(dot? + remote.correct(inner, ghosts, y, finish)?)
+        Ok(dot? + remote.correct(inner, ghosts, y, epilogue)?)
     }
 
     /// The inner backend's share of that.
@@ -86,30 +86,30 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
         inner: &B,
         x: &Vector<B, U>,
         y: &mut Vector<B, U>,
-        finish: &Finish<'_, Dist<B>, U>,
+        epilogue: &Epilogue<'_, Dist<B>, U>,
     ) -> Result<U> {
         let Some(local) = &self.local else { return Ok(U::ZERO) };
-        let operands = match *finish {
-            Finish::Set | Finish::Add => [None; 2],
-            Finish::Residual(other) | Finish::Dot(other, _) => [Some(other), None],
-            Finish::Relax { b, weights, .. } => [Some(b), Some(weights)],
+        let operands = match *epilogue {
+            Epilogue::Set | Epilogue::Add => [None; 2],
+            Epilogue::Residual(other) | Epilogue::Dot(other, _) => [Some(other), None],
+            Epilogue::Relax { b, weights, .. } => [Some(b), Some(weights)],
         };
-        let number = matches!(finish, Finish::Dot(..)).then(|| inner.number()).transpose()?;
+        let number = matches!(epilogue, Epilogue::Dot(..)).then(|| inner.number()).transpose()?;
         if let Some(cols) = self.padded {
             x.pad(cols);
         }
         let borrowed = operands.map(|operand| operand.map(Vector::inner));
         let operand = |place: usize| borrowed[place].as_deref().expect("listed above");
-        let finish = match (finish, &number) {
-            (Finish::Add, _) => Finish::Add,
-            (Finish::Residual(_), _) => Finish::Residual(operand(0)),
-            (&Finish::Relax { keep, recall, gain, .. }, _) => {
-                Finish::Relax { b: operand(0), weights: operand(1), keep, recall, gain }
+        let epilogue = match (epilogue, &number) {
+            (Epilogue::Add, _) => Epilogue::Add,
+            (Epilogue::Residual(_), _) => Epilogue::Residual(operand(0)),
+            (&Epilogue::Relax { keep, recall, gain, .. }, _) => {
+                Epilogue::Relax { b: operand(0), weights: operand(1), keep, recall, gain }
             }
-            (_, Some(number)) => Finish::Dot(operand(0), number),
-            (_, None) => Finish::Set,
+            (_, Some(number)) => Epilogue::Dot(operand(0), number),
+            (_, None) => Epilogue::Set,
         };
-        inner.apply::<U>(local, &x.inner(), y.inner_mut(), finish);
+        inner.apply::<U>(local, &x.inner(), y.inner_mut(), epilogue);
         drop(borrowed);
         x.unpad();
         number.map_or(Ok(U::ZERO), |number| Ok(inner.read(&[&number])?[0]))

@@ -1,8 +1,7 @@
-//! Masks, and the floating parts of a matrix, which may span many ranks.
+//! Masks, and the singular components of a matrix, which may span many ranks.
 
+use sparsum_backend::{NO_LABEL, Result, Shape, Storage, Subsets, ZERO_SUM};
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::Result;
-use sparsum_solve::seam::{NO_LABEL, Parts, Shape, Storage, ZERO_SUM};
 
 use crate::halo::Halo;
 use crate::labels::{Labels, NONE};
@@ -31,7 +30,7 @@ fn local_parts<T: Scalar>(a: &Csr<T>) -> Vec<usize> {
     leaders
 }
 
-impl<B: Inner> Parts for Dist<B> {
+impl<B: Inner> Subsets for Dist<B> {
     fn partition<T: Scalar>(&self, mask: &Vector<B, T>) -> Result<[Labels; 2]> {
         let (rows, mask) = (Layout::of(&self.world, mask.len), self.on_host(mask)?);
         let number =
@@ -41,7 +40,7 @@ impl<B: Inner> Parts for Dist<B> {
 
     /// The least name spreads through each part, one rank further in each round. A row's name is
     /// its number plus one, or zero if it is anchored.
-    fn floating_parts<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
+    fn singular_components<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
         let (frame, csr) = (&a.frame, a.csr());
         let leaders = local_parts(&csr);
         let name = |row: usize| {
@@ -65,7 +64,11 @@ impl<B: Inner> Parts for Dist<B> {
         Ok(Labels::of_roots(&self.world, &frame.rows, &roots.collect::<Vec<_>>()))
     }
 
-    fn centre<T: Scalar>(&self, parts: &Labels, x: &mut Vector<B, T>) -> Result<f64> {
+    fn project_out_null_space<T: Scalar>(
+        &self,
+        parts: &Labels,
+        x: &mut Vector<B, T>,
+    ) -> Result<f64> {
         let (known, labels) = (&parts.coarse, parts.local.of_row().iter().enumerate());
         let labelled = labels.filter(|row| *row.1 != NO_LABEL);
         let rows = || labelled.clone().map(|(row, &label)| (row, label as usize));

@@ -226,7 +226,7 @@ pub fn lengthen<E: Copy>(vector: &mut Vec<E>, len: usize, filler: E) {
 
 #[cfg(test)]
 mod tests {
-    use sparsum_solve::seam::priority;
+    use sparsum_backend::priority;
 
     use super::*;
 

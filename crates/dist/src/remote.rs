@@ -1,11 +1,11 @@
-//! The entries of a frozen matrix that lie in the ghosts' columns. They stay on the host, and
+//! The entries of an operator that lie in the ghosts' columns. They stay on the host, and
 //! correct the border rows of a product that was made without them.
 
 use std::cell::RefCell;
 
+use sparsum_backend::{Epilogue, Kernels, Result, Shape, Storage};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::{Finish, Kernels, Shape, Storage};
-use sparsum_solve::{Cpu, Result};
 
 use crate::subset::Subset;
 use crate::vector::Vector;
@@ -26,7 +26,8 @@ impl<B: Inner, U: Scalar> Remote<B, U> {
         };
         let rows = Csr::from_rows(a.frame.columns.ghosts.len(), border.iter().map(beyond));
         Ok(Self {
-            entries: Cpu.freeze::<T, U>(&rows.expect("part of a valid matrix").into(), factor)?,
+            entries: Cpu
+                .to_solve_format::<T, U>(&rows.expect("part of a valid matrix").into(), factor)?,
             border: Subset::new::<T>(inner, border.clone(), a.rows())?,
             buffers: [(); 2].map(|()| vec![U::ZERO; border.len()]).into(),
         })
@@ -38,18 +39,18 @@ impl<B: Inner, U: Scalar> Remote<B, U> {
         inner: &B,
         ghosts: &Vec<U>,
         y: &mut Vector<B, U>,
-        finish: &Finish<'_, Dist<B>, U>,
+        epilogue: &Epilogue<'_, Dist<B>, U>,
     ) -> Result<U> {
         let ([sums, factors], mut dot) = (&mut *self.buffers.borrow_mut(), U::ZERO);
-        Cpu.apply(&self.entries, ghosts, sums, Finish::Set);
-        match *finish {
-            Finish::Set | Finish::Add => {}
-            Finish::Residual(_) => sums.iter_mut().for_each(|sum| *sum = -*sum),
-            Finish::Dot(with, _) => {
+        Cpu.apply(&self.entries, ghosts, sums, Epilogue::Set);
+        match *epilogue {
+            Epilogue::Set | Epilogue::Add => {}
+            Epilogue::Residual(_) => sums.iter_mut().for_each(|sum| *sum = -*sum),
+            Epilogue::Dot(with, _) => {
                 self.border.read(inner, &with.inner(), factors)?;
                 dot = Cpu.inner(factors, sums)?;
             }
-            Finish::Relax { weights, gain, .. } => {
+            Epilogue::Relax { weights, gain, .. } => {
                 self.border.read(inner, &weights.inner(), factors)?;
                 sums.iter_mut().zip(factors).for_each(|(sum, w)| *sum = (*w * *sum).scaled(-gain));
             }

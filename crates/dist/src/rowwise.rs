@@ -1,8 +1,8 @@
 //! The small problems of single rows, with what they need from other ranks.
 
+use sparsum_backend::{Error, Result, Rowwise, Shape};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
-use sparsum_solve::seam::{Rowwise, Shape};
-use sparsum_solve::{Cpu, Error, Result};
 
 use crate::algebra::alike;
 use crate::matrix::{on_cpu, sorted};

@@ -1,7 +1,7 @@
 //! The PMIS splitting across the ranks, with the coarse points that one process picks.
 
+use sparsum_backend::{DEPENDS, Shape, priority};
 use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::seam::{DEPENDS, Shape, priority};
 
 use crate::Matrix;
 use crate::labels::Labels;

@@ -4,10 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use sparsum_backend::{Algebra, Coarsening, Communicator, Error, Kernels, Result, Shape, Storage};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::{Algebra, Coarsening, Kernels, Shape, Storage};
-use sparsum_solve::{Cpu, Error, Result};
 
 use crate::layout::{Layout, Numbering};
 use crate::matrix::sorted;
@@ -99,7 +98,11 @@ impl<B: Inner> Storage for Dist<B> {
         })
     }
 
-    fn freeze<T: Scalar, U: Scalar>(&self, a: &Matrix<T>, factor: f64) -> Result<Operator<B, U>> {
+    fn to_solve_format<T: Scalar, U: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        factor: f64,
+    ) -> Result<Operator<B, U>> {
         self.alone(Operator::new(&self.inner, a, factor))
     }
 
@@ -125,26 +128,18 @@ impl<B: Inner> Storage for Dist<B> {
     }
 
     fn check_room(&self, bytes: u64) -> Result<()> {
-        self.agree(self.inner.check_room(bytes))
+        self.communicator().agree(self.inner.check_room(bytes))
     }
 
-    fn ranks(&self) -> usize {
-        self.world.ranks()
-    }
-
-    fn each_rank<E: Pod>(&self, value: E) -> Vec<E> {
-        self.world.each(value)
-    }
-
-    fn agree<V>(&self, result: Result<V>) -> Result<V> {
-        crate::agree(&self.world, result)
+    fn communicator(&self) -> &dyn Communicator {
+        &self.world
     }
 
     fn whole_rows<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
         Ok(a.csr())
     }
 
-    fn with_foreign<T: Scalar>(&self, a: &Matrix<T>, x: Vec<T>) -> Vec<T> {
+    fn with_ghosts<T: Scalar>(&self, a: &Matrix<T>, x: Vec<T>) -> Vec<T> {
         a.frame.halo().extend(x)
     }
 }

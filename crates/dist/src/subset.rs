@@ -4,9 +4,9 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use sparsum_backend::{Algebra, Epilogue, Result};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::{Algebra, Finish};
-use sparsum_solve::{Cpu, Result};
 
 use crate::Inner;
 use crate::matrix::{from_cpu, on_cpu};
@@ -31,16 +31,19 @@ impl<B: Inner, U: Scalar> Subset<B, U> {
         let pick = Csr::from_rows(len, places.iter().map(|&place| [(place as usize, T::ONE)]));
         let pick = Arc::new(pick.expect("the places lie inside the vector"));
         let place = from_cpu(Cpu.transpose(&on_cpu(pick.clone())?, false)?)?;
-        let freeze = |matrix| inner.freeze::<T, U>(&inner.upload(&matrix)?, 1.0);
+        let to_solve_format = |matrix| inner.to_solve_format::<T, U>(&inner.upload(&matrix)?, 1.0);
         let packed = inner.zeros(places.len())?.into();
-        let device =
-            Some(Staging { gather: freeze(pick)?, scatter: freeze(place.into())?, packed });
+        let device = Some(Staging {
+            gather: to_solve_format(pick)?,
+            scatter: to_solve_format(place.into())?,
+            packed,
+        });
         Ok(Self { places, device })
     }
 
     pub fn read(&self, inner: &B, x: &B::Vector<U>, values: &mut [U]) -> Result<()> {
         if let Some(Staging { gather, packed, .. }) = &self.device {
-            inner.apply::<U>(gather, x, &mut packed.borrow_mut(), Finish::Set);
+            inner.apply::<U>(gather, x, &mut packed.borrow_mut(), Epilogue::Set);
             inner.read_vector(&packed.borrow(), values)?;
         } else if let Some(x) = (x as &dyn Any).downcast_ref::<Vec<U>>() {
             values.iter_mut().zip(&self.places).for_each(|(to, &place)| *to = x[place as usize]);
@@ -51,7 +54,7 @@ impl<B: Inner, U: Scalar> Subset<B, U> {
     pub fn add(&self, inner: &B, values: &[U], y: &mut B::Vector<U>) -> Result<()> {
         if let Some(Staging { scatter, packed, .. }) = &self.device {
             inner.write_vector(values, &mut packed.borrow_mut())?;
-            inner.apply::<U>(scatter, &packed.borrow(), y, Finish::Add);
+            inner.apply::<U>(scatter, &packed.borrow(), y, Epilogue::Add);
         } else if let Some(y) = (y as &mut dyn Any).downcast_mut::<Vec<U>>() {
             self.places.iter().zip(values).for_each(|(&place, &value)| y[place as usize] += value);
         }

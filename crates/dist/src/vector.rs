@@ -4,9 +4,8 @@ use std::any::{Any, TypeId};
 use std::cell::{Ref, RefCell};
 
 use rayon::prelude::*;
+use sparsum_backend::{Result, Storage};
 use sparsum_matrix::{Scalar, memory};
-use sparsum_solve::Result;
-use sparsum_solve::seam::Storage;
 
 use crate::patch::{lengthen, make_room};
 use crate::{Dist, Inner};

@@ -80,8 +80,12 @@ impl World {
     /// The value of each rank, in their order.
     pub fn each<E: Pod>(&self, value: E) -> Vec<E> {
         let mut all = zeroed_vec(self.ranks());
-        self.collective().all_gather_into(bytes_of(&value), cast_slice_mut::<E, u8>(&mut all));
+        self.all_gather(bytes_of(&value), cast_slice_mut(&mut all));
         all
+    }
+
+    pub(crate) fn all_gather(&self, own: &[u8], all: &mut [u8]) {
+        self.collective().all_gather_into(own, all);
     }
 
     /// Whether something holds on any rank.

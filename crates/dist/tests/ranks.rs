@@ -4,12 +4,12 @@
 
 use std::process::Command;
 
+use sparsum_backend::{
+    Backend, Diagonal, Epilogue, Reach, Result, Shape, Strength, Truncation, priority, random_unit,
+};
+use sparsum_cpu::Cpu;
 use sparsum_dist::{Dist, Matrix, World};
 use sparsum_matrix::Csr;
-use sparsum_solve::seam::{
-    Backend, Diagonal, Finish, Reach, Shape, Strength, Truncation, priority, random_unit,
-};
-use sparsum_solve::{Cpu, Result};
 
 /// Starts itself again under `mpirun`, where it makes the comparisons.
 #[test]
@@ -87,7 +87,7 @@ fn aggregates<B: Backend>(backend: &B, a: &B::Matrix<f64>, reach: Reach) -> Resu
     let mut sizes = vec![0.0; members.rows()];
     backend.read_vector(&backend.absolute_sums(&members)?, &mut sizes)?;
     let least = |sizes: Vec<f64>| sizes.into_iter().fold(f64::INFINITY, f64::min);
-    let smallest = least(backend.each_rank(least(sizes)));
+    let smallest = least(backend.communicator().each_rank(least(sizes)));
     Ok([members.all_rows() as f64, members.all_entries() as f64, smallest])
 }
 
@@ -109,7 +109,12 @@ impl<B: Backend> Notes<'_, B> {
 
     fn matrix(&mut self, name: &'static str, a: &B::Matrix<f64>) -> Result<()> {
         let (x, mut y) = (self.random(a.cols(), 8)?, self.0.zeros(a.rows())?);
-        self.0.apply::<f64>(&self.0.freeze::<f64, f64>(a, 1.0)?, &x, &mut y, Finish::Set);
+        self.0.apply::<f64>(
+            &self.0.to_solve_format::<f64, f64>(a, 1.0)?,
+            &x,
+            &mut y,
+            Epilogue::Set,
+        );
         self.1.extend([a.all_rows(), a.all_cols()].map(|size| (name, size as f64)));
         self.vector(name, &y, a.rows())
     }
@@ -118,9 +123,9 @@ impl<B: Backend> Notes<'_, B> {
 fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static str, f64)>> {
     let (mut notes, rows) = (Notes(backend, Vec::new()), a.rows());
     let (x, b, weights) = (notes.random(rows, 1)?, notes.random(rows, 2)?, notes.random(rows, 3)?);
-    let (operator, dot) = (backend.freeze::<f64, f64>(a, 0.5)?, backend.number::<f64>()?);
-    let relax = Finish::Relax { b: &b, weights: &weights, keep: 0.9, recall: 0.3, gain: 0.7 };
-    for finish in [Finish::Add, Finish::Residual(&b), Finish::Dot(&b, &dot), relax] {
+    let (operator, dot) = (backend.to_solve_format::<f64, f64>(a, 0.5)?, backend.number::<f64>()?);
+    let relax = Epilogue::Relax { b: &b, weights: &weights, keep: 0.9, recall: 0.3, gain: 0.7 };
+    for finish in [Epilogue::Add, Epilogue::Residual(&b), Epilogue::Dot(&b, &dot), relax] {
         let mut y = notes.random(rows, 4)?;
         backend.apply::<f64>(&operator, &x, &mut y, finish);
         notes.vector("product", &y, rows)?;
@@ -138,24 +143,27 @@ fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static
     notes.matrix("double", &backend.add(&transposed, 1.0, &transposed)?)?;
     notes.matrix("square", &backend.multiply(a, &transposed)?)?;
     notes.matrix("scaled", &backend.scale(Some(&x), a, Some(&b))?)?;
-    notes.matrix("thinned", &backend.thin(a, 0.3)?)?;
+    notes.matrix("sparsified", &backend.sparsify(a, 0.3)?)?;
     notes.matrix("blocks", &backend.invert_blocks(a, a.all_rows().min(20))?)?;
     notes.matrix("nodes", &backend.invert_blocks(a, 3)?)?;
     notes.matrix("fitted inverse", &backend.fit_inverse(a, 4)?)?;
 
     let links = backend.strength(a, Strength::Relative(0.25))?;
     let tentative = backend.tentative::<f64>(&backend.aggregate(a, &links, Reach::OneLink)?, 1)?;
-    let smoothed = backend.smooth(a, Some(&links), 0.6, &tentative, Truncation::NONE)?;
-    let classical = backend.interpolate(a, &links, &backend.split(a, &links)?, Truncation::NONE)?;
-    let nodes = backend.condense(a, 3)?;
+    let smoothed =
+        backend.smooth_prolongator(a, Some(&links), 0.6, &tentative, Truncation::NONE)?;
+    let classical =
+        backend.interpolate(a, &links, &backend.cf_split(a, &links)?, Truncation::NONE)?;
+    let nodes = backend.amalgamate(a, 3)?;
     let groups = backend.aggregate(
         &nodes,
         &backend.strength(&nodes, Strength::Diagonal(0.1))?,
         Reach::OneLink,
     )?;
-    let (fitted, images) = backend.fit::<f64>(&groups, 3, &notes.random(3 * rows, 5)?, 3)?;
+    let (fitted, images) =
+        backend.fit_candidates::<f64>(&groups, 3, &notes.random(3 * rows, 5)?, 3)?;
     notes.vector("coarse candidates", &images, 3 * fitted.cols())?;
-    let fitted = backend.smooth(a, None, 0.6, &fitted, Truncation::NONE)?;
+    let fitted = backend.smooth_prolongator(a, None, 0.6, &fitted, Truncation::NONE)?;
     for (name, p) in
         [("plain", tentative), ("smoothed", smoothed), ("classical", classical), ("fitted", fitted)]
     {
@@ -165,9 +173,9 @@ fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static
         }
     }
 
-    let (parts, mut centred) = (backend.floating_parts(a)?, notes.random(rows, 6)?);
-    notes.1.push(("mean", backend.centre::<f64>(&parts, &mut centred)?));
-    notes.vector("centred", &centred, rows)?;
+    let (parts, mut projected) = (backend.singular_components(a)?, notes.random(rows, 6)?);
+    notes.1.push(("mean", backend.project_out_null_space::<f64>(&parts, &mut projected)?));
+    notes.vector("projected", &projected, rows)?;
     let [_, floating] = backend.partition::<f64>(&backend.indicator(&parts)?)?;
     let place = backend.tentative::<f64>(&floating, 1)?;
     let pick = backend.transpose(&place, false)?;

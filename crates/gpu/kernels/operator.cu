@@ -1,4 +1,4 @@
-// Matrix-vector products in the two frozen formats, each fused with what follows it.
+// Matrix-vector products in the two solve formats, each fused with what follows it.
 //
 // Sliced ELLPACK gives a thread to each row of a 32-row slice. A slice whose entries lie on few
 // diagonals stores one index a step instead of 32. Compressed rows give a group of lanes to each
@@ -14,7 +14,7 @@ struct Slices {
 
 enum { SET, ADD, RESIDUAL, DOT, RELAX };
 
-struct Finish {
+struct Epilogue {
     i64 kind;
     const T* b;
     const T* weights;
@@ -26,20 +26,20 @@ struct Finish {
 struct Ending {
     T b, weight, rest;
 
-    INLINE Ending(const Finish& finish, bool live, i64 row, const T* x, const T* y) {
-        b = live && finish.b ? finish.b[row] : T(0);
+    INLINE Ending(const Epilogue& epilogue, bool live, i64 row, const T* x, const T* y) {
+        b = live && epilogue.b ? epilogue.b[row] : T(0);
         weight = rest = 0;
-        if (live && finish.kind == ADD) rest = y[row];
-        if (live && finish.kind == RELAX) {
-            weight = scaled(finish.weights[row], finish.gain);
-            rest = scaled(x[row], finish.keep);
-            if (finish.recall != 0) rest += scaled(y[row], finish.recall);
+        if (live && epilogue.kind == ADD) rest = y[row];
+        if (live && epilogue.kind == RELAX) {
+            weight = scaled(epilogue.weights[row], epilogue.gain);
+            rest = scaled(x[row], epilogue.keep);
+            if (epilogue.recall != 0) rest += scaled(y[row], epilogue.recall);
         }
     }
 
-    INLINE T value(const Finish& finish, T product) const {
-        if (finish.kind == RESIDUAL) return b - product;
-        return finish.kind == RELAX ? rest + weight * (b - product) : rest + product;
+    INLINE T value(const Epilogue& epilogue, T product) const {
+        if (epilogue.kind == RESIDUAL) return b - product;
+        return epilogue.kind == RELAX ? rest + weight * (b - product) : rest + product;
     }
 };
 
@@ -76,12 +76,12 @@ INLINE T strided_product(int count, const T* values, int stride, const T* __rest
 }
 
 KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
-multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restrict__ y, Finish finish) {
+multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
     T dot = 0;
     for (i64 row = thread_index(); row - warp_lane() < a.rows; row += thread_count()) {
         i64 slice = row / 32, step = a.steps[slice], start = a.starts[slice];
         int width = a.steps[slice + 1] - step;
-        Ending ending(finish, row < a.rows, row, x, y);
+        Ending ending(epilogue, row < a.rows, row, x, y);
         const T* own = values + 32 * step + warp_lane();
         const u32* words = a.words + start;
         T product;
@@ -92,26 +92,26 @@ multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restric
         } else {
             product = strided_product(width, own, 32, x, [&](int k) { return stream(words + 32 * k + warp_lane()); });
         }
-        if (row < a.rows) y[row] = ending.value(finish, product);
+        if (row < a.rows) y[row] = ending.value(epilogue, product);
         dot += conjugate(ending.b) * product;
     }
-    if (finish.kind == DOT) grid_sum(dot, finish.total);
+    if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
 }
 
 KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
-multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Finish finish) {
+multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
     T dot = 0;
     for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {
         Row row(a, thread);
-        Ending ending(finish, row.leads, row.index, x, y);
+        Ending ending(epilogue, row.leads, row.index, x, y);
         i64 first = row.begin + row.lane;
         int count = (row.end - first + row.lanes - 1) >> a.lane_bits;
         auto column = [&](int k) { return __ldg(a.columns + first + ((i64)k << a.lane_bits)); };
         T product = row.sum(strided_product(count, a.values + first, row.lanes, x, column));
-        if (row.leads) y[row.index] = ending.value(finish, product);
+        if (row.leads) y[row.index] = ending.value(epilogue, product);
         dot += conjugate(ending.b) * product;
     }
-    if (finish.kind == DOT) grid_sum(dot, finish.total);
+    if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
 }
 
 // Walks a slice's rows together. Each step takes the leftmost diagonal that some row has next.

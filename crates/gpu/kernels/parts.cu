@@ -1,4 +1,4 @@
-// Subsets of the rows: masks, floating parts by a concurrent union-find, and means over parts.
+// Subsets of the rows: masks, singular components by a concurrent union-find, and means over parts.
 
 KERNEL mark_mask(i64 n, const T* mask, i64 wanted, u32* marks) { FOR_INDICES(i, n) marks[i] = is_zero(mask[i]) != wanted; }
 
@@ -45,7 +45,7 @@ KERNEL find_anchors(Csr a, u32* parents, u32* roots, u32* anchored) {
     if (modulus(sum) > ZERO_SUM * size) anchored[root] = 1;
 }
 
-KERNEL mark_floating(i64 n, const u32* roots, u32* anchored) { FOR_INDICES(i, n) anchored[i] = roots[i] == i && !anchored[i]; }
+KERNEL mark_singular(i64 n, const u32* roots, u32* anchored) { FOR_INDICES(i, n) anchored[i] = roots[i] == i && !anchored[i]; }
 
 KERNEL label_by_part(i64 n, const u32* floating, const i64* numbers, u32* roots) {
     FOR_INDICES(i, n) roots[i] = floating[roots[i]] ? numbers[roots[i]] : NO_LABEL;

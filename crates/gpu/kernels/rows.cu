@@ -1,4 +1,4 @@
-// Work on single rows: diagonals, the survey, strength of connection, thinning, and submatrices.
+// Work on single rows: diagonals, the survey, strength of connection, sparsification, and submatrices.
 
 struct Measures {
     T diagonal, sum;
@@ -143,12 +143,12 @@ KERNEL links_against_row(Csr a, const double* __restrict__ bars, u8* __restrict_
     }
 }
 
-// What thinning makes of a row: entries below `bar` go, and the others are multiplied by `stretch`.
-struct Thinning {
+// What sparsification makes of a row: entries below `bar` go, and the others are multiplied by `stretch`.
+struct Sparsification {
     double bar;
     T stretch;
 
-    INLINE Thinning(const Csr& a, const Row& row, double share) : bar(0), stretch(1) {
+    INLINE Sparsification(const Csr& a, const Row& row, double share) : bar(0), stretch(1) {
         FOR_ENTRIES(e, row) if (a.columns[e] != row.index) bar = max(bar, modulus(a.values[e]));
         bar = share * row.most(bar);
         T kept = 0, dropped = 0;
@@ -161,46 +161,46 @@ struct Thinning {
     }
 };
 
-KERNEL count_thinned(Csr a, double share, u32* lengths) {
+KERNEL count_sparsified(Csr a, double share, u32* lengths) {
     Row row(a);
-    Thinning thinning(a, row, share);
+    Sparsification sparsification(a, row, share);
     u32 count = 0;
-    FOR_ENTRIES(e, row) count += thinning.keeps(a, row, e);
+    FOR_ENTRIES(e, row) count += sparsification.keeps(a, row, e);
     count = row.sum(count);
     if (row.leads) lengths[row.index] = count;
 }
 
-KERNEL fill_thinned(Csr a, double share, Csr thin) {
+KERNEL fill_sparsified(Csr a, double share, Csr result) {
     Row row(a);
-    Thinning thinning(a, row, share);
-    i64 next = thin.offsets[row.index];
+    Sparsification sparsification(a, row, share);
+    i64 next = result.offsets[row.index];
     for (i64 e = row.begin + row.lane; __any_sync(WARP, e < row.end); e += row.lanes) {
-        bool keeps = thinning.keeps(a, row, e);
+        bool keeps = sparsification.keeps(a, row, e);
         i64 place = row.append(keeps, next);
         if (!keeps) continue;
-        thin.columns[place] = a.columns[e];
-        thin.values[place] = a.columns[e] == row.index ? a.values[e] : a.values[e] * thinning.stretch;
+        result.columns[place] = a.columns[e];
+        result.values[place] = a.columns[e] == row.index ? a.values[e] : a.values[e] * sparsification.stretch;
     }
 }
 
-// Takes the entries that the pattern of `thin` has.
-KERNEL thin_like(Csr a, Csr thin) {
-    thin.lane_bits = a.lane_bits;
-    Row row(a), own(thin);
+// Takes the entries that the pattern of `result` has.
+KERNEL sparsify_like(Csr a, Csr result) {
+    result.lane_bits = a.lane_bits;
+    Row row(a), own(result);
     T total = 0, kept = 0;
     FOR_ENTRIES(e, row) if (a.columns[e] != row.index) total += a.values[e];
     FOR_ENTRIES(e, own) {
         i64 from = row.begin + (e - own.begin);
-        u32 column = thin.columns[e];
+        u32 column = result.columns[e];
         while (from < row.end && a.columns[from] != column) from++;
         T value = from < row.end ? a.values[from] : T(0);
-        thin.values[e] = value;
+        result.values[e] = value;
         if (column != row.index) kept += value;
     }
     total = row.sum(total), kept = row.sum(kept);
     if (modulus(kept) <= 2 * modulus(total - kept)) return;
     T stretch = over(total, kept);
-    FOR_ENTRIES(e, own) if (thin.columns[e] != row.index) thin.values[e] = thin.values[e] * stretch;
+    FOR_ENTRIES(e, own) if (result.columns[e] != row.index) result.values[e] = result.values[e] * stretch;
 }
 
 // The row of `a` that a row of `pick` names, for the group of threads that has that row.

@@ -38,16 +38,16 @@ KERNEL convert(i64 n, double factor, const Other* __restrict__ x, T* __restrict_
     FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);
 }
 
-KERNEL combine(i64 n, Coefficient alpha, const T* __restrict__ x, Coefficient beta, T* __restrict__ y) {
+KERNEL axpby(i64 n, Coefficient alpha, const T* __restrict__ x, Coefficient beta, T* __restrict__ y) {
     T a = alpha.value(), b = beta.value();
     FOR_INDICES(i, n) y[i] = a * x[i] + b * y[i];
 }
 
-KERNEL weigh(i64 n, double factor, const T* __restrict__ weights, const T* __restrict__ x, T* __restrict__ y) {
+KERNEL multiply_pointwise(i64 n, double factor, const T* __restrict__ weights, const T* __restrict__ x, T* __restrict__ y) {
     FOR_INDICES(i, n) y[i] = scaled(weights[i] * x[i], factor);
 }
 
-KERNEL descend(i64 n, Coefficient alpha, const T* __restrict__ p, const T* __restrict__ q,
+KERNEL cg_update(i64 n, Coefficient alpha, const T* __restrict__ p, const T* __restrict__ q,
                T* __restrict__ x, T* __restrict__ r, Total total) {
     T a = alpha.value(), sum = 0;
     FOR_INDICES(i, n) {
@@ -59,7 +59,7 @@ KERNEL descend(i64 n, Coefficient alpha, const T* __restrict__ p, const T* __res
     grid_sum(sum, total);
 }
 
-KERNEL deflate(i64 n, const T* along, const T* __restrict__ v, T* __restrict__ w, const T* __restrict__ next, Total total) {
+KERNEL gram_schmidt_step(i64 n, const T* along, const T* __restrict__ v, T* __restrict__ w, const T* __restrict__ next, Total total) {
     T a = *along, sum = 0;
     FOR_INDICES(i, n) {
         T rest = w[i] - a * v[i];

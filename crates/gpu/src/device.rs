@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 use crate::cache::Cache;
 use crate::driver::{self, check};

@@ -1,7 +1,7 @@
 //! Loads the CUDA driver, and turns its error codes into advice.
 
 use cudarc::driver::sys::{self, CUresult};
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 /// The oldest driver that is supported, as CUDA numbers it.
 const OLDEST_DRIVER: i32 = 12_000;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cudarc::cublas::sys as blas;
 use cudarc::cusolver::sys as solver;
 use cudarc::cusolvermg::sys as spread;
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)

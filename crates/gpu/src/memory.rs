@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use cudarc::driver::sys;
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 use crate::driver::{check, out_of_memory};
 use crate::stream::Stream;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::null;
 
 use libloading::Library;
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 use crate::driver::version_name;
 use crate::libraries::{installed, matching, variable};

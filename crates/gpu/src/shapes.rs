@@ -10,8 +10,8 @@ use crate::sources::{File, Unit, Variant};
 
 /// The kernels that are tuned. Each loops over its work, so any grid covers it.
 pub const KERNELS: [(File, &str); 5] = [
-    (File::Vector, "combine"),
-    (File::Vector, "weigh"),
+    (File::Vector, "axpby"),
+    (File::Vector, "multiply_pointwise"),
     (File::Vector, "rescale"),
     (File::Operator, "multiply_slices"),
     (File::Operator, "multiply_rows"),

@@ -1,7 +1,7 @@
 //! The kernel files, and the variants in which each is compiled.
 
+use sparsum_backend as seam;
 use sparsum_matrix::Scalar;
-use sparsum_solve::seam;
 
 use crate::launch::BLOCK;
 

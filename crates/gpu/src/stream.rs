@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use cudarc::driver::sys;
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 use crate::device::Device;
 use crate::driver::check;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use bytemuck::Pod;
 use cudarc::driver::sys;
 use rayon::prelude::*;
-use sparsum_solve::Result;
+use sparsum_backend::Result;
 
 use crate::driver::check;
 use crate::memory::Buffer;

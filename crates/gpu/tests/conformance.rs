@@ -1,9 +1,20 @@
 //! The conformance suite on the first GPU. Run with `--ignored`; without a GPU it fails.
 
+use sparsum_cpu::Cpu;
 use sparsum_gpu::{Cuda, Device};
+use sparsum_matrix::Complex64;
+use sparsum_solve::conformance::methods::same_iterations;
 
 fn cuda() -> Cuda {
     Device::open(0).and_then(Cuda::new).unwrap_or_else(|error| panic!("{error}"))
 }
 
-sparsum_solve::conformance_tests!(cuda(), #[ignore = "needs a GPU"]);
+sparsum_backend::operation_tests!(cuda(), #[ignore = "needs a GPU"]);
+sparsum_solve::method_tests!(cuda(), #[ignore = "needs a GPU"]);
+
+#[test]
+#[ignore = "needs a GPU"]
+fn methods_take_the_iterations_of_the_cpu() {
+    same_iterations::<f64>(&cuda(), &Cpu).unwrap();
+    same_iterations::<Complex64>(&cuda(), &Cpu).unwrap();
+}

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use sparsum_backend::{Algebra, Result, Storage};
+use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::{Algebra, Storage};
-use sparsum_solve::{Cpu, Result};
 
 use crate::each_row;
 

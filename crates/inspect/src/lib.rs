@@ -15,7 +15,7 @@ pub use census::{Census, Diagonal};
 pub use definiteness::Definiteness;
 pub use difference::{Difference, Mismatch};
 pub use raster::Raster;
-pub use symmetry::Symmetry;
+pub use symmetry::ExactSymmetry;
 
 /// The numbers of so many rows, in pieces that repay a thread.
 fn each_row(rows: usize) -> impl IndexedParallelIterator<Item = usize> {

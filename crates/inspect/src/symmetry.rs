@@ -8,7 +8,7 @@ use crate::each_row;
 
 /// How a square matrix is related to its transpose. An entry that is not stored is zero.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Symmetry {
+pub enum ExactSymmetry {
     /// It is real and equals its transpose.
     Symmetric,
     /// It is complex and equals its conjugate transpose.
@@ -23,7 +23,7 @@ pub enum Symmetry {
     None,
 }
 
-impl Symmetry {
+impl ExactSymmetry {
     /// The first kind that fits, or nothing if the matrix is not square.
     pub fn of<T: Scalar>(a: &Csr<T>) -> Option<Self> {
         let is_mirrored = |mirror: fn(T) -> T| {

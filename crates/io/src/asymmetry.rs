@@ -6,7 +6,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use crate::assemble::Symmetry;
+use crate::assemble::StoredSymmetry;
 use crate::matrix::Value;
 use crate::ordered::Ordered;
 use crate::view::{Column, View};
@@ -17,7 +17,7 @@ const DIGIT: u32 = 16;
 /// The first position in the upper triangle of a square matrix whose value is not mirrored.
 pub(crate) fn find<I: Column, T: Value>(
     view: &View<I, T>,
-    symmetry: Symmetry,
+    symmetry: StoredSymmetry,
 ) -> Option<(usize, usize)> {
     let keys = [0, 1].map(|lane| RandomState::new().hash_one(lane));
     let mut known = 0u64;

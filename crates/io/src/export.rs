@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sparsum_matrix::{Complex64, Csr, Dense};
 
-use crate::assemble::Symmetry;
+use crate::assemble::StoredSymmetry;
 use crate::binary::InPlace;
 use crate::error::{Error, Result, Warning};
 use crate::matrix::{Shape, Value};
@@ -16,7 +16,7 @@ use crate::{Matrix, ReadOptions, asymmetry, market};
 
 /// Writes `matrix` as a `general` MatrixMarket file that reads back bit for bit.
 pub fn write_text(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
-    view_of(matrix).write(out, Symmetry::General)
+    view_of(matrix).write(out, StoredSymmetry::General)
 }
 
 /// A file that has been checked and can be written as MatrixMarket text.
@@ -24,7 +24,7 @@ pub fn write_text(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
 /// A plain binary file is not loaded: it is written straight from the disk, in constant memory.
 pub struct TextExport {
     content: Content,
-    symmetry: Symmetry,
+    symmetry: StoredSymmetry,
     warnings: Vec<Warning>,
 }
 
@@ -59,7 +59,7 @@ impl TextExport {
         };
         let symmetry = match symmetric {
             true => content.view().find_symmetry().map_err(named)?,
-            false => Symmetry::General,
+            false => StoredSymmetry::General,
         };
         Ok(Self { content, symmetry, warnings })
     }
@@ -111,8 +111,8 @@ fn view_of(matrix: &Matrix) -> Box<dyn AnyView + '_> {
 /// A [`View`] of any index and value type.
 trait AnyView {
     fn size(&self) -> Shape;
-    fn find_symmetry(&self) -> Result<Symmetry>;
-    fn write(&self, out: &mut dyn Write, symmetry: Symmetry) -> io::Result<()>;
+    fn find_symmetry(&self) -> Result<StoredSymmetry>;
+    fn write(&self, out: &mut dyn Write, symmetry: StoredSymmetry) -> io::Result<()>;
 }
 
 impl<I: Column, T: Value> AnyView for View<'_, I, T> {
@@ -120,20 +120,20 @@ impl<I: Column, T: Value> AnyView for View<'_, I, T> {
         self.shape()
     }
 
-    fn find_symmetry(&self) -> Result<Symmetry> {
-        Symmetry::Symmetric.check_shape(self.rows, self.cols).map_err(Error::invalid)?;
-        let Some((i, j)) = asymmetry::find(self, Symmetry::Symmetric) else {
-            return Ok(Symmetry::Symmetric);
+    fn find_symmetry(&self) -> Result<StoredSymmetry> {
+        StoredSymmetry::Symmetric.check_shape(self.rows, self.cols).map_err(Error::invalid)?;
+        let Some((i, j)) = asymmetry::find(self, StoredSymmetry::Symmetric) else {
+            return Ok(StoredSymmetry::Symmetric);
         };
-        if T::IS_COMPLEX && asymmetry::find(self, Symmetry::Hermitian).is_none() {
-            return Ok(Symmetry::Hermitian);
+        if T::IS_COMPLEX && asymmetry::find(self, StoredSymmetry::Hermitian).is_none() {
+            return Ok(StoredSymmetry::Hermitian);
         }
         let (i, j) = (i + 1, j + 1);
         let cause = format!("the matrix is not symmetric: entries ({i},{j}) and ({j},{i}) differ");
         Err(Error::invalid(cause))
     }
 
-    fn write(&self, out: &mut dyn Write, symmetry: Symmetry) -> io::Result<()> {
+    fn write(&self, out: &mut dyn Write, symmetry: StoredSymmetry) -> io::Result<()> {
         market::write::write(out, self, symmetry)
     }
 }

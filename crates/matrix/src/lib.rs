@@ -10,4 +10,4 @@ mod scalar;
 pub use csr::{Csr, MAX_DIMENSION, StructureError};
 pub use dense::Dense;
 pub use num_complex::Complex64;
-pub use scalar::Scalar;
+pub use scalar::{Scalar, SystemScalar};

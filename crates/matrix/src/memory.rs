@@ -21,6 +21,12 @@ pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     vector
 }
 
+/// Cuts the front of `values` into consecutive parts of the given lengths.
+pub fn cut<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
+    let take = |length| values.split_off_mut(..length).expect("the parts fit in the slice");
+    lengths.into_iter().map(take).collect()
+}
+
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(vector: &Vec<T>) {
     const HUGE_PAGE: usize = 2 << 20;

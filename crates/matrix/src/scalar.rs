@@ -5,9 +5,34 @@ use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use num_complex::{Complex32, Complex64};
 
+/// Vector kernels tell the types apart by their size, so there must be no others.
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for f32 {}
+    impl Sealed for f64 {}
+    impl Sealed for super::Complex32 {}
+    impl Sealed for super::Complex64 {}
+}
+
+/// The type of a system's values: `f64` or [`Complex64`].
+pub trait SystemScalar: Scalar {
+    /// The type of a hierarchy in single precision, where there is one.
+    type Low: Scalar;
+}
+
+impl SystemScalar for f64 {
+    type Low = f32;
+}
+
+impl SystemScalar for Complex64 {
+    type Low = Complex64;
+}
+
 /// `f32`, `f64` or [`Complex64`]; and for host factors alone, a complex `f32`.
 pub trait Scalar:
-    bytemuck::Pod
+    sealed::Sealed
+    + bytemuck::Pod
     + Debug
     + PartialEq
     + Send

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sparsum_matrix::{Csr, MAX_DIMENSION, memory};
-
-use crate::cpu::parallel::cut;
-use crate::{Error, Result};
+use sparsum_backend::{Error, Result};
+use sparsum_matrix::memory::{self, cut};
+use sparsum_matrix::{Csr, MAX_DIMENSION};
 
 /// The seven-point Laplacian on an `n` by `n` by `n` grid with fixed walls.
 pub fn poisson(n: usize) -> Result<Csr<f64>> {
@@ -67,7 +66,9 @@ impl Grid {
         let (plane, base) = (n * n, self.entries_before(rows.start));
         let before = |row: usize| self.entries_before(row.min(rows.end)) - base;
         let entries = before(rows.end);
-        crate::host_memory::check_room(((8 + size_of::<I>()) * entries + 8 * rows.len()) as u64)?;
+        sparsum_backend::host_memory::check_room(
+            ((8 + size_of::<I>()) * entries + 8 * rows.len()) as u64,
+        )?;
         let sizes = || rows.clone().step_by(plane).map(|row| before(row + plane) - before(row));
         let mut offsets = memory::zeroed(rows.len() + 1);
         let (mut columns, mut values) = (memory::zeroed(entries), memory::zeroed(entries));

@@ -1,9 +1,7 @@
 //! Names the faults in a system that no method can get round.
 
+use sparsum_backend::{Backend, Error, MAX_CANDIDATES, Result, Shape, Survey};
 use sparsum_matrix::{Csr, Dense, Scalar};
-
-use crate::seam::{Backend, MAX_CANDIDATES, Shape, Survey};
-use crate::{Error, Result};
 
 pub fn check_shape(rows: usize, cols: usize) -> Result<()> {
     if rows != cols {
@@ -24,9 +22,13 @@ pub fn check_candidates<T: Scalar>(
 ) -> Result<()> {
     for column in candidates.iter().flat_map(|given| (0..given.cols()).map(|j| given.column(j))) {
         let values: Vec<T> = column.collect();
-        backend.agree(check_length("a near-null-space vector", &values, a.rows()))?;
+        backend.communicator().agree(check_length(
+            "a near-null-space vector",
+            &values,
+            a.rows(),
+        ))?;
         check_finite(backend, "a near-null-space vector", &values)?;
-        if !backend.on_any_rank(values.iter().any(|&value| value != T::ZERO)) {
+        if !backend.communicator().on_any_rank(values.iter().any(|&value| value != T::ZERO)) {
             return Err(Error::Input("a near-null-space vector is zero".into()));
         }
     }
@@ -42,7 +44,7 @@ pub fn check_candidates<T: Scalar>(
 
 /// `rows` are those of this rank.
 pub fn check_blocks(backend: &impl Backend, rows: usize, block: usize) -> Result<()> {
-    let shares = backend.each_rank(rows);
+    let shares = backend.communicator().each_rank(rows);
     let rows: usize = shares.iter().sum();
     Err(Error::Parameter(if block > MAX_CANDIDATES {
         format!("a node may have up to {MAX_CANDIDATES} unknowns, not {block}")
@@ -73,7 +75,7 @@ pub fn check_values<B: Backend, T: Scalar>(
     }
     let number = |row: usize| a.first_row() + row + 1;
     let numbers = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).collect();
-    let (rows, columns) = (0..a.rows(), backend.with_foreign(a, numbers));
+    let (rows, columns) = (0..a.rows(), backend.with_ghosts(a, numbers));
     let fault = if survey.not_finite > 0 {
         let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));
         entries.find(|(_, entry)| !entry.1.is_finite()).map(|(row, (j, value))| {
@@ -88,7 +90,7 @@ pub fn check_values<B: Backend, T: Scalar>(
         let first = rows.into_iter().find(|&row| host.row(row).all(|entry| entry.1 == T::ZERO));
         first.map(|row| empty_rows(number(row), survey.empty))
     };
-    backend.agree(fault.map_or(Ok(()), |fault| Err(Error::Input(fault))))?;
+    backend.communicator().agree(fault.map_or(Ok(()), |fault| Err(Error::Input(fault))))?;
     Err(Error::Input(
         "the entries of a row of the matrix overflow a double when they are added".into(),
     ))
@@ -112,7 +114,9 @@ pub fn check_length<T>(what: &str, values: &[T], rows: usize) -> Result<()> {
 pub fn check_finite<T: Scalar>(backend: &impl Backend, what: &str, values: &[T]) -> Result<()> {
     let place = values.iter().position(|value| !value.is_finite());
     let mut before = 0;
-    for [len, place] in backend.each_rank([values.len(), place.unwrap_or(values.len())]) {
+    for [len, place] in
+        backend.communicator().each_rank([values.len(), place.unwrap_or(values.len())])
+    {
         before += place;
         if place < len {
             break;
@@ -120,7 +124,7 @@ pub fn check_finite<T: Scalar>(backend: &impl Backend, what: &str, values: &[T])
     }
     let fault =
         |place| Error::Input(format!("{what} has {} in row {}", name(values[place]), before + 1));
-    backend.agree(place.map(fault).map_or(Ok(()), Err))
+    backend.communicator().agree(place.map(fault).map_or(Ok(()), Err))
 }
 
 fn name<T: Scalar>(value: T) -> &'static str {

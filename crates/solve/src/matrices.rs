@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::{Csr, Scalar};
-
-use crate::Result;
-use crate::seam::Backend;
 
 /// A matrix on the host with sorted rows, as factorisations need it.
 pub fn sorted_on_host<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<Arc<Csr<T>>> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sparsum_solve::seam::MAX_CANDIDATES;
+use sparsum_backend::MAX_CANDIDATES;
 
 /// The first row of each rank, and then the number of rows.
 pub struct Bounds(pub Vec<usize>);

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use sparsum::{Backend, Complex64, Cuda, Device, Error, Solver};
+use sparsum_backend::Shape;
 use sparsum_cli::{Exit, Failure};
 use sparsum_dist::World;
-use sparsum_solve::seam::Shape;
 
 use crate::args::{Args, BackendChoice, Request};
 use crate::outputs::Outputs;

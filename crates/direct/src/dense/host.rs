@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use sparsum_matrix::{Dense, memory};
 
 use super::{Factored, Machine, Precision, RowSize};
-use crate::Field;
+use crate::Factorable;
 use crate::kernels::subtract_product;
 
 /// Columns that are copied together, so that whole cache lines of each row are used.
@@ -24,7 +24,7 @@ pub struct Host<'a, T> {
     order: Vec<u32>,
 }
 
-impl<'a, T: Field> Host<'a, T> {
+impl<'a, T: Factorable> Host<'a, T> {
     /// Takes a square matrix with at least one row. Factoring allocates as much again.
     pub fn new(a: &'a Dense<T>) -> Self {
         assert!(a.rows() == a.cols() && a.rows() > 0);
@@ -32,7 +32,7 @@ impl<'a, T: Field> Host<'a, T> {
     }
 }
 
-impl<T: Field, E> Machine<T, E> for Host<'_, T> {
+impl<T: Factorable, E> Machine<T, E> for Host<'_, T> {
     fn row_sizes(&mut self) -> Result<Vec<RowSize>, E> {
         Ok(self.a.values().par_chunks(self.a.cols()).map(RowSize::of).collect())
     }

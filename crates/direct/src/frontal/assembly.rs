@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use sparsum_graph::{Buckets, inverse};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::front::{Front, Indices};
 use super::spares::Spares;
 use super::update::{Contribution, Tile, tile_width};
-use crate::Plan;
-use crate::field::Element;
-use crate::graph::{Buckets, inverse};
+use crate::Symbolic;
+use crate::element::Element;
 use crate::kernels::for_each;
 use crate::symbolic::Node;
 
@@ -25,7 +25,7 @@ pub struct Arrowheads<T> {
 }
 
 impl<T: Scalar> Arrowheads<T> {
-    pub fn new<U: Scalar>(a: &Csr<U>, plan: &Plan) -> Self {
+    pub fn new<U: Scalar>(a: &Csr<U>, plan: &Symbolic) -> Self {
         let (row_place, column_place) = (&inverse(&plan.row_order), &inverse(&plan.tree.order));
         let entries = (0..a.rows()).flat_map(|row| {
             a.row(row).filter_map(move |(column, value)| {

@@ -4,12 +4,12 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use sparsum_graph::inverse;
 use sparsum_matrix::Scalar;
 
-use super::Form;
+use super::form::Form;
 use super::segment::Segment;
-use crate::field::Element;
-use crate::graph::inverse;
+use crate::element::Element;
 use crate::kernels::for_each;
 use crate::symbolic::{Task, bottom_up, top_down};
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use faer::MatRef;
 
+use super::form::Form;
 use super::update::{Contribution, Update};
-use super::{Form, symmetric, unsymmetric};
-use crate::field::Element;
+use crate::element::Element;
 
 /// A scaled pivot below this is rounding error.
 pub const NULL_PIVOT: f64 = 1e-14;
@@ -49,15 +49,6 @@ impl<'a, T: Element> Front<'a, T> {
         let (summed, border) = (indices.rows.len(), indices.border.len());
         let (panel, side) = storage.split_at_mut(summed * (summed + border));
         Self { form, indices, panel, side, update }
-    }
-
-    /// Eliminates what passes the pivot test, and subtracts that from the update.
-    pub fn factor(&mut self, threshold: f64) -> Outcome {
-        if self.form.is_symmetric() {
-            symmetric::factor(self, threshold)
-        } else {
-            unsymmetric::factor(self, threshold)
-        }
     }
 
     pub fn summed(&self) -> usize {

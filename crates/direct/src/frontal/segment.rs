@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use sparsum_matrix::{Scalar, memory};
 
-use super::Form;
+use super::form::Form;
 use super::front::{Front, Indices, Outcome};
-use super::low_rank::{Strip, Strips};
+use super::low_rank::strip::{Strip, Strips};
 use super::symmetric::invert_pair;
-use crate::field::Element;
+use crate::element::Element;
 use crate::kernels::{
     AHEAD, dot, dot_four, prefetch, subtract_four, subtract_multiple, vectorized,
 };

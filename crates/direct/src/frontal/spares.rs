@@ -1,11 +1,9 @@
 //! Spent arrays, kept for reuse: faulting in a fresh page costs far more than clearing an old one.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 use sparsum_matrix::{Scalar, memory};
-
-use super::lock;
 
 /// The allocator reuses arrays shorter than this well enough.
 const SHORT: usize = 1 << 13;
@@ -71,4 +69,8 @@ impl<T: Scalar> Spares<T> {
             }
         }
     }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,10 +7,10 @@ use std::ops::Range;
 use faer::{MatMut, MatRef};
 use sparsum_matrix::Scalar;
 
-use super::Form;
+use super::form::Form;
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
 use super::update::tile_width;
-use crate::field::Element;
+use crate::element::Element;
 use crate::kernels::{
     self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
 };

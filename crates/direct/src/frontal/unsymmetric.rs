@@ -7,7 +7,7 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
-use crate::field::Element;
+use crate::element::Element;
 use crate::kernels::{
     self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
 };

@@ -2,7 +2,7 @@
 
 use sparsum_matrix::Scalar;
 
-use super::Form;
+use super::form::Form;
 use super::spares::Spares;
 
 /// The Schur complement on the border of a front, in tiles of adjacent columns. In the symmetric

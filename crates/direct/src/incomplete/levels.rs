@@ -5,8 +5,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Pattern;
-use crate::NONE;
+use sparsum_graph::NONE;
+
+use super::factors::Pattern;
 
 pub fn fill(offsets: &[usize], columns: &[u32], most: u32) -> Pattern {
     let rows = offsets.len() - 1;

@@ -1,11 +1,11 @@
 //! ILU(0): Gaussian elimination that ignores all fill.
 //! Saad, "Iterative Methods for Sparse Linear Systems", 2003, section 10.3.
 
+use sparsum_graph::check_input;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::{Incomplete, Triangle, reciprocal};
+use super::factors::{Incomplete, Triangle, reciprocal};
 use crate::Error;
-use crate::error::check_input;
 
 pub fn on_pattern<T: Scalar>(a: &Csr<T>) -> Result<Incomplete<T>, Error> {
     check_input(a)?;

@@ -1,8 +1,9 @@
 //! The pattern of a power of the matrix, for ILU(p). Heuveline, Lukarski and Weiss, "Enhanced
 //! parallel ILU(p)-based preconditioners for multi-core CPUs and GPUs", 2011.
 
-use super::Pattern;
-use crate::NONE;
+use sparsum_graph::NONE;
+
+use super::factors::Pattern;
 
 /// The columns that each row reaches in up to `extra + 1` steps.
 pub fn fill(offsets: &[usize], columns: &[u32], extra: usize) -> Pattern {

@@ -4,11 +4,11 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
+use sparsum_graph::{NONE, check_input};
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::{Incomplete, Triangle, reciprocal};
-use crate::error::check_input;
-use crate::{Error, NONE};
+use super::factors::{Incomplete, Triangle, reciprocal};
+use crate::Error;
 
 /// A pivot below this share of the mean modulus in its row is replaced.
 pub const TINY_PIVOT: f64 = 1e-12;

@@ -5,9 +5,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::{EliminationTree, postorder};
-use crate::NONE;
-use crate::graph::{Buckets, inverse};
+use sparsum_graph::{Buckets, NONE, inverse};
+
+use super::EliminationTree;
+use super::postorder::postorder;
 
 // What a front costs, in units of one entry of an update handed to the parent.
 const COST_OF_FRONT: f64 = 600.0;

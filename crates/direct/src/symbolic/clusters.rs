@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use sparsum_graph::{Graph, inverse};
 
 use super::AssemblyTree;
-use crate::graph::{Graph, inverse};
 
 /// The pivots of a front with fewer than this keep their order.
 const FEWEST_PIVOTS: u32 = 48;

@@ -2,9 +2,9 @@
 //! Gilbert, Ng and Peyton, "An efficient algorithm to compute row and column counts for sparse
 //! Cholesky factorization", 1994.
 
-use super::postorder;
-use crate::NONE;
-use crate::graph::{Graph, inverse};
+use sparsum_graph::{Graph, NONE, inverse};
+
+use super::postorder::postorder;
 
 /// Columns are numbered in a postorder of the tree.
 pub struct EliminationTree {
@@ -99,7 +99,7 @@ mod tests {
     use sparsum_matrix::Csr;
 
     use super::*;
-    use crate::graph::Pattern;
+    use sparsum_graph::Pattern;
 
     #[test]
     fn the_tree_and_the_counts_agree_with_plain_elimination() {

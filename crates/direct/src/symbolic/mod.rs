@@ -3,34 +3,10 @@
 mod assembly_tree;
 mod clusters;
 mod elimination_tree;
+mod postorder;
 mod schedule;
 
 pub use assembly_tree::{AssemblyTree, Node};
 pub use clusters::Clusters;
 pub use elimination_tree::EliminationTree;
 pub use schedule::{Task, bottom_up, split_into_tasks, top_down};
-
-use crate::NONE;
-
-/// A postorder of a forest in which parents have larger numbers than their children.
-/// `siblings` lists all nodes, in the order wanted among the children of each parent.
-fn postorder(parent: &[u32], siblings: impl DoubleEndedIterator<Item = u32>) -> Vec<u32> {
-    let n = parent.len();
-    let above = |node: usize| if parent[node] == NONE { n } else { parent[node] as usize };
-    let mut size = vec![1u32; n + 1];
-    for node in 0..n {
-        size[above(node)] += size[node];
-    }
-    // How far each node comes before its parent, and from that where it comes.
-    let (mut gap, mut taken) = (vec![0; n + 1], vec![1; n + 1]);
-    for node in siblings.rev().map(|node| node as usize) {
-        gap[node] = taken[above(node)];
-        taken[above(node)] += size[node];
-    }
-    let mut order = vec![0; n];
-    for node in (0..n).rev() {
-        gap[node] += gap[above(node)];
-        order[n - gap[node] as usize] = node as u32;
-    }
-    order
-}

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
+use sparsum_graph::NONE;
 
 use super::Node;
 use super::assembly_tree::subtree_work;
-use crate::NONE;
 
 /// A subtree with less than this share of the work is one task.
 const SHARE: f64 = 1.0 / 128.0;

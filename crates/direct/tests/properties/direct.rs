@@ -1,17 +1,17 @@
-use sparsum_direct::{Error, Factorization, Field, Plan, Symmetry};
+use sparsum_direct::{Error, Factorable, Factorization, Symbolic, SymmetryHint};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::support::{
     Entries, Random, grid_edges, laplacian, matrix, mirrored, product, saddle_point, shifted_grid,
 };
 
-fn factorize<T: Field>(a: &Csr<T>, symmetry: Symmetry) -> Factorization<T> {
-    Factorization::new(a, Plan::new(a, symmetry).unwrap(), u64::MAX).unwrap()
+fn factorize<T: Factorable>(a: &Csr<T>, symmetry: SymmetryHint) -> Factorization<T> {
+    Factorization::new(a, Symbolic::new(a, symmetry).unwrap(), u64::MAX).unwrap()
 }
 
 /// Checks that one substitution meets every row of a consistent system, and returns the solution.
 #[track_caller]
-fn assert_solves<T: Field>(a: &Csr<T>, factors: &Factorization<T>) -> Vec<T> {
+fn assert_solves<T: Factorable>(a: &Csr<T>, factors: &Factorization<T>) -> Vec<T> {
     let mut random = Random(7);
     let b = product(a, &Vec::from_iter((0..a.rows()).map(|_| random.scalar())));
     let mut x = vec![T::from_real(f64::NAN); a.rows()];
@@ -29,7 +29,7 @@ fn definite_matrices_get_cholesky_whatever_their_scaling() {
         let unit = |i: usize| 10f64.powi(i as i32 % 3 - 1);
         for size in [1e-150, 1.0, 1e150] {
             let a = shifted_grid(shape, 0.01).map(|i, j, value| size * unit(i) * unit(j) * value);
-            let factors = factorize(&a, Symmetry::Hermitian);
+            let factors = factorize(&a, SymmetryHint::Hermitian);
             assert_eq!((factors.name(), factors.perturbed_pivots()), ("Cholesky", 0));
             assert_solves(&a, &factors);
         }
@@ -39,23 +39,23 @@ fn definite_matrices_get_cholesky_whatever_their_scaling() {
 #[test]
 fn an_indefinite_matrix_with_a_positive_diagonal_gets_ldlt() {
     let a = shifted_grid([13, 14, 15], -2.1);
-    let factors = factorize(&a, Symmetry::Hermitian);
+    let factors = factorize(&a, SymmetryHint::Hermitian);
     assert_eq!(factors.name(), "LDLT");
     assert_solves(&a, &factors);
 }
 
 #[test]
 fn symmetric_forms_need_no_diagonal() {
-    fn check<T: Field>(n: usize, mirror: fn(T) -> T, symmetry: Symmetry) {
+    fn check<T: Factorable>(n: usize, mirror: fn(T) -> T, symmetry: SymmetryHint) {
         let a = mirrored(n, Random(n as u64).entries(n, 3), mirror);
         let factors = factorize(&a, symmetry);
         assert_eq!(factors.name(), "LDLT", "{n} rows");
         assert_solves(&a, &factors);
     }
     for n in (4..60).chain([300, 1500]) {
-        check::<f64>(n, |value| value, Symmetry::Hermitian);
-        check::<Complex64>(n, Scalar::conj, Symmetry::Hermitian);
-        check::<Complex64>(n, |value| value, Symmetry::General);
+        check::<f64>(n, |value| value, SymmetryHint::Hermitian);
+        check::<Complex64>(n, Scalar::conj, SymmetryHint::Hermitian);
+        check::<Complex64>(n, |value| value, SymmetryHint::General);
     }
 }
 
@@ -73,7 +73,7 @@ fn a_mesh_without_a_diagonal_is_not_taken_for_singular() {
             let diagonal =
                 (0..n).flat_map(|i| [(place(i, 0, n), epsilon), (place(i, 1, n), -epsilon)]);
             let a = matrix(2 * n, both.chain(diagonal.map(|(i, value)| (i, i, value))));
-            let factors = factorize(&a, Symmetry::Hermitian);
+            let factors = factorize(&a, SymmetryHint::Hermitian);
             assert_eq!((factors.name(), factors.perturbed_pivots()), ("LDLT", 0));
             assert_solves(&a, &factors);
         }
@@ -82,10 +82,10 @@ fn a_mesh_without_a_diagonal_is_not_taken_for_singular() {
 
 #[test]
 fn lu_solves_random_matrices_with_rows_in_mixed_units() {
-    fn check<T: Field>(n: usize) {
+    fn check<T: Factorable>(n: usize) {
         let a = matrix::<T>(n, Random(n as u64).entries(n, 5));
         let a = a.map(|i, _, value| value.scaled(10f64.powi(i as i32 % 19 - 9)));
-        let factors = factorize(&a, Symmetry::General);
+        let factors = factorize(&a, SymmetryHint::General);
         assert_eq!(factors.name(), "LU");
         assert_solves(&a, &factors);
     }
@@ -99,7 +99,7 @@ fn lu_solves_random_matrices_with_rows_in_mixed_units() {
 fn columns_in_mixed_units_delay_no_pivots() {
     let a = shifted_grid([16, 16, 16], 0.1);
     let a = a.map(|_, j, value| value * 10f64.powi((j * j % 11) as i32 - 5));
-    let plan = Plan::new(&a, Symmetry::General).unwrap();
+    let plan = Symbolic::new(&a, SymmetryHint::General).unwrap();
     let planned = plan.cost().bytes;
     assert_solves(&a, &Factorization::new(&a, plan, planned).unwrap());
 }
@@ -108,14 +108,14 @@ fn columns_in_mixed_units_delay_no_pivots() {
 fn lu_delays_pivots_when_the_pattern_is_symmetric() {
     for n in (4..60).chain([300, 1500]) {
         let a = mirrored::<f64>(n, Random(n as u64).entries(n, 4), |value| 0.3 - value);
-        assert_solves(&a, &factorize(&a, Symmetry::General));
+        assert_solves(&a, &factorize(&a, SymmetryHint::General));
     }
 }
 
 #[test]
 fn enclosed_flow_gets_a_modest_pressure() {
     for (skew, symmetry, name) in
-        [(0.0, Symmetry::Hermitian, "LDLT"), (0.7, Symmetry::General, "LU")]
+        [(0.0, SymmetryHint::Hermitian, "LDLT"), (0.7, SymmetryHint::General, "LU")]
     {
         let a = saddle_point([6, 7, 8], skew);
         let factors = factorize(&a, symmetry);
@@ -129,7 +129,7 @@ fn each_floating_part_has_one_null_pivot() {
     // Ten separate 8 x 8 squares, and a point with an empty row.
     let edges = grid_edges([8, 8, 10]).filter(|(i, j)| j - i < 64);
     let a = matrix(641, laplacian(edges));
-    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+    for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let factors = factorize(&a, symmetry);
         assert_eq!(factors.perturbed_pivots(), 11);
         assert!(assert_solves(&a, &factors).iter().all(|x| x.abs() < 10.0));
@@ -154,7 +154,7 @@ fn a_large_null_space_is_harmless() {
         );
     }
     let a = matrix(edges.len(), entries);
-    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+    for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let factors = factorize(&a, symmetry);
         assert!(factors.perturbed_pivots() > edges.len() / 3);
         assert_solves(&a, &factors);
@@ -164,7 +164,7 @@ fn a_large_null_space_is_harmless() {
 #[test]
 fn a_wrong_hint_ends_in_lu() {
     let a = Random(3).dominant::<f64>(200);
-    let factors = factorize(&a, Symmetry::Hermitian);
+    let factors = factorize(&a, SymmetryHint::Hermitian);
     assert_eq!(factors.name(), "LU");
     assert_solves(&a, &factors);
 }
@@ -173,14 +173,14 @@ fn a_wrong_hint_ends_in_lu() {
 fn a_negligible_entry_needs_no_mirror_image() {
     let extra = (0..100).flat_map(|i| [(i, i, 1.0), (i, (i * 37 + 5) % 100, 1e-17)]);
     let a = matrix(100, laplacian(grid_edges([10, 10, 1])).into_iter().chain(extra));
-    let factors = factorize(&a, Symmetry::Hermitian);
+    let factors = factorize(&a, SymmetryHint::Hermitian);
     assert_eq!(factors.name(), "Cholesky");
     assert_solves(&a, &factors);
 }
 
 #[test]
 fn the_bits_do_not_depend_on_the_threads() {
-    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+    for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let a = shifted_grid([30, 30, 30], -0.3);
         let solve = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -192,7 +192,7 @@ fn the_bits_do_not_depend_on_the_threads() {
 
 #[test]
 fn the_memory_limit_covers_the_plan_and_delayed_pivots() {
-    let plan = |a: &Csr<f64>| Plan::new(a, Symmetry::Hermitian).unwrap();
+    let plan = |a: &Csr<f64>| Symbolic::new(a, SymmetryHint::Hermitian).unwrap();
     let a = shifted_grid([10, 10, 10], 1.0);
     let needed = plan(&a).cost().bytes;
     assert!(Factorization::new(&a, plan(&a), needed).is_ok());
@@ -206,8 +206,8 @@ fn the_memory_limit_covers_the_plan_and_delayed_pivots() {
 
 #[test]
 fn single_precision_fits_where_double_does_not_and_refines_to_the_same() {
-    fn check<T: Field>(a: Csr<T>, symmetry: Symmetry, name: &str) {
-        let plan = Plan::new(&a, symmetry).unwrap();
+    fn check<T: Factorable>(a: Csr<T>, symmetry: SymmetryHint, name: &str) {
+        let plan = Symbolic::new(&a, symmetry).unwrap();
         let limit = plan.cost().bytes * 3 / 4;
         let factors = Factorization::for_refinement(&a, plan, limit).unwrap();
         assert_eq!(factors.name(), name);
@@ -221,11 +221,11 @@ fn single_precision_fits_where_double_does_not_and_refines_to_the_same() {
         assert!(error.iter().all(|error| error.modulus() < 1e-12), "{name}");
     }
     let grid = |shift| shifted_grid([13, 14, 15], shift);
-    check(grid(0.1).map(|_, _, value| 1e200 * value), Symmetry::Hermitian, "Cholesky, single");
-    check(grid(-0.4), Symmetry::Hermitian, "LDLT, single");
-    check(grid(-0.4), Symmetry::General, "LU, single");
+    check(grid(0.1).map(|_, _, value| 1e200 * value), SymmetryHint::Hermitian, "Cholesky, single");
+    check(grid(-0.4), SymmetryHint::Hermitian, "LDLT, single");
+    check(grid(-0.4), SymmetryHint::General, "LU, single");
     let damped = grid(-0.4).map(|i, j, value| Complex64::new(value, 0.01 * f64::from(i == j)));
-    check(damped, Symmetry::General, "LDLT, single");
+    check(damped, SymmetryHint::General, "LDLT, single");
 }
 
 #[test]
@@ -235,7 +235,7 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
     let n = 6000;
     let links: Vec<_> = (0..16 * n).map(|k| (k % n, random.below(n))).collect();
     let name = |a: Csr<f64>| {
-        let plan = Plan::new(&a, Symmetry::Hermitian).unwrap();
+        let plan = Symbolic::new(&a, SymmetryHint::Hermitian).unwrap();
         assert!(plan.cost().suits_single_precision());
         Factorization::for_refinement(&a, plan, u64::MAX).unwrap().name()
     };
@@ -247,7 +247,7 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
         [(i, i, 1.0), (i, j, 1.0), (j, i, 1.0), (j, j, 1.0 + gap)]
     });
     let a = matrix(n + 200, floating().into_iter().chain(twins).chain([(0, 0, 1.0)]));
-    let plan = Plan::new(&a, Symmetry::Hermitian).unwrap();
+    let plan = Symbolic::new(&a, SymmetryHint::Hermitian).unwrap();
     let limit = plan.cost().bytes - 1;
     let refusal = Factorization::for_refinement(&a, plan, limit).err();
     assert!(matches!(refusal, Some(Error::MemoryLimit { .. })), "{refusal:?}");
@@ -256,7 +256,8 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
 
 #[test]
 fn only_the_separators_of_a_large_mesh_suit_compression() {
-    let suits = |a: &Csr<f64>| Plan::new(a, Symmetry::Hermitian).unwrap().suits_compression();
+    let suits =
+        |a: &Csr<f64>| Symbolic::new(a, SymmetryHint::Hermitian).unwrap().suits_compression();
     assert!(suits(&shifted_grid([44, 44, 44], 0.1)) && !suits(&shifted_grid([200, 200, 1], 0.1)));
     let mut random = Random(4);
     assert!(!suits(&matrix(6000, laplacian((0..96_000).map(|k| (k % 6000, random.below(6000)))))));
@@ -264,22 +265,29 @@ fn only_the_separators_of_a_large_mesh_suit_compression() {
 
 #[test]
 fn bad_input_is_named() {
-    let refusal = |a: Csr<f64>| Plan::new(&a, Symmetry::General).err();
-    assert_eq!(refusal(Csr::from_rows(2, [[(0, 1.0)]]).unwrap()), Some(Error::NotSquare));
-    assert_eq!(refusal(Csr::from_rows(1, [[(0, 1.0); 2]]).unwrap()), Some(Error::NotCanonical));
+    let refusal = |a: Csr<f64>| Symbolic::new(&a, SymmetryHint::General).err();
+    assert_eq!(
+        refusal(Csr::from_rows(2, [[(0, 1.0)]]).unwrap()),
+        Some(Error::Graph(sparsum_graph::Error::NotSquare))
+    );
+    assert_eq!(
+        refusal(Csr::from_rows(1, [[(0, 1.0); 2]]).unwrap()),
+        Some(Error::Graph(sparsum_graph::Error::NotCanonical))
+    );
     assert_eq!(
         refusal(matrix(3, [(0, 0, 1.0), (2, 1, f64::NAN)])),
-        Some(Error::NotFinite { row: 2 })
+        Some(Error::Graph(sparsum_graph::Error::NotFinite { row: 2 }))
     );
 
-    let plan = Plan::new(&shifted_grid([4, 6, 1], 1.0), Symmetry::General).unwrap();
+    let plan = Symbolic::new(&shifted_grid([4, 6, 1], 1.0), SymmetryHint::General).unwrap();
     let refusal = Factorization::new(&shifted_grid([6, 4, 1], 1.0), plan, u64::MAX).err();
-    assert_eq!(refusal, Some(Error::ForeignPlan));
+    assert_eq!(refusal, Some(Error::OtherPattern));
 }
 
 #[test]
 fn matrices_without_entries_are_factorised() {
-    for (n, symmetry) in [(0, Symmetry::General), (3, Symmetry::General), (3, Symmetry::Hermitian)]
+    for (n, symmetry) in
+        [(0, SymmetryHint::General), (3, SymmetryHint::General), (3, SymmetryHint::Hermitian)]
     {
         let a = matrix::<f64>(n, []);
         let factors = factorize(&a, symmetry);
@@ -296,9 +304,9 @@ fn exact_cancellation_and_rank_deficiency_leave_consistent_systems_solvable() {
         let mut sign = || (random.below(n), random.below(n), random.below(3) as f64 - 1.0);
         let entries: Entries<f64> = (0..n * (1 + seed as usize % 4)).map(|_| sign()).collect();
         let a = matrix(n, entries.clone());
-        assert_solves(&a, &factorize(&a, Symmetry::General));
+        assert_solves(&a, &factorize(&a, SymmetryHint::General));
         let a = matrix(n, entries.into_iter().flat_map(|(i, j, v)| [(i, j, v), (j, i, v)]));
-        assert_solves(&a, &factorize(&a, Symmetry::Hermitian));
+        assert_solves(&a, &factorize(&a, SymmetryHint::Hermitian));
     }
 }
 
@@ -310,8 +318,9 @@ fn values_at_the_ends_of_the_range_give_factors_or_an_overflow() {
         let a = matrix::<Complex64>(n, random.entries(n, 3));
         let sizes = [1e-320, 1e-300, 1.0, 1e300, 1e307];
         let a = a.map(|i, j, value| value * sizes[(i * j + seed as usize) % sizes.len()]);
-        for symmetry in [Symmetry::General, Symmetry::Hermitian] {
-            let refusal = Factorization::new(&a, Plan::new(&a, symmetry).unwrap(), u64::MAX).err();
+        for symmetry in [SymmetryHint::General, SymmetryHint::Hermitian] {
+            let refusal =
+                Factorization::new(&a, Symbolic::new(&a, symmetry).unwrap(), u64::MAX).err();
             assert!(matches!(refusal, None | Some(Error::Overflow)), "{refusal:?}");
         }
     }

@@ -1,4 +1,4 @@
-use sparsum_direct::{Error, Field, Fill, Incomplete, block_ilu, ilu0, ilut};
+use sparsum_direct::{Error, Factorable, Fill, Incomplete, block_ilu, ilu0, ilut};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::support::{Random, matrix, shifted_grid};
@@ -16,7 +16,7 @@ fn defect<T: Scalar>(a: &Csr<T>, factors: &Incomplete<T>, i: usize) -> Vec<T> {
 
 #[test]
 fn ilu0_has_the_pattern_of_a_and_equals_it_there() {
-    fn check<T: Field>(n: usize) {
+    fn check<T: Factorable>(n: usize) {
         let a = Random(n as u64).dominant::<T>(n);
         let factors = ilu0(&a).unwrap();
         for i in 0..n {
@@ -41,7 +41,7 @@ fn ilu0_names_a_missing_or_cancelled_pivot() {
 
 #[test]
 fn ilut_without_limits_is_exact() {
-    fn check<T: Field>(n: usize) {
+    fn check<T: Factorable>(n: usize) {
         let a = Random(n as u64).dominant::<T>(n);
         let factors = ilut(&a, f64::INFINITY, 0.0).unwrap();
         assert!((0..n).flat_map(|i| defect(&a, &factors, i)).all(|d| d.modulus() < 1e-13));

@@ -1,4 +1,4 @@
-use sparsum_direct::{Error, match_diagonal};
+use sparsum_graph::{Error, match_diagonal};
 use sparsum_matrix::{Complex64, Scalar};
 
 use crate::support::{Random, matrix, shifted_grid};

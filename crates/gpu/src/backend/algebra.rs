@@ -1,8 +1,7 @@
 //! Sparse matrix algebra on the device.
 
+use sparsum_backend::{Algebra, Diagonal, MAX_DENSE_BLOCK, Result, Shape, Storage, Survey};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Algebra, Diagonal, MAX_DENSE_BLOCK, Shape, Storage, Survey};
 
 use super::Cuda;
 use super::matrix::Matrix;
@@ -171,15 +170,15 @@ impl Algebra for Cuda {
         Ok(self.without_noise(coarse, r, a))
     }
 
-    fn thin<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
+    fn sparsify<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
         let lengths = self.buffer(a.rows())?;
-        launch!(self, Rows::<T>::count_thinned, a.grid(), a, share, lengths);
+        launch!(self, Rows::<T>::count_sparsified, a.grid(), a, share, lengths);
         let thin = self.shaped(&lengths, a.cols())?;
-        launch!(self, Rows::<T>::fill_thinned, a.grid(), a, share, thin);
+        launch!(self, Rows::<T>::fill_sparsified, a.grid(), a, share, thin);
         Ok(thin)
     }
 
-    fn thin_again<T: Scalar>(
+    fn sparsify_again<T: Scalar>(
         &self,
         a: &Matrix<T>,
         _: f64,
@@ -187,7 +186,7 @@ impl Algebra for Cuda {
     ) -> Result<Matrix<T>> {
         assert_eq!(a.rows(), earlier.rows());
         let thin = earlier.with_values(self.buffer(earlier.entries())?);
-        launch!(self, Rows::<T>::thin_like, a.grid(), a, thin);
+        launch!(self, Rows::<T>::sparsify_like, a.grid(), a, thin);
         Ok(thin)
     }
 
@@ -206,7 +205,7 @@ impl Algebra for Cuda {
         Ok(part)
     }
 
-    fn condense<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+    fn amalgamate<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         let nodes = a.rows() / block;
         let squares = Matrix::new(
             a.cols(),

@@ -1,8 +1,7 @@
 //! Strength, aggregation and splitting on the device.
 
+use sparsum_backend::{Coarsening, JOINING_PASSES, Reach, Result, Shape, Strength, Truncation};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Coarsening, JOINING_PASSES, Reach, Shape, Strength, Truncation};
 
 use super::Cuda;
 use super::matrix::Matrix;
@@ -38,7 +37,7 @@ impl Cuda {
 }
 
 impl Coarsening for Cuda {
-    type Links = Buffer<u8>;
+    type StrengthGraph = Buffer<u8>;
     type Labels = Labels;
 
     fn label_count(&self, labels: &Labels) -> usize {
@@ -51,7 +50,7 @@ impl Coarsening for Cuda {
         Ok(result)
     }
 
-    fn upload_links(&self, flags: &[u8]) -> Result<Buffer<u8>> {
+    fn upload_strength_graph(&self, flags: &[u8]) -> Result<Buffer<u8>> {
         Buffer::from_host(&self.stream, flags)
     }
 
@@ -117,7 +116,7 @@ impl Coarsening for Cuda {
         Ok(Labels { of_row, count })
     }
 
-    fn split<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
+    fn cf_split<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (of_row, beaten, weights) =
             (self.zeroed::<u32>(n)?, self.zeroed::<u32>(n)?, self.buffer::<u64>(n)?);
@@ -135,7 +134,7 @@ impl Coarsening for Cuda {
         self.spread(labels, block, None)
     }
 
-    fn fit<T: Scalar>(
+    fn fit_candidates<T: Scalar>(
         &self,
         labels: &Labels,
         block: usize,
@@ -145,7 +144,7 @@ impl Coarsening for Cuda {
         self.fit_candidates(labels, block, candidates, width)
     }
 
-    fn smooth<T: Scalar>(
+    fn smooth_prolongator<T: Scalar>(
         &self,
         a: &Matrix<T>,
         links: Option<&Buffer<u8>>,

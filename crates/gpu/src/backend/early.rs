@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use sparsum_backend::Result;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::Result;
 
 use super::Cuda;
 use super::matrix::Matrix;

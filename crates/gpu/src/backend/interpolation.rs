@@ -1,8 +1,7 @@
 //! Tentative, smoothed and extended interpolation on the device.
 
+use sparsum_backend::{Algebra, Result, Shape, Truncation};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Algebra, Shape, Truncation};
 
 use super::Cuda;
 use super::coarsening::Labels;

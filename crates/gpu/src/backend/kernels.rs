@@ -1,8 +1,7 @@
 //! The operations of the solve phase on the device.
 
+use sparsum_backend::{Coefficient, Epilogue, Kernels, Result};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Coefficient, Finish, Kernels};
 
 use super::Cuda;
 use super::numbers::{Number, Total};
@@ -40,7 +39,7 @@ impl Kernels for Cuda {
         }
     }
 
-    fn combine<T: Scalar>(
+    fn axpby<T: Scalar>(
         &self,
         alpha: Coefficient<'_, Self, T>,
         x: &Buffer<T>,
@@ -48,15 +47,21 @@ impl Kernels for Cuda {
         y: &mut Buffer<T>,
     ) {
         let (n, grid) = self.over(&[x.len(), y.len()]);
-        launch!(self, Vector::<T>::combine, grid, n, alpha, x, beta, *y);
+        launch!(self, Vector::<T>::axpby, grid, n, alpha, x, beta, *y);
     }
 
-    fn weigh<T: Scalar>(&self, factor: f64, weights: &Buffer<T>, x: &Buffer<T>, y: &mut Buffer<T>) {
+    fn multiply_pointwise<T: Scalar>(
+        &self,
+        factor: f64,
+        weights: &Buffer<T>,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+    ) {
         let (n, grid) = self.over(&[weights.len(), x.len(), y.len()]);
-        launch!(self, Vector::<T>::weigh, grid, n, factor, weights, x, *y);
+        launch!(self, Vector::<T>::multiply_pointwise, grid, n, factor, weights, x, *y);
     }
 
-    fn descend<T: Scalar>(
+    fn cg_update<T: Scalar>(
         &self,
         alpha: Coefficient<'_, Self, T>,
         [p, q]: [&Buffer<T>; 2],
@@ -65,10 +70,10 @@ impl Kernels for Cuda {
         squared: &Number<T>,
     ) {
         let (n, grid) = self.over(&[p.len(), q.len(), x.len(), r.len()]);
-        launch!(self, Vector::<T>::descend, grid, n, alpha, p, q, *x, *r, Total(Some(squared)));
+        launch!(self, Vector::<T>::cg_update, grid, n, alpha, p, q, *x, *r, Total(Some(squared)));
     }
 
-    fn deflate<T: Scalar>(
+    fn gram_schmidt_step<T: Scalar>(
         &self,
         along: &Number<T>,
         v: &Buffer<T>,
@@ -77,7 +82,17 @@ impl Kernels for Cuda {
         result: &Number<T>,
     ) {
         let (n, grid) = self.over(&[v.len(), w.len(), next.unwrap_or(v).len()]);
-        launch!(self, Vector::<T>::deflate, grid, n, along, v, *w, next, Total(Some(result)));
+        launch!(
+            self,
+            Vector::<T>::gram_schmidt_step,
+            grid,
+            n,
+            along,
+            v,
+            *w,
+            next,
+            Total(Some(result))
+        );
     }
 
     fn dot<T: Scalar>(&self, x: &Buffer<T>, y: &Buffer<T>, result: &Number<T>) {
@@ -100,9 +115,9 @@ impl Kernels for Cuda {
         a: &Operator<T>,
         x: &Buffer<T>,
         y: &mut Buffer<T>,
-        finish: Finish<'_, Self, T>,
+        epilogue: Epilogue<'_, Self, T>,
     ) {
-        self.apply_operator(a, x, y, finish);
+        self.apply_operator(a, x, y, epilogue);
     }
 
     fn substitute<T: Scalar>(&self, a: &Triangle<T>, b: &Buffer<T>, x: &mut Buffer<T>) {

@@ -3,9 +3,8 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use sparsum_backend::{Error, Result, Shape};
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::seam::Shape;
-use sparsum_solve::{Error, Result};
 
 use super::Cuda;
 use super::operator::Slices;
@@ -19,7 +18,7 @@ pub struct Matrix<T> {
     pub(super) offsets: Rc<Buffer<usize>>,
     pub(super) columns: Rc<Buffer<u32>>,
     pub(super) values: Rc<Buffer<T>>,
-    /// The sliced form of the pattern, if it suits it, once it has been frozen.
+    /// The sliced form of the pattern, if it suits it, once it has been converted.
     pub(super) slices: Rc<OnceCell<Option<Rc<Slices>>>>,
 }
 

@@ -18,9 +18,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use sparsum_backend::{Result, Storage};
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::Result;
-use sparsum_solve::seam::Storage;
 
 use crate::Device;
 use crate::launch::{Grid, MOST_BLOCKS};
@@ -126,7 +125,7 @@ impl Storage for Cuda {
         a.to_host().map(Arc::new)
     }
 
-    fn freeze<T: Scalar, U: Scalar>(
+    fn to_solve_format<T: Scalar, U: Scalar>(
         &self,
         a: &Matrix<T>,
         factor: f64,

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
+use sparsum_backend::{Coefficient, Error, Result};
 use sparsum_matrix::Scalar;
-use sparsum_solve::seam::Coefficient;
-use sparsum_solve::{Error, Result};
 
 use super::Cuda;
 use crate::launch::{Argument, Grid, MOST_BLOCKS, fields, launch};

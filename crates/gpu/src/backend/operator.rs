@@ -1,10 +1,9 @@
-//! Frozen matrices: the choice between slices and compressed rows, and products with them.
+//! The solve formats: the choice between slices and compressed rows, and products with them.
 
 use std::rc::Rc;
 
+use sparsum_backend::{Epilogue, Kernels, Result, Shape};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Finish, Kernels, Shape};
 
 use super::Cuda;
 use super::matrix::Matrix;
@@ -31,7 +30,7 @@ impl Argument for Slices {
     }
 }
 
-/// A frozen matrix on the device.
+/// A matrix in its solve format on the device.
 pub struct Operator<T>(Format<T>);
 
 enum Format<T> {
@@ -110,15 +109,15 @@ impl Cuda {
         a: &Operator<T>,
         x: &Buffer<T>,
         y: &mut Buffer<T>,
-        finish: Finish<'_, Self, T>,
+        epilogue: Epilogue<'_, Self, T>,
     ) {
         // The kinds are numbered as in the kernel file.
-        let (kind, b, weights, [keep, recall, gain], result) = match finish {
-            Finish::Set => (0usize, None, None, [0.0; 3], None),
-            Finish::Add => (1, None, None, [0.0; 3], None),
-            Finish::Residual(b) => (2, Some(b), None, [0.0; 3], None),
-            Finish::Dot(with, result) => (3, Some(with), None, [0.0; 3], Some(result)),
-            Finish::Relax { b, weights, keep, recall, gain } => {
+        let (kind, b, weights, [keep, recall, gain], result) = match epilogue {
+            Epilogue::Set => (0usize, None, None, [0.0; 3], None),
+            Epilogue::Add => (1, None, None, [0.0; 3], None),
+            Epilogue::Residual(b) => (2, Some(b), None, [0.0; 3], None),
+            Epilogue::Dot(with, result) => (3, Some(with), None, [0.0; 3], Some(result)),
+            Epilogue::Relax { b, weights, keep, recall, gain } => {
                 (4, Some(b), Some(weights), [keep, recall, gain], None)
             }
         };
@@ -129,7 +128,7 @@ impl Cuda {
                 .all(|vector| vector.len() == y.len())
         );
         let total = Total(result);
-        let finish = fields![kind, b, weights, keep, recall, gain, total];
+        let epilogue = fields![kind, b, weights, keep, recall, gain, total];
         // A sum over the grid has room for a limited number of blocks.
         let grid =
             |threads| if result.is_some() { self.looping(threads) } else { Grid::threads(threads) };
@@ -144,7 +143,7 @@ impl Cuda {
                     values,
                     x,
                     *y,
-                    finish
+                    epilogue
                 );
             }
             Format::Rows(a) => {
@@ -156,7 +155,7 @@ impl Cuda {
                     a,
                     x,
                     *y,
-                    finish
+                    epilogue
                 );
             }
         }

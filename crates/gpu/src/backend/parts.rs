@@ -1,8 +1,7 @@
-//! Masks, floating parts and their means on the device.
+//! Masks, singular components and their means on the device.
 
+use sparsum_backend::{Kernels, Result, Shape, Storage, Subsets};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Kernels, Parts, Shape, Storage};
 
 use super::Cuda;
 use super::coarsening::Labels;
@@ -14,7 +13,7 @@ use crate::memory::Buffer;
 /// The kernels' `SUMS`.
 const SUMS_OF_A_PART: usize = 5;
 
-impl Parts for Cuda {
+impl Subsets for Cuda {
     fn partition<T: Scalar>(&self, mask: &Buffer<T>) -> Result<[Labels; 2]> {
         let side = |wanted: bool| {
             let (n, marks) = (mask.len(), self.buffer(mask.len())?);
@@ -24,19 +23,19 @@ impl Parts for Cuda {
         Ok([side(false)?, side(true)?])
     }
 
-    fn floating_parts<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
+    fn singular_components<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (parents, of_row, marks) = (self.buffer::<u32>(n)?, self.buffer(n)?, self.zeroed(n)?);
         launch!(self, Parts::<T>::first_parents, a.grid(), a, parents);
         launch!(self, Parts::<T>::unite, a.grid(), a, parents);
         launch!(self, Parts::<T>::find_anchors, a.grid(), a, parents, of_row, marks);
-        launch!(self, Parts::<T>::mark_floating, grid, n, of_row, marks);
+        launch!(self, Parts::<T>::mark_singular, grid, n, of_row, marks);
         let (numbers, count) = self.scan(&marks)?;
         launch!(self, Parts::<T>::label_by_part, grid, n, marks, numbers, of_row);
         Ok(Labels { of_row, count })
     }
 
-    fn centre<T: Scalar>(&self, parts: &Labels, x: &mut Buffer<T>) -> Result<f64> {
+    fn project_out_null_space<T: Scalar>(&self, parts: &Labels, x: &mut Buffer<T>) -> Result<f64> {
         let (n, largest) = (x.len(), self.largest(x)?);
         assert_eq!(n, parts.of_row.len());
         if !largest.is_normal() {

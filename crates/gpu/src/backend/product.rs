@@ -1,8 +1,7 @@
 //! Drives the sparse product through its tiers of hash tables: count every row, then fill it.
 
+use sparsum_backend::{Result, Shape};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::Shape;
 
 use super::Cuda;
 use super::matrix::Matrix;

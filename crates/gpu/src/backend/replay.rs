@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
+use sparsum_backend::{Result, Shape};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::Shape;
 
 use super::Cuda;
 use super::matrix::Matrix;

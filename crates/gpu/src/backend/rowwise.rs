@@ -1,8 +1,7 @@
 //! Small problems in each row, on the device.
 
+use sparsum_backend::{Result, Rowwise, Shape};
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
-use sparsum_solve::seam::{Rowwise, Shape};
 
 use super::Cuda;
 use super::matrix::Matrix;

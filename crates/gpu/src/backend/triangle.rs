@@ -1,7 +1,7 @@
 //! Exact substitution on the device, with the rows ordered by their depth of dependence.
 
+use sparsum_backend::Result;
 use sparsum_matrix::{Csr, Scalar};
-use sparsum_solve::Result;
 
 use super::Cuda;
 use super::matrix::Matrix;

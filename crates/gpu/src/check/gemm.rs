@@ -1,8 +1,8 @@
 //! One half-precision product by our tensor-core kernel and by cuBLAS.
 
 use cudarc::driver::sys::{self, CUfunction_attribute};
-use sparsum_solve::seam::Storage;
-use sparsum_solve::{Cpu, Error, Result};
+use sparsum_backend::{Error, Result, Storage};
+use sparsum_cpu::Cpu;
 
 use super::operands::{ALPHA, Accuracy, BETA, Operands};
 use crate::dense::cublas::{Arithmetic, Blas, Product, View};

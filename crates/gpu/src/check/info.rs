@@ -3,7 +3,7 @@
 use cudarc::cublas::sys as blas;
 use cudarc::cusolver::sys as solver;
 use cudarc::driver::sys;
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 use super::sensors::start_nvml;
 use crate::dense::DenseCard;

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
+use sparsum_backend::{Error, Result, random_unit};
+use sparsum_direct::Factorable;
 use sparsum_direct::dense::{Goal, Machine, Precision, Rows, Solver};
 use sparsum_matrix::Complex64;
-use sparsum_solve::seam::random_unit;
-use sparsum_solve::{Error, Field, Result};
 
 use super::fill_with_noise;
 use crate::dense::DenseCard;
@@ -55,7 +55,7 @@ impl LuTest {
         }
     }
 
-    fn run_as<T: Field>(
+    fn run_as<T: Factorable>(
         &self,
         card: &DenseCard,
         observer: &mut dyn FnMut(LuLoop) -> bool,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
-use sparsum_solve::{Error, Result};
+use sparsum_backend::{Error, Result};
 
 use crate::libraries::installed;
 

@@ -1,7 +1,7 @@
 //! The same cuBLAS product over and over. cuBLAS repeats bit for bit on one card, so any change in
 //! the result is a fault.
 
-use sparsum_solve::Result;
+use sparsum_backend::Result;
 
 use super::{Reading, Sensors, fill_with_noise, looping};
 use crate::dense::cublas::{Arithmetic, Blas, Product, View};

@@ -5,9 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute};
+use sparsum_backend::{Coefficient, Epilogue, Error, Kernels, Result, Storage, random_unit};
 use sparsum_matrix::{Complex64, Csr, Scalar};
-use sparsum_solve::seam::{Coefficient, Finish, Kernels, Storage, random_unit};
-use sparsum_solve::{Error, Result};
 
 use crate::driver::check;
 use crate::shapes::{KERNELS, Shape, Shapes};
@@ -97,21 +96,23 @@ impl Tuner {
             let (on_x, on_w, mut y) = (cuda.vector(&x)?, cuda.vector(&w)?, cuda.zeros::<T>(len)?);
             let a = (file == File::Operator)
                 .then(|| Arc::new(matrix::<Wide>(kernel == "multiply_slices")));
-            let frozen =
-                a.as_ref().map(|a| cuda.freeze::<Wide, T>(&cuda.upload(a)?, 1.0)).transpose()?;
+            let converted = a
+                .as_ref()
+                .map(|a| cuda.to_solve_format::<Wide, T>(&cuda.upload(a)?, 1.0))
+                .transpose()?;
             let factor = Coefficient::<Cuda, T>::real;
-            let launch = |y: &mut _| match (kernel, &frozen) {
-                (_, Some(a)) => cuda.apply(a, &on_x, y, Finish::Residual(&on_w)),
-                ("combine", _) => cuda.combine(factor(0.3), &on_x, factor(0.7), y),
-                ("weigh", _) => cuda.weigh(0.3, &on_w, &on_x, y),
+            let launch = |y: &mut _| match (kernel, &converted) {
+                (_, Some(a)) => cuda.apply(a, &on_x, y, Epilogue::Residual(&on_w)),
+                ("axpby", _) => cuda.axpby(factor(0.3), &on_x, factor(0.7), y),
+                ("multiply_pointwise", _) => cuda.multiply_pointwise(0.3, &on_w, &on_x, y),
                 _ => cuda.convert::<T, T>(0.3, &on_x, y),
             };
             let on_cpu = |i: usize| {
                 let (x_at, w) = (|j: usize| x[j].cast::<Wide>(), w[i].cast::<Wide>());
                 match (kernel, &a) {
                     (_, Some(a)) => a.row(i).fold(w, |rest, (j, value)| rest - value * x_at(j)),
-                    ("combine", _) => x_at(i).scaled(0.3) + w.scaled(0.7),
-                    ("weigh", _) => (w * x_at(i)).scaled(0.3),
+                    ("axpby", _) => x_at(i).scaled(0.3) + w.scaled(0.7),
+                    ("multiply_pointwise", _) => (w * x_at(i)).scaled(0.3),
                     _ => x_at(i).scaled(0.3),
                 }
             };
@@ -122,7 +123,9 @@ impl Tuner {
             let mut result = |shape| {
                 self.set(unit, kernel, shape);
                 let dot = cuda.number::<T>()?;
-                frozen.iter().for_each(|a| cuda.apply(a, &on_x, &mut y, Finish::Dot(&on_w, &dot)));
+                converted
+                    .iter()
+                    .for_each(|a| cuda.apply(a, &on_x, &mut y, Epilogue::Dot(&on_w, &dot)));
                 y.write(&w)?;
                 launch(&mut y);
                 Ok::<_, Error>([y.to_host()?, cuda.read(&[&dot])?].concat())

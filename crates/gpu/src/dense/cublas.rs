@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use cudarc::cublas::sys::{self as blas, cublasDiagType_t, cublasFillMode_t, cublasOperation_t};
+use sparsum_backend::Result;
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
 
 use crate::libraries::Library;
 use crate::memory::Buffer;

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use cudarc::cusolver::sys as solver;
-use sparsum_solve::Result;
+use sparsum_backend::Result;
 
 use super::cublas::{Element, View};
 use crate::libraries::Library;

@@ -8,8 +8,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::rc::Rc;
 
+use sparsum_backend::Result;
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
 
 use super::DenseCard;
 use super::cublas::{Arithmetic, Element, Factor, Product, View};

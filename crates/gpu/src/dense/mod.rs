@@ -8,17 +8,17 @@ mod spread;
 
 use std::rc::Rc;
 
+use cublas::{Blas, Element, Factor, View};
+use sparsum_backend::{Error, Result, Storage};
+use sparsum_direct::Factorable;
 use sparsum_direct::dense::{Factored, Machine, Precision, RowSize};
 use sparsum_matrix::{Dense, Scalar};
-use sparsum_solve::seam::Storage;
-use sparsum_solve::{Error, Field, Result};
 
 use crate::Cuda;
 use crate::launch::{BLOCK, Grid, launch};
 use crate::memory::{Buffer, check_room};
 use crate::sources::{File, Unit, Variant};
 use crate::stream::Stream;
-use cublas::{Blas, Element, Factor, View};
 use cusolver::Solver;
 use mixed::{Elimination, PANEL};
 use spread::Spread;
@@ -67,7 +67,7 @@ impl DenseCard {
     }
 
     /// Copies a square matrix to the card.
-    pub fn upload<T: Field>(&self, a: &Dense<T>) -> Result<DenseMatrix<'_, T>> {
+    pub fn upload<T: Factorable>(&self, a: &Dense<T>) -> Result<DenseMatrix<'_, T>> {
         assert_eq!(a.rows(), a.cols());
         let matrix = self.matrix(a.rows())?;
         matrix.a.write(a.values())?;
@@ -75,7 +75,7 @@ impl DenseCard {
     }
 
     /// Room for a matrix, if there is room for its smallest factors too.
-    pub(crate) fn matrix<T: Field>(&self, n: usize) -> Result<DenseMatrix<'_, T>> {
+    pub(crate) fn matrix<T: Factorable>(&self, n: usize) -> Result<DenseMatrix<'_, T>> {
         check_room(&self.stream, (n * n * size_of::<T>()) as u64 / 2 * 3)?;
         let a = Buffer::new(&self.stream, n * n)?;
         Ok(DenseMatrix { card: self, stream: &self.stream, n, a, factors: None })
@@ -114,7 +114,7 @@ fn order_after(swaps: &[i64], panel: usize) -> Result<Vec<usize>> {
     Ok(order)
 }
 
-impl<T: Field> Machine<T, Error> for DenseMatrix<'_, T> {
+impl<T: Factorable> Machine<T, Error> for DenseMatrix<'_, T> {
     fn row_sizes(&mut self) -> Result<Vec<RowSize>> {
         let sizes = Buffer::<[f64; 2]>::new(self.stream, self.n)?;
         launch!(self, Dense::<T>::size_rows, Grid::threads(self.n * BLOCK), self.n, self.a, sizes);

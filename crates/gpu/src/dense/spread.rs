@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use cudarc::cusolvermg::sys as mg;
 use cudarc::driver::sys::{self, CUresult};
+use sparsum_backend::Result;
 use sparsum_matrix::Scalar;
-use sparsum_solve::Result;
 
 use crate::device::Device;
 use crate::driver::check;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Symmetry;
+use super::StoredSymmetry;
 use crate::error::{Result, Warning};
 use crate::matrix::Value;
 use crate::{Matrix, memory};
@@ -14,11 +14,11 @@ use crate::{Matrix, memory};
 const WAITING_BYTES: usize = 32 << 20;
 
 /// How many values a file holds: all, or those of the lower triangle.
-pub(crate) fn stored_values(rows: usize, cols: usize, symmetry: Symmetry) -> usize {
+pub(crate) fn stored_values(rows: usize, cols: usize, symmetry: StoredSymmetry) -> usize {
     match symmetry {
-        Symmetry::General => rows * cols,
-        Symmetry::Skew => rows * rows.saturating_sub(1) / 2,
-        Symmetry::Symmetric | Symmetry::Hermitian => rows * (rows + 1) / 2,
+        StoredSymmetry::General => rows * cols,
+        StoredSymmetry::Skew => rows * rows.saturating_sub(1) / 2,
+        StoredSymmetry::Symmetric | StoredSymmetry::Hermitian => rows * (rows + 1) / 2,
     }
 }
 
@@ -26,7 +26,7 @@ pub(crate) fn stored_values(rows: usize, cols: usize, symmetry: Symmetry) -> usi
 pub(crate) struct Columns<T> {
     rows: usize,
     cols: usize,
-    symmetry: Symmetry,
+    symmetry: StoredSymmetry,
     /// Row by row; empty until the first values are scattered.
     values: Vec<T>,
     waiting: Vec<T>,
@@ -35,7 +35,7 @@ pub(crate) struct Columns<T> {
 }
 
 impl<T: Value> Columns<T> {
-    pub fn new((rows, cols): (usize, usize), symmetry: Symmetry) -> Self {
+    pub fn new((rows, cols): (usize, usize), symmetry: StoredSymmetry) -> Self {
         Self { rows, cols, symmetry, values: Vec::new(), waiting: Vec::new(), next: (0, 0) }
     }
 
@@ -63,9 +63,9 @@ impl<T: Value> Columns<T> {
     /// The rows of a column that a file holds.
     fn stored_rows(&self, column: usize) -> Range<usize> {
         match self.symmetry {
-            Symmetry::General => 0..self.rows,
-            Symmetry::Skew => column + 1..self.rows,
-            Symmetry::Symmetric | Symmetry::Hermitian => column..self.rows,
+            StoredSymmetry::General => 0..self.rows,
+            StoredSymmetry::Skew => column + 1..self.rows,
+            StoredSymmetry::Symmetric | StoredSymmetry::Hermitian => column..self.rows,
         }
     }
 
@@ -99,7 +99,7 @@ impl<T: Value> Columns<T> {
         // Each column is read a few cache lines at a time.
         const BAND: usize = 32;
         let (cols, symmetry) = (self.cols, self.symmetry);
-        if symmetry != Symmetry::General {
+        if symmetry != StoredSymmetry::General {
             // The diagonal is overwritten below with what the file says.
             for Piece { column, top, values } in pieces {
                 let row = self.values[column * cols + top..].iter_mut();

@@ -8,5 +8,5 @@ mod triplets;
 
 pub(crate) use dense::{Columns, stored_values};
 pub(crate) use rows::{Rows, summed};
-pub(crate) use symmetry::Symmetry;
+pub(crate) use symmetry::StoredSymmetry;
 pub(crate) use triplets::{RowRuns, Triplets};

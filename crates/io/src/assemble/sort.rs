@@ -9,7 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::rows::{Band, PARALLEL_ENTRIES};
-use super::{Rows, Symmetry};
+use super::{Rows, StoredSymmetry};
 use crate::error::Result;
 use crate::matrix::Value;
 use crate::memory;
@@ -21,7 +21,7 @@ pub(super) struct Unsorted<'a, T> {
     pub rows: &'a [u32],
     pub columns: &'a [u32],
     pub values: &'a [T],
-    pub symmetry: Symmetry,
+    pub symmetry: StoredSymmetry,
 }
 
 impl<T: Value> Unsorted<'_, T> {
@@ -83,7 +83,7 @@ impl<T: Value> Unsorted<'_, T> {
     fn reaches(&self) -> Vec<Range<usize>> {
         let blocks = self.rows.par_chunks(BLOCK).zip(self.columns.par_chunks(BLOCK));
         let reach = |(rows, columns): (&[u32], &[u32])| {
-            let mirrored = if self.symmetry == Symmetry::General { &[] } else { columns };
+            let mirrored = if self.symmetry == StoredSymmetry::General { &[] } else { columns };
             let widen = |(low, high): (u32, u32), &row: &u32| (low.min(row), high.max(row));
             let (low, high) = rows.iter().chain(mirrored).fold((u32::MAX, 0), widen);
             low as usize..high as usize + 1
@@ -99,7 +99,7 @@ impl<T: Value> Unsorted<'_, T> {
         owned: Range<usize>,
         mut take: impl FnMut(usize, u32, T),
     ) {
-        let mirrored = self.symmetry != Symmetry::General;
+        let mirrored = self.symmetry != StoredSymmetry::General;
         let local = |row: u32| (row as usize).wrapping_sub(owned.start);
         let mut picked = [0u16; 2 * BLOCK];
         for (block, reach) in reaches.iter().enumerate() {

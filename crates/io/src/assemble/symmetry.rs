@@ -5,14 +5,14 @@ use sparsum_matrix::Scalar;
 use crate::Warning;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Symmetry {
+pub(crate) enum StoredSymmetry {
     General,
     Symmetric,
     Skew,
     Hermitian,
 }
 
-impl Symmetry {
+impl StoredSymmetry {
     /// The word in a MatrixMarket banner.
     pub fn name(self) -> &'static str {
         match self {

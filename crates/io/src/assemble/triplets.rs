@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::rows::PARALLEL_ENTRIES;
 use super::sort::Unsorted;
 use super::symmetry::agree;
-use super::{Rows, Symmetry};
+use super::{Rows, StoredSymmetry};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::matrix::Value;
 use crate::{Matrix, memory};
@@ -141,12 +141,12 @@ impl<T: Value> Triplets<T> {
     pub unsafe fn assemble(
         mut self,
         (rows, cols): (usize, usize),
-        symmetry: Symmetry,
+        symmetry: StoredSymmetry,
         line_of: impl Fn(usize) -> Option<u64>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Matrix> {
         let assembled = match &self.rows {
-            RowIndices::Runs(runs) if symmetry == Symmetry::General => {
+            RowIndices::Runs(runs) if symmetry == StoredSymmetry::General => {
                 let offsets = offsets_of(runs, rows, self.columns.len())?;
                 Rows { offsets, columns: self.columns, values: self.values }
             }
@@ -177,7 +177,7 @@ fn sort_and_expand<T: Value>(
     warnings: &mut Vec<Warning>,
 ) -> Result<Rows<T>> {
     let symmetry = entries.symmetry;
-    let mut sorted = if symmetry != Symmetry::General && has_both_triangles(entries) {
+    let mut sorted = if symmetry != StoredSymmetry::General && has_both_triangles(entries) {
         merge_triangles(entries, rows, line_of, warnings)?
     } else {
         entries.by_row(rows)?
@@ -204,7 +204,7 @@ fn merge_triangles<T: Value>(
     warnings: &mut Vec<Warning>,
 ) -> Result<Rows<T>> {
     let (symmetry, name) = (entries.symmetry, entries.symmetry.name());
-    let mut given = Unsorted { symmetry: Symmetry::General, ..*entries }.by_row(rows)?;
+    let mut given = Unsorted { symmetry: StoredSymmetry::General, ..*entries }.by_row(rows)?;
     given.canonicalize(warnings);
 
     let position = |entry: usize| (entries.rows[entry] as usize, entries.columns[entry] as usize);

@@ -4,7 +4,7 @@ mod fortran;
 
 use sparsum_matrix::Complex64;
 
-use crate::assemble::{Columns, Symmetry, Triplets};
+use crate::assemble::{Columns, StoredSymmetry, Triplets};
 use crate::error::{Error, Result, Warning, quoted};
 use crate::matrix::Value;
 use crate::text::lines::{Text, fields, lines};
@@ -23,7 +23,7 @@ pub(crate) fn is_harwell_boeing(head: &[u8]) -> bool {
 struct Header {
     /// The first letter of the type, in upper case.
     field: u8,
-    symmetry: Symmetry,
+    symmetry: StoredSymmetry,
     rows: usize,
     cols: usize,
     entries: usize,
@@ -66,10 +66,10 @@ impl Header {
             _ => return Err(unknown()),
         };
         let symmetry = match symmetry {
-            b'U' | b'R' => Symmetry::General,
-            b'S' => Symmetry::Symmetric,
-            b'Z' => Symmetry::Skew,
-            b'H' => Symmetry::Hermitian,
+            b'U' | b'R' => StoredSymmetry::General,
+            b'S' => StoredSymmetry::Symmetric,
+            b'Z' => StoredSymmetry::Skew,
+            b'H' => StoredSymmetry::Hermitian,
             _ => return Err(unknown()),
         };
         let sizes: Vec<u64> = fields(sizes).map_while(number::digits).take(3).collect();
@@ -136,7 +136,7 @@ fn read_body<T: Value>(
             if is_pattern { header.formats.len().max(3) - 1 } else { 3 },
             "right-hand side",
         )?;
-        let mut table = Columns::new((rows, sides), Symmetry::General);
+        let mut table = Columns::new((rows, sides), StoredSymmetry::General);
         table.extend(&read_values::<T>(text, format, rows * sides, &mut warnings)?)?;
         rhs = Some(table.finish(&mut warnings)?);
     }

@@ -2,7 +2,7 @@
 
 use super::body;
 use super::header::Header;
-use crate::assemble::{Columns, Symmetry};
+use crate::assemble::{Columns, StoredSymmetry};
 use crate::error::{Error, Result, Warning};
 use crate::matrix::Value;
 use crate::text::lines::Text;
@@ -15,8 +15,9 @@ pub(super) fn read<T: Value>(
     mut warnings: Vec<Warning>,
 ) -> Result<Loaded> {
     let expected = body::expected_entries(&text, header);
-    let needs_turning =
-        |&(rows, cols): &(usize, usize)| header.symmetry != Symmetry::General || rows.min(cols) > 1;
+    let needs_turning = |&(rows, cols): &(usize, usize)| {
+        header.symmetry != StoredSymmetry::General || rows.min(cols) > 1
+    };
     // A file too short for its header is only read on to be refused.
     if let Some(shape) = header.shape.filter(needs_turning).filter(|_| expected == header.entries) {
         let mut columns = Columns::<T>::new(shape, header.symmetry);

@@ -3,7 +3,7 @@
 use nom::bytes::complete::{tag_no_case, take_while};
 use nom::{IResult, Parser};
 
-use crate::assemble::Symmetry;
+use crate::assemble::StoredSymmetry;
 use crate::error::quoted;
 use crate::text::lines::fields;
 
@@ -14,14 +14,14 @@ pub(super) enum Layout {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Field {
+pub(super) enum MarketField {
     Real,
     Integer,
     Complex,
     Pattern,
 }
 
-impl Field {
+impl MarketField {
     /// The numbers that make up one value.
     pub fn numbers(self) -> usize {
         match self {
@@ -36,28 +36,28 @@ impl Field {
 pub(super) struct Banner {
     pub is_vector: bool,
     pub layout: Layout,
-    pub field: Option<Field>,
-    pub symmetry: Option<Symmetry>,
+    pub field: Option<MarketField>,
+    pub symmetry: Option<StoredSymmetry>,
     /// Whether words follow the symmetry.
     pub goes_on: bool,
 }
 
 const OBJECTS: &[(&str, bool)] = &[("matrix", false), ("vector", true)];
 const LAYOUTS: &[(&str, Layout)] = &[("coordinate", Layout::Coordinate), ("array", Layout::Array)];
-const FIELDS: &[(&str, Field)] = &[
-    ("real", Field::Real),
-    ("double", Field::Real),
-    ("float", Field::Real),
-    ("integer", Field::Integer),
-    ("unsigned-integer", Field::Integer),
-    ("complex", Field::Complex),
-    ("pattern", Field::Pattern),
+const FIELDS: &[(&str, MarketField)] = &[
+    ("real", MarketField::Real),
+    ("double", MarketField::Real),
+    ("float", MarketField::Real),
+    ("integer", MarketField::Integer),
+    ("unsigned-integer", MarketField::Integer),
+    ("complex", MarketField::Complex),
+    ("pattern", MarketField::Pattern),
 ];
-const SYMMETRIES: &[(&str, Symmetry)] = &[
-    ("general", Symmetry::General),
-    ("symmetric", Symmetry::Symmetric),
-    ("skew-symmetric", Symmetry::Skew),
-    ("hermitian", Symmetry::Hermitian),
+const SYMMETRIES: &[(&str, StoredSymmetry)] = &[
+    ("general", StoredSymmetry::General),
+    ("symmetric", StoredSymmetry::Symmetric),
+    ("skew-symmetric", StoredSymmetry::Skew),
+    ("hermitian", StoredSymmetry::Hermitian),
 ];
 
 fn keyword(line: &[u8]) -> IResult<&[u8], ()> {
@@ -70,7 +70,7 @@ fn meaning<T: Copy>(word: &[u8], table: &[(&str, T)]) -> Option<T> {
 }
 
 /// What a banner says after `matrix`.
-pub(super) fn words(layout: Layout, field: Field, symmetry: Symmetry) -> String {
+pub(super) fn words(layout: Layout, field: MarketField, symmetry: StoredSymmetry) -> String {
     fn word<T: PartialEq>(meaning: T, table: &[(&'static str, T)]) -> &'static str {
         table.iter().find(|known| known.1 == meaning).expect("the table is complete").0
     }
@@ -122,10 +122,10 @@ fn words_of_banner(text: &[u8]) -> Result<Banner, String> {
         (word @ Some(_), ..) => {
             Err(expected(word, "general, symmetric, skew-symmetric or hermitian"))
         }
-        (_, Some(Field::Pattern), _) if layout == Layout::Array => {
+        (_, Some(MarketField::Pattern), _) if layout == Layout::Array => {
             Err("an array cannot be a pattern".into())
         }
-        (.., Some(symmetry)) if is_vector && symmetry != Symmetry::General => {
+        (.., Some(symmetry)) if is_vector && symmetry != StoredSymmetry::General => {
             Err(format!("a vector cannot be {}", symmetry.name()))
         }
         _ => Ok(Banner { is_vector, layout, field, symmetry, goes_on }),

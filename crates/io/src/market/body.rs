@@ -3,7 +3,7 @@
 use super::header::Header;
 use super::scan::{Batch, Experience, Grammar, Oddities};
 use super::tail::Tail;
-use crate::assemble::{RowRuns, Symmetry};
+use crate::assemble::{RowRuns, StoredSymmetry};
 use crate::error::{Error, Result, Warning};
 use crate::pipeline;
 use crate::text::lines::{Chunk, Text, fields, lines};
@@ -119,7 +119,7 @@ impl Judge<'_> {
         self.body.largest = [0, 1].map(|axis| self.body.largest[axis].max(job.largest[axis]));
 
         // Only a clash between triangles is found too late to know its line.
-        if self.header.symmetry != Symmetry::General && self.header.indices > 0 {
+        if self.header.symmetry != StoredSymmetry::General && self.header.indices > 0 {
             let checked = if batch.lines == batch.entries { 1 } else { batch.entries };
             let lines = entry_lines(bytes, first_line).take(checked);
             for (entry, line) in (self.body.entries..).zip(lines) {

@@ -1,15 +1,15 @@
 //! Everything before the first entry, with guesses for the parts that are missing.
 
-use super::banner::{self, Banner, Field, Layout};
-use crate::assemble::{Symmetry, stored_values};
+use super::banner::{self, Banner, Layout, MarketField};
+use crate::assemble::{StoredSymmetry, stored_values};
 use crate::error::{Error, Result, Warning, counted, quoted};
 use crate::text::lines::{Text, fields};
 use crate::text::number;
 
 pub(super) struct Header {
     pub layout: Layout,
-    pub field: Field,
-    pub symmetry: Symmetry,
+    pub field: MarketField,
+    pub symmetry: StoredSymmetry,
     /// How many indices start an entry: 0 in an array, 1 in a vector, 2 in a matrix.
     pub indices: usize,
     pub shape: Option<(usize, usize)>,
@@ -98,7 +98,7 @@ fn with_banner(
     });
     let symmetry = banner.symmetry.unwrap_or_else(|| {
         guess("the banner names no symmetry; read as general".into());
-        Symmetry::General
+        StoredSymmetry::General
     });
     if banner.goes_on {
         guess("the banner's words after the symmetry are passed over".into());
@@ -107,11 +107,11 @@ fn with_banner(
     header.sized(size, dimensions, warnings)
 }
 
-fn guess_field(width: Option<usize>, indices: usize) -> (Field, &'static str) {
+fn guess_field(width: Option<usize>, indices: usize) -> (MarketField, &'static str) {
     match width.map(|width| width.saturating_sub(indices)) {
-        Some(0) => (Field::Pattern, "pattern"),
-        Some(2) => (Field::Complex, "complex"),
-        _ => (Field::Real, "real"),
+        Some(0) => (MarketField::Pattern, "pattern"),
+        Some(2) => (MarketField::Complex, "complex"),
+        _ => (MarketField::Real, "real"),
     }
 }
 
@@ -127,9 +127,11 @@ fn without_banner(
     }
     let integers: Option<Vec<u64>> = first.words.iter().map(|word| number::digits(word)).collect();
     let (header, reading) = match (first.words.len(), integers.as_deref()) {
-        (1, _) => (Header::bare(0, Field::Real, first), "a column of numbers"),
+        (1, _) => (Header::bare(0, MarketField::Real, first), "a column of numbers"),
         (2, Some(_)) => match width_of_next(text)? {
-            Some(1) => (Header::bare(0, Field::Real, first), "a general array, column by column"),
+            Some(1) => {
+                (Header::bare(0, MarketField::Real, first), "a general array, column by column")
+            }
             width @ Some(3 | 4) => {
                 (Header::bare(2, guess_field(width, 2).0, first), "a general coordinate matrix")
             }
@@ -137,14 +139,16 @@ fn without_banner(
         },
         (2, None) => return Err(refuse("two numbers to a line can mean several things")),
         (3, Some(&[rows, cols, entries])) => match guess_field(width_of_next(text)?, 2).0 {
-            Field::Real => {
+            MarketField::Real => {
                 let doubtful = Some([rows, cols, entries]);
-                return Ok(Header { doubtful, ..Header::bare(2, Field::Real, first) });
+                return Ok(Header { doubtful, ..Header::bare(2, MarketField::Real, first) });
             }
             field => (Header::bare(2, field, first), "a general coordinate matrix"),
         },
-        (3, _) => (Header::bare(2, Field::Real, first), TRIPLETS),
-        (4, _) => (Header::bare(2, Field::Complex, first), "`row column real imaginary` entries"),
+        (3, _) => (Header::bare(2, MarketField::Real, first), TRIPLETS),
+        (4, _) => {
+            (Header::bare(2, MarketField::Complex, first), "`row column real imaginary` entries")
+        }
         _ => return Err(refuse("too many numbers on a line for an entry")),
     };
     warnings.push(no_banner(first.number, reading));
@@ -159,11 +163,11 @@ pub(super) fn no_banner(line: u64, reading: &str) -> Warning {
 }
 
 impl Header {
-    fn bare(indices: usize, field: Field, first: &DataLine) -> Self {
+    fn bare(indices: usize, field: MarketField, first: &DataLine) -> Self {
         Self {
             layout: if indices == 0 { Layout::Array } else { Layout::Coordinate },
             field,
-            symmetry: Symmetry::General,
+            symmetry: StoredSymmetry::General,
             indices,
             shape: None,
             entries: None,

@@ -19,12 +19,12 @@ use sparsum_matrix::Complex64;
 use crate::Loaded;
 use crate::error::Result;
 use crate::text::lines::Text;
-use banner::{Field, Layout};
+use banner::{Layout, MarketField};
 
 pub(crate) fn read(mut text: Text) -> Result<Loaded> {
     let mut warnings = Vec::new();
     let header = header::read(&mut text, &mut warnings)?;
-    let read_body = match (header.layout, header.field == Field::Complex) {
+    let read_body = match (header.layout, header.field == MarketField::Complex) {
         (Layout::Array, false) => array::read::<f64>,
         (Layout::Array, true) => array::read::<Complex64>,
         (Layout::Coordinate, false) => coordinate::read::<f64>,

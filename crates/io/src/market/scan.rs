@@ -5,7 +5,7 @@
 
 use sparsum_matrix::MAX_DIMENSION;
 
-use super::banner::Field;
+use super::banner::MarketField;
 use super::header::Header;
 use super::plain;
 use crate::error::{counted, quoted};
@@ -45,7 +45,7 @@ pub(super) struct Oddities<Place> {
 /// What a line must look like.
 pub(super) struct Grammar {
     indices: usize,
-    field: Field,
+    field: MarketField,
     /// The largest row and column index.
     limits: [u64; 2],
     is_sized: bool,
@@ -80,12 +80,12 @@ impl Grammar {
             batch.columns.resize(batch.entries, 0);
         }
         match self.field {
-            Field::Pattern => batch.numbers.resize(batch.entries, 1.0),
-            Field::Integer => {
+            MarketField::Pattern => batch.numbers.resize(batch.entries, 1.0),
+            MarketField::Integer => {
                 let is_exact = |v: f64| v.abs() < (1u64 << 53) as f64 && v == (v as i64) as f64;
                 batch.oddities.not_integer = batch.numbers.iter().position(|&v| !is_exact(v));
             }
-            Field::Real | Field::Complex => {}
+            MarketField::Real | MarketField::Complex => {}
         }
     }
 

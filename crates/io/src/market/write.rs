@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use crate::assemble::Symmetry;
+use crate::assemble::StoredSymmetry;
 use crate::matrix::Value;
 use crate::ordered::Ordered;
 use crate::panels::Panels;
@@ -17,9 +17,9 @@ const JOB_ENTRIES: usize = 1 << 13;
 pub(crate) fn write<I: Column, T: Value>(
     out: &mut dyn Write,
     view: &View<I, T>,
-    symmetry: Symmetry,
+    symmetry: StoredSymmetry,
 ) -> io::Result<()> {
-    let (rows, cols, lower_only) = (view.rows, view.cols, symmetry != Symmetry::General);
+    let (rows, cols, lower_only) = (view.rows, view.cols, symmetry != StoredSymmetry::General);
     let kind = format!("{} {}", if T::IS_COMPLEX { "complex" } else { "real" }, symmetry.name());
     let header = match view.pattern {
         Some(_) => {

@@ -2,16 +2,15 @@
 
 use std::cmp::Ordering;
 
+use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, Survey, priority};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::blocks;
-use crate::Result;
-use crate::composite::{Stars, count_pressure_rows, has_one_sign};
+use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
-use crate::plan::{Plan, Scaling};
 use crate::precond::Symmetry;
+use crate::precond::composite::{Stars, count_pressure_rows, has_one_sign};
 use crate::problem::Problem;
-use crate::seam::{Backend, Diagonal, Finish, Shape, Survey, priority};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
@@ -28,8 +27,8 @@ pub struct Analysis {
     pub is_convective: bool,
     /// The unknowns of a node.
     pub block: usize,
-    /// The side of the tiles that a named smoother takes for single values.
-    pub tile: usize,
+    /// The side of the blocks that a named smoother takes for single values.
+    pub smoother_block: usize,
     /// The unknowns of a cell, if the first is a pressure that drives all its equations.
     pub cell: Option<usize>,
     /// The edges that meet at a node, if this is the curl-curl matrix of edge elements.
@@ -39,7 +38,7 @@ pub struct Analysis {
     /// The number of pressure rows, if the matrix is a saddle point.
     pub pressure_rows: Option<usize>,
     /// The number of parts on which constants solve `A x = 0`, as far as it is known at first.
-    floating: usize,
+    singular_components: usize,
     is_triangular: bool,
     block_was_given: bool,
 }
@@ -50,7 +49,8 @@ impl Analysis {
         block: Option<usize>,
     ) -> Result<Self> {
         let (a, survey) = (&*problem.host, problem.survey);
-        let (rows, is_distributed) = (problem.matrix.all_rows(), problem.backend.ranks() > 1);
+        let (rows, is_distributed) =
+            (problem.matrix.all_rows(), problem.backend.communicator().ranks() > 1);
         check_blocks(&problem.backend, problem.rows(), block.unwrap_or(1))?;
         let symmetry = symmetry(problem)?;
         let mut analysis = Self {
@@ -68,11 +68,13 @@ impl Analysis {
             cell: (symmetry == Symmetry::General)
                 .then(|| problem.sample_blocks(blocks::cell_size))
                 .flatten(),
-            tile: 1,
+            smoother_block: 1,
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
             pressure_rows: count_pressure_rows(&survey, rows, symmetry),
-            floating: problem.floating().map_or(0, |parts| problem.backend.label_count(parts)),
+            singular_components: problem
+                .singular_components()
+                .map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && is_triangular(problem),
         };
@@ -120,7 +122,7 @@ impl Analysis {
     /// The findings in a few words.
     pub fn summary(&self) -> String {
         let survey = &self.survey;
-        let floating = self.floating;
+        let singular_components = self.singular_components;
         let symmetry = match self.symmetry {
             Symmetry::Hermitian if self.is_complex => "Hermitian",
             Symmetry::Hermitian => "symmetric",
@@ -148,8 +150,11 @@ impl Analysis {
             (self.block > 1, format!("{0}x{0} blocks", self.block)),
             (cell.is_some(), format!("cells of {} unknowns", cell.unwrap_or(1))),
             (self.stars.is_some(), "curl-curl on edges".into()),
-            (floating == 1, "constant null space".into()),
-            (floating > 1, format!("{floating} parts with a constant null space")),
+            (singular_components == 1, "constant null space".into()),
+            (
+                singular_components > 1,
+                format!("{singular_components} parts with a constant null space"),
+            ),
             (survey.decoupled > 0, format!("{} identity or penalty rows", survey.decoupled)),
             (spread > 1e4, format!("rows differ in scale by {spread:.0e}")),
             (self.has_hubs(), format!("rows of up to {} entries", survey.longest_row)),
@@ -166,7 +171,7 @@ impl Analysis {
     pub fn unused_by(&self, plan: &mut Plan) -> Vec<String> {
         let block = plan.aggregation().map(|precond| precond.amg.coarsening.block);
         let uses_block = block == Some(self.block)
-            || plan.precond.tile_size() == self.block
+            || plan.precond.smoother_block_size() == self.block
             || plan.scaling == Scaling::Blocks && plan.block == self.block;
         let unused = [
             (self.candidates > 0 && block.is_none(), "near-null-space vectors or coordinates"),
@@ -193,16 +198,16 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
     let (mut u, mut v, mut scratch) = (problem.vector()?, problem.vector()?, problem.vector()?);
     let mut weights = backend.diagonal(&problem.matrix, Diagonal::InverseRoot)?;
     if let Some(coupled) = problem.coupled() {
-        backend.weigh::<T>(1.0, coupled, &weights, &mut scratch);
+        backend.multiply_pointwise::<T>(1.0, coupled, &weights, &mut scratch);
         std::mem::swap(&mut weights, &mut scratch);
     }
     for (seed, vector) in [(1, &mut u), (2, &mut v)] {
         backend.randomize::<T>(&mut scratch, seed);
-        backend.weigh::<T>(1.0, &weights, &scratch, vector);
+        backend.multiply_pointwise::<T>(1.0, &weights, &scratch, vector);
     }
     let (there, back) = (backend.number::<T>()?, backend.number::<T>()?);
-    backend.apply(&problem.operator, &v, &mut scratch, Finish::Dot(&u, &there));
-    backend.apply(&problem.operator, &u, &mut scratch, Finish::Dot(&v, &back));
+    backend.apply(&problem.operator, &v, &mut scratch, Epilogue::Dot(&u, &there));
+    backend.apply(&problem.operator, &u, &mut scratch, Epilogue::Dot(&v, &back));
     let values = backend.read(&[&there, &back])?;
     let (there, back) = (values[0], values[1]);
     let noise = ASYMMETRY * ((problem.matrix.all_rows() as f64).sqrt() / 3.0).max(there.modulus());
@@ -236,14 +241,14 @@ fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> bool {
     let Problem { backend, matrix, host, .. } = problem;
     let (rows, first) = (problem.rows(), matrix.first_row());
     // Other ranks' columns come last here, wherever they lie.
-    let numbers = (backend.ranks() > 1).then(|| {
+    let numbers = (backend.communicator().ranks() > 1).then(|| {
         let own = (first..first + rows).map(|row| T::from_real(row as f64));
-        backend.with_foreign(matrix, own.collect())
+        backend.with_ghosts(matrix, own.collect())
     });
     let number = |j: usize| numbers.as_ref().map_or(j, |numbers| numbers[j].re() as usize);
     let has_entry = |side: Ordering| {
         let lies_there = |i: usize| host.row(i).any(|(j, _)| number(j).cmp(&(first + i)) == side);
-        backend.on_any_rank((0..rows).any(lies_there))
+        backend.communicator().on_any_rank((0..rows).any(lies_there))
     };
     !has_entry(Ordering::Less) || !has_entry(Ordering::Greater)
 }

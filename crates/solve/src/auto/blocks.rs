@@ -1,18 +1,17 @@
 //! Finds how many unknowns share a node, from a sample of the pattern. Only the first `rows` rows
 //! and columns count: the others belong to other ranks.
 
+use sparsum_backend::priority;
 use sparsum_matrix::{Csr, Scalar};
-
-use crate::seam::priority;
 
 const SAMPLES: usize = 100;
 
-/// The block size whose tiles are nearly full, or one.
+/// The block size whose blocks are nearly full, or one.
 pub fn block_size<T: Scalar>(a: &Csr<T>, rows: usize) -> usize {
     let mut best = (1, 0.0);
     for block in sizes(rows) {
         let fill = fill(a, rows, block, block);
-        // A divisor of the true size fills its tiles as well, and a multiple of it does not.
+        // A divisor of the true size fills its blocks as well, and a multiple of it does not.
         if fill >= 0.72 && fill >= 0.95 * best.1 {
             best = (block, fill);
         }
@@ -20,7 +19,7 @@ pub fn block_size<T: Scalar>(a: &Csr<T>, rows: usize) -> usize {
     best.0
 }
 
-/// The largest block size whose tiles all have a full first column. Upwinding leaves the others,
+/// The largest block size whose blocks all have a full first column. Upwinding leaves the others,
 /// those of saturations, half empty.
 pub fn cell_size<T: Scalar>(a: &Csr<T>, rows: usize) -> Option<usize> {
     sizes(rows).rev().find(|&block| fill(a, rows, block, 1) >= 0.95)
@@ -30,10 +29,10 @@ fn sizes(rows: usize) -> impl DoubleEndedIterator<Item = usize> {
     (2..=8).filter(move |&block| rows.is_multiple_of(block) && rows > block)
 }
 
-/// The share of places that hold an entry, in the first `width` columns of the off-diagonal tiles.
+/// The share of places that hold an entry, in the first `width` columns of the off-diagonal blocks.
 fn fill<T: Scalar>(a: &Csr<T>, rows: usize, block: usize, width: usize) -> f64 {
     let nodes = rows / block;
-    let (mut entries, mut tiles, mut scratch) = (0, 0, Vec::new());
+    let (mut entries, mut blocks, mut scratch) = (0, 0, Vec::new());
     for node in (0..SAMPLES.min(nodes)).map(|sample| priority(sample as u32) as usize % nodes) {
         let columns = &a.columns()[a.offsets()[node * block]..a.offsets()[(node + 1) * block]];
         let outside = columns
@@ -46,7 +45,7 @@ fn fill<T: Scalar>(a: &Csr<T>, rows: usize, block: usize, width: usize) -> f64 {
         scratch.extend(outside.map(|j| j / block));
         scratch.sort_unstable();
         scratch.dedup();
-        tiles += scratch.len();
+        blocks += scratch.len();
     }
-    entries as f64 / (tiles * block * width).max(1) as f64
+    entries as f64 / (blocks * block * width).max(1) as f64
 }

@@ -5,13 +5,13 @@
 
 use std::cell::OnceCell;
 
-use sparsum_direct::{Cost, Plan, rough_cost};
+use sparsum_backend::host_memory;
+use sparsum_direct::{Cost, Symbolic, rough_cost};
 use sparsum_matrix::Csr;
 
 use super::Analysis;
-use crate::direct::order;
-use crate::host_memory;
-use crate::precond::{Field, Symmetry};
+use crate::precond::direct::order;
+use crate::precond::{Solvable, Symmetry};
 
 const ORDERING_SECONDS_PER_ENTRY: f64 = 3e-7;
 const SECONDS_PER_FLOP: f64 = 1.5e-11;
@@ -52,7 +52,7 @@ pub struct CostModel {
     /// The free memory, when it first mattered.
     room: OnceCell<u64>,
     /// That ordering, for the direct solver to use.
-    pub ordering: Option<Plan>,
+    pub ordering: Option<Symbolic>,
 }
 
 impl CostModel {
@@ -92,7 +92,7 @@ impl CostModel {
 
     /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
     /// infinite if it will not fit in memory.
-    pub fn direct<T: Field>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
+    pub fn direct<T: Solvable>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
         let rough = *self.rough.get_or_insert_with(|| {
             let (cost, halves) =
                 (rough_cost(a), if self.symmetry == Symmetry::General { 2 } else { 1 });
@@ -116,7 +116,7 @@ impl CostModel {
     }
 
     /// The tolerance of a compressed factorisation that is worth trying before the exact one.
-    pub fn take_compression<T: Field>(&mut self, a: &Csr<T>) -> Option<f64> {
+    pub fn take_compression<T: Solvable>(&mut self, a: &Csr<T>) -> Option<f64> {
         if self.planned.is_none() {
             self.plan(a);
         }
@@ -131,15 +131,15 @@ impl CostModel {
     }
 
     /// The direct solver's memory; zero if the matrix cannot be ordered.
-    pub fn direct_bytes<T: Field>(&mut self, a: &Csr<T>, is_exact: bool) -> f64 {
+    pub fn direct_bytes<T: Solvable>(&mut self, a: &Csr<T>, is_exact: bool) -> f64 {
         self.ordering = self.ordering.take().or_else(|| order(a, self.symmetry).ok());
-        self.ordering.as_ref().map(Plan::cost).map_or(0.0, |cost| {
+        self.ordering.as_ref().map(Symbolic::cost).map_or(0.0, |cost| {
             let exact_share = if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 };
             cost.bytes as f64 * if is_exact { exact_share } else { COMPRESSED_SHARE }
         })
     }
 
-    fn plan<T: Field>(&mut self, a: &Csr<T>) {
+    fn plan<T: Solvable>(&mut self, a: &Csr<T>) {
         self.ordering = order(a, self.symmetry).ok();
         self.planned = self.ordering.as_ref().map(|plan| (plan.cost(), plan.suits_compression()));
     }

@@ -2,14 +2,12 @@
 
 mod analysis;
 mod blocks;
+mod chain;
 mod cost;
-
-mod ladder;
 mod named;
 mod recipes;
 mod rigid;
 
 pub use analysis::Analysis;
-
-pub use ladder::{Ladder, Rung};
+pub use chain::{Candidate, FallbackChain};
 pub use rigid::{rigid_body_modes, rigid_body_modes_about};

@@ -2,18 +2,21 @@
 //!
 //! Each function sees the keys under its own part, without their prefix.
 
+use sparsum_backend::{MAX_DENSE_BLOCK, Truncation};
+
 use super::Analysis;
 use super::recipes::{
     aggregation, classical_multigrid, compressed, diagonal, direct, hiptmair, krylov, multigrid,
     relaxation, scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
 };
-use crate::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::composite::{Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams};
+use crate::config::{AMGCL_SCHUR_KEYS, Parameters, Plan};
 use crate::krylov::KrylovKind;
-use crate::plan::{AMGCL_SCHUR_KEYS, Parameters, Plan};
-use crate::precond::{Class, Parts, PrecondParams, Symmetry};
-use crate::relax::{RelaxKind, RelaxParams};
-use crate::seam::{MAX_DENSE_BLOCK, Truncation};
+use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
+use crate::precond::composite::{
+    Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams,
+};
+use crate::precond::relax::{RelaxKind, RelaxParams};
+use crate::precond::{Class, Composite, PrecondParams, Symmetry};
 
 /// The plan that the parameters are written over.
 pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
@@ -28,7 +31,7 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
         None if is_saddle_point && precond.keys().next().is_none() => Class::Schur,
         class => class.unwrap_or(Class::Amg),
     };
-    let filler = Filler { analysis, kind, tile: analysis.tile };
+    let filler = Filler { analysis, kind, smoother_block: analysis.smoother_block };
     let precond = filler.of_class(class, &precond, multigrid(analysis));
     let mut plan = Plan { block: analysis.block, ..Plan::new(KrylovKind::Gmres, precond) };
     // Which methods are allowed depends on the preconditioner as the user has changed it.
@@ -63,8 +66,8 @@ fn implied_krylov(given: &Parameters) -> Option<KrylovKind> {
 struct Filler<'a> {
     analysis: &'a Analysis,
     kind: Option<KrylovKind>,
-    /// The side of the tiles that smoothers are to take for single values.
-    tile: usize,
+    /// The side of the blocks that smoothers are to take for single values.
+    smoother_block: usize,
 }
 
 impl Filler<'_> {
@@ -74,25 +77,25 @@ impl Filler<'_> {
     }
 
     fn of_class(self, class: Class, given: &Parameters, usual: PrecondParams) -> PrecondParams {
-        let (mut precond, scalar) = (PrecondParams::of(class), Self { tile: 1, ..self });
+        let (mut precond, scalar) = (PrecondParams::of(class), Self { smoother_block: 1, ..self });
         match &mut precond.parts {
-            Parts::None if class == Class::Amg => return self.multigrid(given, usual),
-            Parts::None if class == Class::Relaxation => {
+            Composite::None if class == Class::Amg => return self.multigrid(given, usual),
+            Composite::None if class == Class::Relaxation => {
                 let keeps_usual = usual.class == class && !given.mentions(&["class", "type"]);
                 precond =
                     if keeps_usual { usual } else { relaxation(RelaxParams::of(RelaxKind::Spai0)) };
                 self.adapt_smoother(given, &mut precond.relax);
             }
-            Parts::None => {}
-            Parts::Nested(inner) => **inner = self.inner(given, usual, true),
-            Parts::Schur(schur) => **schur = self.schur(given),
-            Parts::Cpr(cpr) => {
+            Composite::None => {}
+            Composite::Nested(inner) => **inner = self.inner(given, usual, true),
+            Composite::Schur(schur) => **schur = self.schur(given),
+            Composite::Cpr(cpr) => {
                 cpr.block = self.analysis.cell.unwrap_or(self.analysis.block).max(2);
                 let pressure = unsymmetric_pressure(self.analysis);
                 cpr.pressure = scalar.preconditioner(&given.under("pprecond."), pressure);
                 cpr.whole = scalar.preconditioner(&given.under("sprecond."), cpr.whole.clone());
             }
-            Parts::Hiptmair(sum) => {
+            Composite::Hiptmair(sum) => {
                 let usual = hiptmair(self.analysis);
                 sum.edges = scalar.preconditioner(&given.under("eprecond."), usual.edges);
                 sum.nodes = scalar.preconditioner(&given.under("nprecond."), usual.nodes);
@@ -116,7 +119,9 @@ impl Filler<'_> {
 
     fn schur(self, given: &Parameters) -> SchurParams {
         let plan = schur(self.analysis, SchurApproximation::Simple, diagonal());
-        let Parts::Schur(mut params) = plan.precond.parts else { unreachable!("a Schur recipe") };
+        let Composite::Schur(mut params) = plan.precond.parts else {
+            unreachable!("a Schur recipe")
+        };
         let is_commutator = given.value("approximation") == Some(SchurApproximation::Commutator);
         if given.mentions(&AMGCL_SCHUR_KEYS) && !given.mentions(&["approximation"]) {
             // Such a file was tuned under AMGCL's defaults.
@@ -139,7 +144,9 @@ impl Filler<'_> {
                 }
                 usual.amg.coarsening.block = size;
             }
-            let inner = |tile| Self { tile, ..self }.inner(&given, usual.clone(), false);
+            let inner = |smoother_block| {
+                Self { smoother_block, ..self }.inner(&given, usual.clone(), false)
+            };
             // The size of a part's nodes goes to its aggregation, and with that to the smoother.
             inner(size.filter(|_| inner(1).precond.aggregation().is_some()).unwrap_or(1))
         };
@@ -196,7 +203,7 @@ impl Filler<'_> {
         if needs_symmetry {
             (coarsening.r_max, coarsening.eps_coarse) = (0, 0.0);
         }
-        if self.tile > 1 {
+        if self.smoother_block > 1 {
             // Coarser levels than AMGCL would make often defeat a block smoother.
             precond.amg.coarse_enough =
                 if analysis.is_distributed { MAX_DENSE_BLOCK } else { 3000 };
@@ -225,7 +232,7 @@ impl Filler<'_> {
         } else if given.mentions(&["damping"]) && matches!(relax.kind, Chebyshev | Spai0) {
             relax.kind = Jacobi;
         }
-        relax.block = self.tile;
+        relax.block = self.smoother_block;
         if given.get("solve.damping").is_some() {
             relax.triangles.sweeps = Some(2);
         }

@@ -1,12 +1,14 @@
 //! Which methods suit which matrices, from the cheapest to the strongest.
 
 use super::Analysis;
-use crate::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::composite::{CprParams, HiptmairParams, InnerParams, SchurApproximation, SchurParams};
+use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres};
-use crate::plan::{Arithmetic, Plan, Scaling};
-use crate::precond::{Class, Parts, PrecondParams, Symmetry};
-use crate::relax::{RelaxKind, RelaxParams};
+use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
+use crate::precond::composite::{
+    CprParams, HiptmairParams, InnerParams, SchurApproximation, SchurParams,
+};
+use crate::precond::relax::{RelaxKind, RelaxParams};
+use crate::precond::{Class, Composite, PrecondParams, Symmetry};
 
 /// A plan and what it is expected to cost on the host, its chance of failing included.
 pub struct Recipe {
@@ -143,7 +145,7 @@ pub fn schur(
     let schur = SchurParams { approximation, flow, pressure, ..SchurParams::default() };
     Plan::new(
         Gmres,
-        PrecondParams { parts: Parts::Schur(schur.into()), ..PrecondParams::of(Class::Schur) },
+        PrecondParams { parts: Composite::Schur(schur.into()), ..PrecondParams::of(Class::Schur) },
     )
 }
 
@@ -249,7 +251,7 @@ fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
         Symmetry::Hermitian if resonances.is_some() => (Minres, 20_000),
         _ => (krylov(analysis), 3000),
     };
-    let parts = Parts::Hiptmair(hiptmair(analysis).into());
+    let parts = Composite::Hiptmair(hiptmair(analysis).into());
     let precond = PrecondParams { parts, ..PrecondParams::of(Class::Hiptmair) };
     // Each mode below the frequency is an eigenvalue that the Krylov method has to find.
     recipe(Plan::new(kind, precond), max_iterations, 0.5 + 0.1 * resonances.unwrap_or(0.0))
@@ -258,7 +260,8 @@ fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
 fn for_cells(analysis: &Analysis, block: usize) -> Recipe {
     let mut cpr = CprParams::new(false);
     (cpr.block, cpr.pressure) = (block, unsymmetric_pressure(analysis));
-    let precond = PrecondParams { parts: Parts::Cpr(cpr.into()), ..PrecondParams::of(Class::Cpr) };
+    let precond =
+        PrecondParams { parts: Composite::Cpr(cpr.into()), ..PrecondParams::of(Class::Cpr) };
     recipe(Plan { block, ..scaled(Scaling::Blocks, precond) }, 200, 0.6)
 }
 

@@ -1,8 +1,7 @@
 //! Rigid-body modes from coordinates.
 
+use sparsum_backend::{Error, Result};
 use sparsum_matrix::{Dense, Scalar};
-
-use crate::{Error, Result};
 
 /// The translations and rotations of nodes in two or three dimensions, one node to a row of
 /// `coordinates`, for unknowns that are numbered node by node.

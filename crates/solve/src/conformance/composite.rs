@@ -1,15 +1,16 @@
 //! The property that defines each preconditioner that is made of others.
 
-use super::harness::{Rig, drifting, norm, residual, tabulate};
-use super::reference::{
+use sparsum_backend::conformance::reference::{
     apply, assert_close, entry, gather, multiply, sum, to_csr, to_rows, transpose,
 };
-use super::samples::{diffusion, value, values};
-use crate::seam::Backend;
-use crate::{Field, Result};
+use sparsum_backend::conformance::samples::{diffusion, value, values};
+use sparsum_backend::{Backend, Result};
+
+use super::harness::{Rig, drifting, norm, residual, tabulate};
+use crate::Solvable;
 
 /// With exact inner solves, the three forms end a Krylov method in one, two and three steps.
-pub fn schur<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn schur<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let (flow, n) = (to_rows(&diffusion::<T>(4, 1.0, 0.0, 1.0)), 21);
     let saddle = |stabilizer: f64| {
         tabulate(n, |i, j| match (i < 16, j < 16) {
@@ -64,7 +65,7 @@ pub fn schur<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// After an exact pressure solve, each cell's combination of the residual is zero.
-pub fn cpr<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn cpr<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     // Sixteen cells of two unknowns, and a well. The second equation of cell 3 lacks dominance, and
     // the first equation of cell 5 hardly knows the second unknown.
     let (cells, n) = (to_rows(&drifting::<T>(4)), 33);
@@ -104,7 +105,7 @@ pub fn cpr<B: Backend, T: Field>(backend: &B) -> Result<()> {
 
 /// With an exact nodal solve, what is added to the edges' own answer is the gradient of the
 /// potential, although nothing but the matrix tells what a gradient is.
-pub fn hiptmair<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn hiptmair<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     // A periodic staggered grid, whose edges point either way.
     const SIDE: usize = 5;
     let (nodes, n) = (SIDE.pow(3), 3 * SIDE.pow(3));

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use sparsum_backend::conformance::reference::{
+    Rows, apply, assert_close, dot, entry, fetch, poisoned, to_csr, to_rows,
+};
+use sparsum_backend::conformance::samples::{diffusion, value};
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::{Csr, Scalar};
 
-use super::reference::{Rows, apply, assert_close, entry, fetch, poisoned, sum, to_csr, to_rows};
-use super::samples::{diffusion, value};
+use crate::config::Plan;
 use crate::krylov::{Krylov, Monitor, System, Watcher};
-use crate::plan::Plan;
 use crate::precond::{Boxed, Context, Symmetry};
-use crate::seam::Backend;
-use crate::{Field, Parameters, Result};
+use crate::{Parameters, Solvable};
 
 pub fn parameters(settings: &str) -> Result<Parameters> {
     let mut parameters = Parameters::default();
@@ -35,10 +37,6 @@ pub fn drifting<T: Scalar>(side: usize) -> Arc<Csr<T>> {
     Arc::new(diffusion::<T>(side, 0.5, 1.0, 1.0).map(|i, j, entry| turn(i, j, entry) + shift(i, j)))
 }
 
-pub fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
-    sum(x.iter().zip(y).map(|(x, &y)| x.conj() * y))
-}
-
 pub fn norm<T: Scalar>(x: &[T]) -> f64 {
     dot(x, x).re().sqrt()
 }
@@ -50,10 +48,6 @@ pub fn residual<T: Scalar>(a: &Csr<T>, b: &[T], x: &[T]) -> Vec<T> {
 /// The square matrix with the given entries.
 pub fn tabulate<T: Scalar>(n: usize, entry: impl Fn(usize, usize) -> T) -> Rows<T> {
     (0..n).map(|i| (0..n).map(|j| (j, entry(i, j))).collect()).collect()
-}
-
-pub fn identity<T: Scalar>(n: usize) -> Rows<T> {
-    (0..n).map(|i| [(i, T::ONE)].into()).collect()
 }
 
 /// Two matrices agree in the places that `counts` picks.
@@ -80,7 +74,7 @@ pub struct Rig<'a, B: Backend, T: Scalar> {
     preconditioner: Boxed<B, T>,
 }
 
-impl<'a, B: Backend, T: Field> Rig<'a, B, T> {
+impl<'a, B: Backend, T: Solvable> Rig<'a, B, T> {
     pub fn new(backend: &'a B, a: &Arc<Csr<T>>, settings: &str) -> Result<Self> {
         let (plan, matrix) = (plan(settings)?, backend.upload(a)?);
         let context = Context {
@@ -93,7 +87,7 @@ impl<'a, B: Backend, T: Field> Rig<'a, B, T> {
         Ok(Self {
             backend,
             rows: a.rows(),
-            a: backend.freeze::<T, T>(&matrix, 1.0)?,
+            a: backend.to_solve_format::<T, T>(&matrix, 1.0)?,
             krylov: Krylov::new(&plan.solver),
             preconditioner: plan.precond.build(backend, &matrix, context)?,
         })

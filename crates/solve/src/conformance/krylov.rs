@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use sparsum_backend::conformance::reference::{apply, assert_close, dot, to_csr};
+use sparsum_backend::conformance::samples::{value, values};
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::{Csr, Scalar};
 
-use super::harness::{Rig, dot, drifting, norm, residual, tabulate};
-use super::reference::{apply, assert_close, to_csr};
-use super::samples::{value, values};
-use crate::seam::Backend;
-use crate::{Field, Result};
+use super::harness::{Rig, drifting, norm, residual, tabulate};
+use crate::Solvable;
 
-fn plain<'a, B: Backend, T: Field>(
+fn plain<'a, B: Backend, T: Solvable>(
     backend: &'a B,
     a: &Arc<Csr<T>>,
     method: &str,
@@ -38,7 +38,7 @@ fn assert_honest<T: Scalar>(what: &str, a: &Csr<T>, b: &[T], (x, history): &(Vec
 }
 
 /// CG's residual is orthogonal to the Krylov space, and that of GMRES and MINRES to its image.
-pub fn optimal_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn optimal_methods<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let (definite, general) = (hermitian::<T>(25, |_| 1.0), drifting(5));
     let (indefinite, b) = (hermitian(25, |i| if i % 3 == 0 { -1.0 } else { 1.0 }), values(25, 1));
     for (method, a, first) in [
@@ -76,7 +76,7 @@ pub fn optimal_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// Short recurrences end within their bounds: n steps of BiCG, or n + n/s of IDR(s).
-pub fn finite_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn finite_methods<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     // Eigenvalues on a circle through the origin, so that nothing converges early by luck.
     let n = 8;
     let cycle = |i: usize, j| T::from_real(if (i + 1) % n == j || i == j { 2.0 } else { 0.0 });
@@ -108,7 +108,7 @@ pub fn finite_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// LGMRES leaves nothing to gain along its previous correction, which restarted GMRES does.
-pub fn restarted_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn restarted_methods<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let (a, b) = (drifting::<T>(6), values(36, 1));
     let mut lgmres = plain(backend, &a, "lgmres solver.M=2 solver.K=1")?;
     let (first, second) = (lgmres.iterate(&b, 3)?, lgmres.iterate(&b, 6)?);
@@ -127,7 +127,7 @@ pub fn restarted_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// Richardson's iteration and the single application follow their formulas.
-pub fn stationary_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn stationary_methods<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let (a, b) = (drifting::<T>(5), values(25, 1));
     let rig = |method| {
         Rig::new(backend, &a, &format!("precond.class=relaxation precond.type=spai0 {method}"))

@@ -1,16 +1,16 @@
-//! Whole methods: each converges, repeats bit for bit, and takes about the CPU's iterations.
+//! Whole methods: each converges, repeats bit for bit, and takes about the same iterations anywhere.
 
 use std::sync::Arc;
 
+use sparsum_backend::conformance::reference::apply;
+use sparsum_backend::conformance::samples::{diffusion, values};
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Csr;
 
 use super::harness::parameters;
-use super::reference::apply;
-use super::samples::{diffusion, values};
-use crate::seam::Backend;
-use crate::{Cpu, Field, Options, Result, Solver, Status};
+use crate::{Options, Solvable, Solver, Status};
 
-fn solve<B: Backend, T: Field>(
+fn solve<B: Backend, T: Solvable>(
     backend: &B,
     a: &Arc<Csr<T>>,
     b: &[T],
@@ -25,8 +25,9 @@ fn solve<B: Backend, T: Field>(
     Ok((x, report.iterations))
 }
 
-/// Every Krylov method, coarsening and smoother, on regular and on singular systems.
-pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
+/// Every Krylov method, coarsening and smoother, on regular and on singular systems, each with the
+/// most iterations that it may take.
+fn cases<T: Solvable>() -> Vec<(Arc<Csr<T>>, &'static str, usize)> {
     let (definite, singular) = (diffusion::<T>(190, 1.0, 0.0, 1.0), diffusion(40, 1.0, 0.0, 0.0));
     let (drifting, small) = (diffusion(60, 1.0, 3.0, 1.0), diffusion(24, 1.0, 0.0, 1.0));
     let cases = [
@@ -109,7 +110,12 @@ pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
             40,
         ),
     ];
-    for (a, settings, most) in cases {
+    cases.map(|(a, settings, most)| (a.clone(), settings, most)).into()
+}
+
+/// Each method converges, and repeats bit for bit.
+pub fn named_methods<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
+    for (ref a, settings, most) in cases::<T>() {
         let b = apply(a, &values(a.rows(), 1));
         let (x, iterations) = solve(backend, a, &b, settings)?;
         let squares =
@@ -122,10 +128,19 @@ pub fn named_methods<B: Backend, T: Field>(backend: &B) -> Result<()> {
             residual.sqrt()
         );
         assert!(solve(backend, a, &b, settings)?.0 == x, "{settings} does not repeat");
-        let on_cpu = solve(&Cpu, a, &b, settings)?.1;
+    }
+    Ok(())
+}
+
+/// Each method takes within a tenth of the iterations that it takes on another backend.
+pub fn same_iterations<T: Solvable>(backend: &impl Backend, other: &impl Backend) -> Result<()> {
+    for (ref a, settings, _) in cases::<T>() {
+        let b = apply(a, &values(a.rows(), 1));
+        let (found, expected) =
+            (solve(backend, a, &b, settings)?.1, solve(other, a, &b, settings)?.1);
         assert!(
-            iterations.abs_diff(on_cpu) <= on_cpu.div_ceil(10),
-            "{settings}: {iterations} against {on_cpu} on the CPU"
+            found.abs_diff(expected) <= expected.div_ceil(10),
+            "{settings}: {found} against {expected}"
         );
     }
     Ok(())

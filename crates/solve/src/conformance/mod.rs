@@ -1,33 +1,17 @@
-//! One suite for every backend: each operation of the seam against a naive reference, on empty
-//! rows, huge rows, sizes around the widths of SIMD lanes, warps and blocks, and poisoned outputs.
+//! The property that defines each method, tested on any backend.
 
-pub mod algebra;
-pub mod coarsening;
 pub mod composite;
 mod harness;
-pub mod kernels;
 pub mod krylov;
 pub mod methods;
 pub mod multigrid;
-pub mod parts;
-mod reference;
-pub mod rowwise;
-mod samples;
 pub mod smoothers;
 
-#[doc(hidden)]
-pub use sparsum_matrix::Complex64;
-
-/// Defines the suite's tests for a backend: `conformance_tests!(backend, #[attribute])`.
+/// Defines the tests of the methods on a backend: `method_tests!(backend, #[attribute])`.
 #[macro_export]
-macro_rules! conformance_tests {
+macro_rules! method_tests {
     ($backend:expr $(, #[$attribute:meta])*) => {
-        $crate::conformance_tests!(@each [$(#[$attribute])*] $backend;
-            kernels::vector_updates kernels::products kernels::substitution kernels::replay
-            algebra::row_measures algebra::sums_and_transposes algebra::sparse_products algebra::block_inverses
-            parts::partitions parts::floating_parts algebra::thinning
-            coarsening::aggregation coarsening::wide_aggregation coarsening::candidates coarsening::classical
-            rowwise::row_sums_and_minima rowwise::fitted_inverses rowwise::factor_sweeps
+        sparsum_backend::conformance_tests!($crate [$(#[$attribute])*] $backend;
             krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods
             smoothers::approximate_inverses smoothers::splittings smoothers::factorizations
             smoothers::blockwise
@@ -35,21 +19,9 @@ macro_rules! conformance_tests {
             composite::schur composite::cpr composite::hiptmair
             methods::named_methods);
     };
-    (@each $attributes:tt $backend:expr; $($module:ident::$check:ident)*) => {
-        $($crate::conformance_tests!(@one $attributes $backend; $module::$check);)*
-    };
-    (@one [$($attribute:tt)*] $backend:expr; $module:ident::$check:ident) => {
-        #[test]
-        $($attribute)*
-        fn $check() {
-            let backend = $backend;
-            $crate::conformance::$module::$check::<_, f64>(&backend).unwrap();
-            $crate::conformance::$module::$check::<_, $crate::conformance::Complex64>(&backend).unwrap();
-        }
-    };
 }
 
 #[cfg(test)]
 mod on_the_cpu {
-    conformance_tests!(crate::Cpu);
+    method_tests!(sparsum_cpu::Cpu);
 }

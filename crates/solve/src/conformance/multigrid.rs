@@ -3,19 +3,21 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use sparsum_backend::conformance::reference::{
+    Rows, assert_close, dot, entry, multiply, sum, to_rows, transpose,
+};
+use sparsum_backend::conformance::samples::{diffusion, values};
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Csr;
 
-use super::harness::{Rig, assert_equal_where, dot, drifting, plan, residual, tabulate};
-use super::reference::{Rows, assert_close, entry, multiply, sum, to_rows, transpose};
-use super::samples::{diffusion, values};
-use crate::amg::Coarsener;
+use super::harness::{Rig, assert_equal_where, drifting, plan, residual, tabulate};
+use crate::Solvable;
 use crate::precond::Symmetry;
-use crate::relax::Target;
-use crate::seam::Backend;
-use crate::{Field, Result};
+use crate::precond::amg::Coarsener;
+use crate::precond::relax::Target;
 
 /// The interpolation, and the adjoint of the restriction.
-fn transfers<B: Backend, T: Field>(
+fn transfers<B: Backend, T: Solvable>(
     backend: &B,
     a: &Arc<Csr<T>>,
     kind: &str,
@@ -25,7 +27,7 @@ fn transfers<B: Backend, T: Field>(
     let target = Target::<B, T, T> {
         backend,
         a: &backend.upload(a)?,
-        frozen: &OnceCell::new(),
+        converted: &OnceCell::new(),
         factor: 1.0,
         block: 1,
         symmetry: Symmetry::General,
@@ -38,7 +40,7 @@ fn transfers<B: Backend, T: Field>(
 }
 
 /// Each aggregation damps one Jacobi step on the same aggregates in its own way.
-pub fn aggregations<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn aggregations<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let csr = diffusion::<T>(7, 1.0, 1.0, 1.0);
     let (a, n) = (to_rows(&csr), csr.rows());
     let all_strong = |kind: &str| transfers(backend, &csr, &format!("{kind} aggr.eps_strong=0"));
@@ -81,7 +83,7 @@ pub fn aggregations<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// A five-point stencil splits like a chessboard, on which direct interpolation is exact.
-pub fn ruge_stuben<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn ruge_stuben<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let turn = T::from_parts(-3.0, 1.0);
     let csr = Arc::new(diffusion::<T>(9, 0.3, 0.0, 1.0).map(|_, _, value| value * turn));
     let [p, _] = transfers(backend, &csr, "ruge_stuben do_trunc=false")?;
@@ -102,7 +104,7 @@ pub fn ruge_stuben<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// Further cycles repeat the first on its residual, and over-interpolation scales the correction.
-pub fn cycles<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn cycles<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let (a, b) = (drifting::<T>(12), values(144, 1));
     let apply = |a: &Arc<Csr<T>>, keys: &str, b: &[T]| {
         let settings =

@@ -1,15 +1,18 @@
 //! The property that defines each smoother, written out as a matrix.
 
-use super::harness::{Rig, assert_equal_where, drifting, identity, tabulate};
-use super::reference::{Rows, entry, multiply, to_csr, to_rows, transpose};
-use super::samples::value;
-use crate::seam::Backend;
-use crate::{Field, Result};
+use sparsum_backend::conformance::reference::{
+    Rows, entry, identity, multiply, to_csr, to_rows, transpose,
+};
+use sparsum_backend::conformance::samples::value;
+use sparsum_backend::{Backend, Result};
+
+use super::harness::{Rig, assert_equal_where, drifting, tabulate};
+use crate::Solvable;
 
 const SIDE: usize = 6;
 const N: usize = SIDE * SIDE;
 
-fn smoother<'a, B: Backend, T: Field>(
+fn smoother<'a, B: Backend, T: Solvable>(
     backend: &'a B,
     a: &Rows<T>,
     kind: &str,
@@ -19,7 +22,7 @@ fn smoother<'a, B: Backend, T: Field>(
 }
 
 /// No change within its pattern brings a sparse approximate inverse closer.
-pub fn approximate_inverses<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn approximate_inverses<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let csr = drifting::<T>(SIDE);
     let (a, adjoint) = (to_rows(&csr), transpose(&csr, true));
     for (kind, pattern) in [("spai0", &identity(N)), ("spai1", &a)] {
@@ -32,7 +35,7 @@ pub fn approximate_inverses<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// Jacobi and Gauss-Seidel invert their parts of the matrix, and Chebyshev leaves its polynomial.
-pub fn splittings<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn splittings<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let a = to_rows(&drifting::<T>(SIDE));
     let part = |keep: fn(usize, usize) -> bool, value: &dyn Fn(T) -> T| {
         tabulate(N, |i, j| if keep(i, j) { value(entry(&a, i, j)) } else { T::ZERO })
@@ -48,10 +51,10 @@ pub fn splittings<B: Backend, T: Field>(backend: &B) -> Result<()> {
     for (scale, matrix) in [(false, a.clone()), (true, multiply(&inverse, &a))] {
         let sums = matrix.iter().map(|row| row.values().map(|value| value.modulus()).sum());
         let largest = sums.fold(0.0, f64::max);
-        let (centre, radius) = (0.7 * largest, 0.5 * largest);
+        let (project_out_null_space, radius) = (0.7 * largest, 0.5 * largest);
         let unit = |i, j| T::from_real(f64::from(u8::from(i == j)));
         let t = tabulate(N, |i, j| {
-            (unit(i, j).scaled(centre) - entry(&matrix, i, j)).scaled(1.0 / radius)
+            (unit(i, j).scaled(project_out_null_space) - entry(&matrix, i, j)).scaled(1.0 / radius)
         });
         // The error is T₃(t) / T₃(1.4), and T₃(t) = 4 t³ - 3 t.
         let (cube, height) = (multiply(&multiply(&t, &t), &t), 4.0 * 1.4f64.powi(3) - 4.2);
@@ -72,7 +75,7 @@ pub fn splittings<B: Backend, T: Field>(backend: &B) -> Result<()> {
 }
 
 /// The product of incomplete factors equals the matrix on their pattern, and not just beyond it.
-pub fn factorizations<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn factorizations<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let a = to_rows(&drifting::<T>(SIDE));
     let mut levels: Vec<Vec<usize>> = a
         .iter()
@@ -108,9 +111,9 @@ pub fn factorizations<B: Backend, T: Field>(backend: &B) -> Result<()> {
     Ok(())
 }
 
-/// With a block size, each smoother has its defining property tile by tile, on a matrix whose tiles
+/// With a block size, each smoother has its defining property block by block, on a matrix whose blocks
 /// are not full and whose diagonal is zero.
-pub fn blockwise<B: Backend, T: Field>(backend: &B) -> Result<()> {
+pub fn blockwise<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     const WIDTH: usize = 4;
     let nodes = to_rows(&drifting::<T>(WIDTH));
     for size in [2, 3, 5] {
@@ -125,25 +128,25 @@ pub fn blockwise<B: Backend, T: Field>(backend: &B) -> Result<()> {
             }
         });
         a.iter_mut().for_each(|row| row.retain(|_, value| *value != T::ZERO));
-        let tiled =
+        let blocked =
             |kind: &str| smoother(backend, &a, &format!("{kind} precond.block_size={size}"));
         let part = |keep: fn(usize, usize) -> bool| {
             tabulate(n, |i, j| if keep(i / size, j / size) { entry(&a, i, j) } else { T::ZERO })
         };
         let (diagonal, everywhere) = (part(|i, j| i == j), |_, _| true);
 
-        let mut jacobi = tiled("damped_jacobi precond.damping=1")?;
+        let mut jacobi = blocked("damped_jacobi precond.damping=1")?;
         assert_equal_where("jacobi", [&jacobi.inverse()?, &diagonal], everywhere);
         let lower = multiply(&part(|i, j| i >= j), &jacobi.matrix()?);
         let both_ways = multiply(&lower, &part(|i, j| i <= j));
-        let found = tiled("gauss_seidel")?.inverse()?;
+        let found = blocked("gauss_seidel")?.inverse()?;
         assert_equal_where("gauss_seidel", [&found, &both_ways], everywhere);
 
         let scaled = multiply(&jacobi.matrix()?, &a);
         let sums = scaled.iter().map(|row| row.values().map(|value| value.modulus()).sum());
-        let centre = sums.fold(0.0, f64::max) / 2.0;
-        let mut found = tiled("chebyshev precond.scale=true precond.degree=1 precond.lower=0")?;
-        let expected = tabulate(n, |i, j| entry(&diagonal, i, j).scaled(centre));
+        let project_out_null_space = sums.fold(0.0, f64::max) / 2.0;
+        let mut found = blocked("chebyshev precond.scale=true precond.degree=1 precond.lower=0")?;
+        let expected = tabulate(n, |i, j| entry(&diagonal, i, j).scaled(project_out_null_space));
         assert_equal_where("chebyshev", [&found.inverse()?, &expected], everywhere);
 
         let squares = |node: usize| -> f64 {
@@ -151,7 +154,7 @@ pub fn blockwise<B: Backend, T: Field>(backend: &B) -> Result<()> {
         };
         let spai0 =
             tabulate(n, |i, j| entry(&diagonal, j, i).conj().scaled(1.0 / squares(i / size)));
-        assert_equal_where("spai0", [&tiled("spai0")?.matrix()?, &spai0], everywhere);
+        assert_equal_where("spai0", [&blocked("spai0")?.matrix()?, &spai0], everywhere);
 
         let steps = |i: usize, j: usize| {
             let (p, q) = (i / size, j / size);
@@ -167,12 +170,12 @@ pub fn blockwise<B: Backend, T: Field>(backend: &B) -> Result<()> {
             ("ilut precond.tau=1 precond.p=0", &|i, j| steps(i, j).0 == 0),
         ];
         for (kind, is_kept) in cases {
-            let product = tiled(kind)?.inverse()?;
+            let product = blocked(kind)?.inverse()?;
             assert_equal_where(kind, [&product, &a], is_kept);
             let differs = |i, j| (entry(&product, i, j) - entry(&a, i, j)).modulus() > 1e-6;
             assert!((0..n * n).any(|at| differs(at / n, at % n)), "{kind}");
         }
-        let complete = tiled("ilut precond.tau=0 precond.p=100")?.inverse()?;
+        let complete = blocked("ilut precond.tau=0 precond.p=100")?.inverse()?;
         assert_equal_where("ilut", [&complete, &a], everywhere);
     }
     Ok(())

@@ -1,11 +1,12 @@
 //! Judges a solution from elsewhere as one of our own is judged.
 
+use sparsum_backend::{Backend, Result};
+
 use super::Solver;
 use super::verdict::shortfall;
-use crate::precond::Field;
+use crate::input;
+use crate::precond::Solvable;
 use crate::problem::{Measure, unit_scale};
-use crate::seam::Backend;
-use crate::{Result, input};
 
 /// The verdict on a given solution.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,12 +18,12 @@ pub struct Check {
     pub shortfall: Option<String>,
 }
 
-impl<B: Backend, T: Field> Solver<B, T> {
+impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Tells whether `x` solves `A x = b` to the relative tolerance, and sets nothing up.
     pub fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
         let (problem, backend) = (&self.problem, &self.problem.backend);
         for (what, values) in [("the right-hand side", b), ("the solution", x)] {
-            backend.agree(input::check_length(what, values, problem.rows()))?;
+            backend.communicator().agree(input::check_length(what, values, problem.rows()))?;
             input::check_finite(backend, what, values)?;
         }
         let (mut r, mut spare) = (backend.vector(b)?, backend.vector(x)?);
@@ -30,7 +31,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
         let (mut scaled_b, mut scaled_x) = (problem.vector()?, problem.vector()?);
         backend.convert::<T, T>(scale, &r, &mut scaled_b);
         backend.convert::<T, T>(scale, &spare, &mut scaled_x);
-        let goal = problem.goal(scaled_b, self.ladder.tolerance, &mut spare)?;
+        let goal = problem.goal(scaled_b, self.chain.tolerance, &mut spare)?;
         let mut measure = problem.measure(&goal, &scaled_x, [&mut r, &mut spare])?;
         if measure.residual.is_nan() {
             // It is zero over zero, or the product has overflowed.

@@ -1,18 +1,17 @@
 //! A plan that has been set up, and the refinement loop that drives it to the tolerance.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::{Dense, Scalar};
 
 use super::rounds::SingleRound;
 use super::transform::Transform;
-use crate::Result;
-use crate::amg::Skeletons;
-use crate::auto::{Analysis, Ladder};
-use crate::direct::{factorize, order};
+use crate::auto::{Analysis, FallbackChain};
+use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::{Krylov, KrylovKind, Map, Monitor, Stop, System, Watcher, solve_in_single};
-use crate::plan::{Arithmetic, Plan, Scaling};
-use crate::precond::{Boxed, Class, Context, Description, Field, Single, Symmetry};
+use crate::precond::amg::Skeletons;
+use crate::precond::direct::{factorize, order};
+use crate::precond::{Boxed, Class, Context, Description, Single, Solvable, Symmetry};
 use crate::problem::{Goal, Measure, Problem};
-use crate::seam::Backend;
 
 pub struct Method<B: Backend, T: Scalar> {
     plan: Plan,
@@ -39,12 +38,12 @@ struct Course {
     limit: usize,
 }
 
-impl<B: Backend, T: Field> Method<B, T> {
+impl<B: Backend, T: Solvable> Method<B, T> {
     pub fn new(
         problem: &Problem<B, T>,
         plan: &Plan,
         analysis: &Analysis,
-        ladder: &mut Ladder,
+        chain: &mut FallbackChain,
         skeletons: Option<Skeletons<B, T>>,
     ) -> Result<Self> {
         let backend = &problem.backend;
@@ -52,9 +51,7 @@ impl<B: Backend, T: Field> Method<B, T> {
         let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {
-            (Some(transform), Some(given)) => {
-                Some(transform.move_candidates(&problem.host, given)?)
-            }
+            (Some(transform), Some(given)) => Some(transform.move_candidates(problem, given)?),
             _ => None,
         };
         let given = moved.as_ref().or(problem.candidates.as_ref());
@@ -71,7 +68,7 @@ impl<B: Backend, T: Field> Method<B, T> {
         let is_refined = plan.solver.kind != KrylovKind::Preonly;
         let mut preconditioner =
             if plan.precond.class == Class::Direct && transform.is_none() && is_refined {
-                let ordering = ladder
+                let ordering = chain
                     .take_ordering()
                     .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
                 factorize(backend, &problem.host, ordering, plan.precond.compression)?
@@ -119,7 +116,7 @@ impl<B: Backend, T: Field> Method<B, T> {
             }
             if let Some(coupled) = problem.coupled() {
                 // The rounding noise of penalty rows would drown the rest in the inner products.
-                backend.weigh::<T>(1.0, coupled, r, spare);
+                backend.multiply_pointwise::<T>(1.0, coupled, r, spare);
                 std::mem::swap(r, spare);
             }
             let needed = goal.tolerance / before.error();

@@ -1,8 +1,8 @@
-//! The solver: checks the input, climbs the ladder of methods, and gives the verdict.
+//! The solver: checks the input, tries the methods in turn, and gives the verdict.
 
 mod aim;
+mod attempts;
 mod check;
-mod climb;
 mod method;
 mod preview;
 mod report;
@@ -20,13 +20,14 @@ pub use preview::Preview;
 pub use report::{Attempt, Event, Observer, Report, Seconds, Status};
 use sparsum_matrix::{Csr, Dense};
 
-use crate::auto::{Analysis, Ladder, Rung};
-use crate::plan::Family;
-use crate::precond::Field;
+use crate::auto::{Analysis, Candidate, FallbackChain};
+use crate::config::Family;
+use crate::precond::Solvable;
 use crate::problem::Problem;
-use crate::seam::{Backend, Shape};
-use crate::{Parameters, Result, input};
+use crate::{Parameters, input};
 use method::Method;
+use sparsum_backend::Result;
+use sparsum_backend::{Backend, Shape};
 use update::Reuse;
 
 /// What the user may say about a solve. The default needs no tuning.
@@ -42,7 +43,7 @@ pub struct Options<T> {
     pub near_null_space: Option<Dense<T>>,
     /// The unknowns of a node, when they are known; found from the pattern otherwise.
     pub block_size: Option<usize>,
-    /// Whether a named smoother takes the tile between two nodes for a single value, as in block
+    /// Whether a named smoother takes the block between two nodes for a single value, as in block
     /// ILU and block Gauss-Seidel.
     pub smooths_blocks: bool,
     /// Whether [`Solver::update`] will be called. The setup then keeps what makes that cheap, at
@@ -64,12 +65,12 @@ impl<T> Default for Options<T> {
 }
 
 /// Solves systems with one matrix. The setup is done once, when a right-hand side first needs it.
-pub struct Solver<B: Backend, T: Field> {
+pub struct Solver<B: Backend, T: Solvable> {
     problem: Problem<B, T>,
     analysis: Analysis,
-    ladder: Ladder,
-    /// The rung in use, and its method once that is set up.
-    rung: Rung,
+    chain: FallbackChain,
+    /// The candidate in use, and its method once that is set up.
+    candidate: Candidate,
     method: Option<Method<B, T>>,
     /// Without the near-null space, which the problem has.
     options: Options<T>,
@@ -77,7 +78,7 @@ pub struct Solver<B: Backend, T: Field> {
     clock: Clock,
 }
 
-impl<B: Backend, T: Field> Solver<B, T> {
+impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Checks and analyses a square matrix, whose rows must be sorted and free of duplicates.
     pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>) -> Result<Self> {
         let since = Instant::now();
@@ -109,14 +110,14 @@ impl<B: Backend, T: Field> Solver<B, T> {
 
         let mut problem = Problem::new(backend, a, matrix)?;
         problem.candidates = options.near_null_space.take();
-        let (analysis, ladder, rung) = choose(&mut problem, &options)?;
+        let (analysis, chain, candidate) = choose(&mut problem, &options)?;
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
         clock.seconds.analysis = clock.seconds.setup;
         Ok(Self {
             problem,
             analysis,
-            ladder,
-            rung,
+            chain,
+            candidate,
             method: None,
             options,
             reuse: Reuse::default(),
@@ -126,7 +127,7 @@ impl<B: Backend, T: Field> Solver<B, T> {
 
     /// Doubts about the matrix and the parameters that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
-        [self.analysis.warnings(), self.ladder.warnings.clone()].concat()
+        [self.analysis.warnings(), self.chain.warnings.clone()].concat()
     }
 
     /// Solves `A x = b`, from the guess in `x` if `from_guess` is set and else from zero.
@@ -140,30 +141,30 @@ impl<B: Backend, T: Field> Solver<B, T> {
         observer: &mut Observer<'_>,
     ) -> Result<Report> {
         let (backend, rows) = (&self.problem.backend, self.problem.rows());
-        backend.agree(input::check_length("the right-hand side", b, rows))?;
-        backend.agree(input::check_length("the initial guess", x, rows))?;
+        backend.communicator().agree(input::check_length("the right-hand side", b, rows))?;
+        backend.communicator().agree(input::check_length("the initial guess", x, rows))?;
         self.clock.since = Instant::now();
         update::solve(self, b, x, from_guess, observer)
     }
 }
 
 /// Analyses a problem, and finds the methods for it and the first of them.
-fn choose<B: Backend, T: Field>(
+fn choose<B: Backend, T: Solvable>(
     problem: &mut Problem<B, T>,
     options: &Options<T>,
-) -> Result<(Analysis, Ladder, Rung)> {
+) -> Result<(Analysis, FallbackChain, Candidate)> {
     let mut analysis = Analysis::new(problem, options.block_size)?;
     if options.smooths_blocks {
-        analysis.tile = analysis.block;
+        analysis.smoother_block = analysis.block;
     }
     problem.weigh_rows(analysis.may_be_definite())?;
-    let mut ladder = Ladder::new(&analysis, options.family, &options.parameters, B::IS_HOST)?;
-    let rung = ladder.next(&problem.host).expect("every ladder has a rung");
-    Ok((analysis, ladder, rung))
+    let mut chain = FallbackChain::new(&analysis, options.family, &options.parameters, B::IS_HOST)?;
+    let candidate = chain.next(&problem.host).expect("every chain has a candidate");
+    Ok((analysis, chain, candidate))
 }
 
 /// The bytes that even a method with no hierarchy needs on the backend.
-fn least_memory<B: Backend, T: Field>(rows: usize, entries: usize) -> u64 {
+fn least_memory<B: Backend, T: Solvable>(rows: usize, entries: usize) -> u64 {
     let copy = if B::IS_HOST { 0 } else { entries * (4 + size_of::<T>()) + 8 * rows };
     (copy + (entries + 8 * rows) * size_of::<T>()) as u64
 }

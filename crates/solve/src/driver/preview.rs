@@ -1,12 +1,13 @@
 //! What a solve would do, told from the analysis alone.
 
+use sparsum_backend::Backend;
+
 use super::Solver;
-use crate::amg::CoarseningKind;
+use crate::config::{Plan, Scaling};
 use crate::krylov::KrylovKind;
-use crate::plan::{Plan, Scaling};
-use crate::precond::{Class, Field, Symmetry};
-use crate::relax::RelaxKind;
-use crate::seam::Backend;
+use crate::precond::amg::CoarseningKind;
+use crate::precond::relax::RelaxKind;
+use crate::precond::{Class, Solvable, Symmetry};
 
 /// The right-hand side and the solution as the caller has them, and the driver's own vectors.
 const DRIVER_VECTORS: usize = 7;
@@ -36,22 +37,23 @@ pub struct Preview {
     pub floating_parts: usize,
 }
 
-impl<B: Backend, T: Field> Solver<B, T> {
+impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Tells what the next solve would try first, without setting it up.
     pub fn preview(&mut self) -> Preview {
-        let Self { problem, analysis, ladder, rung, .. } = self;
-        let is_direct = rung.plan.precond.class == Class::Direct;
-        let factors = if is_direct { ladder.direct_bytes(&problem.host, &rung.plan) } else { 0.0 };
+        let Self { problem, analysis, chain, candidate, .. } = self;
+        let is_direct = candidate.plan.precond.class == Class::Direct;
+        let factors =
+            if is_direct { chain.direct_bytes(&problem.host, &candidate.plan) } else { 0.0 };
         Preview {
-            method: rung.plan.to_string(),
-            reason: rung.reason.clone(),
-            bytes: (factors + likely_bytes::<T>(&rung.plan, analysis.rows, analysis.entries))
+            method: candidate.plan.to_string(),
+            reason: candidate.reason.clone(),
+            bytes: (factors + likely_bytes::<T>(&candidate.plan, analysis.rows, analysis.entries))
                 as u64,
             is_symmetric: analysis.symmetry != Symmetry::General,
             block_size: analysis.cell.filter(|_| analysis.block == 1).unwrap_or(analysis.block),
             constraint_rows: analysis.constraint_rows(),
             floating_parts: problem
-                .floating()
+                .singular_components()
                 .map_or(0, |parts| problem.backend.label_count(parts)),
         }
     }

@@ -1,15 +1,13 @@
 //! Scalings and renumberings `L A R`, under which a method sees a friendlier system.
 
-use std::sync::Arc;
+use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
+use sparsum_matrix::{Dense, Scalar};
 
-use sparsum_matrix::{Csr, Dense, Scalar};
-
+use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
 use crate::matrices::{selection, sorted_on_host};
-use crate::plan::{Plan, Scaling};
+use crate::precond::direct::failure;
 use crate::problem::Problem;
-use crate::seam::{Algebra, Backend, Diagonal, Finish, Shape, Storage};
-use crate::{Cpu, Result};
 
 /// One factor of `L` or `R`.
 enum Factor<B: Backend, T: Scalar> {
@@ -39,7 +37,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
     /// The transform that a plan asks for, if any, and the transformed matrix.
     pub fn new(problem: &Problem<B, T>, plan: &Plan) -> Result<Option<(Self, B::Matrix<T>)>> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
-        let freeze = |matrix: &B::Matrix<T>| backend.freeze::<T, T>(matrix, 1.0);
+        let to_solve_format = |matrix: &B::Matrix<T>| backend.to_solve_format::<T, T>(matrix, 1.0);
         let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None);
         let mut column_weights = ColumnWeights::Ones;
         match plan.scaling {
@@ -62,13 +60,13 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 check_blocks(backend, a.rows(), plan.block)?;
                 let inverse = backend.invert_blocks(&a, plan.block)?;
                 a = backend.multiply(&inverse, &a)?;
-                left.push(Factor::Product(freeze(&inverse)?));
+                left.push(Factor::Product(to_solve_format(&inverse)?));
             }
             Scaling::Matching => {
-                let matching = sparsum_direct::match_diagonal(&problem.host)?;
+                let matching = sparsum_graph::match_diagonal(&problem.host).map_err(failure)?;
                 a = backend.upload(&matching.apply(&problem.host).into())?;
                 let scale = |row: usize| matching.row_scale[row];
-                left.push(Factor::Product(freeze(&selection::<B, T>(
+                left.push(Factor::Product(to_solve_format(&selection::<B, T>(
                     backend,
                     matching.row_order.clone(),
                     a.rows(),
@@ -85,11 +83,11 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             let pick = selection::<B, T>(backend, old_numbers.clone(), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
             a = backend.submatrix(&pick, &a, &place)?;
-            left.push(Factor::Product(freeze(&pick)?));
-            right.push(Factor::Product(freeze(&place)?));
+            left.push(Factor::Product(to_solve_format(&pick)?));
+            right.push(Factor::Product(to_solve_format(&place)?));
             order = Some(old_numbers);
         }
-        Ok(Some((Self { operator: freeze(&a)?, left, right, order, column_weights }, a)))
+        Ok(Some((Self { operator: to_solve_format(&a)?, left, right, order, column_weights }, a)))
     }
 
     /// `r = L r`.
@@ -103,11 +101,17 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
     }
 
     /// `R⁻¹ candidates`: the near-null-space vectors of the transformed matrix.
-    pub fn move_candidates(&self, a: &Arc<Csr<T>>, candidates: &Dense<T>) -> Result<Dense<T>> {
-        // The host has the vectors, so it finds the weights too.
+    pub fn move_candidates(
+        &self,
+        problem: &Problem<B, T>,
+        candidates: &Dense<T>,
+    ) -> Result<Dense<T>> {
+        let (backend, a) = (&problem.backend, &problem.matrix);
         let weights = match &self.column_weights {
             ColumnWeights::Ones => vec![T::ONE; a.rows()],
-            ColumnWeights::InverseRoots => Cpu.diagonal(&Cpu.upload(a)?, Diagonal::InverseRoot)?,
+            ColumnWeights::InverseRoots => {
+                backend.to_host(&backend.diagonal(a, Diagonal::InverseRoot)?, a.rows())?
+            }
             ColumnWeights::Given(weights) => weights.clone(),
         };
         Ok(Dense::from_fn(candidates.rows(), candidates.cols(), |i, j| {
@@ -124,8 +128,8 @@ fn renumber_nodes<B: Backend, T: Scalar>(
     block: usize,
 ) -> Result<Vec<u32>> {
     check_blocks(backend, a.rows(), block)?;
-    let nodes = if block == 1 { a.clone() } else { backend.condense(a, block)? };
-    let order = sparsum_direct::reverse_cuthill_mckee(&*sorted_on_host(backend, &nodes)?);
+    let nodes = if block == 1 { a.clone() } else { backend.amalgamate(a, block)? };
+    let order = sparsum_graph::reverse_cuthill_mckee(&*sorted_on_host(backend, &nodes)?);
     let block = block as u32;
     Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).collect())
 }
@@ -133,8 +137,8 @@ fn renumber_nodes<B: Backend, T: Scalar>(
 impl<B: Backend, T: Scalar> Factor<B, T> {
     fn apply(&self, backend: &B, x: &mut B::Vector<T>, spare: &mut B::Vector<T>) {
         match self {
-            Self::Weights(weights) => backend.weigh::<T>(1.0, weights, x, spare),
-            Self::Product(operator) => backend.apply::<T>(operator, x, spare, Finish::Set),
+            Self::Weights(weights) => backend.multiply_pointwise::<T>(1.0, weights, x, spare),
+            Self::Product(operator) => backend.apply::<T>(operator, x, spare, Epilogue::Set),
         }
         std::mem::swap(x, spare);
     }

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use sparsum_backend::{Backend, Error, Result};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::{Attempt, Observer, Report, Solver, Status, aim, choose};
-use crate::amg::Skeletons;
-use crate::precond::Field;
+use crate::precond::Solvable;
+use crate::precond::amg::Skeletons;
 use crate::problem::Problem;
-use crate::seam::Backend;
-use crate::{Error, Result};
 
 /// Old coarsenings are given up when they cost this many times the iterations of fresh ones.
 const DECAY: f64 = 2.0;
@@ -47,7 +46,7 @@ impl<B: Backend, T: Scalar> Reuse<B, T> {
     }
 }
 
-impl<B: Backend, T: Field> Solver<B, T> {
+impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Takes a matrix with the same pattern and other values. After an error, the old one remains.
     ///
     /// The next solve keeps the method and the interpolations of its multigrid, and computes the
@@ -77,14 +76,14 @@ impl<B: Backend, T: Field> Solver<B, T> {
 
     /// Forgets all that was learnt from earlier values.
     fn start_afresh(&mut self) -> Result<()> {
-        (self.analysis, self.ladder, self.rung) = choose(&mut self.problem, &self.options)?;
+        (self.analysis, self.chain, self.candidate) = choose(&mut self.problem, &self.options)?;
         (self.method, self.reuse) = (None, Reuse::default());
         Ok(())
     }
 }
 
 /// Solves with what there is, and again from a fresh setup if that was stale and has failed.
-pub fn solve<B: Backend, T: Field>(
+pub fn solve<B: Backend, T: Solvable>(
     solver: &mut Solver<B, T>,
     b: &[T],
     x: &mut [T],
@@ -92,7 +91,7 @@ pub fn solve<B: Backend, T: Field>(
     observer: &mut Observer<'_>,
 ) -> Result<Report> {
     let mut report = aim::solve(solver, b, x, from_guess, observer)?;
-    let is_spent = solver.ladder.iteration_limit().is_some_and(|limit| report.iterations >= limit);
+    let is_spent = solver.chain.iteration_limit().is_some_and(|limit| report.iterations >= limit);
     let mut iterations = report.iterations;
     if solver.reuse.is_stale
         && !is_spent

@@ -22,7 +22,7 @@ pub struct Evidence {
     pub out_of_range: bool,
     pub named: bool,
     pub direct_was_tried: bool,
-    /// Whether the method was dense LU, which has no ladder.
+    /// Whether the method was dense LU, which has no fallback chain.
     pub is_dense: bool,
     pub is_distributed: bool,
 }

@@ -1,22 +1,22 @@
-//! Connects a running Krylov method to the caller's observer and to the ladder.
+//! Connects a running Krylov method to the caller's observer and to the fallback chain.
 
 use sparsum_matrix::Csr;
 
 use super::{Event, Observer};
-use crate::auto::{Ladder, Rung};
+use crate::auto::{Candidate, FallbackChain};
 use crate::krylov::Watcher;
-use crate::precond::Field;
+use crate::precond::Solvable;
 
 pub struct Watch<'a, 'o, T> {
     pub observer: &'a mut Observer<'o>,
     pub count: usize,
-    pub ladder: &'a mut Ladder,
-    pub rung: &'a Rung,
+    pub chain: &'a mut FallbackChain,
+    pub candidate: &'a Candidate,
     pub a: &'a Csr<T>,
     pub is_cancelled: bool,
 }
 
-impl<T: Field> Watcher for Watch<'_, '_, T> {
+impl<T: Solvable> Watcher for Watch<'_, '_, T> {
     fn iteration(&mut self, residual: f64) {
         self.count += 1;
         self.is_cancelled |= (self.observer)(Event::Iteration(self.count, residual)).is_break();
@@ -27,11 +27,11 @@ impl<T: Field> Watcher for Watch<'_, '_, T> {
     }
 
     fn has_alternative(&self) -> bool {
-        self.rung.impatient
+        self.candidate.impatient
     }
 
     fn worthwhile_iterations(&mut self, needed: f64) -> f64 {
-        let each = self.rung.seconds_per_iteration;
-        self.ladder.direct_seconds(self.a, needed * each) / each
+        let each = self.candidate.seconds_per_iteration;
+        self.chain.direct_seconds(self.a, needed * each) / each
     }
 }

@@ -2,11 +2,10 @@
 
 use std::iter::repeat_n;
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::Backend;
 
 /// An orthonormal basis of the Krylov space, which takes memory only as it grows.
 pub struct Arnoldi<B: Backend, T: Scalar> {
@@ -78,7 +77,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         }
         let coordinates = problem.solve();
         let (krylov, rest) = coordinates.split_at(steps.min(coordinates.len()));
-        self.combine(system, krylov)?;
+        self.add_to_iterate(system, krylov)?;
         rest.iter()
             .zip(extra)
             .for_each(|(&share, z)| backend.add_scaled(share, z, &mut self.update));
@@ -121,7 +120,13 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         backend.dot(&self.basis[0], w, &self.column[0]);
         for i in 0..=step {
             let next = self.basis[..=step].get(i + 1);
-            backend.deflate(&self.column[i], &self.basis[i], w, next, &self.column[i + 1]);
+            backend.gram_schmidt_step(
+                &self.column[i],
+                &self.basis[i],
+                w,
+                next,
+                &self.column[i + 1],
+            );
         }
         let mut column = backend.read(&self.column[..step + 2].iter().collect::<Vec<_>>())?;
         let norm = column[step + 1].re().sqrt();
@@ -131,7 +136,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
     }
 
     /// Sets the update to the correction that has the given coordinates.
-    fn combine(&mut self, system: &mut System<'_, B, T>, coordinates: &[T]) -> Result<()> {
+    fn add_to_iterate(&mut self, system: &mut System<'_, B, T>, coordinates: &[T]) -> Result<()> {
         let backend = system.backend;
         let sum = |vectors: &[B::Vector<T>], sum: &mut B::Vector<T>| {
             backend.fill(sum, T::ZERO);

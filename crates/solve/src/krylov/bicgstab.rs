@@ -1,11 +1,10 @@
 //! BiCGStab (van der Vorst, 1992), for general matrices. An iteration applies the matrix and the
 //! preconditioner twice.
 
+use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::{Backend, Coefficient};
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -27,18 +26,18 @@ pub fn solve<B: Backend, T: Scalar>(
             // β = (ρ / ρ')(α / ω), and α = ρ' / (shadow · v) cancels the old ρ'.
             backend.dot(&shadow, r, &rho);
             backend.assign(Coefficient::ratio(&rho, &omega), &rho_over_omega);
-            backend.combine(one(), r, Coefficient::ratio(&rho_over_omega, &shadow_v), &mut p);
+            backend.axpby(one(), r, Coefficient::ratio(&rho_over_omega, &shadow_v), &mut p);
             system.preconditioner.apply(&p, &mut z)?;
             system.multiply_and_dot(&z, &mut v, &shadow, &shadow_v)?;
-            backend.descend(Coefficient::ratio(&rho, &shadow_v), [&z, &v], x, r, &squared);
+            backend.cg_update(Coefficient::ratio(&rho, &shadow_v), [&z, &v], x, r, &squared);
 
             system.preconditioner.apply(r, &mut z)?;
             system.multiply(&z, &mut t)?;
             backend.dot(&t, r, &r_t);
             backend.dot(&t, &t, &t_t);
             backend.assign(Coefficient::ratio(&r_t, &t_t), &omega);
-            backend.descend(Coefficient::stored(&omega), [&z, &t], x, r, &squared);
-            backend.combine(Coefficient::stored(&omega).negated(), &v, one(), &mut p);
+            backend.cg_update(Coefficient::stored(&omega), [&z, &t], x, r, &squared);
+            backend.axpby(Coefficient::stored(&omega).negated(), &v, one(), &mut p);
             Ok(())
         })?;
         let numbers = backend.read(&[&squared, &rho, &shadow_v, &omega])?;

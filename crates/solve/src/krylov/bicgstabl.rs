@@ -2,13 +2,12 @@
 //! shrinks the residual. It copes with the complex eigenvalues that stall BiCGStab. Each BiCG step
 //! counts as an iteration, and applies the matrix and the preconditioner twice.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::system::Staged;
 use super::{Monitor, Stop, System, step_length};
-use crate::Result;
-use crate::params::Keys;
-use crate::seam::Backend;
+use crate::keys::Keys;
 
 /// The least cosine of the convex combination of Sleijpen and van der Vorst (1995).
 const LEAST_COSINE: f64 = 0.7;

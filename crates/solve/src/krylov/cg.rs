@@ -3,11 +3,10 @@
 //!
 //! Traffic an iteration, beside the matrix and the preconditioner: 13 vectors.
 
+use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::{Backend, Coefficient};
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -25,14 +24,9 @@ pub fn solve<B: Backend, T: Scalar>(
         system.repeat(&mut recording, |system| {
             system.preconditioner.apply(r, &mut q)?;
             backend.dot(r, &q, &rho);
-            backend.combine(
-                Coefficient::of(T::ONE),
-                &q,
-                Coefficient::ratio(&rho, &last_rho),
-                &mut p,
-            );
+            backend.axpby(Coefficient::of(T::ONE), &q, Coefficient::ratio(&rho, &last_rho), &mut p);
             system.multiply_and_dot(&p, &mut q, &p, &curvature)?;
-            backend.descend(Coefficient::ratio(&rho, &curvature), [&p, &q], x, r, &squared);
+            backend.cg_update(Coefficient::ratio(&rho, &curvature), [&p, &q], x, r, &squared);
             backend.assign(Coefficient::stored(&rho), &last_rho);
             Ok(())
         })?;

@@ -1,12 +1,11 @@
 //! Flexible GMRES (Saad, 1993). It stores the preconditioned basis, and so allows a preconditioner
 //! that is not a fixed linear map.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::arnoldi::Arnoldi;
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::Backend;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,

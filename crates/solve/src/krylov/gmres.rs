@@ -1,12 +1,11 @@
 //! Restarted GMRES (Saad and Schultz, 1986): the least residual over the Krylov space, for general
 //! matrices.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::arnoldi::Arnoldi;
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::Backend;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,

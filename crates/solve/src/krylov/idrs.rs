@@ -2,13 +2,12 @@
 //! ever smaller spaces with short recurrences. An iteration applies the matrix and the
 //! preconditioner once, and n + n/s of them end it.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::system::Staged;
 use super::{Monitor, Stop, System, step_length};
-use crate::Result;
-use crate::params::Keys;
-use crate::seam::Backend;
+use crate::keys::Keys;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Params {
@@ -47,7 +46,7 @@ pub fn solve<B: Backend, T: Scalar>(
     params: &Params,
 ) -> Result<Stop> {
     let backend = system.backend;
-    let s = params.shadows.min(backend.each_rank(system.rows).iter().sum());
+    let s = params.shadows.min(backend.communicator().each_rank(system.rows).iter().sum());
     let shadows = shadow_space(system, s)?;
     let b = params.replacement.then(|| system.copy_of(r)).transpose()?;
     let mut smoothed = params.smoothing.then(|| Smoothed::new(system, r)).transpose()?;

@@ -1,13 +1,12 @@
 //! LGMRES (Baker, Jessup and Manteuffel, 2005): restarted GMRES that also searches along the
 //! corrections of its last few cycles, which stops it from going back and forth.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::arnoldi::Arnoldi;
 use super::{KrylovParams, Monitor, Stop, System};
-use crate::Result;
-use crate::params::Keys;
-use crate::seam::Backend;
+use crate::keys::Keys;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Params {

@@ -1,14 +1,13 @@
 //! MINRES (Paige and Saunders, 1975), for Hermitian matrices of any signs under a definite
 //! preconditioner, in whose norm it finds the least residual over the Krylov space.
 
-use sparsum_matrix::Scalar;
-
 use std::mem::swap;
+
+use sparsum_backend::{Backend, Result};
+use sparsum_matrix::Scalar;
 
 use super::system::Staged;
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::Backend;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,

@@ -21,10 +21,10 @@ pub use monitor::{Monitor, Stop, Watcher};
 pub use params::{KrylovKind, KrylovParams, visit_limits};
 pub use system::{Map, System};
 
-use crate::Result;
 use crate::precond::Identity;
-use crate::seam::Backend;
 use params::Side;
+use sparsum_backend::Backend;
+use sparsum_backend::Result;
 use system::Left;
 
 /// A Krylov method, with what it keeps from one solve to the next.

@@ -1,9 +1,7 @@
 //! Decides when an iteration ends, and keeps its best iterate.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
-
-use crate::Result;
-use crate::seam::Backend;
 
 /// Why an iteration ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -173,7 +171,7 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Cpu;
+    use sparsum_cpu::Cpu;
 
     /// A sure method that takes as long as this many iterations.
     struct Rival(f64);

@@ -1,6 +1,6 @@
 //! The parameters of the Krylov methods.
 
-use crate::params::{Keys, choice};
+use crate::keys::{Keys, choice};
 use crate::precond::PrecondParams;
 
 choice! {

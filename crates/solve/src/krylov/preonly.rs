@@ -1,10 +1,9 @@
 //! One application of the preconditioner, and no iteration.
 
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::Backend;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,

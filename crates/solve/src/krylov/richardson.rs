@@ -1,10 +1,9 @@
 //! Richardson's iteration (1911), `x += damping M (b - A x)`: the preconditioner as a solver.
 
+use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
 
 use super::{Monitor, Stop, System};
-use crate::Result;
-use crate::seam::{Backend, Coefficient};
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -20,7 +19,7 @@ pub fn solve<B: Backend, T: Scalar>(
         system.repeat(&mut recording, |system| {
             system.preconditioner.apply(r, &mut z)?;
             system.multiply(&z, &mut q)?;
-            backend.descend(Coefficient::real(damping), [&z, &q], x, r, &squared);
+            backend.cg_update(Coefficient::real(damping), [&z, &q], x, r, &squared);
             Ok(())
         })?;
         if let Some(stop) = monitor.check(backend.read(&[&squared])?[0].re().sqrt()) {

@@ -1,10 +1,9 @@
 //! What a Krylov method iterates on: a matrix, stored or not, and its preconditioner.
 
+use sparsum_backend::{Backend, Coefficient, Epilogue, Result};
 use sparsum_matrix::Scalar;
 
-use crate::Result;
 use crate::precond::{Boxed, Preconditioner};
-use crate::seam::{Backend, Coefficient, Finish};
 
 /// The matrix of a system.
 pub enum Map<'a, B: Backend, T: Scalar> {
@@ -51,7 +50,7 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
     /// `y = A x`.
     pub(super) fn multiply(&mut self, x: &B::Vector<T>, y: &mut B::Vector<T>) -> Result<()> {
         match &mut self.a {
-            Map::Stored(a) => self.backend.apply::<T>(a, x, y, Finish::Set),
+            Map::Stored(a) => self.backend.apply::<T>(a, x, y, Epilogue::Set),
             Map::Implicit(a) => a.apply(x, y)?,
         }
         Ok(())
@@ -66,7 +65,7 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
         result: &B::Number<T>,
     ) -> Result<()> {
         if let Map::Stored(a) = self.a {
-            self.backend.apply(a, x, y, Finish::Dot(with, result));
+            self.backend.apply(a, x, y, Epilogue::Dot(with, result));
             return Ok(());
         }
         self.multiply(x, y).map(|()| self.backend.dot(with, y, result))
@@ -80,7 +79,7 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
         r: &mut B::Vector<T>,
     ) -> Result<()> {
         if let Map::Stored(a) = self.a {
-            self.backend.apply::<T>(a, x, r, Finish::Residual(b));
+            self.backend.apply::<T>(a, x, r, Epilogue::Residual(b));
             return Ok(());
         }
         self.multiply(x, r).map(|()| self.mix(T::ONE, b, -T::ONE, r))
@@ -88,7 +87,7 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
 
     /// `y = alpha x + beta y`.
     pub(super) fn mix(&self, alpha: T, x: &B::Vector<T>, beta: T, y: &mut B::Vector<T>) {
-        self.backend.combine(Coefficient::of(alpha), x, Coefficient::of(beta), y);
+        self.backend.axpby(Coefficient::of(alpha), x, Coefficient::of(beta), y);
     }
 
     /// `xᴴ y` for each pair, in one round trip.

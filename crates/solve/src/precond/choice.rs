@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::{Boxed, Context, Field, Identity};
-use crate::amg::{self, AmgParams};
-use crate::composite::{self, CprParams, HiptmairParams, InnerParams, SchurParams};
-use crate::params::{Keys, choice};
-use crate::relax::{self, RelaxParams};
-use crate::seam::Backend;
-use crate::{Result, direct};
+use sparsum_backend::{Backend, Result};
+
+use super::amg::{self, AmgParams};
+use super::composite::{self, CprParams, HiptmairParams, InnerParams, SchurParams};
+use super::relax::{self, RelaxParams};
+use super::{Boxed, Context, Identity, Solvable, direct};
+use crate::keys::{Keys, choice};
 
 choice! {
     /// The kinds of preconditioner.
@@ -26,14 +26,14 @@ pub struct PrecondParams {
     pub amg: AmgParams,
     /// The smoother of multigrid, or the whole of a relaxation.
     pub relax: RelaxParams,
-    pub parts: Parts,
+    pub parts: Composite,
     /// The tolerance of a factorisation's low-rank blocks; zero for one without.
     pub compression: f64,
 }
 
 /// The parameters that only a composite class has.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Parts {
+pub enum Composite {
     None,
     Nested(Box<InnerParams>),
     Schur(Box<SchurParams>),
@@ -50,11 +50,13 @@ impl Default for PrecondParams {
 impl PrecondParams {
     pub fn of(class: Class) -> Self {
         let parts = match class {
-            Class::Nested => Parts::Nested(Box::default()),
-            Class::Schur => Parts::Schur(Box::default()),
-            Class::Cpr | Class::CprDrs => Parts::Cpr(CprParams::new(class == Class::CprDrs).into()),
-            Class::Hiptmair => Parts::Hiptmair(Box::default()),
-            Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Parts::None,
+            Class::Nested => Composite::Nested(Box::default()),
+            Class::Schur => Composite::Schur(Box::default()),
+            Class::Cpr | Class::CprDrs => {
+                Composite::Cpr(CprParams::new(class == Class::CprDrs).into())
+            }
+            Class::Hiptmair => Composite::Hiptmair(Box::default()),
+            Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Composite::None,
         };
         Self {
             class,
@@ -98,12 +100,12 @@ impl PrecondParams {
     /// Whether the preconditioner of a symmetric matrix is symmetric.
     pub fn is_symmetric(&self) -> bool {
         match (&self.parts, self.class) {
-            (Parts::Nested(inner), _) => inner.is_symmetric(),
-            (Parts::Schur(schur), _) => schur.is_symmetric(),
-            (Parts::Cpr(_), _) => false,
-            (Parts::Hiptmair(sum), _) => sum.edges.is_symmetric() && sum.nodes.is_symmetric(),
-            (Parts::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
-            (Parts::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
+            (Composite::Nested(inner), _) => inner.is_symmetric(),
+            (Composite::Schur(schur), _) => schur.is_symmetric(),
+            (Composite::Cpr(_), _) => false,
+            (Composite::Hiptmair(sum), _) => sum.edges.is_symmetric() && sum.nodes.is_symmetric(),
+            (Composite::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
+            (Composite::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
         }
     }
 
@@ -115,32 +117,32 @@ impl PrecondParams {
     /// Whether it is a fixed linear map, which an iteration inside it is not.
     pub fn is_linear(&self) -> bool {
         match &self.parts {
-            Parts::None => true,
-            Parts::Nested(inner) => inner.is_linear(),
-            Parts::Schur(schur) => schur.flow.is_linear() && schur.pressure.is_linear(),
-            Parts::Cpr(cpr) => cpr.pressure.is_linear() && cpr.whole.is_linear(),
-            Parts::Hiptmair(sum) => sum.edges.is_linear() && sum.nodes.is_linear(),
+            Composite::None => true,
+            Composite::Nested(inner) => inner.is_linear(),
+            Composite::Schur(schur) => schur.flow.is_linear() && schur.pressure.is_linear(),
+            Composite::Cpr(cpr) => cpr.pressure.is_linear() && cpr.whole.is_linear(),
+            Composite::Hiptmair(sum) => sum.edges.is_linear() && sum.nodes.is_linear(),
         }
     }
 
     /// The part that near-null-space vectors and blocks would go to, if it takes them.
     pub fn aggregation(&self) -> Option<&Self> {
         match &self.parts {
-            Parts::None => {
+            Composite::None => {
                 (self.class == Class::Amg && self.amg.coarsening.kind.aggregates()).then_some(self)
             }
-            Parts::Nested(inner) => inner.precond.aggregation(),
-            Parts::Schur(schur) => schur.flow.precond.aggregation(),
-            Parts::Cpr(cpr) => cpr.whole.aggregation(),
-            Parts::Hiptmair(sum) => sum.edges.aggregation(),
+            Composite::Nested(inner) => inner.precond.aggregation(),
+            Composite::Schur(schur) => schur.flow.precond.aggregation(),
+            Composite::Cpr(cpr) => cpr.whole.aggregation(),
+            Composite::Hiptmair(sum) => sum.edges.aggregation(),
         }
     }
 
-    /// The side of the tiles that the smoother of the whole matrix works on.
-    pub fn tile_size(&self) -> usize {
+    /// The side of the blocks that the smoother of the whole matrix works on.
+    pub fn smoother_block_size(&self) -> usize {
         match (&self.parts, self.class) {
-            (Parts::Nested(inner), _) => inner.precond.tile_size(),
-            (_, Class::Amg | Class::Relaxation) => self.relax.tile_size(),
+            (Composite::Nested(inner), _) => inner.precond.smoother_block_size(),
+            (_, Class::Amg | Class::Relaxation) => self.relax.smoother_block_size(),
             _ => 1,
         }
     }
@@ -150,18 +152,20 @@ impl PrecondParams {
     pub fn node_size(&self) -> Option<usize> {
         let block = self.aggregation().map_or(1, |precond| precond.amg.coarsening.block);
         match &self.parts {
-            Parts::None => {
-                let tile = self.tile_size();
-                (1..=tile).map(|times| times * block).find(|size| size.is_multiple_of(tile))
+            Composite::None => {
+                let smoother_block = self.smoother_block_size();
+                (1..=smoother_block)
+                    .map(|times| times * block)
+                    .find(|size| size.is_multiple_of(smoother_block))
             }
-            Parts::Nested(inner) => inner.precond.node_size(),
-            Parts::Schur(schur) => {
-                let is_scalar = |part: &InnerParams| part.precond.tile_size() == 1;
+            Composite::Nested(inner) => inner.precond.node_size(),
+            Composite::Schur(schur) => {
+                let is_scalar = |part: &InnerParams| part.precond.smoother_block_size() == 1;
                 let are_scalar = block == 1 && is_scalar(&schur.flow) && is_scalar(&schur.pressure);
                 (schur.mask.is_automatic() && are_scalar).then_some(1)
             }
-            Parts::Cpr(cpr) => cpr.node_size(),
-            Parts::Hiptmair(sum) => sum.edges.node_size(),
+            Composite::Cpr(cpr) => cpr.node_size(),
+            Composite::Hiptmair(sum) => sum.edges.node_size(),
         }
     }
 
@@ -174,17 +178,17 @@ impl PrecondParams {
             && !splits
     }
 
-    pub fn build<B: Backend, T: Field>(
+    pub fn build<B: Backend, T: Solvable>(
         &self,
         backend: &B,
         a: &B::Matrix<T>,
         context: Context<'_, B, T>,
     ) -> Result<Boxed<B, T>> {
         match (&self.parts, self.class) {
-            (Parts::Nested(inner), _) => composite::nested(backend, a, inner, context),
-            (Parts::Schur(schur), _) => composite::schur(backend, a, schur, context),
-            (Parts::Cpr(cpr), _) => composite::cpr(backend, a, cpr, context),
-            (Parts::Hiptmair(sum), _) => composite::hiptmair(backend, a, sum, context),
+            (Composite::Nested(inner), _) => composite::nested(backend, a, inner, context),
+            (Composite::Schur(schur), _) => composite::schur(backend, a, schur, context),
+            (Composite::Cpr(cpr), _) => composite::cpr(backend, a, cpr, context),
+            (Composite::Hiptmair(sum), _) => composite::hiptmair(backend, a, sum, context),
             (_, Class::Amg) if self.amg.pre_cycles == 0 => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Amg) if self.amg.shift > 0.0 => {
                 let damped = composite::damp::<B, T>(backend, a, self.amg.shift)?;
@@ -200,7 +204,7 @@ impl PrecondParams {
     }
 }
 
-impl Parts {
+impl Composite {
     fn visit(&mut self, keys: &mut Keys) {
         match self {
             Self::None => {}
@@ -216,10 +220,12 @@ impl fmt::Display for PrecondParams {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let class = self.class.name();
         match (&self.parts, self.class) {
-            (Parts::Nested(inner), _) => write!(f, "{class}({inner})"),
-            (Parts::Schur(schur), _) => write!(f, "{class}({schur})"),
-            (Parts::Cpr(cpr), _) => write!(f, "{class}({cpr})"),
-            (Parts::Hiptmair(sum), _) => write!(f, "{class}(e: {}; n: {})", sum.edges, sum.nodes),
+            (Composite::Nested(inner), _) => write!(f, "{class}({inner})"),
+            (Composite::Schur(schur), _) => write!(f, "{class}({schur})"),
+            (Composite::Cpr(cpr), _) => write!(f, "{class}({cpr})"),
+            (Composite::Hiptmair(sum), _) => {
+                write!(f, "{class}(e: {}; n: {})", sum.edges, sum.nodes)
+            }
             (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax),
             (_, Class::Relaxation) => self.relax.fmt(f),
             _ => f.write_str(class),

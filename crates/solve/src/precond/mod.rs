@@ -1,29 +1,27 @@
 //! What every preconditioner offers, and what its setup may know.
 
+pub mod amg;
 mod choice;
+pub mod composite;
+pub mod direct;
+pub mod relax;
 
 use std::rc::Rc;
 
-pub use choice::{Class, Parts, PrecondParams};
-use sparsum_matrix::{Complex64, Scalar};
+use sparsum_direct::Factorable;
+use sparsum_matrix::SystemScalar;
 
-use crate::Result;
-use crate::amg::Skeletons;
-use crate::seam::{Backend, Storage};
+pub use choice::{Class, Composite, PrecondParams};
+use sparsum_matrix::Scalar;
 
-/// The type of a system's values: `f64` or [`Complex64`].
-pub trait Field: sparsum_direct::Field {
-    /// The type of a hierarchy in single precision, where there is one.
-    type Low: Scalar;
-}
+use crate::precond::amg::Skeletons;
+use sparsum_backend::Result;
+use sparsum_backend::{Backend, Storage};
 
-impl Field for f64 {
-    type Low = f32;
-}
+/// The type of a system's values: `f64` or a complex `f64`.
+pub trait Solvable: SystemScalar + Factorable {}
 
-impl Field for Complex64 {
-    type Low = Complex64;
-}
+impl<T: SystemScalar + Factorable> Solvable for T {}
 
 /// The size of one level of a multigrid hierarchy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,7 +90,7 @@ pub enum Symmetry {
 /// What a setup may know about its matrix.
 pub struct Context<'a, B: Backend, T: Scalar> {
     pub symmetry: Symmetry,
-    pub candidates: Option<Candidates<'a, B, T>>,
+    pub candidates: Option<NearNullSpace<'a, B, T>>,
     /// The smallest and the largest of the rows' largest entries.
     pub scales: [f64; 2],
     /// Where hierarchies find their old coarsenings and leave them, if the values may change.
@@ -100,7 +98,7 @@ pub struct Context<'a, B: Backend, T: Scalar> {
 }
 
 /// Vectors that a matrix nearly annihilates, stored row by row, and their number.
-pub type Candidates<'a, B, T> = (&'a <B as Storage>::Vector<T>, usize);
+pub type NearNullSpace<'a, B, T> = (&'a <B as Storage>::Vector<T>, usize);
 
 impl<B: Backend, T: Scalar> Clone for Context<'_, B, T> {
     fn clone(&self) -> Self {
@@ -116,7 +114,7 @@ impl<'a, B: Backend, T: Scalar> Context<'a, B, T> {
         self,
         backend: &B,
         a: &B::Matrix<T>,
-        candidates: Option<Candidates<'a, B, T>>,
+        candidates: Option<NearNullSpace<'a, B, T>>,
     ) -> Result<Self> {
         let survey = backend.survey(a)?;
         Ok(Self { candidates, scales: [survey.smallest_scale, survey.largest_scale], ..self })

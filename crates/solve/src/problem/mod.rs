@@ -8,13 +8,14 @@ use sparsum_direct::HIDDEN_ROW_SLACK;
 pub use sparsum_direct::Measure;
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use crate::seam::{Backend, Diagonal, Finish, Shape, Survey};
-use crate::{Result, input};
+use crate::input;
+use sparsum_backend::Result;
+use sparsum_backend::{Backend, Diagonal, Epilogue, Shape, Survey};
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
     pub backend: B,
-    /// Of a matrix that is spread over ranks, this rank's [whole rows](crate::seam::Storage::whole_rows).
+    /// Of a matrix that is spread over ranks, this rank's [whole rows](sparsum_backend::Storage::whole_rows).
     pub host: Arc<Csr<T>>,
     pub matrix: B::Matrix<T>,
     pub operator: B::Operator<T>,
@@ -25,7 +26,7 @@ pub struct Problem<B: Backend, T: Scalar> {
     /// The inverse diagonal of identity and penalty rows, and the mask of all other rows.
     decoupled: Option<[B::Vector<T>; 2]>,
     /// The parts on which constants solve `A x = 0`, once they have been looked for.
-    floating: Option<B::Labels>,
+    singular_components: Option<B::Labels>,
 }
 
 /// A right-hand side, scaled to a largest element of about one.
@@ -65,10 +66,11 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             0 => None,
             _ => Some([diagonal(Diagonal::InverseDecoupled)?, diagonal(Diagonal::Coupled)?]),
         };
-        let operator = backend.freeze::<T, T>(&matrix, 1.0)?;
+        let operator = backend.to_solve_format::<T, T>(&matrix, 1.0)?;
         let all_sum_to_zero =
             survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == matrix.all_rows() as u64;
-        let floating = all_sum_to_zero.then(|| backend.floating_parts(&matrix)).transpose()?;
+        let singular_components =
+            all_sum_to_zero.then(|| backend.singular_components(&matrix)).transpose()?;
         Ok(Self {
             backend,
             host,
@@ -78,23 +80,23 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             candidates: None,
             row_weights,
             decoupled,
-            floating,
+            singular_components,
         })
     }
 
-    /// The floating parts, if any are known.
-    pub fn floating(&self) -> Option<&B::Labels> {
-        self.floating.as_ref().filter(|parts| self.backend.label_count(parts) > 0)
+    /// The singular components, if any are known.
+    pub fn singular_components(&self) -> Option<&B::Labels> {
+        self.singular_components.as_ref().filter(|parts| self.backend.label_count(parts) > 0)
     }
 
     /// Makes the search that is skipped at first where some rows are anchored. Tells whether it
     /// has found anything new.
-    pub fn look_for_floating_parts(&mut self) -> Result<bool> {
-        if self.floating.is_some() {
+    pub fn look_for_singular_components(&mut self) -> Result<bool> {
+        if self.singular_components.is_some() {
             return Ok(false);
         }
-        self.floating = Some(self.backend.floating_parts(&self.matrix)?);
-        Ok(self.floating().is_some())
+        self.singular_components = Some(self.backend.singular_components(&self.matrix)?);
+        Ok(self.singular_components().is_some())
     }
 
     /// Also judges a definite matrix by the scaling to a unit diagonal. Where its unknowns have
@@ -138,7 +140,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     fn weighted_norms(&self, x: &B::Vector<T>, spare: &mut B::Vector<T>) -> Result<Vec<f64>> {
         let backend = &self.backend;
         let norm = |weights| {
-            backend.weigh::<T>(1.0, weights, x, spare);
+            backend.multiply_pointwise::<T>(1.0, weights, x, spare);
             let norm = backend.norm::<T>(spare)?;
             if (1e-140..1e140).contains(&norm) {
                 return Ok(norm);
@@ -148,7 +150,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             if !largest.is_normal() {
                 return Ok(largest);
             }
-            backend.weigh::<T>(1.0 / largest, weights, x, spare);
+            backend.multiply_pointwise::<T>(1.0 / largest, weights, x, spare);
             Ok(largest * backend.norm::<T>(spare)?)
         };
         self.row_weights.iter().map(norm).collect()
@@ -161,7 +163,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         x: &B::Vector<T>,
         [r, spare]: [&mut B::Vector<T>; 2],
     ) -> Result<Measure> {
-        self.backend.apply::<T>(&self.operator, x, r, Finish::Residual(&goal.b));
+        self.backend.apply::<T>(&self.operator, x, r, Epilogue::Residual(&goal.b));
         let weighted = self.weighted_norms(r, spare)?.into_iter().zip(&goal.weighted_norms);
         let mut measure = Measure {
             residual: self.backend.norm::<T>(r)? / goal.norm,
@@ -201,7 +203,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         x: &B::Vector<T>,
         of_rows: impl Fn(&Csr<T>, &[T], &[T]) -> Vec<f64>,
     ) -> Result<f64> {
-        let x = self.backend.with_foreign(&self.matrix, self.on_host(x)?);
+        let x = self.backend.with_ghosts(&self.matrix, self.on_host(x)?);
         let b = self.on_host(&goal.b)?;
         let sizes = of_rows(&self.host, &x, &b);
         // The elements of `b` are at most about one.
@@ -210,15 +212,18 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             b.iter().map(|b| b.modulus_squared()).sum(),
         ];
         let add = |sum: [f64; 2], own: [f64; 2]| [sum[0] + own[0], sum[1] + own[1]];
-        let [above, below] = self.backend.each_rank(own).into_iter().fold([0.0; 2], add);
+        let [above, below] =
+            self.backend.communicator().each_rank(own).into_iter().fold([0.0; 2], add);
         Ok((above / below).sqrt())
     }
 
     /// What a look at a sample of so many leading rows finds, on the rank that has the most.
     pub fn sample(&self, look: impl FnOnce(&Csr<T>, usize) -> usize) -> usize {
         let rows = self.rows();
-        let findings =
-            self.backend.each_rank([rows, if rows > 0 { look(&self.host, rows) } else { 0 }]);
+        let findings = self
+            .backend
+            .communicator()
+            .each_rank([rows, if rows > 0 { look(&self.host, rows) } else { 0 }]);
         findings.into_iter().max().map_or(0, |[_, finding]| finding)
     }
 
@@ -235,7 +240,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     /// Returns whether there are any.
     pub fn settle(&self, x: &mut B::Vector<T>, [r, spare]: [&mut B::Vector<T>; 2]) -> bool {
         let Some([inverse, _]) = &self.decoupled else { return false };
-        self.backend.weigh::<T>(1.0, inverse, r, spare);
+        self.backend.multiply_pointwise::<T>(1.0, inverse, r, spare);
         self.backend.add_scaled(T::ONE, spare, x);
         true
     }

@@ -6,10 +6,10 @@
 use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef};
 
+use super::columns::{aligned, columns, columns_mut, copy};
 use super::expansion::Expansion;
-use super::{aligned, columns, columns_mut, copy};
-use crate::field::Element;
-use crate::frontal::Form;
+use crate::element::Element;
+use crate::frontal::form::Form;
 use crate::frontal::symmetric::times_diagonal;
 use crate::kernels::{squared_norm, vectorized};
 

@@ -3,8 +3,9 @@
 
 use faer::{Mat, MatMut, MatRef};
 
-use super::{Strip, aligned, columns, columns_mut};
-use crate::field::Element;
+use super::columns::{aligned, columns, columns_mut};
+use super::strip::Strip;
+use crate::element::Element;
 use crate::kernels::{flushed, squared_norm, subtract_combination, vectorized};
 
 /// The terms must be smaller than this share of the block, since they are slower to work with.

@@ -6,34 +6,10 @@ use std::ops::Range;
 use faer::MatRef;
 use sparsum_matrix::{Scalar, memory};
 
-use super::columns;
-use crate::field::Element;
-use crate::kernels::{
-    AHEAD, Entry, dot, dot_four, prefetch, quarters, subtract_combination, vectorized,
-};
-
-/// The real part of an entry, and its imaginary part if there is one, in a unit that a column shares.
-#[derive(Clone, Copy)]
-pub struct Short<const PARTS: usize>([i16; PARTS]);
-
-impl<const PARTS: usize> Entry for Short<PARTS> {
-    #[inline(always)]
-    fn load<U: Scalar>(self) -> U {
-        U::from_parts(self.0[0].into(), if PARTS == 2 { self.0[PARTS - 1].into() } else { 0.0 })
-    }
-}
-
-pub trait Packed: Entry + Send + Sync {
-    fn nearest(parts: [f32; 2]) -> Self;
-}
-
-impl<const PARTS: usize> Packed for Short<PARTS> {
-    #[inline(always)]
-    fn nearest(parts: [f32; 2]) -> Self {
-        // The sum has the rounded integer in its low bits, and unlike a cast it vectorises.
-        Self(std::array::from_fn(|k| (parts[k] + 12_582_912.0).to_bits() as i16))
-    }
-}
+use super::columns::columns;
+use crate::element::Element;
+use crate::kernels::{AHEAD, dot, dot_four, prefetch, quarters, subtract_combination, vectorized};
+use crate::packed::{Entry, Packed};
 
 /// `left`, or `left rightᵀ`.
 pub struct Strip<'a, T> {

@@ -6,16 +6,17 @@ use std::ops::Range;
 use faer::{MatMut, MatRef};
 use rayon::prelude::*;
 
-use super::CLUSTER;
 use super::accumulator::{Accumulator, Multiplier};
 use super::expansion::Expansion;
+use super::sizes::CLUSTER;
 use crate::Error;
-use crate::field::Element;
+use crate::element::Element;
 use crate::frontal::assembly::{Child, place_children};
 use crate::frontal::front::{Front, Indices};
 use crate::frontal::segment::Segment;
+use crate::frontal::shared::Elimination;
+use crate::frontal::spares::lock;
 use crate::frontal::update::{Contribution, Tile, Update};
-use crate::frontal::{Elimination, lock};
 use crate::symbolic::{Clusters, Node};
 
 /// Columns are cleared and summed this many at a time, which stay in the cache in between.

@@ -5,16 +5,20 @@ use sparsum_matrix::{Complex64, Csr};
 use crate::support::{
     Random, grid_edges, laplacian, matrix, mirrored, product, saddle_point, shifted_grid,
 };
-use crate::{Error, Factorization, Field, Plan, Symmetry};
+use crate::{Error, Factorable, Factorization, Symbolic, SymmetryHint};
 
-fn compressed<T: Field>(a: &Csr<T>, symmetry: Symmetry, tolerance: f64) -> Factorization<T> {
-    let plan = Plan::new(a, symmetry).unwrap();
+fn compressed<T: Factorable>(
+    a: &Csr<T>,
+    symmetry: SymmetryHint,
+    tolerance: f64,
+) -> Factorization<T> {
+    let plan = Symbolic::new(a, symmetry).unwrap();
     assert!(plan.clusters.is_some());
     Factorization::compressed(a, plan, tolerance, u64::MAX).unwrap()
 }
 
 /// What some steps of refinement leave of the residual of a consistent system.
-fn refined<T: Field>(a: &Csr<T>, factors: &Factorization<T>, steps: usize) -> f64 {
+fn refined<T: Factorable>(a: &Csr<T>, factors: &Factorization<T>, steps: usize) -> f64 {
     let norm = |x: &[T]| x.iter().map(|x| x.modulus_squared()).sum::<f64>().sqrt();
     let mut random = Random(5);
     let mut residual = product(a, &Vec::from_iter((0..a.rows()).map(|_| random.scalar())));
@@ -27,7 +31,7 @@ fn refined<T: Field>(a: &Csr<T>, factors: &Factorization<T>, steps: usize) -> f6
 }
 
 #[track_caller]
-fn assert_refines<T: Field>(a: &Csr<T>, symmetry: Symmetry, name: &str) {
+fn assert_refines<T: Factorable>(a: &Csr<T>, symmetry: SymmetryHint, name: &str) {
     let factors = compressed(a, symmetry, 1e-6);
     let left = refined(a, &factors, 6);
     assert!(factors.name() == name && left < 1e-11, "{}: {left}", factors.name());
@@ -36,24 +40,24 @@ fn assert_refines<T: Field>(a: &Csr<T>, symmetry: Symmetry, name: &str) {
 #[test]
 fn every_form_refines_to_full_accuracy() {
     let grid = |shift| shifted_grid([11, 12, 13], shift);
-    assert_refines(&grid(0.01), Symmetry::Hermitian, "Cholesky, compressed");
-    assert_refines(&grid(-2.1), Symmetry::Hermitian, "LDLT, compressed");
+    assert_refines(&grid(0.01), SymmetryHint::Hermitian, "Cholesky, compressed");
+    assert_refines(&grid(-2.1), SymmetryHint::Hermitian, "LDLT, compressed");
     let drift = grid(-0.4).map(|i, j, value| if i < j { 0.7 * value } else { value });
-    assert_refines(&drift, Symmetry::General, "LU, compressed");
+    assert_refines(&drift, SymmetryHint::General, "LU, compressed");
     let turned = |a: Csr<f64>, angle: fn(f64, f64) -> f64| {
         a.map(|i, j, value| Complex64::from_polar(value, angle(i as f64, j as f64)))
     };
     let magnetic = |shift| turned(grid(shift), |i, j| (i * i - j * j).sin());
-    assert_refines(&magnetic(0.01), Symmetry::Hermitian, "Cholesky, compressed");
-    assert_refines(&magnetic(-3.0), Symmetry::Hermitian, "LDLT, compressed");
+    assert_refines(&magnetic(0.01), SymmetryHint::Hermitian, "Cholesky, compressed");
+    assert_refines(&magnetic(-3.0), SymmetryHint::Hermitian, "LDLT, compressed");
     assert_refines(
         &turned(grid(-2.0), |i, j| (i + j).sin()),
-        Symmetry::General,
+        SymmetryHint::General,
         "LDLT, compressed",
     );
     assert_refines(
         &turned(grid(-2.0), |i, j| (i - 2.0 * j).sin()),
-        Symmetry::General,
+        SymmetryHint::General,
         "LU, compressed",
     );
 }
@@ -64,10 +68,10 @@ fn failed_pivots_pass_from_panel_to_panel_and_to_the_parent() {
         let entries = Random(n as u64).entries::<f64>(n, 4);
         assert_refines(
             &mirrored(n, entries.clone(), |v| v),
-            Symmetry::Hermitian,
+            SymmetryHint::Hermitian,
             "LDLT, compressed",
         );
-        assert_refines(&mirrored(n, entries, |v| 0.3 - v), Symmetry::General, "LU, compressed");
+        assert_refines(&mirrored(n, entries, |v| 0.3 - v), SymmetryHint::General, "LU, compressed");
     }
 }
 
@@ -75,9 +79,9 @@ fn failed_pivots_pass_from_panel_to_panel_and_to_the_parent() {
 fn consistent_singular_systems_are_approached() {
     let floating = matrix(1000, laplacian(grid_edges([10, 10, 10])));
     for (a, symmetry) in [
-        (floating, Symmetry::Hermitian),
-        (saddle_point([7, 8, 9], 0.0), Symmetry::Hermitian),
-        (saddle_point([7, 8, 9], 0.7), Symmetry::General),
+        (floating, SymmetryHint::Hermitian),
+        (saddle_point([7, 8, 9], 0.0), SymmetryHint::Hermitian),
+        (saddle_point([7, 8, 9], 0.7), SymmetryHint::General),
     ] {
         let left = refined(&a, &compressed(&a, symmetry, 1e-6), 1);
         assert!(left < 1e-4, "{left}");
@@ -87,7 +91,7 @@ fn consistent_singular_systems_are_approached() {
 #[test]
 fn the_error_follows_the_tolerance_and_the_size_falls() {
     let a = shifted_grid([16, 16, 16], 0.01);
-    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+    for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let outcomes = [1e-6, 1e-4, 1e-2].map(|tolerance| {
             let factors = compressed(&a, symmetry, tolerance);
             let left = refined(&a, &factors, 1);
@@ -101,7 +105,7 @@ fn the_error_follows_the_tolerance_and_the_size_falls() {
 #[test]
 fn the_bits_do_not_depend_on_the_threads() {
     let a = shifted_grid([15, 16, 17], -0.3);
-    for symmetry in [Symmetry::Hermitian, Symmetry::General] {
+    for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let solve = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| refined(&a, &compressed(&a, symmetry, 1e-4), 2).to_bits())
@@ -114,10 +118,15 @@ fn the_bits_do_not_depend_on_the_threads() {
 fn strips_count_towards_the_memory_limit() {
     let a = shifted_grid([16, 16, 16], 0.01);
     let within = |limit| {
-        Factorization::compressed(&a, Plan::new(&a, Symmetry::Hermitian).unwrap(), 1e-4, limit)
-            .err()
+        Factorization::compressed(
+            &a,
+            Symbolic::new(&a, SymmetryHint::Hermitian).unwrap(),
+            1e-4,
+            limit,
+        )
+        .err()
     };
     let Some(Error::MemoryLimit { needed: planned, .. }) = within(0) else { panic!("it fits") };
     assert!(matches!(within(planned), Some(Error::MemoryLimit { needed, .. }) if needed > planned));
-    assert_eq!(within(planned + compressed(&a, Symmetry::Hermitian, 1e-4).bytes()), None);
+    assert_eq!(within(planned + compressed(&a, SymmetryHint::Hermitian, 1e-4).bytes()), None);
 }

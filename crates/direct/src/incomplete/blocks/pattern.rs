@@ -1,13 +1,15 @@
-//! Factors on a given pattern of tiles: by elimination, or by the fixed-point sweeps of Chow and
+//! Factors on a given pattern of blocks: by elimination, or by the fixed-point sweeps of Chow and
 //! Patel, "Fine-grained parallel incomplete LU factorization", 2015.
 
 use rayon::prelude::*;
 use sparsum_matrix::Scalar;
 
-use super::{Factors, Tiles, tile};
+use super::block;
+use super::factors::Factors;
+use super::matrix::BlockMatrix;
 use crate::Error;
 
-pub fn eliminate<T: Scalar>(a: &Tiles<T>) -> Result<Factors<T>, Error> {
+pub fn eliminate<T: Scalar>(a: &BlockMatrix<T>) -> Result<Factors<T>, Error> {
     let (mut factors, area) = (Factors::for_matrix(a), a.size * a.size);
     let (mut work, mut multiplier) = (Vec::new(), vec![T::ZERO; area]);
     for row in 0..a.rows() {
@@ -24,9 +26,9 @@ pub fn eliminate<T: Scalar>(a: &Tiles<T>) -> Result<Factors<T>, Error> {
     Ok(factors)
 }
 
-/// The unknowns are the tiles of `L D` and `U`, which start as the matrix itself. Each sweep reads
+/// The unknowns are the blocks of `L D` and `U`, which start as the matrix itself. Each sweep reads
 /// only the one before.
-pub fn sweep<T: Scalar>(a: &Tiles<T>, count: usize, omega: f64) -> Result<Factors<T>, Error> {
+pub fn sweep<T: Scalar>(a: &BlockMatrix<T>, count: usize, omega: f64) -> Result<Factors<T>, Error> {
     let mut unknowns = a.clone();
     for _ in 0..count {
         let factors = split(&unknowns)?;
@@ -43,7 +45,7 @@ pub fn sweep<T: Scalar>(a: &Tiles<T>, count: usize, omega: f64) -> Result<Factor
     split(&unknowns)
 }
 
-fn split<T: Scalar>(unknowns: &Tiles<T>) -> Result<Factors<T>, Error> {
+fn split<T: Scalar>(unknowns: &BlockMatrix<T>) -> Result<Factors<T>, Error> {
     let mut factors = Factors::for_matrix(unknowns);
     for row in 0..unknowns.rows() {
         factors.push_row(unknowns.columns(row), unknowns.row_values(row))?;
@@ -51,18 +53,18 @@ fn split<T: Scalar>(unknowns: &Tiles<T>) -> Result<Factors<T>, Error> {
     Ok(factors)
 }
 
-/// Subtracts `multiplier` times row `k` of `upper` from the tiles that a row has.
+/// Subtracts `multiplier` times row `k` of `upper` from the blocks that a row has.
 fn subtract_row<T: Scalar>(
     (columns, values): (&[u32], &mut [T]),
     multiplier: &[T],
-    upper: &Tiles<T>,
+    upper: &BlockMatrix<T>,
     k: usize,
 ) {
     let mut at = 0;
     for (j, entry) in upper.row(k) {
         at += columns[at..].partition_point(|&column| (column as usize) < j);
         if columns.get(at) == Some(&(j as u32)) {
-            tile::subtract_product(upper.size, &mut values[at * entry.len()..], multiplier, entry);
+            block::subtract_product(upper.size, &mut values[at * entry.len()..], multiplier, entry);
         }
     }
 }

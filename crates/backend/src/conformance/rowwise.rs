@@ -1,0 +1,78 @@
+//! The small problems in each row, against their definitions.
+
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::reference::{
+    Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_csr, to_rows,
+};
+use super::samples::{LARGE, SIZES, banded, scattered, squares, value, values};
+use crate::{Backend, Result};
+
+fn moderate<T: Scalar>() -> impl Iterator<Item = Arc<Csr<T>>> {
+    let small = SIZES.into_iter().map(|n| scattered(n, n, 9));
+    small.chain([scattered(40, 40, 0), scattered(100, 100, 70), banded(LARGE)])
+}
+
+/// Absolute sums, projections and minima.
+pub fn row_sums_and_minima<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for a in squares::<T>() {
+        let (n, other) = (a.rows(), scattered::<T>(a.rows(), a.rows(), 12));
+        let (rows, others, x) = (to_rows(&a), to_rows(&other), values::<T>(n, 1));
+        let x: Vec<T> = x.into_iter().map(|x| x + T::from_real(0.9)).collect();
+        let check = |what, found: B::Vector<T>, expected: &dyn Fn(usize) -> f64| {
+            let expected: Vec<T> = (0..n).map(|i| T::from_real(expected(i))).collect();
+            fetch::<B, T>(backend, &found, n)
+                .map(|found| assert_close(what, &found, &expected, 1.0))
+        };
+        let matrix = backend.upload(&a)?;
+        check("sums", backend.absolute_sums(&matrix)?, &|i| a.row(i).map(|e| e.1.modulus()).sum())?;
+        check("projections", backend.project_rows(&matrix, &backend.upload(&other)?)?, &|i| {
+            let along = sum(a.row(i).map(|(j, u)| u.conj() * entry(&others, i, j))).re();
+            along * a.row(i).map(|e| e.1.modulus_squared()).sum::<f64>().inverse_or_zero()
+        })?;
+        check("minima", backend.least_in_rows(&matrix, &backend.vector(&x)?)?, &|i| {
+            rows[i].keys().map(|&j| x[j].re()).reduce(f64::min).unwrap_or(0.0).max(0.0)
+        })?;
+    }
+    Ok(())
+}
+
+/// What a fitted row leaves is orthogonal to every row that it could use, dependent ones included.
+pub fn fitted_inverses<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for a in moderate::<T>() {
+        let largest = |i| a.row(i).map(|entry| entry.1.modulus()).fold(0.0, f64::max);
+        let a = Arc::new(a.map(|i, _, value| value.scaled(1.0 / largest(i))));
+        let longest = (0..a.rows()).map(|i| a.span(i).len()).max().unwrap_or(0);
+        let m = backend.download(&backend.fit_inverse(&backend.upload(&a)?, longest)?)?;
+        assert_eq!((m.offsets(), m.columns()), (a.offsets(), a.columns()));
+        for i in 0..a.rows() {
+            let terms =
+                m.row(i).flat_map(|(k, weight)| a.row(k).map(move |(j, v)| (j, weight * v)));
+            let left = vec![gather(terms.chain([(i, -T::ONE)]))];
+            let along = |(k, _)| sum(a.row(k).map(|(j, v)| v.conj() * entry(&left, 0, j)));
+            let found: Vec<T> = a.row(i).map(along).collect();
+            assert_close("normal equations", &found, &vec![T::ZERO; found.len()], 1e4);
+        }
+    }
+    Ok(())
+}
+
+/// One sweep of the fixed-point iteration for incomplete factors.
+pub fn factor_sweeps<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for a in moderate::<T>() {
+        let (f, w) =
+            (to_rows(&a.map(|i, j, _| value::<T>(i + 3 * j, 9))), values::<T>(a.rows(), 2));
+        let swept = |i: usize, (j, given): (usize, T)| {
+            let terms = f[i].range(..i.min(j)).map(|(&k, &left)| left * w[k] * entry(&f, k, j));
+            (j, entry(&f, i, j).scaled(0.3) + (given - sum(terms)).scaled(0.7))
+        };
+        let expected: Rows<T> =
+            (0..a.rows()).map(|i| a.row(i).map(|e| swept(i, e)).collect()).collect();
+        let (matrix, old) = (backend.upload(&a)?, backend.upload(&to_csr(a.cols(), &f))?);
+        let found = backend.sweep_factors(&matrix, &old, &backend.vector(&w)?, 0.7)?;
+        assert_matrix("sweep", backend, &found, &expected)?;
+    }
+    Ok(())
+}

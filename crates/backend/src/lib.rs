@@ -1,0 +1,36 @@
+//! The line between methods and machines, cut at whole sparse operations.
+//!
+//! Methods are written once against these traits and never index an array. Operations that
+//! return nothing may run asynchronously; a failure among them surfaces at the next call that
+//! returns a [`Result`]. Every operation repeats bit for bit.
+
+mod algebra;
+mod coarsening;
+mod communicator;
+#[cfg(feature = "conformance")]
+pub mod conformance;
+mod error;
+pub mod host_memory;
+mod kernels;
+mod rowwise;
+mod storage;
+mod subsets;
+mod survey;
+
+pub use algebra::{Algebra, CANCELLATION, Diagonal, MAX_DENSE_BLOCK, SMALLEST_PIVOT};
+pub use coarsening::{
+    Coarsening, DEPENDENT_CANDIDATE, DEPENDS, JOINING_PASSES, MAX_CANDIDATES, MUTUAL, NO_LABEL,
+    Reach, Strength, Truncation, priority,
+};
+pub use communicator::{Communicator, SingleProcess};
+pub use error::{Error, Result};
+pub use kernels::{Coefficient, Epilogue, Kernels, random_unit};
+pub use rowwise::Rowwise;
+pub use storage::{Shape, Storage};
+pub use subsets::{Subsets, ZERO_SUM};
+pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
+
+/// Everything that a machine must provide to run every method, setup included.
+pub trait Backend: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise {}
+
+impl<B: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise> Backend for B {}

@@ -1,0 +1,83 @@
+//! The setup of smoothers and interpolations that solve a small problem in each row.
+
+mod host;
+
+use sparsum_matrix::Scalar;
+
+use crate::{Result, Shape, Storage};
+
+/// Computations whose rows are independent, on `f64` and complex values.
+///
+/// Each has a single caller, and by default runs on the host: a backend replaces it only for speed,
+/// or because it needs rows that lie elsewhere.
+pub trait Rowwise: Storage {
+    /// `Σ|a_ij|` for each row.
+    fn absolute_sums<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Self::Vector<T>> {
+        self.vector(&host::absolute_sums(&*self.download(a)?))
+    }
+
+    /// For each row, the real multiple of that of `u` that comes closest to that of `v`; zero where
+    /// that of `u` is zero. The rows of `v` are sorted.
+    fn project_rows<T: Scalar>(
+        &self,
+        u: &Self::Matrix<T>,
+        v: &Self::Matrix<T>,
+    ) -> Result<Self::Vector<T>> {
+        self.vector(&host::project_rows(&*self.download(u)?, &*self.download(v)?))
+    }
+
+    /// For each row, the least real part of `x` over the columns where `a` is not zero; zero if
+    /// that is negative or there is none.
+    fn least_in_rows<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        x: &Self::Vector<T>,
+    ) -> Result<Self::Vector<T>> {
+        self.vector(&host::least_in_rows(&*self.download(a)?, &self.to_host::<T>(x, a.cols())?))
+    }
+
+    /// The matrix `m` with the pattern of `a` that minimises `‖I - m a‖` in the Frobenius norm.
+    ///
+    /// The rows of `a` are sorted, hold up to `_longest` entries, and have a largest modulus of
+    /// one. A row of `a` that [depends](super::SMALLEST_PIVOT) on earlier ones gets no weight.
+    fn fit_inverse<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        _longest: usize,
+    ) -> Result<Self::Matrix<T>> {
+        self.upload(&host::fit_inverse(&*self.download(a)?).into())
+    }
+
+    /// Moves every entry of `f` the share `omega` of the way to `a_ij - Σ f_ik w_k f_kj`, summed
+    /// over `k < min(i, j)`. Both matrices have one pattern, with sorted rows.
+    fn sweep_factors<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        f: &Self::Matrix<T>,
+        w: &Self::Vector<T>,
+        omega: f64,
+    ) -> Result<Self::Matrix<T>> {
+        let (w, a, f) = (self.to_host::<T>(w, a.rows())?, self.download(a)?, self.download(f)?);
+        self.upload(&host::sweep_factors(&a, &f, &w, omega).into())
+    }
+
+    /// One for each equation that may join its cell's first, else zero. Cells have `block` rows, and
+    /// only the first `active` columns count.
+    ///
+    /// An equation may if its entry for the cell's first unknown, taken as negative where it opposes
+    /// the first equation's, is at least `dominance` times the absolute sum of those for the other
+    /// cells' first unknowns; and if the first equation's entries for its own kind of unknown add
+    /// up to at least `coupling` times the diagonal.
+    fn choose_equations<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        block_and_active: [usize; 2],
+        dominance_and_coupling: [f64; 2],
+    ) -> Result<Self::Vector<T>> {
+        self.vector(&host::choose_equations(
+            &*self.download(a)?,
+            block_and_active,
+            dominance_and_coupling,
+        ))
+    }
+}

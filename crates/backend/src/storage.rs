@@ -1,0 +1,133 @@
+//! Where data lives, and how it gets there and back.
+
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Scalar, memory};
+
+use crate::Result;
+use crate::communicator::{Communicator, SingleProcess};
+
+/// The size of a matrix, known without asking the device.
+///
+/// Where the rows are spread over ranks, the first three are this rank's share, and so the lengths
+/// of its vectors. Whatever steers a method must come from the totals, on which all ranks agree.
+pub trait Shape {
+    /// The number of rows.
+    fn rows(&self) -> usize;
+    /// The number of columns.
+    fn cols(&self) -> usize;
+    /// The number of stored entries.
+    fn entries(&self) -> usize;
+
+    /// The number of rows that earlier ranks hold.
+    fn first_row(&self) -> usize {
+        0
+    }
+    /// The rows of all ranks.
+    fn all_rows(&self) -> usize {
+        self.rows()
+    }
+    /// The columns of all ranks.
+    fn all_cols(&self) -> usize {
+        self.cols()
+    }
+    /// The entries of all ranks.
+    fn all_entries(&self) -> usize {
+        self.entries()
+    }
+}
+
+/// A backend's data types and transfers. A backend is a cheap handle.
+pub trait Storage: Clone + 'static {
+    /// A dense vector.
+    type Vector<T: Scalar>: 'static;
+    /// One scalar that stays beside the vectors, so that using it costs no round trip.
+    type Number<T: Scalar>: 'static;
+    /// A shared sparse matrix for setup. A row has no duplicates and need not be sorted.
+    type Matrix<T: Scalar>: Shape + Clone + 'static;
+    /// A sparse matrix in the format that multiplies fastest.
+    type Operator<T: Scalar>: 'static;
+    /// A triangular matrix, ready for substitution.
+    type Triangle<T: Scalar>: 'static;
+    /// What [`Storage::replay`] remembers.
+    type Recording: Default + 'static;
+
+    /// Whether the backend's data lives in the host's memory.
+    const IS_HOST: bool;
+
+    /// A vector of zeros.
+    fn zeros<T: Scalar>(&self, len: usize) -> Result<Self::Vector<T>>;
+    /// A number that is zero.
+    fn number<T: Scalar>(&self) -> Result<Self::Number<T>>;
+    /// Fetches numbers in one round trip, which waits for all earlier work.
+    fn read<T: Scalar>(&self, numbers: &[&Self::Number<T>]) -> Result<Vec<T>>;
+    /// Overwrites a vector with as many values from the host.
+    fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Self::Vector<T>) -> Result<()>;
+    /// Copies a vector into as many values on the host.
+    fn read_vector<T: Scalar>(&self, x: &Self::Vector<T>, values: &mut [T]) -> Result<()>;
+    /// Takes a matrix from the host. Each rank gives one block of a block diagonal matrix.
+    fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Self::Matrix<T>>;
+    /// Takes a matrix that has exactly the pattern of `like`, which it will share.
+    fn upload_values<T: Scalar>(
+        &self,
+        a: &Arc<Csr<T>>,
+        like: &Self::Matrix<T>,
+    ) -> Result<Self::Matrix<T>>;
+    /// Brings a matrix to the host. Each of several ranks gets its diagonal block, with sorted rows.
+    fn download<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>>;
+    /// Converts `factor * a` to the solve format. `U` is `T`, or `f32` when `T` is `f64`.
+    fn to_solve_format<T: Scalar, U: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        factor: f64,
+    ) -> Result<Self::Operator<U>>;
+    /// Prepares `D + strict`, given `D⁻¹` and a strictly lower or strictly upper triangle.
+    fn triangle<T: Scalar>(
+        &self,
+        strict: Csr<T>,
+        inverse_diagonal: Vec<T>,
+        upper: bool,
+    ) -> Result<Self::Triangle<T>>;
+    /// Runs `work`, or replays what it did when this recording first saw it.
+    ///
+    /// So `work` must issue the same kernels on the same data every time, and neither allocate
+    /// nor transfer.
+    fn replay(
+        &self,
+        recording: &mut Self::Recording,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()>;
+    /// Waits for all earlier work.
+    fn synchronize(&self) -> Result<()>;
+    /// Refuses work that is estimated to need `bytes` more than the backend can allocate.
+    fn check_room(&self, bytes: u64) -> Result<()>;
+
+    /// A vector with the given values.
+    fn vector<T: Scalar>(&self, values: &[T]) -> Result<Self::Vector<T>> {
+        let mut x = self.zeros(values.len())?;
+        self.write_vector(values, &mut x)?;
+        Ok(x)
+    }
+
+    /// A copy on the host of a vector with `len` elements.
+    fn to_host<T: Scalar>(&self, x: &Self::Vector<T>, len: usize) -> Result<Vec<T>> {
+        let mut values = memory::zeroed(len);
+        self.read_vector(x, &mut values).map(|()| values)
+    }
+
+    /// The processes that share the rows.
+    fn communicator(&self) -> &dyn Communicator {
+        &SingleProcess
+    }
+
+    /// This rank's rows in full, on the host. The columns of other ranks come last, and in a square
+    /// matrix each has an empty row.
+    fn whole_rows<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>> {
+        self.download(a)
+    }
+
+    /// This rank's share of a vector, followed by the elements that those columns stand for.
+    fn with_ghosts<T: Scalar>(&self, _: &Self::Matrix<T>, x: Vec<T>) -> Vec<T> {
+        x
+    }
+}

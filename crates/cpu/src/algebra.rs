@@ -1,0 +1,148 @@
+//! The CPU's sparse matrix algebra.
+
+use std::sync::Arc;
+
+use sparsum_backend::{Algebra, Diagonal, Result, Survey};
+use sparsum_matrix::{Csr, Scalar};
+
+use crate::Cpu;
+use crate::coarsen::truncate;
+use crate::matrix::{Matrix, Pattern};
+use crate::parallel::{duplicate, per_entry};
+use crate::rows::{inverse, measures};
+use crate::spgemm::galerkin::{self, Extra};
+use crate::spgemm::replay::fingerprint;
+use crate::spgemm::{product, transpose};
+
+/// What is kept of a Galerkin product.
+pub struct Products {
+    /// Of the fine matrix, and of the result.
+    patterns: [Arc<Pattern>; 2],
+    /// Recognises a fine matrix that was derived anew.
+    fingerprint: Option<u128>,
+    recording: Option<galerkin::Recording>,
+}
+
+impl Algebra for Cpu {
+    type Products = Products;
+
+    fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
+        Ok(measures::survey(&a.csr))
+    }
+
+    fn diagonal<T: Scalar>(&self, a: &Matrix<T>, kind: Diagonal) -> Result<Vec<T>> {
+        Ok(measures::diagonal(&a.csr, kind))
+    }
+
+    fn scale<T: Scalar>(
+        &self,
+        left: Option<&Vec<T>>,
+        a: &Matrix<T>,
+        right: Option<&Vec<T>>,
+    ) -> Result<Matrix<T>> {
+        let csr = &*a.csr;
+        let factor = |side: Option<&Vec<T>>, index: usize| side.map_or(T::ONE, |side| side[index]);
+        let values = per_entry(csr, |row, values| {
+            for (to, (column, value)) in values.iter_mut().zip(csr.row(row)) {
+                *to = factor(left, row) * value * factor(right, column);
+            }
+        });
+        let (offsets, columns) = (duplicate(csr.offsets()), duplicate(csr.columns()));
+        // SAFETY: the pattern is that of a valid matrix.
+        let scaled = unsafe { Csr::new_unchecked(csr.cols(), offsets, columns, values) };
+        Ok(Matrix { pattern: a.pattern.clone(), ..scaled.into() })
+    }
+
+    fn add<T: Scalar>(&self, a: &Matrix<T>, factor: T, b: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(product::add(&a.csr, factor, &b.csr).into())
+    }
+
+    fn transpose<T: Scalar>(&self, a: &Matrix<T>, conjugate: bool) -> Result<Matrix<T>> {
+        Ok(transpose::transpose(&a.csr, conjugate).into())
+    }
+
+    fn multiply<T: Scalar>(&self, a: &Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(product::multiply(&a.csr, &b.csr).into())
+    }
+
+    fn galerkin<T: Scalar>(
+        &self,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        Ok(galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0.into())
+    }
+
+    fn repeated_galerkin<T: Scalar>(
+        &self,
+        memory: &mut Option<Products>,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let Some(known) = memory else {
+            let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Record);
+            let product = Matrix::from(product);
+            let patterns = [a.pattern.clone(), product.pattern.clone()];
+            let fingerprint = (!a.is_input).then(|| fingerprint(&a.csr));
+            *memory = Some(Products { patterns, fingerprint, recording });
+            return Ok(product);
+        };
+        let [fine, coarse] = &known.patterns;
+        if !Arc::ptr_eq(fine, &a.pattern)
+            && known.fingerprint.is_none_or(|old| old != fingerprint(&a.csr))
+        {
+            return self.galerkin(r, a, p);
+        }
+        if let Some(layout) = fine.layout.get() {
+            a.pattern.layout.get_or_init(|| layout.clone());
+        }
+        let product = match &known.recording {
+            Some(recording) => recording.replay(&r.csr, &a.csr, &p.csr),
+            None => galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0,
+        };
+        Ok(Matrix { pattern: coarse.clone(), ..product.into() })
+    }
+
+    fn sparsify_again<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        _: f64,
+        earlier: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let sparsified = truncate::sparsify_like(&a.csr, &earlier.csr);
+        Ok(Matrix { pattern: earlier.pattern.clone(), ..sparsified.into() })
+    }
+
+    fn sparsify<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
+        Ok(truncate::sparsify(&a.csr, share).into())
+    }
+
+    fn sparsified_galerkin<T: Scalar>(
+        &self,
+        r: &Matrix<T>,
+        a: &Matrix<T>,
+        p: &Matrix<T>,
+        share: f64,
+    ) -> Result<Matrix<T>> {
+        Ok(galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Sparsify(share)).0.into())
+    }
+
+    fn submatrix<T: Scalar>(
+        &self,
+        pick: &Matrix<T>,
+        a: &Matrix<T>,
+        place: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        Ok(product::submatrix(&pick.csr, &a.csr, &place.csr).into())
+    }
+
+    fn amalgamate<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        Ok(product::amalgamate(&a.csr, block).into())
+    }
+
+    fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        Ok(inverse::invert_blocks(&a.csr, block).into())
+    }
+}

@@ -1,0 +1,8 @@
+//! Work on single rows, and the making of a matrix from rows that tasks have computed.
+
+pub mod block_row;
+pub mod buffer;
+pub mod builder;
+pub mod inverse;
+pub mod measures;
+pub mod trimming;

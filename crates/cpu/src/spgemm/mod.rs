@@ -1,0 +1,9 @@
+//! Sums, transposes and products of sparse matrices.
+
+pub mod accumulator;
+pub mod block_accumulator;
+pub mod block_product;
+pub mod galerkin;
+pub mod product;
+pub mod replay;
+pub mod transpose;

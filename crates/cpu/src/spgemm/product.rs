@@ -1,0 +1,110 @@
+//! Sums and products of sparse matrices, row by row.
+
+use std::ops::Range;
+
+use sparsum_backend::NO_LABEL;
+use sparsum_matrix::{Csr, Scalar};
+
+use super::accumulator::RowSum;
+use crate::parallel::{rows_per_piece, tabulate, vectorized};
+use crate::rows::block_row::BlockRow;
+use crate::rows::buffer::{RowBuffer, Rows};
+use crate::rows::builder::build;
+
+pub fn add<T: Scalar>(a: &Csr<T>, factor: T, b: &Csr<T>) -> Csr<T> {
+    assert_eq!((a.rows(), a.cols()), (b.rows(), b.cols()));
+    let fill = |sum: &mut RowSum<T>, rows: Range<usize>, out: &mut RowBuffer<T>| {
+        sum.sum_rows(rows, out, |terms, row| {
+            terms.add_row::<8>(T::ONE, &a.into(), row);
+            terms.add_row::<8>(factor, &b.into(), row);
+        });
+    };
+    build((a.rows(), a.cols()), rows_per_piece(a), || RowSum::new(a.cols()), fill)
+}
+
+pub fn multiply<T: Scalar>(a: &Csr<T>, b: &Csr<T>) -> Csr<T> {
+    assert_eq!(a.cols(), b.rows());
+    let fill = |sum: &mut _, rows, out: &mut _| multiply_rows(a, rows, b, sum, out);
+    build((a.rows(), b.cols()), rows_per_piece(a), || RowSum::new(b.cols()), fill)
+}
+
+/// Appends some rows of `a b`.
+pub fn multiply_rows<T: Scalar>(
+    a: &Csr<T>,
+    rows: Range<usize>,
+    b: &Csr<T>,
+    sum: &mut RowSum<T>,
+    out: &mut RowBuffer<T>,
+) {
+    let b = Rows::from(b);
+    vectorized(
+        #[inline(always)]
+        || {
+            sum.sum_rows(
+                rows,
+                out,
+                #[inline(always)]
+                |terms, row| terms.add_rows::<4>(a, row, |middle| (&b, middle)),
+            )
+        },
+    )
+}
+
+pub fn submatrix<T: Scalar>(pick: &Csr<T>, a: &Csr<T>, place: &Csr<T>) -> Csr<T> {
+    let new_column = |j: usize| place.columns()[place.span(j)].first().copied().unwrap_or(NO_LABEL);
+    let new_columns = tabulate(place.rows(), rows_per_piece(place), new_column);
+    build(
+        (pick.rows(), place.cols()),
+        rows_per_piece(a),
+        || (),
+        |(), rows, out| {
+            for &row in &pick.columns()[rows] {
+                out.push_kept(
+                    a.row(row as usize)
+                        .map(|(j, value)| (new_columns[j], value, new_columns[j] != NO_LABEL)),
+                );
+            }
+        },
+    )
+}
+
+pub fn amalgamate<T: Scalar>(a: &Csr<T>, block: usize) -> Csr<T> {
+    let nodes = a.rows() / block;
+    let entry = |node: usize, column: u32, squares: f64| {
+        (
+            column,
+            T::from_real(if column as usize == node { squares.sqrt() } else { -squares.sqrt() }),
+        )
+    };
+    if block == 3 {
+        let fill = |row: &mut BlockRow<T, 3, 3>, range: Range<usize>, out: &mut RowBuffer<T>| {
+            for node in range {
+                row.load(a.into(), node);
+                out.push_row(row.columns.iter().zip(&row.blocks).map(|(&column, values)| {
+                    let squares = values.as_flattened().iter().map(|value| value.modulus_squared());
+                    entry(node, column, squares.sum())
+                }));
+            }
+        };
+        return build((nodes, nodes), rows_per_piece(a), || BlockRow::new(a.cols()), fill);
+    }
+    // Division by multiplication, exact for 31-bit columns and small blocks.
+    let reciprocal = (1u128 << 40).div_ceil(block as u128);
+    let fill = |(sum, squares): &mut (RowSum<f64>, RowBuffer<f64>),
+                range: Range<usize>,
+                out: &mut RowBuffer<T>| {
+        squares.clear();
+        sum.sum_rows(range.clone(), squares, |terms, node| {
+            let span = a.offsets()[node * block]..a.offsets()[(node + 1) * block];
+            terms.add_kept(a.columns()[span.clone()].iter().zip(&a.values()[span]).map(
+                |(&j, value)| {
+                    (((u128::from(j) * reciprocal) >> 40) as u32, value.modulus_squared(), true)
+                },
+            ));
+        });
+        for (place, node) in range.enumerate() {
+            out.push_row(squares.rows().row(place).map(|(column, sum)| entry(node, column, sum)));
+        }
+    };
+    build((nodes, nodes), rows_per_piece(a), || (RowSum::new(nodes), RowBuffer::default()), fill)
+}

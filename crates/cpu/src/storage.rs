@@ -1,0 +1,92 @@
+//! The CPU backend and its data.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use sparsum_backend::{Result, Rowwise, Storage, host_memory};
+use sparsum_matrix::{Csr, Scalar};
+
+use crate::matrix::Matrix;
+use crate::parallel;
+use crate::spmv::operator::Operator;
+use crate::spmv::triangle::Triangle;
+
+/// The CPU backend. It runs on the current rayon pool.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cpu;
+
+impl Rowwise for Cpu {}
+
+impl Storage for Cpu {
+    type Vector<T: Scalar> = Vec<T>;
+    type Number<T: Scalar> = Cell<T>;
+    type Matrix<T: Scalar> = Matrix<T>;
+    type Operator<T: Scalar> = Operator<T>;
+    type Triangle<T: Scalar> = Triangle<T>;
+    type Recording = ();
+
+    const IS_HOST: bool = true;
+
+    fn zeros<T: Scalar>(&self, len: usize) -> Result<Vec<T>> {
+        Ok(parallel::zeros(len))
+    }
+
+    fn number<T: Scalar>(&self) -> Result<Cell<T>> {
+        Ok(Cell::new(T::ZERO))
+    }
+
+    fn read<T: Scalar>(&self, numbers: &[&Cell<T>]) -> Result<Vec<T>> {
+        Ok(numbers.iter().map(|number| number.get()).collect())
+    }
+
+    fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Vec<T>) -> Result<()> {
+        parallel::copy(values, x);
+        Ok(())
+    }
+
+    fn read_vector<T: Scalar>(&self, x: &Vec<T>, values: &mut [T]) -> Result<()> {
+        parallel::copy(x, values);
+        Ok(())
+    }
+
+    fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
+        Ok(Matrix { csr: a.clone(), pattern: Arc::default(), is_input: true })
+    }
+
+    fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(Matrix { csr: a.clone(), pattern: like.pattern.clone(), is_input: true })
+    }
+
+    fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
+        Ok(a.csr.clone())
+    }
+
+    fn to_solve_format<T: Scalar, U: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        factor: f64,
+    ) -> Result<Operator<U>> {
+        Ok(Operator::new(a, factor))
+    }
+
+    fn triangle<T: Scalar>(
+        &self,
+        strict: Csr<T>,
+        inverse_diagonal: Vec<T>,
+        upper: bool,
+    ) -> Result<Triangle<T>> {
+        Ok(Triangle { strict, inverse_diagonal, upper })
+    }
+
+    fn replay(&self, _: &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {
+        work()
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
+        host_memory::check_room(bytes)
+    }
+}

@@ -1,0 +1,137 @@
+//! Undirected graphs of matrices, and permutations of their vertices.
+
+use rayon::prelude::*;
+use sparsum_matrix::{Csr, Scalar, memory};
+
+/// The places of a matrix's entries, without their values.
+#[derive(Clone, Copy)]
+pub struct Pattern<'a> {
+    /// Where each row starts, and then where the last one ends.
+    pub offsets: &'a [usize],
+    /// The column of each entry.
+    pub columns: &'a [u32],
+}
+
+impl<'a> Pattern<'a> {
+    /// That of a matrix.
+    pub fn of<T: Scalar>(a: &'a Csr<T>) -> Self {
+        Self { offsets: a.offsets(), columns: a.columns() }
+    }
+
+    /// The number of rows.
+    pub fn rows(self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The columns of a row.
+    #[inline]
+    pub fn row(self, row: usize) -> &'a [u32] {
+        &self.columns[self.offsets[row]..self.offsets[row + 1]]
+    }
+
+    /// The number of entries beyond which a row would spoil an ordering rather than guide it.
+    pub fn dense_row_length(self) -> usize {
+        (10 * self.rows().isqrt()).min(40 * self.columns.len() / self.rows().max(1)).max(40)
+    }
+}
+
+/// Adjacency lists, with every edge in both directions and no loops.
+pub struct Graph {
+    /// Where each list starts, and then where the last one ends.
+    pub offsets: Vec<usize>,
+    /// The lists, end to end.
+    pub targets: Vec<u32>,
+}
+
+impl Graph {
+    /// The graph of `A + Aᵀ`, with sorted lists. Columns beyond the last row are ignored.
+    pub fn symmetrized(a: Pattern) -> Self {
+        let n = a.rows();
+        let edges = |i: usize| a.row(i).iter().filter(move |&&j| j as usize != i && j < n as u32);
+        let lacks_mirror = |i: usize, j: u32| a.row(j as usize).binary_search(&(i as u32)).is_err();
+        let mut mirrors: Vec<(u32, u32)> = (0..n)
+            .into_par_iter()
+            .with_min_len(1 << 13)
+            .flat_map_iter(|i| {
+                edges(i).filter(move |&&j| lacks_mirror(i, j)).map(move |&j| (j, i as u32))
+            })
+            .collect();
+        mirrors.par_sort_unstable();
+
+        let mut offsets = memory::with_capacity(n + 1);
+        let mut targets = memory::with_capacity(a.columns.len() + mirrors.len());
+        let mut mirrors = mirrors.chunk_by(|a, b| a.0 == b.0).peekable();
+        for i in 0..n {
+            let start = targets.len();
+            offsets.push(start);
+            targets.extend(edges(i));
+            if let Some(added) = mirrors.next_if(|added| added[0].0 as usize == i) {
+                targets.extend(added.iter().map(|edge| edge.1));
+                targets[start..].sort();
+            }
+        }
+        offsets.push(targets.len());
+        Self { offsets, targets }
+    }
+
+    /// The number of vertices.
+    pub fn vertices(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The list of a vertex.
+    #[inline]
+    pub fn neighbors(&self, vertex: u32) -> &[u32] {
+        &self.targets[self.offsets[vertex as usize]..self.offsets[vertex as usize + 1]]
+    }
+
+    /// The adjacency matrix.
+    pub fn pattern(&self) -> Pattern<'_> {
+        Pattern { offsets: &self.offsets, columns: &self.targets }
+    }
+}
+
+/// The position of each item in `order`.
+pub fn inverse(order: &[u32]) -> Vec<u32> {
+    let mut position = memory::zeroed(order.len());
+    for (at, &item) in order.iter().enumerate() {
+        position[item as usize] = at as u32;
+    }
+    position
+}
+
+/// Items sorted into numbered lists.
+pub struct Buckets<T> {
+    offsets: Vec<usize>,
+    items: Vec<T>,
+}
+
+impl<T: Copy> Buckets<T> {
+    /// A stable counting sort of `(bucket, item)` pairs.
+    pub fn new(count: usize, blank: T, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+        // Counts sit two places on, so that the cursors end up as the offsets.
+        let mut offsets = memory::zeroed::<usize>(count + 2);
+        pairs.clone().for_each(|(bucket, _)| offsets[bucket + 2] += 1);
+        for bucket in 2..count + 2 {
+            offsets[bucket] += offsets[bucket - 1];
+        }
+        let mut items = memory::with_capacity(offsets[count + 1]);
+        items.resize(offsets[count + 1], blank);
+        pairs.for_each(|(bucket, item)| {
+            items[offsets[bucket + 1]] = item;
+            offsets[bucket + 1] += 1;
+        });
+        Self { offsets, items }
+    }
+
+    /// The items of one list.
+    #[inline]
+    pub fn get(&self, bucket: usize) -> &[T] {
+        &self.items[self.offsets[bucket]..self.offsets[bucket + 1]]
+    }
+
+    /// All items, list by list.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+}

@@ -1,0 +1,16 @@
+//! The graphs of sparse matrices: orderings, separators and matching.
+//!
+//! Work runs on the current rayon pool, and the results do not depend on its size.
+
+mod error;
+mod graph;
+mod matching;
+mod ordering;
+
+pub use error::{Error, check_input};
+pub use graph::{Buckets, Graph, Pattern, inverse};
+pub use matching::{Matching, match_diagonal};
+pub use ordering::{Nodes, minimum_degree, nested_dissection, reverse_cuthill_mckee, scramble};
+
+/// Stands for a missing index.
+pub const NONE: u32 = u32::MAX;

@@ -1,0 +1,14 @@
+//! Orders of elimination. In each, place `i` holds the vertex that comes `i`-th.
+
+mod coarsening;
+mod cuthill_mckee;
+mod dissection;
+mod minimum_degree;
+mod nodes;
+mod separator;
+
+pub use coarsening::scramble;
+pub use cuthill_mckee::reverse_cuthill_mckee;
+pub use dissection::nested_dissection;
+pub use minimum_degree::minimum_degree;
+pub use nodes::Nodes;

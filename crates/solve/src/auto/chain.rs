@@ -1,0 +1,171 @@
+//! The order in which methods are tried, with the direct solver where it becomes the cheapest.
+
+use std::collections::VecDeque;
+
+use sparsum_backend::{Error, Result};
+use sparsum_matrix::Csr;
+
+use super::Analysis;
+use super::cost::CostModel;
+use super::recipes::{self, Recipe};
+use crate::Parameters;
+use crate::config::{Family, Plan};
+use crate::krylov::KrylovKind;
+use crate::precond::{Class, Solvable};
+
+/// One method to try.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub plan: Plan,
+    pub reason: String,
+    /// Whether slow progress should end it, because there is something else to try.
+    pub impatient: bool,
+    pub seconds_per_iteration: f64,
+}
+
+pub struct FallbackChain {
+    iterative: VecDeque<Recipe>,
+    /// The direct solver, until it has been tried.
+    direct: Option<Plan>,
+    costs: CostModel,
+    findings: String,
+    /// What there is to say of the parameters.
+    pub warnings: Vec<String>,
+    pub tolerance: f64,
+    absolute: f64,
+    seeks_null_vector: bool,
+    iteration_limit: Option<usize>,
+    named: bool,
+    has_alternatives: bool,
+    tried: usize,
+}
+
+impl FallbackChain {
+    pub fn new(
+        analysis: &Analysis,
+        family: Family,
+        parameters: &Parameters,
+        on_host: bool,
+    ) -> Result<Self> {
+        let named = parameters.names_method();
+        let mut first = match family {
+            Family::Direct => recipes::direct(),
+            _ if named => super::named::starting_point(analysis, parameters),
+            _ => Plan::default(),
+        };
+        let warnings = parameters.apply(&mut first)?;
+        first.check()?;
+        if analysis.is_distributed {
+            first.check_distributed()?;
+        }
+        let is_direct = first.precond.class == Class::Direct;
+        if named && family != Family::Auto && is_direct != (family == Family::Direct) {
+            return Err(Error::Parameter(format!(
+                "{first} is not of the kind of method asked for"
+            )));
+        }
+        let asks_for_single =
+            |key: &str| key.ends_with(".precision") && parameters.get(key) == Some("single");
+        if analysis.is_complex && parameters.keys().any(asks_for_single) {
+            return Err(Error::Parameter(
+                "a complex hierarchy is always in double precision".into(),
+            ));
+        }
+        let Plan { tolerance, absolute, seeks_null_vector, max_iterations: limit, .. } = first;
+        let (iterative, direct) = match family {
+            _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
+            _ if analysis.is_distributed => {
+                let adapt =
+                    |recipe: Recipe| Some(Recipe { plan: recipe.plan.distributed()?, ..recipe });
+                (
+                    recipes::iterative(analysis, on_host).into_iter().filter_map(adapt).collect(),
+                    None,
+                )
+            }
+            Family::Iterative => (recipes::iterative(analysis, on_host), None),
+            _ => (recipes::iterative(analysis, on_host), Some(recipes::direct())),
+        };
+        Ok(Self {
+            has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,
+            iterative: iterative.into(),
+            direct,
+            costs: CostModel::new(analysis, on_host),
+            findings: analysis.summary(),
+            warnings,
+            tolerance,
+            absolute,
+            seeks_null_vector,
+            iteration_limit: parameters.get("solver.maxiter").map(|_| limit),
+            named: named || is_direct,
+            tried: 0,
+        })
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.named
+    }
+
+    pub fn has_alternatives(&self) -> bool {
+        self.has_alternatives
+    }
+
+    /// The user's limit on the iterations of all attempts together.
+    pub fn iteration_limit(&self) -> Option<usize> {
+        self.iteration_limit
+    }
+
+    /// What the direct solver would take, for comparison with `rival`; infinite if it is not to be had.
+    pub fn direct_seconds<T: Solvable>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
+        if self.direct.is_some() { self.costs.direct(a, rival) } else { f64::INFINITY }
+    }
+
+    /// The direct solver's ordering, if estimating its cost has produced one.
+    pub fn take_ordering(&mut self) -> Option<sparsum_direct::Symbolic> {
+        self.costs.ordering.take()
+    }
+
+    /// The memory of the direct solver, by an ordering that is kept for it.
+    pub fn direct_bytes<T: Solvable>(&mut self, a: &Csr<T>, plan: &Plan) -> f64 {
+        self.costs.direct_bytes(a, plan.precond.is_exact())
+    }
+
+    pub fn next<T: Solvable>(&mut self, a: &Csr<T>) -> Option<Candidate> {
+        let expected = |recipe: &Recipe| {
+            self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())
+        };
+        let direct_wins = self.direct.is_some()
+            && self.iterative.front().map(expected).is_none_or(|seconds| {
+                // The estimate costs a pass over the graph, so it is made only where it could win.
+                self.costs.least_direct() < seconds && self.costs.direct(a, seconds) <= seconds
+            });
+        // The exact factorisation stays in reserve behind a compressed one.
+        let compression = direct_wins.then(|| self.costs.take_compression(a)).flatten();
+        let mut plan = match compression {
+            Some(tolerance) => recipes::compressed(tolerance),
+            None if direct_wins => self.direct.take()?,
+            None => self.iterative.pop_front()?.plan,
+        };
+        (plan.tolerance, plan.absolute) = (self.tolerance, self.absolute);
+        plan.seeks_null_vector = self.seeks_null_vector;
+        let why = match self.tried {
+            0 if self.named => "; as asked",
+            0 if direct_wins => "; a factorisation is the cheapest",
+            0 => "",
+            _ => "; earlier attempts failed",
+        };
+        self.tried += 1;
+        let impatient = !self.iterative.is_empty() || self.direct.is_some();
+        if !impatient && !direct_wins {
+            plan.max_iterations = self.iteration_limit.unwrap_or(plan.max_iterations);
+        }
+        let applications = if plan.solver.kind == KrylovKind::Bicgstab { 2 } else { 1 };
+        let seconds_per_iteration = self.costs.iteration(applications, plan.is_sequential())
+            + compression.map_or(0.0, |_| self.costs.compressed_substitution());
+        Some(Candidate {
+            plan,
+            reason: format!("{}{why}", self.findings),
+            impatient,
+            seconds_per_iteration,
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! Which plans can run on rows that are spread over ranks.
+
+use sparsum_backend::{Error, MAX_DENSE_BLOCK, Result};
+
+use super::{Plan, Scaling};
+use crate::precond::amg::CoarseningKind;
+use crate::precond::relax::RelaxKind;
+use crate::precond::{Class, Composite, PrecondParams};
+
+impl Plan {
+    /// Refuses a plan that has a part which needs the whole matrix in one place.
+    pub fn check_distributed(&self) -> Result<()> {
+        let obstacle = match self.scaling {
+            Scaling::Matching => Some("system.scale=matching".into()),
+            _ if self.reorder => Some("system.reorder".into()),
+            _ => obstacle(&self.precond),
+        };
+        obstacle.map_or(Ok(()), |part| Err(Error::not_distributed(&part)))
+    }
+
+    /// The nearest plan that can be distributed, if there is one.
+    pub fn distributed(self) -> Option<Self> {
+        let scaling = if self.scaling == Scaling::Matching { Scaling::Rows } else { self.scaling };
+        Some(Self { scaling, reorder: false, ..self })
+            .filter(|plan| plan.check_distributed().is_ok())
+    }
+}
+
+fn obstacle(precond: &PrecondParams) -> Option<String> {
+    let (amg, smoother) = (&precond.amg, precond.relax.kind);
+    match (&precond.parts, precond.class) {
+        (Composite::Nested(inner), _) => obstacle(&inner.precond),
+        (Composite::Schur(schur), _) => {
+            obstacle(&schur.flow.precond).or(obstacle(&schur.pressure.precond))
+        }
+        (Composite::Cpr(cpr), Class::Cpr) if cpr.node_size().is_none() => {
+            Some("cpr with active_rows".into())
+        }
+        (Composite::Cpr(cpr), Class::Cpr) => obstacle(&cpr.pressure).or(obstacle(&cpr.whole)),
+        (_, Class::Amg) if amg.coarsening.kind == CoarseningKind::RugeStuben => {
+            Some(amg.coarsening.kind.name().into())
+        }
+        (_, Class::Amg) if amg.direct_coarse && amg.coarse_enough > MAX_DENSE_BLOCK => {
+            Some(format!("the direct solver that a coarse_enough above {MAX_DENSE_BLOCK} needs"))
+        }
+        (_, Class::Amg | Class::Relaxation) => {
+            (smoother == RelaxKind::ChowPatel).then(|| smoother.name().into())
+        }
+        (_, Class::Dummy) => None,
+        (_, class) => Some(format!("the method {}", class.name())),
+    }
+}

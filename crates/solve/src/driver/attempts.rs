@@ -1,0 +1,346 @@
+//! One right-hand side: tries methods in turn and keeps the best iterate.
+
+use std::ops::ControlFlow;
+
+use sparsum_backend::{Backend, Error, Result};
+
+use super::method::{Method, State};
+use super::verdict::Evidence;
+use super::watch::Watch;
+use super::{Attempt, Event, Observer, Report, Solver};
+use crate::auto::Candidate;
+use crate::config::Scaling;
+use crate::input;
+use crate::krylov::Stop;
+use crate::precond::{Class, Description, Solvable, Symmetry};
+use crate::problem::{Goal, Measure, unit_scale};
+
+struct Attempts<'a, 'o, B: Backend, T: Solvable> {
+    solver: &'a mut Solver<B, T>,
+    observer: &'a mut Observer<'o>,
+    /// The power of two by which `b` and `x` are multiplied on the backend.
+    scale: f64,
+    goal: Goal<B, T>,
+    /// The same without what lies along null vectors, when that is enough to disturb a method.
+    reachable: Option<Goal<B, T>>,
+    state: State<B::Vector<T>>,
+    /// The method that made the iterate.
+    author: (Candidate, Description),
+    attempts: Vec<Attempt>,
+    evidence: Evidence,
+}
+
+pub fn solve<B: Backend, T: Solvable>(
+    solver: &mut Solver<B, T>,
+    b: &[T],
+    x: &mut [T],
+    from_guess: bool,
+    observer: &mut Observer<'_>,
+) -> Result<Report> {
+    let attempts = std::mem::take(&mut solver.reuse.failed_attempts);
+    let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
+    if from_guess {
+        input::check_finite(&backend, "the initial guess", x)?;
+    }
+    let (mut spare, mut r) =
+        (backend.vector(b)?, if from_guess { backend.vector(x)? } else { problem.vector()? });
+    solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
+
+    let largest = backend.largest::<T>(&spare)?;
+    if largest.is_infinite() {
+        input::check_finite(&backend, "the right-hand side", b)?;
+    }
+    let scale = unit_scale(largest);
+    let (mut scaled_b, mut start) = (problem.vector()?, problem.vector()?);
+    backend.convert::<T, T>(scale, &spare, &mut scaled_b);
+    let tolerance = solver.candidate.plan.tolerance;
+    let goal = problem.goal(scaled_b, tolerance, &mut spare)?;
+    let mut measure = Measure { residual: 0.0, weighted: 0.0 };
+    if largest > 0.0 && from_guess {
+        backend.convert::<T, T>(scale, &r, &mut start);
+        if let Some(parts) = problem.singular_components() {
+            // A large constant in a singular component would cost the residual its accuracy.
+            backend.project_out_null_space::<T>(parts, &mut start)?;
+        }
+        measure = problem.measure(&goal, &start, [&mut r, &mut spare])?;
+    }
+    // A guess that is worse than zero by all the digits of a double cannot be corrected.
+    if largest > 0.0 && (!from_guess || measure.error() > 1.0 / f64::EPSILON) {
+        backend.fill(&mut start, T::ZERO);
+        backend.copy::<T>(&goal.b, &mut r);
+        measure = Measure { residual: 1.0, weighted: 1.0 };
+    }
+    let evidence =
+        Evidence { measure, tolerance, named: solver.chain.is_named(), ..Evidence::default() };
+    let author = (solver.candidate.clone(), Description::default());
+    let state = State { x: start, r, spare, measure };
+    let mut run = Attempts {
+        solver,
+        observer,
+        scale,
+        goal,
+        reachable: None,
+        state,
+        author,
+        attempts,
+        evidence,
+    };
+    if measure.error() > tolerance {
+        run.try_candidates(from_guess)?;
+    }
+    run.finish(x)
+}
+
+impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
+    /// Tries methods until the tolerance is met or cannot be.
+    fn try_candidates(&mut self, mut has_start: bool) -> Result<()> {
+        // A named method gets no second attempt, so it must know beforehand.
+        if self.solver.problem.survey.zero_sum > 0 && self.evidence.named {
+            self.solver.problem.look_for_singular_components()?;
+        }
+        self.project()?;
+        loop {
+            let stop = self.attempt(has_start)?;
+            has_start = true;
+            let limit = self.solver.chain.iteration_limit().unwrap_or(usize::MAX);
+            let is_spent = iterations(&self.attempts) >= limit;
+            self.evidence.out_of_iterations |= is_spent;
+            self.evidence.cancelled = stop == Some(Stop::Cancelled);
+            // A stale method that fails is not followed by others, but by a fresh start.
+            if stop == Some(Stop::Converged)
+                || is_spent
+                || self.evidence.cancelled
+                || self.solver.reuse.is_stale
+            {
+                return Ok(());
+            }
+            if self.solver.problem.look_for_singular_components()? && self.start_afresh()? {
+                continue;
+            }
+            if stop == Some(Stop::Stalled)
+                || self.solver.candidate.plan.precond.class == Class::Direct
+            {
+                self.evidence.floor =
+                    self.solver.problem.rounding_floor(&self.goal, &self.state.x)?;
+                self.evidence.measure = self.state.measure;
+                // A factorisation of a nearly singular matrix may have found a needlessly huge x.
+                if self.evidence.is_at_floor() && self.author.1.perturbed_pivots == 0 {
+                    return Ok(());
+                }
+            }
+            let solver = &mut *self.solver;
+            let Some(next) = solver.chain.next(&solver.problem.host) else { return Ok(()) };
+            (solver.candidate, solver.method) = (next, None);
+        }
+    }
+
+    /// Sets aside the part of the right-hand side that no solution can produce.
+    fn project(&mut self) -> Result<()> {
+        let (problem, symmetry) = (&self.solver.problem, self.solver.analysis.symmetry);
+        let Some(parts) = problem.singular_components().filter(|_| symmetry != Symmetry::General)
+        else {
+            return Ok(());
+        };
+        problem.backend.copy::<T>(&self.goal.b, &mut self.state.spare);
+        let share = problem.backend.project_out_null_space::<T>(parts, &mut self.state.spare)?
+            / self.goal.norm;
+        self.evidence.unreachable = share;
+        let tolerance = self.goal.tolerance;
+        if share > 1e-3 * tolerance {
+            let b = std::mem::replace(&mut self.state.spare, problem.vector()?);
+            // The two parts are orthogonal, so their squares share the tolerance.
+            let left = if share < tolerance {
+                (tolerance * tolerance - share * share).sqrt()
+            } else {
+                tolerance
+            };
+            let mut reachable = problem.goal(b, 0.999 * left, &mut self.state.spare)?;
+            reachable.measure_like(&self.goal);
+            let State { x, r, spare, measure } = &mut self.state;
+            *measure = problem.measure(&reachable, x, [r, spare])?;
+            self.reachable = Some(reachable);
+        }
+        Ok(())
+    }
+
+    /// Takes newly found singular components into account. Tells whether the method deserves another try.
+    fn start_afresh(&mut self) -> Result<bool> {
+        self.project()?;
+        let Some(goal) = &self.reachable else { return Ok(false) };
+        // The iterate has drifted far along the null vectors.
+        let State { x, r, spare, measure } = &mut self.state;
+        self.solver.problem.backend.fill(x, T::ZERO);
+        *measure = self.solver.problem.measure(goal, x, [r, spare])?;
+        Ok(self.solver.method.is_some())
+    }
+
+    /// Runs the current candidate from the best iterate so far. Its setup may fail.
+    fn attempt(&mut self, has_start: bool) -> Result<Option<Stop>> {
+        let (name, before) = (self.solver.candidate.plan.to_string(), self.state.measure.error());
+        self.evidence.direct_was_tried |= self.solver.candidate.plan.precond.is_exact();
+        let result = self.set_up(&name).and_then(|flow| match flow {
+            ControlFlow::Continue(()) => self.iterate(has_start),
+            ControlFlow::Break(()) => Ok((Stop::Cancelled, 0, self.state.measure.residual)),
+        });
+        let (stop, iterations, residual, outcome) = match result {
+            Ok((stop, iterations, residual)) => {
+                (Some(stop), iterations, residual, stop.name().into())
+            }
+            Err(error @ Error::OutOfMemory(_))
+                if self.attempts.is_empty()
+                    && self.solver.candidate.plan.precond.class != Class::Direct =>
+            {
+                return Err(error);
+            }
+            Err(error @ Error::OutOfMemory(_)) if !self.solver.chain.has_alternatives() => {
+                return Err(error);
+            }
+            Err(Error::Breakdown(why) | Error::OutOfMemory(why)) => {
+                (None, 0, self.state.measure.residual, why)
+            }
+            Err(Error::Parameter(why)) if !self.evidence.named => {
+                (None, 0, self.state.measure.residual, why)
+            }
+            Err(Error::Singular(why)) => {
+                // A part of a preconditioner may be singular when the matrix is not.
+                if self.solver.candidate.plan.scaling == Scaling::Matching
+                    || self.solver.candidate.plan.precond.class == Class::Direct
+                {
+                    self.evidence.singular = Some(why.clone());
+                }
+                (None, 0, self.state.measure.residual, why)
+            }
+            Err(error) => return Err(error),
+        };
+        // More iterations are worth advising only for a method that was getting somewhere.
+        self.evidence.out_of_iterations =
+            stop == Some(Stop::OutOfIterations) && self.state.measure.error() < 0.1 * before;
+        let has_stalled = matches!(stop, Some(Stop::Stalled | Stop::OutOfIterations));
+        self.evidence.failure = (!has_stalled).then(|| outcome.clone());
+        self.attempts.push(Attempt { method: name, iterations, residual, outcome });
+        Ok(stop)
+    }
+
+    fn set_up(&mut self, name: &str) -> Result<ControlFlow<()>> {
+        let Solver { problem, analysis, chain, candidate, method, options, reuse, clock } =
+            &mut *self.solver;
+        if method.is_some() {
+            return Ok((self.observer)(Event::Resumed));
+        }
+        clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
+        if (self.observer)(Event::Setup(name)).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        let skeletons = reuse.skeletons.take().or(options.expects_updates.then(Default::default));
+        let built = Method::new(problem, &candidate.plan, analysis, chain, skeletons);
+        clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+        Ok((self.observer)(Event::Levels(&method.insert(built?).describe().levels)))
+    }
+
+    /// Returns how the method ended, its iterations, and the residual that it reached.
+    fn iterate(&mut self, has_start: bool) -> Result<(Stop, usize, f64)> {
+        let Solver { problem, chain, candidate, method, reuse, .. } = &mut *self.solver;
+        let (backend, state) = (&problem.backend, &mut self.state);
+        let method = method.as_mut().expect("the method was just set up");
+        let goal = self.reachable.as_ref().unwrap_or(&self.goal);
+        let before = state.measure;
+        let mut start = has_start.then(|| problem.vector()).transpose()?;
+        start.iter_mut().for_each(|start| backend.copy::<T>(&state.x, start));
+
+        let count = iterations(&self.attempts);
+        let limit = chain
+            .iteration_limit()
+            .map_or(usize::MAX, |limit| limit - count)
+            .min(candidate.plan.max_iterations)
+            .min(if reuse.is_stale { 3 * reuse.patience() } else { usize::MAX });
+        let mut watch = Watch {
+            observer: self.observer,
+            count,
+            chain,
+            candidate,
+            a: &problem.host,
+            is_cancelled: false,
+        };
+        let result = method.refine(problem, goal, state, limit, &mut watch);
+        let reached = state.measure;
+
+        let description = method.describe();
+        if candidate.plan.precond.is_exact()
+            && matches!(result, Ok((stop, _)) if !matches!(stop, Stop::Converged | Stop::Cancelled))
+        {
+            self.evidence.singular = Some(match description.perturbed_pivots {
+                0 => "to working precision, since not even a factorisation solves it".into(),
+                count => format!("the factorisation met {count} zero pivots"),
+            });
+        }
+        // What `preonly` gives is wanted for itself, however good it is.
+        let is_wanted = matches!(result, Ok((Stop::AppliedOnce, _))) && reached.error().is_finite();
+        if is_wanted || result.is_ok() && reached.error() < before.error() {
+            self.author = (candidate.clone(), description);
+        } else {
+            match start {
+                Some(start) => state.x = start,
+                None => backend.fill(&mut state.x, T::ZERO),
+            }
+            state.measure = problem.measure(goal, &state.x, [&mut state.r, &mut state.spare])?;
+        }
+        result.map(|(stop, iterations)| (stop, iterations, reached.residual))
+    }
+
+    fn finish(mut self, x: &mut [T]) -> Result<Report> {
+        let backend = self.solver.problem.backend.clone();
+        let solved = !self.attempts.is_empty();
+        let singular_components = self.solver.problem.singular_components().filter(|_| solved);
+        if let Some(parts) = singular_components {
+            // Of all solutions, the one without null vectors in it is the shortest.
+            backend.project_out_null_space::<T>(parts, &mut self.state.x)?;
+            self.evidence.singular.get_or_insert("constants are in its null space".into());
+        }
+        // The verdict is on the very numbers that the caller gets, should they leave the range.
+        let State { x: scaled, r, spare, measure } = &mut self.state;
+        let (risky, before) = (!(1e-100..1e100).contains(&self.scale), measure.error());
+        if risky {
+            backend.convert::<T, T>(1.0 / self.scale, scaled, spare);
+            backend.convert::<T, T>(self.scale, spare, scaled);
+        }
+        if self.reachable.is_some() || (solved && (risky || singular_components.is_some())) {
+            *measure = self.solver.problem.measure(&self.goal, scaled, [r, spare])?;
+        }
+        self.evidence.measure = *measure;
+        self.evidence.is_distributed = backend.communicator().ranks() > 1;
+        self.evidence.out_of_range = risky && measure.error() > 2.0 * before;
+
+        self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
+        backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
+        backend.read_vector(&self.state.spare, x)?;
+        self.solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
+
+        let (status, advice) = self.evidence.verdict();
+        let (Candidate { mut plan, reason, .. }, description) = self.author;
+        plan.max_iterations = self.solver.chain.iteration_limit().unwrap_or(plan.max_iterations);
+        let method = match description.factorization {
+            Some(name) if plan.precond.class == Class::Direct => {
+                plan.to_string().replace("direct", &format!("direct({name})"))
+            }
+            _ => plan.to_string(),
+        };
+        Ok(Report {
+            warnings: if solved { self.solver.analysis.unused_by(&mut plan) } else { Vec::new() },
+            status,
+            advice,
+            residual: self.evidence.measure.residual,
+            iterations: iterations(&self.attempts),
+            method,
+            reason,
+            parameters: plan.to_json(),
+            levels: description.levels,
+            host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
+            attempts: self.attempts,
+            seconds: std::mem::take(&mut self.solver.clock.seconds),
+        })
+    }
+}
+
+fn iterations(attempts: &[Attempt]) -> usize {
+    attempts.iter().map(|attempt| attempt.iterations).sum()
+}

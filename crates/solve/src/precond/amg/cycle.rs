@@ -1,0 +1,141 @@
+//! V- and W-cycles over a hierarchy, in the hierarchy's own precision.
+
+use std::any::Any;
+use std::rc::Rc;
+
+use sparsum_backend::{Backend, Epilogue, Result, Storage};
+use sparsum_matrix::Scalar;
+
+use crate::precond::relax::{Iterate, Smoother, Sweep};
+use crate::precond::{Boxed, Description, Level, Preconditioner, Single};
+
+pub struct Hierarchy<B: Backend, U: Scalar> {
+    pub backend: B,
+    /// The levels that are smoothed, finest first.
+    pub stages: Vec<Stage<B, U>>,
+    /// The level below them, if one is solved exactly.
+    pub last: Option<Last<B, U>>,
+    pub levels: Vec<Level>,
+    /// The finest right-hand side.
+    pub b: B::Vector<U>,
+    /// The hierarchy is that of the matrix times this.
+    pub factor: f64,
+    pub sweeps: [usize; 2],
+    /// How often a level with a coarser one is gone through for each call, the finest included.
+    pub visits: usize,
+    /// The cycles of one application.
+    pub cycles: usize,
+    /// The part of the coarsening that host code did.
+    pub host_work: Option<&'static str>,
+}
+
+/// The solver of the coarsest level, and its solution.
+type Last<B, U> = (Boxed<B, U>, <B as Storage>::Vector<U>);
+
+pub struct Stage<B: Backend, U: Scalar> {
+    pub a: Rc<B::Operator<U>>,
+    pub smoother: Box<dyn Smoother<B, U>>,
+    pub iterate: Iterate<B::Vector<U>>,
+    pub transfer: Option<Transfer<B, U>>,
+}
+
+pub struct Transfer<B: Backend, U: Scalar> {
+    /// The restriction and the interpolation.
+    pub operators: Rc<[B::Operator<U>; 2]>,
+    pub coarse_b: B::Vector<U>,
+}
+
+struct Cycle<'a, B: Backend, U: Scalar> {
+    backend: &'a B,
+    last: &'a mut Option<Last<B, U>>,
+    sweeps: [usize; 2],
+    visits: usize,
+}
+
+impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
+    /// Solves approximately on the first of `stages`, or exactly below them all.
+    fn solve<'s>(
+        &'s mut self,
+        stages: &'s mut [Stage<B, U>],
+        b: &B::Vector<U>,
+        cycles: usize,
+    ) -> Result<&'s B::Vector<U>> {
+        let Some((stage, coarser)) = stages.split_first_mut() else {
+            let (solver, x) = self.last.as_mut().expect("a transfer leads to a level");
+            solver.apply(b, x)?;
+            return Ok(x);
+        };
+        let (backend, Stage { a, smoother, iterate, transfer }) = (self.backend, stage);
+        if self.sweeps[0] == 0 {
+            backend.fill(&mut iterate.x, U::ZERO);
+        }
+        let visits = cycles * if transfer.is_some() { self.visits } else { 1 };
+        for visit in 0..visits {
+            for sweep in 0..self.sweeps[0] {
+                smoother.smooth(
+                    a,
+                    b,
+                    iterate,
+                    if visit + sweep == 0 { Sweep::FromZero } else { Sweep::Before },
+                );
+            }
+            if let Some(Transfer { operators, coarse_b }) = transfer {
+                let [restriction, interpolation] = &**operators;
+                backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Epilogue::Residual(b));
+                backend.apply::<U>(restriction, &iterate.spare, coarse_b, Epilogue::Set);
+                let correction = self.solve(coarser, coarse_b, 1)?;
+                backend.apply::<U>(interpolation, correction, &mut iterate.x, Epilogue::Add);
+            }
+            for _ in 0..self.sweeps[1] {
+                smoother.smooth(a, b, iterate, Sweep::After);
+            }
+        }
+        Ok(&iterate.x)
+    }
+}
+
+impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> {
+    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        let backend = &self.backend;
+        // In its own precision it serves its own matrix, which has the factor too.
+        let (b, factor) = match (b as &dyn Any).downcast_ref() {
+            Some(b) => (b, 1.0),
+            None => {
+                backend.convert::<T, U>(1.0, b, &mut self.b);
+                (&self.b, self.factor)
+            }
+        };
+        let mut cycle =
+            Cycle { backend, last: &mut self.last, sweeps: self.sweeps, visits: self.visits };
+        if B::IS_HOST
+            && factor == 1.0
+            && !self.stages.is_empty()
+            && let Some(x) = (x as &mut dyn Any).downcast_mut()
+        {
+            // This spares a copy. A device cannot do it, as its recordings hold addresses.
+            cycle.solve(&mut self.stages, b, self.cycles)?;
+            std::mem::swap(x, &mut self.stages[0].iterate.x);
+            return Ok(());
+        }
+        backend.convert::<U, T>(factor, cycle.solve(&mut self.stages, b, self.cycles)?, x);
+        Ok(())
+    }
+
+    fn in_single(&mut self) -> Option<Single<'_, B>> {
+        let own: &mut Hierarchy<B, f32> = (self as &mut dyn Any).downcast_mut()?;
+        Some(Single { a: own.stages.first()?.a.clone(), factor: own.factor, preconditioner: own })
+    }
+
+    fn is_replayable(&self) -> bool {
+        self.last.as_ref().is_none_or(|(solver, _)| solver.is_replayable())
+    }
+
+    fn describe(&self, description: &mut Description) {
+        if description.levels.is_empty() {
+            description.levels.clone_from(&self.levels);
+        }
+        self.host_work.iter().for_each(|work| description.note_host_work(work));
+        self.stages.iter().for_each(|stage| stage.smoother.describe(description));
+        self.last.iter().for_each(|(solver, _)| solver.describe(description));
+    }
+}

@@ -1,0 +1,163 @@
+//! A Krylov method as a preconditioner: the inner-outer iteration of Saad, "A flexible inner-outer
+//! preconditioned GMRES algorithm" (1993).
+
+use std::fmt;
+
+use sparsum_backend::{Backend, Result, Shape};
+use sparsum_matrix::Scalar;
+
+use crate::keys::Keys;
+use crate::krylov::{
+    Krylov, KrylovKind, KrylovParams, Map, Monitor, System, Watcher, visit_limits,
+};
+use crate::precond::{Boxed, Context, Description, PrecondParams, Preconditioner, Solvable};
+
+/// A solver inside a preconditioner.
+#[derive(Debug, Clone, PartialEq)]
+pub struct InnerParams {
+    pub solver: KrylovParams,
+    tolerance: f64,
+    absolute: f64,
+    max_iterations: usize,
+    pub precond: PrecondParams,
+}
+
+impl Default for InnerParams {
+    fn default() -> Self {
+        Self::once(PrecondParams::default())
+    }
+}
+
+impl InnerParams {
+    /// One application of a preconditioner.
+    pub fn once(precond: PrecondParams) -> Self {
+        let solver = KrylovParams::of(KrylovKind::Preonly);
+        Self { solver, tolerance: 1e-8, absolute: 0.0, max_iterations: 100, precond }
+    }
+
+    pub fn iterates(&self) -> bool {
+        self.solver.kind != KrylovKind::Preonly
+    }
+
+    pub fn is_linear(&self) -> bool {
+        !self.iterates() && self.precond.is_linear()
+    }
+
+    pub fn is_symmetric(&self) -> bool {
+        !self.iterates() && self.precond.is_symmetric()
+    }
+
+    /// `role` starts the help of both trees.
+    pub fn visit(&mut self, keys: &mut Keys, role: &str) {
+        keys.like(["solver.", "solver."], &format!("{role} Krylov method"), |keys| {
+            self.solver.visit(keys);
+            keys.when(self.iterates(), |keys| {
+                let tolerances = [&mut self.tolerance, &mut self.absolute];
+                visit_limits(keys, tolerances, &mut self.max_iterations);
+            });
+            keys.inert("ns_search", "an inner solve starts from zero");
+            keys.inert("verbose", "only the outer iteration is shown, with -v");
+        });
+        let help = format!("{role} preconditioner");
+        keys.like(["precond.", "precond."], &help, |keys| self.precond.visit(keys));
+        self.solver.check_pairing(&self.precond, keys);
+    }
+}
+
+impl fmt::Display for InnerParams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.iterates() {
+            write!(f, "{} + ", self.solver.kind.name())?;
+        }
+        self.precond.fmt(f)
+    }
+}
+
+/// An inner iteration, which is given its matrix and its preconditioner for each solve.
+pub struct Iteration<B: Backend, T: Scalar> {
+    backend: B,
+    rows: usize,
+    params: InnerParams,
+    krylov: Krylov<B, T>,
+    r: B::Vector<T>,
+    correction: B::Vector<T>,
+}
+
+impl<B: Backend, T: Scalar> Iteration<B, T> {
+    pub fn new(backend: &B, rows: usize, params: &InnerParams) -> Result<Self> {
+        Ok(Self {
+            backend: backend.clone(),
+            rows,
+            params: params.clone(),
+            krylov: Krylov::new(&params.solver),
+            r: backend.zeros(rows)?,
+            correction: backend.zeros(rows)?,
+        })
+    }
+
+    /// Solves from zero. However it ends, the outer method judges the result.
+    pub fn solve<'a>(
+        &'a mut self,
+        a: Map<'a, B, T>,
+        preconditioner: &'a mut dyn Preconditioner<B, T>,
+        b: &B::Vector<T>,
+        x: &mut B::Vector<T>,
+    ) -> Result<()> {
+        let Self { backend, rows, params, krylov, r, correction } = self;
+        let (backend, rows) = (&*backend, *rows);
+        let norm = backend.norm::<T>(b)?;
+        backend.fill(correction, T::ZERO);
+        if norm.is_normal() && norm > params.absolute {
+            backend.convert::<T, T>(1.0 / norm, b, r);
+            let (target, mut unwatched) = (params.tolerance.max(params.absolute / norm), Unwatched);
+            let mut monitor =
+                Monitor::new((backend, rows), [1.0, target], params.max_iterations, &mut unwatched);
+            // A recording would serve this one short solve, and cost more than it saves.
+            let system = System { backend, rows, a, preconditioner, replays: false };
+            krylov.solve(system, r, correction, &mut monitor)?;
+            monitor.finish(correction);
+        }
+        backend.convert::<T, T>(norm, correction, x);
+        Ok(())
+    }
+}
+
+struct Unwatched;
+
+impl Watcher for Unwatched {
+    fn iteration(&mut self, _: f64) {}
+}
+
+struct Nested<B: Backend, T: Scalar> {
+    a: B::Operator<T>,
+    preconditioner: Boxed<B, T>,
+    iteration: Iteration<B, T>,
+}
+
+pub fn build<B: Backend, T: Solvable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    params: &InnerParams,
+    context: Context<'_, B, T>,
+) -> Result<Boxed<B, T>> {
+    let preconditioner = params.precond.build(backend, a, context)?;
+    if !params.iterates() {
+        return Ok(preconditioner);
+    }
+    let iteration = Iteration::new(backend, a.rows(), params)?;
+    Ok(Box::new(Nested { a: backend.to_solve_format::<T, T>(a, 1.0)?, preconditioner, iteration }))
+}
+
+impl<B: Backend, T: Scalar> Preconditioner<B, T> for Nested<B, T> {
+    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        self.iteration.solve(Map::Stored(&self.a), &mut *self.preconditioner, b, x)
+    }
+
+    fn is_replayable(&self) -> bool {
+        false
+    }
+
+    fn describe(&self, description: &mut Description) {
+        self.preconditioner.describe(description);
+    }
+}

@@ -1,0 +1,61 @@
+//! The division of a saddle point's unknowns into flow and pressure, which outlasts its values.
+
+use sparsum_backend::{Backend, Epilogue, Result, Shape};
+use sparsum_matrix::Scalar;
+
+use super::mask::Mask;
+use crate::precond::{NearNullSpace, Solvable};
+
+/// The flow or the pressure unknowns, and the ways to them and back.
+pub struct Side<B: Backend, T: Scalar> {
+    rows: B::Labels,
+    pick: B::Matrix<T>,
+    place: B::Matrix<T>,
+    pub gather: B::Operator<T>,
+    pub scatter: B::Operator<T>,
+}
+
+/// The flow and the pressure. The pressure is scattered with the given sign.
+pub fn split<B: Backend, T: Solvable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    mask: &Mask,
+    sign: f64,
+) -> Result<[Side<B, T>; 2]> {
+    let [flow, pressure] = mask.split::<B, T>(backend, a)?;
+    Ok([Side::new(backend, flow, 1.0)?, Side::new(backend, pressure, sign)?])
+}
+
+impl<B: Backend, T: Scalar> Side<B, T> {
+    fn new(backend: &B, rows: B::Labels, sign: f64) -> Result<Self> {
+        let place = backend.tentative::<T>(&rows, 1)?;
+        let pick = backend.transpose(&place, false)?;
+        let (gather, scatter) = (
+            backend.to_solve_format::<T, T>(&pick, 1.0)?,
+            backend.to_solve_format::<T, T>(&place, sign)?,
+        );
+        Ok(Self { rows, pick, place, gather, scatter })
+    }
+
+    /// The entries of `a` in these rows and in the columns of another side.
+    pub fn block(&self, backend: &B, a: &B::Matrix<T>, columns: &Self) -> Result<B::Matrix<T>> {
+        backend.submatrix(&self.pick, a, &columns.place)
+    }
+
+    /// These rows of the near-null-space vectors.
+    pub fn candidates(
+        &self,
+        backend: &B,
+        (all, width): NearNullSpace<'_, B, T>,
+    ) -> Result<(B::Vector<T>, usize)> {
+        let pick = backend.transpose(&backend.tentative::<T>(&self.rows, width)?, false)?;
+        let mut picked = backend.zeros(pick.rows())?;
+        backend.apply::<T>(
+            &backend.to_solve_format::<T, T>(&pick, 1.0)?,
+            all,
+            &mut picked,
+            Epilogue::Set,
+        );
+        Ok((picked, width))
+    }
+}
