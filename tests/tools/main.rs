@@ -1,6 +1,8 @@
 //! Drives the real binaries in scratch folders.
 
 mod amgcl;
+#[cfg(target_os = "linux")]
+mod cards;
 mod check;
 mod convert;
 mod dense;

@@ -7,7 +7,7 @@ use sparsum_backend::Storage;
 use sparsum_cli::{Exit, Failure};
 use sparsum_cpu::Cpu;
 use sparsum_direct::dense::{self as lu, Goal, Host, Pivot, Precision, Rows, Solver, operations};
-use sparsum_gpu::DenseCard;
+use sparsum_gpu::{DenseCard, DenseSpeed};
 use sparsum_matrix::Scalar;
 
 use crate::args::{Args, BackendChoice, Request};
@@ -128,7 +128,9 @@ impl Job<'_> {
         let backend;
         (backend, timings.device) =
             machine.backend(if gpu_pays { usize::MAX } else { 0 }, false)?;
-        if let Backend::Cuda(cuda) = &backend {
+        if let Backend::Cuda(cuda) = &backend
+            && self.takes_card(system, DenseSpeed::of(cuda))
+        {
             let start = Instant::now();
             let card = DenseCard::new(cuda, T::IS_COMPLEX);
             timings.device += start.elapsed().as_secs_f64();
@@ -154,13 +156,23 @@ impl Job<'_> {
         Ok((Backend::Cpu, rayon::scope(|_| on_cpu())))
     }
 
+    fn takes_card<T: Stored>(&self, system: &DenseSystem<T>, speed: DenseSpeed) -> bool {
+        let faster = speed.faster_precision(system.a.rows(), T::IS_COMPLEX, system.columns.len());
+        let takes = self.args.backend == BackendChoice::Cuda
+            || self.named == Some(Precision::Mixed)
+            || speed.beats_host(self.named.unwrap_or(faster), rayon::current_num_threads());
+        if !takes && self.args.device.is_some() {
+            self.args.common.warn("solving on the CPU, as this GPU is slower in double precision");
+        }
+        takes
+    }
+
     fn on_card<T: Stored>(&self, system: &DenseSystem<T>, card: &DenseCard) -> Outcome<T> {
-        let start = Instant::now();
+        let choose = || card.precision::<T>(system.a.rows(), system.columns.len());
+        let (precision, start) = (self.named.map_or_else(choose, Ok)?, Instant::now());
         let mut matrix = card.upload(&system.a)?;
         let upload = start.elapsed().as_secs_f64();
-        let faster = card.faster_precision(system.a.rows(), T::IS_COMPLEX, system.columns.len());
-        let (mut solved, history) =
-            self.fastest(system, &mut matrix, self.named.unwrap_or(faster))?;
+        let (mut solved, history) = self.fastest(system, &mut matrix, precision)?;
         solved.reports[0].seconds.upload = upload;
         Ok((solved, history))
     }

@@ -1,8 +1,10 @@
 //! Chooses the backend. While the matrix is being read, it opens a GPU and sends it what has arrived.
 
 use std::ops::Range;
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sparsum::{Backend, Cuda, Device, Error};
 use sparsum_cli::Failure;
@@ -14,10 +16,16 @@ use crate::failure;
 const ENTRIES_FOR_ONE_THREAD: f64 = 2.9e6;
 /// The host's speed grows with about this power of its threads.
 const THREAD_SCALING: f64 = 0.7;
+/// The driver's files on Linux and under WSL. Where there is one, there is hardly a doubt of a card.
+const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
+/// Elsewhere, reading waits this long to hear whether a GPU that is required exists.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Machine<'a> {
     args: &'a Args,
     opening: Option<JoinHandle<(Result<Device, Error>, f64)>>,
+    /// Disconnects once a GPU that is required is known to exist.
+    searching: Option<Receiver<()>>,
     /// The backend once the opening has ended, and the seconds that it took.
     opened: Option<(Result<Cuda, Error>, f64)>,
 }
@@ -34,8 +42,11 @@ impl<'a> Machine<'a> {
             Source::Poisson(size) => size.saturating_pow(3).saturating_mul(7),
             Source::File(path) => path.metadata().map_or(0, |file| file.len() as usize / 16),
         };
-        let mut machine = Self { args, opening: None, opened: None };
+        let mut machine = Self { args, opening: None, searching: None, opened: None };
         machine.open_if_wanted(likely_entries);
+        if !DEVICE_FILES.iter().any(|file| Path::new(file).exists()) {
+            machine.searching.iter().for_each(|search| _ = search.recv_timeout(PATIENCE));
+        }
         machine
     }
 
@@ -46,9 +57,21 @@ impl<'a> Machine<'a> {
         };
         if wanted && self.opening.is_none() && self.opened.is_none() {
             let ordinal = self.args.device.unwrap_or(0);
+            let (search, searching) = mpsc::channel();
+            let is_required = self.args.backend == BackendChoice::Cuda;
+            self.searching = is_required.then_some(searching);
             self.opening = Some(thread::spawn(move || {
                 let start = Instant::now();
-                (Device::open(ordinal), start.elapsed().as_secs_f64())
+                // For a card that is missing, the sender lives until the process ends.
+                let search =
+                    (!Device::count().is_ok_and(|count| ordinal < count)).then_some(search);
+                let device = Device::open(ordinal);
+                if let (Err(error), true) = (&device, is_required) {
+                    // The main thread may be waiting for input that never ends.
+                    failure(error.clone()).leave();
+                }
+                drop(search);
+                (device, start.elapsed().as_secs_f64())
             }));
         }
         wanted
@@ -101,5 +124,12 @@ impl<'a> Machine<'a> {
                 Ok((Backend::Cpu, seconds))
             }
         }
+    }
+}
+
+/// A missing GPU is reported before any fault of the input, however the two threads race.
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        self.searching.iter().for_each(|search| _ = search.recv());
     }
 }

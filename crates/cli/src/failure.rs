@@ -44,6 +44,12 @@ impl Failure {
         Self { exit: Exit::Machine, message: message.to_string() }
     }
 
+    /// Prints the message and ends the process from any thread, leaving no temporary file.
+    pub fn leave(&self) -> ! {
+        self.print();
+        signals::leave(self.exit)
+    }
+
     /// Writes the message to stderr.
     pub fn print(&self) {
         if !self.message.is_empty() {

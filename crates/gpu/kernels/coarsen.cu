@@ -94,7 +94,7 @@ KERNEL count_dependants(Csr a, const u8* __restrict__ links, u32* dependants) {
     FOR_ENTRIES(e, row) if (links[e] & DEPENDS) atomicAdd(dependants + a.columns[e], 1);
 }
 
-KERNEL weigh_points(Csr a, const u8* __restrict__ links, const u32* dependants, u64* weights) {
+KERNEL measure_points(Csr a, const u8* __restrict__ links, const u32* dependants, u64* weights) {
     Row row(a);
     int sources = 0;
     FOR_ENTRIES(e, row) sources |= links[e] & DEPENDS;

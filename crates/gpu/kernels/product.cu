@@ -135,9 +135,9 @@ KERNEL prepare_sum(Csr a, Csr b, const T* factor, Csr left, i64* stacked_offsets
     }
 }
 
-// The squared norms of tiles are a product too: the squares of each node's rows, laid end to end,
+// The squared norms of blocks are a product too: the squares of each node's rows, laid end to end,
 // times the matrix that maps an unknown to its node.
-KERNEL prepare_tiles(Csr a, i64 block, i64* node_offsets, T* squares, Csr to_node) {
+KERNEL prepare_block_norms(Csr a, i64 block, i64* node_offsets, T* squares, Csr to_node) {
     FOR_INDICES(e, a.offsets[a.rows]) squares[e] = squared(a.values[e]);
     FOR_INDICES(i, a.rows + 1) {
         if (i % block == 0) node_offsets[i / block] = a.offsets[i];
@@ -146,7 +146,7 @@ KERNEL prepare_tiles(Csr a, i64 block, i64* node_offsets, T* squares, Csr to_nod
     }
 }
 
-KERNEL finish_tiles(Csr tiles) {
-    Row row(tiles);
-    FOR_ENTRIES(e, row) tiles.values[e] = (tiles.columns[e] == row.index ? 1 : -1) * sqrt(re(tiles.values[e]));
+KERNEL finish_block_norms(Csr norms) {
+    Row row(norms);
+    FOR_ENTRIES(e, row) norms.values[e] = (norms.columns[e] == row.index ? 1 : -1) * sqrt(re(norms.values[e]));
 }

@@ -4,20 +4,10 @@
 //! kernels with NVRTC for the card that is present, unless they are already cached on disk.
 
 mod backend;
-mod cache;
 pub mod check;
 mod dense;
-mod device;
-mod driver;
-mod launch;
-mod libraries;
-mod memory;
-mod nvrtc;
-mod shapes;
-mod sources;
-mod stream;
-mod transfer;
+mod runtime;
 
 pub use backend::Cuda;
-pub use dense::{DenseCard, DenseMatrix};
-pub use device::Device;
+pub use dense::{DenseCard, DenseMatrix, DenseSpeed};
+pub use runtime::device::Device;

@@ -3,16 +3,17 @@
 use sparsum_backend::{Algebra, Diagonal, MAX_DENSE_BLOCK, Result, Shape, Storage, Survey};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
+use super::cuda::Cuda;
 use super::matrix::Matrix;
-use super::replay::Record;
-use crate::launch::{Grid, launch};
-use crate::memory::Buffer;
+use super::repeated_product::Record;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::launch;
 
-/// What is kept of a Galerkin product: the pattern of its fine matrix, and how both products were
+/// What is kept of a Galerkin product: the patterns of its three factors, and how both products were
 /// summed, unless they have very long rows.
 pub struct Products {
-    pattern: Matrix<()>,
+    patterns: [Matrix<()>; 3],
     records: Option<[Record; 2]>,
 }
 
@@ -148,10 +149,12 @@ impl Algebra for Cuda {
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let coarse = match memory {
-            Some(Products { pattern, records: Some([fine, coarse]) })
-                if self.recognize(a, pattern)? =>
+            Some(Products { patterns: [old_r, old_a, old_p], records: Some([fine, coarse]) })
+                if self.recognize(a, old_a)?
+                    && self.recognize(p, old_p)?
+                    && self.recognize(r, old_r)? =>
             {
-                self.replay_product(coarse, r, &self.replay_product(fine, a, p)?)?
+                self.repeat_product(coarse, r, &self.repeat_product(fine, a, p)?)?
             }
             Some(_) => return self.galerkin(r, a, p),
             None => {
@@ -163,7 +166,8 @@ impl Algebra for Cuda {
                     }
                     false => None,
                 };
-                *memory = Some(Products { pattern: a.with_values(self.buffer(0)?), records });
+                let patterns = [self.pattern(r)?, self.pattern(a)?, self.pattern(p)?];
+                *memory = Some(Products { patterns, records });
                 coarse
             }
         };
@@ -173,9 +177,9 @@ impl Algebra for Cuda {
     fn sparsify<T: Scalar>(&self, a: &Matrix<T>, share: f64) -> Result<Matrix<T>> {
         let lengths = self.buffer(a.rows())?;
         launch!(self, Rows::<T>::count_sparsified, a.grid(), a, share, lengths);
-        let thin = self.shaped(&lengths, a.cols())?;
-        launch!(self, Rows::<T>::fill_sparsified, a.grid(), a, share, thin);
-        Ok(thin)
+        let sparser = self.shaped(&lengths, a.cols())?;
+        launch!(self, Rows::<T>::fill_sparsified, a.grid(), a, share, sparser);
+        Ok(sparser)
     }
 
     fn sparsify_again<T: Scalar>(
@@ -184,10 +188,10 @@ impl Algebra for Cuda {
         _: f64,
         earlier: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        assert_eq!(a.rows(), earlier.rows());
-        let thin = earlier.with_values(self.buffer(earlier.entries())?);
-        launch!(self, Rows::<T>::sparsify_like, a.grid(), a, thin);
-        Ok(thin)
+        assert_eq!((a.rows(), a.cols()), (earlier.rows(), earlier.cols()));
+        let sparser = earlier.with_values(self.buffer(earlier.entries())?);
+        launch!(self, Rows::<T>::sparsify_like, a.grid(), a, sparser);
+        Ok(sparser)
     }
 
     fn submatrix<T: Scalar>(
@@ -206,6 +210,7 @@ impl Algebra for Cuda {
     }
 
     fn amalgamate<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
+        assert!(a.rows() == a.cols() && a.rows().is_multiple_of(block));
         let nodes = a.rows() / block;
         let squares = Matrix::new(
             a.cols(),
@@ -216,7 +221,7 @@ impl Algebra for Cuda {
         let to_node = self.blank(a.rows(), nodes, a.rows())?;
         launch!(
             self,
-            Product::<T>::prepare_tiles,
+            Product::<T>::prepare_block_norms,
             self.looping(a.entries().max(a.rows())),
             a,
             block,
@@ -224,9 +229,9 @@ impl Algebra for Cuda {
             squares.values,
             to_node
         );
-        let tiles = self.product(None, &squares, &to_node)?;
-        launch!(self, Product::<T>::finish_tiles, tiles.grid(), tiles);
-        Ok(tiles)
+        let norms = self.product(None, &squares, &to_node)?;
+        launch!(self, Product::<T>::finish_block_norms, norms.grid(), norms);
+        Ok(norms)
     }
 
     fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {

@@ -3,15 +3,20 @@
 use sparsum_backend::{Coarsening, JOINING_PASSES, Reach, Result, Shape, Strength, Truncation};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
+use super::cuda::Cuda;
 use super::matrix::Matrix;
-use crate::launch::launch;
-use crate::memory::Buffer;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::launch::launch;
 
 /// A coarse index, or none, for each row.
 pub struct Labels {
     pub(super) of_row: Buffer<u32>,
     pub(super) count: usize,
+}
+
+/// The kernels look up rows by column, and a flag for each entry.
+fn assert_square<T>(a: &Matrix<T>, links: Option<&Buffer<u8>>) {
+    assert!(a.rows() == a.cols() && links.is_none_or(|links| links.len() == a.entries()));
 }
 
 impl Cuda {
@@ -55,6 +60,7 @@ impl Coarsening for Cuda {
     }
 
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Buffer<u8>> {
+        assert_square(a, None);
         let (measures, links) = (self.buffer::<f64>(a.rows())?, self.buffer(a.entries())?);
         match rule {
             Strength::Diagonal(threshold) => {
@@ -83,6 +89,7 @@ impl Coarsening for Cuda {
         links: &Buffer<u8>,
         reach: Reach,
     ) -> Result<Labels> {
+        assert_square(a, Some(links));
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (states, closed) = (self.zeroed::<u64>(n)?, self.zeroed::<u8>(n)?);
         self.until_settled(|round, flag| {
@@ -117,11 +124,12 @@ impl Coarsening for Cuda {
     }
 
     fn cf_split<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
+        assert_square(a, Some(links));
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (of_row, beaten, weights) =
             (self.zeroed::<u32>(n)?, self.zeroed::<u32>(n)?, self.buffer::<u64>(n)?);
         launch!(self, Coarsen::<T>::count_dependants, a.grid(), a, links, of_row);
-        launch!(self, Coarsen::<T>::weigh_points, a.grid(), a, links, of_row, weights);
+        launch!(self, Coarsen::<T>::measure_points, a.grid(), a, links, of_row, weights);
         self.until_settled(|round, flag| {
             launch!(self, Coarsen::<T>::contest, a.grid(), a, links, round, weights, beaten);
             launch!(self, Coarsen::<T>::settle, a.grid(), a, links, round, weights, beaten, flag);
@@ -152,6 +160,8 @@ impl Coarsening for Cuda {
         tentative: &Matrix<T>,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
+        // A rank has columns for its ghosts too.
+        assert!(a.rows() <= a.cols() && links.is_none_or(|links| links.len() == a.entries()));
         self.truncate(&self.smoothed(a, links, damping, tentative)?, truncation)
     }
 
@@ -170,6 +180,8 @@ impl Coarsening for Cuda {
         coarse: &Labels,
         truncation: Truncation,
     ) -> Result<Matrix<T>> {
+        assert_square(a, Some(links));
+        assert_eq!(coarse.of_row.len(), a.rows());
         self.truncate(&self.extended(a, links, coarse)?, truncation)
     }
 }

@@ -3,11 +3,12 @@
 use sparsum_backend::{Algebra, Result, Shape, Truncation};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
 use super::coarsening::Labels;
+use super::cuda::Cuda;
 use super::matrix::Matrix;
-use crate::launch::{Grid, NULL, launch};
-use crate::memory::Buffer;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::{Grid, NULL};
+use crate::runtime::launch::launch;
 
 impl Cuda {
     /// Gives each labelled node's rows a one, or their rows of the candidates.

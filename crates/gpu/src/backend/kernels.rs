@@ -3,12 +3,19 @@
 use sparsum_backend::{Coefficient, Epilogue, Kernels, Result};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
-use super::numbers::{Number, Total};
+use super::cuda::Cuda;
 use super::operator::Operator;
+use super::registers::{Number, Total};
 use super::triangle::Triangle;
-use crate::launch::{Grid, launch};
-use crate::memory::Buffer;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::{Argument, Words, fields, launch};
+
+impl<T: Scalar> Argument for Coefficient<'_, Cuda, T> {
+    fn push(&self, words: &mut Words) {
+        fields![self.factor.re(), self.factor.im(), self.numerator, self.denominator].push(words);
+    }
+}
 
 impl Cuda {
     /// The common length of some vectors, and a grid that gives each thread a few elements.
@@ -101,7 +108,7 @@ impl Kernels for Cuda {
     }
 
     fn assign<T: Scalar>(&self, value: Coefficient<'_, Self, T>, result: &Number<T>) {
-        self.set_number(&value, result);
+        result.set(&value);
     }
 
     fn largest<T: Scalar>(&self, x: &Buffer<T>) -> Result<f64> {

@@ -1,25 +1,42 @@
 //! Setup matrices on the device: compressed rows with 64-bit offsets.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use sparsum_backend::{Error, Result, Shape};
 use sparsum_matrix::{Csr, Scalar};
 
-use super::Cuda;
-use super::operator::Slices;
-use crate::launch::{Argument, BLOCK, Grid, fields, launch};
-use crate::memory::Buffer;
+use super::cuda::Cuda;
+use super::early::EarlyArrays;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::{BLOCK, Grid};
+use crate::runtime::launch::{Argument, Words, fields, launch};
+use crate::runtime::stream::Stream;
 
 /// A setup matrix on the device. Matrices with one pattern share it.
 #[derive(Clone)]
 pub struct Matrix<T> {
     pub(super) cols: usize,
-    pub(super) offsets: Rc<Buffer<usize>>,
-    pub(super) columns: Rc<Buffer<u32>>,
-    pub(super) values: Rc<Buffer<T>>,
+    pub(super) offsets: Arc<Buffer<usize>>,
+    pub(super) columns: Arc<Buffer<u32>>,
+    pub(super) values: Arc<Buffer<T>>,
     /// The sliced form of the pattern, if it suits it, once it has been converted.
-    pub(super) slices: Rc<OnceCell<Option<Rc<Slices>>>>,
+    pub(super) slices: Arc<OnceLock<Option<Arc<Slices>>>>,
+}
+
+/// The pattern of a matrix in slices of 32 rows.
+pub struct Slices {
+    pub steps: Buffer<usize>,
+    pub starts: Buffer<usize>,
+    pub words: Buffer<u32>,
+    pub rows: usize,
+    pub cols: usize,
+    pub value_count: usize,
+}
+
+impl Argument for Slices {
+    fn push(&self, words: &mut Words) {
+        fields![self.steps, self.starts, self.words, self.rows, self.cols].push(words);
+    }
 }
 
 impl<T> Shape for Matrix<T> {
@@ -37,8 +54,8 @@ impl<T> Shape for Matrix<T> {
 impl<T> Matrix<T> {
     pub(super) fn new(
         cols: usize,
-        offsets: impl Into<Rc<Buffer<usize>>>,
-        columns: impl Into<Rc<Buffer<u32>>>,
+        offsets: impl Into<Arc<Buffer<usize>>>,
+        columns: impl Into<Arc<Buffer<u32>>>,
         values: Buffer<T>,
     ) -> Self {
         Self {
@@ -46,7 +63,7 @@ impl<T> Matrix<T> {
             offsets: offsets.into(),
             columns: columns.into(),
             values: values.into(),
-            slices: Rc::default(),
+            slices: Arc::default(),
         }
     }
 
@@ -71,6 +88,16 @@ impl<T> Matrix<T> {
 }
 
 impl<T: Scalar> Matrix<T> {
+    pub(super) fn from_host(
+        stream: &Arc<Stream>,
+        a: &Csr<T>,
+        mut early: EarlyArrays,
+    ) -> Result<Self> {
+        let (offsets, columns) =
+            (early.complete(stream, a.offsets())?, early.complete(stream, a.columns())?);
+        Ok(Self::new(a.cols(), offsets, columns, early.complete(stream, a.values())?))
+    }
+
     pub(super) fn to_host(&self) -> Result<Csr<T>> {
         Csr::new(
             self.cols,
@@ -84,7 +111,7 @@ impl<T: Scalar> Matrix<T> {
 
 /// The kernels' `Csr`.
 impl<T> Argument for Matrix<T> {
-    fn push(&self, words: &mut Vec<u64>) {
+    fn push(&self, words: &mut Words) {
         fields![self.offsets, self.columns, self.values, self.rows(), self.lane_bits()].push(words);
     }
 }

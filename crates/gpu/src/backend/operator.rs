@@ -1,40 +1,25 @@
 //! The solve formats: the choice between slices and compressed rows, and products with them.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use sparsum_backend::{Epilogue, Kernels, Result, Shape};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
-use super::matrix::Matrix;
-use super::numbers::Total;
-use crate::launch::{Argument, Grid, fields, launch};
-use crate::memory::Buffer;
+use super::cuda::Cuda;
+use super::matrix::{Matrix, Slices};
+use super::registers::Total;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::{fields, launch};
 
 /// With fewer rows than this, a thread to a row leaves the card idle.
 const FEWEST_SLICED_ROWS: usize = 1 << 15;
-
-/// The pattern of a matrix in slices of 32 rows.
-pub struct Slices {
-    steps: Buffer<usize>,
-    starts: Buffer<usize>,
-    words: Buffer<u32>,
-    rows: usize,
-    cols: usize,
-    value_count: usize,
-}
-
-impl Argument for Slices {
-    fn push(&self, words: &mut Vec<u64>) {
-        fields![self.steps, self.starts, self.words, self.rows, self.cols].push(words);
-    }
-}
 
 /// A matrix in its solve format on the device.
 pub struct Operator<T>(Format<T>);
 
 enum Format<T> {
-    Sliced(Rc<Slices>, Buffer<T>),
+    Sliced(Arc<Slices>, Buffer<T>),
     Rows(Matrix<T>),
 }
 
@@ -48,7 +33,7 @@ impl Cuda {
         let is_new = a.slices.get().is_none();
         let slices = match a.slices.get() {
             Some(known) => known.clone(),
-            None => self.plan_slices::<T, U>(a)?.map(Rc::new),
+            None => self.plan_slices::<T, U>(a)?.map(Arc::new),
         };
         let format = if let Some(slices) = &slices {
             let values = self.buffer(slices.value_count)?;

@@ -3,10 +3,11 @@
 use sparsum_backend::{Result, Shape};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
+use super::cuda::Cuda;
 use super::matrix::Matrix;
-use crate::launch::{Argument, Grid, fields, launch};
-use crate::memory::Buffer;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::{Argument, fields, launch};
 
 /// Slots for each lane in the first tiers, and the slots that a block's shared memory holds.
 const SLOT_BITS_PER_LANE: usize = 4;

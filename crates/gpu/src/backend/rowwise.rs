@@ -3,10 +3,11 @@
 use sparsum_backend::{Result, Rowwise, Shape};
 use sparsum_matrix::Scalar;
 
-use super::Cuda;
+use super::cuda::Cuda;
 use super::matrix::Matrix;
-use crate::launch::{Grid, launch};
-use crate::memory::Buffer;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::launch;
 
 /// The memory that the warps' normal equations may take together.
 const WORKSPACE_BYTES: usize = 1 << 29;

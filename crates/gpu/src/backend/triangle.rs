@@ -3,10 +3,11 @@
 use sparsum_backend::Result;
 use sparsum_matrix::{Csr, Scalar};
 
-use super::Cuda;
+use super::cuda::Cuda;
 use super::matrix::Matrix;
-use crate::launch::{Grid, launch};
-use crate::memory::Buffer;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::launch;
 
 /// A triangular matrix on the device.
 pub struct Triangle<T> {
@@ -25,6 +26,7 @@ impl Cuda {
         upper: bool,
     ) -> Result<Triangle<T>> {
         let rows = strict.rows();
+        assert_eq!([strict.cols(), inverse_diagonal.len()], [rows; 2]);
         let mut depths = vec![0u32; rows];
         for row in (0..rows).map(|step| if upper { rows - 1 - step } else { step }) {
             // The kernel would wait for ever on an entry from the other side.
@@ -34,7 +36,7 @@ impl Cuda {
         let mut order: Vec<u32> = (0..rows as u32).collect();
         order.sort_by_key(|&row| depths[row as usize]);
         Ok(Triangle {
-            strict: self.send_matrix(&mut Vec::new(), strict)?,
+            strict: Matrix::from_host(&self.stream, strict, Default::default())?,
             inverse_diagonal: Buffer::from_host(&self.stream, inverse_diagonal)?,
             order: Buffer::from_host(&self.stream, &order)?,
             ready: self.buffer(rows + 1)?,
@@ -48,6 +50,8 @@ impl Cuda {
         x: &mut Buffer<T>,
     ) {
         assert_eq!([b.len(), x.len(), a.inverse_diagonal.len()], [a.order.len(); 3]);
+        // Another thread may be using the same flags.
+        let _turn = self.stream.turn.lock();
         a.ready.clear();
         launch!(
             self,

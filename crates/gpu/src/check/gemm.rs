@@ -1,16 +1,16 @@
 //! One half-precision product by our tensor-core kernel and by cuBLAS.
 
-use cudarc::driver::sys::{self, CUfunction_attribute};
-use sparsum_backend::{Error, Result, Storage};
-use sparsum_cpu::Cpu;
+use cudarc::driver::sys::CUfunction_attribute;
+use sparsum_backend::{Error, Result, host_memory};
 
 use super::operands::{ALPHA, Accuracy, BETA, Operands};
 use crate::dense::cublas::{Arithmetic, Blas, Product, View};
-use crate::driver::check;
-use crate::launch::{BLOCK, Grid, fields};
-use crate::memory::{Buffer, check_room};
-use crate::sources::{File, Unit, Variant};
-use crate::stream::Stream;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::driver::cu;
+use crate::runtime::grid::{BLOCK, Grid};
+use crate::runtime::launch::fields;
+use crate::runtime::sources::{File, Unit, Variant};
+use crate::runtime::stream::Stream;
 
 const WMMA: Unit = Unit(File::Wmma, Variant::Double);
 const KERNEL: &str = "multiply_tiles";
@@ -38,8 +38,8 @@ pub struct Gemm {
 
 /// Allows the kernel its shared memory, and returns its grid.
 fn prepare(stream: &Stream, stride: usize) -> Result<Grid> {
-    let mut device = stream.device.borrow_mut();
-    let (depth, stages) = match device.architecture {
+    let (_current, device) = (stream.enter()?, &stream.device);
+    let (depth, stages) = match device.properties.target.architecture {
         ..70 => return Err(Error::Device(format!("the {} has no tensor cores", device.name()))),
         90 => (64, 4),
         _ => (32, 2),
@@ -47,9 +47,9 @@ fn prepare(stream: &Stream, stride: usize) -> Result<Grid> {
     let [rows, columns] = BLOCK_SIDES;
     let shared_bytes = stages * 2 * (rows + columns) * (depth + 8);
     let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-    let function = device.function(WMMA, KERNEL)?;
+    let function = device.modules.lock().function(WMMA, KERNEL)?;
     // SAFETY: the function is loaded.
-    check(unsafe { sys::cuFuncSetAttribute(function, limit, shared_bytes as i32) })?;
+    unsafe { cu!(cuFuncSetAttribute(function, limit, shared_bytes as i32)) }?;
     Ok(Grid { blocks: stride / rows * (stride / columns), threads: BLOCK, shared_bytes })
 }
 
@@ -57,8 +57,8 @@ fn prepare(stream: &Stream, stride: usize) -> Result<Grid> {
 pub fn gemm(device: usize, side: usize) -> Result<Gemm> {
     let (stream, stride) = (Stream::open(device)?, side.next_multiple_of(BLOCK_SIDES[1]));
     let (blas, grid) = (Blas::new(&stream)?, prepare(&stream, stride)?);
-    check_room(&stream, 12 * (stride * stride) as u64)?;
-    Cpu.check_room(12 * (stride * stride) as u64)?;
+    stream.check_room(12 * (stride * stride) as u64)?;
+    host_memory::check_room(12 * (stride * stride) as u64)?;
     let operands = Operands::new(side, side, BLOCK_SIDES[1]);
     let upload = |matrix| Buffer::from_host(&stream, &operands.halves(matrix));
     let (a, b) = (upload(0)?, upload(1)?);

@@ -7,7 +7,7 @@ use sparsum_direct::Factorable;
 use sparsum_direct::dense::{Goal, Machine, Precision, Rows, Solver};
 use sparsum_matrix::Complex64;
 
-use super::fill_with_noise;
+use super::noise::fill_with_noise;
 use crate::dense::DenseCard;
 
 /// What to factor, and where.

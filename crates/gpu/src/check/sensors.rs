@@ -1,13 +1,15 @@
 //! Temperature, power, clock and throttling, from NVML.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nvml_wrapper::Nvml;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use sparsum_backend::{Error, Result};
 
-use crate::libraries::installed;
+use crate::runtime::library::{Library, first_found};
+use crate::runtime::properties::Uuids;
+use crate::runtime::search;
 
 const LIBRARY: &str = "libnvidia-ml.so.1";
 
@@ -30,22 +32,31 @@ pub struct Reading {
     pub throttle: Option<Vec<&'static str>>,
 }
 
-pub fn start_nvml() -> Result<Nvml> {
-    let start = |path: PathBuf| Nvml::builder().lib_path(path.as_os_str()).init();
-    let elsewhere = || installed(LIBRARY).into_iter().find_map(|path| start(path).ok());
-    start(LIBRARY.into()).or_else(|error| elsewhere().ok_or(error)).map_err(|error| {
-        Error::Device(match error {
-            nvml_wrapper::error::NvmlError::LibloadingError(_) => format!(
-                "NVML ({LIBRARY}), which reads the sensors, was not found; it comes with the driver, and a container needs the 'utility' driver capability"
-            ),
-            error => format!("NVML did not start ({error}); check nvidia-smi"),
-        })
+/// The first NVML that starts, and its file.
+pub fn start_nvml() -> Result<(Nvml, PathBuf)> {
+    let start = |candidate: &Path| {
+        let Some(library) = Library::open(candidate)? else { return Ok(None) };
+        // The wrapper would panic without this one.
+        library.address("nvmlShutdown")?;
+        match Nvml::builder().lib_path(candidate.as_os_str()).init() {
+            Ok(nvml) => Ok(Some((nvml, library.path))),
+            Err(error) => {
+                Err(Error::Device(format!("NVML did not start ({error}); check nvidia-smi")))
+            }
+        }
+    };
+    first_found(search::candidates(&[LIBRARY.into()]).map(|path| start(&path)))?.ok_or_else(|| {
+        Error::Device(format!(
+            "NVML ({LIBRARY}), which reads the sensors, was not found; it comes with the driver, and a container needs the 'utility' driver capability"
+        ))
     })
 }
 
 impl Sensors {
-    pub(super) fn of(uuid: String) -> Result<Self> {
-        let nvml = start_nvml()?;
+    /// A MIG instance has no sensors of its own, so it gets those of its card.
+    pub(super) fn of(Uuids { own, parent }: Uuids) -> Result<Self> {
+        let (nvml, _) = start_nvml()?;
+        let uuid = parent.filter(|uuid| nvml.device_by_uuid(uuid.as_str()).is_ok()).unwrap_or(own);
         if let Err(error) = nvml.device_by_uuid(uuid.as_str()) {
             return Err(Error::Device(format!("NVML does not know {uuid} ({error})")));
         }

@@ -3,11 +3,12 @@
 
 use sparsum_backend::Result;
 
-use super::{Reading, Sensors, fill_with_noise, looping};
+use super::noise::{fill_with_noise, looping};
+use super::sensors::{Reading, Sensors};
 use crate::dense::cublas::{Arithmetic, Blas, Product, View};
-use crate::launch::launch;
-use crate::memory::{Buffer, check_room};
-use crate::stream::Stream;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::launch::launch;
+use crate::runtime::stream::Stream;
 
 /// A round has as many products as fit this time, and at least one.
 const ROUND_SECONDS: f64 = 0.5;
@@ -43,7 +44,7 @@ impl Stress {
             Arithmetic::Double => (8, 2),
         };
         let blas = Blas::new(&stream)?;
-        check_room(&stream, (entries * (2 * bytes + 8 * words)) as u64)?;
+        stream.check_room((entries * (2 * bytes + 8 * words)) as u64)?;
         let operand = |seed| {
             Buffer::new(&stream, entries * bytes).inspect(|new| fill_with_noise(new, bytes, seed))
         };
@@ -66,7 +67,7 @@ impl Stress {
 
     /// The sensors of this card, matched by its UUID.
     pub fn sensors(&self) -> Result<Sensors> {
-        Sensors::of(self.blas.stream.device.borrow().uuid()?)
+        Sensors::of(self.blas.stream.device.properties.uuids()?)
     }
 
     /// Runs one round.

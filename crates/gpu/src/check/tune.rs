@@ -1,18 +1,18 @@
 //! Times the launch shapes of the solver's kernels, checks the winners, and stores them.
 
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUfunction_attribute};
+use cudarc::driver::sys::CUfunction_attribute;
 use sparsum_backend::{Coefficient, Epilogue, Error, Kernels, Result, Storage, random_unit};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
-use crate::driver::check;
-use crate::shapes::{KERNELS, Shape, Shapes};
-use crate::sources::{File, Unit, Variant};
-use crate::stream::Stream;
-use crate::{Cuda, Device};
+use crate::backend::Cuda;
+use crate::runtime::device::Device;
+use crate::runtime::driver::cu;
+use crate::runtime::shapes::{KERNELS, Shape, Shapes};
+use crate::runtime::sources::{File, Unit, Variant};
+use crate::runtime::stream::Stream;
 
 /// Odd, so that every kernel has a ragged end, and too large for a card's cache.
 const VECTOR_LENGTH: usize = (1 << 23) + 77;
@@ -54,22 +54,30 @@ pub struct Tuning {
 pub fn tune(device: usize) -> Result<Tuning> {
     let cuda = Cuda::new(Device::open(device)?)?;
     cuda.load_complex_kernels()?;
-    let mut tuner =
-        Tuner { stream: cuda.zeros::<f64>(0)?.stream.clone(), cuda, winners: Vec::new() };
-    tuner.stream.shapes.replace(Shapes::default());
+    let mut tuner = Tuner { stream: cuda.stream.clone(), cuda, winners: Vec::new() };
+    *tuner.stream.shapes.lock() = Shapes::default();
     tuner.tune_all::<f64, f32>("single")?;
     tuner.tune_all::<f64, f64>("double")?;
     tuner.tune_all::<Complex64, Complex64>("complex")?;
     let Tuner { stream, winners, .. } = tuner;
-    let store = || stream.shapes.borrow().store(&stream.device.borrow());
+    let store = || stream.shapes.lock().store(&stream.device.properties);
     let path = winners.iter().all(|winner| winner.is_right).then(store).flatten();
     Ok(Tuning { winners, path })
 }
 
 struct Tuner {
     cuda: Cuda,
-    stream: Rc<Stream>,
+    stream: Arc<Stream>,
     winners: Vec<Winner>,
+}
+
+/// Scripts know two kernels by other names.
+fn reported_name(kernel: &'static str) -> &'static str {
+    match kernel {
+        "axpby" => "combine",
+        "multiply_pointwise" => "weigh",
+        other => other,
+    }
 }
 
 fn random<T: Scalar>(index: usize, seed: u32) -> T {
@@ -142,15 +150,16 @@ impl Tuner {
     }
 
     fn set(&self, unit: Unit, kernel: &str, shape: Option<Shape>) {
-        *self.stream.shapes.borrow_mut().slot(unit, kernel).expect("a tuned kernel") = shape;
+        *self.stream.shapes.lock().slot(unit, kernel).expect("a tuned kernel") = shape;
     }
 
     /// The most threads in a block that the kernel's registers and launch bounds allow.
-    fn most_threads(&self, unit: Unit, kernel: &str) -> Result<usize> {
-        let (function, mut most) = (self.stream.device.borrow_mut().function(unit, kernel)?, 0);
+    fn most_threads(&self, unit: Unit, kernel: &'static str) -> Result<usize> {
+        let (function, mut most) = (self.stream.device.modules.lock().function(unit, kernel)?, 0);
+        let _current = self.stream.enter()?;
         let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
         // SAFETY: the function is loaded, and the call fills one integer.
-        check(unsafe { sys::cuFuncGetAttribute(&mut most, attribute, function) })?;
+        unsafe { cu!(cuFuncGetAttribute(&mut most, attribute, function)) }?;
         Ok(most as usize)
     }
 
@@ -166,7 +175,7 @@ impl Tuner {
         let (fit, unfit): (Vec<_>, Vec<_>) =
             Shape::candidates().partition(|shape| shape.threads <= most);
         let mut times: Vec<(Shape, f64)> = fit.into_iter().map(|shape| (shape, f64::MAX)).collect();
-        let uses = self.stream.shapes.borrow().uses;
+        let uses = self.stream.shapes.lock().uses;
         // Whole passes, so that a drifting clock favours no shape.
         for _ in 0..PASSES {
             for (shape, least) in &mut times {
@@ -178,14 +187,14 @@ impl Tuner {
                 *least = least.min(seconds / LAUNCHES as f64);
             }
         }
-        assert!(self.stream.shapes.borrow().uses > uses, "the workload did not reach {kernel}");
+        assert!(self.stream.shapes.lock().uses > uses, "the workload did not reach {kernel}");
         let default = *times.iter().find(|time| time.0 == Shape::DEFAULT).expect("it always fits");
         let faster = times.into_iter().filter(|time| time.1 < MARGIN * default.1);
         let best = faster.min_by(|a, b| a.1.total_cmp(&b.1));
         let (Shape { threads, fold }, seconds) = best.unwrap_or(default);
         let (default_seconds, skipped) = (default.1, unfit.len());
         let winner = Winner {
-            kernel,
+            kernel: reported_name(kernel),
             precision,
             threads,
             fold,

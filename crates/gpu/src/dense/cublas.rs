@@ -1,15 +1,16 @@
 //! cuBLAS on a stream.
 
 use std::ptr::null_mut;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use cudarc::cublas::sys::{self as blas, cublasDiagType_t, cublasFillMode_t, cublasOperation_t};
 use sparsum_backend::Result;
 use sparsum_matrix::Scalar;
 
-use crate::libraries::Library;
-use crate::memory::Buffer;
-use crate::stream::Stream;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::library::call;
+use crate::runtime::stream::Stream;
+use crate::runtime::toolkit::{Part, Toolkit};
 
 const AS_IS: cublasOperation_t = cublasOperation_t::CUBLAS_OP_N;
 const TURNED: cublasOperation_t = cublasOperation_t::CUBLAS_OP_T;
@@ -57,20 +58,29 @@ pub struct Product {
 
 pub struct Blas {
     handle: blas::cublasHandle_t,
-    pub stream: Rc<Stream>,
+    pub toolkit: Arc<Toolkit>,
+    pub stream: Arc<Stream>,
+}
+
+macro_rules! cublas {
+    ($toolkit:expr, $name:ident $arguments:tt) => {
+        call!($toolkit.blas, blas::$name $arguments).and_then(|status| Part::Blas.check(status))
+    };
 }
 
 impl Blas {
-    pub fn new(stream: &Rc<Stream>) -> Result<Self> {
-        stream.enter()?;
-        Library::Blas.load(stream.device.borrow().driver)?;
-        let mut handle = null_mut();
-        // SAFETY: the library is present, and the stream outlives the handle.
+    pub fn new(stream: &Arc<Stream>) -> Result<Self> {
+        Self::of(Arc::new(Toolkit::find(stream.device.properties.target)?), stream)
+    }
+
+    pub fn of(toolkit: Arc<Toolkit>, stream: &Arc<Stream>) -> Result<Self> {
+        let (_current, mut handle) = (stream.enter()?, null_mut());
+        // SAFETY: the first call fills one handle, which the stream outlives.
         unsafe {
-            Library::Blas.check(blas::cublasCreate_v2(&mut handle))?;
-            Library::Blas.check(blas::cublasSetStream_v2(handle, stream.handle.cast()))?;
+            cublas!(toolkit, cublasCreate_v2(&mut handle))?;
+            let new = Self { handle, toolkit, stream: stream.clone() };
+            cublas!(new.toolkit, cublasSetStream_v2(handle, stream.handle().cast())).map(|()| new)
         }
-        Ok(Self { handle, stream: stream.clone() })
     }
 
     /// As with a kernel launch, the views must be as large as the sizes say.
@@ -89,14 +99,14 @@ impl Blas {
         });
         let ([m, n, k], [a, b, c]) = (product.sizes.map(|size| size as i32), product.a_b_c);
         let turn = if product.a_is_transposed { TURNED } else { AS_IS };
-        self.stream.enter()?;
+        let _current = self.stream.enter()?;
         // SAFETY: the scalars have the type of the sums; see above for the views.
         #[rustfmt::skip]
-        let status = unsafe { blas::cublasGemmEx(
+        let result = unsafe { cublas!(self.toolkit, cublasGemmEx(
             self.handle, turn, AS_IS, m, n, k, alpha, a.0 as _, input, a.1 as i32, b.0 as _, input,
             b.1 as i32, beta, c.0 as _, output, c.1 as i32, compute, blas::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-        ) };
-        Library::Blas.check(status)
+        )) };
+        result
     }
 
     /// `y = a x` for a square `a` that is stored row by row, and any number of columns.
@@ -108,22 +118,22 @@ impl Blas {
         let [one, zero] = scalars.each_ref().map(|scalar| scalar.0.as_ptr());
         let [a, x, y] = [a, x, y].map(|buffer| buffer.pointer);
         #[rustfmt::skip]
-        macro_rules! call {
+        macro_rules! by_columns {
             ($one_column:ident, $many:ident) => {
                 match columns {
-                    1 => blas::$one_column(handle, TURNED, n, n, one.cast(), a as _, n, x as _, 1, zero.cast(), y as _, 1),
-                    _ => blas::$many(handle, TURNED, AS_IS, n, columns, n, one.cast(), a as _, n, x as _, n, zero.cast(), y as _, n),
+                    1 => cublas!(self.toolkit, $one_column(handle, TURNED, n, n, one.cast(), a as _, n, x as _, 1, zero.cast(), y as _, 1)),
+                    _ => cublas!(self.toolkit, $many(handle, TURNED, AS_IS, n, columns, n, one.cast(), a as _, n, x as _, n, zero.cast(), y as _, n)),
                 }
             };
         }
-        self.stream.enter()?;
+        let _current = self.stream.enter()?;
         // SAFETY: the lengths were checked, and the function is the one for `T`.
-        Library::Blas.check(unsafe {
+        unsafe {
             match T::IS_COMPLEX {
-                true => call!(cublasZgemv_v2, cublasZgemm_v2),
-                false => call!(cublasDgemv_v2, cublasDgemm_v2),
+                true => by_columns!(cublasZgemv_v2, cublasZgemm_v2),
+                false => by_columns!(cublasDgemv_v2, cublasDgemm_v2),
             }
-        })
+        }
     }
 
     /// Overwrites `b`, of the given rows and columns, with `L⁻¹ b` or `U⁻¹ b`.
@@ -144,24 +154,24 @@ impl Blas {
         let side = blas::cublasSideMode_t::CUBLAS_SIDE_LEFT;
         let (narrow, wide) = (Aligned([1f32, 0.0]), Aligned([1f64, 0.0]));
         #[rustfmt::skip]
-        macro_rules! call {
+        macro_rules! by_columns {
             ($one_column:ident, $many:ident, $one:ident) => {
                 match n {
-                    1 => blas::$one_column(handle, half, AS_IS, diagonal, m, lu.0 as _, lu.1 as i32, b.0 as _, 1),
-                    _ => blas::$many(handle, side, half, AS_IS, diagonal, m, n, $one.0.as_ptr().cast(), lu.0 as _, lu.1 as i32, b.0 as _, b.1 as i32),
+                    1 => cublas!(self.toolkit, $one_column(handle, half, AS_IS, diagonal, m, lu.0 as _, lu.1 as i32, b.0 as _, 1)),
+                    _ => cublas!(self.toolkit, $many(handle, side, half, AS_IS, diagonal, m, n, $one.0.as_ptr().cast(), lu.0 as _, lu.1 as i32, b.0 as _, b.1 as i32)),
                 }
             };
         }
-        self.stream.enter()?;
+        let _current = self.stream.enter()?;
         // SAFETY: the function is the one for the element type of both views.
-        Library::Blas.check(unsafe {
+        unsafe {
             match (element.is_complex, element.is_single) {
-                (false, true) => call!(cublasStrsv_v2, cublasStrsm_v2, narrow),
-                (false, false) => call!(cublasDtrsv_v2, cublasDtrsm_v2, wide),
-                (true, true) => call!(cublasCtrsv_v2, cublasCtrsm_v2, narrow),
-                (true, false) => call!(cublasZtrsv_v2, cublasZtrsm_v2, wide),
+                (false, true) => by_columns!(cublasStrsv_v2, cublasStrsm_v2, narrow),
+                (false, false) => by_columns!(cublasDtrsv_v2, cublasDtrsm_v2, wide),
+                (true, true) => by_columns!(cublasCtrsv_v2, cublasCtrsm_v2, narrow),
+                (true, false) => by_columns!(cublasZtrsv_v2, cublasZtrsm_v2, wide),
             }
-        })
+        }
     }
 }
 
@@ -172,6 +182,7 @@ struct Aligned<T>([T; 2]);
 impl Drop for Blas {
     fn drop(&mut self) {
         // SAFETY: the handle is not used again.
-        self.stream.enqueue(|| Library::Blas.check(unsafe { blas::cublasDestroy_v2(self.handle) }));
+        let destroy = || unsafe { cublas!(self.toolkit, cublasDestroy_v2(self.handle)) };
+        self.stream.device.context.release(destroy);
     }
 }

@@ -6,16 +6,17 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use sparsum_backend::Result;
 use sparsum_matrix::Scalar;
 
-use super::DenseCard;
-use super::cublas::{Arithmetic, Element, Factor, Product, View};
-use crate::launch::{BLOCK, Grid, launch};
-use crate::memory::Buffer;
-use crate::stream::Stream;
+use super::cublas::{Arithmetic, Blas, Element, Factor, Product, View};
+use super::cusolver::Solver;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::{BLOCK, Grid};
+use crate::runtime::launch::launch;
+use crate::runtime::stream::Stream;
 
 /// The columns of a panel. Its row moves, twice as many, must fit one block.
 pub const PANEL: usize = 256;
@@ -25,8 +26,9 @@ const DEPTH: usize = 2048;
 const GAIN: f64 = 1024.0;
 
 pub struct Elimination<'a, T> {
-    card: &'a DenseCard,
-    stream: &'a Rc<Stream>,
+    blas: &'a Blas,
+    solver: &'a Solver,
+    stream: &'a Arc<Stream>,
     n: usize,
     lu: View,
     /// Each counts from the first row of its panel.
@@ -51,15 +53,33 @@ impl<'a, T: Scalar> Elimination<'a, T> {
     const PARTS: usize = size_of::<T>() / 8;
     const ELEMENT: Element = Element { is_complex: T::IS_COMPLEX, is_single: true };
 
-    pub fn new(card: &'a DenseCard, lu: View, swaps: &'a Buffer<i64>) -> Result<Self> {
-        let (stream, n) = (&card.stream, swaps.len());
+    /// The lengths of the split parts of L and of U, for a matrix of this side.
+    fn split_lengths(n: usize) -> [usize; 2] {
         let depth = 3 * Self::PARTS * n.min(DEPTH);
+        [depth * (Self::PARTS * n).next_multiple_of(64), depth * n]
+    }
+
+    /// The bytes that an elimination needs beside the factors.
+    pub fn workspace(solver: &Solver, n: usize) -> Result<usize> {
+        let [panel, _] = solver.workspace(Self::ELEMENT, [n, n.min(PANEL)], View(0, n))?;
+        Ok(panel + size_of::<u16>() * Self::split_lengths(n).iter().sum::<usize>())
+    }
+
+    pub fn new(
+        blas: &'a Blas,
+        solver: &'a Solver,
+        lu: View,
+        swaps: &'a Buffer<i64>,
+    ) -> Result<Self> {
+        let (stream, n) = (&blas.stream, swaps.len());
+        let [of_l, of_u] = Self::split_lengths(n);
         Ok(Self {
             moves: Buffer::new(stream, 2 * PANEL)?,
-            split_l: Buffer::new(stream, depth * (Self::PARTS * n).next_multiple_of(64))?,
-            split_u: Buffer::new(stream, depth * n)?,
+            split_l: Buffer::new(stream, of_l)?,
+            split_u: Buffer::new(stream, of_u)?,
             scalar: PhantomData,
-            card,
+            blas,
+            solver,
             stream,
             n,
             lu,
@@ -86,12 +106,7 @@ impl<'a, T: Scalar> Elimination<'a, T> {
 
     fn factor_panel(&self, first: usize, width: usize) -> Result<()> {
         let (swaps, View(lu, stride)) = (self.swaps.at(first), self.lu);
-        self.card.solver.factor(
-            Self::ELEMENT,
-            [self.n - first, width],
-            self.at(first, first),
-            swaps,
-        )?;
+        self.solver.factor(Self::ELEMENT, [self.n - first, width], self.at(first, first), swaps)?;
         launch!(self, Dense::<T>::plan_moves, Grid::threads(2 * width), width, swaps, self.moves);
         let grid = Grid { threads: 2 * width, ..blocks(self.n - width) };
         launch!(self, Dense::<T>::move_rows, grid, lu, stride, first, width, self.moves);
@@ -102,7 +117,7 @@ impl<'a, T: Scalar> Elimination<'a, T> {
     fn solve_lower(&self, rows: &Range<usize>, columns: &Range<usize>) -> Result<()> {
         if rows.len() <= PANEL {
             let (l, b) = (self.at(rows.start, rows.start), self.at(rows.start, columns.start));
-            return self.card.blas.substitute(
+            return self.blas.substitute(
                 Self::ELEMENT,
                 Factor::L,
                 [rows.len(), columns.len()],
@@ -151,7 +166,7 @@ impl<'a, T: Scalar> Elimination<'a, T> {
                 stride,
                 split_u.0
             );
-            self.card.blas.multiply(&Product {
+            self.blas.multiply(&Product {
                 arithmetic: Arithmetic::Half,
                 sizes: [height, columns.len(), split_u.1],
                 alpha_and_beta: [-1.0 / GAIN, 1.0],

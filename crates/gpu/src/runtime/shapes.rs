@@ -3,10 +3,10 @@
 
 use std::path::PathBuf;
 
-use crate::cache::{Cache, Key, digest};
-use crate::device::Device;
-use crate::launch::{BLOCK, Grid, NULL};
-use crate::sources::{File, Unit, Variant};
+use super::cache::{Cache, Key, digest};
+use super::grid::{BLOCK, Grid, NULL};
+use super::properties::Properties;
+use super::sources::{File, Unit, Variant};
 
 /// The kernels that are tuned. Each loops over its work, so any grid covers it.
 pub const KERNELS: [(File, &str); 5] = [
@@ -54,22 +54,22 @@ impl Key for Tuned {
     }
 }
 
-fn place(device: &Device) -> (Cache, Tuned) {
+fn place(card: &Properties) -> (Cache, Tuned) {
     let release = std::fs::read_to_string("/sys/module/nvidia/version").ok();
     let sources = [File::Vector, File::Operator].map(|file| Unit(file, Variant::Double).source());
-    let card = (device.name(), device.multiprocessors, device.driver, release);
-    (Cache::new(device.driver, device.architecture), Tuned(digest((card, sources, KERNELS))))
+    let model = (&card.name, card.multiprocessors, card.target.driver, release);
+    (Cache::new(card.target), Tuned(digest((model, sources, KERNELS))))
 }
 
 impl Shapes {
     /// The stored shapes, or the defaults.
-    pub fn cached(device: &Device) -> Self {
-        let (cache, key) = place(device);
+    pub fn cached(card: &Properties) -> Self {
+        let (cache, key) = place(card);
         cache.load(key).and_then(|bytes| Self::decode(&bytes)).unwrap_or_default()
     }
 
-    pub fn store(&self, device: &Device) -> Option<PathBuf> {
-        let (cache, key) = place(device);
+    pub fn store(&self, card: &Properties) -> Option<PathBuf> {
+        let (cache, key) = place(card);
         cache.store(key, &self.encode()).and_then(|()| cache.path(key))
     }
 

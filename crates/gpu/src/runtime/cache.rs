@@ -6,8 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::libraries::variable;
-use crate::sources::Unit;
+use super::properties::Target;
+use super::search::variable;
+use super::sources::Unit;
 
 /// What can be cached: a name, and a digest of everything that the contents depend on.
 pub trait Key: Copy {
@@ -22,8 +23,7 @@ impl Key for Unit {
 
 pub struct Cache {
     folder: Option<PathBuf>,
-    driver: i32,
-    architecture: i32,
+    target: Target,
 }
 
 pub fn digest(content: impl Hash) -> u64 {
@@ -33,15 +33,15 @@ pub fn digest(content: impl Hash) -> u64 {
 }
 
 impl Cache {
-    pub fn new(driver: i32, architecture: i32) -> Self {
+    pub fn new(target: Target) -> Self {
         let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
         let folder = variable("SPARSUM_CACHE").or(base.map(|base| base.join("sparsum")));
-        Self { folder, driver, architecture }
+        Self { folder, target }
     }
 
     /// Machines with different cards and drivers may share a home folder.
     pub fn path(&self, key: impl Key) -> Option<PathBuf> {
-        let (cuda, architecture) = (self.driver / 1000, self.architecture);
+        let (cuda, architecture) = (self.target.driver / 1000, self.target.architecture);
         let (name, digest) = key.key();
         let name = format!("{name}-{digest:016x}-sm{architecture}-cuda{cuda}");
         Some(self.folder.as_ref()?.join(name))
@@ -72,8 +72,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = |architecture| Cache {
             folder: Some(folder.path().join("new")),
-            driver: 13_000,
-            architecture,
+            target: Target { driver: 13_000, architecture },
         };
         let units = Unit::all(false);
         cache(90).store(units[0], b"machine code").unwrap();

@@ -42,7 +42,7 @@ KERNEL record_places(Csr a, Csr b, Csr c, i64 lane_bits, const i64* first_terms,
 }
 
 // A row is summed in shared memory if it has at most `room` entries, and else where it lies.
-KERNEL replay_product(Csr a, Csr b, Csr c, i64 lane_bits, i64 room, const i64* __restrict__ first_terms, const u16* __restrict__ places) {
+KERNEL repeat_product(Csr a, Csr b, Csr c, i64 lane_bits, i64 room, const i64* __restrict__ first_terms, const u16* __restrict__ places) {
     extern __shared__ __align__(16) u8 memory[];
     a.lane_bits = c.lane_bits = lane_bits;
     Row row(a), result(c);

@@ -3,7 +3,7 @@
 use sparsum_backend as seam;
 use sparsum_matrix::Scalar;
 
-use crate::launch::BLOCK;
+use super::grid::BLOCK;
 
 /// The scalar that a file is compiled for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ macro_rules! files {
 
         impl File {
             fn name_and_text(self) -> (&'static str, &'static str) {
-                match self { $(Self::$name => ($file, include_str!(concat!("../kernels/", $file)))),* }
+                match self { $(Self::$name => ($file, include_str!(concat!("../../kernels/", $file)))),* }
             }
         }
     };
@@ -46,8 +46,8 @@ files!(
     Vector = "vector.cu",
     Rows = "rows.cu",
     Coarsen = "coarsen.cu",
-    Parts = "parts.cu",
-    Replay = "replay.cu",
+    Subsets = "subsets.cu",
+    RepeatedProduct = "repeated_product.cu",
     Transpose = "transpose.cu",
     Inverse = "inverse.cu",
     Scan = "scan.cu",
@@ -118,7 +118,7 @@ impl Unit {
         ];
         let header = definitions.map(|(name, value)| format!("#define {name} {value}\n")).concat();
         let ((name, text), common) =
-            (self.0.name_and_text(), include_str!("../kernels/common.cuh"));
+            (self.0.name_and_text(), include_str!("../../kernels/common.cuh"));
         format!("{header}#line 1 \"common.cuh\"\n{common}#line 1 \"{name}\"\n{text}")
     }
 }

@@ -1,8 +1,8 @@
-// Subsets of the rows: masks, singular components by a concurrent union-find, and means over parts.
+// Subsets of the rows: masks, singular components by a concurrent union-find, and means over components.
 
 KERNEL mark_mask(i64 n, const T* mask, i64 wanted, u32* marks) { FOR_INDICES(i, n) marks[i] = is_zero(mask[i]) != wanted; }
 
-// A parent is always a smaller row, so the smallest row of a part ends as its root.
+// A parent is always a smaller row, so the smallest row of a component ends as its root.
 KERNEL first_parents(Csr a, u32* parents) {
     Row row(a);
     u32 least = row.index;
@@ -33,7 +33,7 @@ KERNEL unite(Csr a, u32* parents) {
     }
 }
 
-// Writes each row's root, and marks the roots of the parts in which some row does not sum to zero.
+// Writes each row's root, and marks the roots of the components in which some row does not sum to zero.
 KERNEL find_anchors(Csr a, u32* parents, u32* roots, u32* anchored) {
     Row row(a);
     T sum = 0;
@@ -47,11 +47,11 @@ KERNEL find_anchors(Csr a, u32* parents, u32* roots, u32* anchored) {
 
 KERNEL mark_singular(i64 n, const u32* roots, u32* anchored) { FOR_INDICES(i, n) anchored[i] = roots[i] == i && !anchored[i]; }
 
-KERNEL label_by_part(i64 n, const u32* floating, const i64* numbers, u32* roots) {
-    FOR_INDICES(i, n) roots[i] = floating[roots[i]] ? numbers[roots[i]] : NO_LABEL;
+KERNEL label_by_component(i64 n, const u32* singular, const i64* numbers, u32* roots) {
+    FOR_INDICES(i, n) roots[i] = singular[roots[i]] ? numbers[roots[i]] : NO_LABEL;
 }
 
-// A part's sums are integers, which add up alike in any order: its size, and then for the real and
+// A component's sums are integers, which add up alike in any order: its size, and then for the real and
 // the imaginary part the first and the next 30 bits of each element.
 #define SUMS 5
 #define WORD 1073741824.0
@@ -68,7 +68,7 @@ INLINE void add_sums(i64* all, u32 label, i64* own) {
 }
 
 // No element is larger than `unit`, a power of two.
-KERNEL sum_parts(i64 n, const u32* labels, const T* x, double unit, i64* sums) {
+KERNEL sum_components(i64 n, const u32* labels, const T* x, double unit, i64* sums) {
     i64 own[SUMS] = {};
     u32 label = NO_LABEL;
     for (i64 i = thread_index(); i < n; i += thread_count()) {
