@@ -23,6 +23,10 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from files import read_sparse, write_sparse
+from generating import generated
+from launching import add_petsc_flag, petsc_command
+
 TOLERANCE = 1e-8
 WORKLOADS = ["poisson", "tetra", "reservoir", "pressure", "convection", "elasticity"]
 # The fastest of a few settings for each workload.
@@ -112,19 +116,12 @@ def ours(args: argparse.Namespace) -> Runner:
 
 def with_stored_diagonal(stem: Path) -> tuple[Path, int]:
     """A copy that stores its zero diagonal, as AMGCL needs, and the first such row."""
-    with open(f"{stem}_A.bin", "rb") as source:
-        rows = np.fromfile(source, "i8", 1)
-        offsets = np.fromfile(source, "i8", rows[0] + 1)
-        columns = np.fromfile(source, "i8", offsets[-1])
-        values = np.fromfile(source, "f8", offsets[-1])
-    a = sp.csr_matrix((values, columns, offsets))
+    a = read_sparse(f"{stem}_A.bin")
     diagonal = a.diagonal()
-    a = a + sp.diags(np.where(diagonal == 0, np.inf, 0))
+    a = a + sp.diags_array(np.where(diagonal == 0, np.inf, 0))
     a.data[np.isinf(a.data)] = 0
     path = Path(f"{stem}_stored.bin")
-    with path.open("wb") as copy:
-        for array in (rows, a.indptr.astype("i8"), a.indices.astype("i8"), a.data):
-            array.tofile(copy)
+    write_sparse(path, a)
     return path, int(np.argmax(diagonal == 0))
 
 
@@ -156,13 +153,13 @@ def petsc(args: argparse.Namespace, method: str) -> Runner:
     def runner(stem: Path) -> Timing:
         if stem.name == "stokes":
             return FAILED
-        launch: list[object] = [
-            args.petsc_python.parent / "mpiexec",
-            "-n",
-            args.threads,
-        ]
+        krylov = "bcgs" if stem.name == "convection" else "cg"
+        flags = {"elasticity": ["--rigid"], "pressure": ["--pressure"]}.get(
+            stem.name, []
+        )
+        arguments = [stem, krylov, method, "--max-iter=300", *flags]
         output, _ = run(
-            [*launch, args.petsc_python, args.tools / "petsc_peer.py", stem, method], 1
+            [*petsc_command(args.petsc_python, args.threads, *arguments)], 1
         )
         return from_json(output, math.nan)
 
@@ -187,39 +184,14 @@ def parse_arguments() -> argparse.Namespace:
         type=os.path.abspath,
         help="its `schur_pressure_correction`, for stokes",
     )
-    parser.add_argument(
-        "--petsc-python",
-        type=Path,
-        help="a Python with petsc4py, and mpiexec beside it",
-    )
+    add_petsc_flag(parser)
     parser.add_argument(
         "--petsc-methods", nargs="+", default=["hypre-aggressive", "gamg"]
     )
     parser.add_argument(
         "--data", type=Path, help="keep the workloads here, and reuse them"
     )
-    parser.add_argument(
-        "--tools",
-        type=Path,
-        default=Path(__file__).resolve().parents[2] / "shared" / "tools",
-        help="the folder of workloads.py and petsc_peer.py",
-    )
     return parser.parse_intermixed_args()
-
-
-def generate(args: argparse.Namespace, data: Path, spec: str) -> Path:
-    folder = data / f"{spec.replace(':', '-')}-seed{args.seed}"
-    stem = folder / spec.partition(":")[0]
-    if not Path(f"{stem}_b.bin").exists():
-        command = [
-            sys.executable,
-            args.tools / "workloads.py",
-            folder,
-            spec,
-            f"--seed={args.seed}",
-        ]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return stem
 
 
 def main() -> int:
@@ -236,7 +208,9 @@ def main() -> int:
     ratios, solved = [], True
     with tempfile.TemporaryDirectory() as scratch:
         for spec in args.names:
-            stem = generate(args, args.data or Path(scratch), spec)
+            stem = generated(
+                "workloads.py", args.data or Path(scratch), spec, args.seed
+            )
             rounds = [
                 {name: runner(stem) for name, runner in runners.items()}
                 for _ in range(args.rounds)

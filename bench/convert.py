@@ -19,9 +19,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import scipy.io
 import scipy.sparse as sp
+
+from files import write_sparse
 
 Run = Callable[[], object]
 
@@ -88,11 +89,7 @@ class Bench:
 
     def against_scipy(self, label: str, source: Path) -> None:
         def convert() -> None:
-            a = scipy.io.mmread(source).tocsr()
-            with self.theirs.open("wb") as f:
-                for part in ([a.shape[0]], a.indptr, a.indices):
-                    np.asarray(part, "<i8").tofile(f)
-                a.data.tofile(f)
+            write_sparse(self.theirs, scipy.io.mmread(source).tocsr())
 
         self.to_binary(label, source, "scipy", convert)
 

@@ -17,8 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+
+from files import write_system
 from problems import diffusion, flow, networks, solids, waves
-from problems.common import Array, Random, System
+from problems.common import Random, System
 
 Kind = Callable[[int, Random], System]
 
@@ -55,28 +57,14 @@ KINDS: dict[str, tuple[Kind, int]] = {
 }
 
 
-def write_sparse(path: Path, matrix: sp.csr_array) -> None:
-    with path.open("wb") as file:
-        for words in (matrix.shape[:1], matrix.indptr, matrix.indices):
-            np.asarray(words, "<i8").tofile(file)
-        matrix.data.tofile(file)
-
-
-def write_dense(path: Path, values: Array) -> None:
-    with path.open("wb") as file:
-        np.asarray(values.shape, "<i8").tofile(file)
-        values.tofile(file)
-
-
 def write(folder: Path, name: str, system: System) -> None:
     matrix = sp.csr_array(system.matrix)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    write_sparse(folder / f"{name}_A.bin", matrix)
-    write_dense(folder / f"{name}_b.bin", system.rhs.astype(matrix.dtype)[:, None])
-    if system.coordinates is not None:
-        write_dense(folder / f"{name}_xyz.bin", system.coordinates)
-    print(f"{name}: {matrix.shape[0]} rows, {matrix.nnz} entries", flush=True)
+    write_system(
+        folder / name,
+        System(matrix, system.rhs.astype(matrix.dtype), system.coordinates),
+    )
 
 
 def size_for(make: Kind, rows: float) -> int:

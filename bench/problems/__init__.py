@@ -1,1 +1,1 @@
-"""The generators behind kinds.py, one module for each field."""
+"""The generators behind workloads.py, kinds.py and meshes.py."""

@@ -20,6 +20,8 @@ class System:
     matrix: sp.csr_array
     rhs: Array
     coordinates: Array | None = None
+    # For each edge element: its two vertices, and then their coordinates.
+    edges: Array | None = None
 
 
 def diagonal(values: Array) -> sp.csr_array:

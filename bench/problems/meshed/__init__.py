@@ -1,0 +1,1 @@
+"""Systems from unstructured meshes, assembled by other packages."""
