@@ -57,3 +57,15 @@ fn an_endless_line_is_bad_input() {
     }
     scratch.fails(&format!("{CAPPED} </dev/zero"), 2, "damaged binary file");
 }
+
+#[test]
+fn far_more_threads_than_cores_are_not_started() {
+    let (scratch, cores) =
+        (Scratch::with(&[]), std::thread::available_parallelism().unwrap().get());
+    for line in ["solve --threads 4096", "RAYON_NUM_THREADS=100000 solve"] {
+        let line = format!("{line} -n 7 --json");
+        assert_eq!(scratch.json(&line, 0)["threads"], 32.max(4 * cores));
+        scratch.fails(&line, 0, "far more than there are cores");
+    }
+    assert_eq!(scratch.json("RAYON_NUM_THREADS=5 solve -n 7 --json", 0)["threads"], 5);
+}

@@ -6,7 +6,7 @@ use sparsum::Complex64;
 use crate::support::{SMALL, Scratch};
 use crate::systems::{System, array, distance, report, values};
 
-fn on(ranks: usize, arguments: &str) -> String {
+pub fn on(ranks: usize, arguments: &str) -> String {
     format!("mpirun --quiet --oversubscribe --timeout 100 -n {ranks} solve {arguments}")
 }
 

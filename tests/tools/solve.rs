@@ -189,7 +189,18 @@ fn the_reference_page_is_the_list_of_parameters() {
 #[test]
 fn a_build_without_mpi_refuses_to_be_one_of_several_ranks() {
     let scratch = Scratch::with(&[]);
-    let as_rank = |rank| format!("OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK={rank} solve -n 4");
-    scratch.fails(&as_rank(0), 2, "this build has no MPI");
-    assert_eq!(scratch.succeeds(&as_rank(1)), "");
+    for rank in [
+        "OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=0",
+        "OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=1",
+        "PMI_SIZE=2 PMI_RANK=1",
+        "PMIX_RANK=1",
+        "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 PMIX_RANK=0",
+    ] {
+        scratch.fails(&format!("{rank} solve -n 4"), 2, "this build has no MPI");
+        scratch.fails(&format!("{rank} solve -n 4"), 2, "SPARSUM_NO_MPI=1");
+        assert!(
+            scratch.succeeds(&format!("{rank} SPARSUM_NO_MPI=1 solve -n 4")).contains("converged")
+        );
+        assert!(scratch.succeeds(&format!("{rank} solve --version")).starts_with("solve"));
+    }
 }

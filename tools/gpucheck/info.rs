@@ -30,13 +30,13 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
         args.say(format_args!(
             "{label:<12}{name}, sm_{architecture}, {multiprocessors} multiprocessors, {free:.1} of {total:.1} GB free"
         ))?;
-        for (label, text) in [
+        for (label, words) in [
             ("UUID:", card.uuid.as_str()),
             ("double:", &format!("1/{} of the rate of single precision", card.precision_ratio)),
             ("kernels:", kernel.as_deref().unwrap_or("compile and run")),
             ("dense:", dense.as_deref().unwrap_or("cuBLAS and cuSOLVER start")),
         ] {
-            args.say(format_args!("  {label:<10}{text}"))?;
+            args.say(format_args!("  {label:<10}{words}"))?;
         }
         devices.push(json!({
             "device": number,

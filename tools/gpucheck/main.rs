@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, Subcommand};
 use serde_json::Value;
-use sparsum_cli::{Allocator, Common, Exit, Failure};
+use sparsum_cli::{Allocator, Common, Exit, Failure, printable};
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
@@ -80,16 +80,21 @@ impl Args {
         self.device.unwrap_or(0)
     }
 
-    /// Prints a line of the text report.
+    /// Prints a line of the text report. A closed pipe stops no check, or its exit code would lie.
     fn say(&self, line: impl Display) -> io::Result<()> {
-        if self.json || self.common.quiet { Ok(()) } else { writeln!(io::stdout(), "{line}") }
+        if self.json || self.common.quiet {
+            return Ok(());
+        }
+        match writeln!(io::stdout(), "{}", printable(line)) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            printed => printed,
+        }
     }
 
     /// Prints the JSON report, and ends with the fault if there is one.
     fn finish(&self, mut report: Value, fault: Option<Failure>) -> Result<Exit, Failure> {
         report["passed"] = fault.is_none().into();
-        let printed = if self.json { writeln!(io::stdout(), "{report}") } else { Ok(()) };
-        fault.map_or_else(|| Ok(printed.map(|()| Exit::Done)?), Err)
+        fault.map_or(self.common.report(self.json.then_some(report), "", false), Err)
     }
 }
 

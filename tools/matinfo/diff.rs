@@ -29,11 +29,8 @@ pub fn run(args: &Args, paths: [&Path; 2]) -> Result<Exit, Failure> {
         sheet.line("Result", "different in size");
     }
     let exit = if json["same"] == true { Exit::Done } else { Exit::Missed };
-    // A closed pipe must not turn a difference into exit code 0.
-    match args.common.report(args.json.then_some(json), &sheet.into_text(), false) {
-        Err(failure) if failure.exit != Exit::Done => Err(failure),
-        _ => Ok(exit),
-    }
+    let printed = args.common.report(args.json.then_some(json), &sheet.into_text(), false);
+    printed.map(drop).or_else(Failure::unless_closed_pipe).map(|()| exit)
 }
 
 fn compare<T: Stored>(

@@ -105,9 +105,10 @@ fn describe_as<T: Field + Stored>(
 ) -> Result<Exit, Failure> {
     let a = Arc::new(in_rows::<T>(&file.name, matrix)?);
     let stdout_is_taken = spy.as_ref().is_some_and(Output::is_stdout);
-    spy.map_or(Ok(()), |output| picture::write_png(&file.name, &a, output))?;
+    let drawn = spy.map_or(Ok(()), |output| picture::write_png(&file.name, &a, output));
+    let drawn = drawn.or_else(Failure::unless_closed_pipe);
     if args.common.quiet && !args.json {
-        return Ok(Exit::Done);
+        return drawn.map(|()| Exit::Done);
     }
     let status = StatusLine::start(|_| "analysing".into());
     let findings = Findings::of(file, &a)?;
@@ -116,7 +117,8 @@ fn describe_as<T: Field + Stored>(
         false => text::report(&findings, free_bytes) + &picture::in_characters(&a),
     };
     drop(status);
-    args.common.report(args.json.then(|| json::report(&findings)), &text, stdout_is_taken)
+    let json = args.json.then(|| json::report(&findings));
+    drawn.and(args.common.report(json, &text, stdout_is_taken))
 }
 
 /// Opened before the work, so that a bad name fails at once.

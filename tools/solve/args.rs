@@ -36,6 +36,8 @@ const ONLY_FOR_SOLVING: [&str; 24] = [
 ///
 /// The method is chosen from the matrix, and replaced if it fails. Exit code 0 means that the
 /// residual, recomputed from the files' own numbers, meets the tolerance.
+///
+/// Under an MPI launcher it is one rank of a solve, unless SPARSUM_NO_MPI=1 is set.
 #[derive(Parser)]
 #[command(name = "solve", version, after_help = EXAMPLES)]
 pub struct Args {

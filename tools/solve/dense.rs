@@ -87,8 +87,8 @@ impl Job<'_> {
             result.map_err(|error| system.failure(error))?;
 
         let writing = Instant::now();
-        outputs.write_solutions(solutions)?;
-        outputs.write_history(name, &history, &reports)?;
+        outputs.write_solutions(solutions);
+        outputs.write_history(name, &history, &reports);
         timings.end(start, writing);
 
         let warning = reports.iter().find_map(|report| report.warnings.first());
@@ -109,7 +109,7 @@ impl Job<'_> {
             ranks: None,
             factors: Some(factors),
         };
-        let result = summary.conclude(args, outputs.takes_stdout);
+        let result = outputs.conclude(&summary, args);
         std::mem::forget((system, backend));
         result
     }

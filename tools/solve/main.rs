@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use sparsum::{Complex64, Error};
-use sparsum_cli::{Allocator, Exit, Failure, interrupt};
+use sparsum_cli::{Allocator, Exit, Failure, Launch, interrupt};
 
 use args::Args;
 use machine::Machine;
@@ -31,20 +31,27 @@ use system::Files;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
+#[cfg(not(feature = "mpi"))]
+const NO_MPI: &str = "this build has no MPI, so each rank would solve the whole system; install it with `--features mpi`";
+
 fn main() -> ExitCode {
     sparsum_cli::run("solve", || {
         let start = Instant::now();
-        match sparsum_cli::launched_rank() {
+        let refusal = match Launch::find() {
             #[cfg(feature = "mpi")]
-            Some(_) => return ranks::run(start),
+            Some(launch) => match ranks::join(&launch) {
+                Ok(Some(world)) => return ranks::run(&world, start),
+                alone => alone.err(),
+            },
             #[cfg(not(feature = "mpi"))]
-            Some(rank) => return refuse_ranks(rank),
-            None => {}
-        }
+            Some(launch) => (!launch.fits(1)).then(|| launch.refusal(NO_MPI)),
+            None => None,
+        };
         let mut args: Args = sparsum_cli::parse()?;
         if args.list_parameters {
             return list_parameters();
         }
+        refusal.map_or(Ok(()), Err)?;
         let request = args.resolve(&args.read_parameter_file()?)?;
         args.verbose |= request.parameters.is_verbose() && !args.common.quiet;
         args.common.start()?;
@@ -61,13 +68,6 @@ fn main() -> ExitCode {
         let run = if files.is_complex() { sparse::run::<Complex64> } else { sparse::run::<f64> };
         run(&args, &request, files, machine, outputs, start)
     })
-}
-
-/// Rank 0 fails for all. Were another to fail first, the launcher would kill it before it has spoken.
-#[cfg(not(feature = "mpi"))]
-fn refuse_ranks(rank: usize) -> Result<Exit, Failure> {
-    let message = "solve: this build has no MPI, so each rank would solve the whole system; install it with `--features mpi`, or run it without mpirun";
-    if rank == 0 { Err(Failure::bad_input(message)) } else { Ok(Exit::Done) }
 }
 
 fn list_parameters() -> Result<Exit, Failure> {

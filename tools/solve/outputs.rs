@@ -4,22 +4,25 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use sparsum::{Dense, Report};
-use sparsum_cli::{Failure, Output, interrupt};
+use sparsum_cli::{Exit, Failure, Output, interrupt};
 
 use crate::args::{Args, Request};
 use crate::history::History;
 use crate::plot;
+use crate::report::Summary;
 use crate::system::Stored;
 
-/// They are opened before the work, so that a bad name does not cost a whole solve.
+/// They are opened before the work, so that a bad name does not cost a whole solve. A failure
+/// in writing one is kept for [`Outputs::conclude`], so that it costs no other.
 #[derive(Default)]
 pub struct Outputs<'a> {
-    pub solution: Option<(Output, &'a Path)>,
+    solution: Option<(Output, &'a Path)>,
     table: Option<Output>,
     picture: Option<Output>,
     /// Whether the solution's name is new or that of the guess, so that nothing of value is there.
     is_free: bool,
-    pub takes_stdout: bool,
+    takes_stdout: bool,
+    failure: Option<Failure>,
 }
 
 impl<'a> Outputs<'a> {
@@ -28,11 +31,11 @@ impl<'a> Outputs<'a> {
         let paths: Vec<&PathBuf> = named.into_iter().flatten().collect();
         for (place, &path) in paths.iter().enumerate() {
             // A solution may well replace the guess that it improves.
-            let guess = args.x0.as_ref().filter(|_| args.output.as_ref() == Some(path));
-            let mut inputs = args.inputs(request).filter(|&input| Some(input) != guess);
+            let guess = args.x0.as_ref().filter(|_| place == 0 && args.output.is_some());
+            let is_guess = |input| guess.is_some_and(|guess| std::ptr::eq(guess, input));
+            let mut inputs = args.inputs(request).filter(|&input| !is_guess(input));
             inputs.try_for_each(|input| Output::refuse_input(path, input))?;
-            let absolute = |path: &Path| std::path::absolute(path).ok();
-            if paths[..place].iter().any(|other| absolute(other) == absolute(path)) {
+            if paths[..place].iter().any(|other| Output::collide(other, path)) {
                 return Err(Failure::bad_input(format!(
                     "{}: -o, --history and --plot each need a file of their own",
                     path.display()
@@ -54,54 +57,73 @@ impl<'a> Outputs<'a> {
             picture,
             is_free,
             takes_stdout,
+            failure: None,
         })
     }
 
-    pub fn write_solutions<T: Stored>(&mut self, columns: Vec<Vec<T>>) -> Result<(), Failure> {
-        let Some((mut output, path)) = self.solution.take() else { return Ok(()) };
+    /// Fills an output and completes it. Tells whether all of it was written.
+    fn write(
+        &mut self,
+        mut output: Output,
+        fill: impl FnOnce(&mut Output) -> Result<(), Failure>,
+    ) -> bool {
+        let Err(failure) = fill(&mut output).and_then(|()| output.finish()) else { return true };
+        let failures = self.failure.take().into_iter().chain(failure.unless_closed_pipe().err());
+        self.failure = failures.reduce(Failure::and);
+        false
+    }
+
+    /// Lets `fill` write the solution, if it is wanted. Tells whether it is there.
+    pub fn write_solution_by(
+        &mut self,
+        fill: impl FnOnce(&mut Output, &Path) -> Result<(), Failure>,
+    ) -> bool {
+        let Some((output, path)) = self.solution.take() else { return false };
         interrupt::note_activity(&format!("writing {}", path.display()));
-        let matrix = T::into_matrix(side_by_side(columns));
-        if names_binary(path) {
-            sparsum_io::write_binary(&mut output, &matrix)?;
-        } else {
-            sparsum_io::write_text(&mut output, &matrix)?;
-        }
-        output.finish()
+        self.write(output, |output| fill(output, path))
+    }
+
+    pub fn write_solutions<T: Stored>(&mut self, columns: Vec<Vec<T>>) -> bool {
+        self.write_solution_by(|output, path| {
+            let matrix = T::into_matrix(side_by_side(columns));
+            match names_binary(path) {
+                true => Ok(sparsum_io::write_binary(output, &matrix)?),
+                false => Ok(sparsum_io::write_text(output, &matrix)?),
+            }
+        })
     }
 
     /// The same after Ctrl-C, which never costs an older file. Tells the user what became of them.
-    pub fn write_iterates<T: Stored>(
-        &mut self,
-        columns: Vec<Vec<T>>,
-    ) -> Result<Option<String>, Failure> {
-        let Some(name) = self.solution.as_ref().map(|(_, path)| path.display().to_string()) else {
-            return Ok(None);
-        };
+    pub fn write_iterates<T: Stored>(&mut self, columns: Vec<Vec<T>>) -> Option<String> {
+        let name = self.solution.as_ref()?.1.display().to_string();
         if !self.is_free {
-            return Ok(Some(format!(
+            return Some(format!(
                 "Nothing is written to {name}, as only a new file gets an unfinished solution"
-            )));
+            ));
         }
-        self.write_solutions(columns)?;
-        Ok(Some(format!("The best iterate is in {name}; go on from it with --x0 {name}")))
+        let words = format!("The best iterate is in {name}; go on from it with --x0 {name}");
+        self.write_solutions(columns).then_some(words)
     }
 
     /// `name` is that of the matrix.
-    pub fn write_history(
-        &mut self,
-        name: &str,
-        history: &History,
-        reports: &[Report],
-    ) -> Result<(), Failure> {
-        if let Some(mut output) = self.table.take() {
-            history.write_csv(&mut output, reports)?;
-            output.finish()?;
+    pub fn write_history(&mut self, name: &str, history: &History, reports: &[Report]) {
+        if let Some(output) = self.table.take() {
+            self.write(output, |output| Ok(history.write_csv(output, reports)?));
         }
-        if let Some(mut output) = self.picture.take() {
-            output.write_all(plot::draw(name, history, reports).as_bytes())?;
-            output.finish()?;
+        if let Some(output) = self.picture.take() {
+            let svg = plot::draw(name, history, reports);
+            self.write(output, |output| Ok(output.write_all(svg.as_bytes())?));
         }
-        Ok(())
+    }
+
+    /// Prints the report, and ends with the verdict unless an output is missing.
+    pub fn conclude(self, summary: &Summary<'_>, args: &Args) -> Result<Exit, Failure> {
+        let verdict = summary.conclude(args, self.takes_stdout);
+        let Some(failure) = self.failure else { return verdict };
+        Err(match verdict.map(drop).or_else(Failure::unless_closed_pipe) {
+            Ok(()) => failure,
+            Err(missed) => failure.and(missed),
+        })
     }
 }
 

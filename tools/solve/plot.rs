@@ -1,6 +1,7 @@
 //! The residual history as an SVG picture.
 
 use sparsum::{Attempt, Report, Status};
+use sparsum_cli::printable;
 
 use crate::history::{History, Stretch};
 
@@ -183,7 +184,7 @@ fn line([x1, y1]: [f64; 2], [x2, y2]: [f64; 2], style: &str) -> String {
 
 /// Too many words lose their middle, since the figures are at the end.
 fn text([x, y]: [f64; 2], style: &str, words: &str) -> String {
-    let mut letters: Vec<char> = words.chars().filter(|letter| !letter.is_control()).collect();
+    let mut letters: Vec<char> = printable(words).chars().collect();
     if letters.len() > LINE_LENGTH {
         letters.splice(LINE_LENGTH / 2..=letters.len() - LINE_LENGTH / 2, ['…']);
     }

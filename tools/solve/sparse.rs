@@ -47,10 +47,13 @@ pub fn run<T: Stored>(
     let writing = Instant::now();
     let is_cancelled = reports.iter().any(|report| report.status == Status::Cancelled);
     let whereabouts = match is_cancelled {
-        true => outputs.write_iterates(solutions)?,
-        false => outputs.write_solutions(solutions).map(|()| None)?,
+        true => outputs.write_iterates(solutions),
+        false => {
+            outputs.write_solutions(solutions);
+            None
+        }
     };
-    outputs.write_history(&system.name, &history, &reports)?;
+    outputs.write_history(&system.name, &history, &reports);
     timings.end(start, writing);
 
     let summary = Summary {
@@ -64,7 +67,7 @@ pub fn run<T: Stored>(
         ranks: None,
         factors: None,
     };
-    let result = summary.conclude(args, outputs.takes_stdout).map_err(|mut failure| {
+    let result = outputs.conclude(&summary, args).map_err(|mut failure| {
         failure.message.extend(whereabouts.map(|words| format!(". {words}")));
         failure
     });

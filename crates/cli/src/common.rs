@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sparsum_io::{Loaded, ReadOptions, Watcher};
 
 use crate::progress::{self, Progress};
-use crate::{Exit, Failure, status_line};
+use crate::{CoreSet, Exit, Failure, own_cores, printable, printable_json, status_line, threads};
 
 /// `-q` and `--threads`.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -28,33 +28,35 @@ impl Common {
         if !self.quiet {
             progress::enable();
         }
-        self.start_pool(rayon::ThreadPoolBuilder::new(), 0)
+        self.start_pool(rayon::ThreadPoolBuilder::new(), threads::cores())
     }
 
-    /// The same for one of several processes that share the cores. The calling thread works too, so
-    /// that a process with one core needs no second thread.
-    pub fn start_among(&self, processes: usize) -> Result<(), Failure> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        self.start_pool(
-            rayon::ThreadPoolBuilder::new().use_current_thread(),
-            (cores / processes).max(1),
-        )
+    /// The same for one of several processes on a machine, given the [`own_cores`] of each. The
+    /// calling thread works too, so that a process with one core needs no second thread.
+    pub fn start_among(&self, processes: &[CoreSet]) -> Result<(), Failure> {
+        let cores = threads::share(&own_cores(), processes, threads::cores());
+        self.start_pool(rayon::ThreadPoolBuilder::new().use_current_thread(), cores)
     }
 
-    fn start_pool(&self, pool: rayon::ThreadPoolBuilder, default: usize) -> Result<(), Failure> {
-        pool.num_threads(self.threads.map_or(default, usize::from)).build_global().map_err(
-            |error| {
-                Failure::machine(format!(
-                    "cannot start the threads: {error}; ask for fewer with --threads"
-                ))
-            },
-        )
+    fn start_pool(&self, pool: rayon::ThreadPoolBuilder, cores: usize) -> Result<(), Failure> {
+        let asked = self.threads.map(usize::from).or_else(threads::asked_by_environment);
+        let (asked, most) = (asked.unwrap_or(cores), threads::most(cores));
+        if asked > most {
+            self.warn(format!(
+                "using {most} threads, not {asked}, which is far more than there are cores"
+            ));
+        }
+        pool.num_threads(asked.min(most)).build_global().map_err(|error| {
+            Failure::machine(format!(
+                "cannot start the threads: {error}; ask for fewer with --threads"
+            ))
+        })
     }
 
     /// Prints a warning, unless told to be quiet.
     pub fn warn(&self, warning: impl Display) {
         if !self.quiet {
-            status_line::aside(|| _ = writeln!(io::stderr(), "warning: {warning}"));
+            status_line::aside(|| _ = writeln!(io::stderr(), "warning: {}", printable(warning)));
         }
     }
 
@@ -66,7 +68,7 @@ impl Common {
         text: &str,
         stdout_is_taken: bool,
     ) -> Result<Exit, Failure> {
-        let json = json.map(|json| format!("{json}\n"));
+        let json = json.map(|json| printable_json(json) + "\n");
         let report = json.as_deref().unwrap_or(if self.quiet { "" } else { text });
         match stdout_is_taken {
             true => io::stderr().write_all(report.as_bytes())?,

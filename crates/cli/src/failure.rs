@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::panic::{self, PanicHookInfo};
 use std::process::ExitCode;
 
-use crate::{interrupt, signals};
+use crate::{interrupt, printable, signals};
 
 /// The exit codes of every tool.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
     /// 0: done.
     Done = 0,
@@ -24,7 +24,7 @@ pub enum Exit {
 pub struct Failure {
     /// The exit code.
     pub exit: Exit,
-    /// What goes to stderr, as it is; nothing if it is empty.
+    /// What goes to stderr, as one line; nothing if it is empty.
     pub message: String,
 }
 
@@ -53,8 +53,19 @@ impl Failure {
     /// Writes the message to stderr.
     pub fn print(&self) {
         if !self.message.is_empty() {
-            let _ = writeln!(io::stderr(), "{}", self.message);
+            let _ = writeln!(io::stderr(), "{}", printable(&self.message));
         }
+    }
+
+    /// What is left of a failed write where the exit code is a verdict, which no closed pipe changes.
+    pub fn unless_closed_pipe(self) -> Result<(), Self> {
+        if self.exit == Exit::Done { Ok(()) } else { Err(self) }
+    }
+
+    /// Both failures, with the exit code of the graver one.
+    pub fn and(self, other: Self) -> Self {
+        let message = format!("{}. Also: {}", self.message, other.message);
+        Self { exit: self.exit.max(other.exit), message }
     }
 }
 
@@ -101,15 +112,6 @@ fn explain_panic(tool: &str, panic: &PanicHookInfo) -> Failure {
     let text = (payload.downcast_ref::<String>().map(String::as_str))
         .or_else(|| payload.downcast_ref::<&str>().copied())
         .unwrap_or("no details");
-    // `println!` reports a failed write by panicking.
-    match text.strip_prefix("failed printing to ") {
-        Some(cause) if cause.contains("Broken pipe") => {
-            io::Error::from(io::ErrorKind::BrokenPipe).into()
-        }
-        Some(cause) => Failure::machine(format!("{tool}: cannot write to {cause}")),
-        None => {
-            let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
-            Failure::machine(format!("{tool}: internal error, please report it: {text}{place}"))
-        }
-    }
+    let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
+    Failure::machine(format!("{tool}: internal error, please report it: {text}{place}"))
 }

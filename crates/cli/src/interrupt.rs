@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use crate::signals;
+use crate::{printable, signals};
 
 /// `timeout` and others send one interruption twice: to the process, and to its group.
 const ECHO: Duration = Duration::from_millis(100);
@@ -23,7 +23,7 @@ static PRESSED: AtomicU64 = AtomicU64::new(0);
 /// Names the activity, such as `reading the input`, for the message after a Ctrl-C that ends the
 /// tool at once. Each call leaks its text, so it is for phases and not for iterations.
 pub fn note_activity(activity: &str) {
-    let words = CString::new(format!("interrupted while {activity}\n"));
+    let words = CString::new(format!("interrupted while {}\n", printable(activity)));
     LAST_WORDS.store(words.map_or(null_mut(), CString::into_raw), SeqCst);
 }
 

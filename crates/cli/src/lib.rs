@@ -8,19 +8,30 @@ mod destination;
 mod failure;
 pub mod interrupt;
 mod launcher;
+mod os;
 mod output;
+mod place;
 mod progress;
 mod sheet;
 mod signals;
 mod status_line;
+mod text;
+mod threads;
 mod usage;
 
 pub use allocator::Allocator;
 pub use common::Common;
 pub use convert::Conversion;
 pub use failure::{Exit, Failure, run};
-pub use launcher::launched_rank;
+pub use launcher::Launch;
 pub use output::Output;
 pub use sheet::Sheet;
 pub use status_line::StatusLine;
-pub use usage::parse;
+pub use text::{printable, printable_json};
+pub use threads::{CoreSet, own_cores};
+pub use usage::{Answer, parse, try_parse};
+
+/// The most memory that this process has had in use.
+pub fn peak_bytes() -> u64 {
+    os::peak_bytes()
+}

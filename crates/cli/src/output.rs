@@ -1,15 +1,14 @@
 //! Output that appears whole or not at all.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::Failure;
 use crate::compress::Compressor;
 use crate::destination::{self, Replacement};
+use crate::place::Place;
 use crate::progress::Progress;
+use crate::{Failure, os};
 
 /// A buffered writer. A regular file takes its place only in [`Output::finish`], and until then
 /// an older one stays as it is. Pipes and devices are written through, and symlinks followed.
@@ -17,6 +16,7 @@ use crate::progress::Progress;
 /// Its write errors name the file, so `?` makes a complete [`Failure`] of them.
 pub struct Output {
     name: String,
+    is_stdout: bool,
     file: BufWriter<File>,
     replacement: Option<Replacement>,
     compressor: Option<Compressor>,
@@ -42,16 +42,22 @@ impl Output {
             Progress::new(format!("writing {name}"), None).filter(|_| replacement.is_some());
         let (file, compressor) =
             (BufWriter::with_capacity(1 << 16, file), Compressor::for_name(path));
-        Ok(Self { name, file, replacement, compressor, progress })
+        let is_stdout = Place::are_one(path, Path::new("-"));
+        Ok(Self { name, is_stdout, file, replacement, compressor, progress })
     }
 
     /// Whether `output` and `input` are the same regular file under any names, `-` included.
     pub fn would_replace(output: &Path, input: &Path) -> bool {
-        let both = metadata_of(output, io::stdout()).ok().zip(metadata_of(input, io::stdin()).ok());
-        both.is_some_and(|(written, read)| written.is_file() && is_same(&written, &read))
+        Place::of_input(input).is_some_and(|read| Place::of_output(output) == Some(read))
     }
 
-    /// Fails if they are.
+    /// Whether two outputs are one file or pipe under any names, even one that is yet to be made.
+    /// A terminal or `/dev/null` can serve for both.
+    pub fn collide(first: &Path, second: &Path) -> bool {
+        Place::are_one(first, second) && !os::is_device(first)
+    }
+
+    /// Fails if the output [would replace](Self::would_replace) the input.
     pub fn refuse_input(output: &Path, input: &Path) -> Result<(), Failure> {
         if !Self::would_replace(output, input) {
             return Ok(());
@@ -86,9 +92,7 @@ impl Output {
 
     /// Whether the data goes where stdout does, so that nothing else may be printed there.
     pub fn is_stdout(&self) -> bool {
-        let both =
-            self.file.get_ref().metadata().ok().zip(metadata_of(Path::new("-"), io::stdout()).ok());
-        both.is_some_and(|(ours, stdout)| is_same(&ours, &stdout))
+        self.is_stdout
     }
 
     /// Writes what is left, and puts a regular file in its place.
@@ -123,15 +127,4 @@ impl Write for Output {
 
 fn cannot_write(name: &str, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{name}: cannot write: {error}"))
-}
-
-fn metadata_of(path: &Path, standard: impl AsFd) -> io::Result<Metadata> {
-    match path == Path::new("-") {
-        true => File::from(standard.as_fd().try_clone_to_owned()?).metadata(),
-        false => path.metadata(),
-    }
-}
-
-fn is_same(a: &Metadata, b: &Metadata) -> bool {
-    (a.dev(), a.ino()) == (b.dev(), b.ino())
 }

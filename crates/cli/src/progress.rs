@@ -49,7 +49,7 @@ impl Progress {
             None => (ProgressBar::no_length(), "{spinner} {bytes} {wide_msg}"),
         };
         bar.with_style(ProgressStyle::with_template(template).expect("a valid template"))
-            .with_message(self.label.clone())
+            .with_message(crate::printable(&self.label))
             .with_finish(ProgressFinish::AndClear)
     }
 }

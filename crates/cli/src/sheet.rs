@@ -20,15 +20,16 @@ impl Sheet {
 
     /// Adds a line.
     pub fn line(&mut self, label: &str, content: impl AsRef<str>) {
+        let content = crate::printable(content.as_ref());
         let [first, rest] =
             [&format!("{label}:"), ""].map(|start| format!("{start:<LABEL_WIDTH$}"));
         self.0 += &match Self::width().filter(|&width| width >= 2 * LABEL_WIDTH) {
             Some(width) => {
                 let options = Options::new(width).initial_indent(&first).subsequent_indent(&rest);
                 let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
-                textwrap::fill(content.as_ref(), options)
+                textwrap::fill(&content, options)
             }
-            None => first + content.as_ref(),
+            None => first + &content,
         };
         self.0.push('\n');
     }

@@ -2,25 +2,25 @@
 //!
 //! Everything here that runs at such an end is safe in a signal handler: no locks, no allocation.
 
-use std::ffi::{CString, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_int;
 use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
+use crate::os::{self, RawPath};
 use crate::{Exit, interrupt, progress};
 
 static TOOL: OnceLock<String> = OnceLock::new();
 /// The names of temporary files. They are never freed, since a handler may be reading them.
-static TEMPORARY: [AtomicPtr<c_char>; 8] = [const { AtomicPtr::new(null_mut()) }; 8];
+static TEMPORARY: [AtomicPtr<RawPath>; 8] = [const { AtomicPtr::new(null_mut()) }; 8];
 
 /// While this lives, a sudden end removes the file that it was made for.
-pub(crate) struct Watched(Option<&'static AtomicPtr<c_char>>);
+pub(crate) struct Watched(Option<&'static AtomicPtr<RawPath>>);
 
 impl Watched {
     pub fn new(path: &Path) -> Self {
-        let name = CString::new(path.as_os_str().as_bytes()).map_or(null_mut(), CString::into_raw);
+        let name = RawPath::new(path).map_or(null_mut(), |name| Box::into_raw(name.into()));
         let claim =
             |slot: &&AtomicPtr<_>| slot.compare_exchange(null_mut(), name, SeqCst, SeqCst).is_ok();
         Self(TEMPORARY.iter().find(claim))
@@ -35,19 +35,7 @@ impl Drop for Watched {
 
 pub(crate) fn install(tool: &str) {
     TOOL.get_or_init(|| tool.to_owned());
-    let address = |handler: extern "C" fn(c_int)| handler as libc::sighandler_t;
-    // SAFETY: the handlers call only functions that are safe in a signal handler.
-    unsafe {
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-            // `nohup` and background jobs rely on ignored signals staying so.
-            if libc::signal(signal, address(on_interrupt)) == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-        libc::signal(libc::SIGBUS, address(on_lost_mapping));
-        // Passing `ulimit -f` then fails the write instead of killing the process.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
+    os::catch_signals(on_interrupt, on_lost_mapping);
 }
 
 extern "C" fn on_interrupt(signal: c_int) {
@@ -71,20 +59,20 @@ extern "C" fn on_lost_mapping(_: c_int) {
 }
 
 fn remove_temporary_files() {
-    for name in TEMPORARY.iter().map(|slot| slot.load(SeqCst)).filter(|name| !name.is_null()) {
-        // SAFETY: the pointer is to a C string that is never freed.
-        unsafe { libc::unlink(name) };
-    }
+    // SAFETY: a pointer is null, or to a path that is never freed.
+    TEMPORARY
+        .iter()
+        .flat_map(|slot| unsafe { slot.load(SeqCst).as_ref() })
+        .for_each(RawPath::remove);
 }
 
 /// Writes to stderr, after the tool's name.
 pub(crate) fn say(message: &[u8]) {
     let erase_progress = if progress::is_enabled() { "\r\x1b[2K" } else { "" };
     let tool = TOOL.get().map_or("sparsum", String::as_str);
-    for part in [erase_progress.as_bytes(), tool.as_bytes(), b": ", message] {
-        // SAFETY: the pointer and the length describe `part`.
-        unsafe { libc::write(libc::STDERR_FILENO, part.as_ptr().cast(), part.len()) };
-    }
+    [erase_progress.as_bytes(), tool.as_bytes(), b": ", message]
+        .into_iter()
+        .for_each(os::write_error);
 }
 
 /// Ends the process at once.

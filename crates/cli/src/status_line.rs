@@ -9,7 +9,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use terminal_size::terminal_size_of;
 
-use crate::progress;
+use crate::{printable, progress};
 
 const REFRESH: Duration = Duration::from_millis(125);
 /// The spinner, and the space after it.
@@ -31,7 +31,7 @@ impl StatusLine {
                 let width = terminal_size_of(stderr()).map_or(80, |(width, _)| width.0.into());
                 let mut shown = shown();
                 let bar = shown.get_or_insert_with(new_bar);
-                bar.set_message(describe(usize::saturating_sub(width, MARGIN)));
+                bar.set_message(printable(describe(usize::saturating_sub(width, MARGIN))));
                 bar.tick();
                 wait = REFRESH;
             }

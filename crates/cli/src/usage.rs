@@ -1,5 +1,6 @@
 //! Parses a tool's command line, and makes its man page and completions from the same definition.
 
+use std::env::args_os;
 use std::io::{self, Write};
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -8,13 +9,45 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use crate::{Exit, Failure};
+use crate::{Exit, Failure, printable};
 
 const GENERATE: &str = "generate";
 
-/// The tool's arguments. `--generate` is answered here, and ends the tool as a [`Failure`] with
-/// [`Exit::Done`].
+/// What a command line gets in place of a run.
+pub enum Answer {
+    /// Help, the version, or a complaint.
+    Usage(clap::Error),
+    /// What `--generate` asks for.
+    Generated(io::Result<Vec<u8>>),
+}
+
+impl Answer {
+    /// Whether the command line is wrong.
+    pub fn is_complaint(&self) -> bool {
+        matches!(self, Self::Usage(error) if error.use_stderr())
+    }
+
+    /// Prints it, and returns what ends the tool: with [`Exit::Done`] unless something is wrong.
+    pub fn give(self) -> Failure {
+        let exit = if self.is_complaint() { Exit::BadInput } else { Exit::Done };
+        let printed = match self {
+            Self::Usage(error) => error.print(),
+            Self::Generated(text) => text.and_then(|text| io::stdout().write_all(&text)),
+        };
+        match printed {
+            Err(error) if exit == Exit::Done => error.into(),
+            _ => Failure { exit, message: String::new() },
+        }
+    }
+}
+
+/// The tool's arguments, or else the end of the tool once the [`Answer`] is given.
 pub fn parse<A: Parser>() -> Result<A, Failure> {
+    try_parse().map_err(Answer::give)
+}
+
+/// The same, with nothing printed yet.
+pub fn try_parse<A: Parser>() -> Result<A, Answer> {
     let shells = Shell::value_variants().iter().filter_map(Shell::to_possible_value);
     let generate = Arg::new(GENERATE)
         .long(GENERATE)
@@ -24,27 +57,31 @@ pub fn parse<A: Parser>() -> Result<A, Failure> {
         ))
         .exclusive(true)
         .help("Print the man page, or the completions for a shell");
-    let mut command = A::command().arg(generate);
+    let command = A::command().arg(generate);
+    let name = command.get_name().to_owned();
+    let mut command = command.bin_name(&name);
     // Even an exclusive flag does not excuse a missing subcommand.
     let mut lenient = command.clone().subcommand_required(false).try_get_matches();
     let Some(what) = lenient.as_mut().ok().and_then(|flags| flags.remove_one::<String>(GENERATE))
     else {
-        let matches = command.get_matches_mut();
-        return Ok(A::from_arg_matches(&matches).unwrap_or_else(|e| e.format(&mut command).exit()));
+        let parsed =
+            command.clone().try_get_matches().and_then(|flags| A::from_arg_matches(&flags));
+        // A complaint quotes the arguments, so it is made again from printable ones.
+        let words = args_os().map(|word| printable(word.display()));
+        return parsed.map_err(|error| {
+            Answer::Usage(command.try_get_matches_from(words).err().unwrap_or(error))
+        });
     };
     let mut text = Vec::new();
     if let Ok(shell) = Shell::from_str(&what, false) {
-        let name = command.get_name().to_owned();
         clap_complete::generate(shell, &mut command, name, &mut text);
         if shell == Shell::Zsh {
             // With two colons before the operands, zsh offers no flag after the first of them.
             text = String::from_utf8_lossy(&text).replace("\n'*::", "\n'*:").into();
         }
-    } else {
-        write_man_page(command, &mut text)?;
+        return Err(Answer::Generated(Ok(text)));
     }
-    io::stdout().write_all(&text)?;
-    Err(Failure { exit: Exit::Done, message: String::new() })
+    Err(Answer::Generated(write_man_page(command, &mut text).map(|()| text)))
 }
 
 /// One page for all: the usual one refers to a page for each subcommand, refills the examples,

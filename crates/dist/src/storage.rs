@@ -128,6 +128,9 @@ impl<B: Inner> Storage for Dist<B> {
     }
 
     fn check_room(&self, bytes: u64) -> Result<()> {
+        if B::IS_HOST {
+            self.world.check_room(bytes)?;
+        }
         self.communicator().agree(self.inner.check_room(bytes))
     }
 

@@ -8,8 +8,9 @@ use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, zeroed_vec};
 use mpi::collective::SystemOperation;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
-use sparsum_matrix::Scalar;
+use mpi::traits::{Communicator as _, CommunicatorCollectives, Destination, Root, Source};
+use sparsum_backend::{Communicator, Error, Result};
+use sparsum_matrix::{Scalar, os};
 
 /// MPI counts in 32 bits, so longer messages go in pieces.
 const LONGEST_MESSAGE: usize = 1 << 30;
@@ -36,7 +37,7 @@ struct Inner {
     all: SimpleCommunicator,
     /// For [`World::all_arrive`] alone, so that it meets no other operation.
     exit: SimpleCommunicator,
-    on_node: (usize, usize),
+    node: SimpleCommunicator,
     traffic: Cell<Traffic>,
     _universe: Universe,
 }
@@ -47,9 +48,8 @@ impl World {
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         let all = universe.world();
         let node = all.split_shared(0);
-        let on_node = (node.rank() as usize, node.size() as usize);
         let (exit, traffic) = (all.duplicate(), Cell::default());
-        Some(Self(Rc::new(Inner { all, exit, on_node, traffic, _universe: universe })))
+        Some(Self(Rc::new(Inner { all, exit, node, traffic, _universe: universe })))
     }
 
     /// The number of this rank, from 0.
@@ -64,7 +64,7 @@ impl World {
 
     /// This rank's number among those that share its memory, and how many they are.
     pub fn on_node(&self) -> (usize, usize) {
-        self.0.on_node
+        (self.0.node.rank() as usize, self.0.node.size() as usize)
     }
 
     /// What this rank has sent so far.
@@ -86,6 +86,39 @@ impl World {
 
     pub(crate) fn all_gather(&self, own: &[u8], all: &mut [u8]) {
         self.collective().all_gather_into(own, all);
+    }
+
+    /// The value of each rank that shares this one's memory.
+    pub fn each_on_node<E: Pod>(&self, value: E) -> Vec<E> {
+        let mut all = zeroed_vec(self.on_node().1);
+        self.0.node.all_gather_into(bytes_of(&value), cast_slice_mut::<E, u8>(&mut all));
+        all
+    }
+
+    /// Fails on all ranks unless each node has the memory that its ranks together are about to take.
+    pub fn check_room(&self, own_bytes: u64) -> Result<()> {
+        let bytes = self.each_on_node(own_bytes).into_iter().fold(0, u64::saturating_add);
+        // Looking costs more than a small solve does.
+        let room = (bytes >= 1 << 26 && self.on_node().0 == 0).then(os::free_on_machine).flatten();
+        let lack = room.filter(|&room| room < bytes).map(|room| {
+            Error::OutOfMemory(format!(
+                "the {} ranks of a node need about {:.1} GB more memory and {:.1} GB are available; \
+                 use more nodes",
+                self.on_node().1,
+                bytes as f64 / 1e9,
+                room as f64 / 1e9
+            ))
+        });
+        <dyn Communicator>::agree(self, lack.map_or(Ok(()), Err))
+    }
+
+    /// The bytes of rank 0.
+    pub fn broadcast(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        let (first, mut len) = (self.collective().process_at_rank(0), bytes.len());
+        first.broadcast_into(&mut len);
+        bytes.resize(len, 0);
+        bytes.chunks_mut(LONGEST_MESSAGE).for_each(|piece| first.broadcast_into(piece));
+        bytes
     }
 
     /// Whether something holds on any rank.
@@ -111,10 +144,7 @@ impl World {
         let teller = lengths.iter().position(|&len| len > 0)?;
         let mut bytes = own.map_or(Vec::new(), |(kind, text)| [&[kind], text.as_bytes()].concat());
         bytes.resize(lengths[teller], 0);
-        mpi::traits::Root::broadcast_into(
-            &self.collective().process_at_rank(teller as i32),
-            &mut bytes[..],
-        );
+        self.collective().process_at_rank(teller as i32).broadcast_into(&mut bytes[..]);
         Some((bytes[0], String::from_utf8_lossy(&bytes[1..]).into_owned()))
     }
 

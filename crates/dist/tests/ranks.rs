@@ -5,17 +5,18 @@
 use std::process::Command;
 
 use sparsum_backend::{
-    Backend, Diagonal, Epilogue, Reach, Result, Shape, Strength, Truncation, priority, random_unit,
+    Backend, Diagonal, Epilogue, Error, Reach, Result, Shape, Storage, Strength, Truncation, priority, random_unit,
 };
 use sparsum_cpu::Cpu;
 use sparsum_dist::{Dist, Matrix, World};
-use sparsum_matrix::Csr;
+use sparsum_matrix::{Csr, memory};
 
 /// Starts itself again under `mpirun`, where it makes the comparisons.
 #[test]
 fn ranks_compute_what_one_process_does() {
     if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
         let world = World::start().unwrap();
+        share_the_memory(&world);
         // With fewer rows than ranks, with coarse levels that stay on several, and with a border so
         // narrow that products overlap their messages.
         let samples = [(3, 1), (60, 1), (9000, 1), (9000, 40)];
@@ -27,6 +28,13 @@ fn ranks_compute_what_one_process_does() {
         mpirun.arg(std::env::current_exe().unwrap()).env("RAYON_NUM_THREADS", "1");
         assert!(mpirun.status().unwrap().success(), "on {ranks} ranks");
     }
+}
+
+/// Each rank alone would find room for three quarters of the free memory.
+fn share_the_memory(world: &World) {
+    let (ranks, free) = (Dist::new(world.clone(), Cpu), memory::available().unwrap());
+    assert!(matches!(ranks.check_room(free / 4 * 3), Err(Error::OutOfMemory(_))));
+    ranks.check_room(if world.rank() == 1 { free / 2 } else { 0 }).unwrap();
 }
 
 /// Unsymmetric, with near couplings and a far one every `gap` rows. The even rows and the odd ones

@@ -1,7 +1,8 @@
 //! The values of a dense view column by column, in bounded memory.
 
 use std::io;
-use std::os::unix::fs::FileExt;
+
+use sparsum_matrix::os;
 
 use crate::matrix::Value;
 use crate::view::{Column, View};
@@ -68,7 +69,11 @@ impl<'a, I: Column, T: Value> Panels<'a, I, T> {
                     match file {
                         Some(mapping) => {
                             let at = from.as_ptr().addr() - mapping.bytes().as_ptr().addr();
-                            mapping.file.read_exact_at(bytemuck::cast_slice_mut(to), at as u64)?;
+                            os::read_exact_at(
+                                &mapping.file,
+                                bytemuck::cast_slice_mut(to),
+                                at as u64,
+                            )?;
                         }
                         None => to.copy_from_slice(from),
                     }

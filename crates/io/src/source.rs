@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
-use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::Mmap;
+use sparsum_matrix::os;
 
 use crate::error::Result;
 use crate::{ReadOptions, memory};
@@ -39,7 +39,7 @@ impl Input {
     /// Opens `path`, or standard input for `-`.
     pub fn open(path: &Path) -> io::Result<Self> {
         let mut file = match path == Path::new("-") {
-            true => File::from(io::stdin().as_fd().try_clone_to_owned()?),
+            true => os::duplicate(io::stdin())?,
             false => File::open(path)?,
         };
         let metadata = file.metadata()?;
@@ -50,7 +50,8 @@ impl Input {
                 return Ok(Self::Mapped(Mapping { file, map, used_since_release: 0.into() }));
             }
         }
-        widen_pipe(&file);
+        // The default 64 KiB make writer and reader take turns.
+        os::widen_pipe(&file, PIPE_BYTES);
         Ok(Self::Stream(file))
     }
 
@@ -58,8 +59,7 @@ impl Input {
     pub fn making_room(self) -> Self {
         let crowds = |len: usize| {
             len >= memory::UNCHECKED_BYTES
-                && sparsum_matrix::memory::free_under_ulimits()
-                    .is_some_and(|free| free < 2 * len as u64)
+                && os::free_under_ulimits().is_some_and(|free| free < 2 * len as u64)
         };
         match self {
             Self::Mapped(mapping) if crowds(mapping.map.len()) => Self::Stream(mapping.file),
@@ -75,15 +75,6 @@ impl Input {
     }
 }
 
-/// The default 64 KiB make writer and reader take turns. Other files ignore the request.
-fn widen_pipe(file: &File) {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the descriptor is open, and the call takes no pointer.
-    unsafe {
-        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_SETPIPE_SZ, PIPE_BYTES as i32);
-    }
-}
-
 impl Mapping {
     pub fn bytes(&self) -> &[u8] {
         &self.map
@@ -95,8 +86,9 @@ impl Mapping {
         const RELEASE_BYTES: usize = 24 << 20;
         if self.used_since_release.fetch_add(bytes, Relaxed) + bytes >= RELEASE_BYTES {
             self.used_since_release.store(0, Relaxed);
+            #[cfg(unix)]
             // SAFETY: a read-only file mapping has the same contents after the advice.
-            let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
+            let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
         }
     }
 }

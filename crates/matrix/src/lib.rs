@@ -3,8 +3,8 @@
 mod csr;
 mod dense;
 mod interchange;
-mod limits;
 pub mod memory;
+pub mod os;
 mod scalar;
 
 pub use csr::{Csr, MAX_DIMENSION, StructureError};

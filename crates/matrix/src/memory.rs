@@ -5,7 +5,12 @@
 
 use bytemuck::Zeroable;
 
-pub use crate::limits::{available, free_under_ulimits};
+use crate::os::{self, prefer_huge_pages};
+
+/// The bytes that this process can still use, or `None` where the system does not tell.
+pub fn available() -> Option<u64> {
+    os::free_on_machine().into_iter().chain(os::free_under_ulimits()).min()
+}
 
 /// A vector of zeros whose pages are not yet touched, so that threads can fault them in.
 pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
@@ -26,18 +31,3 @@ pub fn cut<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) ->
     let take = |length| values.split_off_mut(..length).expect("the parts fit in the slice");
     lengths.into_iter().map(take).collect()
 }
-
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(vector: &Vec<T>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = vector.as_ptr() as usize;
-    let end = start + vector.capacity() * size_of::<T>();
-    let (first, last) = (start.next_multiple_of(HUGE_PAGE), end / HUGE_PAGE * HUGE_PAGE);
-    if first < last {
-        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
-        unsafe { libc::madvise(first as *mut libc::c_void, last - first, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &Vec<T>) {}

@@ -94,14 +94,13 @@ impl Args {
             self.parameters(parameter_text, settings)?;
         let mask = self.mask_file();
         let request = Request { matrix, rhs, mask, family, parameters, dense_precision };
-        let inputs = self.inputs(&request).chain(&self.parameter_file);
-        if inputs.filter(|path| *path == Path::new("-")).count() > 1 {
+        if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }
         Ok(request)
     }
 
-    /// Every matrix file that will be read.
+    /// Every file that will be read.
     pub fn inputs<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = &'a PathBuf> {
         let matrix = if let Source::File(path) = &request.matrix { Some(path) } else { None };
         let others = [
@@ -112,6 +111,7 @@ impl Args {
             &self.null,
             &self.coords,
             &self.weights,
+            &self.parameter_file,
         ];
         matrix.into_iter().chain(others.into_iter().flatten())
     }

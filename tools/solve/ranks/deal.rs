@@ -10,9 +10,25 @@ use crate::failure;
 use crate::system::{self, Named, Stored};
 
 impl Context<'_> {
-    pub fn balance(self, rows: usize, grain: usize, before: impl Fn(usize) -> usize) -> Bounds {
+    /// The rows of each rank, if the nodes have room for them.
+    pub fn balance<T>(
+        self,
+        rows: usize,
+        grain: usize,
+        before: impl Fn(usize) -> usize,
+    ) -> Result<Bounds, Failure> {
         let place = [self.world.rank(), self.world.ranks()];
-        Bounds::gather(self.world, first_row(place, rows, grain, before), rows)
+        let bounds = Bounds::gather(self.world, first_row(place, rows, grain, &before), rows);
+        let own = bounds.of(self.world.rank());
+        // The offsets of a file have not been checked yet.
+        let entries = before(own.end).min(before(rows)).saturating_sub(before(own.start));
+        self.check_room::<T>(own.len(), entries).map(|()| bounds)
+    }
+
+    /// Rows have both their global and their local columns for a while.
+    fn check_room<T>(self, rows: usize, entries: usize) -> Result<(), Failure> {
+        let bytes = entries.saturating_mul(8 + 4 + size_of::<T>()).saturating_add(8 * rows);
+        self.world.check_room(bytes as u64).map_err(failure)
     }
 
     pub fn sparse<T: Stored>(
@@ -25,7 +41,8 @@ impl Context<'_> {
             return Err(failure(Error::not_distributed("dense LU, which an array file asks for,")));
         }
         if let Some(reader) = &input.reader {
-            let bounds = self.balance(rows, grain, |row| reader.entries_before(row).unwrap_or(0));
+            let bounds =
+                self.balance::<T>(rows, grain, |row| reader.entries_before(row).unwrap_or(0))?;
             let part = bounds.0.is_sorted().then(|| reader.rows(bounds.of(world.rank())));
             if let Some(part) = self.if_all(part.flatten()) {
                 return Ok((bounds, part));
@@ -42,6 +59,8 @@ impl Context<'_> {
             |rank| vec![first_row([rank, world.ranks()], rows, grain, |row| a().offsets()[row])];
         let bounds = Bounds::gather(world, world.scatter(first)[0], rows);
         let places = |rank| a().offsets()[bounds.0[rank]]..a().offsets()[bounds.0[rank + 1]];
+        let own_entries = world.scatter(|rank| vec![places(rank).len()])[0];
+        self.check_room::<T>(bounds.of(world.rank()).len(), own_entries)?;
         let offsets = world.scatter(|rank| {
             let offsets = &a().offsets()[bounds.0[rank]..=bounds.0[rank + 1]];
             offsets.iter().map(|offset| offset - offsets[0]).collect()

@@ -49,7 +49,7 @@ impl Context<'_> {
         make: impl FnOnce() -> Result<String, Failure>,
     ) -> Result<String, Failure> {
         let text = self.on_first(make)?.unwrap_or_default();
-        Ok(String::from_utf8_lossy(&self.world.scatter(|_| text.clone().into_bytes())).into_owned())
+        Ok(String::from_utf8_lossy(&self.world.broadcast(text.into_bytes())).into_owned())
     }
 
     /// The file, and any right-hand side that comes with it.

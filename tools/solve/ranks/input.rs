@@ -95,7 +95,7 @@ impl<'a> Inputs<'a> {
         let (bounds, Part { offsets, columns, values }) = match self.matrix {
             Origin::File(input) => context.sparse(*input, grain)?,
             Origin::Grid(_, grid) => {
-                let bounds = context.balance(rows, grain, |row| grid.entries_before(row));
+                let bounds = context.balance::<T>(rows, grain, |row| grid.entries_before(row))?;
                 let made = grid.generate(bounds.of(world.rank()), |column| column as u64);
                 let (offsets, columns, values) = agree(world, made.map_err(failure))?;
                 (

@@ -5,14 +5,14 @@ mod deal;
 mod file;
 mod input;
 mod output;
+mod same;
 mod traffic;
 
 use std::time::{Duration, Instant};
 
-use clap::Parser;
 use sparsum::{Backend, Complex64, Cuda, Device, Error, Solver};
 use sparsum_backend::Shape;
-use sparsum_cli::{Exit, Failure};
+use sparsum_cli::{Answer, Exit, Failure, Launch, own_cores};
 use sparsum_dist::World;
 
 use crate::args::{Args, BackendChoice, Request};
@@ -31,9 +31,20 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// Each doubling of the rank's number adds this, so that few get to speak before the job ends.
 const STAGGER: Duration = Duration::from_secs(1);
 
-pub fn run(start: Instant) -> Result<Exit, Failure> {
-    let world = World::start().expect("MPI is started only here");
-    let result = solve(&world, start);
+/// Starts MPI. Gives nothing if this process turns out to be the only rank.
+pub fn join(launch: &Launch) -> Result<Option<World>, Failure> {
+    let world = launch.join(|| World::start().expect("MPI is started only here"))?;
+    if world.any(!launch.fits(world.ranks())) {
+        return Err(launch.refusal(format!(
+            "MPI counts {}: use the launcher of the MPI that solve was built with (srun needs --mpi=pmix or --mpi=pmi2)",
+            world.ranks()
+        )));
+    }
+    Ok((world.ranks() > 1).then_some(world))
+}
+
+pub fn run(world: &World, start: Instant) -> Result<Exit, Failure> {
+    let result = solve(world, start);
     let patience = PATIENCE + STAGGER * (world.rank() + 1).ilog2();
     if !world.all_arrive(if result.is_ok() { Duration::MAX } else { patience }) {
         let failure = result.expect_err("only a failure runs out of patience");
@@ -41,7 +52,7 @@ pub fn run(start: Instant) -> Result<Exit, Failure> {
         world.abort(failure.exit as i32);
     }
     // Printed before MPI ends, since the launcher kills all ranks once one has left with a failure.
-    agree(&world, result).or_else(|failure| {
+    agree(world, result).or_else(|failure| {
         if world.rank() == 0 {
             failure.print();
         }
@@ -61,21 +72,27 @@ fn agree<V>(world: &World, result: Result<V, Failure>) -> Result<V, Failure> {
 
 fn solve(world: &World, start: Instant) -> Result<Exit, Failure> {
     let speaks = world.rank() == 0;
-    let mut args = match Args::try_parse() {
-        Ok(args) if !args.list_parameters => args,
-        _ if !speaks => return Ok(Exit::Done),
+    let parsed = sparsum_cli::try_parse::<Args>();
+    let complaints = world.each(u8::from(parsed.as_ref().is_err_and(Answer::is_complaint)));
+    let complainer = complaints.iter().position(|&complains| complains == 1);
+    if complainer.is_none() {
+        same::words(world, "arguments", std::env::args_os().skip(1))?;
+    }
+    let mut args = match parsed {
+        Ok(args) if !args.list_parameters && complainer.is_none() => args,
+        _ if world.rank() != complainer.unwrap_or(0) => return Ok(Exit::Done),
         Ok(_) => return list_parameters(),
-        Err(fault) if fault.use_stderr() => {
-            return Err(Failure::bad_input(fault.to_string().trim_end()));
-        }
-        Err(help) => return Ok(help.print().map(|()| Exit::Done)?),
+        Err(answer) => return Err(answer.give()),
     };
     args.common.quiet |= !speaks;
     let context = Context { world, args: &args };
     let parameter_text = context.text_of_first(|| args.read_parameter_file())?;
     let request = agree(world, args.resolve(&parameter_text))?;
+    // An operand with an equals sign is a file only where that file exists.
+    same::words(world, "files", args.inputs(&request))?;
+    args.inputs(&request).try_for_each(|path| same::contents(world, path))?;
     args.verbose = (args.verbose || request.parameters.is_verbose()) && !args.common.quiet;
-    agree(world, args.common.start_among(world.on_node().1))?;
+    agree(world, args.common.start_among(&world.each_on_node(own_cores())))?;
     let outputs =
         agree(world, if speaks { Outputs::open(&args, &request) } else { Ok(Outputs::default()) })?;
     let inputs = Inputs::open(world, &args, &request)?;
@@ -114,11 +131,10 @@ impl Job<'_> {
         }
 
         let (writing, rows) = (Instant::now(), system.a.all_rows());
-        if let Some(path) = &args.output {
-            let output = outputs.solution.take().map(|(output, _)| output);
-            output::write(world, solutions, rows, output, path)?;
+        if args.output.is_some() {
+            output::write(world, solutions, rows, &mut outputs);
         }
-        outputs.write_history(&system.name, &tracker.finish(), &reports)?;
+        outputs.write_history(&system.name, &tracker.finish(), &reports);
         timings.end(start, writing);
         if world.rank() > 0 {
             return Ok(Exit::Done);
@@ -135,7 +151,7 @@ impl Job<'_> {
             ranks,
             factors: None,
         };
-        summary.conclude(args, outputs.takes_stdout)
+        outputs.conclude(&summary, args)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Counts what the ranks send while they iterate, and the memory that they take.
 
 use sparsum::Event;
+use sparsum_cli::peak_bytes;
 use sparsum_dist::World;
 
 use crate::report::Ranks;
@@ -33,14 +34,4 @@ impl<'a> Meter<'a> {
         let per_iteration = self.sums.map(|sum| most(sum) as f64 / self.iterations.max(1) as f64);
         Ranks { count: self.world.ranks(), per_iteration, peak_bytes: most(peak_bytes()) }
     }
-}
-
-fn peak_bytes() -> u64 {
-    // SAFETY: zeros are a valid `rusage`, which the call fills.
-    let kibibytes = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage.ru_maxrss
-    };
-    1024 * kibibytes as u64
 }

@@ -5,11 +5,10 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bytemuck::{Pod, cast_slice_mut};
-use sparsum_matrix::{Scalar, memory};
+use sparsum_matrix::{Scalar, memory, os};
 
 use super::layout::{Values, WORD, is_binary};
 use crate::Shape;
@@ -34,7 +33,9 @@ pub struct Part<T> {
 
 fn read<E: Pod>(file: &File, first_word: usize, count: usize) -> Option<Vec<E>> {
     let mut items = memory::zeroed(count);
-    file.read_exact_at(cast_slice_mut(&mut items), (first_word * WORD) as u64).ok().map(|()| items)
+    os::read_exact_at(file, cast_slice_mut(&mut items), (first_word * WORD) as u64)
+        .ok()
+        .map(|()| items)
 }
 
 impl PartReader {

@@ -4,11 +4,11 @@
 //! builds no page tables that one thread must tear down again.
 
 use std::io::Read;
-use std::os::unix::fs::FileExt;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 use sparsum_matrix::Complex64;
+use sparsum_matrix::os;
 
 use super::layout::{self, Survey, Values, WORD, cut_short};
 use super::watch::{Watcher, fill_watched};
@@ -223,7 +223,7 @@ fn read_at<T: Pod>(
     words: &mut [T],
     options: &ReadOptions,
 ) -> Result<()> {
-    mapping.file.read_exact_at(cast_slice_mut(words), at as u64)?;
+    os::read_exact_at(&mapping.file, cast_slice_mut(words), at as u64)?;
     options.report(size_of_val(words));
     Ok(())
 }

@@ -1,12 +1,31 @@
-//! How much more memory this process may take.
+//! Memory on Linux, where control groups and `ulimit`s count too.
 
-use std::fs::read_to_string;
+use std::fs::{File, read_to_string};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
-/// The bytes that this process can still use: the least of free memory and swap, the room in its
-/// control groups, and the room under its `ulimit`s. `None` where the system does not tell.
-pub fn available() -> Option<u64> {
-    [free_in_system(), free_in_cgroups(), free_under_ulimits()].into_iter().flatten().min()
+/// The room that this process shares with others: the least of free memory and swap, and the room
+/// in its control groups.
+pub fn free_on_machine() -> Option<u64> {
+    free_in_system().into_iter().chain(free_in_cgroups()).min()
+}
+
+/// Asks for huge pages under the capacity of a vector.
+pub fn prefer_huge_pages<T>(vector: &Vec<T>) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = vector.as_ptr() as usize;
+    let end = start + vector.capacity() * size_of::<T>();
+    let (first, last) = (start.next_multiple_of(HUGE_PAGE), end / HUGE_PAGE * HUGE_PAGE);
+    if first < last {
+        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
+        unsafe { libc::madvise(first as *mut libc::c_void, last - first, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// Lets a pipe hold so many bytes. Other files ignore the request.
+pub fn widen_pipe(file: &File, bytes: usize) {
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETPIPE_SZ, bytes as i32) };
 }
 
 /// The number that follows `key` at the start of a line.
