@@ -30,5 +30,5 @@ pub use sparsum_solve::{
 /// Rows that are spread over MPI ranks, for [`Solver::distributed`].
 #[cfg(feature = "mpi")]
 pub mod dist {
-    pub use sparsum_dist::{Matrix, World};
+    pub use sparsum_dist::{MPI_Comm, Matrix, Partition, World};
 }

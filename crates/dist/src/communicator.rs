@@ -22,6 +22,10 @@ impl Communicator for World {
             Error::Singular,
             Error::OutOfMemory,
         ];
+        // Every call on a solver agrees on its input before it sends anything.
+        if let Err(error) = self.check_thread() {
+            return Some(error);
+        }
         let own = own.map(|error| {
             let kind = KINDS.iter().position(|kind| kind(error.to_string()) == *error);
             (kind.unwrap_or(0) as u8, error.to_string())

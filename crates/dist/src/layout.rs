@@ -1,7 +1,7 @@
 //! Which rank owns which rows, and how a rank numbers its own and those that it refers to.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::World;
 
@@ -13,13 +13,13 @@ const RECENT: usize = 2039;
 /// Consecutive runs of global indices, one for each rank. A run may be empty.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Layout {
-    starts: Rc<[u64]>,
+    starts: Arc<[u64]>,
     rank: usize,
     own: Range<u64>,
 }
 
 impl Layout {
-    fn new(starts: Rc<[u64]>, rank: usize) -> Self {
+    fn new(starts: Arc<[u64]>, rank: usize) -> Self {
         Self { own: starts[rank]..starts[rank + 1], starts, rank }
     }
 

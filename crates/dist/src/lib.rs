@@ -18,10 +18,12 @@ mod layout;
 mod loan;
 mod matrix;
 mod operator;
+mod partition;
 mod parts;
 mod patch;
 mod remote;
 mod rowwise;
+mod session;
 mod split;
 mod storage;
 mod subset;
@@ -29,5 +31,12 @@ mod vector;
 mod world;
 
 pub use matrix::Matrix;
+pub use mpi::ffi::MPI_Comm;
+pub use partition::Partition;
 pub use storage::{Dist, Inner};
 pub use world::{Traffic, World};
+
+/// A panic leaves nothing half done in the buffers and handles that this crate locks.
+fn lock<V>(mutex: &std::sync::Mutex<V>) -> std::sync::MutexGuard<'_, V> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

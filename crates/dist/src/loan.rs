@@ -1,18 +1,17 @@
 //! The rows of a matrix in the form that one local operation needs: in a wider numbering, with the
 //! rows of other ranks, or without their columns.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use sparsum_backend::Shape;
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::Matrix;
 use crate::halo::Halo;
 use crate::layout::Numbering;
 use crate::matrix::Frame;
 use crate::patch::{DROPPED, Patch, Renumbered, Triplet};
+use crate::{Matrix, lock};
 
 /// Patched rows. If nothing else refers to them they are the matrix's own, which cannot be used
 /// until it gets them back at the end of the loan.
@@ -30,7 +29,7 @@ impl<T: Scalar> Loan<'_, T> {
 impl<T: Scalar> Drop for Loan<'_, T> {
     fn drop(&mut self) {
         if let Some(((owner, inverse), rows)) = self.owner.take().zip(self.rows.take()) {
-            owner.entries.replace(Some(inverse.apply(Arc::unwrap_or_clone(rows)).into()));
+            *lock(&owner.entries) = Some(inverse.apply(Arc::unwrap_or_clone(rows)).into());
         }
     }
 }
@@ -45,24 +44,24 @@ struct Term<T> {
 
 impl<T: Scalar> Matrix<T> {
     pub(crate) fn lend(&self, patch: Patch<T>) -> Loan<'_, T> {
-        let (rows, owner) =
-            match self.entries.take().map(Arc::try_unwrap).expect("one loan at a time") {
-                Ok(rows) => {
-                    let inverse = patch.inverse(&rows);
-                    (patch.apply(rows), Some((self, inverse)))
-                }
-                Err(shared) => {
-                    self.entries.replace(Some(shared.clone()));
-                    (patch.copy(&shared), None)
-                }
-            };
+        let mut entries = lock(&self.entries);
+        let (rows, owner) = match entries.take().map(Arc::try_unwrap).expect("one loan at a time") {
+            Ok(rows) => {
+                let inverse = patch.inverse(&rows);
+                (patch.apply(rows), Some((self, inverse)))
+            }
+            Err(shared) => {
+                *entries = Some(shared.clone());
+                (patch.copy(&shared), None)
+            }
+        };
         Loan { rows: Some(rows.into()), owner }
     }
 
     /// Two loans at a time, perhaps of one matrix.
     pub(crate) fn lend_both(pair: [(&Self, Patch<T>); 2]) -> [Loan<'_, T>; 2] {
         let _forces_copies =
-            Rc::ptr_eq(&pair[0].0.entries, &pair[1].0.entries).then(|| pair[0].0.csr());
+            Arc::ptr_eq(&pair[0].0.entries, &pair[1].0.entries).then(|| pair[0].0.csr());
         pair.map(|(a, patch)| a.lend(patch))
     }
 

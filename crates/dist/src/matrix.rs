@@ -3,26 +3,24 @@
 //! The columns are in a local [`Numbering`], so that the CPU backend can work on the rows as they
 //! are. It takes many matrices to be square, so a square one gets an empty row for each ghost.
 
-use std::cell::{OnceCell, RefCell};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
 use sparsum_backend::{Error, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use crate::World;
 use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
 use crate::patch::{Renumbered, Triplet, border, lengthen};
+use crate::{World, lock};
 
 /// A sparse matrix whose rows are spread over the ranks.
 #[derive(Clone)]
 pub struct Matrix<T> {
     /// Absent during a [loan](Self::lend).
-    pub(crate) entries: Rc<RefCell<Option<Arc<Csr<T>>>>>,
-    pub(crate) frame: Rc<Frame>,
+    pub(crate) entries: Arc<Mutex<Option<Arc<Csr<T>>>>>,
+    pub(crate) frame: Arc<Frame>,
 }
 
 /// What a matrix is without its entries.
@@ -33,7 +31,7 @@ pub struct Frame {
     /// The rows that have an entry in a ghost's column.
     pub border: Vec<u32>,
     all_entries: usize,
-    halo: OnceCell<Halo>,
+    halo: OnceLock<Halo>,
 }
 
 impl Frame {
@@ -94,6 +92,7 @@ impl<T: Scalar> Matrix<T> {
         columns: &[u64],
         values: Vec<T>,
     ) -> Result<Self> {
+        world.check_thread()?;
         let layout = Layout::of(world, offsets.len().saturating_sub(1));
         if world.any(columns.iter().any(|&column| column >= layout.total())) {
             return Err(Error::Input("an entry lies outside the matrix".into()));
@@ -118,10 +117,7 @@ impl<T: Scalar> Matrix<T> {
         let mut columns = memory::with_capacity(ids.len());
         columns.extend(ids.iter().map(|&id| numbering.local(id)));
         let csr = Csr::new(numbering.len(), offsets, columns, values);
-        let csr = <dyn sparsum_backend::Communicator>::agree(
-            world,
-            csr.map_err(|fault| Error::Input(fault.to_string())),
-        )?;
+        let csr = world.agree(csr.map_err(|fault| Error::Input(fault.to_string())))?;
         // Only the ghosts have changed places.
         let moved = border(&csr, rows.len(), numbering.own());
         Ok(Self::new(
@@ -162,9 +158,9 @@ impl<T: Scalar> Matrix<T> {
         let all_entries = world.count(columns.len());
         // SAFETY: these are rows of a valid matrix, and each ghost in them has a new number.
         let csr = unsafe { Csr::new_unchecked(numbering.len(), offsets, columns, values) };
-        let (world, rows, halo) = (world.clone(), rows.clone(), OnceCell::new());
+        let (world, rows, halo) = (world.clone(), rows.clone(), OnceLock::new());
         let frame = Frame { world, rows, columns: numbering, border, all_entries, halo };
-        Self { entries: Rc::new(Some(csr.into()).into()), frame: frame.into() }
+        Self { entries: Arc::new(Some(csr.into()).into()), frame: frame.into() }
     }
 
     /// Gives each row of a rank's contribution to its owner, who adds them all up.
@@ -174,14 +170,14 @@ impl<T: Scalar> Matrix<T> {
         columns: &Numbering,
         part: Csr<T>,
     ) -> Self {
-        let foreign = (rows.own()..rows.len()).flat_map(|row| {
+        let of_ghosts = (rows.own()..rows.len()).flat_map(|row| {
             part.row(row).map(move |(j, value)| Entry {
                 row: rows.global(row),
                 column: columns.global(j),
                 value,
             })
         });
-        let arrived = Entry::route(world, &rows.layout, foreign, |entry| entry.row);
+        let arrived = Entry::route(world, &rows.layout, of_ghosts, |entry| entry.row);
         let wide = columns.with(arrived.iter().flatten().map(|entry| entry.column));
         let (border, ghosts) =
             (&border(&part, rows.own(), columns.own()), &columns.ghosts_in(&wide));
@@ -215,7 +211,7 @@ impl<T: Scalar> Matrix<T> {
     }
 
     pub(crate) fn csr(&self) -> Arc<Csr<T>> {
-        self.entries.borrow().clone().expect("the rows are not on loan")
+        lock(&self.entries).clone().expect("the rows are not on loan")
     }
 
     pub(crate) fn on_cpu(&self) -> Result<sparsum_cpu::Matrix<T>> {

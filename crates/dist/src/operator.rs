@@ -4,8 +4,7 @@
 //! A device gets a copy of the diagonal block. A host backend needs none: it takes the whole rows,
 //! and an `x` that is padded with zeros in the place of the ghosts.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use sparsum_backend::{Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
@@ -14,14 +13,14 @@ use crate::matrix::Frame;
 use crate::remote::Remote;
 use crate::subset::Subset;
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix};
+use crate::{Dist, Inner, Matrix, lock};
 
 /// A host waits for the ghosts if more than one row in so many reaches them: a second pass over
 /// those rows would cost more than the overlap saves.
 const WIDE_BORDER: usize = 4;
 
 pub struct Operator<B: Inner, T: Scalar> {
-    frame: Rc<Frame>,
+    frame: Arc<Frame>,
     /// Absent on a rank without rows.
     local: Option<B::Operator<T>>,
     /// The columns of that operator, if the ghosts' are among them.
@@ -31,7 +30,7 @@ pub struct Operator<B: Inner, T: Scalar> {
     /// The elements of `x` that others need.
     shared: Subset<B, T>,
     /// Those elements, and the ghosts.
-    buffers: RefCell<[Vec<T>; 2]>,
+    buffers: Mutex<[Vec<T>; 2]>,
 }
 
 impl<B: Inner, U: Scalar> Operator<B, U> {
@@ -66,7 +65,7 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
         epilogue: &Epilogue<'_, Dist<B>, U>,
     ) -> Result<U> {
         let (inner, halo) = (&backend.inner, self.frame.halo());
-        let [outgoing, ghosts] = &mut *self.buffers.borrow_mut();
+        let [outgoing, ghosts] = &mut *lock(&self.buffers);
         // The neighbours wait for a message whatever happens here.
         backend.deferred(self.shared.read(inner, &x.inner(), outgoing));
         if self.padded.is_some() && self.remote.is_none() {

@@ -1,7 +1,7 @@
 //! The entries of an operator that lie in the ghosts' columns. They stay on the host, and
 //! correct the border rows of a product that was made without them.
 
-use std::cell::RefCell;
+use std::sync::Mutex;
 
 use sparsum_backend::{Epilogue, Kernels, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
@@ -9,13 +9,13 @@ use sparsum_matrix::{Csr, Scalar};
 
 use crate::subset::Subset;
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix};
+use crate::{Dist, Inner, Matrix, lock};
 
 pub struct Remote<B: Inner, T: Scalar> {
     entries: <Cpu as Storage>::Operator<T>,
     border: Subset<B, T>,
     /// For each border row, its product with the ghosts, and another vector's element.
-    buffers: RefCell<[Vec<T>; 2]>,
+    buffers: Mutex<[Vec<T>; 2]>,
 }
 
 impl<B: Inner, U: Scalar> Remote<B, U> {
@@ -41,7 +41,7 @@ impl<B: Inner, U: Scalar> Remote<B, U> {
         y: &mut Vector<B, U>,
         epilogue: &Epilogue<'_, Dist<B>, U>,
     ) -> Result<U> {
-        let ([sums, factors], mut dot) = (&mut *self.buffers.borrow_mut(), U::ZERO);
+        let ([sums, factors], mut dot) = (&mut *lock(&self.buffers), U::ZERO);
         Cpu.apply(&self.entries, ghosts, sums, Epilogue::Set);
         match *epilogue {
             Epilogue::Set | Epilogue::Add => {}

@@ -1,8 +1,7 @@
 //! The backend's data, and its transfers.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
 
 use sparsum_backend::{Algebra, Coarsening, Communicator, Error, Kernels, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
@@ -27,13 +26,13 @@ pub struct Dist<B> {
     pub(crate) world: World,
     pub(crate) inner: B,
     /// The first failure of an operation that returns nothing.
-    fault: Rc<RefCell<Option<Error>>>,
+    fault: Arc<OnceLock<Error>>,
 }
 
 impl<B: Inner> Dist<B> {
     /// Joins this rank's backend to those of the others.
     pub fn new(world: World, inner: B) -> Self {
-        Self { world, inner, fault: Rc::default() }
+        Self { world, inner, fault: Arc::default() }
     }
 
     /// The other ranks know nothing of a failure here, so no other method may be tried after it.
@@ -43,11 +42,11 @@ impl<B: Inner> Dist<B> {
 
     /// Keeps a failure for the next call that can report it.
     pub(crate) fn deferred<V>(&self, result: Result<V>) -> Option<V> {
-        self.alone(result).map_err(|error| _ = self.fault.borrow_mut().get_or_insert(error)).ok()
+        self.alone(result).map_err(|error| _ = self.fault.set(error)).ok()
     }
 
     fn check(&self) -> Result<()> {
-        self.fault.borrow().clone().map_or(Ok(()), Err)
+        self.fault.get().cloned().map_or(Ok(()), Err)
     }
 }
 

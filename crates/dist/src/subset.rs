@@ -1,16 +1,15 @@
 //! Some elements of the inner backend's vectors, as the host reaches them.
 
 use std::any::Any;
-use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use sparsum_backend::{Algebra, Epilogue, Result};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::Inner;
 use crate::matrix::{from_cpu, on_cpu};
 use crate::vector::Vector;
+use crate::{Inner, lock};
 
 pub struct Subset<B: Inner, T: Scalar> {
     places: Vec<u32>,
@@ -20,7 +19,7 @@ pub struct Subset<B: Inner, T: Scalar> {
 struct Staging<B: Inner, T: Scalar> {
     gather: B::Operator<T>,
     scatter: B::Operator<T>,
-    packed: RefCell<B::Vector<T>>,
+    packed: Mutex<B::Vector<T>>,
 }
 
 impl<B: Inner, U: Scalar> Subset<B, U> {
@@ -43,8 +42,8 @@ impl<B: Inner, U: Scalar> Subset<B, U> {
 
     pub fn read(&self, inner: &B, x: &B::Vector<U>, values: &mut [U]) -> Result<()> {
         if let Some(Staging { gather, packed, .. }) = &self.device {
-            inner.apply::<U>(gather, x, &mut packed.borrow_mut(), Epilogue::Set);
-            inner.read_vector(&packed.borrow(), values)?;
+            inner.apply::<U>(gather, x, &mut lock(packed), Epilogue::Set);
+            inner.read_vector(&lock(packed), values)?;
         } else if let Some(x) = (x as &dyn Any).downcast_ref::<Vec<U>>() {
             values.iter_mut().zip(&self.places).for_each(|(to, &place)| *to = x[place as usize]);
         }
@@ -53,8 +52,8 @@ impl<B: Inner, U: Scalar> Subset<B, U> {
 
     pub fn add(&self, inner: &B, values: &[U], y: &mut B::Vector<U>) -> Result<()> {
         if let Some(Staging { scatter, packed, .. }) = &self.device {
-            inner.write_vector(values, &mut packed.borrow_mut())?;
-            inner.apply::<U>(scatter, &packed.borrow(), y, Epilogue::Add);
+            inner.write_vector(values, &mut lock(packed))?;
+            inner.apply::<U>(scatter, &lock(packed), y, Epilogue::Add);
         } else if let Some(y) = (y as &mut dyn Any).downcast_mut::<Vec<U>>() {
             self.places.iter().zip(values).for_each(|(&place, &value)| y[place as usize] += value);
         }

@@ -1,16 +1,17 @@
-//! The ranks of a job, and every MPI call.
+//! The ranks of a job, and the messages between them.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use std::ffi::c_int;
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, zeroed_vec};
 use mpi::collective::SystemOperation;
-use mpi::environment::Universe;
-use mpi::topology::SimpleCommunicator;
+use mpi::ffi::{MPI_Comm, RSMPI_Comm_f2c};
 use mpi::traits::{Communicator as _, CommunicatorCollectives, Destination, Root, Source};
 use sparsum_backend::{Communicator, Error, Result};
 use sparsum_matrix::{Scalar, os};
+
+use crate::session::{Channels, Session};
 
 /// MPI counts in 32 bits, so longer messages go in pieces.
 const LONGEST_MESSAGE: usize = 1 << 30;
@@ -27,54 +28,92 @@ pub struct Traffic {
     pub collectives: u64,
 }
 
-/// All ranks of the job. MPI is finalised when the last clone is dropped.
+/// The ranks that solve together.
 ///
-/// Every rank must make the same calls that involve the others, in the same order.
+/// Every rank must make the same calls that involve the others, in the same order. Any thread may
+/// make them if MPI runs at `MPI_THREAD_SERIALIZED` or above. Below that, a solver on another thread
+/// than MPI's main one returns an error, and the methods here that have no error to return panic.
 #[derive(Clone)]
-pub struct World(Rc<Inner>);
+pub struct World(Arc<Inner>);
 
 struct Inner {
-    all: SimpleCommunicator,
-    /// For [`World::all_arrive`] alone, so that it meets no other operation.
-    exit: SimpleCommunicator,
-    node: SimpleCommunicator,
-    traffic: Cell<Traffic>,
-    _universe: Universe,
+    session: Session,
+    /// This rank's number and the number of ranks: among all, and on its node.
+    places: [(usize, usize); 2],
 }
 
 impl World {
-    /// Initialises MPI for calls from this thread, unless that has been done before.
+    /// Starts MPI, unless that has been done before, and takes all its ranks. MPI ends with the last
+    /// clone, which this thread must drop.
     pub fn start() -> Option<Self> {
-        let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
-        let all = universe.world();
-        let node = all.split_shared(0);
-        let (exit, traffic) = (all.duplicate(), Cell::default());
-        Some(Self(Rc::new(Inner { all, exit, node, traffic, _universe: universe })))
+        Session::start().map(Self::new)
+    }
+
+    /// The ranks of a communicator of the caller, all of which must call this. It is duplicated, so
+    /// our messages never meet the caller's, and MPI is neither started nor ended.
+    ///
+    /// # Safety
+    ///
+    /// The handle must be `MPI_COMM_NULL` or a live communicator of the MPI library that this was
+    /// built with. While a call on the world or on a solver with it lasts, MPI must be running, and
+    /// no other thread may call MPI unless it runs at `MPI_THREAD_MULTIPLE`.
+    pub unsafe fn from_communicator(communicator: MPI_Comm) -> Result<Self> {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { Session::join(|| communicator) }.map(Self::new)
+    }
+
+    /// The same from Fortran's integer, which mpi4py's `py2f` and `MPI_Comm_c2f` give too.
+    ///
+    /// # Safety
+    ///
+    /// As for [`World::from_communicator`].
+    pub unsafe fn from_fortran(communicator: c_int) -> Result<Self> {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { Session::join(|| RSMPI_Comm_f2c(communicator)) }.map(Self::new)
+    }
+
+    fn new(session: Session) -> Self {
+        let channels = session.lock();
+        let places =
+            [&channels.all, &channels.node].map(|it| (it.rank() as usize, it.size() as usize));
+        drop(channels);
+        Self(Arc::new(Inner { session, places }))
     }
 
     /// The number of this rank, from 0.
     pub fn rank(&self) -> usize {
-        self.0.all.rank() as usize
+        self.0.places[0].0
     }
 
     /// The number of ranks.
     pub fn ranks(&self) -> usize {
-        self.0.all.size() as usize
+        self.0.places[0].1
     }
 
     /// This rank's number among those that share its memory, and how many they are.
     pub fn on_node(&self) -> (usize, usize) {
-        (self.0.node.rank() as usize, self.0.node.size() as usize)
+        self.0.places[1]
     }
 
     /// What this rank has sent so far.
     pub fn traffic(&self) -> Traffic {
-        self.0.traffic.get()
+        self.0.session.lock().traffic
     }
 
-    fn collective(&self) -> &SimpleCommunicator {
-        self.0.traffic.update(|sent| Traffic { collectives: sent.collectives + 1, ..sent });
-        &self.0.all
+    /// Fails unless this thread may call MPI.
+    #[doc(hidden)]
+    pub fn check_thread(&self) -> Result<()> {
+        self.0.session.check_thread()
+    }
+
+    fn collective(&self) -> MutexGuard<'_, Channels> {
+        let mut channels = self.0.session.lock();
+        channels.traffic.collectives += 1;
+        channels
+    }
+
+    pub(crate) fn agree<V>(&self, result: Result<V>) -> Result<V> {
+        <dyn Communicator>::agree(self, result)
     }
 
     /// The value of each rank, in their order.
@@ -85,17 +124,19 @@ impl World {
     }
 
     pub(crate) fn all_gather(&self, own: &[u8], all: &mut [u8]) {
-        self.collective().all_gather_into(own, all);
+        self.collective().all.all_gather_into(own, all);
     }
 
     /// The value of each rank that shares this one's memory.
+    #[doc(hidden)]
     pub fn each_on_node<E: Pod>(&self, value: E) -> Vec<E> {
         let mut all = zeroed_vec(self.on_node().1);
-        self.0.node.all_gather_into(bytes_of(&value), cast_slice_mut::<E, u8>(&mut all));
+        self.collective().node.all_gather_into(bytes_of(&value), cast_slice_mut::<E, u8>(&mut all));
         all
     }
 
     /// Fails on all ranks unless each node has the memory that its ranks together are about to take.
+    #[doc(hidden)]
     pub fn check_room(&self, own_bytes: u64) -> Result<()> {
         let bytes = self.each_on_node(own_bytes).into_iter().fold(0, u64::saturating_add);
         // Looking costs more than a small solve does.
@@ -109,12 +150,14 @@ impl World {
                 room as f64 / 1e9
             ))
         });
-        <dyn Communicator>::agree(self, lack.map_or(Ok(()), Err))
+        self.agree(lack.map_or(Ok(()), Err))
     }
 
     /// The bytes of rank 0.
+    #[doc(hidden)]
     pub fn broadcast(&self, mut bytes: Vec<u8>) -> Vec<u8> {
-        let (first, mut len) = (self.collective().process_at_rank(0), bytes.len());
+        let channels = self.collective();
+        let (first, mut len) = (channels.all.process_at_rank(0), bytes.len());
         first.broadcast_into(&mut len);
         bytes.resize(len, 0);
         bytes.chunks_mut(LONGEST_MESSAGE).for_each(|piece| first.broadcast_into(piece));
@@ -128,13 +171,13 @@ impl World {
 
     pub(crate) fn count(&self, own: usize) -> usize {
         let mut all = 0;
-        self.collective().all_reduce_into(&own, &mut all, SystemOperation::sum());
+        self.collective().all.all_reduce_into(&own, &mut all, SystemOperation::sum());
         all
     }
 
     pub(crate) fn sum<T: Scalar>(&self, own: T) -> T {
         let (own, mut all) = ([own.re(), own.im()], [0.0; 2]);
-        self.collective().all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
+        self.collective().all.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
         T::from_parts(all[0], all[1])
     }
 
@@ -144,18 +187,20 @@ impl World {
         let teller = lengths.iter().position(|&len| len > 0)?;
         let mut bytes = own.map_or(Vec::new(), |(kind, text)| [&[kind], text.as_bytes()].concat());
         bytes.resize(lengths[teller], 0);
-        self.collective().process_at_rank(teller as i32).broadcast_into(&mut bytes[..]);
+        self.collective().all.process_at_rank(teller as i32).broadcast_into(&mut bytes[..]);
         Some((bytes[0], String::from_utf8_lossy(&bytes[1..]).into_owned()))
     }
 
-    /// Sends and receives bytes, each to or from a rank, and works while they travel.
+    /// Sends and receives bytes, each to or from a rank, and works while they travel. That work
+    /// must not use the world.
     pub(crate) fn transfer(
         &self,
         sends: &[(usize, &[u8])],
         receives: Vec<(usize, &mut [u8])>,
         meanwhile: &mut dyn FnMut(),
     ) {
-        let peer = |rank: usize| self.0.all.process_at_rank(rank as i32);
+        let Channels { all, traffic, .. } = &mut *self.0.session.lock();
+        let peer = |rank: usize| all.process_at_rank(rank as i32);
         mpi::request::scope(|scope| {
             let mut requests = Vec::new();
             for (rank, buffer) in receives {
@@ -165,11 +210,8 @@ impl World {
             for &(rank, bytes) in sends {
                 for piece in bytes.chunks(LONGEST_MESSAGE) {
                     requests.push(peer(rank).immediate_send(scope, piece));
-                    self.0.traffic.update(|sent| Traffic {
-                        messages: sent.messages + 1,
-                        bytes: sent.bytes + piece.len() as u64,
-                        ..sent
-                    });
+                    traffic.messages += 1;
+                    traffic.bytes += piece.len() as u64;
                 }
             }
             meanwhile();
@@ -181,7 +223,7 @@ impl World {
     pub(crate) fn exchange<E: Pod>(&self, outgoing: Vec<Vec<E>>) -> Vec<Vec<E>> {
         let lengths: Vec<usize> = outgoing.iter().map(Vec::len).collect();
         let mut expected = vec![0; self.ranks()];
-        self.collective().all_to_all_into(&lengths[..], &mut expected[..]);
+        self.collective().all.all_to_all_into(&lengths[..], &mut expected[..]);
         let mut incoming: Vec<Vec<E>> = expected.into_iter().map(zeroed_vec).collect();
         let sends: Vec<_> = outgoing.iter().map(|list| cast_slice(list)).enumerate().collect();
         let receives = incoming.iter_mut().map(|list| cast_slice_mut(list)).enumerate().collect();
@@ -226,7 +268,8 @@ impl World {
     /// Whether every other rank calls this too before `patience` has passed. If not, they may be
     /// waiting for this one elsewhere, and only [`World::abort`] may follow.
     pub fn all_arrive(&self, patience: Duration) -> bool {
-        let (start, mut barrier) = (Instant::now(), self.0.exit.immediate_barrier());
+        let channels = self.0.session.lock();
+        let (start, mut barrier) = (Instant::now(), channels.exit.immediate_barrier());
         while let Err(pending) = barrier.test() {
             if start.elapsed() > patience {
                 // A collective request cannot be cancelled.
@@ -241,6 +284,6 @@ impl World {
 
     /// Ends every rank at once.
     pub fn abort(&self, code: i32) -> ! {
-        self.0.all.abort(code)
+        self.0.session.lock().all.abort(code)
     }
 }

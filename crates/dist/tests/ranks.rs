@@ -5,7 +5,8 @@
 use std::process::Command;
 
 use sparsum_backend::{
-    Backend, Diagonal, Epilogue, Error, Reach, Result, Shape, Storage, Strength, Truncation, priority, random_unit,
+    Backend, Diagonal, Epilogue, Error, Reach, Result, Shape, Storage, Strength, Truncation,
+    priority, random_unit,
 };
 use sparsum_cpu::Cpu;
 use sparsum_dist::{Dist, Matrix, World};

@@ -1,10 +1,10 @@
 //! Gives each rank its rows of a file: those that it reads itself, or else those that rank 0 deals.
 
+use sparsum::dist::Partition;
 use sparsum::{Dense, Error};
 use sparsum_cli::Failure;
 use sparsum_io::{Part, Shape};
 
-use super::bounds::{Bounds, first_row};
 use super::file::{Context, Input};
 use crate::failure;
 use crate::system::{self, Named, Stored};
@@ -16,13 +16,12 @@ impl Context<'_> {
         rows: usize,
         grain: usize,
         before: impl Fn(usize) -> usize,
-    ) -> Result<Bounds, Failure> {
-        let place = [self.world.rank(), self.world.ranks()];
-        let bounds = Bounds::gather(self.world, first_row(place, rows, grain, &before), rows);
-        let own = bounds.of(self.world.rank());
+    ) -> Result<Partition, Failure> {
+        let partition = Partition::balanced(self.world, rows, grain, &before);
+        let own = partition.rows_of(self.world.rank());
         // The offsets of a file have not been checked yet.
         let entries = before(own.end).min(before(rows)).saturating_sub(before(own.start));
-        self.check_room::<T>(own.len(), entries).map(|()| bounds)
+        self.check_room::<T>(own.len(), entries).map(|()| partition)
     }
 
     /// Rows have both their global and their local columns for a while.
@@ -35,17 +34,16 @@ impl Context<'_> {
         self,
         input: Input,
         grain: usize,
-    ) -> Result<(Bounds, Part<T>), Failure> {
+    ) -> Result<(Partition, Part<T>), Failure> {
         let (world, Shape { rows, entries, .. }) = (self.world, input.shape);
         if entries.is_none() {
             return Err(failure(Error::not_distributed("dense LU, which an array file asks for,")));
         }
         if let Some(reader) = &input.reader {
-            let bounds =
+            let partition =
                 self.balance::<T>(rows, grain, |row| reader.entries_before(row).unwrap_or(0))?;
-            let part = bounds.0.is_sorted().then(|| reader.rows(bounds.of(world.rank())));
-            if let Some(part) = self.if_all(part.flatten()) {
-                return Ok((bounds, part));
+            if let Some(part) = self.if_all(reader.rows(partition.rows_of(world.rank()))) {
+                return Ok((partition, part));
             }
         }
         let whole = self.whole(input)?;
@@ -55,20 +53,19 @@ impl Context<'_> {
             T::sparse_of(matrix).map_err(|fault| Named::fault(&name, fault))
         })?;
         let a = || a.as_ref().expect("only rank 0 deals");
-        let first =
-            |rank| vec![first_row([rank, world.ranks()], rows, grain, |row| a().offsets()[row])];
-        let bounds = Bounds::gather(world, world.scatter(first)[0], rows);
-        let places = |rank| a().offsets()[bounds.0[rank]]..a().offsets()[bounds.0[rank + 1]];
+        let partition =
+            Partition::balanced_by_first_rank(world, rows, grain, |row| a().offsets()[row]);
+        let ends =
+            |rank| &a().offsets()[partition.rows_of(rank).start..=partition.rows_of(rank).end];
+        let places = |rank| ends(rank)[0]..ends(rank)[partition.rows_of(rank).len()];
         let own_entries = world.scatter(|rank| vec![places(rank).len()])[0];
-        self.check_room::<T>(bounds.of(world.rank()).len(), own_entries)?;
-        let offsets = world.scatter(|rank| {
-            let offsets = &a().offsets()[bounds.0[rank]..=bounds.0[rank + 1]];
-            offsets.iter().map(|offset| offset - offsets[0]).collect()
-        });
+        self.check_room::<T>(partition.rows_of(world.rank()).len(), own_entries)?;
+        let offsets =
+            world.scatter(|rank| ends(rank).iter().map(|end| end - ends(rank)[0]).collect());
         let columns =
             world.scatter(|rank| a().columns()[places(rank)].iter().map(|&j| j.into()).collect());
         let values = world.scatter(|rank| a().values()[places(rank)].to_vec());
-        Ok((bounds, Part { offsets, columns, values }))
+        Ok((partition, Part { offsets, columns, values }))
     }
 
     /// All of a real vector as the value of a parameter, which must be the same on every rank.
@@ -82,11 +79,11 @@ impl Context<'_> {
         self,
         input: Input,
         what: &str,
-        bounds: &Bounds,
+        partition: &Partition,
     ) -> Result<Dense<T>, Failure> {
         let (world, own, Shape { rows, cols, entries }) =
-            (self.world, bounds.of(self.world.rank()), input.shape);
-        let fits = entries.is_none() && rows == bounds.rows();
+            (self.world, partition.rows_of(self.world.rank()), input.shape);
+        let fits = entries.is_none() && rows == partition.all_rows();
         let values = input
             .reader
             .as_ref()
@@ -99,7 +96,7 @@ impl Context<'_> {
             None => {
                 let whole = self.whole(input)?;
                 let all = self.on_first(|| {
-                    whole.expect("rank 0 has read it").tall::<T>(what, bounds.rows())
+                    whole.expect("rank 0 has read it").tall::<T>(what, partition.all_rows())
                 })?;
                 let (cols, all) = (
                     world.each(all.as_ref().map_or(0, Dense::cols))[0],
@@ -108,7 +105,9 @@ impl Context<'_> {
                 (
                     cols,
                     world.scatter(|rank| {
-                        all[bounds.0[rank] * cols..bounds.0[rank + 1] * cols].to_vec()
+                        all[partition.rows_of(rank).start * cols
+                            ..partition.rows_of(rank).end * cols]
+                            .to_vec()
                     }),
                 )
             }

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use sparsum::{Dense, Error};
 use sparsum_cli::Failure;
-use sparsum_dist::{Matrix, World};
+use sparsum_dist::{Matrix, Partition, World};
 use sparsum_io::Part;
 use sparsum_matrix::memory;
 use sparsum_solve::gallery::Grid;
 
 use super::agree;
-use super::bounds::{Bounds, grain};
 use super::file::{Context, Input};
 use crate::args::{Args, Request, Source};
 use crate::system::{self, Named, Stored, System, into_columns};
@@ -90,16 +89,23 @@ impl<'a> Inputs<'a> {
             system::unknowns_of_node(&input.name(), input.shape.rows, input.is_complex, rows)
         });
         let node = node.transpose()?;
-        let parts = [&args.ub, &args.pb].map(|size| size.as_ref()?.parse().ok());
-        let grain = grain(rows, [node, args.block_size], parts);
-        let (bounds, Part { offsets, columns, values }) = match self.matrix {
+        let parts = Vec::from_iter(
+            [&args.ub, &args.pb].iter().filter_map(|size| size.as_ref()?.parse().ok()),
+        );
+        let grain = Partition::grain(
+            rows,
+            &Vec::from_iter(node.into_iter().chain(args.block_size)),
+            &parts,
+        );
+        let (partition, Part { offsets, columns, values }) = match self.matrix {
             Origin::File(input) => context.sparse(*input, grain)?,
             Origin::Grid(_, grid) => {
-                let bounds = context.balance::<T>(rows, grain, |row| grid.entries_before(row))?;
-                let made = grid.generate(bounds.of(world.rank()), |column| column as u64);
+                let partition =
+                    context.balance::<T>(rows, grain, |row| grid.entries_before(row))?;
+                let made = grid.generate(partition.rows_of(world.rank()), |column| column as u64);
                 let (offsets, columns, values) = agree(world, made.map_err(failure))?;
                 (
-                    bounds,
+                    partition,
                     Part {
                         offsets,
                         columns,
@@ -108,7 +114,7 @@ impl<'a> Inputs<'a> {
                 )
             }
         };
-        let own = bounds.of(world.rank());
+        let own = partition.rows_of(world.rank());
         let row_sum = |ends: &[usize]| vectors::sum::<T, T>(&values[ends[0]..ends[1]]);
         let made = args.f1.then(|| offsets.windows(2).map(row_sum).collect());
         let made = made.or(args.f0.then(|| memory::zeroed(own.len())));
@@ -117,7 +123,7 @@ impl<'a> Inputs<'a> {
         drop(columns);
 
         let table = |input: Option<Input>, what| {
-            input.map(|input| context.table::<T>(input, what, &bounds)).transpose()
+            input.map(|input| context.table::<T>(input, what, &partition)).transpose()
         };
         let columns = match made {
             Some(b) => vec![b],
@@ -138,7 +144,7 @@ impl<'a> Inputs<'a> {
         }
         options.near_null_space = table(self.null, "the near-null space")?;
         if let Some((input, block)) = self.coordinates.zip(node) {
-            options.near_null_space = Some(rigid_body_modes(context, input, &bounds, block)?);
+            options.near_null_space = Some(rigid_body_modes(context, input, &partition, block)?);
             options.block_size = args.block_size.or(node);
         }
         Ok(System { name, a, columns, guesses, options })
@@ -148,13 +154,14 @@ impl<'a> Inputs<'a> {
 fn rigid_body_modes<T: Stored>(
     context: Context<'_>,
     input: Input,
-    bounds: &Bounds,
+    partition: &Partition,
     block: usize,
 ) -> Result<Dense<T>, Failure> {
-    let (name, nodes) = (input.name(), Bounds(bounds.0.iter().map(|row| row / block).collect()));
+    let (name, nodes) = (input.name(), partition.in_nodes(block));
     let own = context.table::<f64>(input, "the table of coordinates", &nodes)?;
     let mean = |axis| {
-        context.world.each(own.column(axis).sum::<f64>()).iter().sum::<f64>() / nodes.rows() as f64
+        context.world.each(own.column(axis).sum::<f64>()).iter().sum::<f64>()
+            / nodes.all_rows() as f64
     };
     let centre: Vec<f64> = (0..own.cols()).map(mean).collect();
     sparsum_solve::rigid_body_modes_about(&centre, &own, block)

@@ -1,6 +1,5 @@
 //! `solve` under `mpirun`: each rank has some rows, and rank 0 speaks for all.
 
-mod bounds;
 mod deal;
 mod file;
 mod input;
