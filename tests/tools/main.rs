@@ -1,5 +1,6 @@
 //! Drives the real binaries in scratch folders.
 
+mod accuracy;
 mod amgcl;
 #[cfg(target_os = "linux")]
 mod cards;
@@ -7,6 +8,7 @@ mod check;
 mod convert;
 mod dense;
 mod diff;
+mod exactness;
 mod gpucheck;
 mod history;
 mod huge;

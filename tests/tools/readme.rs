@@ -52,7 +52,7 @@ fn the_report_is_a_real_one() {
     // Times and rounding vary.
     let lasting = |report: &str| {
         let line = |line: &str| match line.split_once(':') {
-            Some((label @ ("Backend" | "Error" | "Seconds"), _)) => label.to_owned(),
+            Some((label @ ("Backend" | "Error" | "Estimate" | "Seconds"), _)) => label.to_owned(),
             _ => line.split_whitespace().collect::<Vec<_>>().join(" "),
         };
         report.lines().map(line).collect::<Vec<_>>().join(" ")

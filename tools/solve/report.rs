@@ -57,7 +57,7 @@ pub struct Ranks {
 impl Summary<'_> {
     /// Prints the report, and fails if a tolerance was missed.
     pub fn conclude(&self, args: &Args, stdout_is_taken: bool) -> Result<Exit, Failure> {
-        self.reports[0].warnings.iter().for_each(|warning| args.common.warn(warning));
+        self.warnings().for_each(|warning| args.common.warn(warning));
         let printed =
             args.common.report(args.json.then(|| self.json()), &self.text(), stdout_is_taken);
         let advice = self
@@ -65,6 +65,25 @@ impl Summary<'_> {
             .iter()
             .map(|report| (report.status != Status::Converged).then_some(&*report.advice));
         miss(advice).map_or(printed, Err)
+    }
+
+    /// Those of the first column, and the others of the column whose solution is the most in doubt.
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        let doubt = |(report, _): &(&Report, usize)| {
+            (report.warnings.len(), report.error_estimate.to_bits())
+        };
+        let (most, column) =
+            self.reports.iter().zip(1..).max_by_key(doubt).expect("there is a right-hand side");
+        let first = &self.reports[0].warnings;
+        let others = most.warnings.iter().filter(|warning| !first.contains(warning));
+        first
+            .iter()
+            .cloned()
+            .chain(others.map(move |warning| format!("column {column}: {warning}")))
+    }
+
+    fn error_estimate(&self) -> f64 {
+        self.reports.iter().map(|report| report.error_estimate).fold(0.0, f64::max)
     }
 
     /// The column that fared worst, which speaks for the run.
@@ -100,7 +119,7 @@ impl Summary<'_> {
     fn json(&self) -> Value {
         let worst = self.worst();
         let attempt = |attempt: &Attempt| json!({"method": attempt.method, "iterations": attempt.iterations, "residual": attempt.residual, "outcome": attempt.outcome});
-        let column = |report: &Report| json!({"status": report.status.name(), "iterations": report.iterations, "residual": report.residual});
+        let column = |report: &Report| json!({"status": report.status.name(), "iterations": report.iterations, "residual": report.residual, "error_estimate": report.error_estimate});
         let busiest = |ranks: &Ranks| {
             let [messages, bytes, collectives] = ranks.per_iteration;
             json!({"messages_per_iteration": messages, "bytes_per_iteration": bytes, "collectives_per_iteration": collectives, "peak_bytes": ranks.peak_bytes})
@@ -123,6 +142,7 @@ impl Summary<'_> {
             "attempts": worst.attempts.iter().map(attempt).collect::<Value>(),
             "iterations": self.iterations(),
             "residual": worst.residual,
+            "error_estimate": self.error_estimate(),
             "advice": worst.advice,
             "columns": self.reports.iter().map(column).collect::<Value>(),
             "analysis_seconds": self.reports[0].seconds.analysis,
@@ -190,6 +210,7 @@ impl Summary<'_> {
         }
         line("Iterations", self.iterations().to_string());
         line("Error", format!("{:.3e}", worst.residual));
+        line("Estimate", format!("{:.0e} for the relative error in x", self.error_estimate()));
         line("Status", worst.status.name().replace('_', " "));
         let shown = self
             .seconds()

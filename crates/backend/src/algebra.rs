@@ -37,6 +37,8 @@ pub enum Diagonal {
     Weak,
     /// How far the real part of the row's sum opposes the diagonal: a wave equation's mass term.
     Mass,
+    /// `1 / min|a_ij|`, over the entries that are not zero.
+    InverseSmallest,
 }
 
 /// Sparse matrix algebra for setup, on `f64` and complex values.

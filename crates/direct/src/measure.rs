@@ -14,6 +14,14 @@ pub struct Measure {
 }
 
 impl Measure {
+    /// This and `factor` times another.
+    pub fn plus(self, factor: f64, other: Self) -> Self {
+        Self {
+            residual: self.residual + factor * other.residual,
+            weighted: self.weighted + factor * other.weighted,
+        }
+    }
+
     /// What is held against the tolerance.
     pub fn error(self) -> f64 {
         let finite = self.residual.is_finite() && self.weighted.is_finite();

@@ -22,7 +22,7 @@ struct Measures {
 // In the order of the host's `Diagonal`.
 enum {
     INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED,
-    NOT_POSITIVE, NOT_NEGATIVE, WEAK, MASS
+    NOT_POSITIVE, NOT_NEGATIVE, WEAK, MASS, INVERSE_SMALLEST
 };
 
 KERNEL diagonal(Csr a, i64 kind, T* result) {
@@ -47,6 +47,12 @@ KERNEL diagonal(Csr a, i64 kind, T* result) {
     case NOT_POSITIVE: value = size == 0 || re(m.diagonal) < 0; break;
     case NOT_NEGATIVE: value = re(m.diagonal) >= 0; break;
     case WEAK: value = size < WEAK_DIAGONAL * m.largest; break;
+    case INVERSE_SMALLEST: {
+        double least = INFINITE;
+        FOR_ENTRIES(e, row) if (!is_zero(a.values[e])) least = min(least, modulus(a.values[e]));
+        value = -1 / row.most(-least);
+        break;
+    }
     case MASS: value = max(0.0, -re(m.sum) * copysign(1.0, re(m.diagonal))); break;
     }
     if (row.leads) result[row.index] = value;

@@ -10,6 +10,51 @@ INLINE T entry_at(const Csr& a, i64 row, u32 column) {
     return low < end && a.columns[low] == column ? a.values[low] : T(0);
 }
 
+// A sum with what was rounded away on the way to it (Ogita, Rump and Oishi, 2005). The intrinsics
+// keep the compiler from fusing its steps.
+struct Compensated {
+    double sum = 0, error = 0;
+
+    INLINE void add(double term, double lost) {
+        double next = __dadd_rn(sum, term), taken = __dsub_rn(next, sum);
+        error += __dsub_rn(sum, __dsub_rn(next, taken)) + __dsub_rn(term, taken) + lost;
+        sum = next;
+    }
+    INLINE void add_product(double a, double b) {
+        double product = __dmul_rn(a, b);
+        add(product, __fma_rn(a, b, -product));
+    }
+    // The total over the lanes of a row.
+    INLINE double total(const Row& row) {
+        for (int step = row.lanes / 2; step; step /= 2) add(shuffle(sum, warp_lane() ^ step), shuffle(error, warp_lane() ^ step));
+        return sum + error;
+    }
+};
+
+template <class R> INLINE void subtract_product(Compensated* parts, R a, R x) { parts[0].add_product(-a, x); }
+INLINE void subtract_product(Compensated* parts, Complex a, Complex x) {
+    parts[0].add_product(-a.re, x.re), parts[0].add_product(a.im, x.im);
+    parts[1].add_product(-a.re, x.im), parts[1].add_product(-a.im, x.re);
+}
+template <class R> INLINE void set_total(R& to, Compensated* parts, const Row& row) { to = parts[0].total(row); }
+INLINE void set_total(Complex& to, Compensated* parts, const Row& row) { to.re = parts[0].total(row), to.im = parts[1].total(row); }
+
+KERNEL accurate_residual(Csr a, const T* x, const T* b, T* r, T* floor) {
+    Row row(a);
+    Compensated parts[2];
+    T rest = row.leads ? b[row.index] : T(0);
+    double size = modulus(rest);
+    subtract_product(parts, T(-1), rest);
+    FOR_ENTRIES(e, row) {
+        T value = a.values[e], other = x[a.columns[e]];
+        subtract_product(parts, value, other);
+        size += modulus(value * other);
+    }
+    set_total(rest, parts, row);
+    size = row.sum(size);
+    if (row.leads) r[row.index] = rest, floor[row.index] = 0x1p-52 * size;
+}
+
 KERNEL absolute_sums(Csr a, T* sums) {
     Row row(a);
     double sum = 0;

@@ -37,6 +37,7 @@ pub fn row_measures<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
             NotNegative,
             Weak,
             Mass,
+            InverseSmallest,
         ] {
             let expected = (0..a.rows()).map(|i| {
                 let (diagonal, sizes) =
@@ -61,6 +62,9 @@ pub fn row_measures<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
                     (NotPositive, _) => T::from_real((size == 0.0 || diagonal.re() < 0.0).into()),
                     (NotNegative, _) => T::from_real((diagonal.re() >= 0.0).into()),
                     (Weak, _) => T::from_real((size < WEAK_DIAGONAL * largest).into()),
+                    (InverseSmallest, _) => T::from_real(
+                        sizes.filter(|&size| size > 0.0).map(|size| 1.0 / size).fold(0.0, f64::max),
+                    ),
                     (Mass, _) => {
                         let sum = reference::sum(rows[i].values().copied()).re();
                         T::from_real(if diagonal.re() < 0.0 { sum } else { -sum }.max(0.0))

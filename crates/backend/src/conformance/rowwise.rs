@@ -15,6 +15,38 @@ fn moderate<T: Scalar>() -> impl Iterator<Item = Arc<Csr<T>>> {
     small.chain([scattered(40, 40, 0), scattered(100, 100, 70), banded(LARGE)])
 }
 
+/// With integers whose products are too long for a double, the residual is still exact.
+pub fn accurate_residuals<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    let whole = |z: T| T::from_parts((z.re() * 1e9).round(), (z.im() * 1e9).round());
+    for a in squares::<T>() {
+        let (n, a) = (a.rows(), Arc::new(a.map(|_, _, value| whole(value))));
+        let x: Vec<T> = values(n, 1).into_iter().map(whole).collect();
+        let product = |i: usize| {
+            a.row(i).fold([0, 0], |[re, im], (j, v)| {
+                let [p, q, s, t] = [v.re(), v.im(), x[j].re(), x[j].im()].map(|part| part as i128);
+                [re + p * s - q * t, im + p * t + q * s]
+            })
+        };
+        let b: Vec<T> =
+            (0..n).map(product).map(|[re, im]| T::from_parts(re as f64, im as f64)).collect();
+        let lost = |i: usize| {
+            let [re, im] = product(i).map(|exact: i128| (exact as f64 as i128 - exact) as f64);
+            T::from_parts(re, im)
+        };
+        let [r, floor] = backend.accurate_residual(
+            &backend.upload(&a)?,
+            &backend.vector(&x)?,
+            &backend.vector(&b)?,
+        )?;
+        assert_eq!(fetch::<B, T>(backend, &r, n)?, (0..n).map(lost).collect::<Vec<_>>());
+        for (i, floor) in fetch::<B, T>(backend, &floor, n)?.into_iter().enumerate() {
+            let size = a.row(i).map(|(j, v)| (v * x[j]).modulus()).sum::<f64>() + b[i].modulus();
+            assert!((floor.re() / f64::EPSILON - size).abs() <= 1e-10 * size, "floor of row {i}");
+        }
+    }
+    Ok(())
+}
+
 /// Absolute sums, projections and minima.
 pub fn row_sums_and_minima<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
     for a in squares::<T>() {

@@ -1,5 +1,6 @@
-//! The setup of smoothers and interpolations that solve a small problem in each row.
+//! Operations that solve a small problem in each row.
 
+mod compensated;
 mod host;
 
 use sparsum_matrix::Scalar;
@@ -11,6 +12,19 @@ use crate::{Result, Shape, Storage};
 /// Each has a single caller, and by default runs on the host: a backend replaces it only for speed,
 /// or because it needs rows that lie elsewhere.
 pub trait Rowwise: Storage {
+    /// `b - a x` as if computed in twice the precision and then rounded; and `ε (|a| |x| + |b|)`,
+    /// which is about what rounding may leave in each row of an ordinary residual.
+    fn accurate_residual<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        x: &Self::Vector<T>,
+        b: &Self::Vector<T>,
+    ) -> Result<[Self::Vector<T>; 2]> {
+        let (x, b) = (self.to_host::<T>(x, a.cols())?, self.to_host::<T>(b, a.rows())?);
+        let [r, floor] = compensated::residual(&*self.whole_rows(a)?, &self.with_ghosts(a, x), &b);
+        Ok([self.vector(&r)?, self.vector(&floor)?])
+    }
+
     /// `Σ|a_ij|` for each row.
     fn absolute_sums<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Self::Vector<T>> {
         self.vector(&host::absolute_sums(&*self.download(a)?))

@@ -164,6 +164,10 @@ pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
                 let Measures { diagonal, largest, .. } = Measures::of(a, row);
                 flag(diagonal.modulus() < WEAK_DIAGONAL * largest)
             }
+            Diagonal::InverseSmallest => {
+                let sizes = a.row(row).map(|(_, value)| value.modulus()).filter(|&size| size > 0.0);
+                T::from_real(1.0 / sizes.fold(f64::INFINITY, f64::min))
+            }
             Diagonal::Mass => {
                 let Measures { diagonal, sum, .. } = Measures::of(a, row);
                 T::from_real(larger(-sum.re() * diagonal.re().signum(), 0.0))

@@ -23,16 +23,26 @@ fn normalized<T: Scalar>(rows: &Rows, r: &[T]) -> (Vec<T>, f64) {
 pub type Step<T> = [Vec<T>; 2];
 
 /// One substitution for each column, all in one pass over the factors.
-pub fn first_steps<T: Scalar, E>(
+pub fn substitute_all<T: Scalar, E>(
     machine: &mut dyn Machine<T, E>,
     rows: &Rows,
     columns: &[Vec<T>],
-) -> Result<Vec<Step<T>>, E> {
+) -> Result<Vec<T>, E> {
     let (scaled, sizes): (Vec<_>, Vec<_>) = columns.iter().map(|b| normalized(rows, b)).unzip();
     let (mut x, n) = (machine.substitute(&scaled.concat())?, rows.weights.len());
     for (x, size) in x.chunks_mut(n).zip(sizes) {
         x.iter_mut().for_each(|value| *value = value.scaled(size));
     }
+    Ok(x)
+}
+
+/// The same, each with its product.
+pub fn first_steps<T: Scalar, E>(
+    machine: &mut dyn Machine<T, E>,
+    rows: &Rows,
+    columns: &[Vec<T>],
+) -> Result<Vec<Step<T>>, E> {
+    let (x, n) = (substitute_all(machine, rows, columns)?, rows.weights.len());
     let products = machine.multiply(&x)?;
     Ok(x.chunks(n).zip(products.chunks(n)).map(|(x, ax)| [x.to_vec(), ax.to_vec()]).collect())
 }

@@ -71,3 +71,11 @@ fn norm<T: Scalar>(x: &[T]) -> f64 {
     let size = RowSize::of(x);
     size.largest * size.relative_squares.sqrt()
 }
+
+/// The size of `error` beside `x`, in the 2-norm or in the largest element, whichever is more.
+fn relative_size<T: Scalar>(error: &[T], x: &[T]) -> f64 {
+    match RowSize::of(error).largest {
+        0.0 => 0.0,
+        largest => (largest / RowSize::of(x).largest).max(norm(error) / norm(x)),
+    }
+}

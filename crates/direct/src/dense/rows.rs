@@ -85,7 +85,11 @@ impl Rows {
     /// About how much of a relative residual may be rounding in `A x`.
     pub(super) fn noise<T: Scalar>(&self, b: &[T], x: &[T]) -> f64 {
         let even = (b.len() as f64).sqrt() / self.even_norm(b) / HIDDEN_ROW_SLACK;
-        f64::EPSILON * norm(x) * even.max(norm(&self.largest) / norm(b))
+        let symmetric = self
+            .roots
+            .iter()
+            .map(|roots| norm_over(&self.largest, roots) / norm_over(b, roots) / HIDDEN_ROW_SLACK);
+        f64::EPSILON * norm(x) * symmetric.fold(even.max(norm(&self.largest) / norm(b)), f64::max)
     }
 
     /// Judges `x`, whose residual is `r`, and gives its backward error with even rows.
@@ -105,13 +109,13 @@ fn norm_over<T: Scalar>(x: &[T], divisors: &[f64]) -> f64 {
     norm(&x.iter().zip(divisors).map(|(value, size)| value.modulus() / size).collect::<Vec<_>>())
 }
 
-/// `ε ‖|A| |x| + |b|‖ / ‖b‖`: the residual that rounding alone may leave.
-pub(super) fn rounding_floor<T: Scalar>(a: &Dense<T>, x: &[T], b: &[T]) -> f64 {
+/// `ε (|A| |x| + |b|)`: the residual that rounding alone may leave.
+pub(super) fn floors<T: Scalar>(a: &Dense<T>, x: &[T], b: &[T]) -> Vec<T> {
     let terms = |(row, b): (&[T], &T)| {
         row.iter().zip(x).map(|(&a, &x)| (a * x).modulus()).sum::<f64>() + b.modulus()
     };
-    let sizes: Vec<f64> = a.values().par_chunks(x.len()).zip(b).map(terms).collect();
-    f64::EPSILON * norm(&sizes) / norm(b)
+    let sizes = a.values().par_chunks(x.len()).zip(b).map(terms);
+    sizes.map(|size| T::from_real(f64::EPSILON * size)).collect()
 }
 
 #[cfg(test)]

@@ -4,11 +4,12 @@
 use std::fmt;
 use std::time::Instant;
 
+use sparsum_graph::scramble;
 use sparsum_matrix::{Dense, Scalar};
 
-use super::correction::{Step, correct, first_steps};
-use super::rows::rounding_floor;
-use super::{Machine, Precision, Rows, compensated};
+use super::correction::{Step, correct, first_steps, substitute_all};
+use super::rows::floors;
+use super::{Machine, Precision, Rows, compensated, relative_size};
 use crate::Measure;
 
 /// The most substitutions in one correction with mixed-precision factors.
@@ -80,7 +81,9 @@ pub struct Solution<T> {
     /// The attempts in order. The last one describes `x`.
     pub attempts: Vec<Attempt>,
     /// The residual that rounding alone may leave, if refinement stalled; otherwise zero.
-    pub floor: f64,
+    pub floor: Measure,
+    /// An estimate of the relative error in `x`, by one more substitution.
+    pub error_estimate: f64,
     /// The pivot that shows the matrix to be singular to working precision.
     pub suspect: Option<Pivot>,
 }
@@ -156,10 +159,19 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
                 self.precision == Precision::Double && self.is_usable && guesses.is_none();
             let steps =
                 if is_shared { first_steps(self.machine, self.rows, batch)? } else { Vec::new() };
-            let mut steps = steps.into_iter();
+            let (mut steps, mut residuals) = (steps.into_iter(), Vec::new());
             for b in batch {
                 let guess = guesses.map(|guesses| &guesses[solutions.len()][..]);
-                solutions.push(self.solve_column(b, guess, steps.next(), goal, observer)?);
+                let (solution, r) = self.solve_column(b, guess, steps.next(), goal, observer)?;
+                solutions.push(solution);
+                residuals.push(r);
+            }
+            if self.is_usable {
+                let errors = substitute_all(self.machine, self.rows, &residuals)?;
+                let solved = solutions.iter_mut().rev().zip(errors.chunks(batch[0].len()).rev());
+                solved.for_each(|(solution, error)| {
+                    solution.error_estimate = relative_size(error, &solution.x)
+                });
             }
         }
         Ok(solutions)
@@ -172,10 +184,11 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         first: Option<Step<T>>,
         mut goal: Goal,
         observer: &mut dyn FnMut(usize, f64),
-    ) -> Result<Solution<T>, E> {
+    ) -> Result<(Solution<T>, Vec<T>), E> {
         let guess = guess.filter(|_| b.iter().any(|&value| value != T::ZERO));
         let mut x = guess.map_or_else(|| vec![T::ZERO; b.len()], <[T]>::to_vec);
-        let mut attempts = vec![self.refine(b, &mut x, first, goal, observer)?];
+        let mut r = Vec::new();
+        let mut attempts = vec![self.refine(b, [&mut x, &mut r], first, goal, observer)?];
         let is_final = matches!(attempts[0].ending, Ending::Converged | Ending::OutOfIterations);
         if self.precision == Precision::Mixed && !is_final {
             self.precision = Precision::Double;
@@ -183,14 +196,34 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
             let spent = attempts[0].iterations;
             goal.max_iterations -= spent;
             let mut observer = |count, residual| observer(spent + count, residual);
-            attempts.push(self.refine(b, &mut x, None, goal, &mut observer)?);
+            attempts.push(self.refine(b, [&mut x, &mut r], None, goal, &mut observer)?);
         }
         let has_stalled = attempts.last().is_some_and(|last| last.ending == Ending::Stalled);
-        let floor = self.on_host.filter(|_| has_stalled).map_or(0.0, |a| rounding_floor(a, &x, b));
+        let floor = self
+            .on_host
+            .filter(|_| has_stalled)
+            .map(|a| self.rows.measure(b, &x, &floors(a, &x, b)).0);
         let has_blown_up = has_stalled && attempts.last().is_some_and(|last| last.is_swamped);
         // Partial pivoting need not show a singular matrix in one tiny pivot.
         let suspect = self.lost_pivot.or(self.least_pivot.filter(|_| has_blown_up));
-        Ok(Solution { x, attempts, floor, suspect })
+        // The data's own rounding counts as error. An ordinary residual holds noise of that size already.
+        let is_doubtful = self.rows.noise(b, &x) > 0.1 * goal.tolerance;
+        let sizes = match self.on_host.filter(|_| is_doubtful) {
+            Some(a) => floors(a, &x, b),
+            None => b.iter().map(|b| b.scaled(f64::EPSILON)).collect(),
+        };
+        let sign = |row: u32| f64::from(scramble(row)) / 2f64.powi(31) - 1.0;
+        r.iter_mut().zip(sizes).zip(0..).for_each(|((r, size), row)| *r += size.scaled(sign(row)));
+        Ok((
+            Solution {
+                x,
+                attempts,
+                floor: floor.unwrap_or_default(),
+                error_estimate: f64::INFINITY,
+                suspect,
+            },
+            r,
+        ))
     }
 
     /// The residual of `x` and its measure, from the product `A x` if that is known.
@@ -208,8 +241,8 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         }
         let mut measure = self.rows.measure(b, x, &r);
         // The huge "solution" of a singular system can leave a small residual by accident.
-        let is_doubtful =
-            measure.0.error() <= goal.tolerance && self.rows.noise(b, x) > 0.1 * goal.tolerance;
+        let is_doubtful = measure.0.error() <= goal.tolerance
+            && measure.0.error() + 10.0 * self.rows.noise(b, x) > goal.tolerance;
         if let Some(a) = self.on_host.filter(|_| is_doubtful) {
             r = compensated::residual(a, x, b);
             measure = self.rows.measure(b, x, &r);
@@ -220,7 +253,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
     fn refine(
         &mut self,
         b: &[T],
-        best: &mut Vec<T>,
+        [best, best_r]: [&mut Vec<T>; 2],
         mut first: Option<Step<T>>,
         goal: Goal,
         observer: &mut dyn FnMut(usize, f64),
@@ -236,6 +269,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
         let (mut x, mut iterations, mut has_stalled) = (best.clone(), 0, !self.is_usable);
         let (mut r, mut kept) = self.judge(b, &x, None, goal)?;
         let mut latest = kept;
+        best_r.clone_from(&r);
         while !is_done(kept) && !has_stalled && iterations < goal.max_iterations {
             let (allowed, before) = (steps.min(goal.max_iterations - iterations), latest.1);
             let mut known = None;
@@ -247,7 +281,7 @@ impl<'a, T: Scalar, E> Solver<'a, T, E> {
             let (measure, backward) = latest;
             observer(iterations, measure.residual);
             if measure.error() < kept.0.error() || is_done(latest) {
-                (*best, kept) = (x.clone(), latest);
+                (*best, *best_r, kept) = (x.clone(), r.clone(), latest);
             }
             // Thirty steps that gain little cost more than factoring again.
             let gain = if allowed == MIXED_STEPS { 1e-2 } else { 0.5 };

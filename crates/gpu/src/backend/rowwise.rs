@@ -13,6 +13,18 @@ use crate::runtime::launch::launch;
 const WORKSPACE_BYTES: usize = 1 << 29;
 
 impl Rowwise for Cuda {
+    fn accurate_residual<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        x: &Buffer<T>,
+        b: &Buffer<T>,
+    ) -> Result<[Buffer<T>; 2]> {
+        assert_eq!((a.rows(), a.cols()), (b.len(), x.len()));
+        let (r, floor) = (self.buffer(a.rows())?, self.buffer(a.rows())?);
+        launch!(self, Rowwise::<T>::accurate_residual, a.grid(), a, x, b, r, floor);
+        Ok([r, floor])
+    }
+
     fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Buffer<T>> {
         let sums = self.buffer(a.rows())?;
         launch!(self, Rowwise::<T>::absolute_sums, a.grid(), a, sums);

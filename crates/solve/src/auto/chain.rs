@@ -105,6 +105,11 @@ impl FallbackChain {
         self.named
     }
 
+    /// Whether a candidate has been given up.
+    pub fn has_advanced(&self) -> bool {
+        self.tried > 1
+    }
+
     pub fn has_alternatives(&self) -> bool {
         self.has_alternatives
     }

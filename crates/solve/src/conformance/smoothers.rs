@@ -51,10 +51,10 @@ pub fn splittings<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     for (scale, matrix) in [(false, a.clone()), (true, multiply(&inverse, &a))] {
         let sums = matrix.iter().map(|row| row.values().map(|value| value.modulus()).sum());
         let largest = sums.fold(0.0, f64::max);
-        let (project_out_null_space, radius) = (0.7 * largest, 0.5 * largest);
+        let (centre, radius) = (0.7 * largest, 0.5 * largest);
         let unit = |i, j| T::from_real(f64::from(u8::from(i == j)));
         let t = tabulate(N, |i, j| {
-            (unit(i, j).scaled(project_out_null_space) - entry(&matrix, i, j)).scaled(1.0 / radius)
+            (unit(i, j).scaled(centre) - entry(&matrix, i, j)).scaled(1.0 / radius)
         });
         // The error is T₃(t) / T₃(1.4), and T₃(t) = 4 t³ - 3 t.
         let (cube, height) = (multiply(&multiply(&t, &t), &t), 4.0 * 1.4f64.powi(3) - 4.2);
@@ -144,9 +144,9 @@ pub fn blockwise<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
 
         let scaled = multiply(&jacobi.matrix()?, &a);
         let sums = scaled.iter().map(|row| row.values().map(|value| value.modulus()).sum());
-        let project_out_null_space = sums.fold(0.0, f64::max) / 2.0;
+        let centre = sums.fold(0.0, f64::max) / 2.0;
         let mut found = blocked("chebyshev precond.scale=true precond.degree=1 precond.lower=0")?;
-        let expected = tabulate(n, |i, j| entry(&diagonal, i, j).scaled(project_out_null_space));
+        let expected = tabulate(n, |i, j| entry(&diagonal, i, j).scaled(centre));
         assert_equal_where("chebyshev", [&found.inverse()?, &expected], everywhere);
 
         let squares = |node: usize| -> f64 {

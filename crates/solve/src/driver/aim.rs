@@ -3,7 +3,8 @@
 
 use sparsum_backend::{Backend, Epilogue, Result};
 
-use super::{Observer, Report, Solver, attempts};
+use super::solver::Solver;
+use super::{Observer, Report, attempts};
 use crate::input;
 use crate::precond::Solvable;
 

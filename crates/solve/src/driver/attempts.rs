@@ -4,16 +4,18 @@ use std::ops::ControlFlow;
 
 use sparsum_backend::{Backend, Error, Result};
 
+use super::accuracy::Estimate;
 use super::method::{Method, State};
-use super::verdict::Evidence;
+use super::solver::Solver;
+use super::verdict::{ERROR_SLACK, Evidence};
 use super::watch::Watch;
-use super::{Attempt, Event, Observer, Report, Solver};
+use super::{Attempt, Event, Observer, Report};
 use crate::auto::Candidate;
-use crate::config::Scaling;
+use crate::config::{Plan, Scaling};
 use crate::input;
 use crate::krylov::Stop;
 use crate::precond::{Class, Description, Solvable, Symmetry};
-use crate::problem::{Goal, Measure, unit_scale};
+use crate::problem::{Goal, Measure};
 
 struct Attempts<'a, 'o, B: Backend, T: Solvable> {
     solver: &'a mut Solver<B, T>,
@@ -26,6 +28,10 @@ struct Attempts<'a, 'o, B: Backend, T: Solvable> {
     state: State<B::Vector<T>>,
     /// The method that made the iterate.
     author: (Candidate, Description),
+    /// How wrong that method takes it to be.
+    estimate: Estimate,
+    /// Whether the method in use has failed this right-hand side.
+    has_failed: bool,
     attempts: Vec<Attempt>,
     evidence: Evidence,
 }
@@ -50,7 +56,7 @@ pub fn solve<B: Backend, T: Solvable>(
     if largest.is_infinite() {
         input::check_finite(&backend, "the right-hand side", b)?;
     }
-    let scale = unit_scale(largest);
+    let scale = problem.scale_for(&spare, largest)?;
     let (mut scaled_b, mut start) = (problem.vector()?, problem.vector()?);
     backend.convert::<T, T>(scale, &spare, &mut scaled_b);
     let tolerance = solver.candidate.plan.tolerance;
@@ -73,6 +79,13 @@ pub fn solve<B: Backend, T: Solvable>(
     let evidence =
         Evidence { measure, tolerance, named: solver.chain.is_named(), ..Evidence::default() };
     let author = (solver.candidate.clone(), Description::default());
+    // A zero is wrong by all of the solution, unless that is zero too.
+    let error = if largest == 0.0 { 0.0 } else { 1.0 };
+    let estimate = if from_guess && largest > 0.0 {
+        Estimate::UNKNOWN
+    } else {
+        Estimate { error, is_final: false }
+    };
     let state = State { x: start, r, spare, measure };
     let mut run = Attempts {
         solver,
@@ -82,11 +95,16 @@ pub fn solve<B: Backend, T: Solvable>(
         reachable: None,
         state,
         author,
+        estimate,
+        has_failed: false,
         attempts,
         evidence,
     };
-    if measure.error() > tolerance {
-        run.try_candidates(from_guess)?;
+    // A guess that passes needs a method too, for its estimate.
+    if measure.error() > tolerance || from_guess && largest > 0.0 {
+        let result = run.try_candidates(from_guess);
+        run.leave_no_harm(result.is_err());
+        result?;
     }
     run.finish(x)
 }
@@ -107,11 +125,15 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             self.evidence.out_of_iterations |= is_spent;
             self.evidence.cancelled = stop == Some(Stop::Cancelled);
             // A stale method that fails is not followed by others, but by a fresh start.
-            if stop == Some(Stop::Converged)
-                || is_spent
-                || self.evidence.cancelled
-                || self.solver.reuse.is_stale
+            if !self.has_failed || is_spent || self.evidence.cancelled || self.solver.reuse.is_stale
             {
+                return Ok(());
+            }
+            if self.passes() {
+                // Only the error is left, which a one-level method can neither see nor lower.
+                if self.next_candidate(|plan| plan.precond.class != Class::Relaxation) {
+                    continue;
+                }
                 return Ok(());
             }
             if self.solver.problem.look_for_singular_components()? && self.start_afresh()? {
@@ -120,32 +142,64 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             if stop == Some(Stop::Stalled)
                 || self.solver.candidate.plan.precond.class == Class::Direct
             {
-                self.evidence.floor =
-                    self.solver.problem.rounding_floor(&self.goal, &self.state.x)?;
-                self.evidence.measure = self.state.measure;
+                let State { x, spare, measure, .. } = &mut self.state;
+                if !self.evidence.is_regular || self.evidence.floor.error() == 0.0 {
+                    self.evidence.floor =
+                        self.solver.problem.accurately(&self.goal, x, spare)?.floor;
+                }
+                self.evidence.measure = *measure;
                 // A factorisation of a nearly singular matrix may have found a needlessly huge x.
                 if self.evidence.is_at_floor() && self.author.1.perturbed_pivots == 0 {
+                    self.has_failed = false;
                     return Ok(());
                 }
             }
-            let solver = &mut *self.solver;
-            let Some(next) = solver.chain.next(&solver.problem.host) else { return Ok(()) };
-            (solver.candidate, solver.method) = (next, None);
+            if !self.next_candidate(|_| true) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether the iterate meets the tolerance, as far as the right-hand side allows.
+    fn passes(&self) -> bool {
+        self.state.measure.error() <= self.reachable.as_ref().unwrap_or(&self.goal).tolerance
+    }
+
+    /// Moves on to the next method of a kind. Tells whether there is one.
+    fn next_candidate(&mut self, suits: fn(&Plan) -> bool) -> bool {
+        let Solver { chain, problem, candidate, method, .. } = &mut *self.solver;
+        let next = std::iter::from_fn(|| chain.next(&problem.host)).find(|next| suits(&next.plan));
+        next.map(|next| (*candidate, *method) = (next, None)).is_some()
+    }
+
+    /// Sees to it that the next right-hand side does not meet a method that this one has fallen back
+    /// on in vain.
+    fn leave_no_harm(&mut self, is_broken: bool) {
+        let Solver { chain, method, reuse, .. } = &mut *self.solver;
+        if is_broken || self.has_failed && !self.evidence.cancelled {
+            reuse.is_spoilt = is_broken || reuse.is_stale || chain.has_advanced();
+            method.iter_mut().for_each(Method::reset);
         }
     }
 
     /// Sets aside the part of the right-hand side that no solution can produce.
     fn project(&mut self) -> Result<()> {
         let (problem, symmetry) = (&self.solver.problem, self.solver.analysis.symmetry);
-        let Some(parts) = problem.singular_components().filter(|_| symmetry != Symmetry::General)
-        else {
+        let Some(parts) = problem.singular_components() else { return Ok(()) };
+        let (tolerance, mut share) = (self.goal.tolerance, 0.0);
+        if symmetry != Symmetry::General {
+            problem.backend.copy::<T>(&self.goal.b, &mut self.state.spare);
+            share = problem.backend.project_out_null_space::<T>(parts, &mut self.state.spare)?
+                / self.goal.norm();
+        }
+        // Rows may sum to nearly nothing and yet not to nothing, as beside a stiff spring.
+        if (share > tolerance || symmetry == Symmetry::General)
+            && problem.are_constants_regular(parts)?
+        {
+            self.evidence.is_regular = true;
             return Ok(());
-        };
-        problem.backend.copy::<T>(&self.goal.b, &mut self.state.spare);
-        let share = problem.backend.project_out_null_space::<T>(parts, &mut self.state.spare)?
-            / self.goal.norm;
+        }
         self.evidence.unreachable = share;
-        let tolerance = self.goal.tolerance;
         if share > 1e-3 * tolerance {
             let b = std::mem::replace(&mut self.state.spare, problem.vector()?);
             // The two parts are orthogonal, so their squares share the tolerance.
@@ -171,6 +225,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let State { x, r, spare, measure } = &mut self.state;
         self.solver.problem.backend.fill(x, T::ZERO);
         *measure = self.solver.problem.measure(goal, x, [r, spare])?;
+        self.estimate.error = 1.0;
         Ok(self.solver.method.is_some())
     }
 
@@ -178,13 +233,23 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
     fn attempt(&mut self, has_start: bool) -> Result<Option<Stop>> {
         let (name, before) = (self.solver.candidate.plan.to_string(), self.state.measure.error());
         self.evidence.direct_was_tried |= self.solver.candidate.plan.precond.is_exact();
+        self.has_failed = true;
         let result = self.set_up(&name).and_then(|flow| match flow {
             ControlFlow::Continue(()) => self.iterate(has_start),
             ControlFlow::Break(()) => Ok((Stop::Cancelled, 0, self.state.measure.residual)),
         });
         let (stop, iterations, residual, outcome) = match result {
+            Ok((Stop::Converged, iterations, residual)) if self.has_failed => (
+                Some(Stop::Converged),
+                iterations,
+                residual,
+                "converged, but with a large error".into(),
+            ),
             Ok((stop, iterations, residual)) => {
                 (Some(stop), iterations, residual, stop.name().into())
+            }
+            Err(Error::OutOfMemory(why)) if self.passes() => {
+                (None, 0, self.state.measure.residual, why)
             }
             Err(error @ Error::OutOfMemory(_))
                 if self.attempts.is_empty()
@@ -261,27 +326,69 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             a: &problem.host,
             is_cancelled: false,
         };
-        let result = method.refine(problem, goal, state, limit, &mut watch);
-        let reached = state.measure;
+        let null = problem.singular_components().filter(|_| !self.evidence.is_regular);
+        let (had_passed, mut estimate) = (before.error() <= goal.tolerance, Estimate::UNKNOWN);
+        let allowed =
+            if self.evidence.named { f64::INFINITY } else { ERROR_SLACK * goal.tolerance };
+        let is_exact = candidate.plan.precond.is_exact();
+        let result =
+            method.refine(problem, goal, state, limit, &mut watch).and_then(|(stop, mut done)| {
+                if !state.measure.error().is_finite() {
+                    return Ok((stop, done));
+                }
+                estimate = method.estimate(problem, (goal, null), state)?;
+                // A method that does not see the error which another has seen must earn its lower estimate.
+                if had_passed && !is_exact && self.estimate.error.is_finite() {
+                    estimate.error = estimate.error.max(self.estimate.error);
+                }
+                if stop == Stop::Converged && estimate.error > allowed {
+                    done += method.lower_error(
+                        problem,
+                        (goal, null),
+                        (state, &mut estimate),
+                        limit - done,
+                        &mut watch,
+                    )?;
+                }
+                Ok((
+                    if watch.is_cancelled && estimate.error > allowed {
+                        Stop::Cancelled
+                    } else {
+                        stop
+                    },
+                    done,
+                ))
+            });
+        let (reached, stop) = (state.measure, result.as_ref().ok().map(|&(stop, _)| stop));
 
         let description = method.describe();
-        if candidate.plan.precond.is_exact()
-            && matches!(result, Ok((stop, _)) if !matches!(stop, Stop::Converged | Stop::Cancelled))
-        {
+        if is_exact && stop.is_some_and(|stop| !matches!(stop, Stop::Converged | Stop::Cancelled)) {
             self.evidence.singular = Some(match description.perturbed_pivots {
                 0 => "to working precision, since not even a factorisation solves it".into(),
                 count => format!("the factorisation met {count} zero pivots"),
             });
+            self.evidence.is_regular |=
+                description.perturbed_pivots == 0 && method.contracts(problem)?;
+            self.evidence.floor = problem.accurately(goal, &state.x, &mut state.spare)?.floor;
         }
-        // What `preonly` gives is wanted for itself, however good it is.
-        let is_wanted = matches!(result, Ok((Stop::AppliedOnce, _))) && reached.error().is_finite();
-        if is_wanted || result.is_ok() && reached.error() < before.error() {
-            self.author = (candidate.clone(), description);
+        let is_better = match stop {
+            None => false,
+            // What `preonly` gives is wanted for itself, however good it is.
+            Some(Stop::AppliedOnce) => reached.error().is_finite(),
+            Some(_) if had_passed => is_exact || estimate.error < self.estimate.error,
+            Some(_) => reached.error() < before.error(),
+        };
+        if is_better {
+            (self.author, self.estimate) = ((candidate.clone(), description), estimate);
         } else {
             match start {
                 Some(start) => state.x = start,
                 None => backend.fill(&mut state.x, T::ZERO),
             }
+        }
+        self.has_failed = stop != Some(Stop::Converged)
+            || self.estimate.error > allowed && !self.estimate.is_final;
+        if self.has_failed || !is_better {
             state.measure = problem.measure(goal, &state.x, [&mut state.r, &mut state.spare])?;
         }
         result.map(|(stop, iterations)| (stop, iterations, reached.residual))
@@ -290,7 +397,11 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
     fn finish(mut self, x: &mut [T]) -> Result<Report> {
         let backend = self.solver.problem.backend.clone();
         let solved = !self.attempts.is_empty();
-        let singular_components = self.solver.problem.singular_components().filter(|_| solved);
+        let singular_components = self
+            .solver
+            .problem
+            .singular_components()
+            .filter(|_| solved && !self.evidence.is_regular);
         if let Some(parts) = singular_components {
             // Of all solutions, the one without null vectors in it is the shortest.
             backend.project_out_null_space::<T>(parts, &mut self.state.x)?;
@@ -298,17 +409,19 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         }
         // The verdict is on the very numbers that the caller gets, should they leave the range.
         let State { x: scaled, r, spare, measure } = &mut self.state;
-        let (risky, before) = (!(1e-100..1e100).contains(&self.scale), measure.error());
+        let (risky, before) =
+            (solved && self.solver.problem.may_leave_range(scaled, self.scale)?, measure.error());
         if risky {
             backend.convert::<T, T>(1.0 / self.scale, scaled, spare);
             backend.convert::<T, T>(self.scale, spare, scaled);
         }
-        if self.reachable.is_some() || (solved && (risky || singular_components.is_some())) {
+        if self.reachable.is_some() || risky || singular_components.is_some() {
             *measure = self.solver.problem.measure(&self.goal, scaled, [r, spare])?;
         }
         self.evidence.measure = *measure;
         self.evidence.is_distributed = backend.communicator().ranks() > 1;
-        self.evidence.out_of_range = risky && measure.error() > 2.0 * before;
+        self.evidence.out_of_range =
+            risky && measure.error() > 2.0 * before.max(self.goal.tolerance / 2.0);
 
         self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
         backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
@@ -324,8 +437,12 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             }
             _ => plan.to_string(),
         };
+        let mut warnings =
+            if solved { self.solver.analysis.unused_by(&mut plan) } else { Vec::new() };
+        warnings.extend(self.evidence.doubt(self.estimate.error));
         Ok(Report {
-            warnings: if solved { self.solver.analysis.unused_by(&mut plan) } else { Vec::new() },
+            warnings,
+            error_estimate: self.estimate.error,
             status,
             advice,
             residual: self.evidence.measure.residual,

@@ -2,7 +2,7 @@
 
 use sparsum_backend::{Backend, Result};
 
-use super::Solver;
+use super::solver::Solver;
 use super::verdict::shortfall;
 use crate::input;
 use crate::precond::Solvable;
@@ -27,17 +27,21 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             input::check_finite(backend, what, values)?;
         }
         let (mut r, mut spare) = (backend.vector(b)?, backend.vector(x)?);
-        let scale = unit_scale(backend.largest::<T>(&r)?);
-        let (mut scaled_b, mut scaled_x) = (problem.vector()?, problem.vector()?);
+        let (largest, mut scaled_b, mut scaled_x) =
+            (backend.largest::<T>(&r)?, problem.vector()?, problem.vector()?);
+        let scale = match largest {
+            0.0 => unit_scale(backend.largest::<T>(&spare)?),
+            _ => problem.scale_for(&r, largest)?,
+        };
         backend.convert::<T, T>(scale, &r, &mut scaled_b);
         backend.convert::<T, T>(scale, &spare, &mut scaled_x);
         let goal = problem.goal(scaled_b, self.chain.tolerance, &mut spare)?;
         let mut measure = problem.measure(&goal, &scaled_x, [&mut r, &mut spare])?;
-        if measure.residual.is_nan() {
-            // It is zero over zero, or the product has overflowed.
-            let is_exact = goal.norm == 0.0 && backend.largest::<T>(&r)? == 0.0;
-            measure =
-                Measure { residual: if is_exact { 0.0 } else { f64::INFINITY }, weighted: 0.0 };
+        if largest == 0.0 {
+            // Nothing is small beside zero, so only a null vector passes.
+            let [exact, _] = backend.accurate_residual(&problem.matrix, &scaled_x, &goal.b)?;
+            let residual = if backend.largest::<T>(&exact)? == 0.0 { 0.0 } else { f64::INFINITY };
+            measure = Measure { residual, weighted: 0.0 };
         }
         Ok(Check { residual: measure.residual, shortfall: shortfall(measure, goal.tolerance) })
     }

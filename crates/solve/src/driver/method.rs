@@ -1,9 +1,8 @@
-//! A plan that has been set up, and the refinement loop that drives it to the tolerance.
+//! A plan that has been set up, and what it can do to a residual.
 
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::{Dense, Scalar};
 
-use super::rounds::SingleRound;
 use super::transform::Transform;
 use crate::auto::{Analysis, FallbackChain};
 use crate::config::{Arithmetic, Plan, Scaling};
@@ -11,15 +10,19 @@ use crate::krylov::{Krylov, KrylovKind, Map, Monitor, Stop, System, Watcher, sol
 use crate::precond::amg::Skeletons;
 use crate::precond::direct::{factorize, order};
 use crate::precond::{Boxed, Class, Context, Description, Single, Solvable, Symmetry};
-use crate::problem::{Goal, Measure, Problem};
+use crate::problem::{Measure, Problem, unit_scale};
 
 pub struct Method<B: Backend, T: Scalar> {
-    plan: Plan,
+    pub plan: Plan,
     krylov: Krylov<B, T>,
     transform: Option<Transform<B, T>>,
     preconditioner: Boxed<B, T>,
     /// Whether rounds run in single precision, which they do until one disappoints.
-    is_mixed: bool,
+    pub is_mixed: bool,
+    /// What makes an approximate inverse of the preconditioner: one, unless there is none.
+    gain: f64,
+    /// The iterations so far, and the natural logarithm of what they took from the residuals.
+    pub progress: [f64; 2],
     pub skeletons: Option<Skeletons<B, T>>,
 }
 
@@ -32,10 +35,10 @@ pub struct State<V> {
 }
 
 /// Where a round starts, the factor by which its residual is to fall, and its most iterations.
-struct Course {
-    start: f64,
-    target: f64,
-    limit: usize,
+pub struct Course {
+    pub start: f64,
+    pub target: f64,
+    pub limit: usize,
 }
 
 impl<B: Backend, T: Solvable> Method<B, T> {
@@ -81,6 +84,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             transform,
             is_mixed: plan.arithmetic == Arithmetic::Mixed && preconditioner.in_single().is_some(),
             preconditioner,
+            gain: if plan.precond.is_identity() { 1.0 / survey.largest_scale } else { 1.0 },
+            progress: [0.0; 2],
             skeletons,
         })
     }
@@ -94,79 +99,32 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         description
     }
 
-    /// Corrects the iterate until the true residual passes, which the Krylov method's own
-    /// estimate cannot vouch for. Returns how that ended, and the iterations.
-    pub fn refine(
+    /// Forgets what solves have taught it.
+    pub fn reset(&mut self) {
+        self.is_mixed =
+            self.plan.arithmetic == Arithmetic::Mixed && self.preconditioner.in_single().is_some();
+        (self.krylov, self.progress) = (Krylov::new(&self.plan.solver), [0.0; 2]);
+    }
+
+    /// Overwrites `r` with what the preconditioner takes for `A⁻¹ r`.
+    pub fn precondition(
         &mut self,
         problem: &Problem<B, T>,
-        goal: &Goal<B, T>,
-        state: &mut State<B::Vector<T>>,
-        limit: usize,
-        watcher: &mut dyn Watcher,
-    ) -> Result<(Stop, usize)> {
-        let (backend, State { x, r, spare, measure }) = (&problem.backend, state);
-        let (mut done, mut idle_rounds, mut has_failed) = (0, 0, false);
-        loop {
-            if problem.settle(x, [r, spare]) {
-                *measure = problem.measure(goal, x, [r, spare])?;
-            }
-            let before = *measure;
-            if before.error() <= goal.tolerance {
-                break;
-            }
-            if let Some(coupled) = problem.coupled() {
-                // The rounding noise of penalty rows would drown the rest in the inner products.
-                backend.multiply_pointwise::<T>(1.0, coupled, r, spare);
-                std::mem::swap(r, spare);
-            }
-            let needed = goal.tolerance / before.error();
-            let single =
-                self.is_mixed.then(|| SingleRound::towards(needed, before.residual >= 1.0));
-            let course = match &single {
-                Some(round) => Course {
-                    start: before.residual,
-                    target: round.target,
-                    limit: round.limit.min(limit - done),
-                },
-                // A round trusts the estimate; after that has failed once, aim lower.
-                None => Course {
-                    start: before.residual,
-                    target: (needed * if has_failed { 0.3 } else { 1.0 }).max(1e-15),
-                    limit: limit - done,
-                },
-            };
-            let (stop, iterations) = self.correct(problem, x, [r, spare], course, watcher)?;
-            done += iterations;
-            *measure = problem.measure(goal, x, [r, spare])?;
-            if measure.error() <= goal.tolerance {
-                break;
-            }
-            if let Some(round) = single {
-                self.is_mixed = round.has_paid(stop, measure.error() / before.error());
-                match stop {
-                    Stop::Cancelled => return Ok((stop, done)),
-                    _ if done >= limit => return Ok((Stop::OutOfIterations, done)),
-                    _ => continue,
-                }
-            }
-            has_failed = true;
-            idle_rounds = if measure.error() < 0.5 * before.error() { 0 } else { idle_rounds + 1 };
-            match stop {
-                Stop::Converged | Stop::Breakdown if done >= limit => {
-                    return Ok((Stop::OutOfIterations, done));
-                }
-                Stop::Converged if idle_rounds >= 2 => return Ok((Stop::Stalled, done)),
-                Stop::Converged => {}
-                // A fresh start often gets past a breakdown that came after real progress.
-                Stop::Breakdown if idle_rounds == 0 => {}
-                stop => return Ok((stop, done)),
-            }
-        }
-        Ok((Stop::Converged, done))
+        [r, spare]: [&mut B::Vector<T>; 2],
+    ) -> Result<()> {
+        let backend = &problem.backend;
+        self.transform.iter().for_each(|transform| transform.enter(backend, r, spare));
+        let scale = unit_scale(backend.largest::<T>(r)?);
+        backend.convert::<T, T>(scale, r, spare);
+        self.preconditioner.apply(spare, r)?;
+        self.transform.iter().for_each(|transform| transform.leave(backend, r, spare));
+        backend.convert::<T, T>(self.gain / scale, r, spare);
+        std::mem::swap(r, spare);
+        Ok(())
     }
 
     /// Adds to `x` one Krylov solve for the residual `r`.
-    fn correct(
+    pub fn correct(
         &mut self,
         problem: &Problem<B, T>,
         x: &mut B::Vector<T>,
@@ -175,10 +133,15 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         watcher: &mut dyn Watcher,
     ) -> Result<(Stop, usize)> {
         let backend = &problem.backend;
+        if let Some(coupled) = problem.coupled() {
+            // The rounding noise of penalty rows would drown the rest in the inner products.
+            backend.multiply_pointwise::<T>(1.0, coupled, r, spare);
+            std::mem::swap(r, spare);
+        }
         if let Some(transform) = &self.transform {
             transform.enter(backend, r, spare);
         }
-        let norm = backend.norm::<T>(r)?;
+        let norm = problem.norm(None, r, spare)?;
         if !norm.is_normal() {
             return Ok((Stop::Converged, 0));
         }

@@ -2,7 +2,7 @@
 
 use sparsum_backend::Backend;
 
-use super::Solver;
+use super::solver::Solver;
 use crate::config::{Plan, Scaling};
 use crate::krylov::KrylovKind;
 use crate::precond::amg::CoarseningKind;

@@ -77,10 +77,14 @@ pub struct Report {
     pub status: Status,
     /// Why the tolerance was missed and what to try; empty when it was met.
     pub advice: String,
-    /// The options that the method had no use for.
+    /// The options that the method had no use for, and doubts about a solution that passes.
     pub warnings: Vec<String>,
     /// `‖b - A x‖₂ / ‖b‖₂`, recomputed in double precision from the caller's `A` and `b`.
     pub residual: f64,
+    /// An estimate of the error in `x` relative to `x`, in the 2-norm or in the largest element,
+    /// whichever is more. It includes what rounding `A` and `b` to doubles does, and is infinite
+    /// if no method could be set up.
+    pub error_estimate: f64,
     /// The iterations of all attempts.
     pub iterations: usize,
     /// A short name for the method that gave the solution.

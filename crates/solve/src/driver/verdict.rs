@@ -1,7 +1,20 @@
 //! Says why a tolerance was missed, and what to try.
 
+use sparsum_direct::HIDDEN_ROW_SLACK;
+
 use super::Status;
 use crate::problem::Measure;
+
+/// An error of up to this many times the tolerance is what a residual of that size leads one to expect.
+pub const ERROR_SLACK: f64 = 1e4;
+/// A solution whose rounding leaves more than this may be huge because the matrix is singular.
+const SANE_FLOOR: f64 = 1e-3;
+
+/// Whether rounding explains each part of a measure that misses the tolerance.
+pub fn is_near_floor(measure: Measure, floor: Measure, tolerance: f64) -> bool {
+    measure.residual <= tolerance.max(4.0 * floor.residual)
+        && measure.weighted <= (HIDDEN_ROW_SLACK * tolerance).max(4.0 * floor.weighted)
+}
 
 /// What the attempts have shown.
 #[derive(Default)]
@@ -9,7 +22,9 @@ pub struct Evidence {
     pub measure: Measure,
     pub tolerance: f64,
     /// The residual that rounding alone would leave for this solution.
-    pub floor: f64,
+    pub floor: Measure,
+    /// Whether the matrix has been shown to be regular.
+    pub is_regular: bool,
     /// The share of the right-hand side that lies along null vectors.
     pub unreachable: f64,
     pub out_of_iterations: bool,
@@ -30,13 +45,44 @@ pub struct Evidence {
 impl Evidence {
     /// Whether the residual is as small as rounding lets it be, for a solution of sane size.
     pub fn is_at_floor(&self) -> bool {
-        self.measure.residual > self.tolerance
-            && self.measure.residual <= 4.0 * self.floor
-            && self.floor < 1e-3
+        self.measure.error() > self.tolerance
+            && is_near_floor(self.measure, self.floor, self.tolerance)
+            && (self.floor.error() < SANE_FLOOR || self.is_regular)
+    }
+
+    /// A tolerance that another solve will meet, with room for its own rounding.
+    fn reachable_tolerance(&self) -> Option<f64> {
+        let least = 2.0 * self.measure.error();
+        let wanted = least.max(self.floor.error());
+        let unit = 10f64.powi(wanted.log10().floor() as i32);
+        Some(((wanted / unit).ceil() * unit).min(0.9)).filter(|&tolerance| tolerance >= least)
+    }
+
+    /// The warning for a solution that passes although it may be wrong by `error`.
+    pub fn doubt(&self, error: f64) -> Option<String> {
+        let passes = self.measure.error() <= self.tolerance && !self.cancelled;
+        let cause = match self.named && !self.direct_was_tried || self.out_of_iterations {
+            true => {
+                "a small residual hides that error. Ask for a lower tolerance, or allow an automatic solve to go on"
+            }
+            false => {
+                "the matrix is singular or nearly so, and that error could not be brought down"
+            }
+        };
+        let size = if error < 1.0 {
+            format!("by about {error:.0e} of its size")
+        } else {
+            "in every digit".into()
+        };
+        (passes && error > ERROR_SLACK * self.tolerance).then(|| {
+            format!(
+                "the residual meets the tolerance, but the solution may be wrong {size}: {cause}"
+            )
+        })
     }
 
     pub fn verdict(&self) -> (Status, String) {
-        let Self { measure: Measure { residual, .. }, tolerance, unreachable, floor, .. } = *self;
+        let Self { tolerance, unreachable, floor, .. } = *self;
         let Some(missed) = shortfall(self.measure, tolerance) else {
             return (Status::Converged, String::new());
         };
@@ -58,16 +104,23 @@ impl Evidence {
             (Status::Incompatible, cause)
         } else if self.out_of_range {
             (Status::PrecisionLimit, "the limit of double precision: the solution lies outside its range. Rescale the system".into())
-        } else if let Some(finding) =
-            self.singular.as_ref().filter(|_| !self.out_of_iterations && !self.is_at_floor())
+        } else if let Some(finding) = self
+            .singular
+            .as_ref()
+            .filter(|_| !self.is_regular && !self.out_of_iterations && !self.is_at_floor())
         {
             let cause = format!(
                 "singular matrix: {finding}. Check the boundary conditions and constraints, and that the right-hand side is in the matrix's range"
             );
             (Status::Singular, cause)
         } else if self.is_at_floor() {
+            let remedy = match self.reachable_tolerance() {
+                Some(tolerance) => format!("Ask for a tolerance above {tolerance:.0e}"),
+                None => "Give the rows and the unknowns more even units, or weaken the stiffest couplings".into(),
+            };
             let cause = format!(
-                "the limit of double precision: rounding alone leaves about {floor:.0e} for this solution. Ask for a tolerance above {residual:.0e}"
+                "the limit of double precision: rounding alone may leave {:.0e} for this solution. {remedy}",
+                floor.error()
             );
             (Status::PrecisionLimit, cause)
         } else if self.out_of_iterations {

@@ -114,6 +114,11 @@ impl PrecondParams {
         self.class == Class::Direct && self.compression == 0.0
     }
 
+    /// Whether it leaves the system unpreconditioned.
+    pub fn is_identity(&self) -> bool {
+        self.class == Class::Dummy || self.class == Class::Amg && self.amg.pre_cycles == 0
+    }
+
     /// Whether it is a fixed linear map, which an iteration inside it is not.
     pub fn is_linear(&self) -> bool {
         match &self.parts {

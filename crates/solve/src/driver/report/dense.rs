@@ -22,6 +22,8 @@ impl Report {
             out_of_iterations: last.ending == Ending::OutOfIterations,
             singular: suspect.map(|pivot| format!("{pivot}, so that column depends on the others")),
             is_dense: true,
+            direct_was_tried: true,
+
             ..Evidence::default()
         };
         let (status, advice) = evidence.verdict();
@@ -36,7 +38,8 @@ impl Report {
         Self {
             status,
             advice,
-            warnings: warning.into_iter().collect(),
+            warnings: warning.or(evidence.doubt(solution.error_estimate)).into_iter().collect(),
+            error_estimate: solution.error_estimate,
             residual: last.measure.residual,
             iterations: attempts.iter().map(|attempt| attempt.iterations).sum(),
             method: last.precision.method().into(),

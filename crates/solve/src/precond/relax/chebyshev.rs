@@ -107,17 +107,14 @@ fn uniform_weights<B: Backend, T: Scalar, U: Scalar>(
 
 /// The three-term recurrence of the polynomial that is smallest on `[lower, upper]`.
 fn steps(degree: usize, lower: f64, upper: f64) -> Vec<Step> {
-    let (project_out_null_space, radius) = ((upper + lower) / 2.0, (upper - lower) / 2.0);
-    let mut rho = radius / project_out_null_space;
+    let (centre, radius) = ((upper + lower) / 2.0, (upper - lower) / 2.0);
+    let mut rho = radius / centre;
     let later = std::iter::repeat_with(|| {
         let last = rho;
-        rho = 1.0 / (2.0 * project_out_null_space / radius - last);
+        rho = 1.0 / (2.0 * centre / radius - last);
         Step { momentum: rho * last, gain: 2.0 * rho / radius }
     });
-    std::iter::once(Step { momentum: 0.0, gain: 1.0 / project_out_null_space })
-        .chain(later)
-        .take(degree)
-        .collect()
+    std::iter::once(Step { momentum: 0.0, gain: 1.0 / centre }).chain(later).take(degree).collect()
 }
 
 #[cfg(test)]

@@ -1,0 +1,39 @@
+//! What a caller says about a solve.
+
+use sparsum_matrix::Dense;
+
+use crate::config::{Family, Parameters};
+
+/// What the user may say about a solve. The default needs no tuning.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options<T> {
+    /// The kinds of method to choose from.
+    pub family: Family,
+    /// Any parameter that says how to solve, and not only when to stop, names a method, which is
+    /// then run as named and never replaced.
+    pub parameters: Parameters,
+    /// Vectors that the matrix nearly annihilates, one to a column.
+    pub near_null_space: Option<Dense<T>>,
+    /// The unknowns of a node, when they are known; found from the pattern otherwise.
+    pub block_size: Option<usize>,
+    /// Whether a named smoother takes the block between two nodes for a single value, as in block
+    /// ILU and block Gauss-Seidel.
+    pub smooths_blocks: bool,
+    /// Whether [`Solver::update`] will be called. The setup then keeps what makes that cheap, at
+    /// the price of more time and memory. Otherwise the first update is a fresh setup.
+    pub expects_updates: bool,
+}
+
+impl<T> Default for Options<T> {
+    fn default() -> Self {
+        Self {
+            family: Family::Auto,
+            parameters: Parameters::default(),
+            near_null_space: None,
+            block_size: None,
+            smooths_blocks: false,
+            expects_updates: false,
+        }
+    }
+}

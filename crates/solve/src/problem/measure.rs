@@ -1,0 +1,160 @@
+//! The measure that every answer is judged by. It passes only what an exact residual would pass.
+
+use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
+use sparsum_direct::HIDDEN_ROW_SLACK;
+pub use sparsum_direct::Measure;
+use sparsum_matrix::Scalar;
+
+use super::system::Problem;
+
+/// A right-hand side, [scaled](Problem::scale_for).
+pub struct Goal<B: Backend, T: Scalar> {
+    pub b: B::Vector<T>,
+    pub tolerance: f64,
+    /// Its plain norm, and then those with scaled rows.
+    norms: Vec<f64>,
+}
+
+/// A residual in twice the precision.
+pub struct Accurate<V> {
+    pub r: V,
+    /// A bound on the measure of the exact residual.
+    pub measure: Measure,
+    /// What rounding alone may leave in each row, and the measure of that.
+    pub floors: V,
+    pub floor: Measure,
+}
+
+impl<B: Backend, T: Scalar> Goal<B, T> {
+    pub fn norm(&self) -> f64 {
+        self.norms[0]
+    }
+
+    /// Makes residuals relative to another right-hand side.
+    pub fn measure_like(&mut self, other: &Self) {
+        self.norms.clone_from(&other.norms);
+    }
+
+    /// The measure of a vector with these norms.
+    fn relative(&self, norms: &[f64]) -> Measure {
+        let mut ratios = norms.iter().zip(&self.norms).map(|(&above, &below)| match above {
+            0.0 => 0.0,
+            _ if above.is_finite() && below.is_finite() => above / below,
+            _ => f64::INFINITY,
+        });
+        let residual = ratios.next().expect("the plain norm comes first");
+        Measure { residual, weighted: ratios.fold(0.0, f64::max) }
+    }
+}
+
+impl<B: Backend, T: Scalar> Problem<B, T> {
+    /// Where rows differ enough to hide each other, also judges with each scaled to a largest entry of
+    /// one; and a definite matrix with a unit diagonal, since the rows between unknowns of mixed units
+    /// hide under the former.
+    pub fn choose_row_weights(&mut self, may_be_definite: bool) -> Result<()> {
+        let (backend, a, survey) = (&self.backend, &self.matrix, &self.survey);
+        if survey.largest_scale <= HIDDEN_ROW_SLACK * survey.smallest_scale {
+            let terms = survey.longest_row as f64 * (a.all_rows() as f64).sqrt();
+            self.row_sums = vec![terms.min(a.all_entries() as f64) * survey.largest_scale];
+            return Ok(());
+        }
+        self.row_weights = vec![backend.diagonal(a, Diagonal::InverseLargest)?];
+        if may_be_definite {
+            self.row_weights.push(backend.diagonal(a, Diagonal::InverseRoot)?);
+        }
+        self.row_sums = self.norms(&backend.absolute_sums(a)?, &mut self.vector()?)?;
+        Ok(())
+    }
+
+    pub fn goal(
+        &self,
+        b: B::Vector<T>,
+        tolerance: f64,
+        spare: &mut B::Vector<T>,
+    ) -> Result<Goal<B, T>> {
+        Ok(Goal { norms: self.norms(&b, spare)?, b, tolerance })
+    }
+
+    fn norms(&self, x: &B::Vector<T>, spare: &mut B::Vector<T>) -> Result<Vec<f64>> {
+        let weights = [None].into_iter().chain(self.row_weights.iter().map(Some));
+        weights.map(|weights| self.norm(weights, x, spare)).collect()
+    }
+
+    /// Judges `x`, and leaves its residual in `r`.
+    pub fn measure(
+        &self,
+        goal: &Goal<B, T>,
+        x: &B::Vector<T>,
+        [r, spare]: [&mut B::Vector<T>; 2],
+    ) -> Result<Measure> {
+        self.backend.apply::<T>(&self.operator, x, r, Epilogue::Residual(&goal.b));
+        let measure = goal.relative(&self.norms(r, spare)?);
+        let passes = |measure: Measure| measure.error() <= goal.tolerance;
+        // It may be small by an accident of rounding, as for the huge "solution" of a singular system.
+        if passes(measure) && !passes(measure.plus(1.0, self.rounding_bound(goal, x)?)) {
+            let accurate = self.accurately(goal, x, spare)?;
+            if !passes(accurate.measure) {
+                *r = accurate.r;
+                return Ok(accurate.measure);
+            }
+        }
+        Ok(measure)
+    }
+
+    /// The most by which rounding can change the measure of `x`, found without a pass over the matrix.
+    pub fn rounding_bound(&self, goal: &Goal<B, T>, x: &B::Vector<T>) -> Result<Measure> {
+        let (share, largest) = (self.terms() * f64::EPSILON, self.backend.largest::<T>(x)?);
+        let bounds =
+            self.row_sums.iter().zip(&goal.norms).map(|(sum, b)| share * (sum * largest + b));
+        Ok(goal.relative(&bounds.collect::<Vec<_>>()))
+    }
+
+    pub fn accurately(
+        &self,
+        goal: &Goal<B, T>,
+        x: &B::Vector<T>,
+        spare: &mut B::Vector<T>,
+    ) -> Result<Accurate<B::Vector<T>>> {
+        let [r, floors] = self.backend.accurate_residual(&self.matrix, x, &goal.b)?;
+        let floor = goal.relative(&self.norms(&floors, spare)?);
+        let measure = goal.relative(&self.norms(&r, spare)?);
+        // Twice the precision has its rounding too.
+        let measure = measure.plus(self.terms().powi(2) * f64::EPSILON, floor);
+        Ok(Accurate { r, measure, floors, floor })
+    }
+
+    /// The relative error of `x` if its residual `r` acted on the softest couplings of an uneven matrix,
+    /// as it does on a stiff part that lies among them. Preconditioners often miss such parts.
+    pub fn error_in_soft_rows(
+        &self,
+        [x, r]: [&B::Vector<T>; 2],
+        spare: &mut B::Vector<T>,
+    ) -> Result<f64> {
+        let (backend, Some(inverse_scales)) = (&self.backend, self.row_weights.first()) else {
+            return Ok(0.0);
+        };
+        // Identity and penalty rows are solved apart, and are neither stiff nor soft.
+        let mut mask = self.vector()?;
+        match self.coupled() {
+            Some(coupled) => backend.copy::<T>(coupled, &mut mask),
+            None => backend.fill(&mut mask, T::ONE),
+        }
+        let of_x = [backend.largest::<T>(x)?, self.norm(None, x, spare)?];
+        let relative = |weights: &B::Vector<T>, spare: &mut B::Vector<T>| -> Result<f64> {
+            backend.multiply_pointwise::<T>(1.0, weights, r, spare);
+            let largest = backend.largest::<T>(spare)?;
+            Ok((largest / of_x[0]).max(self.norm(Some(weights), r, spare)? / of_x[1]))
+        };
+        backend.multiply_pointwise::<T>(1.0, &mask, inverse_scales, spare);
+        let on_softest_row = backend.largest::<T>(spare)? * relative(&mask, spare)?;
+        // A gradual contrast, or rows in other units, leave no soft coupling within a stiff row.
+        let inverse_smallest = backend.diagonal(&self.matrix, Diagonal::InverseSmallest)?;
+        backend.multiply_pointwise::<T>(1.0, &mask, &inverse_smallest, spare);
+        Ok(on_softest_row.min(relative(spare, &mut mask)?))
+    }
+
+    /// The most roundings in a row of a residual, in units of `ε`, which is two of them.
+    fn terms(&self) -> f64 {
+        (self.survey.longest_row + 2) as f64 * if T::IS_COMPLEX { 1.0 } else { 0.5 }
+    }
+}

@@ -1,0 +1,136 @@
+//! The user's matrix on the backend, and the kinds of row that need special care.
+
+use std::sync::Arc;
+
+use sparsum_matrix::{Csr, Dense, Scalar};
+
+use crate::input;
+use sparsum_backend::Result;
+use sparsum_backend::{Backend, Diagonal, Shape, Survey};
+
+/// The matrix as it was given.
+pub struct Problem<B: Backend, T: Scalar> {
+    pub backend: B,
+    /// Of a matrix that is spread over ranks, this rank's [whole rows](sparsum_backend::Storage::whole_rows).
+    pub host: Arc<Csr<T>>,
+    pub matrix: B::Matrix<T>,
+    pub operator: B::Operator<T>,
+    pub survey: Survey,
+    pub candidates: Option<Dense<T>>,
+    /// Scales that even out the rows, where those differ enough to hide each other.
+    pub(super) row_weights: Vec<B::Vector<T>>,
+    /// For the plain rows and then for each of those scales, a bound on the norm of `|A| 1`.
+    pub(super) row_sums: Vec<f64>,
+    /// The inverse diagonal of identity and penalty rows, and the mask of all other rows.
+    decoupled: Option<[B::Vector<T>; 2]>,
+    /// The parts on which constants solve `A x = 0`, once they have been looked for.
+    singular_components: Option<B::Labels>,
+}
+
+impl<B: Backend, T: Scalar> Problem<B, T> {
+    /// Checks the values of a matrix that is on the backend.
+    pub fn new(backend: B, host: Arc<Csr<T>>, matrix: B::Matrix<T>) -> Result<Self> {
+        let survey = backend.survey(&matrix)?;
+        input::check_values(&backend, &matrix, &host, &survey)?;
+        let diagonal = |kind| backend.diagonal(&matrix, kind);
+        let decoupled = match survey.decoupled {
+            0 => None,
+            _ => Some([diagonal(Diagonal::InverseDecoupled)?, diagonal(Diagonal::Coupled)?]),
+        };
+        let operator = backend.to_solve_format::<T, T>(&matrix, 1.0)?;
+        let all_sum_to_zero =
+            survey.zero_sum > 0 && survey.zero_sum + survey.decoupled == matrix.all_rows() as u64;
+        let singular_components =
+            all_sum_to_zero.then(|| backend.singular_components(&matrix)).transpose()?;
+        Ok(Self {
+            backend,
+            host,
+            matrix,
+            operator,
+            survey,
+            candidates: None,
+            row_weights: Vec::new(),
+            row_sums: Vec::new(),
+            decoupled,
+            singular_components,
+        })
+    }
+
+    /// The singular components, if any are known.
+    pub fn singular_components(&self) -> Option<&B::Labels> {
+        self.singular_components.as_ref().filter(|parts| self.backend.label_count(parts) > 0)
+    }
+
+    /// Makes the search that is skipped at first where some rows are anchored. Tells whether it
+    /// has found anything new.
+    pub fn look_for_singular_components(&mut self) -> Result<bool> {
+        if self.singular_components.is_some() {
+            return Ok(false);
+        }
+        self.singular_components = Some(self.backend.singular_components(&self.matrix)?);
+        Ok(self.singular_components().is_some())
+    }
+
+    /// Whether the constants on those components are told from null vectors by more than the rounding
+    /// of the entries: no row's exact sum opposes its diagonal, and together they outweigh rounding.
+    pub fn are_constants_regular(&self, components: &B::Labels) -> Result<bool> {
+        let (backend, a) = (&self.backend, &self.matrix);
+        let ones = backend.indicator::<T>(components)?;
+        let [negated, floor] = backend.accurate_residual(a, &ones, &self.vector()?)?;
+        let inverse = backend.diagonal(a, Diagonal::Inverse)?;
+        let on_host = |x| backend.to_host::<T>(x, self.rows());
+        let [negated, floor, inverse, ones] = [&negated, &floor, &inverse, &ones].map(on_host);
+        let (mut excess, mut least) = (0.0, 0.0f64);
+        for (((negated, floor), inverse), one) in
+            negated?.into_iter().zip(floor?).zip(inverse?).zip(ones?)
+        {
+            let (sum, floor) = (-(negated * inverse * one).re(), (floor * inverse * one).modulus());
+            (excess, least) = (excess + sum - floor, least.min(sum + 0.5 * floor));
+        }
+        let ranks = backend.communicator().each_rank([excess, least]);
+        Ok(ranks.iter().map(|own| own[0]).sum::<f64>() > 0.0
+            && ranks.iter().all(|own| own[1] >= 0.0))
+    }
+
+    /// The rows of this rank.
+    pub fn rows(&self) -> usize {
+        self.matrix.rows()
+    }
+
+    pub fn vector(&self) -> Result<B::Vector<T>> {
+        self.backend.zeros(self.rows())
+    }
+
+    /// One for each row that is neither an identity row nor a penalty row, if some row is.
+    pub fn coupled(&self) -> Option<&B::Vector<T>> {
+        self.decoupled.as_ref().map(|[_, coupled]| coupled)
+    }
+
+    /// What a look at a sample of so many leading rows finds, on the rank that has the most.
+    pub fn sample(&self, look: impl FnOnce(&Csr<T>, usize) -> usize) -> usize {
+        let rows = self.rows();
+        let findings = self
+            .backend
+            .communicator()
+            .each_rank([rows, if rows > 0 { look(&self.host, rows) } else { 0 }]);
+        findings.into_iter().max().map_or(0, |[_, finding]| finding)
+    }
+
+    /// The same for a size of blocks, if those suit every rank.
+    pub fn sample_blocks(
+        &self,
+        look: impl FnOnce(&Csr<T>, usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let block = self.sample(|a, rows| look(a, rows).unwrap_or(0));
+        input::check_blocks(&self.backend, self.rows(), block).ok().map(|()| block)
+    }
+
+    /// Solves the identity and penalty rows by themselves, given the residual `r` of `x`.
+    /// Returns whether there are any.
+    pub fn settle(&self, x: &mut B::Vector<T>, [r, spare]: [&mut B::Vector<T>; 2]) -> bool {
+        let Some([inverse, _]) = &self.decoupled else { return false };
+        self.backend.multiply_pointwise::<T>(1.0, inverse, r, spare);
+        self.backend.add_scaled(T::ONE, spare, x);
+        true
+    }
+}
