@@ -10,21 +10,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod backend;
+mod context;
+mod dense;
 mod engine;
+mod read;
 mod solver;
 
+pub use backend::Backend;
+pub use context::Context;
+pub use dense::{DenseOptions, DenseSolver};
 pub use engine::Field;
-pub use solver::{Backend, Solver};
+pub use read::read;
+pub use solver::{BorrowingSolver, Solver, Start};
 pub use sparsum_backend::Error;
-pub use sparsum_gpu::{Cuda, Device};
+pub use sparsum_direct::dense::Precision;
+pub use sparsum_gpu::{Cuda, Device, DeviceArray, DeviceCsr};
 pub use sparsum_io::{
     Error as ReadError, ErrorKind as ReadErrorKind, Loaded, Matrix, ReadOptions, Shape, Warning,
-    read,
 };
-pub use sparsum_matrix::{Complex64, Csr, Dense, StructureError};
+pub use sparsum_matrix::{Complex64, Csr, CsrView, Dense, Index, StructureError};
 pub use sparsum_solve::{
-    Attempt, Check, Event, Family, Level, Observer, Options, Parameters, Preview, Report, Seconds,
-    Status, rigid_body_modes,
+    Attempt, Check, DenseFactors, Event, Family, Level, Observer, Options, Parameters, Preview,
+    Report, Seconds, Status, rigid_body_modes,
 };
 
 /// Rows that are spread over MPI ranks, for [`Solver::distributed`].

@@ -2,11 +2,13 @@
 
 mod accuracy;
 mod amgcl;
+mod arrays;
 #[cfg(target_os = "linux")]
 mod cards;
 mod check;
 mod convert;
 mod dense;
+mod device;
 mod diff;
 mod exactness;
 mod gpucheck;

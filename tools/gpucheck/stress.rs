@@ -1,12 +1,11 @@
 //! `gpucheck stress`.
 
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
-use sparsum_cli::{Exit, Failure};
+use sparsum_cli::{Exit, Failure, interrupt};
 use sparsum_gpu::check::{Arithmetic, Reading, Round, Stress};
 
 use crate::{Args, cannot, count, side};
@@ -40,17 +39,6 @@ enum Precision {
     Tf32,
     Single,
     Double,
-}
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Lets Ctrl-C end the run after its round.
-fn catch_interrupt() {
-    extern "C" fn note(_: libc::c_int) {
-        INTERRUPTED.store(true, Relaxed);
-    }
-    // SAFETY: the handler only stores a flag.
-    unsafe { libc::signal(libc::SIGINT, note as extern "C" fn(_) as libc::sighandler_t) };
 }
 
 fn shown(value: Option<impl Display>) -> String {
@@ -106,7 +94,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Exit, Failure> {
         Err(error) if options.max_temp.is_some() => return Err(cannot(error)),
         sensors => sensors.inspect_err(|error| args.common.warn(error)).ok(),
     };
-    catch_interrupt();
+    interrupt::only_note();
     let (start, mut rounds) = (Instant::now(), Vec::new());
     let (stopped, fault) = loop {
         match stress.round(sensors.as_ref()) {
@@ -119,7 +107,7 @@ pub fn run(args: &Args, options: &Options) -> Result<Exit, Failure> {
             break ("error", Some(error.into()));
         } else if let Some(fault) = options.too_hot(&round.reading) {
             break ("temperature", Some(fault));
-        } else if INTERRUPTED.load(Relaxed) {
+        } else if interrupt::was_noted() {
             break ("interrupted", None);
         } else if options.rounds.map_or(is_time, |count| rounds.len() >= count) {
             break ("finished", None);

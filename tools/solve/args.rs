@@ -9,7 +9,7 @@ use clap::{Parser, ValueEnum};
 use sparsum_cli::Common;
 
 pub use request::{Request, Source};
-pub use settings::describe_dense_parameter;
+pub use settings::list_parameters;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod dense;
+mod failure;
 mod history;
 mod machine;
 mod outputs;
@@ -16,12 +17,11 @@ mod system;
 mod tracker;
 mod vectors;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use sparsum::{Complex64, Error};
-use sparsum_cli::{Allocator, Exit, Failure, Launch, interrupt};
+use sparsum::Complex64;
+use sparsum_cli::{Allocator, Launch, interrupt};
 
 use args::Args;
 use machine::Machine;
@@ -49,7 +49,7 @@ fn main() -> ExitCode {
         };
         let mut args: Args = sparsum_cli::parse()?;
         if args.list_parameters {
-            return list_parameters();
+            return args::list_parameters();
         }
         refusal.map_or(Ok(()), Err)?;
         let request = args.resolve(&args.read_parameter_file()?)?;
@@ -63,25 +63,9 @@ fn main() -> ExitCode {
         let mut machine = Machine::start(&args, &request.matrix);
         let files = Files::read(&args, &request, &mut |array, part| machine.offer(array, part))?;
         if dense::is_wanted(&args, &request, &files)? {
-            return dense::run(&args, &request, files, machine, outputs, start);
+            return dense::run(&args, &request, files, &machine.into_context(), outputs, start);
         }
         let run = if files.is_complex() { sparse::run::<Complex64> } else { sparse::run::<f64> };
-        run(&args, &request, files, machine, outputs, start)
+        run(&args, &request, files, &machine.into_context(), outputs, start)
     })
-}
-
-fn list_parameters() -> Result<Exit, Failure> {
-    for (key, help) in
-        sparsum_solve::describe_parameters().into_iter().chain([args::describe_dense_parameter()])
-    {
-        writeln!(io::stdout(), "{key}\n    {help}")?;
-    }
-    Ok(Exit::Done)
-}
-
-fn failure(error: Error) -> Failure {
-    match error {
-        Error::OutOfMemory(_) | Error::Device(_) => Failure::machine(error),
-        _ => Failure::bad_input(error),
-    }
 }

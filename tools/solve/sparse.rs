@@ -2,47 +2,48 @@
 
 use std::time::Instant;
 
-use sparsum::{Backend, Error, Event, Report, Solver, Status};
+use sparsum::{Backend, Context, Error, Event, Report, Solver, Status};
 use sparsum_cli::{Exit, Failure, interrupt};
 
-use crate::args::{Args, BackendChoice, Request};
-use crate::machine::Machine;
+use crate::args::{Args, Request};
+
 use crate::outputs::Outputs;
 use crate::report::{Summary, Timings};
 use crate::system::{Files, Stored, System};
 use crate::tracker::Tracker;
 
-/// A solution and a report for each right-hand side.
-type Solutions<T> = (Vec<Vec<T>>, Vec<Report>);
+/// A solution and a report for each right-hand side, and where they were found.
+pub struct Solved<T> {
+    pub solutions: Vec<Vec<T>>,
+    pub reports: Vec<Report>,
+    pub backend: Backend,
+}
+
+impl<T> Solved<T> {
+    pub fn seconds(&self) -> f64 {
+        self.reports.iter().map(|report| report.seconds.setup + report.seconds.solve).sum()
+    }
+}
 
 pub fn run<T: Stored>(
     args: &Args,
     request: &Request,
     files: Files,
-    machine: Machine<'_>,
+    context: &Context,
     mut outputs: Outputs<'_>,
     start: Instant,
 ) -> Result<Exit, Failure> {
     let system = files.into_system::<T>(args, request)?;
     let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
-    let mut backend;
-    (backend, timings.device) = machine.backend(system.a.entries(), T::IS_COMPLEX)?;
-    let on = |backend: &Backend| {
-        let build = || Solver::with_options(system.a.clone(), backend, system.options.clone());
-        let mut tracker = Tracker::start(args, request, &system).cancelling();
-        let solutions = fastest_run(args, &system, &build, &mut tracker, &mut |_| ())?;
-        Ok::<_, Error>((solutions, tracker.finish()))
-    };
-    // From inside the pool, a parallel loop starts without waking another thread first.
-    let on_cpu = || rayon::scope(|_| on(&Backend::Cpu));
-    let mut result = if let Backend::Cpu = backend { on_cpu() } else { on(&backend) };
-    if let (Err(error @ Error::OutOfMemory(_)), Backend::Cuda(_), BackendChoice::Auto) =
-        (&result, &backend, args.backend)
-    {
-        args.common.warn(format!("solving on the CPU, because {error}"));
-        (backend, result) = (Backend::Cpu, on_cpu());
-    }
-    let ((solutions, reports), history) = result.map_err(|error| system.failure(error))?;
+    // The solver meets a failure again, and knows what to do about it.
+    _ = context.open_gpu_for(system.a.entries());
+    let build = || Solver::in_context(system.a.clone(), context, system.options.clone());
+    let mut tracker = Tracker::start(args, request, &system).cancelling();
+    let Solved { solutions, reports, backend } =
+        fastest_run(args, &system, &build, &mut tracker, &mut |_| ())
+            .map_err(|error| system.failure(error))?;
+    let history = tracker.finish();
+    timings.device = context.startup_seconds();
 
     let writing = Instant::now();
     let is_cancelled = reports.iter().any(|report| report.status == Status::Cancelled);
@@ -83,19 +84,20 @@ pub fn fastest_run<T: Stored, A>(
     build: &dyn Fn() -> Result<Solver<T>, Error>,
     tracker: &mut Tracker,
     listener: &mut dyn FnMut(Event<'_>),
-) -> Result<Solutions<T>, Error> {
-    let seconds = |run: &Solutions<T>| {
-        run.1.iter().map(|report| report.seconds.setup + report.seconds.solve).sum::<f64>()
-    };
-    let solver = build()?;
+) -> Result<Solved<T>, Error> {
+    let mut solver = build()?;
     for warning in solver.warnings() {
         args.common.warn(format!("{}: {warning}", system.name));
     }
-    let mut fastest = solve_columns(system, solver, tracker, listener)?;
+    let why = solver.why_on_cpu().map(str::to_owned).inspect(|why| args.common.warn(why));
+    let first = solve_columns(system, &mut solver, tracker, listener);
+    solver.why_on_cpu().filter(|_| why.is_none()).inspect(|why| args.common.warn(why));
+    drop(solver);
+    let mut fastest = first?;
     for _ in (1..args.repeat).take_while(|_| !interrupt::is_pending()) {
         tracker.repeat();
-        let run = solve_columns(system, build()?, tracker, listener)?;
-        if seconds(&run) < seconds(&fastest) && !interrupt::is_pending() {
+        let run = solve_columns(system, &mut build()?, tracker, listener)?;
+        if run.seconds() < fastest.seconds() && !interrupt::is_pending() {
             fastest = run;
         }
     }
@@ -104,10 +106,10 @@ pub fn fastest_run<T: Stored, A>(
 
 fn solve_columns<T: Stored, A>(
     system: &System<T, A>,
-    mut solver: Solver<T>,
+    solver: &mut Solver<T>,
     tracker: &mut Tracker,
     listener: &mut dyn FnMut(Event<'_>),
-) -> Result<Solutions<T>, Error> {
+) -> Result<Solved<T>, Error> {
     let solve = |(column, b): (usize, &Vec<T>)| {
         let guess = system.guesses.as_ref().map(|guesses| guesses[column].as_slice());
         tracker.begin_column(column, system.columns.len());
@@ -116,5 +118,7 @@ fn solve_columns<T: Stored, A>(
             tracker.note(event)
         })
     };
-    system.columns.iter().enumerate().map(solve).collect()
+    let (solutions, reports) =
+        system.columns.iter().enumerate().map(solve).collect::<Result<_, _>>()?;
+    Ok(Solved { solutions, reports, backend: solver.backend().clone() })
 }

@@ -11,10 +11,11 @@ use sparsum_matrix::{Scalar, memory};
 
 pub use named::Named;
 #[cfg(feature = "mpi")]
-pub use named::unknowns_of_node;
+pub use named::{check_list, unknowns_of_node};
 
 use crate::args::{Args, Request, Source};
-use crate::{failure, vectors};
+use crate::failure::failure;
+use crate::vectors;
 
 /// The inputs as they were read.
 pub struct Files {
@@ -23,8 +24,8 @@ pub struct Files {
     guess: Option<Named>,
     null: Option<Named>,
     coordinates: Option<Named>,
-    /// Parameters that have a number for each row, with their keys.
-    lists: [(&'static str, Option<Named>); 2],
+    mask: Option<Named>,
+    weights: Option<Named>,
 }
 
 /// The inputs as the solver takes them.
@@ -86,10 +87,8 @@ impl Files {
             guess: read(args.unknowns().0)?,
             null: read(&args.null)?,
             coordinates: read(&args.coords)?,
-            lists: [
-                ("precond.pmask", read(&request.mask)?),
-                ("precond.weights", read(&args.weights)?),
-            ],
+            mask: read(&request.mask)?,
+            weights: read(&args.weights)?,
         })
     }
 
@@ -140,17 +139,13 @@ impl Files {
             let (name, what) = (guess.0.clone(), args.unknowns().1);
             guesses(&name, what, guess.tall(what, rows)?, columns.len())
         });
-        let mut options = options(args, request)?;
-        for (key, list) in self.lists.into_iter().filter_map(|(key, list)| Some((key, list?))) {
-            options.parameters.set(key, list.into_list()?).map_err(failure)?;
-        }
+        let mut options = options(args, request);
+        options.pressure_mask = self.mask.map(Named::into_list).transpose()?.map(flags);
+        options.cpr_weights = self.weights.map(Named::into_list).transpose()?;
         options.near_null_space =
             self.null.map(|null| null.tall("the near-null space", rows)).transpose()?;
-        if let Some(coordinates) = self.coordinates {
-            let (modes, block) = coordinates.rigid_body_modes(rows)?;
-            (options.near_null_space, options.block_size) =
-                (Some(modes), args.block_size.or(Some(block)));
-        }
+        options.coordinates =
+            self.coordinates.map(|file| file.into_coordinates(rows)).transpose()?;
         let guesses = guesses
             .transpose()?
             .or_else(|| Some(vec![vectors::start(args, 0..rows)?; columns.len()]));
@@ -171,15 +166,17 @@ pub fn check_square(
 }
 
 /// The options that need no file.
-pub fn options<T>(args: &Args, request: &Request) -> Result<Options<T>, Failure> {
+pub fn options<T>(args: &Args, request: &Request) -> Options<T> {
     let mut options = Options::default();
     (options.family, options.parameters, options.block_size) =
         (request.family, request.parameters.clone(), args.block_size);
-    if let Some(size) = options.block_size.take_if(|_| request.parameters.asks_for_cpr()) {
-        options.parameters.set("precond.block_size", size).map_err(failure)?;
-    }
+
     options.smooths_blocks = options.block_size.is_some();
-    Ok(options)
+    options
+}
+
+pub fn flags(mask: Vec<f64>) -> Vec<bool> {
+    mask.into_iter().map(|flag| flag != 0.0).collect()
 }
 
 /// One guess for each of so many right-hand sides.

@@ -26,7 +26,7 @@ impl Tracker {
     /// Starts as the analysis does.
     pub fn start<T, A>(args: &Args, request: &Request, system: &System<T, A>) -> Self {
         // A bad tolerance is for the solver to refuse.
-        let tolerance = request.parameters.goal().map_or(0.0, |goal| goal.tolerance);
+        let tolerance = request.parameters.limits().map_or(0.0, |limits| limits.tolerance);
         let progress = Arc::new(Mutex::new(Progress::new(tolerance)));
         let shown = progress.clone();
         let describe = move |width| lock(&shown).line(width);

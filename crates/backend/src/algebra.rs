@@ -44,7 +44,7 @@ pub enum Diagonal {
 /// Sparse matrix algebra for setup, on `f64` and complex values.
 pub trait Algebra: Storage {
     /// What [`Algebra::repeated_galerkin`] remembers.
-    type Products: 'static;
+    type Products: Send + 'static;
 
     /// Counts the rows of a square matrix by kind.
     fn survey<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Survey>;
@@ -83,6 +83,7 @@ pub trait Algebra: Storage {
     ) -> Result<Self::Matrix<T>>;
     /// The same for one `r` and `p` and changing values of `a`. The first call fills `memory`, which
     /// makes later ones cheaper as long as `a` stores the same entries in the same order.
+    /// Any other three matrices get an ordinary product.
     fn repeated_galerkin<T: Scalar>(
         &self,
         memory: &mut Option<Self::Products>,

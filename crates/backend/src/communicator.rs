@@ -1,6 +1,7 @@
 //! How the processes that share a matrix's rows come to the same decisions.
 
 use bytemuck::Pod;
+use sparsum_matrix::memory::{self, Collect};
 
 use crate::error::{Error, Result};
 
@@ -20,6 +21,17 @@ impl dyn Communicator + '_ {
         let mut all = vec![value; self.ranks()];
         self.all_gather(bytemuck::bytes_of(&value), bytemuck::cast_slice_mut(&mut all));
         all
+    }
+
+    /// The items of all ranks, in their order.
+    pub fn concatenate<E: Pod>(&self, own: &[E]) -> Vec<E> {
+        let lengths = self.each_rank(own.len());
+        let longest = lengths.iter().copied().max().unwrap_or(0).max(1);
+        let (mut padded, mut all) =
+            (memory::zeroed::<E>(longest), memory::zeroed::<E>(longest * self.ranks()));
+        padded[..own.len()].copy_from_slice(own);
+        self.all_gather(bytemuck::cast_slice(&padded), bytemuck::cast_slice_mut(&mut all));
+        all.chunks(longest).zip(lengths).flat_map(|(part, len)| &part[..len]).copied().into_vec()
     }
 
     /// Whether something holds on any rank.

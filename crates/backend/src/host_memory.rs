@@ -1,16 +1,18 @@
 //! Refuses work that the host has no memory for, before the system kills the process.
 
-use crate::{Error, Result};
+use sparsum_matrix::memory;
+
+use crate::error::{Error, Result};
 
 /// The bytes that the host can still give.
 pub fn available() -> u64 {
-    sparsum_matrix::memory::available().unwrap_or(u64::MAX)
+    memory::available().unwrap_or(u64::MAX)
 }
 
 /// Fails unless the host can give this many more bytes.
 pub fn check_room(bytes: u64) -> Result<()> {
     // Looking costs more than a small solve does.
-    let room = if bytes < 1 << 26 { u64::MAX } else { available() };
+    let room = if bytes < memory::CHECKED_BYTES as u64 { u64::MAX } else { available() };
     if bytes <= room {
         return Ok(());
     }
@@ -20,4 +22,21 @@ pub fn check_room(bytes: u64) -> Result<()> {
         bytes as f64 / 1e9,
         room as f64 / 1e9
     )))
+}
+
+/// Fails if work that needs so many bytes would go over the caller's budget.
+pub fn check_budget(bytes: u64, budget: u64) -> Result<()> {
+    if bytes <= budget {
+        return Ok(());
+    }
+    Err(Error::OutOfMemory(format!(
+        "the solve needs about {} MB of memory, and the budget is {} MB",
+        bytes.div_ceil(1_000_000),
+        budget / 1_000_000
+    )))
+}
+
+/// Runs `work`, in which an allocation that fails is an error.
+pub fn guarded<V>(work: impl FnOnce() -> Result<V>) -> Result<V> {
+    memory::catch(work).map_err(|lack| Error::OutOfMemory(lack.to_string()))?
 }

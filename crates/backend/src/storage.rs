@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sparsum_matrix::{Csr, Scalar, memory};
+use sparsum_matrix::{Csr, Scalar, Shared, memory};
 
 use crate::Result;
 use crate::communicator::{Communicator, SingleProcess};
@@ -38,17 +38,17 @@ pub trait Shape {
 }
 
 /// A backend's data types and transfers. A backend is a cheap handle.
-pub trait Storage: Clone + 'static {
+pub trait Storage: Clone + Send + 'static {
     /// A dense vector.
-    type Vector<T: Scalar>: 'static;
+    type Vector<T: Scalar>: Send + 'static;
     /// One scalar that stays beside the vectors, so that using it costs no round trip.
-    type Number<T: Scalar>: 'static;
+    type Number<T: Scalar>: Send + 'static;
     /// A shared sparse matrix for setup. A row has no duplicates and need not be sorted.
-    type Matrix<T: Scalar>: Shape + Clone + 'static;
+    type Matrix<T: Scalar>: Shape + Clone + Send + 'static;
     /// A sparse matrix in the format that multiplies fastest.
-    type Operator<T: Scalar>: 'static;
+    type Operator<T: Scalar>: Send + Sync + 'static;
     /// A triangular matrix, ready for substitution.
-    type Triangle<T: Scalar>: 'static;
+    type Triangle<T: Scalar>: Send + 'static;
     /// What [`Storage::replay`] remembers.
     type Recording: Default + 'static;
 
@@ -67,10 +67,10 @@ pub trait Storage: Clone + 'static {
     fn read_vector<T: Scalar>(&self, x: &Self::Vector<T>, values: &mut [T]) -> Result<()>;
     /// Takes a matrix from the host. Each rank gives one block of a block diagonal matrix.
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Self::Matrix<T>>;
-    /// Takes a matrix that has exactly the pattern of `like`, which it will share.
+    /// Takes a value for each entry of `like`, whose pattern it will share.
     fn upload_values<T: Scalar>(
         &self,
-        a: &Arc<Csr<T>>,
+        values: &Shared<T>,
         like: &Self::Matrix<T>,
     ) -> Result<Self::Matrix<T>>;
     /// Brings a matrix to the host. Each of several ranks gets its diagonal block, with sorted rows.

@@ -1,4 +1,4 @@
-//! Subsets of the rows: those that a mask picks, and the parts of a matrix that float.
+//! Subsets of the rows: those that a mask picks, and the singular components of a matrix.
 
 use sparsum_matrix::Scalar;
 

@@ -4,11 +4,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{Cursor, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use crate::{Exit, signals};
+use sparsum_matrix::memory::{self, CHECKED_BYTES, Shortage};
 
-/// Requests from this size up are compared with the memory that is really there, because Linux
-/// would grant them and kill the process later. The comparison allocates only far less.
-const CHECKED_BYTES: usize = 64 << 20;
+use crate::{Exit, signals};
 
 /// Ends the tool with a sentence and exit code 3 where Rust would abort. A tool installs it with
 /// `#[global_allocator] static ALLOCATOR: Allocator = Allocator;`.
@@ -43,15 +41,18 @@ unsafe impl GlobalAlloc for Allocator {
 
 #[inline]
 fn granted(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-    let is_lacking = || sparsum_matrix::memory::available().is_some_and(|free| free < bytes as u64);
+    if memory::may_fail() {
+        return allocate();
+    }
+    let is_lacking = || memory::available().is_some_and(|free| free < bytes as u64);
     if bytes >= CHECKED_BYTES && is_lacking() {
         out_of_memory(bytes);
     }
-    let memory = allocate();
-    if memory.is_null() {
+    let granted = allocate();
+    if granted.is_null() {
         out_of_memory(bytes);
     }
-    memory
+    granted
 }
 
 #[cold]
@@ -62,11 +63,7 @@ fn out_of_memory(bytes: usize) -> ! {
         std::thread::yield_now();
     }
     let mut text = Cursor::new([0; 160]);
-    let _ = writeln!(
-        text,
-        "not enough memory for another {} MB: free some, or raise the job's memory limit",
-        bytes.div_ceil(1_000_000)
-    );
+    let _ = writeln!(text, "{}", Shortage { bytes });
     signals::say(&text.get_ref()[..text.position() as usize]);
     signals::leave(Exit::Machine)
 }

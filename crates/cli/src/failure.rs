@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::panic::{self, PanicHookInfo};
 use std::process::ExitCode;
 
+use sparsum_matrix::{float_env, memory};
+
 use crate::{interrupt, printable, signals};
 
 /// The exit codes of every tool.
@@ -73,7 +75,9 @@ impl From<sparsum_io::Error> for Failure {
     fn from(error: sparsum_io::Error) -> Self {
         match error.kind() {
             sparsum_io::ErrorKind::OutOfMemory => Self::machine(error),
-            _ => Self::bad_input(error),
+            _ => Self::bad_input(
+                error.to_string().replace("refused, as reading is strict", "refused by --strict"),
+            ),
         }
     }
 }
@@ -90,6 +94,8 @@ impl From<io::Error> for Failure {
 
 /// Runs a tool's `main`: prints its failure, and turns signals and panics into clean ends.
 pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode {
+    // A preloaded library or a wrapper may have turned traps on. Every later thread inherits this.
+    float_env::enter();
     signals::install(tool);
     let name = tool.to_owned();
     panic::set_hook(Box::new(move |panic| {
@@ -97,12 +103,13 @@ pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode
         failure.print();
         signals::leave(failure.exit);
     }));
-    let exit = main().unwrap_or_else(|failure| {
+    let result = memory::catch(main).unwrap_or_else(|lack| Err(Failure::machine(lack)));
+    let exit = result.unwrap_or_else(|failure| {
         failure.print();
         failure.exit
     });
     if interrupt::is_pending() {
-        signals::die_of(libc::SIGINT);
+        signals::die_of(crate::os::SIGINT);
     }
     ExitCode::from(exit as u8)
 }

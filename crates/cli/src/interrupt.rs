@@ -38,6 +38,21 @@ pub fn is_pending() -> bool {
     PRESSED.load(SeqCst) != 0
 }
 
+static WAS_NOTED: AtomicBool = AtomicBool::new(false);
+
+/// For a tool whose normal end is Ctrl-C: from now on that only makes [`was_noted`] true.
+pub fn only_note() {
+    extern "C" fn note(_: std::ffi::c_int) {
+        WAS_NOTED.store(true, SeqCst);
+    }
+    crate::os::on_interrupt(note);
+}
+
+/// Whether Ctrl-C has been pressed since [`only_note`].
+pub fn was_noted() -> bool {
+    WAS_NOTED.load(SeqCst)
+}
+
 /// Answers a Ctrl-C from inside the handler, and tells whether the tool may go on for now.
 pub(crate) fn is_put_off() -> bool {
     let now = EPOCH.get().map_or(0, |epoch| epoch.elapsed().as_nanos() as u64).max(1);

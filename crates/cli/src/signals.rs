@@ -39,18 +39,14 @@ pub(crate) fn install(tool: &str) {
 }
 
 extern "C" fn on_interrupt(signal: c_int) {
-    if signal != libc::SIGINT || !interrupt::is_put_off() {
+    if signal != os::SIGINT || !interrupt::is_put_off() {
         die_of(signal);
     }
 }
 
 pub(crate) fn die_of(signal: c_int) {
     remove_temporary_files();
-    // SAFETY: both calls are allowed in a handler. Dying of the signal tells the shell to stop too.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
+    os::raise_unhandled(signal);
 }
 
 extern "C" fn on_lost_mapping(_: c_int) {
@@ -78,6 +74,5 @@ pub(crate) fn say(message: &[u8]) {
 /// Ends the process at once.
 pub(crate) fn leave(exit: Exit) -> ! {
     remove_temporary_files();
-    // SAFETY: `_exit` runs no code of ours.
-    unsafe { libc::_exit(exit as c_int) }
+    os::exit_at_once(exit as c_int)
 }

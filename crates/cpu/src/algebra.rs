@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Algebra, Diagonal, Result, Survey};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::Scalar;
 
 use crate::Cpu;
 use crate::coarsen::truncate;
 use crate::matrix::{Matrix, Pattern};
-use crate::parallel::{duplicate, per_entry};
+use crate::parallel::per_entry;
 use crate::rows::{inverse, measures};
 use crate::spgemm::galerkin::{self, Extra};
 use crate::spgemm::replay::fingerprint;
@@ -18,6 +18,8 @@ use crate::spgemm::{product, transpose};
 pub struct Products {
     /// Of the fine matrix, and of the result.
     patterns: [Arc<Pattern>; 2],
+    /// Of the restriction and the interpolation.
+    transfers: [Arc<Pattern>; 2],
     /// Recognises a fine matrix that was derived anew.
     fingerprint: Option<u128>,
     recording: Option<galerkin::Recording>,
@@ -47,9 +49,7 @@ impl Algebra for Cpu {
                 *to = factor(left, row) * value * factor(right, column);
             }
         });
-        let (offsets, columns) = (duplicate(csr.offsets()), duplicate(csr.columns()));
-        // SAFETY: the pattern is that of a valid matrix.
-        let scaled = unsafe { Csr::new_unchecked(csr.cols(), offsets, columns, values) };
+        let scaled = csr.with_values(values).expect("a value for each entry");
         Ok(Matrix { pattern: a.pattern.clone(), ..scaled.into() })
     }
 
@@ -86,13 +86,18 @@ impl Algebra for Cpu {
             let product = Matrix::from(product);
             let patterns = [a.pattern.clone(), product.pattern.clone()];
             let fingerprint = (!a.is_input).then(|| fingerprint(&a.csr));
-            *memory = Some(Products { patterns, fingerprint, recording });
+            let transfers = [r, p].map(|transfer| transfer.pattern.clone());
+            *memory = Some(Products { patterns, transfers, fingerprint, recording });
             return Ok(product);
         };
         let [fine, coarse] = &known.patterns;
-        if !Arc::ptr_eq(fine, &a.pattern)
-            && known.fingerprint.is_none_or(|old| old != fingerprint(&a.csr))
-        {
+        let has_transfers =
+            known.transfers.iter().zip([r, p]).all(|(old, new)| Arc::ptr_eq(old, &new.pattern));
+        let has_pattern = || {
+            Arc::ptr_eq(fine, &a.pattern)
+                || known.fingerprint.is_some_and(|old| old == fingerprint(&a.csr))
+        };
+        if !(has_transfers && has_pattern()) {
             return self.galerkin(r, a, p);
         }
         if let Some(layout) = fine.layout.get() {

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use bytemuck::Pod;
-use rayon::prelude::*;
+
 use sparsum_matrix::memory::{self, cut};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::simd::prefetch::prefetch_rows;
@@ -31,11 +32,7 @@ pub fn for_pieces<T: Send>(
 ) {
     let run =
         |(index, part): (usize, &mut [T])| work(index * piece..index * piece + part.len(), part);
-    if values.len() <= 2 * piece {
-        values.chunks_mut(piece).enumerate().for_each(run);
-    } else {
-        values.par_chunks_mut(piece).enumerate().for_each(run);
-    }
+    parallel::for_each(values.chunks_mut(piece).enumerate(), Grain::Even, run);
 }
 
 /// The results of `work` on consecutive ranges that cover `0..len`, in order.
@@ -45,12 +42,7 @@ pub fn map_ranges<R: Send>(
     work: impl Fn(Range<usize>) -> R + Sync,
 ) -> Vec<R> {
     let run = |index: usize| work(index * piece..len.min((index + 1) * piece));
-    let pieces = 0..len.div_ceil(piece);
-    if pieces.len() <= 2 {
-        pieces.map(run).collect()
-    } else {
-        pieces.into_par_iter().map(run).collect()
-    }
+    parallel::map(0..len.div_ceil(piece), Grain::Even, run)
 }
 
 /// The vector of `element(i)` for `i` in `0..len`.
@@ -87,7 +79,7 @@ pub fn in_parts<T: Pod + Send>(
     let parts = cut(values.spare_capacity_mut(), lengths);
     assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), len);
     let least = (PIECE * parts.len() / len.max(1)).max(1);
-    parts.into_par_iter().with_min_len(least).enumerate().for_each(|(index, part)| {
+    parallel::for_each(parts.into_iter().enumerate(), Grain::AtLeast(least), |(index, part)| {
         part.fill(MaybeUninit::zeroed());
         // SAFETY: zeros are a valid `T`.
         fill(index, unsafe { &mut *(std::ptr::from_mut(part) as *mut [T]) });

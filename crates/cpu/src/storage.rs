@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use sparsum_backend::{Result, Rowwise, Storage, host_memory};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::matrix::Matrix;
 use crate::parallel;
@@ -53,8 +53,9 @@ impl Storage for Cpu {
         Ok(Matrix { csr: a.clone(), pattern: Arc::default(), is_input: true })
     }
 
-    fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {
-        Ok(Matrix { csr: a.clone(), pattern: like.pattern.clone(), is_input: true })
+    fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {
+        let csr = like.csr.with_values(values.clone()).expect("a value for each entry").into();
+        Ok(Matrix { csr, pattern: like.pattern.clone(), is_input: true })
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

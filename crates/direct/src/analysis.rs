@@ -5,7 +5,7 @@ use sparsum_graph::Error::{Overflow, StructurallySingular};
 use sparsum_graph::{
     Graph, Matching, Nodes, Pattern, check_input, match_diagonal, minimum_degree, nested_dissection,
 };
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::cost::estimate;
 use crate::frontal::form::Form;
@@ -64,7 +64,7 @@ impl Symbolic {
         let matching = match_diagonal(a)?;
         let graph = Graph::symmetrized(Pattern::of(&matching.apply(a)));
         let Matching { row_order, row_scale, column_scale } = matching;
-        let mut scaling = Scaling { rows: vec![0.0; a.rows()], columns: column_scale };
+        let mut scaling = Scaling { rows: memory::zeroed::<f64>(a.rows()), columns: column_scale };
         for (&old, scale) in row_order.iter().zip(row_scale) {
             scaling.rows[old as usize] = scale;
         }
@@ -86,7 +86,7 @@ impl Symbolic {
             tree.nodes.iter().any(is_compressed).then(|| Clusters::new(&mut tree, graph));
         let flops = weight * tree.nodes.iter().map(|node| node.flops()).sum::<f64>();
         let cost = Cost { flops, bytes: peak_bytes::<T>(&tree, form, a, false) };
-        let (row_order, fingerprint) = (tree.order.clone(), fingerprint(Pattern::of(a)));
+        let (row_order, fingerprint) = (memory::copied(&tree.order), fingerprint(Pattern::of(a)));
         Ok(Symbolic { form, scaling, row_order, tree, clusters, fingerprint, cost })
     }
 }

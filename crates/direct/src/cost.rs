@@ -3,6 +3,7 @@
 //! George, "Nested dissection of a regular finite element mesh", 1973.
 
 use sparsum_graph::Pattern;
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar};
 
 // The state of a row. From `FIRST_LEVEL` on, the values tell levels apart, in a cycle.
@@ -43,7 +44,7 @@ pub(crate) fn estimate(pattern: Pattern) -> (f64, f64) {
     let n = pattern.rows();
     let limit = pattern.dense_row_length();
     let state = |i: usize| if pattern.row(i).len() > limit { DENSE } else { UNSEEN };
-    let mut states: Vec<u8> = (0..n).map(state).collect();
+    let mut states: Vec<u8> = (0..n).map(state).into_vec();
     let dense = states.iter().filter(|&&state| state == DENSE).count() as f64;
     let natural = natural_width(pattern, &states) as f64;
     let (mut flops, mut entries) = (dense.powi(3) / 3.0, dense * dense);

@@ -2,7 +2,8 @@
 //! pivoting if it is inaccurate.
 
 use sparsum_graph::{Pattern, check_input};
-use sparsum_matrix::Csr;
+use sparsum_matrix::memory::Collect;
+use sparsum_matrix::{Csr, memory};
 
 use crate::analysis::fingerprint;
 use crate::element::{Double, Element};
@@ -102,9 +103,17 @@ impl<T: Double> Factorization<T> {
         store: fn(Factors<S>) -> Stored<T>,
     ) -> Result<Self, Error> {
         let (factors, sequence) = frontal::eliminate(a, plan, tests, limit)?;
-        let row_order = sequence.rows.iter().map(|&i| plan.row_order[i as usize]).collect();
-        let column_order = sequence.columns.iter().map(|&j| plan.tree.order[j as usize]).collect();
-        Ok(Self { factors: store(factors), scaling: plan.scaling.clone(), row_order, column_order })
+        let row_order = sequence.rows.iter().map(|&i| plan.row_order[i as usize]).into_vec();
+        let column_order = sequence.columns.iter().map(|&j| plan.tree.order[j as usize]).into_vec();
+        Ok(Self {
+            factors: store(factors),
+            scaling: Scaling {
+                rows: memory::copied(&plan.scaling.rows),
+                columns: memory::copied(&plan.scaling.columns),
+            },
+            row_order,
+            column_order,
+        })
     }
 
     fn probe<R>(&self, a: &Csr<T>, test: fn(&Probe<T>) -> R) -> R {

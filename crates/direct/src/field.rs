@@ -7,7 +7,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 use faer::linalg::triangular_solve;
 use faer::{MatMut, MatRef, Par};
-use sparsum_matrix::{Complex64, Csr};
+use sparsum_matrix::{Complex64, Csr, memory};
 
 use crate::element::Double;
 use crate::factorization::{self, Accuracy};
@@ -80,7 +80,7 @@ macro_rules! field {
 
             fn dense_lu(a: MatMut<Self>) -> Vec<u32> {
                 let (n, threads) = (a.nrows(), Par::rayon(0));
-                let (mut order, mut places) = (vec![0; n], vec![0; n]);
+                let (mut order, mut places) = (memory::zeroed(n), memory::zeroed(n));
                 let needed = lu_in_place_scratch::<u32, Self>(n, n, threads, Default::default());
                 let mut scratch = MemBuffer::new(needed);
                 let stack = MemStack::new(&mut scratch);

@@ -2,8 +2,8 @@
 //! entry is rounded the same way at any thread count.
 
 use faer::{MatMut, MatRef};
-use rayon::prelude::*;
 use sparsum_matrix::Scalar;
+use sparsum_matrix::parallel::{self, Grain};
 
 use crate::element::Element;
 use crate::packed::Entry;
@@ -22,7 +22,7 @@ pub fn vectorized<R>(job: impl FnOnce() -> R) -> R {
 /// Applies `job` to each item, on all threads if `is_large`.
 pub fn for_each<I: Send>(items: impl Iterator<Item = I>, is_large: bool, job: impl Fn(I) + Sync) {
     if is_large {
-        items.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(&job);
+        parallel::for_each(items, Grain::One, &job);
     } else {
         items.for_each(job);
     }

@@ -1,6 +1,7 @@
 //! Tests of finished factors on a system whose solution is known.
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::kernels::{inner, subtract_multiple};
@@ -27,7 +28,7 @@ impl<T: Scalar> Probe<'_, T> {
     fn scattered(&self, mean: f64) -> Vec<T> {
         let unit = |j: usize| f64::from(sparsum_graph::scramble(j as u32)) / 2f64.powi(32) - 0.5;
         let columns = self.scaling.columns.iter().enumerate();
-        columns.map(|(j, scale)| T::from_real(scale * (mean + unit(j)))).collect()
+        columns.map(|(j, scale)| T::from_real(scale * (mean + unit(j)))).into_vec()
     }
 
     /// `A x`, with scaled rows.
@@ -35,13 +36,15 @@ impl<T: Scalar> Probe<'_, T> {
         let of_row = |(i, &scale): (usize, &f64)| {
             self.a.row(i).fold(T::ZERO, |sum, (j, v)| sum + v * x[j]).scaled(scale)
         };
-        self.scaling.rows.par_iter().enumerate().with_min_len(1 << 12).map(of_row).collect()
+        memory::par_collect(
+            self.scaling.rows.par_iter().enumerate().with_min_len(1 << 12).map(of_row),
+        )
     }
 
     /// What the factors take for the `x` with this image.
     fn preimage(&self, image: &[T]) -> Vec<T> {
-        let b: Vec<T> = unscaled(image, &self.scaling.rows).collect();
-        let mut x = vec![T::ZERO; b.len()];
+        let b: Vec<T> = unscaled(image, &self.scaling.rows).into_vec();
+        let mut x = memory::zeroed::<T>(b.len());
         (self.solve)(&b, &mut x);
         x
     }

@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 /// An entry dwarfs another that is less than this share of it.
@@ -28,13 +29,15 @@ impl Scaling {
     /// diagonals are scaled last, to fit the others.
     pub fn symmetric<T: Scalar>(a: &Csr<T>) -> Self {
         let diagonal = diagonal_sizes(a);
-        let mut order: Vec<u32> = (0..a.rows() as u32).collect();
+        let mut order: Vec<u32> = (0..a.rows() as u32).into_vec();
         // Sorting by a coarse exponent keeps the pass over the matrix nearly sequential.
-        order.sort_by_key(|&i| std::cmp::Reverse(diagonal[i as usize].to_bits() >> 54));
-        let mut scale = vec![0.0; a.rows()];
+        memory::sort_by_key(&mut order, |&i| {
+            std::cmp::Reverse(diagonal[i as usize].to_bits() >> 54)
+        });
+        let mut scale = memory::zeroed::<f64>(a.rows());
         let of_row = |i: usize| reciprocal(largest(a.row(i).map(|(_, v)| v.modulus())).sqrt());
         let guesses = OnceCell::<Vec<f64>>::new();
-        let guess = |j: usize| guesses.get_or_init(|| (0..a.rows()).map(of_row).collect())[j];
+        let guess = |j: usize| guesses.get_or_init(|| (0..a.rows()).map(of_row).into_vec())[j];
         for i in order.into_iter().map(|i| i as usize) {
             // Among rows that all lack a diagonal, each would fit only those before it, and the
             // scales would grow exponentially along the graph. So they leave room for later ones.
@@ -47,14 +50,15 @@ impl Scaling {
             let size = largest(a.row(i).map(scaled)).max(diagonal[i].sqrt());
             scale[i] = if size == 0.0 { of_row(i) } else { reciprocal(size) };
         }
-        Self { rows: scale.clone(), columns: scale }
+        Self { rows: memory::copied(&scale), columns: scale }
     }
 
     /// Scales the rows, then the columns. Columns with a zero diagonal, such as pressures, are in
     /// units of their own, so they do not set the scale of a row that has others.
     pub fn general<T: Scalar>(a: &Csr<T>) -> Self {
         let diagonal = diagonal_sizes(a);
-        let (mut rows, mut columns) = (Vec::with_capacity(a.rows()), vec![0.0; a.rows()]);
+        let (mut rows, mut columns) =
+            (memory::with_capacity(a.rows()), memory::zeroed::<f64>(a.rows()));
         for i in 0..a.rows() {
             let sizes = a.row(i).map(|(j, v)| (j, v.modulus()));
             let all = largest(sizes.clone().map(|(_, size)| size));
@@ -63,13 +67,13 @@ impl Scaling {
             sizes.for_each(|(j, size)| columns[j] = f64::max(columns[j], size * scale));
             rows.push(scale);
         }
-        Self { rows, columns: columns.into_iter().map(reciprocal).collect() }
+        Self { rows, columns: columns.into_iter().map(reciprocal).into_vec() }
     }
 }
 
 fn diagonal_sizes<T: Scalar>(a: &Csr<T>) -> Vec<f64> {
     let rows = (0..a.rows()).into_par_iter().with_min_len(1 << 13);
-    rows.map(|i| a.get(i, i).map_or(0.0, T::modulus)).collect()
+    memory::par_collect(rows.map(|i| a.get(i, i).map_or(0.0, T::modulus)))
 }
 
 fn largest(sizes: impl Iterator<Item = f64>) -> f64 {

@@ -3,8 +3,9 @@
 //! After de Niet and Wubs, "Numerically stable LDLᵀ-factorization of F-type saddle point
 //! matrices", 2009.
 
-use rayon::prelude::*;
 use sparsum_graph::inverse;
+use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::scaling::Scaling;
@@ -13,6 +14,7 @@ use crate::scaling::Scaling;
 const WEAK: f64 = 0.01;
 /// A scaled entry above this leaves a diagonal that is not weak.
 const STRONG: f64 = 0.1;
+const ROWS_PER_TASK: usize = 1 << 13;
 
 /// The rows with weak diagonals, each with the columns that could fill it.
 #[derive(Default)]
@@ -20,14 +22,17 @@ pub struct WeakPivots(Vec<(u32, Vec<u32>)>);
 
 impl WeakPivots {
     pub fn find<T: Scalar>(a: &Csr<T>, scaling: &Scaling) -> Self {
-        let rows = (0..a.rows()).into_par_iter().with_min_len(1 << 13);
-        let weak = rows.filter_map(|i| {
+        let of_row = |i| {
             let sizes = a.row(i).map(|(j, v)| (j, scaling.entry(i, j, v).modulus()));
             let is_weak = !sizes.clone().any(|(j, size)| j == i && size >= WEAK);
             let partners = sizes.filter(|&(_, size)| size >= STRONG).map(|(j, _)| j as u32);
             is_weak.then(|| (i as u32, partners.collect()))
-        });
-        Self(weak.collect())
+        };
+        let starts = (0..a.rows()).step_by(ROWS_PER_TASK);
+        let of_task = |start: usize| {
+            (start..a.rows().min(start + ROWS_PER_TASK)).filter_map(of_row).into_vec()
+        };
+        Self(parallel::map(starts, Grain::Even, of_task).into_iter().flatten().into_vec())
     }
 
     pub fn rows(&self) -> impl Iterator<Item = usize> {
@@ -44,11 +49,11 @@ impl WeakPivots {
             return order;
         }
         let position = inverse(&order);
-        let mut rank: Vec<u32> = position.iter().map(|&at| 2 * at).collect();
-        let mut paired = vec![false; order.len()];
-        let mut is_weak = vec![false; order.len()];
+        let mut rank: Vec<u32> = position.iter().map(|&at| 2 * at).into_vec();
+        let mut paired = memory::zeroed::<bool>(order.len());
+        let mut is_weak = memory::zeroed::<bool>(order.len());
         self.0.iter().for_each(|&(row, _)| is_weak[row as usize] = true);
-        let mut weak: Vec<_> = self.0.iter().collect();
+        let mut weak: Vec<_> = self.0.iter().into_vec();
         weak.sort_unstable_by_key(|(row, _)| position[*row as usize]);
         for (row, partners) in weak {
             let row = *row as usize;
@@ -65,7 +70,7 @@ impl WeakPivots {
                 }
             }
         }
-        order.sort_by_key(|&vertex| rank[vertex as usize]);
+        memory::sort_by_key(&mut order, |&vertex| rank[vertex as usize]);
         order
     }
 }

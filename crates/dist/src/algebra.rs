@@ -149,7 +149,7 @@ impl<B: Inner> Algebra for Dist<B> {
         let (columns, size) = (&a.frame.columns, block as u64);
         if !columns.layout.keeps_whole(block) {
             return Err(Error::Parameter(format!(
-                "a node of {block} unknowns is split between two ranks; give the block size with -b"
+                "a node of {block} unknowns is split between two ranks; give the block size"
             )));
         }
         let layout = columns.layout.map(|start| start / size);

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use sparsum_backend::{Algebra, Coarsening, Communicator, Error, Kernels, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::layout::{Layout, Numbering};
 use crate::matrix::sorted;
@@ -86,7 +86,7 @@ impl<B: Inner> Storage for Dist<B> {
         Ok(Matrix::new(&self.world, &rows, Numbering::spanning(&cols, []), Csr::clone(a)))
     }
 
-    fn upload_values<T: Scalar>(&self, _: &Arc<Csr<T>>, _: &Matrix<T>) -> Result<Matrix<T>> {
+    fn upload_values<T: Scalar>(&self, _: &Shared<T>, _: &Matrix<T>) -> Result<Matrix<T>> {
         Err(Error::not_distributed("an update of the values"))
     }
 

@@ -8,6 +8,6 @@ pub mod check;
 mod dense;
 mod runtime;
 
-pub use backend::Cuda;
+pub use backend::{Cuda, DeviceArray, DeviceCsr};
 pub use dense::{DenseCard, DenseMatrix, DenseSpeed};
 pub use runtime::device::Device;

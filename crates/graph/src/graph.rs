@@ -1,6 +1,8 @@
 //! Undirected graphs of matrices, and permutations of their vertices.
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::{Collect, Grow};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 /// The places of a matrix's entries, without their values.
@@ -46,16 +48,16 @@ pub struct Graph {
 impl Graph {
     /// The graph of `A + Aᵀ`, with sorted lists. Columns beyond the last row are ignored.
     pub fn symmetrized(a: Pattern) -> Self {
+        const ROWS_PER_TASK: usize = 1 << 13;
         let n = a.rows();
         let edges = |i: usize| a.row(i).iter().filter(move |&&j| j as usize != i && j < n as u32);
         let lacks_mirror = |i: usize, j: u32| a.row(j as usize).binary_search(&(i as u32)).is_err();
-        let mut mirrors: Vec<(u32, u32)> = (0..n)
-            .into_par_iter()
-            .with_min_len(1 << 13)
-            .flat_map_iter(|i| {
-                edges(i).filter(move |&&j| lacks_mirror(i, j)).map(move |&j| (j, i as u32))
-            })
-            .collect();
+        let of_row =
+            |i| edges(i).filter(move |&&j| lacks_mirror(i, j)).map(move |&j| (j, i as u32));
+        let of_task =
+            |start: usize| (start..n.min(start + ROWS_PER_TASK)).flat_map(of_row).into_vec();
+        let tasks = parallel::map((0..n).step_by(ROWS_PER_TASK), Grain::Even, of_task);
+        let mut mirrors = tasks.into_iter().flatten().into_vec();
         mirrors.par_sort_unstable();
 
         let mut offsets = memory::with_capacity(n + 1);
@@ -116,7 +118,7 @@ impl<T: Copy> Buckets<T> {
             offsets[bucket] += offsets[bucket - 1];
         }
         let mut items = memory::with_capacity(offsets[count + 1]);
-        items.resize(offsets[count + 1], blank);
+        items.set_length(offsets[count + 1], blank);
         pairs.for_each(|(bucket, item)| {
             items[offsets[bucket + 1]] = item;
             offsets[bucket + 1] += 1;

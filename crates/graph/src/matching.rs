@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::error::check_input;
@@ -38,7 +39,7 @@ impl Matching {
 /// Finds the [`Matching`] of `a`. Stored zeros count as absent.
 pub fn match_diagonal<T: Scalar>(a: &Csr<T>) -> Result<Matching, Error> {
     check_input(a)?;
-    assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).collect())
+    assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).into_vec())
 }
 
 fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
@@ -58,8 +59,8 @@ fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
     let Assignment { row_of, row_dual, column_dual, .. } = assignment;
     let shift = (middle(&row_dual) - middle(&column_dual)) / 2.0;
     let matching = Matching {
-        row_scale: row_of.iter().map(|&row| (row_dual[row as usize] - shift).exp()).collect(),
-        column_scale: column_dual.iter().map(|dual| (dual + shift).exp()).collect(),
+        row_scale: row_of.iter().map(|&row| (row_dual[row as usize] - shift).exp()).into_vec(),
+        column_scale: column_dual.iter().map(|dual| (dual + shift).exp()).into_vec(),
         row_order: row_of,
     };
     let in_range = matching.row_scale.iter().chain(&matching.column_scale).all(|s| s.is_normal());
@@ -79,7 +80,8 @@ struct Assignment<'a> {
 impl<'a> Assignment<'a> {
     fn greedy(pattern: Pattern<'a>, costs: &'a [f64]) -> Result<Self, Error> {
         let n = pattern.rows();
-        let (mut row_dual, mut column_dual) = (Vec::with_capacity(n), vec![f64::INFINITY; n]);
+        let (mut row_dual, mut column_dual) =
+            (memory::with_capacity(n), memory::filled(f64::INFINITY, n));
         for row in 0..n {
             let costs = &costs[pattern.offsets[row]..pattern.offsets[row + 1]];
             let least = costs.iter().copied().fold(f64::INFINITY, f64::min);
@@ -91,7 +93,7 @@ impl<'a> Assignment<'a> {
             }
             row_dual.push(least);
         }
-        let (row_of, column_of) = (vec![NONE; n], vec![NONE; n]);
+        let (row_of, column_of) = (memory::filled(NONE, n), memory::filled(NONE, n));
         let mut this = Self { pattern, costs, row_dual, column_dual, row_of, column_of };
         // The diagonal goes first, so that ties leave rows where they are.
         for diagonal_only in [true, false] {
@@ -132,7 +134,7 @@ struct Search {
 
 impl Search {
     fn new(n: usize) -> Self {
-        let (distance, reached_from) = (vec![f64::INFINITY; n], vec![NONE; n]);
+        let (distance, reached_from) = (memory::filled(f64::INFINITY, n), memory::filled(NONE, n));
         Self { distance, reached_from, touched: Vec::new(), queue: BinaryHeap::new() }
     }
 
@@ -170,7 +172,7 @@ impl Search {
                     } else {
                         self.queue.push(Reverse((distance.to_bits(), self.touched.len() as u32)));
                     }
-                    self.touched.push(j as u32);
+                    self.touched.append_one(j as u32);
                 }
             }
             let nearest = std::iter::from_fn(|| self.queue.pop())

@@ -47,7 +47,8 @@ impl Error {
         self.remark.line
     }
 
-    pub(crate) fn new(kind: ErrorKind, line: Option<u64>, cause: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, line: Option<u64>, cause: impl Into<String>) -> Self {
         Self { kind, remark: Remark { file: String::new(), line, cause: cause.into() } }
     }
 
@@ -86,7 +87,7 @@ impl Warning {
 
     /// The error that strict reading makes of this warning.
     pub(crate) fn refusal(mut self) -> Error {
-        self.0.cause.push_str(" (refused by --strict)");
+        self.0.cause.push_str(" (refused, as reading is strict)");
         Error { kind: ErrorKind::Invalid, remark: self.0 }
     }
 

@@ -2,7 +2,10 @@
 
 use rayon::prelude::*;
 
-use crate::Scalar;
+use crate::memory::{self, Grow};
+use crate::scalar::Scalar;
+use crate::shared::Shared;
+use crate::threads;
 
 /// The most rows or columns that a matrix may have: indices are 32-bit, with one bit kept free.
 pub const MAX_DIMENSION: usize = i32::MAX as usize;
@@ -28,15 +31,36 @@ pub enum StructureError {
         /// The entry's column, from 0.
         column: usize,
     },
+    /// There is no memory for a copy of so many bytes.
+    #[error("{}", memory::Shortage { bytes: *.0 })]
+    OutOfMemory(usize),
 }
 
 /// A sparse matrix in compressed rows. Every offset and column is known to be in range.
+///
+/// Clones share their arrays until one is changed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Csr<T> {
     cols: usize,
-    offsets: Vec<usize>,
-    columns: Vec<u32>,
-    values: Vec<T>,
+    offsets: Shared<usize>,
+    columns: Shared<u32>,
+    values: Shared<T>,
+}
+
+/// Runs work on so many entries for a caller that may be outside the library.
+pub(crate) fn on_threads<V>(
+    entries: usize,
+    work: impl FnOnce() -> Result<V, StructureError>,
+) -> Result<V, StructureError> {
+    threads::run(entries, || memory::catch(work))
+        .map_err(|lack| StructureError::OutOfMemory(lack.bytes))?
+}
+
+pub(crate) fn converted<A: Copy + Sync, B: Send>(
+    from: &[A],
+    convert: impl Fn(A) -> B + Sync,
+) -> Vec<B> {
+    memory::par_collect(from.par_iter().with_min_len(1 << 16).map(|&item| convert(item)))
 }
 
 impl<T: Scalar> Csr<T> {
@@ -47,9 +71,21 @@ impl<T: Scalar> Csr<T> {
         columns: Vec<u32>,
         values: Vec<T>,
     ) -> Result<Self, StructureError> {
-        let matrix = Self { cols, offsets, columns, values };
-        matrix.validate()?;
-        Ok(matrix)
+        Self::checked(cols, offsets.into(), columns.into(), values.into())
+    }
+
+    pub(crate) fn checked(
+        cols: usize,
+        offsets: Shared<usize>,
+        columns: Shared<u32>,
+        values: Shared<T>,
+    ) -> Result<Self, StructureError> {
+        validate(cols, &offsets, &columns, values.len()).map(|()| Self {
+            cols,
+            offsets,
+            columns,
+            values,
+        })
     }
 
     /// Copies another program's arrays, whose indices count from 0 and have any integer type.
@@ -63,18 +99,12 @@ impl<T: Scalar> Csr<T> {
         O: Copy + Sync + TryInto<usize>,
         C: Copy + Sync + TryInto<u32>,
     {
-        fn converted<A: Copy + Sync, B: Send>(
-            from: &[A],
-            convert: impl Fn(A) -> B + Sync,
-        ) -> Vec<B> {
-            let mut to = crate::memory::with_capacity(from.len());
-            to.par_extend(from.par_iter().with_min_len(1 << 16).map(|&item| convert(item)));
-            to
-        }
-        // What does not fit becomes a value that the check refuses.
-        let offsets = converted(offsets, |offset| offset.try_into().unwrap_or(usize::MAX));
-        let columns = converted(columns, |column| column.try_into().unwrap_or(u32::MAX));
-        Self::new(cols, offsets, columns, converted(values, |value| value))
+        on_threads(columns.len(), || {
+            // What does not fit becomes a value that the check refuses.
+            let offsets = converted(offsets, |offset| offset.try_into().unwrap_or(usize::MAX));
+            let columns = converted(columns, |column| column.try_into().unwrap_or(u32::MAX));
+            Self::new(cols, offsets, columns, converted(values, |value| value))
+        })
     }
 
     /// Wraps arrays that are right by construction.
@@ -87,9 +117,8 @@ impl<T: Scalar> Csr<T> {
         columns: Vec<u32>,
         values: Vec<T>,
     ) -> Self {
-        let matrix = Self { cols, offsets, columns, values };
-        debug_assert_eq!(matrix.validate(), Ok(()));
-        matrix
+        debug_assert_eq!(validate(cols, &offsets, &columns, values.len()), Ok(()));
+        Self { cols, offsets: offsets.into(), columns: columns.into(), values: values.into() }
     }
 
     /// Collects rows of `(column, value)` pairs, in the order given.
@@ -100,34 +129,13 @@ impl<T: Scalar> Csr<T> {
         let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
         for (row, entries) in rows.into_iter().enumerate() {
             for (column, value) in entries {
-                columns.push(column.try_into().or(Err(StructureError::Column { row, column }))?);
-                values.push(value);
+                columns
+                    .append_one(column.try_into().or(Err(StructureError::Column { row, column }))?);
+                values.append_one(value);
             }
-            offsets.push(columns.len());
+            offsets.append_one(columns.len());
         }
         Self::new(cols, offsets, columns, values)
-    }
-
-    fn validate(&self) -> Result<(), StructureError> {
-        let entries = self.columns.len();
-        if self.offsets.is_empty() || self.values.len() != entries {
-            return Err(StructureError::Lengths);
-        }
-        let larger = self.rows().max(self.cols);
-        if larger > MAX_DIMENSION {
-            return Err(StructureError::TooLarge(larger));
-        }
-        if self.offsets[0] != 0 || self.offsets[self.rows()] != entries {
-            return Err(StructureError::Lengths);
-        }
-        let rows = self.offsets.par_windows(2).with_min_len(1 << 14).enumerate();
-        let fault = rows.find_map_first(|(row, ends)| match self.columns.get(ends[0]..ends[1]) {
-            None => Some(StructureError::Offsets(row)),
-            Some(columns) => (columns.iter().map(|&column| column as usize))
-                .find(|&column| column >= self.cols)
-                .map(|column| StructureError::Column { row, column }),
-        });
-        fault.map_or(Ok(()), Err)
     }
 
     /// The number of rows.
@@ -169,8 +177,8 @@ impl<T: Scalar> Csr<T> {
     /// Whether both have the same shape and store the same places in the same order.
     pub fn has_pattern_of(&self, other: &Self) -> bool {
         fn same<I: Sync + Eq>(a: &[I], b: &[I]) -> bool {
-            a.len() == b.len()
-                && a.par_chunks(1 << 16).zip(b.par_chunks(1 << 16)).all(|(a, b)| a == b)
+            let compare = || a.par_chunks(1 << 16).zip(b.par_chunks(1 << 16)).all(|(a, b)| a == b);
+            std::ptr::eq(a, b) || a.len() == b.len() && threads::run(a.len(), compare)
         }
         self.cols == other.cols
             && same(&self.offsets, &other.offsets)
@@ -179,7 +187,24 @@ impl<T: Scalar> Csr<T> {
 
     /// The values, to change in place.
     pub fn values_mut(&mut self) -> &mut [T] {
-        &mut self.values
+        self.values.make_mut()
+    }
+
+    /// The values, for another matrix to share.
+    #[doc(hidden)]
+    pub fn shared_values(&self) -> &Shared<T> {
+        &self.values
+    }
+
+    /// A matrix that shares this pattern, and has one of the given values for each entry.
+    pub fn with_values<U: Scalar>(
+        &self,
+        values: impl Into<Shared<U>>,
+    ) -> Result<Csr<U>, StructureError> {
+        let (Self { cols, offsets, columns, .. }, values) = (self.clone(), values.into());
+        (values.len() == columns.len())
+            .then_some(Csr { cols, offsets, columns, values })
+            .ok_or(StructureError::Lengths)
     }
 
     /// The positions of one row's entries in [`Csr::columns`] and [`Csr::values`].
@@ -206,28 +231,55 @@ impl<T: Scalar> Csr<T> {
 
     /// Whether the columns of every row strictly increase, which also rules out duplicates.
     pub fn is_canonical(&self) -> bool {
-        let rows = (0..self.rows()).into_par_iter().with_min_len(1 << 14);
-        rows.all(|row| self.columns[self.span(row)].is_sorted_by(|a, b| a < b))
+        is_canonical(&self.offsets, &self.columns)
     }
 
     /// The same pattern with each value replaced by `map(row, column, value)`.
     pub fn map<U: Scalar>(&self, map: impl Fn(usize, usize, T) -> U) -> Csr<U> {
-        let mut values = crate::memory::with_capacity(self.entries());
+        let mut values = memory::with_capacity(self.entries());
         for row in 0..self.rows() {
             values.extend(self.row(row).map(|(column, value)| map(row, column, value)));
         }
-        Csr {
-            cols: self.cols,
-            offsets: self.offsets.clone(),
-            columns: self.columns.clone(),
-            values,
-        }
+        self.with_values(values).expect("a value for each entry")
     }
 
     /// The offsets, columns and values.
     pub fn into_parts(self) -> (Vec<usize>, Vec<u32>, Vec<T>) {
-        (self.offsets, self.columns, self.values)
+        (self.offsets.into_vec(), self.columns.into_vec(), self.values.into_vec())
     }
+}
+
+fn validate(
+    cols: usize,
+    offsets: &[usize],
+    columns: &[u32],
+    values: usize,
+) -> Result<(), StructureError> {
+    let rows = offsets
+        .len()
+        .checked_sub(1)
+        .filter(|_| values == columns.len())
+        .ok_or(StructureError::Lengths)?;
+    if rows.max(cols) > MAX_DIMENSION {
+        return Err(StructureError::TooLarge(rows.max(cols)));
+    }
+    if offsets[0] != 0 || offsets[rows] != values {
+        return Err(StructureError::Lengths);
+    }
+    let fault_of = |(row, ends): (usize, &[usize])| match columns.get(ends[0]..ends[1]) {
+        None => Some(StructureError::Offsets(row)),
+        Some(columns) => (columns.iter().map(|&column| column as usize))
+            .find(|&column| column >= cols)
+            .map(|column| StructureError::Column { row, column }),
+    };
+    let first =
+        || offsets.par_windows(2).with_min_len(1 << 14).enumerate().find_map_first(fault_of);
+    threads::run(values, first).map_or(Ok(()), Err)
+}
+
+fn is_canonical(offsets: &[usize], columns: &[u32]) -> bool {
+    let rises = |ends: &[usize]| columns[ends[0]..ends[1]].is_sorted_by(|a, b| a < b);
+    threads::run(columns.len(), || offsets.par_windows(2).with_min_len(1 << 14).all(rises))
 }
 
 #[cfg(test)]
@@ -248,6 +300,17 @@ mod tests {
             build(vec![0, 1, 2], vec![0, 3]),
             Err(StructureError::Column { row: 1, column: 3 })
         );
+    }
+
+    #[test]
+    fn a_change_to_one_clone_leaves_the_other_and_the_shared_pattern() {
+        let first = Csr::from_rows(2, [[(0, 1.0), (1, 2.0)]]).unwrap();
+        let mut second = first.clone();
+        second.values_mut()[0] = 5.0;
+        assert_eq!([first.values(), second.values()], [[1.0, 2.0], [5.0, 2.0]]);
+        assert!(std::ptr::eq(first.columns(), second.columns()));
+        assert_eq!(first.with_values(vec![1.0]), Err(StructureError::Lengths));
+        assert_eq!(second.into_parts(), (vec![0, 2], vec![0, 1], vec![5.0, 2.0]));
     }
 
     #[test]

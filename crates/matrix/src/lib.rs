@@ -1,13 +1,20 @@
-//! Scalars, sparse and dense storage, and their validation.
+//! Scalars, sparse and dense storage, and what any work on them needs: memory and threads.
 
 mod csr;
 mod dense;
+pub mod float_env;
 mod interchange;
 pub mod memory;
 pub mod os;
+pub mod parallel;
 mod scalar;
+mod shared;
+pub mod threads;
+mod view;
 
 pub use csr::{Csr, MAX_DIMENSION, StructureError};
 pub use dense::Dense;
 pub use num_complex::Complex64;
 pub use scalar::{Scalar, SystemScalar};
+pub use shared::Shared;
+pub use view::{CsrView, Index};

@@ -1,8 +1,10 @@
 //! Names the faults in a system that no method can get round.
 
-use sparsum_backend::{Backend, Error, MAX_CANDIDATES, Result, Shape, Survey};
-use sparsum_matrix::{Csr, Dense, Scalar};
+use sparsum_backend::{Backend, Communicator, Error, MAX_CANDIDATES, Result, Shape, Survey};
+use sparsum_matrix::memory::Collect;
+use sparsum_matrix::{Dense, Scalar};
 
+/// Refuses a matrix that is not square, or has no rows.
 pub fn check_shape(rows: usize, cols: usize) -> Result<()> {
     if rows != cols {
         return Err(Error::Input(format!(
@@ -21,13 +23,13 @@ pub fn check_candidates<T: Scalar>(
     candidates: Option<&Dense<T>>,
 ) -> Result<()> {
     for column in candidates.iter().flat_map(|given| (0..given.cols()).map(|j| given.column(j))) {
-        let values: Vec<T> = column.collect();
+        let values: Vec<T> = column.into_vec();
         backend.communicator().agree(check_length(
             "a near-null-space vector",
-            &values,
+            values.len(),
             a.rows(),
         ))?;
-        check_finite(backend, "a near-null-space vector", &values)?;
+        check_finite(backend.communicator(), "a near-null-space vector", &values)?;
         if !backend.communicator().on_any_rank(values.iter().any(|&value| value != T::ZERO)) {
             return Err(Error::Input("a near-null-space vector is zero".into()));
         }
@@ -52,7 +54,7 @@ pub fn check_blocks(backend: &impl Backend, rows: usize, block: usize) -> Result
         format!("{rows} rows do not divide into blocks of {block}")
     } else if shares.iter().any(|share| !share.is_multiple_of(block)) {
         format!(
-            "a block of {block} rows is split between two ranks; give its size with -b, --ub or --pb, or take another number of ranks"
+            "a block of {block} rows is split between two ranks; give the block size, or take another number of ranks"
         )
     } else {
         return Ok(());
@@ -62,7 +64,6 @@ pub fn check_blocks(backend: &impl Backend, rows: usize, block: usize) -> Result
 pub fn check_values<B: Backend, T: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
-    host: &Csr<T>,
     survey: &Survey,
 ) -> Result<()> {
     if survey.out_of_order > 0 {
@@ -73,8 +74,8 @@ pub fn check_values<B: Backend, T: Scalar>(
     if survey.not_finite + survey.empty == 0 {
         return Ok(());
     }
-    let number = |row: usize| a.first_row() + row + 1;
-    let numbers = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).collect();
+    let (host, number) = (backend.whole_rows(a)?, |row: usize| a.first_row() + row + 1);
+    let numbers = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).into_vec();
     let (rows, columns) = (0..a.rows(), backend.with_ghosts(a, numbers));
     let fault = if survey.not_finite > 0 {
         let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));
@@ -104,19 +105,23 @@ fn empty_rows(first: usize, count: u64) -> String {
     )
 }
 
-pub fn check_length<T>(what: &str, values: &[T], rows: usize) -> Result<()> {
-    if values.len() == rows {
+pub fn check_length(what: &str, len: usize, rows: usize) -> Result<()> {
+    if len == rows {
         return Ok(());
     }
-    Err(Error::Input(format!("{what} has {} rows, but the matrix has {rows}", values.len())))
+    Err(Error::Input(format!("{what} has {len} rows, but the matrix has {rows}")))
 }
 
-pub fn check_finite<T: Scalar>(backend: &impl Backend, what: &str, values: &[T]) -> Result<()> {
+pub fn check_guesses(guesses: usize, columns: usize) -> Result<()> {
+    let fault =
+        || Error::Input(format!("there are {guesses} guesses for {columns} right-hand sides"));
+    if guesses == columns { Ok(()) } else { Err(fault()) }
+}
+
+pub fn check_finite<T: Scalar>(ranks: &dyn Communicator, what: &str, values: &[T]) -> Result<()> {
     let place = values.iter().position(|value| !value.is_finite());
     let mut before = 0;
-    for [len, place] in
-        backend.communicator().each_rank([values.len(), place.unwrap_or(values.len())])
-    {
+    for [len, place] in ranks.each_rank([values.len(), place.unwrap_or(values.len())]) {
         before += place;
         if place < len {
             break;
@@ -124,9 +129,9 @@ pub fn check_finite<T: Scalar>(backend: &impl Backend, what: &str, values: &[T])
     }
     let fault =
         |place| Error::Input(format!("{what} has {} in row {}", name(values[place]), before + 1));
-    backend.communicator().agree(place.map(fault).map_or(Ok(()), Err))
+    ranks.agree(place.map(fault).map_or(Ok(()), Err))
 }
 
-fn name<T: Scalar>(value: T) -> &'static str {
+pub fn name<T: Scalar>(value: T) -> &'static str {
     if value.re().is_nan() || value.im().is_nan() { "NaN" } else { "an infinity" }
 }

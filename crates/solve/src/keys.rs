@@ -7,11 +7,22 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+/// What a caller gives for a parameter.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Given {
+    Text(String),
+    /// A number for each row, from a typed option.
+    List(Arc<[f64]>),
+}
+
 /// A type that a parameter may have.
 pub trait Setting: Sized {
     /// The value of `text`, or what was expected.
     fn parse(text: &str) -> Result<Self, String>;
     fn to_json(&self) -> Value;
+    fn from_list(_: &Arc<[f64]>) -> Option<Self> {
+        None
+    }
     /// The values that there are, when they can be listed.
     fn choices() -> Option<String> {
         None
@@ -53,6 +64,9 @@ impl Setting for Arc<[f64]> {
     fn to_json(&self) -> Value {
         self.to_vec().into()
     }
+    fn from_list(list: &Self) -> Option<Self> {
+        Some(list.clone())
+    }
 }
 
 impl Setting for bool {
@@ -77,6 +91,9 @@ impl<S: Setting> Setting for Option<S> {
     }
     fn to_json(&self) -> Value {
         self.as_ref().map_or(Value::Null, S::to_json)
+    }
+    fn from_list(list: &Arc<[f64]>) -> Option<Self> {
+        S::from_list(list).map(Some)
     }
     fn choices() -> Option<String> {
         S::choices()
@@ -118,7 +135,7 @@ pub(crate) use choice;
 #[derive(Default)]
 pub struct Keys {
     /// Values that no parameter has taken yet.
-    pub given: BTreeMap<String, String>,
+    pub given: BTreeMap<String, Given>,
     /// Whether to enter the parts that the chosen methods do not use.
     pub everything: bool,
     pub fault: Option<String>,
@@ -140,7 +157,7 @@ pub struct Seen {
 }
 
 impl Keys {
-    pub fn new(given: BTreeMap<String, String>, everything: bool) -> Self {
+    pub fn new(given: BTreeMap<String, Given>, everything: bool) -> Self {
         Self { given, everything, ..Self::default() }
     }
 
@@ -148,11 +165,13 @@ impl Keys {
     pub fn any<S: Setting>(&mut self, name: &str, setting: &mut S, help: &str) -> bool {
         let key = format!("{}{name}", self.prefix);
         let given = self.given.remove(&key);
-        if let Some(text) = &given {
-            match S::parse(text.trim()) {
+        match &given {
+            Some(Given::Text(text)) => match S::parse(text.trim()) {
                 Ok(value) => *setting = value,
                 Err(expected) => self.refuse(format!("{key} must be {expected}, not '{text}'")),
-            }
+            },
+            Some(Given::List(list)) => *setting = S::from_list(list).expect("only lists get one"),
+            None => {}
         }
         let (value, help) = (setting.to_json(), help.into());
         self.seen.push(Seen { key, value, help, values: S::choices(), model: None });

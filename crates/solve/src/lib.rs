@@ -13,10 +13,14 @@ mod krylov;
 mod matrices;
 mod precond;
 mod problem;
+mod rows;
 
-pub use auto::{rigid_body_modes, rigid_body_modes_about};
-pub use config::{Family, Parameters, describe_parameters};
+pub use auto::{rigid_body_modes, unknowns_of_node};
+pub use config::{Family, Options, Parameters, describe_parameters};
 pub use driver::{
-    Attempt, Check, Event, Observer, Options, Preview, Report, Seconds, Solver, Status,
+    Attempt, Check, DenseFactors, DenseSolver, Event, Observer, Preview, Report, Seconds, Sink,
+    Solver, Source, Status,
 };
+pub use input::check_shape;
+pub use krylov::Limits;
 pub use precond::{Level, Solvable};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Result};
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar};
 
 /// A matrix on the host with sorted rows, as factorisations need it.
@@ -26,7 +27,7 @@ pub fn selection<B: Backend, T: Scalar>(
     len: usize,
     weight: impl Fn(usize) -> f64,
 ) -> Result<B::Matrix<T>> {
-    let values = (0..picked.len()).map(|row| T::from_real(weight(row))).collect();
-    let matrix = Csr::new(len, (0..=picked.len()).collect(), picked, values);
+    let values = (0..picked.len()).map(|row| T::from_real(weight(row))).into_vec();
+    let matrix = Csr::new(len, (0..=picked.len()).into_vec(), picked, values);
     backend.upload(&Arc::new(matrix.expect("picks lie inside the vector")))
 }

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use sparsum::Precision;
 use sparsum::{Family, Parameters};
 use sparsum_cli::Failure;
-use sparsum_direct::dense::Precision;
 use sparsum_io::input_name;
 
 use super::settings::Settings;
 use super::{Args, BackendChoice, MethodChoice};
+use crate::failure::{failure, with_flags};
 
 /// The size of the Poisson problem that AMGCL's `solver` takes when it is given no matrix.
 const DEFAULT_GRID: usize = 32;
@@ -153,12 +154,12 @@ impl Args {
                 serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
                     Failure::bad_input(format!("{}:{}: {error}", input_name(path), error.line()))
                 })?;
-            parameters.set_json(&json).map_err(|error| fault(&error))?;
+            parameters.set_json(&json).map_err(|error| fault(&with_flags(error)))?;
         }
         if self.pmask.is_some() {
             // The flag replaces the whole mask of a file that was written for another matrix.
             for key in ["precond.pmask_pattern", "precond.pmask_size"] {
-                parameters.set(key, "null").map_err(Failure::bad_input)?;
+                parameters.set(key, "null").map_err(failure)?;
             }
         }
         let (mut settings, has_mask_file) = (Vec::new(), self.mask_file().is_some());
@@ -166,7 +167,7 @@ impl Args {
             let (key, value) = setting.split_once('=').ok_or_else(|| {
                 Failure::bad_input(format!("-p takes KEY=VALUE, not '{setting}'"))
             })?;
-            parameters.set(key, value).map_err(Failure::bad_input)?;
+            parameters.set(key, value).map_err(failure)?;
             settings.push((key, value));
         }
         let flags = [
@@ -190,7 +191,7 @@ impl Args {
                     "{key}={other} contradicts a flag, which means {key}={value}"
                 )));
             }
-            parameters.set(key, value).map_err(Failure::bad_input)?;
+            parameters.set(key, value).map_err(failure)?;
         }
         Ok(parameters)
     }

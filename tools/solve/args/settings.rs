@@ -1,8 +1,11 @@
 //! The one parameter of dense LU, picked out of those that are on their way to the solver.
 
+use std::io::{self, Write};
+
 use serde_json::Value;
+use sparsum::Precision;
 use sparsum::{Error, Parameters};
-use sparsum_direct::dense::Precision;
+use sparsum_cli::{Exit, Failure};
 
 const PRECISION: &str = "dense.precision";
 
@@ -12,9 +15,14 @@ pub struct Settings {
     pub precision: Option<Precision>,
 }
 
-pub fn describe_dense_parameter() -> (String, String) {
+pub fn list_parameters() -> Result<Exit, Failure> {
     let help = "the factors of an array file: double, or mixed on a GPU (the faster by default)";
-    (PRECISION.into(), help.into())
+    for (key, help) in
+        sparsum_solve::describe_parameters().into_iter().chain([(PRECISION.into(), help.into())])
+    {
+        writeln!(io::stdout(), "{key}\n    {help}")?;
+    }
+    Ok(Exit::Done)
 }
 
 fn is_for_dense(key: &str) -> bool {

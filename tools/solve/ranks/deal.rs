@@ -5,11 +5,11 @@ use sparsum::{Dense, Error};
 use sparsum_cli::Failure;
 use sparsum_io::{Part, Shape};
 
-use super::file::{Context, Input};
-use crate::failure;
+use super::file::{Input, Reader};
+use crate::failure::failure;
 use crate::system::{self, Named, Stored};
 
-impl Context<'_> {
+impl Reader<'_> {
     /// The rows of each rank, if the nodes have room for them.
     pub fn balance<T>(
         self,
@@ -68,10 +68,15 @@ impl Context<'_> {
         Ok((partition, Part { offsets, columns, values }))
     }
 
-    /// All of a real vector as the value of a parameter, which must be the same on every rank.
-    pub fn list(self, input: Input) -> Result<String, Failure> {
-        let whole = self.whole(input)?;
-        self.text_of_first(|| Ok(whole.expect("rank 0 has read it").into_list()?.to_string()))
+    /// This rank's rows of one real vector.
+    pub fn list(
+        self,
+        input: Input,
+        what: &str,
+        partition: &Partition,
+    ) -> Result<Vec<f64>, Failure> {
+        system::check_list(&input.name(), input.shape, input.is_complex)?;
+        self.table(input, what, partition).map(Dense::into_values)
     }
 
     /// This rank's rows of some vectors, one to a column.

@@ -29,12 +29,12 @@ impl Input {
 }
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Reader<'a> {
     pub world: &'a World,
     pub args: &'a Args,
 }
 
-impl Context<'_> {
+impl Reader<'_> {
     /// Runs `work` on rank 0, and tells every rank if it fails.
     pub fn on_first<V>(
         self,

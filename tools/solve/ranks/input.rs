@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sparsum::{Dense, Error};
+use sparsum::Error;
 use sparsum_cli::Failure;
 use sparsum_dist::{Matrix, Partition, World};
 use sparsum_io::Part;
@@ -10,10 +10,11 @@ use sparsum_matrix::memory;
 use sparsum_solve::gallery::Grid;
 
 use super::agree;
-use super::file::{Context, Input};
+use super::file::{Input, Reader};
 use crate::args::{Args, Request, Source};
+use crate::failure::failure;
 use crate::system::{self, Named, Stored, System, into_columns};
-use crate::{failure, vectors};
+use crate::vectors;
 
 /// As many as leave the entries of a grid countable.
 const MOST_ROWS: usize = 1 << 60;
@@ -25,7 +26,7 @@ enum Origin {
 
 /// The inputs, before it is known which rank takes which rows.
 pub struct Inputs<'a> {
-    context: Context<'a>,
+    files: Reader<'a>,
     matrix: Origin,
     rhs: Option<Input>,
     guess: Option<Input>,
@@ -44,21 +45,19 @@ impl<'a> Inputs<'a> {
         if let Some((_, what)) = refusals.iter().find(|refusal| refusal.0) {
             return Err(failure(Error::not_distributed(what)));
         }
-        let context = Context { world, args };
+        let files = Reader { world, args };
         let (matrix, attached) = match &request.matrix {
             &Source::Poisson(size) => {
                 let grid = Grid::new(size, args.anisotropy.unwrap_or(1.0), MOST_ROWS);
                 (Origin::Grid(size, grid.map_err(failure)?), None)
             }
-            Source::File(path) => {
-                context.open(path).map(|(a, rhs)| (Origin::File(a.into()), rhs))?
-            }
+            Source::File(path) => files.open(path).map(|(a, rhs)| (Origin::File(a.into()), rhs))?,
         };
         let open = |path: &Option<PathBuf>| {
-            path.as_deref().map(|path| context.open(path).map(|opened| opened.0)).transpose()
+            path.as_deref().map(|path| files.open(path).map(|opened| opened.0)).transpose()
         };
         Ok(Self {
-            context,
+            files,
             matrix,
             rhs: open(&request.rhs)?.or(attached),
             guess: open(&args.x0)?,
@@ -80,13 +79,13 @@ impl<'a> Inputs<'a> {
         self,
         request: &Request,
     ) -> Result<System<T, Matrix<T>>, Failure> {
-        let (context, Context { world, args }) = (self.context, self.context);
+        let (files, Reader { world, args }) = (self.files, self.files);
         let (name, rows) = match &self.matrix {
             Origin::File(input) => (input.name(), input.shape.rows),
             Origin::Grid(size, grid) => (format!("poisson:{size}"), grid.rows()),
         };
         let node = self.coordinates.as_ref().map(|input| {
-            system::unknowns_of_node(&input.name(), input.shape.rows, input.is_complex, rows)
+            system::unknowns_of_node(&input.name(), input.shape, input.is_complex, rows)
         });
         let node = node.transpose()?;
         let parts = Vec::from_iter(
@@ -98,10 +97,9 @@ impl<'a> Inputs<'a> {
             &parts,
         );
         let (partition, Part { offsets, columns, values }) = match self.matrix {
-            Origin::File(input) => context.sparse(*input, grain)?,
+            Origin::File(input) => files.sparse(*input, grain)?,
             Origin::Grid(_, grid) => {
-                let partition =
-                    context.balance::<T>(rows, grain, |row| grid.entries_before(row))?;
+                let partition = files.balance::<T>(rows, grain, |row| grid.entries_before(row))?;
                 let made = grid.generate(partition.rows_of(world.rank()), |column| column as u64);
                 let (offsets, columns, values) = agree(world, made.map_err(failure))?;
                 (
@@ -123,7 +121,7 @@ impl<'a> Inputs<'a> {
         drop(columns);
 
         let table = |input: Option<Input>, what| {
-            input.map(|input| context.table::<T>(input, what, &partition)).transpose()
+            input.map(|input| files.table::<T>(input, what, &partition)).transpose()
         };
         let columns = match made {
             Some(b) => vec![b],
@@ -138,32 +136,16 @@ impl<'a> Inputs<'a> {
                 }
                 None => vectors::start(args, own).map(|start| vec![start; columns.len()]),
             };
-        let mut options = system::options(args, request)?;
+        let mut options = system::options(args, request);
         if let Some(mask) = self.mask {
-            options.parameters.set("precond.pmask", context.list(mask)?).map_err(failure)?;
+            options.pressure_mask =
+                Some(system::flags(files.list(mask, "the pressure mask", &partition)?));
         }
         options.near_null_space = table(self.null, "the near-null space")?;
         if let Some((input, block)) = self.coordinates.zip(node) {
-            options.near_null_space = Some(rigid_body_modes(context, input, &partition, block)?);
-            options.block_size = args.block_size.or(node);
+            options.coordinates =
+                Some(files.table(input, "the table of coordinates", &partition.in_nodes(block))?);
         }
         Ok(System { name, a, columns, guesses, options })
     }
-}
-
-fn rigid_body_modes<T: Stored>(
-    context: Context<'_>,
-    input: Input,
-    partition: &Partition,
-    block: usize,
-) -> Result<Dense<T>, Failure> {
-    let (name, nodes) = (input.name(), partition.in_nodes(block));
-    let own = context.table::<f64>(input, "the table of coordinates", &nodes)?;
-    let mean = |axis| {
-        context.world.each(own.column(axis).sum::<f64>()).iter().sum::<f64>()
-            / nodes.all_rows() as f64
-    };
-    let centre: Vec<f64> = (0..own.cols()).map(mean).collect();
-    sparsum_solve::rigid_body_modes_about(&centre, &own, block)
-        .map_err(|error| Named::fault(&name, error))
 }

@@ -14,14 +14,15 @@ use sparsum_backend::Shape;
 use sparsum_cli::{Answer, Exit, Failure, Launch, own_cores};
 use sparsum_dist::World;
 
+use crate::args::list_parameters;
 use crate::args::{Args, BackendChoice, Request};
+use crate::failure::failure;
 use crate::outputs::Outputs;
 use crate::report::{Summary, Timings};
-use crate::sparse::fastest_run;
+use crate::sparse::{Solved, fastest_run};
 use crate::system::Stored;
 use crate::tracker::Tracker;
-use crate::{failure, list_parameters};
-use file::Context;
+use file::Reader;
 use input::Inputs;
 use traffic::Meter;
 
@@ -84,8 +85,8 @@ fn solve(world: &World, start: Instant) -> Result<Exit, Failure> {
         Err(answer) => return Err(answer.give()),
     };
     args.common.quiet |= !speaks;
-    let context = Context { world, args: &args };
-    let parameter_text = context.text_of_first(|| args.read_parameter_file())?;
+    let files = Reader { world, args: &args };
+    let parameter_text = files.text_of_first(|| args.read_parameter_file())?;
     let request = agree(world, args.resolve(&parameter_text))?;
     // An operand with an equals sign is a file only where that file exists.
     same::words(world, "files", args.inputs(&request))?;
@@ -119,7 +120,7 @@ impl Job<'_> {
         let mut meter = Meter::new(world);
         let build = || Solver::distributed(system.a.clone(), &backend, system.options.clone());
         let mut tracker = Tracker::start(args, request, &system);
-        let (solutions, mut reports) =
+        let Solved { solutions, mut reports, .. } =
             fastest_run(args, &system, &build, &mut tracker, &mut |event| meter.note(event))
                 .map_err(|error| system.failure(error))?;
         let ranks = Some(meter.finish());

@@ -1,9 +1,9 @@
 //! One input file, checked for the part that it plays in a system.
 
-use sparsum::{Dense, Matrix, rigid_body_modes};
+use sparsum::{Dense, Matrix, Shape};
 use sparsum_cli::Failure;
 
-use super::Stored;
+use sparsum_io::Stored;
 
 /// A matrix with the name of its file, for messages.
 pub struct Named(pub String, pub Matrix);
@@ -52,42 +52,40 @@ impl Named {
         }
     }
 
-    /// A real vector, as the value of a parameter.
-    pub fn into_list(self) -> Result<serde_json::Value, Failure> {
+    /// A real vector.
+    pub fn into_list(self) -> Result<Vec<f64>, Failure> {
         let sparsum_io::Shape { rows, cols, .. } = self.1.shape();
-        if rows.min(cols) != 1 || self.is_complex() {
-            return Err(Self::fault(&self.0, "this must be one column of real numbers"));
-        }
-        Ok(self.tall::<f64>("the column", rows * cols)?.into_values().into())
+        check_list(&self.0, self.1.shape(), self.is_complex())?;
+        Ok(self.tall::<f64>("the column", rows * cols)?.into_values())
     }
 
-    /// The modes of a body with these coordinates, and the unknowns of a node.
-    pub(super) fn rigid_body_modes<T: Stored>(
-        self,
-        rows: usize,
-    ) -> Result<(Dense<T>, usize), Failure> {
-        let (name, nodes) = (self.0.clone(), self.1.shape().rows);
-        let block = unknowns_of_node(&name, nodes, self.is_complex(), rows)?;
-        let modes = rigid_body_modes(&self.tall::<f64>("the table of coordinates", nodes)?, block);
-        Ok((modes.map_err(|error| Self::fault(&name, error))?, block))
+    /// The coordinates of the nodes of a matrix with so many rows.
+    pub(super) fn into_coordinates(self, rows: usize) -> Result<Dense<f64>, Failure> {
+        let shape = self.1.shape();
+        unknowns_of_node(&self.0, shape, self.is_complex(), rows)?;
+        self.tall("the table of coordinates", shape.rows)
     }
 }
 
-/// What a file with the coordinates of so many nodes implies for a matrix of `rows` rows.
+pub fn check_list(name: &str, shape: Shape, is_complex: bool) -> Result<(), Failure> {
+    let is_list = shape.rows.min(shape.cols) == 1 && !is_complex;
+    if is_list {
+        Ok(())
+    } else {
+        Err(Named::fault(name, "this must be one column of real numbers"))
+    }
+}
+
+/// What a file of coordinates implies for a matrix of `rows` rows.
 pub fn unknowns_of_node(
     name: &str,
-    nodes: usize,
+    shape: Shape,
     is_complex: bool,
     rows: usize,
 ) -> Result<usize, Failure> {
-    if nodes == 0 || !rows.is_multiple_of(nodes) {
-        return Err(Named::fault(
-            name,
-            format!("{nodes} nodes do not fit a matrix of {rows} rows"),
-        ));
-    }
     if is_complex {
         return Err(Named::fault(name, "coordinates must be real"));
     }
-    Ok(rows / nodes)
+    sparsum_solve::unknowns_of_node([shape.rows, shape.cols], rows)
+        .map_err(|error| Named::fault(name, error))
 }

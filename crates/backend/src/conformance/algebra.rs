@@ -284,7 +284,7 @@ pub fn sparse_products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
         let r = backend.transpose(&p, true)?;
         for a in [
             first.clone(),
-            backend.upload_values(&changed, &first)?,
+            backend.upload_values(changed.shared_values(), &first)?,
             backend.upload(&banded(a.rows()))?,
         ] {
             let expected = to_rows(&*backend.download(&backend.galerkin(&r, &a, &p)?)?);
@@ -311,6 +311,14 @@ pub fn sparse_products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
             let y = fetch::<B, T>(backend, &y, a.rows())?;
             assert_close("product of a derived matrix", &y, &reference::apply(&half, &x), 100.0);
         }
+        // Other transfers of the same shape must not be taken for the remembered ones.
+        let (a, other) = (backend.upload(&changed)?, backend.transpose(&r, false)?);
+        let other = backend.multiply(&a, &other)?;
+        let expected = to_rows(&*backend.download(&backend.galerkin(&r, &a, &other)?)?);
+        let mut memory = None;
+        backend.repeated_galerkin(&mut memory, &r, &a, &p)?;
+        let found = backend.repeated_galerkin(&mut memory, &r, &a, &other)?;
+        assert_matrix::<B, T>("galerkin with another interpolation", backend, &found, &expected)?;
     }
     let (a, odd) = (
         scattered::<T>(1025, 1025, 9),

@@ -1,7 +1,7 @@
 //! Small problems in each row, on the host's threads.
 
 use rayon::prelude::*;
-use sparsum_matrix::memory::cut;
+use sparsum_matrix::memory::{self, cut};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::algebra::SMALLEST_PIVOT;
@@ -82,7 +82,7 @@ pub fn choose_equations<T: Scalar>(
 /// The vector with a real number for each row.
 fn for_rows<T: Scalar>(rows: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Vec<T> {
     let values = (0..rows).into_par_iter().with_min_len(ROWS_PER_TASK).map(value).map(T::from_real);
-    values.collect()
+    memory::par_collect(values)
 }
 
 /// A copy of `a` in which each row's values have been changed.

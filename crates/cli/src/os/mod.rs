@@ -4,15 +4,21 @@
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod not_linux;
+mod portable;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use not_linux::*;
+pub use portable::*;
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
 
 pub use sparsum_matrix::os::{duplicate, id_of};
 

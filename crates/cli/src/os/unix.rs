@@ -1,6 +1,6 @@
 //! Files, signals and processes on Unix.
 
-use std::ffi::{CString, c_int};
+use std::ffi::CString;
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::{BorrowedFd, RawFd};
@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use super::portable::Handler;
 use super::{FileId, duplicate};
 use crate::place::folder_of;
 
@@ -71,8 +72,6 @@ impl RawPath {
     }
 }
 
-pub type Handler = extern "C" fn(c_int);
-
 /// Both handlers must call only functions that are safe in a signal handler.
 pub fn catch_signals(on_interrupt: Handler, on_lost_mapping: Handler) {
     // SAFETY: the calls take no pointer but those to the handlers.
@@ -87,12 +86,6 @@ pub fn catch_signals(on_interrupt: Handler, on_lost_mapping: Handler) {
         // Passing `ulimit -f` then fails the write instead of killing the process.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
-}
-
-/// Writes to stderr without a lock.
-pub fn write_error(bytes: &[u8]) {
-    // SAFETY: the pointer and the length describe `bytes`.
-    unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
 }
 
 /// Runs `work`, which may end the process, and returns `None` if it did. The process must have only

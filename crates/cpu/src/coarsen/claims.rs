@@ -98,5 +98,6 @@ pub fn take_by_priority<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Vec<u32> {
         }
         ceiling = floor;
     }
+    // The same allocation serves.
     state.into_iter().map(AtomicU32::into_inner).collect()
 }

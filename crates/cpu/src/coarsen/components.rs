@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use rayon::prelude::*;
 use sparsum_backend::{NO_LABEL, Result, Subsets, ZERO_SUM};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::{self, Collect};
 
 use super::labels::Labels;
 use crate::Cpu;
@@ -22,20 +23,19 @@ impl Subsets for Cpu {
     fn singular_components<T: Scalar>(&self, a: &Matrix<T>) -> Result<Labels> {
         let a = &*a.csr;
         let rows = || (0..a.rows()).into_par_iter().with_min_len(rows_per_piece(a));
-        let parents: Vec<AtomicU32> = rows().map(|row| AtomicU32::new(row as u32)).collect();
-        let anchored: Vec<AtomicBool> = rows()
-            .map(|row| {
-                let (mut sum, mut size) = (T::ZERO, 0.0);
-                let mut own = root(&parents, row as u32);
-                for (column, value) in a.row(row).filter(|entry| entry.1 != T::ZERO) {
-                    (sum, size) = (sum + value, size + value.modulus());
-                    if parents[column].load(Relaxed) != own {
-                        own = unite(&parents, own, column as u32);
-                    }
+        let parents: Vec<AtomicU32> =
+            memory::par_collect(rows().map(|row| AtomicU32::new(row as u32)));
+        let anchored = memory::par_collect(rows().map(|row| {
+            let (mut sum, mut size) = (T::ZERO, 0.0);
+            let mut own = root(&parents, row as u32);
+            for (column, value) in a.row(row).filter(|entry| entry.1 != T::ZERO) {
+                (sum, size) = (sum + value, size + value.modulus());
+                if parents[column].load(Relaxed) != own {
+                    own = unite(&parents, own, column as u32);
                 }
-                AtomicBool::new(sum.modulus() > ZERO_SUM * size)
-            })
-            .collect();
+            }
+            AtomicBool::new(sum.modulus() > ZERO_SUM * size)
+        }));
         let roots = tabulate(a.rows(), PIECE, |row| root(&parents, row as u32));
         rows()
             .filter(|&row| anchored[row].load(Relaxed))
@@ -53,9 +53,9 @@ impl Subsets for Cpu {
                 let own = values.split_off(..run.len()).expect("a value for each label");
                 (run[0], own.iter().fold(T::ZERO, |sum, &value| sum + value), run.len() as f64)
             });
-            runs.filter(|run| run.0 != NO_LABEL).collect::<Vec<_>>()
+            runs.filter(|run| run.0 != NO_LABEL).into_vec()
         });
-        let mut means = vec![(T::ZERO, 0.0); parts.count];
+        let mut means = memory::filled((T::ZERO, 0.0), parts.count);
         for (part, sum, size) in runs.into_iter().flatten() {
             let so_far = &mut means[part as usize];
             *so_far = (so_far.0 + sum, so_far.1 + size);

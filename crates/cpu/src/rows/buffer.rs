@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use sparsum_matrix::memory::{self, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::simd::prefetch::prefetch;
@@ -88,9 +89,13 @@ impl<T> Default for RowBuffer<T> {
 impl<T: Copy> RowBuffer<T> {
     /// Room for so many rows and entries, which spares the allocator a series of growths.
     pub fn with_capacity(rows: usize, entries: usize) -> Self {
-        let mut offsets = Vec::with_capacity(rows + 1);
+        let mut offsets = memory::with_capacity(rows + 1);
         offsets.push(0);
-        Self { offsets, columns: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
+        Self {
+            offsets,
+            columns: memory::with_capacity(entries),
+            values: memory::with_capacity(entries),
+        }
     }
 
     /// Forgets the rows and keeps the memory.
@@ -133,8 +138,8 @@ impl<T: Copy> RowBuffer<T> {
         T: 'r,
     {
         let (most, mut len) = (runs.len(), self.columns.len());
-        self.columns.reserve(N * most);
-        self.values.reserve(N * most);
+        self.columns.make_room(N * most);
+        self.values.make_room(N * most);
         let (columns, values) = (self.columns.as_mut_ptr(), self.values.as_mut_ptr());
         // The columns are volatile to keep the compiler from a slow detour over the stack.
         // SAFETY: there is room for `most` more runs, and all below `len` have been written.
@@ -160,8 +165,8 @@ impl<T: Copy> RowBuffer<T> {
         most: usize,
         write: impl FnOnce(*mut u32, *mut T) -> usize,
     ) {
-        self.columns.reserve(most);
-        self.values.reserve(most);
+        self.columns.make_room(most);
+        self.values.make_room(most);
         let start = self.columns.len();
         // SAFETY: the caller's promise.
         unsafe {
@@ -189,8 +194,8 @@ impl<T: Copy> RowBuffer<T> {
     #[inline(always)]
     pub fn push_kept(&mut self, entries: impl ExactSizeIterator<Item = (u32, T, bool)>) {
         let (most, mut len) = (entries.len(), self.columns.len());
-        self.columns.reserve(most);
-        self.values.reserve(most);
+        self.columns.make_room(most);
+        self.values.make_room(most);
         let (columns, values) = (self.columns.as_mut_ptr(), self.values.as_mut_ptr());
         // SAFETY: there is room for `most` more, and all below `len` have been written.
         unsafe {

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use rayon::prelude::*;
 use sparsum_matrix::memory::{self, cut};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::buffer::RowBuffer;
@@ -90,7 +90,9 @@ impl<T: Scalar> Builder<T> {
                 || touch_pages(values, fresh.clone()),
             )
         };
-        rayon::join(touch, || buffers.par_iter_mut().with_max_len(1).enumerate().for_each(compute));
+        rayon::join(touch, || {
+            parallel::for_each(buffers.iter_mut().enumerate(), Grain::One, compute)
+        });
         let lengths = || buffers.iter().map(|buffer| buffer.entries());
         let needed = columns.len() + lengths().sum::<usize>();
         // Untouched room costs nothing, and the first rows often lie on a sparse boundary.
@@ -99,25 +101,27 @@ impl<T: Scalar> Builder<T> {
         grow(values, needed, expected);
         let starts = lengths()
             .scan(columns.len(), |next, length| Some(std::mem::replace(next, *next + length)));
-        let parts = (
-            &*buffers,
-            starts.collect::<Vec<_>>(),
-            cut(
-                &mut offsets[first + 1..],
-                buffers.iter().map(|buffer| buffer.rows().offsets.len() - 1),
-            ),
-            cut(columns.spare_capacity_mut(), lengths()),
-            cut(values.spare_capacity_mut(), lengths()),
+        let sources = buffers.iter().zip(starts.collect::<Vec<_>>());
+        let row_counts = buffers.iter().map(|buffer| buffer.rows().offsets.len() - 1);
+        let parts = (sources.zip(cut(&mut offsets[first + 1..], row_counts)))
+            .zip(cut(columns.spare_capacity_mut(), lengths()))
+            .zip(cut(values.spare_capacity_mut(), lengths()));
+        parallel::for_each(
+            parts,
+            Grain::AtLeast(1),
+            |((((buffer, start), offsets), columns), values)| {
+                let ends = &buffer.rows().offsets[1..];
+                offsets.iter_mut().zip(ends).for_each(|(offset, end)| *offset = start + end);
+                columns
+                    .iter_mut()
+                    .zip(buffer.rows().columns)
+                    .for_each(|(to, &from)| _ = to.write(from));
+                values
+                    .iter_mut()
+                    .zip(buffer.rows().values)
+                    .for_each(|(to, &from)| _ = to.write(from));
+            },
         );
-        parts.into_par_iter().for_each(|(buffer, start, offsets, columns, values)| {
-            let ends = &buffer.rows().offsets[1..];
-            offsets.iter_mut().zip(ends).for_each(|(offset, end)| *offset = start + end);
-            columns
-                .iter_mut()
-                .zip(buffer.rows().columns)
-                .for_each(|(to, &from)| _ = to.write(from));
-            values.iter_mut().zip(buffer.rows().values).for_each(|(to, &from)| _ = to.write(from));
-        });
         // SAFETY: the parts above cover and initialise everything up to `needed`.
         unsafe {
             columns.set_len(needed);
@@ -142,7 +146,9 @@ pub fn with_room(entries: usize) -> usize {
 fn grow<T: Copy>(vector: &mut Vec<T>, needed: usize, expected: usize) {
     if vector.capacity() < needed {
         // A few huge rows at the start must not ask for more address space than exists.
-        let mut larger = memory::with_capacity(expected.min(8 * needed + (1 << 28)));
+        let generous =
+            memory::catch(|| memory::with_capacity(expected.min(8 * needed + (1 << 28))));
+        let mut larger = generous.unwrap_or_else(|_| memory::with_capacity(with_room(needed)));
         larger.extend_from_slice(vector);
         *vector = larger;
     }
@@ -151,7 +157,7 @@ fn grow<T: Copy>(vector: &mut Vec<T>, needed: usize, expected: usize) {
 /// Writes to each page of a range of the spare capacity.
 fn touch_pages<T: Zeroable + Send>(vector: &mut Vec<T>, range: Range<usize>) {
     let room = vector.spare_capacity_mut().get_mut(range).unwrap_or_default();
-    room.par_chunks_mut(HUGE_PAGE / size_of::<T>()).with_max_len(1).for_each(|part| {
+    parallel::for_each(room.chunks_mut(HUGE_PAGE / size_of::<T>()), Grain::One, |part| {
         part.iter_mut()
             .step_by(4096 / size_of::<T>())
             .for_each(|place| _ = place.write(T::zeroed()));

@@ -50,7 +50,7 @@ impl<T: Scalar> RowSum<T> {
     /// The same, for a caller that wants the [places](Self::take_places) of the terms.
     pub fn recording(cols: usize) -> Self {
         Self {
-            trail: Some(Trail { places: Vec::new(), of_column: vec![0; cols] }),
+            trail: Some(Trail { places: Vec::new(), of_column: memory::zeroed(cols) }),
             ..Self::new(cols)
         }
     }

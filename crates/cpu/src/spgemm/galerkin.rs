@@ -34,7 +34,7 @@ impl Recording {
         let fine = self.fine.multiply::<T, 4>(a, (p.offsets(), p.values()));
         let mut values = self.coarse.multiply::<T, 16>(r, (&self.fine.offsets, &fine));
         drop(fine);
-        let offsets = self.coarse.offsets.clone();
+        let offsets = duplicate(&self.coarse.offsets);
         for (row, ends) in offsets.windows(2).enumerate().filter(|(_, ends)| ends[1] - ends[0] == 1)
         {
             values[ends[0]] = unless_noise(values[ends[0]], r, a, row);

@@ -3,6 +3,7 @@
 //! Traffic for each entry: its value, and a ninth of an index. A block takes three loads of `x`.
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::memory::cut;
 use sparsum_matrix::{Csr, Scalar};
 
@@ -57,13 +58,13 @@ impl<U: Scalar> Blocked<U> {
         }
         let counts = map_ranges(nodes, nodes.div_ceil(2 * rayon::current_num_threads()), |nodes| {
             let mut row = BlockRow::new(a.cols());
-            nodes.map(|node| count(a, node, &mut row)).collect::<Vec<_>>()
+            nodes.map(|node| count(a, node, &mut row)).into_vec()
         });
         let ends = counts.into_iter().flatten().scan(0, |end, count| {
             *end += count;
             Some(*end)
         });
-        let offsets: Vec<usize> = [0].into_iter().chain(ends).collect();
+        let offsets: Vec<usize> = [0].into_iter().chain(ends).into_vec();
         is_full(offsets[nodes], a.entries()).then(|| Self::fill(a, factor, offsets))
     }
 

@@ -5,10 +5,11 @@
 //! sorted row's terms in the same order. One that is made of blocks stays in place, and is read by blocks.
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::parallel::{self, Grain};
+use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::blocked::{Blocked, SIDE};
 use super::in_place::{multiply_nodes, multiply_rows};
@@ -30,8 +31,9 @@ pub struct Operator<T> {
 enum Stored<T> {
     Shared {
         matrix: Matrix<T>,
-        products: Cell<usize>,
-        sliced: OnceCell<Sliced<T>>,
+        products: AtomicUsize,
+        /// Absent if there was no memory for it.
+        sliced: OnceLock<Option<Sliced<T>>>,
     },
     /// The caller's matrix, which is made of full blocks.
     Nodal(Matrix<T>),
@@ -45,8 +47,8 @@ impl<T: Scalar> Operator<T> {
             Some(a) if factor == 1.0 && a.is_input && a.is_nodal() => Stored::Nodal(a.clone()),
             Some(a) if factor == 1.0 && a.is_input => Stored::Shared {
                 matrix: a.clone(),
-                products: Cell::new(0),
-                sliced: OnceCell::new(),
+                products: AtomicUsize::new(0),
+                sliced: OnceLock::new(),
             },
             _ => Blocked::new(a, factor)
                 .map_or_else(|| Stored::Sliced(Sliced::new(a, factor)), Stored::Blocked),
@@ -64,10 +66,14 @@ impl<T: Scalar> Operator<T> {
     /// The bytes of the matrix that a product reads.
     pub fn bytes(&self) -> usize {
         match &self.stored {
-            Stored::Shared { matrix: Matrix { csr, .. }, sliced, .. } => sliced.get().map_or(
-                size_of_val(csr.offsets()) + size_of_val(csr.columns()) + size_of_val(csr.values()),
-                Sliced::bytes,
-            ),
+            Stored::Shared { matrix: Matrix { csr, .. }, sliced, .. } => {
+                sliced.get().and_then(Option::as_ref).map_or(
+                    size_of_val(csr.offsets())
+                        + size_of_val(csr.columns())
+                        + size_of_val(csr.values()),
+                    Sliced::bytes,
+                )
+            }
             Stored::Nodal(Matrix { csr, .. }) => {
                 size_of_val(csr.offsets())
                     + size_of_val(csr.columns()) / SIDE
@@ -81,12 +87,13 @@ impl<T: Scalar> Operator<T> {
     fn form(&self) -> Form<'_, T> {
         match &self.stored {
             Stored::Shared { matrix, products, .. }
-                if products.replace(products.get() + 1) < PRODUCTS_BEFORE_SLICING =>
+                if products.fetch_add(1, Relaxed) < PRODUCTS_BEFORE_SLICING =>
             {
                 Form::Rows(&matrix.csr)
             }
             Stored::Shared { matrix, sliced, .. } => {
-                Form::Slices(sliced.get_or_init(|| Sliced::new(matrix, 1.0)))
+                let sliced = sliced.get_or_init(|| memory::catch(|| Sliced::new(matrix, 1.0)).ok());
+                sliced.as_ref().map_or(Form::Rows(&matrix.csr), Form::Slices)
             }
             Stored::Nodal(matrix) => Form::Nodes(&matrix.csr),
             Stored::Sliced(sliced) => Form::Slices(sliced),
@@ -150,11 +157,7 @@ impl<T: Scalar> Operator<T> {
                 },
             )
         };
-        if y.len() <= task {
-            vec![run((0, y))]
-        } else {
-            y.par_chunks_mut(task).enumerate().map(run).collect()
-        }
+        parallel::map(y.chunks_mut(task).enumerate(), Grain::AtLeast(1), run)
     }
 }
 

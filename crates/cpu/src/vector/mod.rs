@@ -5,9 +5,9 @@ pub mod reduce;
 use std::cell::Cell;
 use std::ops::Range;
 
-use rayon::prelude::*;
 use sparsum_backend::{Coefficient, Epilogue, Kernels, Result, random_unit};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::parallel::{self, Grain};
 
 use crate::Cpu;
 use crate::parallel::{PIECE, for_pieces, map_ranges, vectorized};
@@ -90,13 +90,9 @@ impl Kernels for Cpu {
         squared: &Cell<T>,
     ) {
         let alpha = evaluate(alpha);
-        let pieces = (
-            x.par_chunks_mut(PIECE),
-            r.par_chunks_mut(PIECE),
-            p.par_chunks(PIECE),
-            q.par_chunks(PIECE),
-        );
-        let sums = pieces.into_par_iter().map(|(x, r, p, q)| {
+        let pieces =
+            x.chunks_mut(PIECE).zip(r.chunks_mut(PIECE)).zip(p.chunks(PIECE).zip(q.chunks(PIECE)));
+        let sums = parallel::map(pieces, Grain::AtLeast(1), |((x, r), (p, q))| {
             vectorized(
                 #[inline(always)]
                 move || {
@@ -108,7 +104,7 @@ impl Kernels for Cpu {
                 },
             )
         });
-        squared.set(total(sums.collect::<Vec<_>>()));
+        squared.set(total(sums));
     }
 
     fn gram_schmidt_step<T: Scalar>(
@@ -120,17 +116,17 @@ impl Kernels for Cpu {
         result: &Cell<T>,
     ) {
         let along = along.get();
-        let sums =
-            w.par_chunks_mut(PIECE).zip(v.par_chunks(PIECE)).enumerate().map(|(piece, (w, v))| {
-                vectorized(
-                    #[inline(always)]
-                    move || {
-                        w.iter_mut().zip(v).for_each(|(w, &v)| *w -= along * v);
-                        lane_dot(next.map_or(&*w, |next| &next[piece * PIECE..][..w.len()]), w)
-                    },
-                )
-            });
-        result.set(total(sums.collect::<Vec<_>>()));
+        let pieces = w.chunks_mut(PIECE).zip(v.chunks(PIECE)).enumerate();
+        let sums = parallel::map(pieces, Grain::AtLeast(1), |(piece, (w, v))| {
+            vectorized(
+                #[inline(always)]
+                move || {
+                    w.iter_mut().zip(v).for_each(|(w, &v)| *w -= along * v);
+                    lane_dot(next.map_or(&*w, |next| &next[piece * PIECE..][..w.len()]), w)
+                },
+            )
+        });
+        result.set(total(sums));
     }
 
     fn dot<T: Scalar>(&self, x: &Vec<T>, y: &Vec<T>, result: &Cell<T>) {

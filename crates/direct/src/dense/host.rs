@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use faer::{MatMut, MatRef};
 use rayon::prelude::*;
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Dense, memory};
 
-use super::{Factored, Machine, Precision, RowSize};
+use super::machine::{Factored, Machine, Precision};
+use super::rows::RowSize;
 use crate::Factorable;
 use crate::kernels::subtract_product;
 
@@ -60,7 +62,7 @@ impl<T: Factorable, E> Machine<T, E> for Host<'_, T> {
     fn substitute(&mut self, b: &[T]) -> Result<Vec<T>, E> {
         let n = self.a.rows();
         let in_order = b.chunks(n).flat_map(|b| self.order.iter().map(|&row| b[row as usize]));
-        let mut x: Vec<T> = in_order.collect();
+        let mut x: Vec<T> = in_order.into_vec();
         let factors = MatRef::from_column_major_slice(&self.factors, n, n);
         x.par_chunks_mut(GROUP * n).for_each(|x| {
             let count = x.len() / n;
@@ -72,7 +74,7 @@ impl<T: Factorable, E> Machine<T, E> for Host<'_, T> {
     }
 
     fn multiply(&mut self, x: &[T]) -> Result<Vec<T>, E> {
-        let (mut negated, n) = (vec![T::ZERO; x.len()], self.a.rows());
+        let (mut negated, n) = (memory::zeroed::<T>(x.len()), self.a.rows());
         subtract_product(
             MatMut::from_column_major_slice_mut(&mut negated, n, x.len() / n),
             MatRef::from_row_major_slice(self.a.values(), n, n),

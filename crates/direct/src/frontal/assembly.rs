@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use sparsum_graph::{Buckets, inverse};
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::front::{Front, Indices};
@@ -66,13 +67,13 @@ pub fn place_children<T>(children: Vec<Contribution<T>>, places: &[u32]) -> Vec<
         let delayed = next_delayed..next_delayed + part.rows.len() as u32;
         next_delayed = delayed.end;
         let places: Vec<_> =
-            delayed.chain(part.border.iter().map(|&i| places[i as usize])).collect();
+            delayed.chain(part.border.iter().map(|&i| places[i as usize])).into_vec();
         let ends = (1..=places.len()).filter(|&at| places.get(at) != Some(&(places[at - 1] + 1)));
         let are_long = LONG_RUN * ends.clone().count() <= places.len();
-        let run_ends = if are_long { ends.map(|end| end as u32).collect() } else { Vec::new() };
+        let run_ends = if are_long { ends.map(|end| end as u32).into_vec() } else { Vec::new() };
         Child { part, places, run_ends }
     });
-    children.collect()
+    children.into_vec()
 }
 
 impl<T: Element> Front<'_, T> {
@@ -208,10 +209,10 @@ pub fn gather_indices<T: Scalar>(
     let own = node.pivot_range();
     let delayed_rows = children.iter().flat_map(|child| &child.rows).copied();
     let delayed_columns = children.iter().flat_map(|child| &child.columns).copied();
-    let rows: Vec<u32> = delayed_rows.chain(own.clone()).collect();
-    let columns = delayed_columns.chain(own.clone()).collect();
+    let rows: Vec<u32> = delayed_rows.chain(own.clone()).into_vec();
+    let columns = delayed_columns.chain(own.clone()).into_vec();
 
-    let mut border = Vec::with_capacity(node.border as usize);
+    let mut border = memory::with_capacity(node.border as usize);
     let inherited = children.iter().flat_map(|child| &child.border).copied();
     let entries = own.clone().flat_map(|k| arrowheads.column(k).iter().chain(arrowheads.row(k)));
     inherited.chain(entries.map(|entry| entry.0)).filter(|&i| i >= own.end).for_each(|i| {

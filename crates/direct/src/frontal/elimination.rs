@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
 use sparsum_graph::NONE;
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::assembly::{Arrowheads, gather_indices, place_children};
@@ -39,18 +40,18 @@ pub fn eliminate<T: Element>(
         limit,
         needed: AtomicU64::new(0),
         arrowheads: Arrowheads::new(a, plan),
-        contributions: plan.tree.nodes.iter().map(|_| Mutex::new(None)).collect(),
+        contributions: plan.tree.nodes.iter().map(|_| Mutex::new(None)).into_vec(),
         spare_maps: Mutex::new(Vec::new()),
         spare_updates: Spares::new(planned / SPARE_SHARE),
         spare_accumulators: Mutex::new(Vec::new()),
     };
     elimination.reserve(planned)?;
-    let segments: Vec<_> = tasks.iter().map(|_| Mutex::new(None)).collect();
+    let segments: Vec<_> = tasks.iter().map(|_| Mutex::new(None)).into_vec();
     bottom_up(&tasks, |at| {
         elimination.run(&tasks[at]).map(|done| *lock(&segments[at]) = Some(done))
     })?;
     let segments = segments.iter().filter_map(|segment| lock(segment).take());
-    Ok(Factors::new(plan.form, tasks, segments.collect()))
+    Ok(Factors::new(plan.form, tasks, segments.into_vec()))
 }
 
 impl<T: Element> Elimination<'_, T> {
@@ -68,7 +69,7 @@ impl<T: Element> Elimination<'_, T> {
                 .filter_map(|&child| {
                     lock(&self.contributions[child as usize]).take().map(|boxed| *boxed)
                 })
-                .collect();
+                .into_vec();
             let indices = gather_indices(node, &self.arrowheads, &children, &mut places);
             let entries = form.panel_entries(indices.rows.len(), indices.border.len());
             // Delayed columns are held by the child, by its contribution and by this front.

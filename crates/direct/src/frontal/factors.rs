@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use sparsum_graph::inverse;
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::form::Form;
 use super::segment::Segment;
@@ -37,8 +38,8 @@ impl<T: Element> Factors<T> {
         let (mut rows, mut columns, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         for segment in &mut segments {
             let start = rows.len() as u32;
-            columns.extend_from_slice(&segment.column_axis().pivots);
-            rows.extend(std::mem::take(&mut segment.rows.pivots));
+            columns.append_slice(&segment.column_axis().pivots);
+            rows.append_all(std::mem::take(&mut segment.rows.pivots));
             segment.columns.pivots = Vec::new();
             steps.push(start..rows.len() as u32);
         }
@@ -74,7 +75,7 @@ impl<T: Element> Factors<T> {
         mut store: impl FnMut(usize, U),
     ) {
         let empty =
-            || -> Vec<OnceLock<Vec<U>>> { self.tasks.iter().map(|_| OnceLock::new()).collect() };
+            || -> Vec<OnceLock<Vec<U>>> { self.tasks.iter().map(|_| OnceLock::new()).into_vec() };
         let (halfway, solved) = (empty(), empty());
         let Ok(()) = bottom_up::<Infallible>(&self.tasks, |at| {
             halfway[at].get_or_init(|| self.forward(at, &load, &halfway));
@@ -97,9 +98,9 @@ impl<T: Element> Factors<T> {
         done: &[OnceLock<Vec<U>>],
     ) -> Vec<U> {
         let (segment, steps) = (&self.segments[at], &self.steps[at]);
-        let mut x = Vec::with_capacity(steps.len() + segment.rows.later.len());
+        let mut x = memory::with_capacity(steps.len() + segment.rows.later.len());
         x.extend(steps.clone().map(|step| load(step as usize)));
-        x.resize(steps.len() + segment.rows.later.len(), U::ZERO);
+        x.set_length(steps.len() + segment.rows.later.len(), U::ZERO);
         for &child in &self.tasks[at].children {
             let changes = &done[child].wait()[self.steps[child].len()..];
             for (&step, &change) in self.segments[child].rows.later.iter().zip(changes) {
@@ -119,7 +120,7 @@ impl<T: Element> Factors<T> {
             .iter()
             .map(|&step| done[parent].wait()[columns(parent).place(&self.steps[parent], step)]);
         let mut x: Vec<U> =
-            halfway[..own].iter().map(|&y| self.form.mirror(y)).chain(known).collect();
+            halfway[..own].iter().map(|&y| self.form.mirror(y)).chain(known).into_vec();
         self.segments[at].backward(&mut x);
         x
     }

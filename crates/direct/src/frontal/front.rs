@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use faer::MatRef;
+use sparsum_matrix::memory::{self, Collect};
 
 use super::form::Form;
 use super::update::{Contribution, Update};
@@ -75,11 +76,11 @@ impl<'a, T: Element> Front<'a, T> {
             let top =
                 if self.form.is_symmetric() { &[] } else { &self.side[eliminated * border..] };
             Contribution {
-                rows: self.indices.rows[eliminated..].to_vec(),
-                columns: self.indices.columns[eliminated..].to_vec(),
-                border: self.indices.border.clone(),
-                left: delayed.flat_map(|column| &column[eliminated..]).copied().collect(),
-                top: top.to_vec(),
+                rows: memory::copied(&self.indices.rows[eliminated..]),
+                columns: memory::copied(&self.indices.columns[eliminated..]),
+                border: memory::copied(&self.indices.border),
+                left: delayed.flat_map(|column| &column[eliminated..]).copied().into_vec(),
+                top: memory::copied(top),
                 update: self.update,
             }
         });

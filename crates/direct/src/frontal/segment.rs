@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use sparsum_matrix::memory::{Collect, Grow};
 use sparsum_matrix::{Scalar, memory};
 
 use super::form::Form;
@@ -30,15 +31,15 @@ pub struct Axis {
 
 impl Axis {
     fn push(&mut self, summed: &[u32], eliminated: usize, border: &[u32]) {
-        self.pivots.extend_from_slice(&summed[..eliminated]);
-        self.remaining.extend_from_slice(&summed[eliminated..]);
-        self.remaining.extend_from_slice(border);
+        self.pivots.append_slice(&summed[..eliminated]);
+        self.remaining.append_slice(&summed[eliminated..]);
+        self.remaining.append_slice(border);
     }
 
     /// `step_of` tells when each planned number was eliminated; the segment took `steps`.
     pub fn localize(&mut self, steps: &Range<u32>, step_of: &[u32]) {
         self.remaining.iter_mut().for_each(|index| *index = step_of[*index as usize]);
-        self.later = self.remaining.iter().copied().filter(|&step| step >= steps.end).collect();
+        self.later = self.remaining.iter().copied().filter(|&step| step >= steps.end).into_vec();
         self.later.sort_unstable();
         self.later.dedup();
         self.later.shrink_to_fit();
@@ -113,7 +114,7 @@ impl<T: Element> Segment<T> {
     /// Zeros for the next front to be factorised in.
     pub fn allocate(&mut self, entries: usize) -> &mut [T] {
         let start = self.values.len();
-        self.values.resize(start + entries, T::ZERO);
+        self.values.set_length(start + entries, T::ZERO);
         &mut self.values[start..]
     }
 
@@ -139,10 +140,10 @@ impl<T: Element> Segment<T> {
         let (first_value, first_strip) = (self.values.len(), self.strips.count() as u32);
         let bytes = self.strips.bytes();
         for column in front.panel.chunks_exact(front.size()) {
-            self.values.extend_from_slice(&column[..front.summed()]);
+            self.values.append_slice(&column[..front.summed()]);
         }
         if self.form.is_symmetric() {
-            self.values.extend_from_slice(front.side);
+            self.values.append_slice(front.side);
         }
         strips.for_each(|strip| self.strips.push(strip, are_short));
         self.record(&front.indices, outcome, first_value, first_strip..self.strips.count() as u32);
@@ -158,7 +159,7 @@ impl<T: Element> Segment<T> {
     ) {
         let (summed, border) = (indices.rows.len(), indices.border.len());
         let compressed = if strips.is_empty() { 0 } else { border };
-        self.blocks.push(Block {
+        self.blocks.append_one(Block {
             first_value,
             first_remaining: self.rows.remaining.len(),
             first_pivot: self.rows.pivots.len() as u32,
@@ -225,8 +226,8 @@ impl<T: Element> Segment<T> {
             || {
                 for View { block, pivots, remaining, size, panel, side } in self.views() {
                     work.clear();
-                    work.extend_from_slice(&x[pivots.clone()]);
-                    work.resize(pivots.len() + remaining.len(), U::ZERO);
+                    work.append_slice(&x[pivots.clone()]);
+                    work.set_length(pivots.len() + remaining.len(), U::ZERO);
                     let (dense, rest) = work.split_at_mut(size);
                     solve_lower(panel, pivots.len(), dense);
                     let [lower, _] = self.sides(block);
@@ -252,8 +253,8 @@ impl<T: Element> Segment<T> {
             || {
                 for View { block, pivots, remaining, size, panel, side } in self.views().rev() {
                     work.clear();
-                    work.extend_from_slice(&x[pivots.clone()]);
-                    work.extend(places[remaining].iter().map(|&j| x[j as usize]));
+                    work.append_slice(&x[pivots.clone()]);
+                    work.append_all(places[remaining].iter().map(|&j| x[j as usize]));
                     let (dense, rest) = work.split_at_mut(size);
                     let [_, upper] = self.sides(block);
                     self.strips.subtract_transposed(

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::Grow;
 use sparsum_matrix::{Scalar, memory};
 
 /// The allocator reuses arrays shorter than this well enough.
@@ -34,7 +35,7 @@ impl<T: Scalar> Spares<T> {
     /// Zeros, but for up to `kept` old entries.
     fn filled(&self, length: usize, kept: usize) -> Vec<T> {
         if length < SHORT {
-            return vec![T::ZERO; length];
+            return memory::zeroed::<T>(length);
         }
         let mut array = self.take(length).unwrap_or_else(|| {
             // Pages that are never written cost nothing, and the next user may need a few more.
@@ -44,7 +45,7 @@ impl<T: Scalar> Spares<T> {
         let missing = length - array.len();
         // Zeros are written even to fresh pages, which would fault twice if they were read first.
         if missing < 2 * PIECE {
-            array.resize(length, T::ZERO);
+            array.set_length(length, T::ZERO);
         } else {
             array.par_extend(rayon::iter::repeat_n(T::ZERO, missing).with_min_len(PIECE));
         }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use faer::{MatMut, MatRef};
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Scalar, memory};
 
 use super::form::Form;
 use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
@@ -51,7 +51,7 @@ pub fn times_diagonal<T: Element>(form: Form, l: MatRef<T>, d: &[[T; 2]]) -> Vec
         let contiguous = l.col(k).try_as_col_major().expect("panels are stored by columns");
         contiguous.as_slice()
     };
-    let mut scaled = Vec::with_capacity(width * d.len());
+    let mut scaled = memory::with_capacity(width * d.len());
     for (k, &[diagonal, _]) in d.iter().enumerate() {
         scaled.extend(column(k).iter().map(|&l| form.mirror(l * diagonal)));
     }

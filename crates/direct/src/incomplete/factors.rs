@@ -1,5 +1,6 @@
 //! Incomplete factors, finished and growing.
 
+use sparsum_matrix::memory::Grow;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::error::Error;
@@ -48,9 +49,9 @@ impl<T: Scalar> Triangle<T> {
     }
 
     pub fn push_row(&mut self, entries: impl Iterator<Item = (u32, T)> + Clone) {
-        self.columns.extend(entries.clone().map(|(column, _)| column));
-        self.values.extend(entries.map(|(_, value)| value));
-        self.offsets.push(self.columns.len());
+        self.columns.append_all(entries.clone().map(|(column, _)| column));
+        self.values.append_all(entries.map(|(_, value)| value));
+        self.offsets.append_one(self.columns.len());
     }
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> {

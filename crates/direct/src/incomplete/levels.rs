@@ -6,6 +6,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use sparsum_graph::NONE;
+use sparsum_matrix::memory;
+use sparsum_matrix::memory::Grow;
 
 use super::factors::Pattern;
 
@@ -13,8 +15,8 @@ pub fn fill(offsets: &[usize], columns: &[u32], most: u32) -> Pattern {
     let rows = offsets.len() - 1;
     let mut pattern = Pattern { offsets: vec![0], columns: Vec::new() };
     // The level of each entry of the pattern, and where each row's upper part starts.
-    let (mut levels, mut upper_starts) = (Vec::<u32>::new(), Vec::with_capacity(rows));
-    let (mut level_of, mut pending) = (vec![NONE; rows], BinaryHeap::new());
+    let (mut levels, mut upper_starts) = (Vec::<u32>::new(), memory::with_capacity(rows));
+    let (mut level_of, mut pending) = (memory::filled(NONE, rows), BinaryHeap::new());
     for row in 0..rows {
         for &column in &columns[offsets[row]..offsets[row + 1]] {
             level_of[column as usize] = 0;
@@ -24,8 +26,8 @@ pub fn fill(offsets: &[usize], columns: &[u32], most: u32) -> Pattern {
         while let Some(Reverse(column)) = pending.pop() {
             let (k, level) =
                 (column as usize, std::mem::replace(&mut level_of[column as usize], NONE));
-            pattern.columns.push(column);
-            levels.push(level);
+            pattern.columns.append_one(column);
+            levels.append_one(level);
             upper_start += usize::from(k <= row);
             if k >= row || level >= most {
                 continue;
@@ -42,7 +44,7 @@ pub fn fill(offsets: &[usize], columns: &[u32], most: u32) -> Pattern {
             }
         }
         upper_starts.push(upper_start);
-        pattern.offsets.push(levels.len());
+        pattern.offsets.append_one(levels.len());
     }
     pattern
 }

@@ -2,6 +2,8 @@
 //! parallel ILU(p)-based preconditioners for multi-core CPUs and GPUs", 2011.
 
 use sparsum_graph::NONE;
+use sparsum_matrix::memory;
+use sparsum_matrix::memory::Grow;
 
 use super::factors::Pattern;
 
@@ -9,7 +11,7 @@ use super::factors::Pattern;
 pub fn fill(offsets: &[usize], columns: &[u32], extra: usize) -> Pattern {
     let rows = offsets.len() - 1;
     let mut pattern = Pattern { offsets: vec![0], columns: Vec::new() };
-    let (mut reached_from, mut reached) = (vec![NONE; rows], Vec::new());
+    let (mut reached_from, mut reached) = (memory::filled(NONE, rows), Vec::new());
     for row in 0..rows as u32 {
         reached.push(row);
         reached_from[row as usize] = row;
@@ -26,8 +28,8 @@ pub fn fill(offsets: &[usize], columns: &[u32], extra: usize) -> Pattern {
             front = front.end..reached.len();
         }
         reached.sort_unstable();
-        pattern.columns.append(&mut reached);
-        pattern.offsets.push(pattern.columns.len());
+        pattern.columns.append_all(reached.drain(..));
+        pattern.offsets.append_one(pattern.columns.len());
     }
     pattern
 }

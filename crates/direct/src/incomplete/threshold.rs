@@ -99,7 +99,7 @@ struct WorkRow<T> {
 
 impl<T: Scalar> WorkRow<T> {
     fn new(n: usize) -> Self {
-        let (values, owner) = (memory::zeroed(n), vec![NONE; n]);
+        let (values, owner) = (memory::zeroed(n), memory::filled(NONE, n));
         Self { row: 0, values, owner, left: BinaryHeap::new(), right: Vec::new() }
     }
 

@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use sparsum_graph::{Buckets, NONE, inverse};
+use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::EliminationTree;
 use super::postorder::postorder;
@@ -61,12 +62,12 @@ impl AssemblyTree {
         amalgamate(&mut nodes, &mut node_of);
 
         let work = subtree_work(&nodes);
-        let mut heaviest_first: Vec<u32> = (0..nodes.len() as u32).collect();
-        heaviest_first.sort_by_key(|&node| Reverse(work[node as usize].to_bits()));
-        let parents: Vec<u32> = nodes.iter().map(|node| node.parent).collect();
+        let mut heaviest_first: Vec<u32> = (0..nodes.len() as u32).into_vec();
+        memory::sort_by_key(&mut heaviest_first, |&node| Reverse(work[node as usize].to_bits()));
+        let parents: Vec<u32> = nodes.iter().map(|node| node.parent).into_vec();
         let post = postorder(&parents, heaviest_first.into_iter());
         let renamed = inverse(&post);
-        let mut nodes: Vec<Node> = post.iter().map(|&node| nodes[node as usize]).collect();
+        let mut nodes: Vec<Node> = post.iter().map(|&node| nodes[node as usize]).into_vec();
         let mut next_pivot = 0;
         for node in &mut nodes {
             node.first_pivot = next_pivot;
@@ -79,13 +80,13 @@ impl AssemblyTree {
         let links = nodes.iter().zip(0..).filter(|(node, _)| node.parent != NONE);
         let links = links.map(|(node, child)| (node.parent as usize, child));
         let children = Buckets::new(nodes.len(), 0, links);
-        Self { order: members.items().to_vec(), nodes, children }
+        Self { order: memory::copied(members.items()), nodes, children }
     }
 }
 
 /// The work of each node together with its descendants.
 pub fn subtree_work(nodes: &[Node]) -> Vec<f64> {
-    let mut work: Vec<f64> = nodes.iter().map(Node::work).collect();
+    let mut work: Vec<f64> = nodes.iter().map(Node::work).into_vec();
     for (child, node) in nodes.iter().enumerate().filter(|(_, node)| node.parent != NONE) {
         work[node.parent as usize] += work[child];
     }
@@ -94,14 +95,14 @@ pub fn subtree_work(nodes: &[Node]) -> Vec<f64> {
 
 /// The runs of columns that share a pattern, and the run of each column.
 fn supernodes(tree: &EliminationTree) -> (Vec<Node>, Vec<u32>) {
-    let (mut nodes, mut node_of) = (Vec::<Node>::new(), Vec::with_capacity(tree.order.len()));
+    let (mut nodes, mut node_of) = (Vec::<Node>::new(), memory::with_capacity(tree.order.len()));
     for (column, (&parent, &count)) in (0..).zip(tree.parent.iter().zip(&tree.counts)) {
         let alone = Node { first_pivot: column, pivots: 1, border: count - 1, parent };
         match nodes.last_mut() {
             Some(run) if run.parent == column && run.border == count => {
                 *run = Node { first_pivot: run.first_pivot, pivots: run.pivots + 1, ..alone };
             }
-            _ => nodes.push(alone),
+            _ => nodes.append_one(alone),
         }
         node_of.push(nodes.len() as u32 - 1);
     }
@@ -113,7 +114,8 @@ fn supernodes(tree: &EliminationTree) -> (Vec<Node>, Vec<u32>) {
 
 /// Merges each node into its parent if one front is less work than two.
 fn amalgamate(nodes: &mut Vec<Node>, node_of: &mut [u32]) {
-    let (mut survives, mut zeros) = (vec![true; nodes.len()], vec![0.0; nodes.len()]);
+    let (mut survives, mut zeros) =
+        (memory::filled(true, nodes.len()), memory::zeroed::<f64>(nodes.len()));
     for child in 0..nodes.len() {
         let node = nodes[child];
         if let Some(parent) = nodes.get_mut(node.parent as usize) {
@@ -127,7 +129,7 @@ fn amalgamate(nodes: &mut Vec<Node>, node_of: &mut [u32]) {
             }
         }
     }
-    let mut renamed = vec![NONE; nodes.len()];
+    let mut renamed = memory::filled(NONE, nodes.len());
     let mut remaining = survives.iter().filter(|&&survives| survives).count() as u32;
     for (at, node) in nodes.iter_mut().enumerate().rev() {
         node.parent = renamed.get(node.parent as usize).copied().unwrap_or(NONE);
@@ -135,5 +137,5 @@ fn amalgamate(nodes: &mut Vec<Node>, node_of: &mut [u32]) {
         renamed[at] = if survives[at] { remaining } else { node.parent };
     }
     node_of.iter_mut().for_each(|node| *node = renamed[*node as usize]);
-    *nodes = nodes.iter().zip(survives).filter(|(_, survives)| *survives).map(|n| *n.0).collect();
+    *nodes = nodes.iter().zip(survives).filter(|(_, survives)| *survives).map(|n| *n.0).into_vec();
 }

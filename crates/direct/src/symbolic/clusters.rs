@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use sparsum_graph::{Graph, inverse};
+use sparsum_matrix::memory::{self, Collect};
 
 use super::AssemblyTree;
 
@@ -24,9 +25,10 @@ impl Clusters {
             let around = graph.neighbors(vertex).iter().map(|&other| position[other as usize]);
             around.fold(position[vertex as usize], u32::min)
         };
-        let earliest: Vec<u32> = (0..order.len() as u32).into_par_iter().map(earliest).collect();
+        let earliest: Vec<u32> =
+            memory::par_collect((0..order.len() as u32).into_par_iter().map(earliest));
         let owner = |pivot: u32| nodes.partition_point(|node| node.first_pivot <= pivot) as u32 - 1;
-        let mut seams = vec![0; order.len()];
+        let mut seams = memory::zeroed(order.len());
         for node in nodes.iter() {
             let (first, end) = (node.first_pivot as usize, node.pivot_range().end);
             seams[first] = u32::MAX;
@@ -40,7 +42,7 @@ impl Clusters {
                 inside.map(|&v| earliest[v as usize]).fold(earliest[vertex as usize], u32::min)
             };
             let pivots = &mut order[first..end as usize];
-            let mut anchored: Vec<_> = pivots.iter().map(|&v| (owner(anchor(v)), v)).collect();
+            let mut anchored: Vec<_> = pivots.iter().map(|&v| (owner(anchor(v)), v)).into_vec();
             anchored.sort_by_key(|&(anchor, _)| anchor);
             pivots.iter_mut().zip(&anchored).for_each(|(pivot, &(_, vertex))| *pivot = vertex);
             for (seam, pair) in seams[first + 1..].iter_mut().zip(anchored.windows(2)) {
@@ -62,7 +64,7 @@ impl Clusters {
             let best = passed.try_fold(0, |best, &seam| (seam < u32::MAX).then(|| seam.max(best)));
             best.unwrap_or(u32::MAX)
         };
-        let seams: Vec<u32> = [0].into_iter().chain(pivots.windows(2).map(between)).collect();
+        let seams: Vec<u32> = [0].into_iter().chain(pivots.windows(2).map(between)).into_vec();
         let (mut lengths, mut open) = (Vec::new(), Vec::from_iter(Some(0..pivots.len())));
         while let Some(Range { start, end }) = open.pop() {
             if end - start <= longest {

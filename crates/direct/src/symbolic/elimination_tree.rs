@@ -3,6 +3,7 @@
 //! Cholesky factorization", 1994.
 
 use sparsum_graph::{Graph, NONE, inverse};
+use sparsum_matrix::memory::{self, Collect};
 
 use super::postorder::postorder;
 
@@ -21,8 +22,8 @@ impl EliminationTree {
         let post = postorder(&parent, 0..order.len() as u32);
         let renamed = inverse(&post);
         let rename = |node: u32| if node == NONE { NONE } else { renamed[node as usize] };
-        let order: Vec<u32> = post.iter().map(|&node| order[node as usize]).collect();
-        let parent: Vec<u32> = post.iter().map(|&node| rename(parent[node as usize])).collect();
+        let order: Vec<u32> = post.iter().map(|&node| order[node as usize]).into_vec();
+        let parent: Vec<u32> = post.iter().map(|&node| rename(parent[node as usize])).into_vec();
         let counts = column_counts(graph, &order, &parent);
         Self { order, parent, counts }
     }
@@ -35,7 +36,8 @@ impl EliminationTree {
 
 fn parents(graph: &Graph, order: &[u32]) -> Vec<u32> {
     let position = inverse(order);
-    let (mut parent, mut shortcut) = (vec![NONE; order.len()], vec![NONE; order.len()]);
+    let (mut parent, mut shortcut) =
+        (memory::filled(NONE, order.len()), memory::filled(NONE, order.len()));
     for (column, &vertex) in (0..).zip(order) {
         for &neighbor in graph.neighbors(vertex) {
             let mut node = position[neighbor as usize];
@@ -56,10 +58,10 @@ fn parents(graph: &Graph, order: &[u32]) -> Vec<u32> {
 fn column_counts(graph: &Graph, order: &[u32], parent: &[u32]) -> Vec<u32> {
     let n = order.len();
     let position = inverse(order);
-    let mut first_descendant: Vec<u32> = (0..n as u32).collect();
-    let mut ancestor = first_descendant.clone();
-    let (mut last_entry, mut last_leaf) = (vec![NONE; n], vec![NONE; n]);
-    let mut counts = vec![0i32; n];
+    let mut first_descendant: Vec<u32> = (0..n as u32).into_vec();
+    let mut ancestor = memory::copied(&first_descendant);
+    let (mut last_entry, mut last_leaf) = (memory::filled(NONE, n), memory::filled(NONE, n));
+    let mut counts = memory::zeroed::<i32>(n);
     for column in 0..n {
         let first = first_descendant[column];
         counts[column] += i32::from(first as usize == column);
@@ -81,7 +83,7 @@ fn column_counts(graph: &Graph, order: &[u32], parent: &[u32]) -> Vec<u32> {
             counts[above] += counts[column] - 1;
         }
     }
-    counts.into_iter().map(|count| count as u32).collect()
+    counts.into_iter().map(|count| count as u32).into_vec()
 }
 
 fn find_root(ancestor: &mut [u32], mut node: usize) -> usize {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use sparsum_graph::NONE;
+use sparsum_matrix::memory::{self, Collect};
 
 use super::Node;
 use super::assembly_tree::subtree_work;
@@ -27,7 +28,7 @@ pub fn split_into_tasks(nodes: &[Node]) -> Vec<Task> {
     let grain = (SHARE * nodes.iter().map(Node::work).sum::<f64>()).max(LEAST_WORK);
     let is_heavy = |node: u32| node == NONE || work[node as usize] > grain;
     let mut tasks: Vec<Task> = Vec::new();
-    let mut feeders = vec![0; nodes.len()];
+    let mut feeders = memory::zeroed::<u32>(nodes.len());
     // The work of the light subtrees that the last task took in since its last heavy front.
     let mut gathered = 0.0;
     for (at, node) in nodes.iter().enumerate().filter(|(_, node)| is_heavy(node.parent)) {
@@ -67,7 +68,7 @@ pub fn bottom_up<E: Send>(
     if tasks.len() == 1 {
         return run(0);
     }
-    let waiting: Vec<_> = tasks.iter().map(|task| AtomicUsize::new(task.children.len())).collect();
+    let waiting: Vec<_> = tasks.iter().map(|task| AtomicUsize::new(task.children.len())).into_vec();
     let leaves = (0..tasks.len()).into_par_iter().filter(|&at| tasks[at].children.is_empty());
     leaves.try_for_each(|mut at| {
         // The last child to finish goes on with the parent.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sparsum_backend::Result;
+use sparsum_matrix::float_env;
 
 use super::early::EarlyArrays;
 use super::registers::Registers;
@@ -37,7 +38,7 @@ impl Cuda {
     /// The same, but with at most `budget` bytes in arrays at one time. Work that needs more fails
     /// with [`Error::OutOfMemory`](sparsum_backend::Error::OutOfMemory).
     pub fn with_budget(device: Device, budget: Option<u64>) -> Result<Self> {
-        Self::on(Stream::new(device, budget)?)
+        float_env::by_default(|_| Self::on(Stream::new(device, budget)?))
     }
 
     /// The same, but all work is queued on the caller's `CUstream` or `cudaStream_t`, behind what
@@ -52,8 +53,10 @@ impl Cuda {
         stream: *mut c_void,
         budget: Option<u64>,
     ) -> Result<Self> {
-        // SAFETY: whatever uses the stream holds the result.
-        Self::on(unsafe { Stream::borrow(device, stream.cast(), budget) }?)
+        float_env::by_default(|_| {
+            // SAFETY: whatever uses the stream holds the result.
+            Self::on(unsafe { Stream::borrow(device, stream.cast(), budget) }?)
+        })
     }
 
     fn on(stream: Arc<Stream>) -> Result<Self> {
@@ -67,7 +70,7 @@ impl Cuda {
 
     /// Loads the kernels for complex systems all at once; otherwise each is loaded when needed.
     pub fn load_complex_kernels(&self) -> Result<()> {
-        self.stream.device.modules.lock().load(Unit::all(true))
+        float_env::by_default(|_| self.stream.device.modules.lock().load(Unit::all(true)))
     }
 
     /// The card's product name.

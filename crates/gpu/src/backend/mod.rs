@@ -11,9 +11,11 @@ mod operator;
 mod product;
 mod registers;
 mod repeated_product;
+mod resident;
 mod rowwise;
 mod storage;
 mod subsets;
 mod triangle;
 
 pub use cuda::Cuda;
+pub use resident::{DeviceArray, DeviceCsr};

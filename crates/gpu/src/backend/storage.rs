@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Result, Storage};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, Shared};
 
 use super::cuda::Cuda;
 use super::matrix::Matrix;
@@ -48,9 +48,9 @@ impl Storage for Cuda {
         Matrix::from_host(&self.stream, a, early)
     }
 
-    fn upload_values<T: Scalar>(&self, a: &Arc<Csr<T>>, like: &Matrix<T>) -> Result<Matrix<T>> {
-        assert_eq!(a.entries(), like.values.len());
-        Ok(like.with_values(Buffer::from_host(&self.stream, a.values())?))
+    fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {
+        assert_eq!(values.len(), like.values.len());
+        Ok(like.with_values(Buffer::from_host(&self.stream, values)?))
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

@@ -11,7 +11,7 @@ mod tune;
 
 pub use gemm::{Gemm, GemmRun, gemm};
 pub use info::{Card, Component, Inventory, inventory};
-pub use lu::{LuLoop, LuTest};
+pub use lu::random_matrix;
 pub use operands::Accuracy;
 pub use sensors::{Reading, Sensors};
 pub use stress::{Round, Stress};

@@ -30,6 +30,9 @@ pub struct DenseCard {
     spread: Option<Spread>,
 }
 
+// SAFETY: the libraries' handles may be used on any thread, by one at a time.
+unsafe impl Send for DenseCard {}
+
 impl DenseCard {
     /// Loads the libraries, and the kernels for real or for complex matrices.
     pub fn new(cuda: &Cuda, is_complex: bool) -> Result<Self> {
@@ -92,25 +95,25 @@ impl DenseCard {
     }
 
     /// Copies a square matrix to the card.
-    pub fn upload<T: Factorable>(&self, a: &Dense<T>) -> Result<DenseMatrix<'_, T>> {
+    pub fn upload<T: Factorable>(self, a: &Dense<T>) -> Result<DenseMatrix<T>> {
         assert_eq!(a.rows(), a.cols());
         let matrix = self.matrix(a.rows())?;
         matrix.a.write(a.values())?;
-        self.stream.synchronize().map(|()| matrix)
+        matrix.stream.synchronize().map(|()| matrix)
     }
 
     /// Room for a matrix, if there is room for its smallest factors too.
-    pub(crate) fn matrix<T: Factorable>(&self, n: usize) -> Result<DenseMatrix<'_, T>> {
+    pub(crate) fn matrix<T: Factorable>(self, n: usize) -> Result<DenseMatrix<T>> {
         self.stream.check_room((n * n * size_of::<T>()) as u64 / 2 * 3)?;
         let a = Buffer::new(&self.stream, n * n)?;
-        Ok(DenseMatrix { card: self, stream: &self.stream, n, a, factors: None })
+        Ok(DenseMatrix { stream: self.stream.clone(), card: self, n, a, factors: None })
     }
 }
 
 /// A square matrix on a card, and its factors.
-pub struct DenseMatrix<'a, T> {
-    card: &'a DenseCard,
-    stream: &'a Arc<Stream>,
+pub struct DenseMatrix<T> {
+    card: DenseCard,
+    stream: Arc<Stream>,
     n: usize,
     /// Row by row.
     pub(crate) a: Buffer<T>,
@@ -139,9 +142,9 @@ fn order_after(swaps: &[i64], panel: usize) -> Result<Vec<usize>> {
     Ok(order)
 }
 
-impl<T: Factorable> Machine<T, Error> for DenseMatrix<'_, T> {
+impl<T: Factorable> Machine<T, Error> for DenseMatrix<T> {
     fn row_sizes(&mut self) -> Result<Vec<RowSize>> {
-        let sizes = Buffer::<[f64; 2]>::new(self.stream, self.n)?;
+        let sizes = Buffer::<[f64; 2]>::new(&self.stream, self.n)?;
         launch!(self, Dense::<T>::size_rows, Grid::threads(self.n * BLOCK), self.n, self.a, sizes);
         let size = |[largest, relative_squares]: [f64; 2]| RowSize { largest, relative_squares };
         Ok(sizes.to_host()?.into_iter().map(size).collect())
@@ -150,7 +153,7 @@ impl<T: Factorable> Machine<T, Error> for DenseMatrix<'_, T> {
     fn factor(&mut self, weights: &[f64], precision: Precision) -> Result<Factored> {
         assert_eq!(weights.len(), self.n);
         self.factors = None;
-        let (n, stream, is_single) = (self.n, self.stream, precision == Precision::Mixed);
+        let (n, stream, is_single) = (self.n, &self.stream, precision == Precision::Mixed);
         let element = Element { is_complex: T::IS_COMPLEX, is_single };
         // Tensor cores need aligned columns.
         let stride = if is_single { n.next_multiple_of(32) } else { n };
@@ -198,11 +201,11 @@ impl<T: Factorable> Machine<T, Error> for DenseMatrix<'_, T> {
         };
         if element.is_single {
             let narrow: Vec<f32> = parts.iter().map(|&part| part as f32).collect();
-            let on_card = Buffer::from_host(self.stream, &narrow)?;
+            let on_card = Buffer::from_host(&self.stream, &narrow)?;
             solve(on_card.pointer)?;
             parts.iter_mut().zip(on_card.to_host()?).for_each(|(part, found)| *part = found.re());
         } else {
-            let on_card = Buffer::from_host(self.stream, parts)?;
+            let on_card = Buffer::from_host(&self.stream, parts)?;
             solve(on_card.pointer)?;
             on_card.read(0, parts)?;
         }
@@ -210,7 +213,7 @@ impl<T: Factorable> Machine<T, Error> for DenseMatrix<'_, T> {
     }
 
     fn multiply(&mut self, x: &[T]) -> Result<Vec<T>> {
-        let (x, y) = (Buffer::from_host(self.stream, x)?, Buffer::new(self.stream, x.len())?);
+        let (x, y) = (Buffer::from_host(&self.stream, x)?, Buffer::new(&self.stream, x.len())?);
         self.card.blas.apply(&self.a, &x, &y)?;
         y.to_host()
     }

@@ -22,6 +22,8 @@ struct Allocation {
     pointer: u64,
     bytes: usize,
     stream: Arc<Stream>,
+    /// Whether the memory is the caller's.
+    is_lent: bool,
 }
 
 impl<T> Buffer<T> {
@@ -29,8 +31,28 @@ impl<T> Buffer<T> {
     pub(crate) fn new(stream: &Arc<Stream>, len: usize) -> Result<Self> {
         let (_current, bytes) = (stream.enter()?, len.saturating_mul(size_of::<T>()));
         let pointer = stream.pool.allocate(bytes, stream.handle())?;
-        let allocation = Arc::new(Allocation { pointer, bytes, stream: stream.clone() });
+        let allocation =
+            Arc::new(Allocation { pointer, bytes, stream: stream.clone(), is_lent: false });
         Ok(Self { pointer, len, allocation, element: PhantomData })
+    }
+
+    /// # Safety
+    /// The card has so many elements there, whenever the result or an alias of it is used.
+    pub(crate) unsafe fn lent(stream: &Arc<Stream>, pointer: u64, len: usize) -> Self {
+        let allocation =
+            Arc::new(Allocation { pointer, bytes: 0, stream: stream.clone(), is_lent: true });
+        Self { pointer, len, allocation, element: PhantomData }
+    }
+
+    /// The same memory again, as elements of the same size.
+    pub(crate) fn alias<U>(&self) -> Buffer<U> {
+        assert_eq!(size_of::<T>(), size_of::<U>());
+        Buffer {
+            pointer: self.pointer,
+            len: self.len,
+            allocation: self.allocation.clone(),
+            element: PhantomData,
+        }
     }
 
     pub(crate) fn zeroed(stream: &Arc<Stream>, len: usize) -> Result<Self> {
@@ -90,6 +112,9 @@ impl Buffer<u8> {
 impl Drop for Allocation {
     /// Frees the memory even after the stream has failed.
     fn drop(&mut self) {
+        if self.is_lent {
+            return;
+        }
         let Stream { device, pool, .. } = &*self.stream;
         // SAFETY: the memory is the pool's, and neither a buffer nor a graph can use it any more.
         device

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sparsum_backend::{Error, Result};
+use sparsum_matrix::float_env;
 
 use super::context::Context;
 use super::driver;
@@ -23,8 +24,11 @@ pub struct Device {
 impl Device {
     /// Opens a card by its number, and loads the kernels for real systems.
     pub fn open(ordinal: usize) -> Result<Self> {
-        let mut device = Self::open_bare(ordinal)?;
-        device.modules.get_mut().load(Unit::all(false)).map(|()| device)
+        // The driver's and the compiler's threads inherit this.
+        float_env::by_default(|_| {
+            let mut device = Self::open_bare(ordinal)?;
+            device.modules.get_mut().load(Unit::all(false)).map(|()| device)
+        })
     }
 
     /// Opens a card with no kernels; each is loaded when it is first needed.
@@ -42,7 +46,9 @@ impl Device {
     /// The number of cards, which starts the driver but opens none. Having none is an error that
     /// says why.
     pub fn count() -> Result<usize> {
-        Some(driver::start()?).filter(|&count| count > 0).ok_or_else(driver::no_device)
+        Some(float_env::by_default(|_| driver::start())?)
+            .filter(|&count| count > 0)
+            .ok_or_else(driver::no_device)
     }
 
     /// Whether an error of [`Device::open`] only says that the machine has no GPU.

@@ -52,6 +52,7 @@ files!(
     Inverse = "inverse.cu",
     Scan = "scan.cu",
     Rowwise = "rowwise.cu",
+    Indices = "indices.cu",
     Dense = "dense.cu",
     Probe = "probe.cu",
     Wmma = "wmma.cu"
@@ -62,10 +63,9 @@ files!(
 pub struct Unit(pub File, pub Variant);
 
 impl Unit {
-    /// The units of named methods, dense work and checks, which no automatic sparse solve loads.
-    pub const ON_DEMAND: [Self; 6] = [
-        Self(File::Rowwise, Variant::Double),
-        Self(File::Rowwise, Variant::Complex),
+    /// The units of borrowed matrices, dense work and checks, which a sparse solve may never need.
+    pub const ON_DEMAND: [Self; 5] = [
+        Self(File::Indices, Variant::Double),
         Self(File::Dense, Variant::Double),
         Self(File::Dense, Variant::Complex),
         Self(File::Probe, Variant::Double),

@@ -3,6 +3,8 @@
 
 use std::hint::select_unpredictable;
 
+use sparsum_matrix::memory;
+
 use crate::NONE;
 use crate::graph::Graph;
 
@@ -37,12 +39,12 @@ impl Coarse {
     /// No merged vertex weighs more than `heaviest`. Ties are broken by `seed`.
     pub fn new(fine: Weighted, heaviest: u32, seed: u32) -> Self {
         let (pairs, group_of) = pair_up(fine, heaviest, seed);
-        let mut offsets = Vec::with_capacity(pairs.len() + 1);
-        let mut weights = Vec::with_capacity(pairs.len());
+        let mut offsets = memory::with_capacity(pairs.len() + 1);
+        let mut weights = memory::with_capacity(pairs.len());
         // Edge 0 takes the loops. A slot below the start of the current list is out of date.
         let room = fine.graph.targets.len() + 1;
-        let (mut targets, mut strengths) = (vec![0; room], vec![0u32; room]);
-        let (mut slot_of, mut end) = (vec![0; pairs.len()], 1);
+        let (mut targets, mut strengths) = (memory::zeroed(room), memory::zeroed::<u32>(room));
+        let (mut slot_of, mut end) = (memory::zeroed(pairs.len()), 1);
         for (group, pair) in pairs.iter().enumerate() {
             let start = end;
             offsets.push(start - 1);
@@ -77,7 +79,7 @@ impl Coarse {
 /// The pairs, in which a vertex left alone is named twice, and the pair of each vertex.
 fn pair_up(fine: Weighted, heaviest: u32, seed: u32) -> (Vec<[u32; 2]>, Vec<u32>) {
     let n = fine.weights.len();
-    let (mut pairs, mut group_of) = (Vec::with_capacity(n), vec![NONE; n]);
+    let (mut pairs, mut group_of) = (memory::with_capacity(n), memory::filled(NONE, n));
     for vertex in 0..n as u32 {
         if group_of[vertex as usize] != NONE {
             continue;

@@ -1,7 +1,7 @@
 //! The reverse Cuthill-McKee order, which gathers the entries near the diagonal.
 //! George and Liu, "An implementation of a pseudoperipheral node finder", 1979.
 
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::graph::{Graph, Pattern};
 
@@ -13,7 +13,7 @@ pub fn reverse_cuthill_mckee<T: Scalar>(a: &Csr<T>) -> Vec<u32> {
 fn order_pattern(pattern: Pattern) -> Vec<u32> {
     let graph = Graph::symmetrized(pattern);
     let n = graph.vertices();
-    let (mut order, mut seen) = (Vec::with_capacity(n), vec![false; n]);
+    let (mut order, mut seen) = (memory::with_capacity(n), memory::zeroed::<bool>(n));
     for seed in 0..n as u32 {
         if seen[seed as usize] {
             continue;

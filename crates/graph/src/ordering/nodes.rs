@@ -3,6 +3,7 @@
 //! need only touch the same nodes, since entries that cancel to zero are seldom stored.
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::scramble;
 use crate::graph::Graph;
@@ -30,16 +31,20 @@ impl Nodes {
         let mut sizes = (2..=LARGEST_NODE).rev().filter(|&size| n.is_multiple_of(size));
         let size = sizes.find(|&size| fits(graph, size as u32))? as u32;
         let nodes = (0..n as u32 / size).into_par_iter();
-        let lists: Vec<_> =
-            nodes.map(|node| neighbors(graph, node * size..(node + 1) * size, size)).collect();
+        let lists: Vec<_> = memory::par_collect(
+            nodes.map(|node| neighbors(graph, node * size..(node + 1) * size, size)),
+        );
         let mut offsets = vec![0];
-        lists.iter().for_each(|list| offsets.push(offsets[offsets.len() - 1] + list.len()));
-        Some(Self { graph: Graph { offsets, targets: lists.concat() }, size })
+        lists.iter().for_each(|list| offsets.append_one(offsets[offsets.len() - 1] + list.len()));
+        Some(Self {
+            graph: Graph { offsets, targets: lists.iter().flatten().copied().into_vec() },
+            size,
+        })
     }
 
     /// Turns an order of the nodes into one of the vertices.
     pub fn expand(&self, order: &[u32]) -> Vec<u32> {
-        order.iter().flat_map(|node| node * self.size..(node + 1) * self.size).collect()
+        order.iter().flat_map(|node| node * self.size..(node + 1) * self.size).into_vec()
     }
 }
 
@@ -52,7 +57,7 @@ fn neighbors(graph: &Graph, vertices: std::ops::Range<u32>, size: u32) -> Vec<u3
     }
     nodes.sort();
     nodes.dedup();
-    nodes.to_vec()
+    memory::copied(&nodes)
 }
 
 fn fits(graph: &Graph, size: u32) -> bool {

@@ -5,6 +5,7 @@
 use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
+use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::coarsening::{Coarse, Weighted, scramble};
 use crate::graph::Graph;
@@ -30,7 +31,7 @@ pub enum Part {
 /// The part of each vertex. No edge joins the left to the right.
 pub fn separate(graph: &Graph) -> Vec<Part> {
     let n = graph.vertices();
-    let level = Weighted { graph, weights: &vec![1; n], strengths: &[] };
+    let level = Weighted { graph, weights: &memory::filled(1, n), strengths: &[] };
     let trial_size = Some(n / TRIAL_SHRINKAGE).filter(|&size| size > LEAST_TRIAL_SIZE);
     search(level, n as u32, trial_size, 0).parts
 }
@@ -46,7 +47,7 @@ fn search(level: Weighted, total: u32, trial_size: Option<usize>, seed: u32) -> 
         let coarse = Coarse::new(level, (2 * total / COARSEST as u32).max(2), seed);
         if coarse.view().weights.len() < n - n / 8 {
             let cut = search(coarse.view(), total, trial_size, seed + 1);
-            let parts = coarse.group_of.iter().map(|&group| cut.parts[group as usize]).collect();
+            let parts = coarse.group_of.iter().map(|&group| cut.parts[group as usize]).into_vec();
             return Cut { parts, ..cut }.improved(level);
         }
     }
@@ -65,7 +66,8 @@ impl Cut {
     /// Grows the left side breadth first until it outweighs the right.
     fn grown(level: Weighted, total: u32, root: u32) -> Self {
         let n = level.weights.len() as u32;
-        let mut cut = Self { parts: vec![Part::Right; n as usize], weights: [0, total, 0] };
+        let mut cut =
+            Self { parts: memory::filled(Part::Right, n as usize), weights: [0, total, 0] };
         let (mut queue, mut next) = (Vec::new(), 0);
         let mut roots = (root..n).chain(0..root);
         while cut.weights[0] < cut.weights[1] {
@@ -103,8 +105,9 @@ impl Cut {
     /// Pushes the separator one way and the other until neither helps.
     fn improved(mut self, level: Weighted) -> Self {
         let vertices = 0..self.parts.len() as u32;
-        let members = vertices.filter(|&v| self.parts[v as usize] == Part::Separator).collect();
-        let mut pass = Pass { level, members, gains: vec![0; self.parts.len()], log: Vec::new() };
+        let members = vertices.filter(|&v| self.parts[v as usize] == Part::Separator).into_vec();
+        let mut pass =
+            Pass { level, members, gains: memory::zeroed(self.parts.len()), log: Vec::new() };
         let mut sides = [Part::Left, Part::Right];
         sides.sort_by_key(|&side| self.weights[side as usize]);
         for round in 0..20 {
@@ -140,7 +143,7 @@ impl Pass<'_> {
         self.members.iter().for_each(|&v| self.gains[v as usize] = gain(cut, v));
         // Among equal gains the latest goes first, so that one step spreads over a whole layer.
         let mut queue: BinaryHeap<(i32, u32, u32)> =
-            self.members.iter().map(|&v| (self.gains[v as usize], 0, v)).collect();
+            self.members.iter().map(|&v| (self.gains[v as usize], 0, v)).into_vec().into();
         let largest = (LARGEST_SIDE * f64::from(cut.weights.iter().sum::<u32>())) as u32;
         // A gain may appear only when most of a layer has moved.
         let patience = 10 + self.members.len() * 3 / 4;
@@ -155,7 +158,7 @@ impl Pass<'_> {
             {
                 break;
             }
-            self.log.push((vertex, cut.assign(level, vertex, growing)));
+            self.log.append_one((vertex, cut.assign(level, vertex, growing)));
             for &drawn in graph.neighbors(vertex) {
                 if cut.parts[drawn as usize] != shrinking {
                     continue;
@@ -167,7 +170,7 @@ impl Pass<'_> {
                         queue.push((self.gains[other as usize], time, other));
                     }
                 }
-                self.log.push((drawn, cut.assign(level, drawn, Part::Separator)));
+                self.log.append_one((drawn, cut.assign(level, drawn, Part::Separator)));
                 self.gains[drawn as usize] = gain(cut, drawn);
                 queue.push((self.gains[drawn as usize], time, drawn));
             }

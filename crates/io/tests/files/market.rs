@@ -68,7 +68,7 @@ fn each_guess_gives_one_warning_and_strict_reading_refuses_it() {
         let mut strict = ReadOptions::default();
         strict.strict = true;
         let error = with_file(text.as_bytes(), |path| sparsum_io::read(path, &strict)).unwrap_err();
-        assert!(error.to_string().ends_with("(refused by --strict)"), "{error}");
+        assert!(error.to_string().ends_with("(refused, as reading is strict)"), "{error}");
     }
 }
 

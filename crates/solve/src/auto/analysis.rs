@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, Survey, priority};
-use sparsum_matrix::{Csr, Dense, Scalar};
+use sparsum_matrix::{Dense, Scalar};
 
 use super::blocks;
 use crate::config::{Plan, Scaling};
@@ -11,6 +11,7 @@ use crate::input::check_blocks;
 use crate::precond::Symmetry;
 use crate::precond::composite::{Stars, count_pressure_rows, has_one_sign};
 use crate::problem::Problem;
+use crate::rows::RowView;
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
@@ -48,7 +49,7 @@ impl Analysis {
         problem: &Problem<B, T>,
         block: Option<usize>,
     ) -> Result<Self> {
-        let (a, survey) = (&*problem.host, problem.survey);
+        let survey = problem.survey;
         let (rows, is_distributed) =
             (problem.matrix.all_rows(), problem.backend.communicator().ranks() > 1);
         check_blocks(&problem.backend, problem.rows(), block.unwrap_or(1))?;
@@ -61,13 +62,19 @@ impl Analysis {
             survey,
             symmetry,
             is_convective: symmetry == Symmetry::General
-                && problem.sample(|a, rows| (skew(a, rows) > 0.5).into()) == 1,
-            block: block
-                .or_else(|| problem.sample_blocks(|a, rows| Some(blocks::block_size(a, rows))))
-                .unwrap_or(1),
-            cell: (symmetry == Symmetry::General)
-                .then(|| problem.sample_blocks(blocks::cell_size))
-                .flatten(),
+                && problem.sample(&|a, rows| (skew(a, rows) > 0.5).into())? == 1,
+            block: match block {
+                Some(given) => given,
+                None => problem
+                    .sample_blocks(&|a, rows| Some(blocks::block_size(a, rows)))?
+                    .unwrap_or(1),
+            },
+            cell: match symmetry {
+                Symmetry::General => {
+                    problem.sample_blocks(&|a, rows| blocks::cell_size(a, rows, block))?
+                }
+                _ => None,
+            },
             smoother_block: 1,
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
@@ -76,12 +83,12 @@ impl Analysis {
                 .singular_components()
                 .map_or(0, |parts| problem.backend.label_count(parts)),
             block_was_given: block.is_some_and(|block| block > 1),
-            is_triangular: symmetry == Symmetry::General && is_triangular(problem),
+            is_triangular: symmetry == Symmetry::General && is_triangular(problem)?,
         };
         let is_scalar = analysis.block == 1 && analysis.candidates == 0;
         let is_symmetric = symmetry != Symmetry::General && survey.zero_diagonal == 0;
         if is_scalar && is_symmetric && !analysis.is_diffusion_like() && !is_distributed {
-            analysis.stars = Stars::sample(a);
+            analysis.stars = problem.look(&|a| Stars::sample(a))?;
         }
         Ok(analysis)
     }
@@ -221,8 +228,8 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
 }
 
 /// From zero to one: how much `a_ij / a_ii` and `a_ji / a_jj` differ, in a sample of the rows.
-fn skew<T: Scalar>(a: &Csr<T>, rows: usize) -> f64 {
-    let entry = |i: usize, j: usize| a.get(i, j).unwrap_or(T::ZERO);
+fn skew<T: Scalar>(a: RowView<'_, T>, rows: usize) -> f64 {
+    let entry = |i: usize, j: usize| a.entry(i, j);
     let (mut difference, mut size) = (0.0, 0.0);
     for i in (0..300).map(|sample| priority(sample) as usize % rows) {
         for (j, _) in
@@ -237,9 +244,20 @@ fn skew<T: Scalar>(a: &Csr<T>, rows: usize) -> f64 {
     difference * size.inverse_or_zero()
 }
 
-fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> bool {
-    let Problem { backend, matrix, host, .. } = problem;
+fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<bool> {
+    let Problem { backend, matrix, .. } = problem;
     let (rows, first) = (problem.rows(), matrix.first_row());
+    // Nearly every matrix shows both sides in a few rows, and so needs no copy on the host.
+    let shows_both = |a: RowView<'_, T>| {
+        let sides = (0..64)
+            .map(|sample| priority(sample) as usize % rows)
+            .flat_map(|i| a.row(i).map(move |(j, _)| j.cmp(&i)));
+        sides.clone().any(Ordering::is_lt) && sides.clone().any(Ordering::is_gt)
+    };
+    if backend.communicator().ranks() == 1 && problem.look(&shows_both)? {
+        return Ok(false);
+    }
+    let host = problem.host()?;
     // Other ranks' columns come last here, wherever they lie.
     let numbers = (backend.communicator().ranks() > 1).then(|| {
         let own = (first..first + rows).map(|row| T::from_real(row as f64));
@@ -250,5 +268,5 @@ fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> bool {
         let lies_there = |i: usize| host.row(i).any(|(j, _)| number(j).cmp(&(first + i)) == side);
         backend.communicator().on_any_rank((0..rows).any(lies_there))
     };
-    !has_entry(Ordering::Less) || !has_entry(Ordering::Greater)
+    Ok(!has_entry(Ordering::Less) || !has_entry(Ordering::Greater))
 }

@@ -2,12 +2,14 @@
 //! and columns count: the others belong to other ranks.
 
 use sparsum_backend::priority;
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::Scalar;
+
+use crate::rows::RowView;
 
 const SAMPLES: usize = 100;
 
 /// The block size whose blocks are nearly full, or one.
-pub fn block_size<T: Scalar>(a: &Csr<T>, rows: usize) -> usize {
+pub fn block_size<T: Scalar>(a: RowView<'_, T>, rows: usize) -> usize {
     let mut best = (1, 0.0);
     for block in sizes(rows) {
         let fill = fill(a, rows, block, block);
@@ -20,9 +22,12 @@ pub fn block_size<T: Scalar>(a: &Csr<T>, rows: usize) -> usize {
 }
 
 /// The largest block size whose blocks all have a full first column. Upwinding leaves the others,
-/// those of saturations, half empty.
-pub fn cell_size<T: Scalar>(a: &Csr<T>, rows: usize) -> Option<usize> {
-    sizes(rows).rev().find(|&block| fill(a, rows, block, 1) >= 0.95)
+/// those of saturations, half empty. A size that the caller has `given` is the only one tried.
+pub fn cell_size<T: Scalar>(a: RowView<'_, T>, rows: usize, given: Option<usize>) -> Option<usize> {
+    sizes(rows)
+        .rev()
+        .filter(|&block| given.is_none_or(|given| block == given))
+        .find(|&block| fill(a, rows, block, 1) >= 0.95)
 }
 
 fn sizes(rows: usize) -> impl DoubleEndedIterator<Item = usize> {
@@ -30,16 +35,13 @@ fn sizes(rows: usize) -> impl DoubleEndedIterator<Item = usize> {
 }
 
 /// The share of places that hold an entry, in the first `width` columns of the off-diagonal blocks.
-fn fill<T: Scalar>(a: &Csr<T>, rows: usize, block: usize, width: usize) -> f64 {
+fn fill<T: Scalar>(a: RowView<'_, T>, rows: usize, block: usize, width: usize) -> f64 {
     let nodes = rows / block;
     let (mut entries, mut blocks, mut scratch) = (0, 0, Vec::new());
     for node in (0..SAMPLES.min(nodes)).map(|sample| priority(sample as u32) as usize % nodes) {
-        let columns = &a.columns()[a.offsets()[node * block]..a.offsets()[(node + 1) * block]];
-        let outside = columns
-            .iter()
-            .take(4096)
-            .map(|&j| j as usize)
-            .filter(|&j| j < rows && j / block != node);
+        let columns = (node * block..(node + 1) * block).flat_map(|row| a.slices(row).0);
+        let outside =
+            columns.take(4096).map(|&j| j as usize).filter(|&j| j < rows && j / block != node);
         entries += outside.clone().filter(|j| j % block < width).count();
         scratch.clear();
         scratch.extend(outside.map(|j| j / block));

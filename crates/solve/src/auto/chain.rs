@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 
 use sparsum_backend::{Error, Result};
-use sparsum_matrix::Csr;
 
-use super::Analysis;
-use super::cost::CostModel;
+use super::analysis::Analysis;
+use super::cost::{CostModel, HostCopy};
 use super::recipes::{self, Recipe};
-use crate::Parameters;
-use crate::config::{Family, Plan};
-use crate::krylov::KrylovKind;
+
+use crate::config::{Family, Parameters, Plan};
+use crate::krylov::{KrylovKind, Limits};
 use crate::precond::{Class, Solvable};
 
 /// One method to try.
@@ -27,6 +26,8 @@ pub struct FallbackChain {
     iterative: VecDeque<Recipe>,
     /// The direct solver, until it has been tried.
     direct: Option<Plan>,
+    /// A method that needs little memory, until another has run out of it.
+    lean: Option<Recipe>,
     costs: CostModel,
     findings: String,
     /// What there is to say of the parameters.
@@ -46,6 +47,7 @@ impl FallbackChain {
         family: Family,
         parameters: &Parameters,
         on_host: bool,
+        budget: u64,
     ) -> Result<Self> {
         let named = parameters.names_method();
         let mut first = match family {
@@ -71,7 +73,11 @@ impl FallbackChain {
                 "a complex hierarchy is always in double precision".into(),
             ));
         }
-        let Plan { tolerance, absolute, seeks_null_vector, max_iterations: limit, .. } = first;
+        let Plan {
+            limits: Limits { tolerance, absolute, iterations: limit },
+            seeks_null_vector,
+            ..
+        } = first;
         let (iterative, direct) = match family {
             _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
             _ if analysis.is_distributed => {
@@ -89,7 +95,8 @@ impl FallbackChain {
             has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,
             iterative: iterative.into(),
             direct,
-            costs: CostModel::new(analysis, on_host),
+            lean: Some(recipes::lean(analysis)),
+            costs: CostModel::new(analysis, on_host, budget),
             findings: analysis.summary(),
             warnings,
             tolerance,
@@ -114,13 +121,18 @@ impl FallbackChain {
         self.has_alternatives
     }
 
+    /// Puts a method that needs little memory next.
+    pub fn note_shortage(&mut self) {
+        self.lean.take().into_iter().for_each(|lean| self.iterative.push_front(lean));
+    }
+
     /// The user's limit on the iterations of all attempts together.
     pub fn iteration_limit(&self) -> Option<usize> {
         self.iteration_limit
     }
 
     /// What the direct solver would take, for comparison with `rival`; infinite if it is not to be had.
-    pub fn direct_seconds<T: Solvable>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
+    pub fn direct_seconds<T: Solvable>(&mut self, a: HostCopy<'_, T>, rival: f64) -> f64 {
         if self.direct.is_some() { self.costs.direct(a, rival) } else { f64::INFINITY }
     }
 
@@ -130,11 +142,11 @@ impl FallbackChain {
     }
 
     /// The memory of the direct solver, by an ordering that is kept for it.
-    pub fn direct_bytes<T: Solvable>(&mut self, a: &Csr<T>, plan: &Plan) -> f64 {
+    pub fn direct_bytes<T: Solvable>(&mut self, a: HostCopy<'_, T>, plan: &Plan) -> f64 {
         self.costs.direct_bytes(a, plan.precond.is_exact())
     }
 
-    pub fn next<T: Solvable>(&mut self, a: &Csr<T>) -> Option<Candidate> {
+    pub fn next<T: Solvable>(&mut self, a: HostCopy<'_, T>) -> Option<Candidate> {
         let expected = |recipe: &Recipe| {
             self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())
         };
@@ -150,7 +162,7 @@ impl FallbackChain {
             None if direct_wins => self.direct.take()?,
             None => self.iterative.pop_front()?.plan,
         };
-        (plan.tolerance, plan.absolute) = (self.tolerance, self.absolute);
+        (plan.limits.tolerance, plan.limits.absolute) = (self.tolerance, self.absolute);
         plan.seeks_null_vector = self.seeks_null_vector;
         let why = match self.tried {
             0 if self.named => "; as asked",
@@ -161,7 +173,7 @@ impl FallbackChain {
         self.tried += 1;
         let impatient = !self.iterative.is_empty() || self.direct.is_some();
         if !impatient && !direct_wins {
-            plan.max_iterations = self.iteration_limit.unwrap_or(plan.max_iterations);
+            plan.limits.iterations = self.iteration_limit.unwrap_or(plan.limits.iterations);
         }
         let applications = if plan.solver.kind == KrylovKind::Bicgstab { 2 } else { 1 };
         let seconds_per_iteration = self.costs.iteration(applications, plan.is_sequential())

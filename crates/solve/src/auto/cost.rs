@@ -4,12 +4,13 @@
 //! does too.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use sparsum_backend::host_memory;
 use sparsum_direct::{Cost, Symbolic, rough_cost};
-use sparsum_matrix::Csr;
+use sparsum_matrix::{Csr, memory};
 
-use super::Analysis;
+use super::analysis::Analysis;
 use crate::precond::direct::order;
 use crate::precond::{Solvable, Symmetry};
 
@@ -39,6 +40,9 @@ const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
 /// How many times faster a device iterates than the host.
 const DEVICE_SPEEDUP: f64 = 60.0;
 
+/// Fetches the matrix when an estimate needs it; nothing if the host has no room for it.
+pub type HostCopy<'a, T> = &'a dyn Fn() -> Option<Arc<Csr<T>>>;
+
 pub struct CostModel {
     entries: f64,
     symmetry: Symmetry,
@@ -51,12 +55,13 @@ pub struct CostModel {
     compressions_tried: usize,
     /// The free memory, when it first mattered.
     room: OnceCell<u64>,
+    budget: u64,
     /// That ordering, for the direct solver to use.
     pub ordering: Option<Symbolic>,
 }
 
 impl CostModel {
-    pub fn new(analysis: &Analysis, on_host: bool) -> Self {
+    pub fn new(analysis: &Analysis, on_host: bool, budget: u64) -> Self {
         Self {
             entries: analysis.entries as f64,
             symmetry: analysis.symmetry,
@@ -66,6 +71,7 @@ impl CostModel {
             planned: None,
             compressions_tried: 0,
             room: OnceCell::new(),
+            budget,
             ordering: None,
         }
     }
@@ -92,12 +98,16 @@ impl CostModel {
 
     /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
     /// infinite if it will not fit in memory.
-    pub fn direct<T: Solvable>(&mut self, a: &Csr<T>, rival: f64) -> f64 {
-        let rough = *self.rough.get_or_insert_with(|| {
-            let (cost, halves) =
-                (rough_cost(a), if self.symmetry == Symmetry::General { 2 } else { 1 });
-            Cost { flops: cost.flops * halves as f64, bytes: cost.bytes.saturating_mul(halves) }
+    pub fn direct<T: Solvable>(&mut self, a: HostCopy<'_, T>, rival: f64) -> f64 {
+        self.rough = self.rough.or_else(|| {
+            let cost = memory::catch(|| a().map(|a| rough_cost(&a))).ok()??;
+            let halves = if self.symmetry == Symmetry::General { 2 } else { 1 };
+            Some(Cost {
+                flops: cost.flops * halves as f64,
+                bytes: cost.bytes.saturating_mul(halves),
+            })
         });
+        let Some(rough) = self.rough else { return f64::INFINITY };
         // The quick look errs by up to ten times on meshes, and by hundreds where there are hubs.
         // The benefit of that doubt costs an ordering, so only a far dearer rival calls for it.
         let doubt = if rival > 4.0 * self.least_direct() { ROUGH_ERROR } else { 1.0 };
@@ -116,7 +126,7 @@ impl CostModel {
     }
 
     /// The tolerance of a compressed factorisation that is worth trying before the exact one.
-    pub fn take_compression<T: Solvable>(&mut self, a: &Csr<T>) -> Option<f64> {
+    pub fn take_compression<T: Solvable>(&mut self, a: HostCopy<'_, T>) -> Option<f64> {
         if self.planned.is_none() {
             self.plan(a);
         }
@@ -131,16 +141,20 @@ impl CostModel {
     }
 
     /// The direct solver's memory; zero if the matrix cannot be ordered.
-    pub fn direct_bytes<T: Solvable>(&mut self, a: &Csr<T>, is_exact: bool) -> f64 {
-        self.ordering = self.ordering.take().or_else(|| order(a, self.symmetry).ok());
+    pub fn direct_bytes<T: Solvable>(&mut self, a: HostCopy<'_, T>, is_exact: bool) -> f64 {
+        self.ordering = self.ordering.take().or_else(|| self.order(a));
         self.ordering.as_ref().map(Symbolic::cost).map_or(0.0, |cost| {
             let exact_share = if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 };
             cost.bytes as f64 * if is_exact { exact_share } else { COMPRESSED_SHARE }
         })
     }
 
-    fn plan<T: Solvable>(&mut self, a: &Csr<T>) {
-        self.ordering = order(a, self.symmetry).ok();
+    fn order<T: Solvable>(&self, a: HostCopy<'_, T>) -> Option<Symbolic> {
+        memory::catch(|| order(&*a()?, self.symmetry).ok()).ok()?
+    }
+
+    fn plan<T: Solvable>(&mut self, a: HostCopy<'_, T>) {
+        self.ordering = self.order(a);
         self.planned = self.ordering.as_ref().map(|plan| (plan.cost(), plan.suits_compression()));
     }
 
@@ -167,7 +181,8 @@ impl CostModel {
     fn fits(&self, cost: Cost, share: f64) -> bool {
         // Looking costs more than a small solve does.
         let bytes = (cost.bytes as f64 * share) as u64;
-        bytes < 1 << 26 || bytes <= *self.room.get_or_init(host_memory::available)
+        bytes <= self.budget
+            && (bytes < 1 << 26 || bytes <= *self.room.get_or_init(host_memory::available))
     }
 }
 
@@ -186,9 +201,10 @@ mod tests {
             planned: Some((Cost { flops, bytes }, true)),
             compressions_tried: 0,
             room: room.into(),
+            budget: u64::MAX,
             ordering: None,
         };
-        let a = Csr::from_rows(1, [[(0, 1.0)]]).unwrap();
+        let a = || Csr::from_rows(1, [[(0, 1.0)]]).ok().map(Arc::new);
         let tolerances = std::iter::from_fn(|| model.take_compression(&a)).collect();
         (tolerances, model.direct(&a, 0.0).is_finite())
     }

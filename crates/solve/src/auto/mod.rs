@@ -10,4 +10,5 @@ mod rigid;
 
 pub use analysis::Analysis;
 pub use chain::{Candidate, FallbackChain};
-pub use rigid::{rigid_body_modes, rigid_body_modes_about};
+pub use cost::HostCopy;
+pub use rigid::{modes_on_ranks, rigid_body_modes, unknowns_of_node};

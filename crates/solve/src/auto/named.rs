@@ -4,7 +4,7 @@
 
 use sparsum_backend::{MAX_DENSE_BLOCK, Truncation};
 
-use super::Analysis;
+use super::analysis::Analysis;
 use super::recipes::{
     aggregation, classical_multigrid, compressed, diagonal, direct, hiptmair, krylov, multigrid,
     relaxation, scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
@@ -12,11 +12,9 @@ use super::recipes::{
 use crate::config::{AMGCL_SCHUR_KEYS, Parameters, Plan};
 use crate::krylov::KrylovKind;
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::precond::composite::{
-    Adjustment, InnerParams, SchurApproximation, SchurForm, SchurParams,
-};
+use crate::precond::composite::{Adjustment, Nestable, SchurApproximation, SchurForm};
 use crate::precond::relax::{RelaxKind, RelaxParams};
-use crate::precond::{Class, Composite, PrecondParams, Symmetry};
+use crate::precond::{Class, Composite, InnerParams, PrecondParams, SchurParams, Symmetry};
 
 /// The plan that the parameters are written over.
 pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {

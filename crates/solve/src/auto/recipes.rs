@@ -1,14 +1,14 @@
 //! Which methods suit which matrices, from the cheapest to the strongest.
 
-use super::Analysis;
+use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres};
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::precond::composite::{
-    CprParams, HiptmairParams, InnerParams, SchurApproximation, SchurParams,
-};
+use crate::precond::composite::SchurApproximation;
 use crate::precond::relax::{RelaxKind, RelaxParams};
-use crate::precond::{Class, Composite, PrecondParams, Symmetry};
+use crate::precond::{
+    Class, Composite, HiptmairParams, InnerParams, PrecondParams, SchurParams, Symmetry,
+};
 
 /// A plan and what it is expected to cost on the host, its chance of failing included.
 pub struct Recipe {
@@ -18,23 +18,22 @@ pub struct Recipe {
 
 /// An attempt is judged by its rate from an eighth of `max_iterations` on.
 fn recipe(plan: Plan, max_iterations: usize, microseconds_per_entry: f64) -> Recipe {
-    Recipe {
-        plan: Plan { max_iterations, ..plan },
-        seconds_per_entry: 1e-6 * microseconds_per_entry,
-    }
+    Recipe { plan: limited(plan, max_iterations), seconds_per_entry: 1e-6 * microseconds_per_entry }
+}
+
+fn limited(mut plan: Plan, iterations: usize) -> Plan {
+    plan.limits.iterations = iterations;
+    plan
 }
 
 pub fn direct() -> Plan {
-    Plan {
-        max_iterations: 60,
-        ..Plan::new(Fgmres, PrecondParams { class: Class::Direct, ..PrecondParams::default() })
-    }
+    limited(Plan::new(Fgmres, PrecondParams::of(Class::Direct)), 60)
 }
 
 /// Approximate factors leave a few stray eigenvalues, which a restart would have to find again.
 pub fn compressed(compression: f64) -> Plan {
     let mut plan = direct();
-    (plan.precond.compression, plan.solver.restart) = (compression, plan.max_iterations);
+    (plan.precond.compression, plan.solver.restart) = (compression, plan.limits.iterations);
     plan
 }
 
@@ -206,6 +205,11 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     recipes
 }
 
+/// For when a hierarchy or factors do not fit: it stores nothing but a few vectors.
+pub fn lean(analysis: &Analysis) -> Recipe {
+    recipe(Plan::new(krylov(analysis), diagonal()), 20_000, 0.0)
+}
+
 /// The expected cost of the first multigrid attempt.
 fn multigrid_cost(analysis: &Analysis) -> f64 {
     // Solids in three dimensions are the dearest to factorise, and mostly suit multigrid.
@@ -258,7 +262,7 @@ fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
 }
 
 fn for_cells(analysis: &Analysis, block: usize) -> Recipe {
-    let mut cpr = CprParams::new(false);
+    let mut cpr = PrecondParams::cpr(false);
     (cpr.block, cpr.pressure) = (block, unsymmetric_pressure(analysis));
     let precond =
         PrecondParams { parts: Composite::Cpr(cpr.into()), ..PrecondParams::of(Class::Cpr) };

@@ -1,7 +1,7 @@
 //! Rigid-body modes from coordinates.
 
-use sparsum_backend::{Error, Result};
-use sparsum_matrix::{Dense, Scalar};
+use sparsum_backend::{Communicator, Error, Result, SingleProcess, host_memory};
+use sparsum_matrix::{Dense, Scalar, float_env};
 
 /// The translations and rotations of nodes in two or three dimensions, one node to a row of
 /// `coordinates`, for unknowns that are numbered node by node.
@@ -9,31 +9,43 @@ use sparsum_matrix::{Dense, Scalar};
 /// `block` is the number of unknowns of a node: one for each axis, then optionally one for each
 /// rotation, as in beams and shells.
 pub fn rigid_body_modes<T: Scalar>(coordinates: &Dense<f64>, block: usize) -> Result<Dense<T>> {
-    // Far from the origin, rotations would be nearly parallel to translations.
-    let mean = |axis| coordinates.column(axis).sum::<f64>() / coordinates.rows() as f64;
-    rigid_body_modes_about(
-        &(0..coordinates.cols()).map(mean).collect::<Vec<_>>(),
-        coordinates,
-        block,
-    )
+    float_env::by_default(|_| {
+        host_memory::guarded(|| modes_on_ranks(&SingleProcess, coordinates, block))
+    })
 }
 
-/// The same with rotations about a given centre, which the parts of one body must share.
-pub fn rigid_body_modes_about<T: Scalar>(
-    centre: &[f64],
+/// The unknowns of a node, given the shape of the coordinates and the rows of the matrix.
+#[doc(hidden)]
+pub fn unknowns_of_node([nodes, axes]: [usize; 2], rows: usize) -> Result<usize> {
+    if nodes == 0 || !rows.is_multiple_of(nodes) {
+        return Err(Error::Input(format!("{nodes} nodes do not fit a matrix of {rows} rows")));
+    }
+    count_modes(axes, rows / nodes).map(|_| rows / nodes)
+}
+
+fn count_modes(axes: usize, block: usize) -> Result<usize> {
+    match (axes, block) {
+        (2, 2 | 3) => Ok(3),
+        (3, 3 | 6) => Ok(6),
+        _ => Err(Error::Input(format!(
+            "coordinates in {axes} dimensions do not fit {block} unknowns a node: two dimensions take 2 or 3, and three take 3 or 6"
+        ))),
+    }
+}
+
+/// The same for this rank's nodes of one body.
+pub fn modes_on_ranks<T: Scalar>(
+    ranks: &dyn Communicator,
     coordinates: &Dense<f64>,
     block: usize,
 ) -> Result<Dense<T>> {
     let (nodes, axes) = (coordinates.rows(), coordinates.cols());
-    let modes = match (axes, block) {
-        (2, 2 | 3) => 3,
-        (3, 3 | 6) => 6,
-        _ => {
-            return Err(Error::Input(format!(
-                "coordinates in {axes} dimensions do not fit {block} unknowns a node: two dimensions take 2 or 3, and three take 3 or 6"
-            )));
-        }
-    };
+    let modes = ranks.agree(count_modes(axes, block))?;
+    // Far from the origin, rotations would be nearly parallel to translations.
+    let total = |own: f64| ranks.each_rank(own).into_iter().sum::<f64>();
+    let centre = Vec::from_iter(
+        (0..axes).map(|axis| total(coordinates.column(axis).sum()) / total(nodes as f64)),
+    );
     Ok(Dense::from_fn(nodes * block, modes, |row, mode| {
         let (unknown, position) =
             (row % block, |axis: usize| coordinates.row(row / block)[axis] - centre[axis]);

@@ -2,7 +2,7 @@
 
 use sparsum_backend::{Error, MAX_DENSE_BLOCK, Result};
 
-use super::{Plan, Scaling};
+use super::plan::{Plan, Scaling};
 use crate::precond::amg::CoarseningKind;
 use crate::precond::relax::RelaxKind;
 use crate::precond::{Class, Composite, PrecondParams};

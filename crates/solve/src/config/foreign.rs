@@ -1,6 +1,7 @@
 //! The keys of AMGCL's programs that have no counterpart here.
 
-const DEFLATION: &str = "deflation is not available; give the vectors to multigrid with -N";
+const DEFLATION: &str =
+    "deflation is not available; give multigrid the vectors as its near-null space";
 const DISTRIBUTED: &str =
     "it belongs to AMGCL's MPI solver; under mpirun, solve takes the keys of one process";
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use sparsum_backend::{Error, Result};
-use sparsum_direct::dense::Goal;
 
-use super::{Plan, foreign};
-use crate::keys::{Keys, Seen, Setting};
-use crate::krylov::visit_limits;
+use super::foreign;
+use super::plan::Plan;
+use crate::keys::{Given, Keys, Seen, Setting};
+use crate::krylov::Limits;
 use crate::precond::Class;
 use crate::precond::composite::SchurForm;
 
@@ -18,7 +18,7 @@ pub const AMGCL_SCHUR_KEYS: [&str; 5] =
 
 /// Values for parameters, by dotted keys such as `precond.relax.type`.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Parameters(BTreeMap<String, String>);
+pub struct Parameters(BTreeMap<String, Given>);
 
 impl Parameters {
     /// Sets one parameter, replacing an earlier value.
@@ -29,8 +29,12 @@ impl Parameters {
                 format!("unknown parameter '{key}'; did you mean '{nearest}'?")
             })));
         }
-        self.0.insert(key.into(), value.to_string());
+        self.0.insert(key.into(), Given::Text(value.to_string()));
         Ok(())
+    }
+
+    pub(crate) fn set_list(&mut self, key: &str, list: &[f64]) {
+        self.0.insert(key.into(), Given::List(list.into()));
     }
 
     /// Sets every parameter in a JSON object, whose keys may be nested or dotted.
@@ -62,7 +66,7 @@ impl Parameters {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
+        if let Given::Text(text) = self.0.get(key)? { Some(text) } else { None }
     }
 
     /// Whether `solver.verbose` asks to see the residual at every iteration.
@@ -72,8 +76,7 @@ impl Parameters {
     }
 
     /// Whether the preconditioner is CPR, which has a block size of its own.
-    #[doc(hidden)]
-    pub fn asks_for_cpr(&self) -> bool {
+    pub(crate) fn asks_for_cpr(&self) -> bool {
         matches!(self.under("precond.").class(), Some(Class::Cpr | Class::CprDrs))
     }
 
@@ -85,14 +88,10 @@ impl Parameters {
 
     /// The relative tolerance and the limit on iterations.
     #[doc(hidden)]
-    pub fn goal(&self) -> Result<Goal> {
-        let Plan { mut tolerance, mut absolute, mut max_iterations, .. } = Plan::default();
-        let mut keys = Keys::new(self.0.clone(), false);
-        keys.group("solver", |keys| {
-            visit_limits(keys, [&mut tolerance, &mut absolute], &mut max_iterations);
-        });
-        keys.fault
-            .map_or(Ok(Goal { tolerance, max_iterations }), |fault| Err(Error::Parameter(fault)))
+    pub fn limits(&self) -> Result<Limits> {
+        let (mut limits, mut keys) = (Limits::default(), Keys::new(self.0.clone(), false));
+        keys.group("solver", |keys| limits.visit(keys));
+        keys.fault.map_or(Ok(limits), |fault| Err(Error::Parameter(fault)))
     }
 
     /// Whether they say how to solve, and not only when to stop and what to show.
@@ -109,7 +108,7 @@ impl Parameters {
 
     /// The parameters that start with a prefix, without it.
     pub(crate) fn under(&self, prefix: &str) -> Self {
-        let strip = |(key, value): (&String, &String)| {
+        let strip = |(key, value): (&String, &Given)| {
             Some((key.strip_prefix(prefix)?.into(), value.clone()))
         };
         Self(self.0.iter().filter_map(strip).collect())

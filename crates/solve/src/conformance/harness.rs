@@ -11,7 +11,8 @@ use sparsum_matrix::{Csr, Scalar};
 
 use crate::config::Plan;
 use crate::krylov::{Krylov, Monitor, System, Watcher};
-use crate::precond::{Boxed, Context, Symmetry};
+use crate::precond::composite::Nestable;
+use crate::precond::{Boxed, Hints, Symmetry};
 use crate::{Parameters, Solvable};
 
 pub fn parameters(settings: &str) -> Result<Parameters> {
@@ -77,11 +78,12 @@ pub struct Rig<'a, B: Backend, T: Scalar> {
 impl<'a, B: Backend, T: Solvable> Rig<'a, B, T> {
     pub fn new(backend: &'a B, a: &Arc<Csr<T>>, settings: &str) -> Result<Self> {
         let (plan, matrix) = (plan(settings)?, backend.upload(a)?);
-        let context = Context {
+        let hints = Hints {
             symmetry: Symmetry::General,
             candidates: None,
             scales: [1.0; 2],
-            skeletons: None,
+            expects_updates: false,
+            budget: u64::MAX,
         }
         .of_part(backend, &matrix, None)?;
         Ok(Self {
@@ -89,7 +91,7 @@ impl<'a, B: Backend, T: Solvable> Rig<'a, B, T> {
             rows: a.rows(),
             a: backend.to_solve_format::<T, T>(&matrix, 1.0)?,
             krylov: Krylov::new(&plan.solver),
-            preconditioner: plan.precond.build(backend, &matrix, context)?,
+            preconditioner: plan.precond.build(backend, &matrix, hints)?,
         })
     }
 
@@ -120,7 +122,7 @@ impl<'a, B: Backend, T: Solvable> Rig<'a, B, T> {
         let mut r = backend.vector(&b.iter().map(|b| b.scaled(1.0 / size)).collect::<Vec<_>>())?;
         let (mut x, mut history) = (backend.zeros(rows)?, History(Vec::new()));
         let mut monitor = Monitor::new((backend, rows), [1.0, 1e-11], limit, &mut history);
-        let system = System::new(backend, rows, &self.a, &mut self.preconditioner);
+        let system = System::new(backend, rows, &self.a, &mut *self.preconditioner);
         self.krylov.solve(system, &mut r, &mut x, &mut monitor)?;
         drop(monitor);
         Ok((fetch::<B, T>(backend, &x, rows)?.iter().map(|x| x.scaled(size)).collect(), history.0))

@@ -8,7 +8,7 @@ use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Csr;
 
 use super::harness::parameters;
-use crate::{Options, Solvable, Solver, Status};
+use crate::{Options, Sink, Solvable, Solver, Source, Status};
 
 fn solve<B: Backend, T: Solvable>(
     backend: &B,
@@ -18,9 +18,12 @@ fn solve<B: Backend, T: Solvable>(
 ) -> Result<(Vec<T>, usize)> {
     let options = Options { parameters: parameters(settings)?, ..Options::default() };
     let mut x = vec![T::ZERO; b.len()];
-    let report =
-        Solver::new(backend.clone(), a.clone(), options)?
-            .solve(b, &mut x, false, &mut |_| std::ops::ControlFlow::Continue(()))?;
+    let report = Solver::new(backend.clone(), a.clone(), options, u64::MAX)?.solve(
+        Source::Host(b),
+        Sink::Host(&mut x),
+        false,
+        &mut |_| std::ops::ControlFlow::Continue(()),
+    )?;
     assert_eq!(report.status, Status::Converged, "{settings}: {}", report.advice);
     Ok((x, report.iterations))
 }

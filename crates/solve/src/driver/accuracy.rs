@@ -65,7 +65,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         self.precondition(problem, [r, spare])?;
         project(r)?;
         let norms = problem.norm(None, r, spare)? / problem.norm(None, x, spare)?;
-        let ratio = norms.max(backend.largest::<T>(r)? / backend.largest::<T>(x)?);
+        let ratio = self.gain * norms.max(backend.largest::<T>(r)? / backend.largest::<T>(x)?);
         let error = if !is_exact {
             (ratio * self.shortfall()).max(measure.residual).max(UNCANCELLED * unseen)
         } else if self.describe().perturbed_pivots
@@ -138,21 +138,31 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         Ok(done)
     }
 
-    /// Whether refinement by the preconditioner alone shrinks every error, which proves the matrix
-    /// regular: a null vector would stay as it is.
+    /// Whether refinement by the preconditioner alone [contracts].
     pub fn contracts(&mut self, problem: &Problem<B, T>) -> Result<bool> {
-        let backend = &problem.backend;
-        let (zero, mut error, mut spare) =
-            (problem.vector()?, problem.vector()?, problem.vector()?);
-        backend.randomize::<T>(&mut error, 4);
-        let mut sizes = [0.0, backend.largest::<T>(&error)?];
-        for _ in 0..CONTRACTION_STEPS {
-            // e ← e - M⁻¹ A e
-            let [mut r, _] = backend.accurate_residual(&problem.matrix, &error, &zero)?;
-            self.precondition(problem, [&mut r, &mut spare])?;
-            backend.add_scaled(T::ONE, &r, &mut error);
-            sizes = [sizes[1], backend.largest::<T>(&error)?];
-        }
-        Ok(sizes[1] <= 0.5 * sizes[0] && sizes[0].is_finite())
+        let (backend, zero, mut spare) = (&problem.backend, problem.vector()?, problem.vector()?);
+        contracts::<B, T>(backend, problem.rows(), &mut |error| {
+            let [mut r, _] = backend.accurate_residual(&problem.matrix, error, &zero)?;
+            self.precondition(problem, [&mut r, &mut spare]).map(|()| r)
+        })
     }
+}
+
+type Correction<'a, V> = &'a mut dyn FnMut(&V) -> Result<V>;
+
+/// Whether adding `-M A e` shrinks every error `e`, which proves the matrix regular: a null vector
+/// would stay as it is.
+pub fn contracts<B: Backend, T: Solvable>(
+    backend: &B,
+    rows: usize,
+    correction: Correction<'_, B::Vector<T>>,
+) -> Result<bool> {
+    let mut error = backend.zeros(rows)?;
+    backend.randomize::<T>(&mut error, 4);
+    let mut sizes = [0.0, backend.largest::<T>(&error)?];
+    for _ in 0..CONTRACTION_STEPS {
+        backend.add_scaled(T::ONE, &correction(&error)?, &mut error);
+        sizes = [sizes[1], backend.largest::<T>(&error)?];
+    }
+    Ok(sizes[1] <= 0.5 * sizes[0] && sizes[0].is_finite())
 }

@@ -6,13 +6,14 @@ use sparsum_backend::{Backend, Error, Result};
 
 use super::accuracy::Estimate;
 use super::method::{Method, State};
-use super::solver::Solver;
+use super::report::{Attempt, Event, Observer, Report, Seconds, Status};
+use super::solver::{Solver, recovering};
+use super::vectors::largest;
 use super::verdict::{ERROR_SLACK, Evidence};
 use super::watch::Watch;
-use super::{Attempt, Event, Observer, Report};
 use crate::auto::Candidate;
-use crate::config::{Plan, Scaling};
-use crate::input;
+use crate::config::Scaling;
+
 use crate::krylov::Stop;
 use crate::precond::{Class, Description, Solvable, Symmetry};
 use crate::problem::{Goal, Measure};
@@ -32,34 +33,28 @@ struct Attempts<'a, 'o, B: Backend, T: Solvable> {
     estimate: Estimate,
     /// Whether the method in use has failed this right-hand side.
     has_failed: bool,
+    /// Why an iterative method found no memory, if that was before any had run.
+    shortage: Option<String>,
     attempts: Vec<Attempt>,
     evidence: Evidence,
 }
 
+/// Returns the best iterate, and its report without the times.
 pub fn solve<B: Backend, T: Solvable>(
     solver: &mut Solver<B, T>,
-    b: &[T],
-    x: &mut [T],
-    from_guess: bool,
+    b: B::Vector<T>,
+    guess: Option<B::Vector<T>>,
     observer: &mut Observer<'_>,
-) -> Result<Report> {
+) -> Result<(B::Vector<T>, Report)> {
     let attempts = std::mem::take(&mut solver.reuse.failed_attempts);
-    let (problem, backend) = (&solver.problem, solver.problem.backend.clone());
-    if from_guess {
-        input::check_finite(&backend, "the initial guess", x)?;
-    }
-    let (mut spare, mut r) =
-        (backend.vector(b)?, if from_guess { backend.vector(x)? } else { problem.vector()? });
-    solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
-
-    let largest = backend.largest::<T>(&spare)?;
-    if largest.is_infinite() {
-        input::check_finite(&backend, "the right-hand side", b)?;
-    }
+    let (problem, backend, from_guess) =
+        (&solver.problem, solver.problem.backend.clone(), guess.is_some());
+    let (mut spare, mut r) = (b, guess.map_or_else(|| problem.vector(), Ok)?);
+    let largest = largest(problem, "the right-hand side", &spare)?;
     let scale = problem.scale_for(&spare, largest)?;
     let (mut scaled_b, mut start) = (problem.vector()?, problem.vector()?);
     backend.convert::<T, T>(scale, &spare, &mut scaled_b);
-    let tolerance = solver.candidate.plan.tolerance;
+    let tolerance = solver.candidate.plan.limits.tolerance;
     let goal = problem.goal(scaled_b, tolerance, &mut spare)?;
     let mut measure = Measure { residual: 0.0, weighted: 0.0 };
     if largest > 0.0 && from_guess {
@@ -97,6 +92,7 @@ pub fn solve<B: Backend, T: Solvable>(
         author,
         estimate,
         has_failed: false,
+        shortage: None,
         attempts,
         evidence,
     };
@@ -106,7 +102,7 @@ pub fn solve<B: Backend, T: Solvable>(
         run.leave_no_harm(result.is_err());
         result?;
     }
-    run.finish(x)
+    run.finish()
 }
 
 impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
@@ -131,7 +127,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             }
             if self.passes() {
                 // Only the error is left, which a one-level method can neither see nor lower.
-                if self.next_candidate(|plan| plan.precond.class != Class::Relaxation) {
+                if self.solver.next_candidate(|plan| plan.precond.class != Class::Relaxation) {
                     continue;
                 }
                 return Ok(());
@@ -154,7 +150,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
                     return Ok(());
                 }
             }
-            if !self.next_candidate(|_| true) {
+            if !self.solver.next_candidate(|_| true) {
                 return Ok(());
             }
         }
@@ -163,13 +159,6 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
     /// Whether the iterate meets the tolerance, as far as the right-hand side allows.
     fn passes(&self) -> bool {
         self.state.measure.error() <= self.reachable.as_ref().unwrap_or(&self.goal).tolerance
-    }
-
-    /// Moves on to the next method of a kind. Tells whether there is one.
-    fn next_candidate(&mut self, suits: fn(&Plan) -> bool) -> bool {
-        let Solver { chain, problem, candidate, method, .. } = &mut *self.solver;
-        let next = std::iter::from_fn(|| chain.next(&problem.host)).find(|next| suits(&next.plan));
-        next.map(|next| (*candidate, *method) = (next, None)).is_some()
     }
 
     /// Sees to it that the next right-hand side does not meet a method that this one has fallen back
@@ -190,7 +179,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         if symmetry != Symmetry::General {
             problem.backend.copy::<T>(&self.goal.b, &mut self.state.spare);
             share = problem.backend.project_out_null_space::<T>(parts, &mut self.state.spare)?
-                / self.goal.norm();
+                / self.goal.norms[0];
         }
         // Rows may sum to nearly nothing and yet not to nothing, as beside a stiff spring.
         if (share > tolerance || symmetry == Symmetry::General)
@@ -209,7 +198,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
                 tolerance
             };
             let mut reachable = problem.goal(b, 0.999 * left, &mut self.state.spare)?;
-            reachable.measure_like(&self.goal);
+            reachable.norms.clone_from(&self.goal.norms);
             let State { x, r, spare, measure } = &mut self.state;
             *measure = problem.measure(&reachable, x, [r, spare])?;
             self.reachable = Some(reachable);
@@ -234,7 +223,8 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let (name, before) = (self.solver.candidate.plan.to_string(), self.state.measure.error());
         self.evidence.direct_was_tried |= self.solver.candidate.plan.precond.is_exact();
         self.has_failed = true;
-        let result = self.set_up(&name).and_then(|flow| match flow {
+        let backend = self.solver.problem.backend.clone();
+        let result = recovering(&backend, || match self.set_up(&name)? {
             ControlFlow::Continue(()) => self.iterate(has_start),
             ControlFlow::Break(()) => Ok((Stop::Cancelled, 0, self.state.measure.residual)),
         });
@@ -248,21 +238,11 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             Ok((stop, iterations, residual)) => {
                 (Some(stop), iterations, residual, stop.name().into())
             }
-            Err(Error::OutOfMemory(why)) if self.passes() => {
+            Err(Error::OutOfMemory(why)) => {
+                self.go_on_without_memory(&why)?;
                 (None, 0, self.state.measure.residual, why)
             }
-            Err(error @ Error::OutOfMemory(_))
-                if self.attempts.is_empty()
-                    && self.solver.candidate.plan.precond.class != Class::Direct =>
-            {
-                return Err(error);
-            }
-            Err(error @ Error::OutOfMemory(_)) if !self.solver.chain.has_alternatives() => {
-                return Err(error);
-            }
-            Err(Error::Breakdown(why) | Error::OutOfMemory(why)) => {
-                (None, 0, self.state.measure.residual, why)
-            }
+            Err(Error::Breakdown(why)) => (None, 0, self.state.measure.residual, why),
             Err(Error::Parameter(why)) if !self.evidence.named => {
                 (None, 0, self.state.measure.residual, why)
             }
@@ -286,20 +266,36 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         Ok(stop)
     }
 
+    /// Frees the method that has run out of memory. Fails if there is nothing else to try.
+    fn go_on_without_memory(&mut self, why: &str) -> Result<()> {
+        self.solver.method = None;
+        let State { x, r, spare, measure } = &mut self.state;
+        if !self.solver.chain.has_alternatives() && measure.error() > self.goal.tolerance {
+            return Err(Error::OutOfMemory(why.into()));
+        }
+        *measure = self.solver.problem.measure(
+            self.reachable.as_ref().unwrap_or(&self.goal),
+            x,
+            [r, spare],
+        )?;
+        if self.solver.candidate.plan.precond.class != Class::Direct {
+            self.solver.chain.note_shortage();
+            if iterations(&self.attempts) == 0 && !self.solver.reuse.is_stale {
+                self.shortage.get_or_insert(why.into());
+            }
+        }
+        Ok(())
+    }
+
     fn set_up(&mut self, name: &str) -> Result<ControlFlow<()>> {
-        let Solver { problem, analysis, chain, candidate, method, options, reuse, clock } =
-            &mut *self.solver;
-        if method.is_some() {
+        if self.solver.method.is_some() {
             return Ok((self.observer)(Event::Resumed));
         }
-        clock.charge(&problem.backend, |seconds| &mut seconds.solve)?;
+        self.solver.clock.charge(&self.solver.problem.backend, |seconds| &mut seconds.solve)?;
         if (self.observer)(Event::Setup(name)).is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        let skeletons = reuse.skeletons.take().or(options.expects_updates.then(Default::default));
-        let built = Method::new(problem, &candidate.plan, analysis, chain, skeletons);
-        clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
-        Ok((self.observer)(Event::Levels(&method.insert(built?).describe().levels)))
+        Ok((self.observer)(Event::Levels(&self.solver.set_up()?.describe().levels)))
     }
 
     /// Returns how the method ended, its iterations, and the residual that it reached.
@@ -316,14 +312,14 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let limit = chain
             .iteration_limit()
             .map_or(usize::MAX, |limit| limit - count)
-            .min(candidate.plan.max_iterations)
+            .min(candidate.plan.limits.iterations)
             .min(if reuse.is_stale { 3 * reuse.patience() } else { usize::MAX });
         let mut watch = Watch {
             observer: self.observer,
             count,
             chain,
             candidate,
-            a: &problem.host,
+            a: &|| problem.host_copy(),
             is_cancelled: false,
         };
         let null = problem.singular_components().filter(|_| !self.evidence.is_regular);
@@ -331,11 +327,9 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let allowed =
             if self.evidence.named { f64::INFINITY } else { ERROR_SLACK * goal.tolerance };
         let is_exact = candidate.plan.precond.is_exact();
-        let result =
-            method.refine(problem, goal, state, limit, &mut watch).and_then(|(stop, mut done)| {
-                if !state.measure.error().is_finite() {
-                    return Ok((stop, done));
-                }
+        let result = recovering(backend, || {
+            let (mut stop, mut done) = method.refine(problem, goal, state, limit, &mut watch)?;
+            if state.measure.error().is_finite() {
                 estimate = method.estimate(problem, (goal, null), state)?;
                 // A method that does not see the error which another has seen must earn its lower estimate.
                 if had_passed && !is_exact && self.estimate.error.is_finite() {
@@ -350,27 +344,22 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
                         &mut watch,
                     )?;
                 }
-                Ok((
-                    if watch.is_cancelled && estimate.error > allowed {
-                        Stop::Cancelled
-                    } else {
-                        stop
-                    },
-                    done,
-                ))
-            });
+                if watch.is_cancelled && estimate.error > allowed {
+                    stop = Stop::Cancelled;
+                }
+            }
+            if is_exact && !matches!(stop, Stop::Converged | Stop::Cancelled) {
+                let zero_pivots = method.describe().perturbed_pivots;
+                self.evidence.singular = Some(match zero_pivots {
+                    0 => "to working precision, since not even a factorisation solves it".into(),
+                    count => format!("the factorisation met {count} zero pivots"),
+                });
+                self.evidence.is_regular |= zero_pivots == 0 && method.contracts(problem)?;
+                self.evidence.floor = problem.accurately(goal, &state.x, &mut state.spare)?.floor;
+            }
+            Ok((stop, done))
+        });
         let (reached, stop) = (state.measure, result.as_ref().ok().map(|&(stop, _)| stop));
-
-        let description = method.describe();
-        if is_exact && stop.is_some_and(|stop| !matches!(stop, Stop::Converged | Stop::Cancelled)) {
-            self.evidence.singular = Some(match description.perturbed_pivots {
-                0 => "to working precision, since not even a factorisation solves it".into(),
-                count => format!("the factorisation met {count} zero pivots"),
-            });
-            self.evidence.is_regular |=
-                description.perturbed_pivots == 0 && method.contracts(problem)?;
-            self.evidence.floor = problem.accurately(goal, &state.x, &mut state.spare)?.floor;
-        }
         let is_better = match stop {
             None => false,
             // What `preonly` gives is wanted for itself, however good it is.
@@ -379,7 +368,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             Some(_) => reached.error() < before.error(),
         };
         if is_better {
-            (self.author, self.estimate) = ((candidate.clone(), description), estimate);
+            (self.author, self.estimate) = ((candidate.clone(), method.describe()), estimate);
         } else {
             match start {
                 Some(start) => state.x = start,
@@ -394,7 +383,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         result.map(|(stop, iterations)| (stop, iterations, reached.residual))
     }
 
-    fn finish(mut self, x: &mut [T]) -> Result<Report> {
+    fn finish(mut self) -> Result<(B::Vector<T>, Report)> {
         let backend = self.solver.problem.backend.clone();
         let solved = !self.attempts.is_empty();
         let singular_components = self
@@ -423,14 +412,17 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         self.evidence.out_of_range =
             risky && measure.error() > 2.0 * before.max(self.goal.tolerance / 2.0);
 
-        self.solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
         backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
-        backend.read_vector(&self.state.spare, x)?;
-        self.solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
         let (status, advice) = self.evidence.verdict();
+        let is_unlimited = self.solver.chain.iteration_limit().is_none();
+        if status == Status::Stagnation || status == Status::OutOfIterations && is_unlimited {
+            // More memory is the remedy, and a GPU's caller can turn to the host.
+            self.shortage.map_or(Ok(()), |why| Err(Error::OutOfMemory(why)))?;
+        }
         let (Candidate { mut plan, reason, .. }, description) = self.author;
-        plan.max_iterations = self.solver.chain.iteration_limit().unwrap_or(plan.max_iterations);
+        plan.limits.iterations =
+            self.solver.chain.iteration_limit().unwrap_or(plan.limits.iterations);
         let method = match description.factorization {
             Some(name) if plan.precond.class == Class::Direct => {
                 plan.to_string().replace("direct", &format!("direct({name})"))
@@ -440,7 +432,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let mut warnings =
             if solved { self.solver.analysis.unused_by(&mut plan) } else { Vec::new() };
         warnings.extend(self.evidence.doubt(self.estimate.error));
-        Ok(Report {
+        let report = Report {
             warnings,
             error_estimate: self.estimate.error,
             status,
@@ -453,8 +445,9 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             levels: description.levels,
             host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
             attempts: self.attempts,
-            seconds: std::mem::take(&mut self.solver.clock.seconds),
-        })
+            seconds: Seconds::default(),
+        };
+        Ok((self.state.spare, report))
     }
 }
 

@@ -3,8 +3,9 @@
 use sparsum_backend::{Backend, Result};
 
 use super::solver::Solver;
+use super::vectors::{Source, largest};
 use super::verdict::shortfall;
-use crate::input;
+
 use crate::precond::Solvable;
 use crate::problem::{Measure, unit_scale};
 
@@ -22,15 +23,16 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Tells whether `x` solves `A x = b` to the relative tolerance, and sets nothing up.
     pub fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
         let (problem, backend) = (&self.problem, &self.problem.backend);
-        for (what, values) in [("the right-hand side", b), ("the solution", x)] {
-            backend.communicator().agree(input::check_length(what, values, problem.rows()))?;
-            input::check_finite(backend, what, values)?;
-        }
+        Source::Host(b).check_length(problem, "the right-hand side")?;
+        Source::Host(x).check_length(problem, "the solution")?;
         let (mut r, mut spare) = (backend.vector(b)?, backend.vector(x)?);
-        let (largest, mut scaled_b, mut scaled_x) =
-            (backend.largest::<T>(&r)?, problem.vector()?, problem.vector()?);
+        let [largest, of_x] = [
+            largest(problem, "the right-hand side", &r)?,
+            largest(problem, "the solution", &spare)?,
+        ];
+        let (mut scaled_b, mut scaled_x) = (problem.vector()?, problem.vector()?);
         let scale = match largest {
-            0.0 => unit_scale(backend.largest::<T>(&spare)?),
+            0.0 => unit_scale(of_x),
             _ => problem.scale_for(&r, largest)?,
         };
         backend.convert::<T, T>(scale, &r, &mut scaled_b);

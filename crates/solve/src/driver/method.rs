@@ -1,15 +1,16 @@
 //! A plan that has been set up, and what it can do to a residual.
 
-use sparsum_backend::{Backend, Result};
+use sparsum_backend::{Backend, Result, Shape, host_memory};
 use sparsum_matrix::{Dense, Scalar};
 
 use super::transform::Transform;
 use crate::auto::{Analysis, FallbackChain};
 use crate::config::{Arithmetic, Plan, Scaling};
-use crate::krylov::{Krylov, KrylovKind, Map, Monitor, Stop, System, Watcher, solve_in_single};
-use crate::precond::amg::Skeletons;
-use crate::precond::direct::{factorize, order};
-use crate::precond::{Boxed, Class, Context, Description, Single, Solvable, Symmetry};
+use crate::krylov::{Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher, solve_in_single};
+use crate::precond::composite::Nestable;
+
+use crate::precond::direct::{Direct, order};
+use crate::precond::{Boxed, Class, Description, Hints, Single, Solvable, Symmetry};
 use crate::problem::{Measure, Problem, unit_scale};
 
 pub struct Method<B: Backend, T: Scalar> {
@@ -20,10 +21,10 @@ pub struct Method<B: Backend, T: Scalar> {
     /// Whether rounds run in single precision, which they do until one disappoints.
     pub is_mixed: bool,
     /// What makes an approximate inverse of the preconditioner: one, unless there is none.
-    gain: f64,
+    pub gain: f64,
     /// The iterations so far, and the natural logarithm of what they took from the residuals.
     pub progress: [f64; 2],
-    pub skeletons: Option<Skeletons<B, T>>,
+    pub expects_updates: bool,
 }
 
 /// An iterate with its residual and its measure.
@@ -47,10 +48,19 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         plan: &Plan,
         analysis: &Analysis,
         chain: &mut FallbackChain,
-        skeletons: Option<Skeletons<B, T>>,
+        expects_updates: bool,
+        outdated: Option<Boxed<B, T>>,
     ) -> Result<Self> {
-        let backend = &problem.backend;
-        backend.check_room(plan.memory::<T>(problem.rows(), problem.host.entries(), B::IS_HOST))?;
+        let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
+        let is_direct = plan.precond.class == Class::Direct;
+        // New values may be matched to other rows, which old interpolations would not fit.
+        let is_reusable = expects_updates && plan.scaling != Scaling::Matching && !is_direct;
+        let outdated = outdated.filter(|_| is_reusable);
+        let on_host = if B::IS_HOST { plan.added_bytes::<T>(rows, entries) } else { 0 };
+        backend.communicator().agree(host_memory::check_budget(on_host, problem.budget))?;
+        if outdated.is_none() {
+            backend.check_room(plan.least_bytes::<T>(rows, entries, B::IS_HOST))?;
+        }
         let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let moved = match (&transform, &problem.candidates) {
@@ -59,25 +69,29 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         };
         let given = moved.as_ref().or(problem.candidates.as_ref());
         let candidates = given.map(|given| backend.vector(given.values())).transpose()?;
-        let context = Context {
+        let hints = Hints {
             symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
             candidates: candidates.as_ref().zip(given.map(Dense::cols)),
-            // New values may be matched to other rows, which old interpolations would not fit.
-            skeletons: skeletons.as_ref().filter(|_| plan.scaling != Scaling::Matching),
+            expects_updates: is_reusable,
+            budget: problem.budget - on_host,
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
         // This way may factorise in single precision, which takes refinement.
         let is_refined = plan.solver.kind != KrylovKind::Preonly;
-        let mut preconditioner =
-            if plan.precond.class == Class::Direct && transform.is_none() && is_refined {
-                let ordering = chain
-                    .take_ordering()
-                    .map_or_else(|| order(&problem.host, context.symmetry), Ok)?;
-                factorize(backend, &problem.host, ordering, plan.precond.compression)?
-            } else {
-                plan.precond.build(backend, matrix, context)?
-            };
+        let mut preconditioner = if is_direct && transform.is_none() && is_refined {
+            let (a, compression) = (problem.host()?, plan.precond.compression);
+            let ordering = chain.take_ordering().map_or_else(|| order(a, hints.symmetry), Ok)?;
+            Box::new(Direct::<B, T, T>::for_refinement(
+                backend,
+                a,
+                ordering,
+                compression,
+                hints.budget,
+            )?)
+        } else {
+            plan.precond.renew(outdated, backend, matrix, hints)?
+        };
         Ok(Self {
             plan: plan.clone(),
             krylov: Krylov::new(&plan.solver),
@@ -86,8 +100,13 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             preconditioner,
             gain: if plan.precond.is_identity() { 1.0 / survey.largest_scale } else { 1.0 },
             progress: [0.0; 2],
-            skeletons,
+            expects_updates,
         })
+    }
+
+    /// What new values can be given to.
+    pub fn into_updatable(self) -> Option<Boxed<B, T>> {
+        self.expects_updates.then_some(self.preconditioner)
     }
 
     pub fn describe(&self) -> Description {
@@ -103,7 +122,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
     pub fn reset(&mut self) {
         self.is_mixed =
             self.plan.arithmetic == Arithmetic::Mixed && self.preconditioner.in_single().is_some();
-        (self.krylov, self.progress) = (Krylov::new(&self.plan.solver), [0.0; 2]);
+        self.krylov.forget();
+        self.progress = [0.0; 2];
     }
 
     /// Overwrites `r` with what the preconditioner takes for `A⁻¹ r`.
@@ -118,7 +138,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         backend.convert::<T, T>(scale, r, spare);
         self.preconditioner.apply(spare, r)?;
         self.transform.iter().for_each(|transform| transform.leave(backend, r, spare));
-        backend.convert::<T, T>(self.gain / scale, r, spare);
+        backend.convert::<T, T>(1.0 / scale, r, spare);
         std::mem::swap(r, spare);
         Ok(())
     }
@@ -152,7 +172,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             let (mut low_r, mut low_x) = (backend.zeros(rows)?, backend.zeros(rows)?);
             backend.convert::<T, f32>(1.0 / norm, correction, &mut low_r);
             let replays = preconditioner.is_replayable();
-            let system = System { backend, rows, a: Map::Stored(&*a), preconditioner, replays };
+            let system = System { backend, rows, a: Product::Stored(&*a), preconditioner, replays };
             let stop = solve_in_single(
                 self.plan.solver.kind,
                 system,
@@ -172,7 +192,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             backend.fill(correction, T::ZERO);
             let a =
                 self.transform.as_ref().map_or(&problem.operator, |transform| &transform.operator);
-            let system = System::new(backend, rows, a, &mut self.preconditioner);
+            let system = System::new(backend, rows, a, &mut *self.preconditioner);
             (
                 self.krylov.solve(system, residual, correction, &mut monitor)?,
                 monitor.finish(correction),

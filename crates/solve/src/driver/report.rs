@@ -1,7 +1,5 @@
 //! What a solve tells its caller.
 
-mod dense;
-
 use std::ops::ControlFlow;
 
 use crate::precond::Level;

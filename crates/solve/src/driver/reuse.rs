@@ -4,7 +4,7 @@ use sparsum_backend::Backend;
 use sparsum_matrix::Scalar;
 
 use super::report::Attempt;
-use crate::precond::amg::Skeletons;
+use crate::precond::Boxed;
 
 /// Old coarsenings are given up when they cost this many times the iterations of fresh ones.
 const DECAY: f64 = 2.0;
@@ -15,8 +15,8 @@ pub struct Reuse<B: Backend, T: Scalar> {
     pub is_stale: bool,
     /// Whether the candidate in use is one that has failed, and must not meet another right-hand side.
     pub is_spoilt: bool,
-    /// For the next setup.
-    pub skeletons: Option<Skeletons<B, T>>,
+    /// The preconditioner of the earlier values, which the next setup updates.
+    pub outdated: Option<Boxed<B, T>>,
     /// Those of a method that was carried over, which the fresh one goes on from.
     pub failed_attempts: Vec<Attempt>,
     /// The most iterations that a solve took on the last fresh setup, and those of the last solve.
@@ -29,7 +29,7 @@ impl<B: Backend, T: Scalar> Default for Reuse<B, T> {
         Self {
             is_stale: false,
             is_spoilt: false,
-            skeletons: None,
+            outdated: None,
             failed_attempts: Vec::new(),
             fresh_iterations: 0,
             last_iterations: 0,

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use sparsum_backend::{Backend, Result, Shape};
+use sparsum_backend::{Backend, Error, Result, Shape, host_memory};
 use sparsum_matrix::Csr;
 
 use super::clock::Clock;
 use super::method::Method;
-use super::options::Options;
+
 use super::report::Seconds;
+use super::resolve::resolve;
 use super::reuse::Reuse;
 use crate::auto::{Analysis, Candidate, FallbackChain};
+use crate::config::{Options, Plan};
 use crate::input;
 use crate::precond::Solvable;
 use crate::problem::Problem;
@@ -32,35 +34,43 @@ pub struct Solver<B: Backend, T: Solvable> {
 
 impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Checks and analyses a square matrix, whose rows must be sorted and free of duplicates.
-    pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>) -> Result<Self> {
+    /// No solve takes over about `budget` bytes on the host.
+    pub fn new(backend: B, a: Arc<Csr<T>>, options: Options<T>, budget: u64) -> Result<Self> {
         let since = Instant::now();
         input::check_shape(a.rows(), a.cols())?;
-        backend.check_room(least_memory::<B, T>(a.rows(), a.entries()))?;
+        let copy = if B::IS_HOST { 0 } else { a.entries() * (4 + size_of::<T>()) + 8 * a.rows() };
+        check_room::<B, T>(&backend, a.rows(), copy, budget)?;
         let matrix = backend.upload(&a)?;
-        Self::start(backend, (a, matrix), options, since)
+        Self::start(backend, (Some(a), matrix), options, budget, since)
     }
 
     /// The same for a matrix that the backend has already, such as one that is spread over ranks.
     /// Every vector, in the options too, is then this rank's share.
-    pub fn on_backend(backend: B, matrix: B::Matrix<T>, options: Options<T>) -> Result<Self> {
+    pub fn on_backend(
+        backend: B,
+        matrix: B::Matrix<T>,
+        options: Options<T>,
+        budget: u64,
+    ) -> Result<Self> {
         let since = Instant::now();
         input::check_shape(matrix.all_rows(), matrix.all_cols())?;
-        backend.check_room(least_memory::<B, T>(matrix.rows(), matrix.entries()))?;
-        let host = backend.whole_rows(&matrix)?;
-        Self::start(backend, (host, matrix), options, since)
+        check_room::<B, T>(&backend, matrix.rows(), 0, budget)?;
+        Self::start(backend, (None, matrix), options, budget, since)
     }
 
     fn start(
         backend: B,
-        (a, matrix): (Arc<Csr<T>>, B::Matrix<T>),
+        (a, matrix): (Option<Arc<Csr<T>>>, B::Matrix<T>),
         mut options: Options<T>,
+        budget: u64,
         since: Instant,
     ) -> Result<Self> {
         let mut clock = Clock { since, seconds: Seconds::default() };
+        resolve(backend.communicator(), &matrix, &mut options)?;
         input::check_candidates(&backend, &matrix, options.near_null_space.as_ref())?;
         clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
-        let mut problem = Problem::new(backend, a, matrix)?;
+        let mut problem = Problem::new(backend, a, matrix, budget)?;
         problem.candidates = options.near_null_space.take();
         let (analysis, chain, candidate) = choose(&mut problem, &options)?;
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
@@ -81,10 +91,50 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     pub fn warnings(&self) -> Vec<String> {
         [self.analysis.warnings(), self.chain.warnings.clone()].concat()
     }
+
+    /// The method of the current candidate, which is set up unless it has been.
+    pub(super) fn set_up(&mut self) -> Result<&mut Method<B, T>> {
+        let Self { problem, analysis, chain, candidate, method, options, reuse, clock } = self;
+        if method.is_none() {
+            let (plan, outdated) = (&candidate.plan, reuse.outdated.take());
+            let build =
+                || Method::new(problem, plan, analysis, chain, options.expects_updates, outdated);
+            let built = recovering(&problem.backend, build);
+            clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+            *method = Some(built?);
+        }
+        Ok(method.as_mut().expect("it has been set up"))
+    }
+
+    /// Moves on to the next method of a kind. Tells whether there is one.
+    pub(super) fn next_candidate(&mut self, suits: fn(&Plan) -> bool) -> bool {
+        let Self { chain, problem, candidate, method, .. } = self;
+        let next = std::iter::from_fn(|| chain.next(&|| problem.host_copy()))
+            .find(|next| suits(&next.plan));
+        next.map(|next| (*candidate, *method) = (next, None)).is_some()
+    }
+
+    /// Forgets all that was learnt from earlier values and right-hand sides.
+    pub(super) fn start_afresh(&mut self) -> Result<()> {
+        (self.method, self.reuse) = (None, Reuse { is_spoilt: true, ..Reuse::default() });
+        (self.analysis, self.chain, self.candidate) = choose(&mut self.problem, &self.options)?;
+        self.reuse.is_spoilt = false;
+        self.clock.charge(&self.problem.backend, |seconds| &mut seconds.setup)
+    }
+
+    /// Runs `work`. If that runs out of memory halfway, the next call starts afresh.
+    pub(super) fn guarded<V>(&mut self, work: impl FnOnce(&mut Self) -> Result<V>) -> Result<V> {
+        self.clock.since = Instant::now();
+        let result = host_memory::guarded(|| work(self));
+        if let Err(Error::OutOfMemory(_)) = result {
+            (self.method, self.reuse.is_spoilt) = (None, true);
+        }
+        result
+    }
 }
 
 /// Analyses a problem, and finds the methods for it and the first of them.
-pub(super) fn choose<B: Backend, T: Solvable>(
+fn choose<B: Backend, T: Solvable>(
     problem: &mut Problem<B, T>,
     options: &Options<T>,
 ) -> Result<(Analysis, FallbackChain, Candidate)> {
@@ -93,13 +143,33 @@ pub(super) fn choose<B: Backend, T: Solvable>(
         analysis.smoother_block = analysis.block;
     }
     problem.choose_row_weights(analysis.may_be_definite())?;
-    let mut chain = FallbackChain::new(&analysis, options.family, &options.parameters, B::IS_HOST)?;
-    let candidate = chain.next(&problem.host).expect("every chain has a candidate");
+    let mut chain = FallbackChain::new(
+        &analysis,
+        options.family,
+        &options.parameters,
+        B::IS_HOST,
+        problem.budget,
+    )?;
+    let candidate = chain.next(&|| problem.host_copy()).expect("every chain has a candidate");
     Ok((analysis, chain, candidate))
 }
 
-/// The bytes that even a method with no hierarchy needs on the backend.
-fn least_memory<B: Backend, T: Solvable>(rows: usize, entries: usize) -> u64 {
-    let copy = if B::IS_HOST { 0 } else { entries * (4 + size_of::<T>()) + 8 * rows };
-    (copy + (entries + 8 * rows) * size_of::<T>()) as u64
+/// Refuses a system for which even a method with no hierarchy has no room.
+fn check_room<B: Backend, T: Solvable>(
+    backend: &B,
+    rows: usize,
+    copy: usize,
+    budget: u64,
+) -> Result<()> {
+    let bytes = (copy + 8 * rows * size_of::<T>()) as u64;
+    backend
+        .communicator()
+        .agree(host_memory::check_budget(if B::IS_HOST { bytes } else { 0 }, budget))?;
+    backend.check_room(bytes)
+}
+
+/// Runs work after which another method can be tried, should an allocation fail. Not so on one of
+/// several ranks: the others know nothing of it.
+pub(super) fn recovering<V>(backend: &impl Backend, work: impl FnOnce() -> Result<V>) -> Result<V> {
+    if backend.communicator().ranks() > 1 { work() } else { host_memory::guarded(work) }
 }

@@ -1,6 +1,7 @@
 //! Scalings and renumberings `L A R`, under which a method sees a friendlier system.
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Dense, Scalar};
 
 use crate::config::{Plan, Scaling};
@@ -63,24 +64,24 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 left.push(Factor::Product(to_solve_format(&inverse)?));
             }
             Scaling::Matching => {
-                let matching = sparsum_graph::match_diagonal(&problem.host).map_err(failure)?;
-                a = backend.upload(&matching.apply(&problem.host).into())?;
+                let matching = sparsum_graph::match_diagonal(problem.host()?).map_err(failure)?;
+                a = backend.upload(&matching.apply(problem.host()?).into())?;
                 let scale = |row: usize| matching.row_scale[row];
                 left.push(Factor::Product(to_solve_format(&selection::<B, T>(
                     backend,
-                    matching.row_order.clone(),
+                    memory::copied(&matching.row_order),
                     a.rows(),
                     scale,
                 )?)?));
                 let columns: Vec<T> =
-                    matching.column_scale.iter().map(|&scale| T::from_real(scale)).collect();
+                    matching.column_scale.iter().map(|&scale| T::from_real(scale)).into_vec();
                 right.push(Factor::Weights(backend.vector(&columns)?));
                 column_weights = ColumnWeights::Given(columns);
             }
         }
         if plan.reorder {
             let old_numbers = renumber_nodes(backend, &a, plan.precond.node_size().unwrap_or(1))?;
-            let pick = selection::<B, T>(backend, old_numbers.clone(), a.rows(), |_| 1.0)?;
+            let pick = selection::<B, T>(backend, memory::copied(&old_numbers), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
             a = backend.submatrix(&pick, &a, &place)?;
             left.push(Factor::Product(to_solve_format(&pick)?));
@@ -108,11 +109,11 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
     ) -> Result<Dense<T>> {
         let (backend, a) = (&problem.backend, &problem.matrix);
         let weights = match &self.column_weights {
-            ColumnWeights::Ones => vec![T::ONE; a.rows()],
+            ColumnWeights::Ones => memory::filled(T::ONE, a.rows()),
             ColumnWeights::InverseRoots => {
                 backend.to_host(&backend.diagonal(a, Diagonal::InverseRoot)?, a.rows())?
             }
-            ColumnWeights::Given(weights) => weights.clone(),
+            ColumnWeights::Given(weights) => memory::copied(weights),
         };
         Ok(Dense::from_fn(candidates.rows(), candidates.cols(), |i, j| {
             let old = self.order.as_ref().map_or(i, |order| order[i] as usize);
@@ -131,7 +132,7 @@ fn renumber_nodes<B: Backend, T: Scalar>(
     let nodes = if block == 1 { a.clone() } else { backend.amalgamate(a, block)? };
     let order = sparsum_graph::reverse_cuthill_mckee(&*sorted_on_host(backend, &nodes)?);
     let block = block as u32;
-    Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).collect())
+    Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).into_vec())
 }
 
 impl<B: Backend, T: Scalar> Factor<B, T> {

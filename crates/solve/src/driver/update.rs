@@ -1,99 +1,69 @@
-//! New right-hand sides and new values: the method and its coarsenings stay, for as long as they serve.
+//! New values in the old pattern. The next solve keeps the method and the interpolations of its
+//! multigrid, and computes the rest anew. When those no longer serve, it starts afresh by itself.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use sparsum_backend::{Backend, Error, Result};
-use sparsum_matrix::Csr;
+use sparsum_backend::{Backend, Error, Result, Shape};
+use sparsum_matrix::{Csr, Shared};
 
-use super::reuse::Reuse;
-use super::solver::{Solver, choose};
-use super::{Observer, Report, Status, aim};
-use crate::input;
+use super::solver::Solver;
 use crate::precond::Solvable;
-use crate::precond::amg::Skeletons;
 use crate::problem::Problem;
 
+/// After an error in the new matrix, the old one remains.
 impl<B: Backend, T: Solvable> Solver<B, T> {
-    /// Takes a matrix with the same pattern and other values. After an error, the old one remains.
-    ///
-    /// The next solve keeps the method and the interpolations of its multigrid, and computes the
-    /// rest anew. When those no longer serve, it starts afresh by itself.
+    /// Takes a matrix with the same pattern.
     pub fn update(&mut self, a: Arc<Csr<T>>) -> Result<()> {
-        self.clock.since = Instant::now();
-        let Problem { backend, host, matrix, .. } = &self.problem;
-        if !a.has_pattern_of(host) {
-            return Err(Error::Input("an update must store the same entries as the matrix that it replaces; another pattern needs a new solver".into()));
-        }
-        let matrix = backend.upload_values(&a, matrix)?;
+        self.guarded(|solver| {
+            if !a.has_pattern_of(solver.problem.host()?) {
+                return Err(Error::Input("an update must store the same entries as the matrix that it replaces; another pattern needs a new solver".into()));
+            }
+            let matrix = solver.problem.backend.upload_values(a.shared_values(), &solver.problem.matrix)?;
+            solver.replace((!B::IS_HOST).then_some(a), matrix)
+        })
+    }
+
+    /// Takes a value for each entry. Only a host backend keeps the array.
+    pub fn update_values(&mut self, values: &Shared<T>) -> Result<()> {
+        let Problem { backend, matrix, .. } = &self.problem;
+        backend.communicator().agree(check_count(values.len(), matrix.entries()))?;
+        self.guarded(|solver| {
+            solver.replace(
+                None,
+                solver.problem.backend.upload_values(values, &solver.problem.matrix)?,
+            )
+        })
+    }
+
+    /// Takes a matrix that the backend has, and that shares the pattern of the present one.
+    pub fn update_on_backend(&mut self, matrix: B::Matrix<T>) -> Result<()> {
+        self.guarded(|solver| solver.replace(None, matrix))
+    }
+
+    fn replace(&mut self, host: Option<Arc<Csr<T>>>, matrix: B::Matrix<T>) -> Result<()> {
+        let Problem { backend, budget, .. } = &self.problem;
         self.clock.charge(backend, |seconds| &mut seconds.upload)?;
-        let mut problem = Problem::new(backend.clone(), a, matrix)?;
+        let mut problem = Problem::new(backend.clone(), host, matrix, *budget)?;
         problem.choose_row_weights(self.analysis.may_be_definite())?;
         problem.candidates = self.problem.candidates.take();
         (self.problem, self.options.expects_updates) = (problem, true);
 
         if let Some(method) = self.method.take() {
-            self.reuse.skeletons = method.skeletons.map(Skeletons::handed_on);
+            self.reuse.outdated = method.into_updatable();
         }
         self.reuse.is_stale = true;
-        if self.reuse.skeletons.is_none()
-            || self.reuse.is_spoilt
-            || self.reuse.last_iterations > self.reuse.patience()
-        {
-            self.start_afresh()?;
+        self.reuse.is_spoilt |=
+            self.reuse.outdated.is_none() || self.reuse.last_iterations > self.reuse.patience();
+        if self.reuse.is_spoilt {
+            // The matrix has been replaced, so a failure is left for the next solve to meet again.
+            _ = sparsum_backend::host_memory::guarded(|| self.start_afresh());
         }
         self.clock.charge(&self.problem.backend, |seconds| &mut seconds.setup)
     }
+}
 
-    /// Forgets all that was learnt from earlier values.
-    fn start_afresh(&mut self) -> Result<()> {
-        (self.analysis, self.chain, self.candidate) = choose(&mut self.problem, &self.options)?;
-        (self.method, self.reuse) = (None, Reuse::default());
-        Ok(())
-    }
-
-    /// Solves `A x = b`, from the guess in `x` if `from_guess` is set and else from zero.
-    ///
-    /// When the tolerance is missed, the report says why and `x` is the best iterate.
-    pub fn solve(
-        &mut self,
-        b: &[T],
-        x: &mut [T],
-        from_guess: bool,
-        observer: &mut Observer<'_>,
-    ) -> Result<Report> {
-        let (backend, rows) = (&self.problem.backend, self.problem.rows());
-        backend.communicator().agree(input::check_length("the right-hand side", b, rows))?;
-        backend.communicator().agree(input::check_length("the initial guess", x, rows))?;
-        self.clock.since = Instant::now();
-        if self.reuse.is_spoilt {
-            self.start_afresh()?;
-            self.clock.charge(&self.problem.backend, |seconds| &mut seconds.setup)?;
-        }
-        // Other values or another right-hand side have chosen this method, and may have misled.
-        let is_carried_over = self.reuse.is_stale || self.chain.has_advanced();
-        let mut report = aim::solve(self, b, x, from_guess, observer)?;
-        let is_spent = self.chain.iteration_limit().is_some_and(|limit| report.iterations >= limit);
-        let mut iterations = report.iterations;
-        let is_final = match report.status {
-            Status::Converged => !(self.reuse.is_stale && self.reuse.is_spoilt),
-            Status::PrecisionLimit | Status::Incompatible => !self.reuse.is_stale,
-            status => status == Status::Cancelled,
-        };
-        if is_carried_over && !is_spent && !is_final {
-            self.clock.seconds = report.seconds;
-            self.start_afresh()?;
-            self.clock.charge(&self.problem.backend, |seconds| &mut seconds.setup)?;
-            self.reuse.failed_attempts = report.attempts;
-            // What a failed method has left may be worse than nothing: it can lie far along a null vector.
-            let is_of_use = report.error_estimate < 1.0 || from_guess;
-            report = aim::solve(self, b, x, is_of_use, observer)?;
-            iterations = report.iterations - iterations;
-        }
-        self.reuse.last_iterations = iterations;
-        if !self.reuse.is_stale && report.status == Status::Converged {
-            self.reuse.fresh_iterations = self.reuse.fresh_iterations.max(iterations);
-        }
-        Ok(report)
-    }
+/// Fails unless there is a value for each entry.
+fn check_count(values: usize, entries: usize) -> Result<()> {
+    let fault = || Error::Input(format!("there are {values} new values for {entries} entries"));
+    if values == entries { Ok(()) } else { Err(fault()) }
 }

@@ -2,7 +2,7 @@
 
 use sparsum_direct::HIDDEN_ROW_SLACK;
 
-use super::Status;
+use super::report::Status;
 use crate::problem::Measure;
 
 /// An error of up to this many times the tolerance is what a residual of that size leads one to expect.

@@ -1,9 +1,7 @@
 //! Connects a running Krylov method to the caller's observer and to the fallback chain.
 
-use sparsum_matrix::Csr;
-
-use super::{Event, Observer};
-use crate::auto::{Candidate, FallbackChain};
+use super::report::{Event, Observer};
+use crate::auto::{Candidate, FallbackChain, HostCopy};
 use crate::krylov::Watcher;
 use crate::precond::Solvable;
 
@@ -12,7 +10,7 @@ pub struct Watch<'a, 'o, T> {
     pub count: usize,
     pub chain: &'a mut FallbackChain,
     pub candidate: &'a Candidate,
-    pub a: &'a Csr<T>,
+    pub a: HostCopy<'a, T>,
     pub is_cancelled: bool,
 }
 

@@ -5,7 +5,8 @@ use std::iter::repeat_n;
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
-use super::{Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 
 /// An orthonormal basis of the Krylov space, which takes memory only as it grows.
 pub struct Arnoldi<B: Backend, T: Scalar> {
@@ -59,6 +60,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         extra: &[B::Vector<T>],
     ) -> Result<Option<Stop>> {
         let backend = system.backend;
+        // v₀ = r / ‖r‖
         let norm = backend.norm::<T>(r)?;
         backend.convert::<T, T>(norm.inverse_or_zero(), r, &mut self.newest);
         let mut problem = LeastSquares::new(norm);
@@ -75,6 +77,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
                 break;
             }
         }
+        // y minimises ‖ ‖r‖ e₀ - H y ‖;  x += M V y
         let coordinates = problem.solve();
         let (krylov, rest) = coordinates.split_at(steps.min(coordinates.len()));
         self.add_to_iterate(system, krylov)?;
@@ -83,6 +86,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
             .for_each(|(&share, z)| backend.add_scaled(share, z, &mut self.update));
         backend.add_scaled(T::ONE, &self.update, x);
         if stop.is_none() {
+            // r -= A M V y
             system.residual(r, &self.update, &mut self.newest)?;
             backend.copy::<T>(&self.newest, r);
         }
@@ -107,6 +111,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         }
         let (w, image) = (&mut self.newest, &mut self.image);
         backend.copy::<T>(w, &mut self.basis[step]);
+        // w = A M v_j
         match direction {
             Some(direction) => system.multiply(direction, w)?,
             None => system.repeat(&mut self.recording, |system| {
@@ -117,6 +122,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         if let Some(images) = &mut self.images {
             backend.copy::<T>(image, &mut images[step]);
         }
+        // For i ≤ j:  h_ij = (v_i, w);  w -= h_ij v_i
         backend.dot(&self.basis[0], w, &self.column[0]);
         for i in 0..=step {
             let next = self.basis[..=step].get(i + 1);
@@ -129,6 +135,7 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
             );
         }
         let mut column = backend.read(&self.column[..step + 2].iter().collect::<Vec<_>>())?;
+        // h_(j+1)j = ‖w‖;  v_(j+1) = w / ‖w‖
         let norm = column[step + 1].re().sqrt();
         column[step + 1] = T::from_real(norm);
         system.mix(T::ZERO, &self.basis[step], T::from_real(norm.inverse_or_zero()), w);

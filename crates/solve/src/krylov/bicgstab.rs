@@ -4,7 +4,8 @@
 use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
 
-use super::{Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -23,20 +24,26 @@ pub fn solve<B: Backend, T: Scalar>(
     let mut recording = B::Recording::default();
     loop {
         system.repeat(&mut recording, |system| {
-            // β = (ρ / ρ')(α / ω), and α = ρ' / (shadow · v) cancels the old ρ'.
+            // ρ = (shadow, r)
             backend.dot(&shadow, r, &rho);
+            // p = r + β p, with β = (ρ / ρ')(α / ω), where α = ρ' / (shadow, v) cancels the old ρ'
             backend.assign(Coefficient::ratio(&rho, &omega), &rho_over_omega);
             backend.axpby(one(), r, Coefficient::ratio(&rho_over_omega, &shadow_v), &mut p);
+            // v = A M p;  α = ρ / (shadow, v)
             system.preconditioner.apply(&p, &mut z)?;
             system.multiply_and_dot(&z, &mut v, &shadow, &shadow_v)?;
+            // x += α M p;  r -= α v
             backend.cg_update(Coefficient::ratio(&rho, &shadow_v), [&z, &v], x, r, &squared);
 
+            // t = A M r;  ω = (t, r) / (t, t)
             system.preconditioner.apply(r, &mut z)?;
             system.multiply(&z, &mut t)?;
             backend.dot(&t, r, &r_t);
             backend.dot(&t, &t, &t_t);
             backend.assign(Coefficient::ratio(&r_t, &t_t), &omega);
+            // x += ω M r;  r -= ω t
             backend.cg_update(Coefficient::stored(&omega), [&z, &t], x, r, &squared);
+            // p -= ω v
             backend.axpby(Coefficient::stored(&omega).negated(), &v, one(), &mut p);
             Ok(())
         })?;

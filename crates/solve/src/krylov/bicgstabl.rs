@@ -5,8 +5,9 @@
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
-use super::system::Staged;
-use super::{Monitor, Stop, System, step_length};
+use super::monitor::{Monitor, Stop};
+use super::step_length::step_length;
+use super::system::{Staged, System};
 use crate::keys::Keys;
 
 /// The least cosine of the convex combination of Sleijpen and van der Vorst (1995).
@@ -58,17 +59,21 @@ pub fn solve<B: Backend, T: Scalar>(
     let (mut rho, mut alpha, mut peak) = (-T::ONE, T::ZERO, 1f64);
     let stop = 'cycles: loop {
         for j in 0..degree {
+            // ρ = (shadow, r_j);  β = α ρ / ρ'
             let last_rho = std::mem::replace(&mut rho, backend.inner(&shadow, &residuals[j])?);
             let beta = alpha * rho.over(last_rho);
             if rho == T::ZERO || !beta.is_finite() {
                 break 'cycles Stop::Breakdown;
             }
+            // u_i = r_i - β u_i for i ≤ j;  u_(j+1) = A M u_j
             (0..=j).for_each(|i| system.mix(T::ONE, &residuals[i], -beta, &mut directions[i]));
             multiply(system, &mut directions, j)?;
+            // α = ρ / (shadow, u_(j+1))
             alpha = rho.over(backend.inner(&shadow, &directions[j + 1])?);
             if !alpha.is_finite() {
                 break 'cycles Stop::Breakdown;
             }
+            // y += α u₀;  r_i -= α u_(i+1) for i ≤ j
             backend.add_scaled(alpha, &directions[0], &mut y);
             (0..=j).for_each(|i| backend.add_scaled(-alpha, &directions[i + 1], &mut residuals[i]));
             if j + 1 < degree
@@ -76,13 +81,16 @@ pub fn solve<B: Backend, T: Scalar>(
             {
                 break 'cycles stop;
             }
+            // r_(j+1) = A M r_j
             multiply(system, &mut residuals, j)?;
         }
 
+        // γ makes Σ γ_i r_i small, with γ₀ = 1
         let pairs = (0..=degree).flat_map(|i| (0..=i).map(move |j| [i, j]));
         let pairs: Vec<_> = pairs.map(|pair| pair.map(|i| &residuals[i])).collect();
         let least_cosine = if params.convex && degree > 1 { LEAST_COSINE } else { 0.0 };
         let shares = polynomial(&system.dots(&pairs)?, degree, least_cosine);
+        // y -= Σ γ_i r_(i-1);  r₀ = Σ γ_i r_i;  u₀ = Σ γ_i u_i
         (1..=degree).for_each(|i| backend.add_scaled(-shares[i], &residuals[i - 1], &mut y));
         for powers in [&mut residuals, &mut directions] {
             let (first, higher) = powers.split_at_mut(1);
@@ -106,6 +114,7 @@ pub fn solve<B: Backend, T: Scalar>(
             peak = norm;
         }
     };
+    // x += M y
     system.preconditioner.apply(&y, &mut update)?;
     backend.add_scaled(T::ONE, &update, x);
     Ok(stop)

@@ -6,7 +6,8 @@
 use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
 
-use super::{Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -22,10 +23,14 @@ pub fn solve<B: Backend, T: Scalar>(
     let mut recording = B::Recording::default();
     loop {
         system.repeat(&mut recording, |system| {
+            // z = M r;  ρ = (r, z)
             system.preconditioner.apply(r, &mut q)?;
             backend.dot(r, &q, &rho);
+            // p = z + (ρ / ρ') p
             backend.axpby(Coefficient::of(T::ONE), &q, Coefficient::ratio(&rho, &last_rho), &mut p);
+            // q = A p;  α = ρ / (p, q)
             system.multiply_and_dot(&p, &mut q, &p, &curvature)?;
+            // x += α p;  r -= α q
             backend.cg_update(Coefficient::ratio(&rho, &curvature), [&p, &q], x, r, &squared);
             backend.assign(Coefficient::stored(&rho), &last_rho);
             Ok(())

@@ -5,7 +5,8 @@ use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::arnoldi::Arnoldi;
-use super::{Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,

@@ -5,8 +5,9 @@
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
-use super::system::Staged;
-use super::{Monitor, Stop, System, step_length};
+use super::monitor::{Monitor, Stop};
+use super::step_length::step_length;
+use super::system::{Staged, System};
 use crate::keys::Keys;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -62,11 +63,14 @@ pub fn solve<B: Backend, T: Scalar>(
     m.iter_mut().for_each(|column| column[0] = T::ONE);
     let mut omega = T::ONE;
     let stop = 'cycles: loop {
+        // f = Pᴴ r, for the shadows P
         let mut f = system.dots(&shadows.iter().map(|p| [p, &*r]).collect::<Vec<_>>())?;
         for k in 0..s {
+            // c solves m c = f;  v = r - G c
             let shares = substitute(&m[k..], &f[k..]);
             backend.copy::<T>(r, &mut v);
             shares.iter().zip(&g[k..]).for_each(|(&c, g)| backend.add_scaled(-c, g, &mut v));
+            // u_k = ω M v + U c;  g_k = A u_k
             let ((earlier_u, rest_u), (earlier_g, rest_g)) = (u.split_at_mut(k), g.split_at_mut(k));
             let ((new_u, later_u), new_g) = (rest_u.split_at_mut(1), &mut rest_g[0]);
             let (new_u, image) = (&mut new_u[0], preconditioner.apply(system, &v)?);
@@ -74,15 +78,18 @@ pub fn solve<B: Backend, T: Scalar>(
             shares[1..].iter().zip(later_u).for_each(|(&c, u)| backend.add_scaled(c, u, new_u));
             system.multiply(new_u, new_g)?;
             for i in 0..k {
+                // α = (p_i, g_k) / m_ii;  g_k -= α g_i;  u_k -= α u_i
                 let alpha = backend.inner::<T>(&shadows[i], new_g)?.over(m[i][0]);
                 backend.add_scaled(-alpha, &earlier_g[i], new_g);
                 backend.add_scaled(-alpha, &earlier_u[i], new_u);
             }
+            // m_ik = (p_i, g_k) for i ≥ k;  β = f_k / m_kk
             m[k] = system.dots(&shadows[k..].iter().map(|p| [p, &*new_g]).collect::<Vec<_>>())?;
             let beta = f[k].over(m[k][0]);
             if !beta.is_finite() {
                 break 'cycles Stop::Breakdown;
             }
+            // r -= β g_k;  x += β u_k;  f -= β m_k
             backend.add_scaled(-beta, new_g, r);
             backend.add_scaled(beta, new_u, x);
             f[k..].iter_mut().zip(&m[k]).for_each(|(f, &m)| *f -= beta * m);
@@ -92,6 +99,7 @@ pub fn solve<B: Backend, T: Scalar>(
         }
 
         // The residual is orthogonal to every shadow, so any step leads into the next space.
+        // v = A M r;  ω ≈ (v, r) / (v, v)
         let image = preconditioner.apply(system, r)?;
         system.multiply(image, &mut v)?;
         let products = system.dots(&[[&v, &v], [&v, r], [r, r]])?;
@@ -99,6 +107,7 @@ pub fn solve<B: Backend, T: Scalar>(
         if omega == T::ZERO || !omega.is_finite() {
             break Stop::Breakdown;
         }
+        // x += ω M r;  r -= ω v
         backend.add_scaled(omega, image, x);
         match &b {
             Some(b) => system.residual(b, x, r)?,

@@ -5,7 +5,8 @@ use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::arnoldi::Arnoldi;
-use super::{KrylovParams, Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 use crate::keys::Keys;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,18 +34,19 @@ pub fn solve<B: Backend, T: Scalar>(
     r: &mut B::Vector<T>,
     x: &mut B::Vector<T>,
     monitor: &mut Monitor<'_, B, T>,
-    params: &KrylovParams,
+    (restart, params): (usize, &Params),
     corrections: &mut Vec<B::Vector<T>>,
 ) -> Result<Stop> {
-    let Params { carried, always_reset } = params.lgmres;
+    let Params { carried, always_reset } = *params;
     if always_reset {
         corrections.clear();
     }
     let mut arnoldi = Arnoldi::new(system, false)?;
     loop {
         // Krylov steps stand in for the corrections that there are not yet.
-        let steps = params.restart + carried - corrections.len();
+        let steps = restart + carried - corrections.len();
         let stop = arnoldi.cycle(system, [r, x], monitor, steps, corrections)?;
+        // z = Δx / ‖Δx‖ takes the place of the oldest correction.
         let norm = system.backend.norm::<T>(&arnoldi.update)?;
         if carried > 0 && norm.is_normal() {
             let oldest = if corrections.len() == carried { corrections.pop() } else { None };

@@ -1,112 +1,27 @@
 //! Krylov methods. Preconditioned from the right, as by default, they watch the true residual.
+//!
+//! In the formulas, `M` applies the preconditioner, and `(u, v)` is `uᴴ v`.
 
 mod arnoldi;
 mod bicgstab;
 mod bicgstabl;
 mod cg;
+mod choice;
 mod fgmres;
 mod gmres;
 mod idrs;
 mod lgmres;
+mod map;
 mod minres;
 mod monitor;
 mod params;
 mod preonly;
 mod richardson;
+mod step_length;
 mod system;
 
-use sparsum_matrix::Scalar;
-
-pub use monitor::{Monitor, Stop, Watcher};
-pub use params::{KrylovKind, KrylovParams, visit_limits};
-pub use system::{Map, System};
-
-use crate::precond::Identity;
-use params::Side;
-use sparsum_backend::Backend;
-use sparsum_backend::Result;
-use system::Left;
-
-/// A Krylov method, with what it keeps from one solve to the next.
-pub struct Krylov<B: Backend, T: Scalar> {
-    params: KrylovParams,
-    /// The latest corrections of LGMRES, newest first.
-    corrections: Vec<B::Vector<T>>,
-}
-
-impl<B: Backend, T: Scalar> Krylov<B, T> {
-    pub fn new(params: &KrylovParams) -> Self {
-        Self { params: params.clone(), corrections: Vec::new() }
-    }
-
-    /// Solves `A x = r` into an `x` of zeros, and destroys `r`, whose norm is one.
-    pub fn solve(
-        &mut self,
-        mut system: System<'_, B, T>,
-        r: &mut B::Vector<T>,
-        x: &mut B::Vector<T>,
-        monitor: &mut Monitor<'_, B, T>,
-    ) -> Result<Stop> {
-        if self.params.side == Side::Right {
-            return self.iterate(&mut system, r, x, monitor);
-        }
-        let System { backend, rows, replays, .. } = system;
-        let mut product = system.vector()?;
-        system.preconditioner.apply(r, &mut product)?;
-        let factor = 1.0 / backend.norm::<T>(&product)?;
-        if !factor.is_normal() {
-            return Ok(Stop::Breakdown);
-        }
-        backend.convert::<T, T>(factor, &product, r);
-        let (mut left, mut identity) =
-            (Left { system, factor, product }, Identity(backend.clone()));
-        let (a, preconditioner) = (Map::Implicit(&mut left), &mut identity);
-        self.iterate(&mut System { backend, rows, a, preconditioner, replays }, r, x, monitor)
-    }
-
-    fn iterate(
-        &mut self,
-        system: &mut System<'_, B, T>,
-        r: &mut B::Vector<T>,
-        x: &mut B::Vector<T>,
-        monitor: &mut Monitor<'_, B, T>,
-    ) -> Result<Stop> {
-        let params = &self.params;
-        match params.kind {
-            KrylovKind::Cg => cg::solve(system, r, x, monitor),
-            KrylovKind::Bicgstab => bicgstab::solve(system, r, x, monitor),
-            KrylovKind::BicgstabL => bicgstabl::solve(system, r, x, monitor, &params.bicgstabl),
-            KrylovKind::Gmres => gmres::solve(system, r, x, monitor, params.restart),
-            KrylovKind::Fgmres => fgmres::solve(system, r, x, monitor, params.restart),
-            KrylovKind::Lgmres => {
-                lgmres::solve(system, r, x, monitor, params, &mut self.corrections)
-            }
-            KrylovKind::Idrs => idrs::solve(system, r, x, monitor, &params.idrs),
-            KrylovKind::Minres => minres::solve(system, r, x, monitor),
-            KrylovKind::Richardson => richardson::solve(system, r, x, monitor, params.damping),
-            KrylovKind::Preonly => preonly::solve(system, r, x, monitor),
-        }
-    }
-}
-
-/// [`Krylov::solve`] for the two methods that [restart cheaply](KrylovParams::restarts_cheaply).
-pub fn solve_in_single<B: Backend>(
-    kind: KrylovKind,
-    mut system: System<'_, B, f32>,
-    r: &mut B::Vector<f32>,
-    x: &mut B::Vector<f32>,
-    monitor: &mut Monitor<'_, B, f32>,
-) -> Result<Stop> {
-    let solve = if kind == KrylovKind::Cg { cg::solve } else { bicgstab::solve };
-    solve(&mut system, r, x, monitor)
-}
-
-/// The multiple of `t` to take from `r`, given `tᴴ t`, `tᴴ r` and `rᴴ r`: the one that leaves the
-/// least, lengthened where the cosine between them is below `least_cosine`. Short steps cost the
-/// next coefficients their accuracy (Sleijpen and van der Vorst, 1995).
-fn step_length<T: Scalar>([t_t, t_r, r_r]: [T; 3], least_cosine: f64) -> T {
-    let least = least_cosine * t_t.re().abs().sqrt() * r_r.re().abs().sqrt();
-    let size = t_r.modulus();
-    let phase = if size == 0.0 { T::ONE } else { t_r.scaled(1.0 / size) };
-    phase.scaled(size.max(least) * t_t.re().inverse_or_zero())
-}
+pub use choice::{Krylov, solve_in_single};
+pub use map::{Identity, Map};
+pub use monitor::{Monitor, Stop, Unwatched, Watcher};
+pub use params::{KrylovKind, KrylovParams, Limits};
+pub use system::{Product, System};

@@ -62,6 +62,12 @@ pub trait Watcher {
     }
 }
 
+pub struct Unwatched;
+
+impl Watcher for Unwatched {
+    fn iteration(&mut self, _: f64) {}
+}
+
 /// Watches the residual norms of one run, which start from one.
 pub struct Monitor<'a, B: Backend, T: Scalar> {
     backend: &'a B,

@@ -1,7 +1,8 @@
 //! The parameters of the Krylov methods.
 
+use std::fmt::Display;
+
 use crate::keys::{Keys, choice};
-use crate::precond::PrecondParams;
 
 choice! {
     /// The Krylov methods.
@@ -69,15 +70,20 @@ impl KrylovParams {
     }
 
     /// Warns of a preconditioner that lacks what the method's theory assumes.
-    pub fn check_pairing(&self, precond: &PrecondParams, keys: &mut Keys) {
+    pub fn check_pairing(
+        &self,
+        precond: &dyn Display,
+        [is_linear, is_symmetric]: [bool; 2],
+        keys: &mut Keys,
+    ) {
         use KrylovKind::{Fgmres, Gmres, Lgmres, Preonly, Richardson};
         let name = self.kind.name();
-        if !precond.is_linear() && !matches!(self.kind, Fgmres | Richardson | Preonly) {
+        if !is_linear && !matches!(self.kind, Fgmres | Richardson | Preonly) {
             let outcome = if matches!(self.kind, Gmres | Lgmres) { "stall" } else { "fail" };
             keys.warn(format!(
                 "{name} may {outcome}, as an inner iteration changes the preconditioner from step to step; fgmres allows that"
             ));
-        } else if self.kind.needs_symmetry() && !precond.is_symmetric() {
+        } else if self.kind.needs_symmetry() && !is_symmetric {
             keys.warn(format!(
                 "{name} may fail, as {precond} is not symmetric; bicgstab and gmres allow that"
             ));
@@ -103,11 +109,33 @@ impl KrylovParams {
     }
 }
 
-/// Visits the keys that say when an iteration ends.
-pub fn visit_limits(keys: &mut Keys, [relative, absolute]: [&mut f64; 2], iterations: &mut usize) {
-    keys.within("tol", relative, 0.0..=1.0, "the relative residual to reach");
-    keys.any("abstol", absolute, "a norm of the residual that is enough, whatever that of b");
-    keys.require("abstol", *absolute >= 0.0 && absolute.is_finite(), "0 or more");
-    keys.any("maxiter", iterations, "the most iterations, over all attempts");
-    keys.require("maxiter", *iterations > 0, "1 or more");
+/// When an iteration ends.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Limits {
+    /// The relative residual to reach.
+    pub tolerance: f64,
+    /// A norm of the residual that is small enough whatever the right-hand side.
+    pub absolute: f64,
+    /// The most iterations.
+    pub iterations: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { tolerance: 1e-8, absolute: 0.0, iterations: 1000 }
+    }
+}
+
+impl Limits {
+    pub(crate) fn visit(&mut self, keys: &mut Keys) {
+        keys.within("tol", &mut self.tolerance, 0.0..=1.0, "the relative residual to reach");
+        keys.any(
+            "abstol",
+            &mut self.absolute,
+            "a norm of the residual that is enough, whatever that of b",
+        );
+        keys.require("abstol", self.absolute >= 0.0 && self.absolute.is_finite(), "0 or more");
+        keys.any("maxiter", &mut self.iterations, "the most iterations, over all attempts");
+        keys.require("maxiter", self.iterations > 0, "1 or more");
+    }
 }

@@ -3,7 +3,8 @@
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
-use super::{Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -11,6 +12,7 @@ pub fn solve<B: Backend, T: Scalar>(
     x: &mut B::Vector<T>,
     monitor: &mut Monitor<'_, B, T>,
 ) -> Result<Stop> {
+    // x = M r
     system.preconditioner.apply(r, x)?;
     let mut rest = system.vector()?;
     system.residual(r, x, &mut rest)?;

@@ -3,7 +3,8 @@
 use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
 
-use super::{Monitor, Stop, System};
+use super::monitor::{Monitor, Stop};
+use super::system::System;
 
 pub fn solve<B: Backend, T: Scalar>(
     system: &mut System<'_, B, T>,
@@ -17,8 +18,10 @@ pub fn solve<B: Backend, T: Scalar>(
     let mut recording = B::Recording::default();
     loop {
         system.repeat(&mut recording, |system| {
+            // z = M r;  q = A z
             system.preconditioner.apply(r, &mut z)?;
             system.multiply(&z, &mut q)?;
+            // x += ω z;  r -= ω q
             backend.cg_update(Coefficient::real(damping), [&z, &q], x, r, &squared);
             Ok(())
         })?;

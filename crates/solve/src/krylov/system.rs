@@ -3,21 +3,21 @@
 use sparsum_backend::{Backend, Coefficient, Epilogue, Result};
 use sparsum_matrix::Scalar;
 
-use crate::precond::{Boxed, Preconditioner};
+use super::map::Map;
 
-/// The matrix of a system.
-pub enum Map<'a, B: Backend, T: Scalar> {
+/// How a system multiplies by its matrix.
+pub enum Product<'a, B: Backend, T: Scalar> {
     Stored(&'a B::Operator<T>),
     /// One that is known only by what it does to a vector.
-    Implicit(&'a mut dyn Preconditioner<B, T>),
+    Implicit(&'a mut dyn Map<B, T>),
 }
 
 /// A matrix with its preconditioner.
 pub struct System<'a, B: Backend, T: Scalar> {
     pub backend: &'a B,
     pub rows: usize,
-    pub a: Map<'a, B, T>,
-    pub preconditioner: &'a mut dyn Preconditioner<B, T>,
+    pub a: Product<'a, B, T>,
+    pub preconditioner: &'a mut dyn Map<B, T>,
     /// Whether iterations are recorded and replayed.
     pub replays: bool,
 }
@@ -27,10 +27,10 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
         backend: &'a B,
         rows: usize,
         a: &'a B::Operator<T>,
-        preconditioner: &'a mut Boxed<B, T>,
+        preconditioner: &'a mut dyn Map<B, T>,
     ) -> Self {
         let replays = preconditioner.is_replayable();
-        Self { backend, rows, a: Map::Stored(a), preconditioner: &mut **preconditioner, replays }
+        Self { backend, rows, a: Product::Stored(a), preconditioner, replays }
     }
 
     pub(super) fn vector(&self) -> Result<B::Vector<T>> {
@@ -50,8 +50,8 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
     /// `y = A x`.
     pub(super) fn multiply(&mut self, x: &B::Vector<T>, y: &mut B::Vector<T>) -> Result<()> {
         match &mut self.a {
-            Map::Stored(a) => self.backend.apply::<T>(a, x, y, Epilogue::Set),
-            Map::Implicit(a) => a.apply(x, y)?,
+            Product::Stored(a) => self.backend.apply::<T>(a, x, y, Epilogue::Set),
+            Product::Implicit(a) => a.apply(x, y)?,
         }
         Ok(())
     }
@@ -64,7 +64,7 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
         with: &B::Vector<T>,
         result: &B::Number<T>,
     ) -> Result<()> {
-        if let Map::Stored(a) = self.a {
+        if let Product::Stored(a) = self.a {
             self.backend.apply(a, x, y, Epilogue::Dot(with, result));
             return Ok(());
         }
@@ -78,7 +78,7 @@ impl<'a, B: Backend, T: Scalar> System<'a, B, T> {
         x: &B::Vector<T>,
         r: &mut B::Vector<T>,
     ) -> Result<()> {
-        if let Map::Stored(a) = self.a {
+        if let Product::Stored(a) = self.a {
             self.backend.apply::<T>(a, x, r, Epilogue::Residual(b));
             return Ok(());
         }
@@ -148,7 +148,7 @@ pub(super) struct Left<'a, B: Backend, T: Scalar> {
     pub product: B::Vector<T>,
 }
 
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Left<'_, B, T> {
+impl<B: Backend, T: Scalar> Map<B, T> for Left<'_, B, T> {
     fn apply(&mut self, x: &B::Vector<T>, y: &mut B::Vector<T>) -> Result<()> {
         self.system.multiply(x, y)?;
         self.system.backend.convert::<T, T>(self.factor, y, &mut self.product);

@@ -1,14 +1,21 @@
-//! The choice of a preconditioner at run time. A composite one comes back here for its parts.
+//! The choice of a preconditioner at run time, which may also be a part of a composite one.
 
 use std::fmt;
 
 use sparsum_backend::{Backend, Result};
 
 use super::amg::{self, AmgParams};
-use super::composite::{self, CprParams, HiptmairParams, InnerParams, SchurParams};
-use super::relax::{self, RelaxParams};
-use super::{Boxed, Context, Identity, Solvable, direct};
+use super::composite::{self, Nestable};
+use super::direct::Direct;
+use super::interface::{Boxed, Hints, Solvable};
+use super::relax::{self, RelaxKind, RelaxParams};
 use crate::keys::{Keys, choice};
+use crate::krylov::Identity;
+
+pub type InnerParams = composite::InnerParams<PrecondParams>;
+pub type SchurParams = composite::SchurParams<PrecondParams>;
+pub type CprParams = composite::CprParams<PrecondParams>;
+pub type HiptmairParams = composite::HiptmairParams<PrecondParams>;
 
 choice! {
     /// The kinds of preconditioner.
@@ -52,9 +59,7 @@ impl PrecondParams {
         let parts = match class {
             Class::Nested => Composite::Nested(Box::default()),
             Class::Schur => Composite::Schur(Box::default()),
-            Class::Cpr | Class::CprDrs => {
-                Composite::Cpr(CprParams::new(class == Class::CprDrs).into())
-            }
+            Class::Cpr | Class::CprDrs => Composite::Cpr(Self::cpr(class == Class::CprDrs).into()),
             Class::Hiptmair => Composite::Hiptmair(Box::default()),
             Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Composite::None,
         };
@@ -67,7 +72,72 @@ impl PrecondParams {
         }
     }
 
-    pub fn visit(&mut self, keys: &mut Keys) {
+    pub fn cpr(with_row_sums: bool) -> CprParams {
+        let relax = RelaxParams::of(RelaxKind::Ilu0);
+        CprParams::new(with_row_sums, Self { relax, ..Self::of(Class::Relaxation) })
+    }
+
+    /// Whether it is a factorisation that nothing but rounding keeps from being the inverse.
+    pub fn is_exact(&self) -> bool {
+        self.class == Class::Direct && self.compression == 0.0
+    }
+
+    /// The part that near-null-space vectors and blocks would go to, if it takes them.
+    pub fn aggregation(&self) -> Option<&Self> {
+        match &self.parts {
+            Composite::None => {
+                (self.class == Class::Amg && self.amg.coarsening.kind.aggregates()).then_some(self)
+            }
+            Composite::Nested(inner) => inner.precond.aggregation(),
+            Composite::Schur(schur) => schur.flow.precond.aggregation(),
+            Composite::Cpr(cpr) => cpr.whole.aggregation(),
+            Composite::Hiptmair(sum) => sum.edges.aggregation(),
+        }
+    }
+
+    /// The side of the blocks that the smoother of the whole matrix works on.
+    pub fn smoother_block_size(&self) -> usize {
+        match (&self.parts, self.class) {
+            (Composite::Nested(inner), _) => inner.precond.smoother_block_size(),
+            (_, Class::Amg | Class::Relaxation) => self.relax.smoother_block_size(),
+            _ => 1,
+        }
+    }
+
+    /// The size of the groups of rows that a renumbering must keep together; none if the
+    /// parameters refer to the numbers themselves.
+    pub fn node_size(&self) -> Option<usize> {
+        let block = self.aggregated_block();
+        match &self.parts {
+            Composite::None => {
+                let smoother_block = self.smoother_block_size();
+                (1..=smoother_block)
+                    .map(|times| times * block)
+                    .find(|size| size.is_multiple_of(smoother_block))
+            }
+            Composite::Nested(inner) => inner.precond.node_size(),
+            Composite::Schur(schur) => {
+                let is_scalar = |part: &InnerParams| part.precond.smoother_block_size() == 1;
+                let are_scalar = block == 1 && is_scalar(&schur.flow) && is_scalar(&schur.pressure);
+                (schur.mask.is_automatic() && are_scalar).then_some(1)
+            }
+            Composite::Cpr(cpr) => cpr.node_size(),
+            Composite::Hiptmair(sum) => sum.edges.node_size(),
+        }
+    }
+
+    /// Whether its smoother needs coarse points that nothing picks.
+    fn lacks_coarse_points(&self) -> bool {
+        let splits =
+            self.class == Class::Amg && self.amg.coarsening.kind == amg::CoarseningKind::Pmis;
+        self.relax.kind == RelaxKind::SplitJacobi
+            && matches!(self.class, Class::Amg | Class::Relaxation)
+            && !splits
+    }
+}
+
+impl Nestable for PrecondParams {
+    fn visit(&mut self, keys: &mut Keys) {
         let before = self.class;
         keys.any("class", &mut self.class, "the kind of preconditioner");
         if self.class != before {
@@ -97,8 +167,7 @@ impl PrecondParams {
         });
     }
 
-    /// Whether the preconditioner of a symmetric matrix is symmetric.
-    pub fn is_symmetric(&self) -> bool {
+    fn is_symmetric(&self) -> bool {
         match (&self.parts, self.class) {
             (Composite::Nested(inner), _) => inner.is_symmetric(),
             (Composite::Schur(schur), _) => schur.is_symmetric(),
@@ -109,18 +178,7 @@ impl PrecondParams {
         }
     }
 
-    /// Whether it is a factorisation that nothing but rounding keeps from being the inverse.
-    pub fn is_exact(&self) -> bool {
-        self.class == Class::Direct && self.compression == 0.0
-    }
-
-    /// Whether it leaves the system unpreconditioned.
-    pub fn is_identity(&self) -> bool {
-        self.class == Class::Dummy || self.class == Class::Amg && self.amg.pre_cycles == 0
-    }
-
-    /// Whether it is a fixed linear map, which an iteration inside it is not.
-    pub fn is_linear(&self) -> bool {
+    fn is_linear(&self) -> bool {
         match &self.parts {
             Composite::None => true,
             Composite::Nested(inner) => inner.is_linear(),
@@ -130,81 +188,35 @@ impl PrecondParams {
         }
     }
 
-    /// The part that near-null-space vectors and blocks would go to, if it takes them.
-    pub fn aggregation(&self) -> Option<&Self> {
-        match &self.parts {
-            Composite::None => {
-                (self.class == Class::Amg && self.amg.coarsening.kind.aggregates()).then_some(self)
-            }
-            Composite::Nested(inner) => inner.precond.aggregation(),
-            Composite::Schur(schur) => schur.flow.precond.aggregation(),
-            Composite::Cpr(cpr) => cpr.whole.aggregation(),
-            Composite::Hiptmair(sum) => sum.edges.aggregation(),
-        }
+    fn is_identity(&self) -> bool {
+        self.class == Class::Dummy || self.class == Class::Amg && self.amg.pre_cycles == 0
     }
 
-    /// The side of the blocks that the smoother of the whole matrix works on.
-    pub fn smoother_block_size(&self) -> usize {
-        match (&self.parts, self.class) {
-            (Composite::Nested(inner), _) => inner.precond.smoother_block_size(),
-            (_, Class::Amg | Class::Relaxation) => self.relax.smoother_block_size(),
-            _ => 1,
-        }
+    fn set_aggregated_block(&mut self, size: usize) {
+        self.amg.coarsening.block = size;
     }
 
-    /// The size of the groups of rows that a renumbering must keep together; none if the
-    /// parameters refer to the numbers themselves.
-    pub fn node_size(&self) -> Option<usize> {
-        let block = self.aggregation().map_or(1, |precond| precond.amg.coarsening.block);
-        match &self.parts {
-            Composite::None => {
-                let smoother_block = self.smoother_block_size();
-                (1..=smoother_block)
-                    .map(|times| times * block)
-                    .find(|size| size.is_multiple_of(smoother_block))
-            }
-            Composite::Nested(inner) => inner.precond.node_size(),
-            Composite::Schur(schur) => {
-                let is_scalar = |part: &InnerParams| part.precond.smoother_block_size() == 1;
-                let are_scalar = block == 1 && is_scalar(&schur.flow) && is_scalar(&schur.pressure);
-                (schur.mask.is_automatic() && are_scalar).then_some(1)
-            }
-            Composite::Cpr(cpr) => cpr.node_size(),
-            Composite::Hiptmair(sum) => sum.edges.node_size(),
-        }
+    fn aggregated_block(&self) -> usize {
+        self.aggregation().map_or(1, |precond| precond.amg.coarsening.block)
     }
 
-    /// Whether its smoother needs coarse points that nothing picks.
-    fn lacks_coarse_points(&self) -> bool {
-        let splits =
-            self.class == Class::Amg && self.amg.coarsening.kind == amg::CoarseningKind::Pmis;
-        self.relax.kind == relax::RelaxKind::SplitJacobi
-            && matches!(self.class, Class::Amg | Class::Relaxation)
-            && !splits
-    }
-
-    pub fn build<B: Backend, T: Solvable>(
+    fn build<B: Backend, T: Solvable>(
         &self,
         backend: &B,
         a: &B::Matrix<T>,
-        context: Context<'_, B, T>,
+        hints: Hints<'_, B, T>,
     ) -> Result<Boxed<B, T>> {
-        match (&self.parts, self.class) {
-            (Composite::Nested(inner), _) => composite::nested(backend, a, inner, context),
-            (Composite::Schur(schur), _) => composite::schur(backend, a, schur, context),
-            (Composite::Cpr(cpr), _) => composite::cpr(backend, a, cpr, context),
-            (Composite::Hiptmair(sum), _) => composite::hiptmair(backend, a, sum, context),
-            (_, Class::Amg) if self.amg.pre_cycles == 0 => Ok(Box::new(Identity(backend.clone()))),
-            (_, Class::Amg) if self.amg.shift > 0.0 => {
-                let damped = composite::damp::<B, T>(backend, a, self.amg.shift)?;
-                amg::build(backend, &damped, &self.amg, &self.relax, context)
-            }
-            (_, Class::Amg) => amg::build(backend, a, &self.amg, &self.relax, context),
-            (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, context.symmetry),
+        match (self.parts.clone(), self.class) {
+            (Composite::Nested(inner), _) => composite::nested(backend, a, &inner, hints),
+            (Composite::Schur(schur), _) => composite::schur(backend, a, *schur, hints),
+            (Composite::Cpr(cpr), _) => composite::cpr(backend, a, *cpr, hints),
+            (Composite::Hiptmair(sum), _) => composite::hiptmair(backend, a, *sum, hints),
+            _ if self.is_identity() => Ok(Box::new(Identity(backend.clone()))),
+            (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, hints.symmetry),
             (_, Class::Direct) => {
-                direct::build::<B, T, T>(backend, a, 1.0, context.symmetry, self.compression)
+                Ok(Box::new(Direct::<B, T, T>::new(backend, a, [1.0, self.compression], hints)?))
             }
-            _ => Ok(Box::new(Identity(backend.clone()))),
+            _ => amg::build(backend, a, (self.amg.clone(), self.relax.clone()), hints),
         }
     }
 }

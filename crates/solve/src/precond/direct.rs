@@ -4,15 +4,17 @@
 use sparsum_backend::{Backend, Error, Result, host_memory};
 use sparsum_direct::{Factorization, Symbolic, SymmetryHint};
 use sparsum_graph::Error::{StructurallySingular, TooLarge};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::{Boxed, Description, Preconditioner, Solvable, Symmetry};
+use super::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
+use crate::krylov::Map;
 use crate::matrices::sorted_on_host;
 
-struct Direct<B, T: Solvable, U> {
+pub struct Direct<B, T: Solvable, U> {
     backend: B,
     factors: Factorization<T>,
     factor: f64,
+    compression: f64,
     staged: Vec<U>,
     b: Vec<T>,
     x: Vec<T>,
@@ -30,56 +32,65 @@ pub fn order<T: Solvable>(a: &Csr<T>, symmetry: Symmetry) -> Result<Symbolic> {
     .map_err(failure)
 }
 
-/// The inverse of `factor * a`, applied to vectors of `U`. It is approximate if `compression` is not
-/// zero.
-pub fn build<B: Backend, T: Solvable, U: Scalar>(
-    backend: &B,
-    a: &B::Matrix<T>,
-    factor: f64,
-    symmetry: Symmetry,
-    compression: f64,
-) -> Result<Boxed<B, U>> {
-    let a = sorted_on_host(backend, a)?;
-    let factors = match order(&a, symmetry)? {
-        ordering if compression > 0.0 => {
-            Factorization::compressed(&a, ordering, compression, room())
+impl<B: Backend, T: Solvable, U: Scalar> Direct<B, T, U> {
+    /// The inverse of `factor * a`, applied to vectors of `U`. It is approximate if `compression` is not
+    /// zero.
+    pub fn new(
+        backend: &B,
+        a: &B::Matrix<T>,
+        [factor, compression]: [f64; 2],
+        hints: Hints<'_, B, T>,
+    ) -> Result<Self> {
+        let a = sorted_on_host(backend, a)?;
+        let (ordering, room) = (order(&a, hints.symmetry)?, room(hints.budget));
+        let factors = match compression > 0.0 {
+            true => Factorization::compressed(&a, ordering, compression, room),
+            false => Factorization::new(&a, ordering, room),
+        };
+        Ok(Self::of(backend, factors.map_err(failure)?, a.rows(), [factor, compression]))
+    }
+
+    /// The same for the system's own matrix, once ordered. The outer method refines what this gives, so
+    /// the factors may be in single precision.
+    pub fn for_refinement(
+        backend: &B,
+        a: &Csr<T>,
+        ordering: Symbolic,
+        compression: f64,
+        budget: u64,
+    ) -> Result<Self> {
+        let factors = match compression > 0.0 {
+            true => Factorization::compressed(a, ordering, compression, room(budget)),
+            false => Factorization::for_refinement(a, ordering, room(budget)),
+        };
+        Ok(Self::of(backend, factors.map_err(failure)?, a.rows(), [1.0, compression]))
+    }
+
+    fn of(
+        backend: &B,
+        factors: Factorization<T>,
+        rows: usize,
+        [factor, compression]: [f64; 2],
+    ) -> Self {
+        let (staged, b, x) = (memory::zeroed(rows), memory::zeroed(rows), memory::zeroed(rows));
+        Self { backend: backend.clone(), factors, factor, compression, staged, b, x }
+    }
+
+    pub fn description(&self) -> Description {
+        Description {
+            levels: Vec::new(),
+            host_work: vec!["factorisation and its substitutions".into()],
+            factorization: Some(self.factors.name()),
+            perturbed_pivots: self.factors.perturbed_pivots(),
         }
-        ordering => Factorization::new(&a, ordering, room()),
-    };
-    Ok(wrap(backend, factors.map_err(failure)?, a.rows(), factor))
+    }
 }
 
-/// The same for the system's own matrix, once ordered. The outer method refines what this gives, so
-/// the factors may be in single precision.
-pub fn factorize<B: Backend, T: Solvable>(
-    backend: &B,
-    a: &Csr<T>,
-    ordering: Symbolic,
-    compression: f64,
-) -> Result<Boxed<B, T>> {
-    let factors = if compression > 0.0 {
-        Factorization::compressed(a, ordering, compression, room())
-    } else {
-        Factorization::for_refinement(a, ordering, room())
-    };
-    Ok(wrap(backend, factors.map_err(failure)?, a.rows(), 1.0))
+fn room(budget: u64) -> u64 {
+    budget.min(host_memory::available() / 10 * 9)
 }
 
-fn room() -> u64 {
-    host_memory::available() / 10 * 9
-}
-
-fn wrap<B: Backend, T: Solvable, U: Scalar>(
-    backend: &B,
-    factors: Factorization<T>,
-    rows: usize,
-    factor: f64,
-) -> Boxed<B, U> {
-    let (staged, b, x) = (vec![U::ZERO; rows], vec![T::ZERO; rows], vec![T::ZERO; rows]);
-    Box::new(Direct { backend: backend.clone(), factors, factor, staged, b, x })
-}
-
-impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, U> for Direct<B, T, U> {
+impl<B: Backend, T: Solvable, U: Scalar> Map<B, U> for Direct<B, T, U> {
     fn apply(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) -> Result<()> {
         self.backend.read_vector(b, &mut self.staged)?;
         self.b.iter_mut().zip(&self.staged).for_each(|(to, from)| *to = from.cast());
@@ -94,11 +105,17 @@ impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, U> for Direct<B, T, U
     fn is_replayable(&self) -> bool {
         false
     }
+}
+
+impl<B: Backend, T: Solvable> Preconditioner<B, T> for Direct<B, T, T> {
+    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let (backend, compression) = (self.backend.clone(), self.compression);
+        drop(self);
+        Ok(Box::new(Self::new(&backend, a, [1.0, compression], hints)?))
+    }
 
     fn describe(&self, description: &mut Description) {
-        description.note_host_work("factorisation and its substitutions");
-        description.factorization = Some(self.factors.name());
-        description.perturbed_pivots += self.factors.perturbed_pivots();
+        description.add(&self.description());
     }
 }
 

@@ -2,18 +2,11 @@
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
 use sparsum_direct::HIDDEN_ROW_SLACK;
-pub use sparsum_direct::Measure;
+use sparsum_direct::Measure;
 use sparsum_matrix::Scalar;
 
+use super::goal::{Goal, RowWeights};
 use super::system::Problem;
-
-/// A right-hand side, [scaled](Problem::scale_for).
-pub struct Goal<B: Backend, T: Scalar> {
-    pub b: B::Vector<T>,
-    pub tolerance: f64,
-    /// Its plain norm, and then those with scaled rows.
-    norms: Vec<f64>,
-}
 
 /// A residual in twice the precision.
 pub struct Accurate<V> {
@@ -23,28 +16,6 @@ pub struct Accurate<V> {
     /// What rounding alone may leave in each row, and the measure of that.
     pub floors: V,
     pub floor: Measure,
-}
-
-impl<B: Backend, T: Scalar> Goal<B, T> {
-    pub fn norm(&self) -> f64 {
-        self.norms[0]
-    }
-
-    /// Makes residuals relative to another right-hand side.
-    pub fn measure_like(&mut self, other: &Self) {
-        self.norms.clone_from(&other.norms);
-    }
-
-    /// The measure of a vector with these norms.
-    fn relative(&self, norms: &[f64]) -> Measure {
-        let mut ratios = norms.iter().zip(&self.norms).map(|(&above, &below)| match above {
-            0.0 => 0.0,
-            _ if above.is_finite() && below.is_finite() => above / below,
-            _ => f64::INFINITY,
-        });
-        let residual = ratios.next().expect("the plain norm comes first");
-        Measure { residual, weighted: ratios.fold(0.0, f64::max) }
-    }
 }
 
 impl<B: Backend, T: Scalar> Problem<B, T> {
@@ -58,9 +29,9 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             self.row_sums = vec![terms.min(a.all_entries() as f64) * survey.largest_scale];
             return Ok(());
         }
-        self.row_weights = vec![backend.diagonal(a, Diagonal::InverseLargest)?];
+        self.row_weights = RowWeights(vec![backend.diagonal(a, Diagonal::InverseLargest)?]);
         if may_be_definite {
-            self.row_weights.push(backend.diagonal(a, Diagonal::InverseRoot)?);
+            self.row_weights.0.push(backend.diagonal(a, Diagonal::InverseRoot)?);
         }
         self.row_sums = self.norms(&backend.absolute_sums(a)?, &mut self.vector()?)?;
         Ok(())
@@ -72,12 +43,11 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         tolerance: f64,
         spare: &mut B::Vector<T>,
     ) -> Result<Goal<B, T>> {
-        Ok(Goal { norms: self.norms(&b, spare)?, b, tolerance })
+        self.row_weights.goal(&self.backend, b, tolerance, spare)
     }
 
     fn norms(&self, x: &B::Vector<T>, spare: &mut B::Vector<T>) -> Result<Vec<f64>> {
-        let weights = [None].into_iter().chain(self.row_weights.iter().map(Some));
-        weights.map(|weights| self.norm(weights, x, spare)).collect()
+        self.row_weights.norms(&self.backend, x, spare)
     }
 
     /// Judges `x`, and leaves its residual in `r`.
@@ -89,11 +59,13 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     ) -> Result<Measure> {
         self.backend.apply::<T>(&self.operator, x, r, Epilogue::Residual(&goal.b));
         let measure = goal.relative(&self.norms(r, spare)?);
-        let passes = |measure: Measure| measure.error() <= goal.tolerance;
+
         // It may be small by an accident of rounding, as for the huge "solution" of a singular system.
-        if passes(measure) && !passes(measure.plus(1.0, self.rounding_bound(goal, x)?)) {
+        if goal.is_met_by(measure)
+            && !goal.is_met_by(measure.plus(1.0, self.rounding_bound(goal, x)?))
+        {
             let accurate = self.accurately(goal, x, spare)?;
-            if !passes(accurate.measure) {
+            if !goal.is_met_by(accurate.measure) {
                 *r = accurate.r;
                 return Ok(accurate.measure);
             }
@@ -130,7 +102,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         [x, r]: [&B::Vector<T>; 2],
         spare: &mut B::Vector<T>,
     ) -> Result<f64> {
-        let (backend, Some(inverse_scales)) = (&self.backend, self.row_weights.first()) else {
+        let (backend, Some(inverse_scales)) = (&self.backend, self.row_weights.0.first()) else {
             return Ok(0.0);
         };
         // Identity and penalty rows are solved apart, and are neither stiff nor soft.

@@ -1,9 +1,12 @@
 //! The user's system on the backend, and the measure that every answer is judged by.
 
+mod goal;
 mod measure;
+mod norm;
 mod range;
 mod system;
 
-pub use measure::{Goal, Measure};
-pub use range::unit_scale;
+pub use goal::{Goal, RowWeights};
+pub use norm::unit_scale;
+pub use sparsum_direct::Measure;
 pub use system::Problem;

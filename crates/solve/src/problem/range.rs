@@ -1,8 +1,9 @@
-//! Keeps vectors and their norms inside the range of a double.
+//! Keeps a system and its solution inside the range of a double.
 
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
+use super::norm::{norm, power_of_two, unit_scale};
 use super::system::Problem;
 
 /// Sizes of which a product or a quotient of three stays in range.
@@ -11,15 +12,6 @@ const MODERATE: std::ops::Range<f64> = 1e-100..1e100;
 const HARMLESS_LARGEST: f64 = 1e30;
 /// The powers of two that a scaled element may span on either side of one.
 const WIDEST: f64 = 900.0;
-
-/// The power of two that brings a largest element to about one.
-pub fn unit_scale(largest: f64) -> f64 {
-    if largest == 0.0 { 1.0 } else { power_of_two(-largest.log2()) }
-}
-
-fn power_of_two(exponent: f64) -> f64 {
-    2f64.powi(exponent.round().clamp(-1000.0, 1000.0) as i32)
-}
 
 impl<B: Backend, T: Scalar> Problem<B, T> {
     fn is_moderate(&self) -> bool {
@@ -33,7 +25,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             return Ok(unit_scale(largest));
         }
         let on_host = |x| self.backend.to_host::<T>(x, self.rows());
-        let weights = self.row_weights.first().map(on_host).transpose()?;
+        let weights = self.row_weights.0.first().map(on_host).transpose()?;
         let mut own = [f64::INFINITY, f64::NEG_INFINITY];
         for (row, value) in on_host(b)?.into_iter().enumerate().filter(|entry| entry.1 != T::ZERO) {
             let size = value.modulus().log2();
@@ -54,29 +46,12 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         Ok(!(self.is_moderate() && sizes.iter().all(|size| MODERATE.contains(size))))
     }
 
-    /// `‖weights x‖₂`, also where the squares leave the range of a double.
     pub fn norm(
         &self,
         weights: Option<&B::Vector<T>>,
         x: &B::Vector<T>,
         spare: &mut B::Vector<T>,
     ) -> Result<f64> {
-        let backend = &self.backend;
-        weights.inspect(|weights| backend.multiply_pointwise::<T>(1.0, weights, x, spare));
-        let terms = if weights.is_some() { &*spare } else { x };
-        let norm = backend.norm::<T>(terms)?;
-        if (1e-140..1e140).contains(&norm) {
-            return Ok(norm);
-        }
-        let largest = backend.largest::<T>(terms)?;
-        if largest == 0.0 || largest.is_infinite() {
-            return Ok(largest);
-        }
-        let scale = unit_scale(largest);
-        match weights {
-            Some(weights) => backend.multiply_pointwise::<T>(scale, weights, x, spare),
-            None => backend.convert::<T, T>(scale, x, spare),
-        }
-        Ok(backend.norm::<T>(spare)? / scale)
+        norm::<B, T>(&self.backend, weights, x, spare)
     }
 }

@@ -1,24 +1,28 @@
 //! The user's matrix on the backend, and the kinds of row that need special care.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
+use sparsum_backend::{Backend, Diagonal, Result, Shape, Survey, host_memory};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
+use super::goal::RowWeights;
 use crate::input;
-use sparsum_backend::Result;
-use sparsum_backend::{Backend, Diagonal, Shape, Survey};
+use crate::rows::{RowView, look_from_afar};
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
     pub backend: B,
-    /// Of a matrix that is spread over ranks, this rank's [whole rows](sparsum_backend::Storage::whole_rows).
-    pub host: Arc<Csr<T>>,
+    /// Empty until a method needs it, for a matrix that was given on a device.
+    host: OnceCell<Arc<Csr<T>>>,
+    /// The most bytes that a solve may take on the host.
+    pub budget: u64,
     pub matrix: B::Matrix<T>,
     pub operator: B::Operator<T>,
     pub survey: Survey,
     pub candidates: Option<Dense<T>>,
     /// Scales that even out the rows, where those differ enough to hide each other.
-    pub(super) row_weights: Vec<B::Vector<T>>,
+    pub(super) row_weights: RowWeights<B, T>,
     /// For the plain rows and then for each of those scales, a bound on the norm of `|A| 1`.
     pub(super) row_sums: Vec<f64>,
     /// The inverse diagonal of identity and penalty rows, and the mask of all other rows.
@@ -29,9 +33,20 @@ pub struct Problem<B: Backend, T: Scalar> {
 
 impl<B: Backend, T: Scalar> Problem<B, T> {
     /// Checks the values of a matrix that is on the backend.
-    pub fn new(backend: B, host: Arc<Csr<T>>, matrix: B::Matrix<T>) -> Result<Self> {
+    pub fn new(
+        backend: B,
+        host: Option<Arc<Csr<T>>>,
+        matrix: B::Matrix<T>,
+        budget: u64,
+    ) -> Result<Self> {
+        let host = match host {
+            None if B::IS_HOST || backend.communicator().ranks() > 1 => {
+                Some(backend.whole_rows(&matrix)?)
+            }
+            host => host,
+        };
         let survey = backend.survey(&matrix)?;
-        input::check_values(&backend, &matrix, &host, &survey)?;
+        input::check_values(&backend, &matrix, &survey)?;
         let diagonal = |kind| backend.diagonal(&matrix, kind);
         let decoupled = match survey.decoupled {
             0 => None,
@@ -44,16 +59,41 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             all_sum_to_zero.then(|| backend.singular_components(&matrix)).transpose()?;
         Ok(Self {
             backend,
-            host,
+            host: host.map_or_else(OnceCell::new, OnceCell::from),
+            budget,
             matrix,
             operator,
             survey,
             candidates: None,
-            row_weights: Vec::new(),
+            row_weights: RowWeights(Vec::new()),
             row_sums: Vec::new(),
             decoupled,
             singular_components,
         })
+    }
+
+    /// The matrix on the host. Of one that is spread over ranks, this rank's
+    /// [whole rows](sparsum_backend::Storage::whole_rows).
+    pub fn host(&self) -> Result<&Arc<Csr<T>>> {
+        if let Some(host) = self.host.get() {
+            return Ok(host);
+        }
+        let bytes = 8 * self.rows() + (4 + size_of::<T>()) * self.matrix.entries();
+        host_memory::check_budget(bytes as u64, self.budget)?;
+        let host = host_memory::guarded(|| self.backend.whole_rows(&self.matrix))?;
+        Ok(self.host.get_or_init(|| host))
+    }
+
+    pub fn host_copy(&self) -> Option<Arc<Csr<T>>> {
+        self.host().ok().cloned()
+    }
+
+    /// What a look at a few rows finds.
+    pub fn look<R>(&self, look: &dyn Fn(RowView<'_, T>) -> R) -> Result<R> {
+        match self.host.get() {
+            Some(host) => Ok(look(RowView::Whole(host))),
+            None => look_from_afar::<B, T, R>(&self.backend, &self.matrix, look),
+        }
     }
 
     /// The singular components, if any are known.
@@ -107,22 +147,20 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     }
 
     /// What a look at a sample of so many leading rows finds, on the rank that has the most.
-    pub fn sample(&self, look: impl FnOnce(&Csr<T>, usize) -> usize) -> usize {
+    pub fn sample(&self, look: &dyn Fn(RowView<'_, T>, usize) -> usize) -> Result<usize> {
         let rows = self.rows();
-        let findings = self
-            .backend
-            .communicator()
-            .each_rank([rows, if rows > 0 { look(&self.host, rows) } else { 0 }]);
-        findings.into_iter().max().map_or(0, |[_, finding]| finding)
+        let own = if rows > 0 { self.look(&|a| look(a, rows))? } else { 0 };
+        let findings = self.backend.communicator().each_rank([rows, own]);
+        Ok(findings.into_iter().max().map_or(0, |[_, finding]| finding))
     }
 
     /// The same for a size of blocks, if those suit every rank.
     pub fn sample_blocks(
         &self,
-        look: impl FnOnce(&Csr<T>, usize) -> Option<usize>,
-    ) -> Option<usize> {
-        let block = self.sample(|a, rows| look(a, rows).unwrap_or(0));
-        input::check_blocks(&self.backend, self.rows(), block).ok().map(|()| block)
+        look: &dyn Fn(RowView<'_, T>, usize) -> Option<usize>,
+    ) -> Result<Option<usize>> {
+        let block = self.sample(&|a, rows| look(a, rows).unwrap_or(0))?;
+        Ok(input::check_blocks(&self.backend, self.rows(), block).ok().map(|()| block))
     }
 
     /// Solves the identity and penalty rows by themselves, given the residual `r` of `x`.

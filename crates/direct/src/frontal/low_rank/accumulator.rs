@@ -5,8 +5,9 @@
 
 use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef};
+use sparsum_matrix::memory::Grow;
 
-use super::columns::{aligned, columns, columns_mut, copy};
+use super::columns::{aligned, columns, columns_mut, copy, enlarge};
 use super::expansion::Expansion;
 use crate::element::Element;
 use crate::frontal::form::Form;
@@ -43,7 +44,8 @@ impl<'a, T: Element> Multiplier<'a, T> {
         let Expansion { left, right, whole, .. } = expansion;
         let mut outer = aligned(left.as_ref());
         columns_mut(outer.as_mut()).flatten().for_each(|entry| *entry = form.mirror(*entry));
-        let mut inner = Mat::from_fn(right.ncols(), right.nrows(), |_, _| T::ZERO);
+        let mut inner = Mat::new();
+        enlarge(&mut inner, right.ncols(), right.nrows());
         for (k, row) in columns(right.as_ref()).enumerate() {
             row.iter().enumerate().for_each(|(j, &entry)| inner[(k, j)] = entry);
         }
@@ -157,7 +159,7 @@ fn corner<T: Element>(matrix: &mut Mat<T>, height: usize, width: usize) -> MatMu
     if height > matrix.nrows() || width > matrix.ncols() {
         // An odd number of cache lines between columns spreads them over the cache.
         let height = height.max(matrix.nrows()).next_multiple_of(16) | 16;
-        matrix.resize_with(height, width.max(matrix.ncols()).next_multiple_of(128), |_, _| T::ZERO);
+        enlarge(matrix, height, width.max(matrix.ncols()).next_multiple_of(128));
     }
     matrix.get_mut(..height, ..width)
 }
@@ -178,7 +180,7 @@ fn trimmed<'a, T: Element>(
             let dropped = columns(middle).rev().map(squared_norm).scan(0.0, negligible).count();
             let middle = middle.get(.., ..middle.ncols() - dropped);
             rows.clear();
-            rows.resize(middle.nrows(), 0.0);
+            rows.set_length(middle.nrows(), 0.0);
             for column in columns(middle) {
                 rows.iter_mut().zip(column).for_each(|(sum, x)| *sum += x.modulus_squared());
             }

@@ -1,7 +1,7 @@
 //! Dense blocks, column by column.
 
 use faer::{Mat, MatMut, MatRef};
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Scalar, memory};
 
 const BY_COLUMNS: &str = "blocks are stored by columns";
 
@@ -17,9 +17,16 @@ pub fn columns_mut<T>(matrix: MatMut<'_, T>) -> impl Iterator<Item = &mut [T]> {
         .map(|column| column.try_as_col_major_mut().expect(BY_COLUMNS).as_slice_mut())
 }
 
+/// Grows a matrix, with zeros in the new places.
+pub fn enlarge<T: Scalar>(matrix: &mut Mat<T>, height: usize, width: usize) {
+    memory::foreign(height * width * size_of::<T>(), || matrix.try_reserve(height, width));
+    matrix.resize_with(height, width, |_, _| T::ZERO);
+}
+
 /// A copy whose columns start on cache lines.
 pub fn aligned<T: Scalar>(matrix: MatRef<T>) -> Mat<T> {
-    let mut aligned = Mat::from_fn(matrix.nrows(), matrix.ncols(), |_, _| T::ZERO);
+    let mut aligned = Mat::new();
+    enlarge(&mut aligned, matrix.nrows(), matrix.ncols());
     copy(aligned.as_mut(), matrix);
     aligned
 }

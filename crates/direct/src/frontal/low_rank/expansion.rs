@@ -2,6 +2,7 @@
 //! Businger and Golub, "Linear least squares solutions by Householder transformations", 1965.
 
 use faer::{Mat, MatMut, MatRef};
+use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::columns::{aligned, columns, columns_mut};
 use super::strip::Strip;
@@ -61,7 +62,8 @@ impl<T: Element> Expansion<T> {
         let ((height, width), padded) = (block.shape(), bands.len() / block.nrows());
         let most = (WORTHWHILE_SHARE * (height * width) as f64 / (height + width) as f64) as usize;
         let (mut left, mut right) = (Vec::<T>::new(), Vec::<T>::new());
-        let (mut column, mut factors, mut norms) = (Vec::new(), Vec::new(), vec![0.0; padded]);
+        let (mut column, mut factors, mut norms) =
+            (Vec::new(), Vec::new(), memory::zeroed::<f64>(padded));
         // The first `applied` terms have been subtracted from the bands, the others only from the norms.
         let (mut gains, mut applied, mut trusted) = (Vec::new(), 0, f64::INFINITY);
         let last = loop {
@@ -99,7 +101,7 @@ impl<T: Element> Expansion<T> {
             gains.push(gain);
         };
 
-        let inverses: Vec<T> = weights.iter().map(|weight| T::from_real(1.0 / weight)).collect();
+        let inverses: Vec<T> = weights.iter().map(|weight| T::from_real(1.0 / weight)).into_vec();
         let left = aligned(MatRef::from_column_major_slice(&left, height, gains.len()));
         let right = MatRef::from_column_major_slice(&right, padded, gains.len() + 1);
         let mut right = aligned(right.get(..width, ..gains.len()));
@@ -109,7 +111,7 @@ impl<T: Element> Expansion<T> {
         let whole = if last == 0.0 { Mat::new() } else { aligned(block) };
         gains.push(last);
         (1..gains.len()).rev().for_each(|k| gains[k - 1] += gains[k]);
-        Self { left, right, whole, remainders: gains.into_iter().map(f64::sqrt).collect() }
+        Self { left, right, whole, remainders: gains.into_iter().map(f64::sqrt).into_vec() }
     }
 }
 
@@ -123,7 +125,7 @@ fn interleave<'a, T: Element>(
     let (height, width) = block.shape();
     let length = height * width.next_multiple_of(BAND);
     scratch.clear();
-    scratch.resize(length + BAND, T::ZERO);
+    scratch.set_length(length + BAND, T::ZERO);
     // A load that straddles two cache lines costs two.
     let start = scratch.as_ptr().align_offset(64).min(BAND);
     let bands = &mut scratch[start..][..length];

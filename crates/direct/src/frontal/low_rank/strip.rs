@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use faer::MatRef;
+use sparsum_matrix::memory::Grow;
 use sparsum_matrix::{Scalar, memory};
 
 use super::columns::columns;
@@ -66,13 +67,13 @@ impl<T: Element> Strips<T> {
                         if is_short {
                             *unit *= pack(column, &mut self.short);
                         } else {
-                            self.plain.extend_from_slice(column);
+                            self.plain.append_slice(column);
                         }
                     }
                 }
             },
         );
-        self.extents.push(Extent {
+        self.extents.append_one(Extent {
             height: left.nrows(),
             is_short,
             values: start..end(self),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use sparsum_matrix::memory::Grow;
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::Error;
@@ -27,7 +28,7 @@ pub fn pattern<T: Scalar>(a: &Csr<T>, size: usize) -> Pattern {
         row.sort_unstable();
         row.dedup();
         pattern.columns.append(&mut row);
-        pattern.offsets.push(pattern.columns.len());
+        pattern.offsets.append_one(pattern.columns.len());
     }
     pattern
 }
@@ -35,7 +36,7 @@ pub fn pattern<T: Scalar>(a: &Csr<T>, size: usize) -> Pattern {
 impl<T: Scalar> BlockMatrix<T> {
     pub fn with_capacity(size: usize, blocks: usize) -> Self {
         let values = memory::with_capacity(blocks * size * size);
-        Self { size, offsets: vec![0], columns: Vec::with_capacity(blocks), values }
+        Self { size, offsets: vec![0], columns: memory::with_capacity(blocks), values }
     }
 
     /// `a`, with zeros in the rest of a pattern that contains its own.
@@ -89,12 +90,12 @@ impl<T: Scalar> BlockMatrix<T> {
 
     /// Appends to the row after the last.
     pub fn push(&mut self, column: u32, block: &[T]) {
-        self.columns.push(column);
-        self.values.extend_from_slice(block);
+        self.columns.append_one(column);
+        self.values.append_slice(block);
     }
 
     pub fn close_row(&mut self) {
-        self.offsets.push(self.columns.len());
+        self.offsets.append_one(self.columns.len());
     }
 
     /// The same matrix entry by entry, without the zeros.

@@ -4,9 +4,9 @@
 use sparsum_backend::{Backend, Reach, Result, Strength};
 use sparsum_matrix::Scalar;
 
-use super::{CoarseningKind, CoarseningParams};
+use super::coarsening_params::{CoarseningKind, CoarseningParams};
 use crate::input::check_blocks;
-use crate::precond::NearNullSpace;
+use crate::precond::interface::NearNullSpace;
 
 /// What aggregation carries from one level to the next.
 pub struct Aggregator<B: Backend, T: Scalar> {

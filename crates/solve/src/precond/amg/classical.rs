@@ -4,7 +4,7 @@
 use sparsum_backend::{Backend, Coarsening, Result, Storage, Strength};
 use sparsum_matrix::Scalar;
 
-use super::CoarseningParams;
+use super::coarsening_params::CoarseningParams;
 
 /// An interpolation, and the points that it keeps.
 type Splitting<B, T> = (<B as Storage>::Matrix<T>, <B as Coarsening>::Labels);

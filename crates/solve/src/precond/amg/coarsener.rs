@@ -1,13 +1,12 @@
 //! The way from one level to the next, by whichever coarsening the parameters name.
 
-use std::rc::Rc;
-
 use sparsum_backend::{Backend, Result, Truncation};
 use sparsum_matrix::Scalar;
 
 use super::aggregates::Aggregator;
-use super::{CoarseningKind, CoarseningParams, classical, emin, ruge_stuben, smoothed};
-use crate::precond::NearNullSpace;
+use super::coarsening_params::{CoarseningKind, CoarseningParams};
+use super::{classical, emin, ruge_stuben, smoothed};
+use crate::precond::interface::NearNullSpace;
 use crate::precond::relax::Target;
 
 /// The transfers between a level and the next, whose matrix is `r a p`.
@@ -17,7 +16,7 @@ pub struct Step<B: Backend, T: Scalar> {
     /// A factor on the coarse correction.
     pub gain: f64,
     /// The rows that the next level keeps, under PMIS.
-    pub coarse_points: Option<Rc<B::Labels>>,
+    pub coarse_points: Option<B::Labels>,
 }
 
 /// A coarsening, with what it carries from level to level.
@@ -73,7 +72,7 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
             (None, CoarseningKind::RugeStuben) => ruge_stuben::coarsen::<B, T>(backend, a, params)?,
             (None, _) => {
                 let (p, points) = classical::coarsen::<B, T>(backend, a, params)?.unzip();
-                coarse_points = points.map(Rc::new);
+                coarse_points = points;
                 p
             }
         };

@@ -1,13 +1,16 @@
 //! V- and W-cycles over a hierarchy, in the hierarchy's own precision.
 
 use std::any::Any;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use sparsum_backend::{Backend, Epilogue, Result, Storage};
 use sparsum_matrix::Scalar;
 
+use super::coarsest::Coarsest;
+use super::transfer::Operators;
+use crate::krylov::Map;
+use crate::precond::interface::Description;
 use crate::precond::relax::{Iterate, Smoother, Sweep};
-use crate::precond::{Boxed, Description, Level, Preconditioner, Single};
 
 pub struct Hierarchy<B: Backend, U: Scalar> {
     pub backend: B,
@@ -15,7 +18,7 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
     pub stages: Vec<Stage<B, U>>,
     /// The level below them, if one is solved exactly.
     pub last: Option<Last<B, U>>,
-    pub levels: Vec<Level>,
+    pub description: Description,
     /// The finest right-hand side.
     pub b: B::Vector<U>,
     /// The hierarchy is that of the matrix times this.
@@ -25,23 +28,21 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
     pub visits: usize,
     /// The cycles of one application.
     pub cycles: usize,
-    /// The part of the coarsening that host code did.
-    pub host_work: Option<&'static str>,
 }
 
 /// The solver of the coarsest level, and its solution.
-type Last<B, U> = (Boxed<B, U>, <B as Storage>::Vector<U>);
+type Last<B, U> = (Coarsest<B, U>, <B as Storage>::Vector<U>);
 
 pub struct Stage<B: Backend, U: Scalar> {
-    pub a: Rc<B::Operator<U>>,
+    pub a: Arc<B::Operator<U>>,
     pub smoother: Box<dyn Smoother<B, U>>,
     pub iterate: Iterate<B::Vector<U>>,
-    pub transfer: Option<Transfer<B, U>>,
+    pub correction: Option<Correction<B, U>>,
 }
 
-pub struct Transfer<B: Backend, U: Scalar> {
-    /// The restriction and the interpolation.
-    pub operators: Rc<[B::Operator<U>; 2]>,
+/// What the coarse correction of a level needs.
+pub struct Correction<B: Backend, U: Scalar> {
+    pub operators: Operators<B, U>,
     pub coarse_b: B::Vector<U>,
 }
 
@@ -65,11 +66,11 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
             solver.apply(b, x)?;
             return Ok(x);
         };
-        let (backend, Stage { a, smoother, iterate, transfer }) = (self.backend, stage);
+        let (backend, Stage { a, smoother, iterate, correction }) = (self.backend, stage);
         if self.sweeps[0] == 0 {
             backend.fill(&mut iterate.x, U::ZERO);
         }
-        let visits = cycles * if transfer.is_some() { self.visits } else { 1 };
+        let visits = cycles * if correction.is_some() { self.visits } else { 1 };
         for visit in 0..visits {
             for sweep in 0..self.sweeps[0] {
                 smoother.smooth(
@@ -79,12 +80,14 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
                     if visit + sweep == 0 { Sweep::FromZero } else { Sweep::Before },
                 );
             }
-            if let Some(Transfer { operators, coarse_b }) = transfer {
+            if let Some(Correction { operators, coarse_b }) = correction {
                 let [restriction, interpolation] = &**operators;
+                // b_c = R (b - A x)
                 backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Epilogue::Residual(b));
                 backend.apply::<U>(restriction, &iterate.spare, coarse_b, Epilogue::Set);
-                let correction = self.solve(coarser, coarse_b, 1)?;
-                backend.apply::<U>(interpolation, correction, &mut iterate.x, Epilogue::Add);
+                // x += P A_c⁻¹ b_c
+                let coarse_x = self.solve(coarser, coarse_b, 1)?;
+                backend.apply::<U>(interpolation, coarse_x, &mut iterate.x, Epilogue::Add);
             }
             for _ in 0..self.sweeps[1] {
                 smoother.smooth(a, b, iterate, Sweep::After);
@@ -94,7 +97,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
     }
 }
 
-impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> {
+impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Hierarchy<B, U> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         let backend = &self.backend;
         // In its own precision it serves its own matrix, which has the factor too.
@@ -121,21 +124,7 @@ impl<B: Backend, T: Scalar, U: Scalar> Preconditioner<B, T> for Hierarchy<B, U> 
         Ok(())
     }
 
-    fn in_single(&mut self) -> Option<Single<'_, B>> {
-        let own: &mut Hierarchy<B, f32> = (self as &mut dyn Any).downcast_mut()?;
-        Some(Single { a: own.stages.first()?.a.clone(), factor: own.factor, preconditioner: own })
-    }
-
     fn is_replayable(&self) -> bool {
         self.last.as_ref().is_none_or(|(solver, _)| solver.is_replayable())
-    }
-
-    fn describe(&self, description: &mut Description) {
-        if description.levels.is_empty() {
-            description.levels.clone_from(&self.levels);
-        }
-        self.host_work.iter().for_each(|work| description.note_host_work(work));
-        self.stages.iter().for_each(|stage| stage.smoother.describe(description));
-        self.last.iter().for_each(|(solver, _)| solver.describe(description));
     }
 }

@@ -8,7 +8,7 @@ use sparsum_backend::{Backend, Result, Truncation};
 use sparsum_matrix::Scalar;
 
 use super::aggregates::Aggregates;
-use crate::precond::Symmetry;
+use crate::precond::interface::Symmetry;
 use crate::precond::relax::Target;
 
 /// The interpolation and the restriction, which is smoothed with the adjoint matrix.

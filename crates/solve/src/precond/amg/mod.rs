@@ -3,144 +3,20 @@
 mod aggregates;
 mod classical;
 mod coarsener;
+mod coarsening_params;
 mod coarsest;
 mod cycle;
 mod emin;
+mod multigrid;
 mod params;
 mod ruge_stuben;
 mod setup;
-mod skeleton;
+mod shifted;
 mod smoothed;
-
-use std::fmt;
+mod transfer;
 
 #[cfg(any(test, feature = "conformance"))]
 pub use coarsener::Coarsener;
-pub use params::{CoarseningKind, CoarseningParams};
-pub use skeleton::Skeletons;
-
-use super::relax::RelaxParams;
-use super::{Boxed, Context, Solvable};
-use crate::keys::{Keys, choice};
-use sparsum_backend::Backend;
-use sparsum_backend::Result;
-
-choice! {
-    /// The precision in which a real hierarchy is stored and applied.
-    Precision { Single = "single", Double = "double" }
-}
-
-/// The widest ratio of row scales that fits single precision, with room for the vectors.
-const SINGLE_RANGE: f64 = 1e32;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct AmgParams {
-    pub coarsening: CoarseningParams,
-    pub coarse_enough: usize,
-    pub direct_coarse: bool,
-    pub max_levels: usize,
-    pub npre: usize,
-    pub npost: usize,
-    pub ncycle: usize,
-    pub pre_cycles: usize,
-    pub precision: Precision,
-    pub shift: f64,
-}
-
-impl Default for AmgParams {
-    fn default() -> Self {
-        Self {
-            coarsening: CoarseningParams::of(CoarseningKind::SmoothedAggregation),
-            coarse_enough: 128,
-            direct_coarse: true,
-            max_levels: 40,
-            npre: 1,
-            npost: 1,
-            ncycle: 1,
-            pre_cycles: 1,
-            precision: Precision::Single,
-            shift: 0.0,
-        }
-    }
-}
-
-impl AmgParams {
-    pub fn visit(&mut self, keys: &mut Keys) {
-        keys.group("coarsening", |keys| self.coarsening.visit(keys));
-        keys.any("coarse_enough", &mut self.coarse_enough, "stop coarsening at this many rows");
-        keys.any(
-            "direct_coarse",
-            &mut self.direct_coarse,
-            "solve the last level exactly; false only smooths it",
-        );
-        let help = "the most levels; a last level that is still large is only smoothed";
-        keys.any("max_levels", &mut self.max_levels, help);
-        keys.require("max_levels", self.max_levels > 0, "1 or more");
-        keys.within(
-            "npre",
-            &mut self.npre,
-            0..=1000,
-            "smoothing sweeps before the coarse correction",
-        );
-        keys.within("npost", &mut self.npost, 0..=1000, "smoothing sweeps after it");
-        keys.within(
-            "ncycle",
-            &mut self.ncycle,
-            1..=4,
-            "passes through a level for each visit, on the finest too: 1 is a V-cycle, 2 a W-cycle",
-        );
-        let help = "cycles in one application; 0 leaves the system unpreconditioned";
-        keys.within("pre_cycles", &mut self.pre_cycles, 0..=1000, help);
-        keys.inert("allow_rebuild", "the command never changes the values of its matrix, and the library has Options::expects_updates");
-        keys.within(
-            "shift",
-            &mut self.shift,
-            0.0..=10.0,
-            "complex waves: build the hierarchy for a matrix with this much more damping",
-        );
-        keys.any("precision", &mut self.precision, "how a real hierarchy is stored");
-    }
-
-    pub fn is_symmetric(&self) -> bool {
-        self.npre == self.npost
-            && self.shift == 0.0
-            && self.coarsening.eps_coarse == 0.0
-            && self.coarsening.restriction_weights().is_none()
-    }
-}
-
-impl fmt::Display for AmgParams {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.coarsening.kind.name())?;
-        if self.coarsening.kind.aggregates() && self.coarsening.block > 1 {
-            write!(f, ", {0}x{0} blocks", self.coarsening.block)?;
-        }
-        if self.shift > 0.0 {
-            f.write_str(", shifted")?;
-        }
-        Ok(())
-    }
-}
-
-pub fn build<B: Backend, T: Solvable>(
-    backend: &B,
-    a: &B::Matrix<T>,
-    params: &AmgParams,
-    relax: &RelaxParams,
-    context: Context<'_, B, T>,
-) -> Result<Boxed<B, T>> {
-    let [smallest, largest] = context.scales;
-    if params.precision == Precision::Single && largest <= SINGLE_RANGE * smallest {
-        // A power of four, so that it and its root are exact.
-        let factor = 4f64.powi(-((smallest.log2() + largest.log2()) / 4.0).round() as i32);
-        Ok(Box::new(setup::hierarchy::<B, T, T::Low>(
-            backend,
-            a,
-            factor,
-            (params, relax),
-            context,
-        )?))
-    } else {
-        Ok(Box::new(setup::hierarchy::<B, T, T>(backend, a, 1.0, (params, relax), context)?))
-    }
-}
+pub use coarsening_params::{CoarseningKind, CoarseningParams};
+pub use multigrid::build;
+pub use params::{AmgParams, Precision};

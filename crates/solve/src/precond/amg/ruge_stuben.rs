@@ -4,9 +4,10 @@
 use std::collections::VecDeque;
 
 use sparsum_backend::{Backend, Result};
+use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
-use super::CoarseningParams;
+use super::coarsening_params::CoarseningParams;
 use crate::matrices::sorted_on_host;
 
 /// The interpolation from the next level, unless nothing is strongly coupled.
@@ -35,10 +36,10 @@ impl Graph {
 
     fn reversed(&self) -> Self {
         let rows = self.offsets.len() - 1;
-        let mut offsets = vec![0; rows + 1];
+        let mut offsets = memory::zeroed(rows + 1);
         self.targets.iter().for_each(|&target| offsets[target as usize] += 1);
         (0..rows).for_each(|row| offsets[row + 1] += offsets[row]);
-        let mut targets = vec![0; self.targets.len()];
+        let mut targets = memory::zeroed(self.targets.len());
         for row in (0..rows).rev() {
             for target in self.of(row) {
                 offsets[target] -= 1;
@@ -67,8 +68,8 @@ fn strong_sources<T: Scalar>(a: &Csr<T>, threshold: f64) -> Graph {
         let pulls = a.row(row).map(|(column, value)| (column as u32, pull(value, diagonal)));
         let bar = threshold * pulls.clone().map(|entry| entry.1).fold(0.0, f64::max);
         let strong = pulls.filter(|entry| entry.1 > 0.0 && entry.1 >= bar);
-        graph.targets.extend(strong.map(|entry| entry.0));
-        graph.offsets.push(graph.targets.len());
+        graph.targets.append_all(strong.map(|entry| entry.0));
+        graph.offsets.append_one(graph.targets.len());
     }
     graph
 }
@@ -79,9 +80,9 @@ fn split(sources: &Graph) -> Vec<bool> {
     let (rows, dependants) = (sources.offsets.len() - 1, sources.reversed());
     // A row that depends on nothing is left to the smoother.
     let weight = |row| (sources.of(row).len() > 0).then(|| dependants.of(row).len());
-    let mut open = Queue { weights: vec![None; rows], buckets: Vec::new() };
+    let mut open = Queue { weights: memory::filled(None, rows), buckets: Vec::new() };
     (0..rows).for_each(|row| weight(row).into_iter().for_each(|weight| open.put(row, weight)));
-    let mut is_coarse = vec![false; rows];
+    let mut is_coarse = memory::zeroed::<bool>(rows);
     while let Some(row) = open.take_heaviest() {
         is_coarse[row] = true;
         for fine in dependants.of(row) {
@@ -138,7 +139,7 @@ fn interpolation<T: Scalar>(a: &Csr<T>, threshold: f64) -> Csr<T> {
     let is_coarse = split(&sources);
     let mut unused = 0..;
     let number = |&is_coarse: &bool| if is_coarse { unused.next() } else { None };
-    let numbers: Vec<Option<usize>> = is_coarse.iter().map(number).collect();
+    let numbers: Vec<Option<usize>> = is_coarse.iter().map(number).into_vec();
     let weights = |row: usize| {
         if let Some(own) = numbers[row] {
             return vec![(own, T::ONE)];

@@ -4,8 +4,8 @@
 use sparsum_backend::{Backend, Result, Truncation};
 use sparsum_matrix::Scalar;
 
-use super::CoarseningParams;
 use super::aggregates::Aggregates;
+use super::coarsening_params::CoarseningParams;
 use crate::precond::relax::{Target, eigenvalue_bound, largest_eigenvalue};
 
 const EIGENVALUE_STEPS: usize = 6;

@@ -4,31 +4,36 @@
 use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
 
-use crate::precond::{Boxed, Description, Preconditioner};
+use crate::krylov::Map;
+use crate::precond::interface::Boxed;
 
-pub struct Commutator<B: Backend, T: Scalar> {
+/// What stands for the inverse of a Schur complement: `S⁻¹` itself, or the commutator around it.
+pub struct SchurInverse<B: Backend, T: Scalar> {
     backend: B,
-    /// The three factors from right to left, the first negated, each with room for its product.
-    factors: [(B::Operator<T>, B::Vector<T>); 3],
+    /// The commutator's factors from right to left, the first negated, each with room for its product.
+    factors: Vec<(B::Operator<T>, B::Vector<T>)>,
     /// What stands for `S⁻¹`.
-    solver: Boxed<B, T>,
+    pub solver: Boxed<B, T>,
 }
 
-impl<B: Backend, T: Scalar> Commutator<B, T> {
-    pub fn new(
-        backend: &B,
+impl<B: Backend, T: Scalar> SchurInverse<B, T> {
+    pub fn plain(backend: &B, solver: Boxed<B, T>) -> Self {
+        Self { backend: backend.clone(), factors: Vec::new(), solver }
+    }
+
+    pub fn add_commutator(
+        &mut self,
         [divergence, momentum, gradient]: [&B::Matrix<T>; 3],
-        solver: Boxed<B, T>,
-    ) -> Result<Self> {
-        let factor = |matrix: &B::Matrix<T>, sign| -> Result<_> {
-            Ok((backend.to_solve_format::<T, T>(matrix, sign)?, backend.zeros(matrix.rows())?))
-        };
-        let factors = [factor(gradient, -1.0)?, factor(momentum, 1.0)?, factor(divergence, 1.0)?];
-        Ok(Self { backend: backend.clone(), factors, solver })
+    ) -> Result<()> {
+        for (matrix, sign) in [(gradient, -1.0), (momentum, 1.0), (divergence, 1.0)] {
+            let factor = self.backend.to_solve_format::<T, T>(matrix, sign)?;
+            self.factors.push((factor, self.backend.zeros(matrix.rows())?));
+        }
+        Ok(())
     }
 }
 
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Commutator<B, T> {
+impl<B: Backend, T: Scalar> Map<B, T> for SchurInverse<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         self.solver.apply(b, x)?;
         let mut last = &*x;
@@ -36,14 +41,10 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Commutator<B, T> {
             self.backend.apply::<T>(factor, last, product, Epilogue::Set);
             last = product;
         }
-        self.solver.apply(&self.factors[2].1, x)
+        self.factors.last().map_or(Ok(()), |(_, product)| self.solver.apply(product, x))
     }
 
     fn is_replayable(&self) -> bool {
         self.solver.is_replayable()
-    }
-
-    fn describe(&self, description: &mut Description) {
-        self.solver.describe(description);
     }
 }

@@ -6,36 +6,35 @@ use std::fmt;
 
 use sparsum_backend::{Backend, Epilogue, Error, MAX_CANDIDATES, Result, Shape};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::Collect;
 
 use super::cpr_drs;
+use super::part::Nestable;
 use crate::input::check_blocks;
 use crate::keys::Keys;
+use crate::krylov::Map;
 use crate::matrices::selection;
-use crate::precond::relax::{RelaxKind, RelaxParams};
-use crate::precond::{
-    Boxed, Class, Context, Description, PrecondParams, Preconditioner, Solvable, Symmetry,
-};
+use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct CprParams {
+pub struct CprParams<P> {
     pub block: usize,
     /// The rows that belong to cells, before those of wells; zero for all.
     active_rows: usize,
     /// Dynamic row sums, in place of the weights above.
     row_sums: Option<cpr_drs::Params>,
-    pub pressure: PrecondParams,
-    pub whole: PrecondParams,
+    pub pressure: P,
+    pub whole: P,
 }
 
-impl CprParams {
-    pub fn new(with_row_sums: bool) -> Self {
-        let relax = RelaxParams::of(RelaxKind::Ilu0);
+impl<P: Nestable> CprParams<P> {
+    pub fn new(with_row_sums: bool, whole: P) -> Self {
         Self {
             block: 2,
             active_rows: 0,
             row_sums: with_row_sums.then(cpr_drs::Params::default),
-            pressure: PrecondParams::default(),
-            whole: PrecondParams { relax, ..PrecondParams::of(Class::Relaxation) },
+            pressure: P::default(),
+            whole,
         }
     }
 
@@ -58,14 +57,15 @@ impl CprParams {
     }
 }
 
-impl fmt::Display for CprParams {
+impl<P: Nestable> fmt::Display for CprParams<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{0}x{0} blocks; p: {1}; s: {2}", self.block, self.pressure, self.whole)
     }
 }
 
-struct Cpr<B: Backend, T: Scalar> {
+struct Cpr<B: Backend, T: Scalar, P> {
     backend: B,
+    params: CprParams<P>,
     whole: Boxed<B, T>,
     pressure: Boxed<B, T>,
     /// The weights `W`, and `W A`: together they give the pressure residual in one short pass each.
@@ -76,11 +76,21 @@ struct Cpr<B: Backend, T: Scalar> {
     x: B::Vector<T>,
 }
 
-pub fn build<B: Backend, T: Solvable>(
+pub fn build<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    params: &CprParams,
-    context: Context<'_, B, T>,
+    params: CprParams<P>,
+    hints: Hints<'_, B, T>,
+) -> Result<Boxed<B, T>> {
+    assemble(backend, a, params, [None, None], hints)
+}
+
+fn assemble<B: Backend, T: Solvable, P: Nestable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    params: CprParams<P>,
+    [old_whole, old_pressure]: [Option<Boxed<B, T>>; 2],
+    hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let (rows, block) = (a.rows(), params.block);
     let active = if params.active_rows == 0 { rows } else { params.active_rows };
@@ -91,7 +101,7 @@ pub fn build<B: Backend, T: Solvable>(
     }
     check_blocks(backend, active, block)?;
     let pick = |stride, len| {
-        selection::<B, T>(backend, (0..active as u32).step_by(stride).collect(), len, |_| 1.0)
+        selection::<B, T>(backend, (0..active as u32).step_by(stride).into_vec(), len, |_| 1.0)
     };
     let weights = match &params.row_sums {
         Some(row_sums) => row_sums.weighting::<B, T>(backend, a, [block, active])?,
@@ -111,22 +121,25 @@ pub fn build<B: Backend, T: Solvable>(
     let scatter = backend.transpose(&pick(block, rows)?, false)?;
     let weighted = backend.multiply(&weights, a)?;
     let matrix = backend.multiply(&weighted, &scatter)?;
-    let known = Context { symmetry: Symmetry::General, ..context.of_part(backend, &matrix, None)? };
+    let known = Hints { symmetry: Symmetry::General, ..hints.of_part(backend, &matrix, None)? };
     Ok(Box::new(Cpr {
         backend: backend.clone(),
-        whole: params.whole.build(backend, a, context)?,
-        pressure: params.pressure.build(backend, &matrix, known)?,
+        whole: params.whole.renew(old_whole, backend, a, hints)?,
+        pressure: params.pressure.renew(old_pressure, backend, &matrix, known)?,
         weights: backend.to_solve_format::<T, T>(&weights, 1.0)?,
         minus_weighted: backend.to_solve_format::<T, T>(&weighted, -1.0)?,
         scatter: backend.to_solve_format::<T, T>(&scatter, 1.0)?,
         b: backend.zeros(matrix.rows())?,
         x: backend.zeros(matrix.rows())?,
+        params,
     }))
 }
 
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Cpr<B, T> {
+impl<B: Backend, T: Scalar, P> Map<B, T> for Cpr<B, T, P> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        // x = M_s b
         self.whole.apply(b, x)?;
+        // x += C M_p W (b - A x), where C puts each pressure into its cell
         self.backend.apply::<T>(&self.weights, b, &mut self.b, Epilogue::Set);
         self.backend.apply::<T>(&self.minus_weighted, x, &mut self.b, Epilogue::Add);
         self.pressure.apply(&self.b, &mut self.x)?;
@@ -136,6 +149,15 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Cpr<B, T> {
 
     fn is_replayable(&self) -> bool {
         self.whole.is_replayable() && self.pressure.is_replayable()
+    }
+}
+
+impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Cpr<B, T, P> {
+    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let Self { backend, params, whole, pressure, weights, minus_weighted, scatter, b, x } =
+            *self;
+        drop((weights, minus_weighted, scatter, b, x));
+        assemble(&backend, a, params, [whole, pressure].map(Some), hints)
     }
 
     fn describe(&self, description: &mut Description) {

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Error, Result, Shape};
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::keys::Keys;
@@ -27,7 +28,7 @@ impl Params {
         keys.within("eps_dd", &mut self.dominance, 0.0..=1e6, help);
         let help = "cpr_drs: leave out an equation whose unknown enters the first one by less than this share of its diagonal";
         keys.within("eps_ps", &mut self.coupling, 0.0..=1e6, help);
-        let help = "cpr_drs: a list with a factor for each active row, as -w FILE gives it";
+        let help = "cpr_drs: a list with a factor for each active row";
         keys.any("weights", &mut self.weights, help);
         let mut size = None;
         keys.any("weights_size", &mut size, "cpr_drs: the length of that list, as a check");
@@ -43,9 +44,9 @@ impl Params {
         [block, active]: [usize; 2],
     ) -> Result<B::Matrix<T>> {
         let weights = match &self.weights {
-            None => vec![T::ONE; active],
+            None => memory::filled(T::ONE, active),
             Some(given) if given.len() == active => {
-                given.iter().copied().map(T::from_real).collect()
+                given.iter().copied().map(T::from_real).into_vec()
             }
             Some(given) => {
                 let len = given.len();
@@ -53,7 +54,7 @@ impl Params {
             }
         };
         let (offsets, columns) = ((0..=active).step_by(block), 0..active as u32);
-        let sums = Csr::new(a.cols(), offsets.collect(), columns.collect(), weights);
+        let sums = Csr::new(a.cols(), offsets.into_vec(), columns.into_vec(), weights);
         let sums = backend.upload(&sums.expect("the active rows are whole cells").into())?;
         let chosen =
             backend.choose_equations(a, [block, active], [self.dominance, self.coupling])?;

@@ -4,7 +4,10 @@
 //! on it. Such a star is grown from one edge by adding the edge that lowers the energy most.
 
 use sparsum_backend::{CANCELLATION, priority, random_unit};
+use sparsum_matrix::memory::{Collect, Grow};
 use sparsum_matrix::{Csr, Scalar, memory};
+
+use crate::rows::RowView;
 
 /// A star is complete once no Jacobi step would change an edge by this much. A missing edge calls
 /// for a step of about one.
@@ -20,7 +23,7 @@ const SAMPLES: u32 = 24;
 type Star = Vec<(u32, f32)>;
 
 struct Search<'a, T> {
-    a: &'a Csr<T>,
+    a: RowView<'a, T>,
     stars: Vec<Star>,
     /// One more than the star at each end of an edge; zero while there is none.
     ends: Vec<[u32; 2]>,
@@ -52,10 +55,10 @@ pub struct Stars {
 
 impl Stars {
     /// None unless the rows of `a` are edges.
-    pub fn sample<T: Scalar>(a: &Csr<T>) -> Option<Self> {
+    pub fn sample<T: Scalar>(a: RowView<'_, T>) -> Option<Self> {
         let mut search = Search::new(a);
         let seeds = (0..SAMPLES).map(|sample| priority(sample) as usize % a.rows());
-        let mut stars: Vec<_> = seeds.filter_map(|seed| search.grow(seed, *SIZES.end())).collect();
+        let mut stars: Vec<_> = seeds.filter_map(|seed| search.grow(seed, *SIZES.end())).into_vec();
         stars.sort_by_key(Vec::len);
         // Weyl's law, with the energy of a star for the square of the wavenumber.
         let waves = stars.iter().map(|star| -energy(a, star).re()).filter(|&e| e > CANCELLATION);
@@ -70,6 +73,7 @@ impl Stars {
 
 /// The transposed gradient: a row for each node whose gradient has any energy.
 pub fn divergence<T: Scalar>(a: &Csr<T>) -> Option<Csr<T>> {
+    let a = RowView::Whole(a);
     let (usual, mut search) = (Stars::sample(a)?.size, Search::new(a));
     // Small stars first: their edges then fence in the searches that would stray.
     let larger = std::iter::successors(Some(usual), |limit| Some(limit + limit / 2));
@@ -93,15 +97,15 @@ pub fn divergence<T: Scalar>(a: &Csr<T>) -> Option<Csr<T>> {
     // Where nothing conducts, a gradient is a null vector and needs no correction.
     let rows = (search.stars.iter().filter(|star| energy(a, star).modulus() > CANCELLATION))
         .map(|star| star.iter().map(|&(edge, sign)| (edge as usize, T::from_real(sign.into()))));
-    Some(Csr::from_rows(a.cols(), rows).expect("edges are rows of the matrix"))
+    Some(Csr::from_rows(a.rows(), rows).expect("edges are rows of the matrix"))
 }
 
-fn entry<T: Scalar>(a: &Csr<T>, row: usize, column: usize) -> T {
+fn entry<T: Scalar>(a: RowView<'_, T>, row: usize, column: usize) -> T {
     a.row(row).find(|entry| entry.0 == column).map_or(T::ZERO, |entry| entry.1)
 }
 
 /// `sᵀ A s` as a share of what the diagonal adds to it.
-fn energy<T: Scalar>(a: &Csr<T>, star: &Star) -> T {
+fn energy<T: Scalar>(a: RowView<'_, T>, star: &Star) -> T {
     let (mut energy, mut diagonal) = (T::ZERO, T::ZERO);
     for &(edge, sign) in star {
         for (column, value) in a.row(edge as usize) {
@@ -115,8 +119,8 @@ fn energy<T: Scalar>(a: &Csr<T>, star: &Star) -> T {
 }
 
 impl<'a, T: Scalar> Search<'a, T> {
-    fn new(a: &'a Csr<T>) -> Self {
-        let (ends, places) = (vec![[0; 2]; a.rows()], memory::zeroed(a.rows()));
+    fn new(a: RowView<'a, T>) -> Self {
+        let (ends, places) = (memory::zeroed::<[u32; 2]>(a.rows()), memory::zeroed(a.rows()));
         Self { a, stars: Vec::new(), ends, places, near: Vec::new(), salt: 0 }
     }
 
@@ -128,7 +132,7 @@ impl<'a, T: Scalar> Search<'a, T> {
                 let ends = &mut self.ends[edge as usize];
                 ends[usize::from(ends[0] != 0)] = self.stars.len() as u32 + 1;
             }
-            self.stars.push(star);
+            self.stars.append_one(star);
         }
     }
 
@@ -151,7 +155,7 @@ impl<'a, T: Scalar> Search<'a, T> {
     fn grow(&mut self, seed: usize, limit: usize) -> Option<Star> {
         self.near.drain(..).for_each(|near| self.places[near.row] = 0);
         let (mut star, mut edge, mut sign) = (Star::new(), seed, 1.0);
-        while star.len() < limit && self.a.span(edge).len() <= LONGEST_ROW {
+        while star.len() < limit && self.a.row(edge).len() <= LONGEST_ROW {
             self.touch(edge).is_free = false;
             // Two nodes share one edge at most.
             if let Some(other) = (self.ends[edge][0] as usize).checked_sub(1) {
@@ -178,9 +182,9 @@ impl<'a, T: Scalar> Search<'a, T> {
     /// Turns stars so that each edge leaves one node and enters the other. Only then do the nodes'
     /// constants have no gradient, as multigrid expects.
     fn orient(&mut self) {
-        let mut is_settled = vec![false; self.stars.len()];
+        let mut is_settled = memory::zeroed::<bool>(self.stars.len());
         for root in 0..self.stars.len() {
-            let mut pending = vec![root; usize::from(!is_settled[root])];
+            let mut pending = memory::filled(root, usize::from(!is_settled[root]));
             is_settled[root] = true;
             while let Some(node) = pending.pop() {
                 for at in 0..self.stars[node].len() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sparsum_backend::{Backend, Error, Result, Shape};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::Collect;
 
 use super::saddle::pressure_rows;
 use crate::keys::Keys;
@@ -31,7 +32,7 @@ impl Mask {
             ));
         }
         keys.when(self.pattern.is_none(), |keys| {
-            let help = "schur: instead, a list with 1 for each pressure row and 0 for the others, as -m FILE gives it";
+            let help = "schur: instead, a list with 1 for each pressure row and 0 for the others";
             keys.any("pmask", &mut self.flags, help);
         });
         let help = "schur: the rows of the matrix that the mask is meant for, as a check";
@@ -55,12 +56,11 @@ impl Mask {
         }
         let given: Option<Vec<bool>> = match &self.pattern {
             Some(pattern) => Some(expand(pattern, own).expect("checked when it was set")),
-            None => listed.map(|flags| flags[own].iter().map(|&flag| flag != 0.0).collect()),
+            None => listed.map(|flags| flags[own].iter().map(|&flag| flag != 0.0).into_vec()),
         };
         let mask = match given {
-            Some(flags) => backend.vector(
-                &flags.into_iter().map(|flag| T::from_real(flag.into())).collect::<Vec<_>>(),
-            )?,
+            Some(flags) => backend
+                .vector(&flags.into_iter().map(|flag| T::from_real(flag.into())).into_vec())?,
             None => pressure_rows::<B, T>(backend, a)?,
         };
         let [others, pressure] = backend.partition::<T>(&mask)?;
@@ -85,6 +85,6 @@ fn expand(pattern: &str, rows: Range<usize>) -> Option<Vec<bool>> {
         _ => return None,
     };
     (stride > 0).then(|| {
-        rows.map(|row| range.contains(&row) && (row - range.start) % stride == 0).collect()
+        rows.map(|row| range.contains(&row) && (row - range.start) % stride == 0).into_vec()
     })
 }

@@ -1,4 +1,4 @@
-//! Preconditioners made of other solvers.
+//! Preconditioners made of others, whose parameters are of any type that is [`Nestable`].
 
 mod commutator;
 mod cpr;
@@ -7,15 +7,15 @@ mod gradient;
 mod hiptmair;
 mod mask;
 mod nested;
+mod part;
 mod saddle;
 mod schur;
-mod shifted;
 mod split;
 
 pub use cpr::{CprParams, build as cpr};
 pub use gradient::Stars;
 pub use hiptmair::{HiptmairParams, build as hiptmair};
 pub use nested::{InnerParams, build as nested};
+pub use part::Nestable;
 pub use saddle::{count_pressure_rows, has_one_sign};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
-pub use shifted::damp;

@@ -6,33 +6,32 @@ use std::fmt;
 use sparsum_backend::{Backend, Result, Shape};
 use sparsum_matrix::Scalar;
 
+use super::part::Nestable;
 use crate::keys::Keys;
 use crate::krylov::{
-    Krylov, KrylovKind, KrylovParams, Map, Monitor, System, Watcher, visit_limits,
+    Krylov, KrylovKind, KrylovParams, Limits, Map, Monitor, Product, System, Unwatched,
 };
-use crate::precond::{Boxed, Context, Description, PrecondParams, Preconditioner, Solvable};
+use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable};
 
 /// A solver inside a preconditioner.
 #[derive(Debug, Clone, PartialEq)]
-pub struct InnerParams {
+pub struct InnerParams<P> {
     pub solver: KrylovParams,
-    tolerance: f64,
-    absolute: f64,
-    max_iterations: usize,
-    pub precond: PrecondParams,
+    limits: Limits,
+    pub precond: P,
 }
 
-impl Default for InnerParams {
+impl<P: Nestable> Default for InnerParams<P> {
     fn default() -> Self {
-        Self::once(PrecondParams::default())
+        Self::once(P::default())
     }
 }
 
-impl InnerParams {
+impl<P: Nestable> InnerParams<P> {
     /// One application of a preconditioner.
-    pub fn once(precond: PrecondParams) -> Self {
+    pub fn once(precond: P) -> Self {
         let solver = KrylovParams::of(KrylovKind::Preonly);
-        Self { solver, tolerance: 1e-8, absolute: 0.0, max_iterations: 100, precond }
+        Self { solver, limits: Limits { iterations: 100, ..Limits::default() }, precond }
     }
 
     pub fn iterates(&self) -> bool {
@@ -51,20 +50,21 @@ impl InnerParams {
     pub fn visit(&mut self, keys: &mut Keys, role: &str) {
         keys.like(["solver.", "solver."], &format!("{role} Krylov method"), |keys| {
             self.solver.visit(keys);
-            keys.when(self.iterates(), |keys| {
-                let tolerances = [&mut self.tolerance, &mut self.absolute];
-                visit_limits(keys, tolerances, &mut self.max_iterations);
-            });
+            keys.when(self.iterates(), |keys| self.limits.visit(keys));
             keys.inert("ns_search", "an inner solve starts from zero");
-            keys.inert("verbose", "only the outer iteration is shown, with -v");
+            keys.inert("verbose", "only the outer iteration is shown");
         });
         let help = format!("{role} preconditioner");
         keys.like(["precond.", "precond."], &help, |keys| self.precond.visit(keys));
-        self.solver.check_pairing(&self.precond, keys);
+        self.solver.check_pairing(
+            &self.precond,
+            [self.precond.is_linear(), self.precond.is_symmetric()],
+            keys,
+        );
     }
 }
 
-impl fmt::Display for InnerParams {
+impl<P: Nestable> fmt::Display for InnerParams<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.iterates() {
             write!(f, "{} + ", self.solver.kind.name())?;
@@ -77,18 +77,18 @@ impl fmt::Display for InnerParams {
 pub struct Iteration<B: Backend, T: Scalar> {
     backend: B,
     rows: usize,
-    params: InnerParams,
+    limits: Limits,
     krylov: Krylov<B, T>,
     r: B::Vector<T>,
     correction: B::Vector<T>,
 }
 
 impl<B: Backend, T: Scalar> Iteration<B, T> {
-    pub fn new(backend: &B, rows: usize, params: &InnerParams) -> Result<Self> {
+    pub fn new<P>(backend: &B, rows: usize, params: &InnerParams<P>) -> Result<Self> {
         Ok(Self {
             backend: backend.clone(),
             rows,
-            params: params.clone(),
+            limits: params.limits,
             krylov: Krylov::new(&params.solver),
             r: backend.zeros(rows)?,
             correction: backend.zeros(rows)?,
@@ -98,20 +98,20 @@ impl<B: Backend, T: Scalar> Iteration<B, T> {
     /// Solves from zero. However it ends, the outer method judges the result.
     pub fn solve<'a>(
         &'a mut self,
-        a: Map<'a, B, T>,
-        preconditioner: &'a mut dyn Preconditioner<B, T>,
+        a: Product<'a, B, T>,
+        preconditioner: &'a mut dyn Map<B, T>,
         b: &B::Vector<T>,
         x: &mut B::Vector<T>,
     ) -> Result<()> {
-        let Self { backend, rows, params, krylov, r, correction } = self;
+        let Self { backend, rows, limits, krylov, r, correction } = self;
         let (backend, rows) = (&*backend, *rows);
         let norm = backend.norm::<T>(b)?;
         backend.fill(correction, T::ZERO);
-        if norm.is_normal() && norm > params.absolute {
+        if norm.is_normal() && norm > limits.absolute {
             backend.convert::<T, T>(1.0 / norm, b, r);
-            let (target, mut unwatched) = (params.tolerance.max(params.absolute / norm), Unwatched);
+            let (target, mut unwatched) = (limits.tolerance.max(limits.absolute / norm), Unwatched);
             let mut monitor =
-                Monitor::new((backend, rows), [1.0, target], params.max_iterations, &mut unwatched);
+                Monitor::new((backend, rows), [1.0, target], limits.iterations, &mut unwatched);
             // A recording would serve this one short solve, and cost more than it saves.
             let system = System { backend, rows, a, preconditioner, replays: false };
             krylov.solve(system, r, correction, &mut monitor)?;
@@ -122,25 +122,19 @@ impl<B: Backend, T: Scalar> Iteration<B, T> {
     }
 }
 
-struct Unwatched;
-
-impl Watcher for Unwatched {
-    fn iteration(&mut self, _: f64) {}
-}
-
 struct Nested<B: Backend, T: Scalar> {
     a: B::Operator<T>,
     preconditioner: Boxed<B, T>,
     iteration: Iteration<B, T>,
 }
 
-pub fn build<B: Backend, T: Solvable>(
+pub fn build<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    params: &InnerParams,
-    context: Context<'_, B, T>,
+    params: &InnerParams<P>,
+    hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
-    let preconditioner = params.precond.build(backend, a, context)?;
+    let preconditioner = params.precond.build(backend, a, hints)?;
     if !params.iterates() {
         return Ok(preconditioner);
     }
@@ -148,13 +142,24 @@ pub fn build<B: Backend, T: Solvable>(
     Ok(Box::new(Nested { a: backend.to_solve_format::<T, T>(a, 1.0)?, preconditioner, iteration }))
 }
 
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Nested<B, T> {
+impl<B: Backend, T: Scalar> Map<B, T> for Nested<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
-        self.iteration.solve(Map::Stored(&self.a), &mut *self.preconditioner, b, x)
+        self.iteration.solve(Product::Stored(&self.a), &mut *self.preconditioner, b, x)
     }
 
     fn is_replayable(&self) -> bool {
         false
+    }
+}
+
+impl<B: Backend, T: Scalar> Preconditioner<B, T> for Nested<B, T> {
+    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let Self { a: old, preconditioner, mut iteration } = *self;
+        drop(old);
+        iteration.krylov.forget();
+        let preconditioner = preconditioner.update(a, hints)?;
+        let a = iteration.backend.to_solve_format::<T, T>(a, 1.0)?;
+        Ok(Box::new(Self { a, preconditioner, iteration }))
     }
 
     fn describe(&self, description: &mut Description) {

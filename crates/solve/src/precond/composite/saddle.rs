@@ -3,7 +3,7 @@
 use sparsum_backend::{Backend, Diagonal, Result, Shape, Survey};
 use sparsum_matrix::Scalar;
 
-use crate::precond::Symmetry;
+use crate::precond::interface::Symmetry;
 
 /// Marks the rows whose diagonal is zero or has the rarer sign; failing those, where it is weak.
 pub fn pressure_rows<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Vector<T>> {

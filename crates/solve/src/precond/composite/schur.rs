@@ -2,19 +2,18 @@
 //! Wathen, "Finite elements and fast iterative solvers" (2014), chapters 4 and 9.
 
 use std::fmt;
-use std::rc::Rc;
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Error, MAX_CANDIDATES, Result, Shape};
 use sparsum_matrix::Scalar;
 
-use super::InnerParams;
-use super::commutator::Commutator;
+use super::commutator::SchurInverse;
 use super::mask::Mask;
-use super::nested::{self, Iteration};
-use super::split::{Side, split};
+use super::nested::{self, InnerParams, Iteration};
+use super::part::Nestable;
+use super::split::{Unknowns, split};
 use crate::keys::{Keys, choice};
-use crate::krylov::Map;
-use crate::precond::{Boxed, Class, Context, Description, Preconditioner, Solvable};
+use crate::krylov::{Map, Product};
+use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable};
 
 choice! {
     /// The part of the block factorisation that is applied: all of it, its upper triangle, or its
@@ -34,7 +33,7 @@ choice! {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct SchurParams {
+pub struct SchurParams<P> {
     pub mask: Mask,
     pub form: SchurForm,
     pub approximation: SchurApproximation,
@@ -43,11 +42,11 @@ pub struct SchurParams {
     pub row_sums: bool,
     /// Whether `D⁻¹` stands for the flow solver in the matrix of a pressure iteration.
     pub cheap_complement: bool,
-    pub flow: InnerParams,
-    pub pressure: InnerParams,
+    pub flow: InnerParams<P>,
+    pub pressure: InnerParams<P>,
 }
 
-impl Default for SchurParams {
+impl<P: Nestable> Default for SchurParams<P> {
     fn default() -> Self {
         Self {
             mask: Mask::default(),
@@ -62,7 +61,7 @@ impl Default for SchurParams {
     }
 }
 
-impl SchurParams {
+impl<P: Nestable> SchurParams<P> {
     pub fn is_symmetric(&self) -> bool {
         self.form != SchurForm::Triangular
             && self.flow.is_symmetric()
@@ -79,7 +78,7 @@ impl SchurParams {
         keys.any("adjust_p", &mut self.adjustment, help);
         let help = "schur: D holds the absolute row sums of Kuu; false for its diagonal";
         keys.any("simplec_dia", &mut self.row_sums, help);
-        keys.inert("verbose", "inner solves are not shown; -v shows the outer iteration");
+        keys.inert("verbose", "only the outer iteration is shown");
         keys.group("usolver", |keys| visit_block(&mut self.flow, keys, "schur: the flow block's"));
         let role = "schur: the pressure block's";
         keys.group("psolver", |keys| visit_block(&mut self.pressure, keys, role));
@@ -90,31 +89,36 @@ impl SchurParams {
     }
 }
 
-fn visit_block(block: &mut InnerParams, keys: &mut Keys, role: &str) {
+fn visit_block(block: &mut InnerParams<impl Nestable>, keys: &mut Keys, role: &str) {
     let mut size = None;
     keys.any("block_size", &mut size, &format!("{role} unknowns of a node, for aggregation"));
     let is_sound = size.is_none_or(|size| (1..=MAX_CANDIDATES).contains(&size));
     keys.require("block_size", is_sound, &format!("from 1 to {MAX_CANDIDATES}"));
-    let coarsening = &mut block.precond.amg.coarsening;
-    coarsening.block = size.unwrap_or(coarsening.block);
+    size.into_iter().for_each(|size| block.precond.set_aggregated_block(size));
     block.visit(keys, role);
-    let used = block.precond.aggregation().map_or(1, |precond| precond.amg.coarsening.block);
+    let used = block.precond.aggregated_block();
     if let Some(size) = size.filter(|&size| size != used) {
         keys.warn(format!("{block} makes no use of the block size {size}"));
     }
 }
 
-impl fmt::Display for SchurParams {
+impl<P: Nestable> fmt::Display for SchurParams<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}; u: {}; p: {}", self.approximation.name(), self.flow, self.pressure)
     }
 }
 
 /// The solver of the flow or of the pressure.
-struct Part<B: Backend, T: Scalar> {
-    solver: Boxed<B, T>,
+struct Part<B: Backend, T: Scalar, S = Boxed<B, T>> {
+    solver: S,
     b: B::Vector<T>,
     x: B::Vector<T>,
+}
+
+impl<B: Backend, T: Scalar, S> Part<B, T, S> {
+    fn new(backend: &B, rows: usize, solver: S) -> Result<Self> {
+        Ok(Self { solver, b: backend.zeros(rows)?, x: backend.zeros(rows)? })
+    }
 }
 
 /// What an iteration on the Schur complement needs.
@@ -126,53 +130,64 @@ struct PressureIteration<B: Backend, T: Scalar> {
     force: B::Vector<T>,
 }
 
-struct Schur<B: Backend, T: Scalar> {
+struct Schur<B: Backend, T: Scalar, P> {
     backend: B,
-    form: SchurForm,
-    sides: Rc<[Side<B, T>; 2]>,
+    params: SchurParams<P>,
+    halves: [Unknowns<B, T>; 2],
     flow: Part<B, T>,
-    pressure: Part<B, T>,
+    pressure: Part<B, T, SchurInverse<B, T>>,
     minus_kup: B::Operator<T>,
     /// Absent where nothing multiplies by it.
     minus_kpu: Option<B::Operator<T>>,
     inner: Option<PressureIteration<B, T>>,
 }
 
-pub fn build<B: Backend, T: Solvable>(
+pub fn build<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    params: &SchurParams,
-    context: Context<'_, B, T>,
+    params: SchurParams<P>,
+    hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let sign = if params.form == SchurForm::Diagonal { -1.0 } else { 1.0 };
-    let divide = || split(backend, a, &params.mask, sign);
-    let sides = match context.skeletons {
-        Some(skeletons) => skeletons.remember(divide)?,
-        None => Rc::new(divide()?),
-    };
-    let [u, p] = &*sides;
-    let candidates = context.candidates.map(|all| u.candidates(backend, all)).transpose()?;
+    let halves = split(backend, a, &params.mask, sign)?;
+    assemble(backend, a, (params, halves), [None, None], hints)
+}
+
+fn assemble<B: Backend, T: Solvable, P: Nestable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    (params, halves): (SchurParams<P>, [Unknowns<B, T>; 2]),
+    [old_flow, old_pressure]: [Option<Boxed<B, T>>; 2],
+    hints: Hints<'_, B, T>,
+) -> Result<Boxed<B, T>> {
+    let [u, p] = &halves;
+    let candidates = hints.candidates.map(|all| u.candidates(backend, all)).transpose()?;
     let candidates = candidates.as_ref().map(|(picked, width)| (picked, *width));
     let (kuu, kup) = (u.block(backend, a, u)?, u.block(backend, a, p)?);
     let (kpu, kpp) = (p.block(backend, a, u)?, p.block(backend, a, p)?);
     let kind = if params.row_sums { Diagonal::InverseAbsoluteSum } else { Diagonal::Inverse };
     let inverse = backend.diagonal(&kuu, kind)?;
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
-    let complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], params)?;
+    let complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], &params)?;
 
-    let known = |matrix, candidates| context.of_part(backend, matrix, candidates);
-    let flow = nested::build(backend, &kuu, &params.flow, known(&kuu, candidates)?)?;
-    let mut pressure =
-        params.pressure.precond.build(backend, &complement, known(&complement, None)?)?;
+    let known = |matrix, candidates| hints.of_part(backend, matrix, candidates);
+    let flow = match old_flow {
+        Some(old) => old.update(&kuu, known(&kuu, candidates)?)?,
+        None => nested::build(backend, &kuu, &params.flow, known(&kuu, candidates)?)?,
+    };
+    let pressure = params.pressure.precond.renew(
+        old_pressure,
+        backend,
+        &complement,
+        known(&complement, None)?,
+    )?;
+    let mut pressure = SchurInverse::plain(backend, pressure);
     if params.approximation == SchurApproximation::Commutator {
-        let factors = [&backend.scale(None, &kpu, Some(&inverse))?, &kuu, &gradient];
-        pressure = Box::new(Commutator::new(backend, factors, pressure)?);
+        pressure.add_commutator([&backend.scale(None, &kpu, Some(&inverse))?, &kuu, &gradient])?;
     }
     let to_solve_format =
         |matrix: &B::Matrix<T>, factor| backend.to_solve_format::<T, T>(matrix, factor);
-    let part = |rows, solver| -> Result<_> {
-        Ok(Part { solver, b: backend.zeros(rows)?, x: backend.zeros(rows)? })
-    };
+
     let inner = params.pressure.iterates().then(|| -> Result<_> {
         Ok(PressureIteration {
             iteration: Iteration::new(backend, kpp.rows(), &params.pressure)?,
@@ -184,13 +199,13 @@ pub fn build<B: Backend, T: Solvable>(
     let needs_kpu = params.form == SchurForm::Full || inner.is_some();
     Ok(Box::new(Schur {
         backend: backend.clone(),
-        form: params.form,
-        sides,
-        flow: part(kuu.rows(), flow)?,
-        pressure: part(kpp.rows(), pressure)?,
+        halves,
+        flow: Part::new(backend, kuu.rows(), flow)?,
+        pressure: Part::new(backend, kpp.rows(), pressure)?,
         minus_kup: to_solve_format(&kup, -1.0)?,
         minus_kpu: needs_kpu.then(|| to_solve_format(&kpu, -1.0)).transpose()?,
         inner: inner.transpose()?,
+        params,
     }))
 }
 
@@ -198,10 +213,10 @@ pub fn build<B: Backend, T: Solvable>(
 fn pressure_matrix<B: Backend, T: Scalar>(
     backend: &B,
     [kpp, kpu, gradient]: [&B::Matrix<T>; 3],
-    params: &SchurParams,
+    params: &SchurParams<impl Nestable>,
 ) -> Result<B::Matrix<T>> {
     if params.adjustment == Adjustment::Nothing {
-        if params.pressure.precond.class != Class::Dummy && backend.survey(kpp)?.empty > 0 {
+        if !params.pressure.precond.is_identity() && backend.survey(kpp)?.empty > 0 {
             let fault = "the pressure block has empty rows, so adjust_p must be 1 or 2";
             return Err(Error::Parameter(fault.into()));
         }
@@ -225,7 +240,7 @@ struct Complement<'a, B: Backend, T: Scalar> {
     flow: &'a mut Part<B, T>,
 }
 
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Complement<'_, B, T> {
+impl<B: Backend, T: Scalar> Map<B, T> for Complement<'_, B, T> {
     fn apply(&mut self, x: &B::Vector<T>, y: &mut B::Vector<T>) -> Result<()> {
         let (backend, [kpp, minus_kpu, minus_kup], u) =
             (self.backend, self.blocks, &mut *self.flow);
@@ -241,25 +256,33 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Complement<'_, B, T> {
     }
 }
 
-impl<B: Backend, T: Scalar> Preconditioner<B, T> for Schur<B, T> {
+impl<B: Backend, T: Scalar, P> Map<B, T> for Schur<B, T, P> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         let (backend, u, p) = (&self.backend, &mut self.flow, &mut self.pressure);
-        let [flow, pressure] = &*self.sides;
+        let [flow, pressure] = &self.halves;
         backend.apply::<T>(&flow.gather, b, &mut u.b, Epilogue::Set);
         backend.apply::<T>(&pressure.gather, b, &mut p.b, Epilogue::Set);
-        if let (SchurForm::Full, Some(minus_kpu)) = (self.form, &self.minus_kpu) {
+        if let (SchurForm::Full, Some(minus_kpu)) = (self.params.form, &self.minus_kpu) {
+            // b_p -= Kpu Kuu⁻¹ b_u
             u.solver.apply(&u.b, &mut u.x)?;
             backend.apply::<T>(minus_kpu, &u.x, &mut p.b, Epilogue::Add);
         }
+        // p = S⁻¹ b_p
         match self.inner.as_mut().zip(self.minus_kpu.as_ref()) {
             None => p.solver.apply(&p.b, &mut p.x)?,
             Some((PressureIteration { iteration, kpp, inverse, force }, minus_kpu)) => {
                 let (blocks, inverse) = ([&*kpp, minus_kpu, &self.minus_kup], inverse.as_ref());
                 let mut complement = Complement { backend, blocks, inverse, force, flow: u };
-                iteration.solve(Map::Implicit(&mut complement), &mut *p.solver, &p.b, &mut p.x)?;
+                iteration.solve(
+                    Product::Implicit(&mut complement),
+                    &mut p.solver,
+                    &p.b,
+                    &mut p.x,
+                )?;
             }
         }
-        if self.form != SchurForm::Diagonal {
+        // u = Kuu⁻¹ (b_u - Kup p)
+        if self.params.form != SchurForm::Diagonal {
             backend.apply::<T>(&self.minus_kup, &p.x, &mut u.b, Epilogue::Add);
         }
         u.solver.apply(&u.b, &mut u.x)?;
@@ -273,9 +296,20 @@ impl<B: Backend, T: Scalar> Preconditioner<B, T> for Schur<B, T> {
             && self.flow.solver.is_replayable()
             && self.pressure.solver.is_replayable()
     }
+}
+
+impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Schur<B, T, P> {
+    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        // The block ends the life of everything else.
+        let (backend, kept, old) = {
+            let own = *self;
+            (own.backend, (own.params, own.halves), [own.flow.solver, own.pressure.solver.solver])
+        };
+        assemble(&backend, a, kept, old.map(Some), hints)
+    }
 
     fn describe(&self, description: &mut Description) {
         self.flow.solver.describe(description);
-        self.pressure.solver.describe(description);
+        self.pressure.solver.solver.describe(description);
     }
 }

@@ -4,10 +4,10 @@ use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::mask::Mask;
-use crate::precond::{NearNullSpace, Solvable};
+use crate::precond::interface::{NearNullSpace, Solvable};
 
 /// The flow or the pressure unknowns, and the ways to them and back.
-pub struct Side<B: Backend, T: Scalar> {
+pub struct Unknowns<B: Backend, T: Scalar> {
     rows: B::Labels,
     pick: B::Matrix<T>,
     place: B::Matrix<T>,
@@ -21,12 +21,12 @@ pub fn split<B: Backend, T: Solvable>(
     a: &B::Matrix<T>,
     mask: &Mask,
     sign: f64,
-) -> Result<[Side<B, T>; 2]> {
+) -> Result<[Unknowns<B, T>; 2]> {
     let [flow, pressure] = mask.split::<B, T>(backend, a)?;
-    Ok([Side::new(backend, flow, 1.0)?, Side::new(backend, pressure, sign)?])
+    Ok([Unknowns::new(backend, flow, 1.0)?, Unknowns::new(backend, pressure, sign)?])
 }
 
-impl<B: Backend, T: Scalar> Side<B, T> {
+impl<B: Backend, T: Scalar> Unknowns<B, T> {
     fn new(backend: &B, rows: B::Labels, sign: f64) -> Result<Self> {
         let place = backend.tentative::<T>(&rows, 1)?;
         let pick = backend.transpose(&place, false)?;
@@ -37,7 +37,7 @@ impl<B: Backend, T: Scalar> Side<B, T> {
         Ok(Self { rows, pick, place, gather, scatter })
     }
 
-    /// The entries of `a` in these rows and in the columns of another side.
+    /// The entries of `a` in these rows and in the columns of the other or the same unknowns.
     pub fn block(&self, backend: &B, a: &B::Matrix<T>, columns: &Self) -> Result<B::Matrix<T>> {
         backend.submatrix(&self.pick, a, &columns.place)
     }

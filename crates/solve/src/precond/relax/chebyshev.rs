@@ -5,7 +5,8 @@ use sparsum_backend::{Backend, Diagonal, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::polynomial::{Step, Weights};
-use super::{Target, spectrum};
+use super::smoother::Target;
+use super::spectrum;
 use crate::keys::Keys;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -7,6 +7,7 @@
 use sparsum_backend::{Backend, Diagonal, Error, Result, Shape};
 use sparsum_direct::{Fill, Incomplete};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::Collect;
 
 use super::triangles;
 use crate::keys::Keys;
@@ -47,7 +48,8 @@ impl Params {
         a: &B::Matrix<T>,
     ) -> Result<Incomplete<T>> {
         // A pivot needs its place even where the matrix stores none.
-        let places = selection::<B, T>(backend, (0..a.rows() as u32).collect(), a.rows(), |_| 0.0)?;
+        let places =
+            selection::<B, T>(backend, (0..a.rows() as u32).into_vec(), a.rows(), |_| 0.0)?;
         let a = sorted(backend, &backend.add(a, T::ONE, &places)?)?;
         let mut factors = a.clone();
         for _ in 0..self.sweeps {

@@ -5,9 +5,9 @@ use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_direct::Incomplete;
 use sparsum_matrix::Scalar;
 
+use super::smoother::{Iterate, Smoother, Sweep, Target};
 use super::triangles::{self, Substitution, Triangular};
-use super::{Iterate, Smoother, Sweep, Target};
-use crate::precond::Description;
+use crate::precond::interface::Description;
 
 struct GaussSeidel<B: Backend, U: Scalar> {
     backend: B,

@@ -5,11 +5,12 @@ use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_direct::{BlockIncomplete, Fill, Incomplete, block_ilu};
 use sparsum_matrix::Scalar;
 
+use super::params::{RelaxKind, RelaxParams};
+use super::smoother::{Iterate, Smoother, Sweep, Target};
 use super::triangles::{Substitution, Triangular};
-use super::{Iterate, RelaxKind, RelaxParams, Smoother, Sweep, Target};
 use crate::matrices::sorted_on_host;
 use crate::precond::direct::failure;
-use crate::precond::{Description, Solvable};
+use crate::precond::interface::{Description, Solvable};
 
 struct Ilu<B: Backend, U: Scalar> {
     backend: B,

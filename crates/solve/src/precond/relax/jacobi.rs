@@ -4,8 +4,8 @@
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
-use super::Target;
 use super::polynomial::{Step, Weights};
+use super::smoother::Target;
 
 pub fn design<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,

@@ -7,10 +7,6 @@ use sparsum_backend::MAX_CANDIDATES;
 use super::{chebyshev, chow_patel, triangles};
 use crate::keys::{Keys, choice};
 
-/// Why AMGCL's switches between serial and parallel substitution change nothing.
-pub const SAME_IN_PARALLEL: &str =
-    "substitution is exact, with rows in order on the CPU and level by level on a GPU";
-
 choice! {
     /// The smoothers.
     RelaxKind {
@@ -77,7 +73,9 @@ impl RelaxParams {
             let help = "all but spai1, cf_jacobi and a chebyshev not scaled by the diagonal: the side of the blocks that count as single values";
             keys.within("block_size", &mut self.block, 1..=MAX_CANDIDATES, help);
         });
-        keys.when(self.kind == GaussSeidel, |keys| keys.inert("serial", SAME_IN_PARALLEL));
+        keys.when(self.kind == GaussSeidel, |keys| {
+            keys.inert("serial", triangles::SAME_IN_PARALLEL)
+        });
         keys.when(matches!(self.kind, Iluk | Ilup), |keys| {
             let help =
                 "iluk: the highest level of fill; ilup: the pattern is that of the power k + 1";

@@ -6,7 +6,7 @@
 use sparsum_backend::{Backend, Coefficient, Diagonal, Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
 
-use super::{Iterate, Smoother, Sweep, Target};
+use super::smoother::{Iterate, Smoother, Sweep, Target};
 
 /// `x += momentum (x - previous x) + gain W (b - A x)`.
 #[derive(Debug, Clone, Copy)]

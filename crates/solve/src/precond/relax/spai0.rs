@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Diagonal, Result, Shape};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::Target;
 use super::polynomial::{Step, Weights};
+use super::smoother::Target;
 
 pub fn design<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
@@ -27,11 +27,11 @@ fn in_blocks<B: Backend, T: Scalar>(
 ) -> Result<B::Matrix<T>> {
     // The blocks' own norms have the weights `‖A_ii‖ / Σ‖A_ij‖²`, and `1 / ‖A_ii‖`.
     let (norms, rows) = (backend.amalgamate(a, size)?, a.rows());
-    let [mut shares, mut inverses] = [(); 2].map(|()| vec![T::ZERO; rows / size]);
+    let [mut shares, mut inverses] = [(); 2].map(|()| memory::zeroed::<T>(rows / size));
     backend.read_vector(&backend.diagonal(&norms, Diagonal::LeastSquares)?, &mut shares)?;
     backend.read_vector(&backend.diagonal(&norms, Diagonal::Inverse)?, &mut inverses)?;
     let a = backend.download(a)?;
-    let mut weights = vec![T::ZERO; rows * size];
+    let mut weights = memory::zeroed::<T>(rows * size);
     for i in 0..rows {
         for (j, value) in a.row(i).filter(|entry| entry.0 / size == i / size) {
             weights[j * size + i % size] = value.conj() * inverses[i / size] * shares[i / size];

@@ -4,8 +4,8 @@
 use sparsum_backend::{Backend, Diagonal, Error, Result};
 use sparsum_matrix::Scalar;
 
-use super::Target;
 use super::polynomial::{Step, Weights};
+use super::smoother::Target;
 use crate::matrices::sorted;
 
 /// The work of a row grows with the cube of its length.

@@ -4,9 +4,9 @@
 use sparsum_backend::{Backend, Coefficient, Diagonal, Epilogue, Error, Result, Shape};
 use sparsum_matrix::Scalar;
 
-use super::Target;
 use super::polynomial::Weights;
-use crate::precond::Symmetry;
+use super::smoother::Target;
+use crate::precond::interface::Symmetry;
 
 /// The largest eigenvalue of `D⁻¹ A` for the diagonal `D`, approached from below.
 pub fn largest_eigenvalue<B: Backend, T: Scalar, U: Scalar>(

@@ -8,7 +8,7 @@ use sparsum_backend::{Backend, Diagonal, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::polynomial::{Polynomial, Step, Weights};
-use super::{Iterate, Smoother, Sweep, Target};
+use super::smoother::{Iterate, Smoother, Sweep, Target};
 
 struct SplitJacobi<B: Backend, U: Scalar> {
     everywhere: Polynomial<B, U>,

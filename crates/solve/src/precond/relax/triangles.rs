@@ -3,9 +3,14 @@
 
 use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_direct::Incomplete;
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::keys::Keys;
+
+/// Why AMGCL's switches between serial and parallel substitution change nothing.
+pub const SAME_IN_PARALLEL: &str =
+    "substitution is exact, with rows in order on the CPU and level by level on a GPU";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Params {
@@ -29,7 +34,7 @@ impl Params {
                 "every ILU: the damping of those sweeps",
             );
         });
-        keys.inert("serial", super::params::SAME_IN_PARALLEL);
+        keys.inert("serial", SAME_IN_PARALLEL);
     }
 }
 
@@ -49,7 +54,7 @@ pub fn split<T: Scalar>(a: &Csr<T>) -> Incomplete<T> {
     Incomplete {
         lower: side(a, 1, false),
         upper: side(a, 1, true),
-        inverse_diagonal: (0..a.rows()).map(inverse).collect(),
+        inverse_diagonal: (0..a.rows()).map(inverse).into_vec(),
     }
 }
 
@@ -82,7 +87,7 @@ impl<B: Backend, U: Scalar> Substitution<B, U> {
         Params { sweeps, damping }: Params,
     ) -> Result<Self> {
         let inverse: Vec<U> =
-            inverse.iter().map(|value| value.scaled(1.0 / factor).cast()).collect();
+            inverse.iter().map(|value| value.scaled(1.0 / factor).cast()).into_vec();
         let Some(count) = sweeps else {
             let strict = strict.map(|_, _, value| value.scaled(factor).cast::<U>());
             return backend.triangle(strict, inverse, upper).map(Self::Exact);
@@ -99,7 +104,7 @@ impl<B: Backend, U: Scalar> Substitution<B, U> {
         upper: bool,
         params: Params,
     ) -> Result<Self> {
-        let ones = vec![T::ONE; strict.rows()];
+        let ones = memory::filled(T::ONE, strict.rows());
         Self::new(backend, Triangular(strict, &ones, upper), 1.0, params)
     }
 

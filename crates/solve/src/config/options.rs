@@ -2,7 +2,8 @@
 
 use sparsum_matrix::Dense;
 
-use crate::config::{Family, Parameters};
+use super::parameters::Parameters;
+use super::plan::Family;
 
 /// What the user may say about a solve. The default needs no tuning.
 #[derive(Debug, Clone)]
@@ -15,12 +16,19 @@ pub struct Options<T> {
     pub parameters: Parameters,
     /// Vectors that the matrix nearly annihilates, one to a column.
     pub near_null_space: Option<Dense<T>>,
-    /// The unknowns of a node, when they are known; found from the pattern otherwise.
+    /// The place of each node, one to a row, for unknowns that are numbered node by node. Their
+    /// rigid-body modes become the near-null space.
+    pub coordinates: Option<Dense<f64>>,
+    /// Whether each row is a pressure row. It names Schur pressure correction.
+    pub pressure_mask: Option<Vec<bool>>,
+    /// A factor for each row. It names CPR with dynamic row sums.
+    pub cpr_weights: Option<Vec<f64>>,
+    /// The unknowns of a node or a cell, when they are known; found from the pattern otherwise.
     pub block_size: Option<usize>,
     /// Whether a named smoother takes the block between two nodes for a single value, as in block
     /// ILU and block Gauss-Seidel.
     pub smooths_blocks: bool,
-    /// Whether [`Solver::update`] will be called. The setup then keeps what makes that cheap, at
+    /// Whether an update will be called. The setup then keeps what makes that cheap, at
     /// the price of more time and memory. Otherwise the first update is a fresh setup.
     pub expects_updates: bool,
 }
@@ -31,6 +39,9 @@ impl<T> Default for Options<T> {
             family: Family::Auto,
             parameters: Parameters::default(),
             near_null_space: None,
+            coordinates: None,
+            pressure_mask: None,
+            cpr_weights: None,
             block_size: None,
             smooths_blocks: false,
             expects_updates: false,

@@ -1,0 +1,17 @@
+// The indices of a matrix that the caller has on the device: other widths, and their check.
+// A negative index reads as a huge one.
+
+KERNEL widen(i64 n, const u32* __restrict__ from, u64* __restrict__ to) {
+    for (i64 i = thread_index(); i < n; i += thread_count()) to[i] = from[i];
+}
+
+KERNEL narrow(i64 n, const u64* __restrict__ from, u32* __restrict__ to) {
+    for (i64 i = thread_index(); i < n; i += thread_count()) to[i] = min(from[i], 0xffffffffull);
+}
+
+KERNEL check_indices(i64 rows, i64 cols, i64 entries, const u64* offsets, const u32* columns, u32* is_faulty) {
+    bool faulty = offsets[0] != 0 || offsets[rows] != entries;
+    for (i64 i = thread_index(); i < rows; i += thread_count()) faulty |= offsets[i] > offsets[i + 1];
+    for (i64 i = thread_index(); i < entries; i += thread_count()) faulty |= columns[i] >= cols;
+    if (faulty) *is_faulty = 1;
+}

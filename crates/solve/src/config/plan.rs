@@ -1,0 +1,179 @@
+//! A complete description of one way to solve a system.
+
+use std::fmt;
+
+use crate::keys::{Keys, choice};
+use crate::krylov::{KrylovKind, KrylovParams, Limits};
+use crate::precond::amg::Precision;
+use crate::precond::composite::Nestable;
+use crate::precond::{Class, PrecondParams};
+use sparsum_backend::MAX_CANDIDATES;
+use sparsum_backend::{Error, Result};
+
+/// The kinds of method that the automatic choice may use.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// Whichever looks cheapest, and then the others.
+    #[default]
+    Auto,
+    /// No factorisation of the whole matrix.
+    Iterative,
+    /// Only that.
+    Direct,
+}
+
+choice! {
+    /// How the system is rewritten before the method sees it.
+    Scaling { None = "none", Rows = "rows", Symmetric = "symmetric", Blocks = "blocks", Matching = "matching" }
+}
+
+choice! {
+    /// The precision of the Krylov method. The residual that corrects it is always double.
+    Arithmetic { Double = "double", Mixed = "mixed" }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Plan {
+    pub solver: KrylovParams,
+    pub arithmetic: Arithmetic,
+    pub limits: Limits,
+    pub seeks_null_vector: bool,
+
+    pub precond: PrecondParams,
+    pub scaling: Scaling,
+    /// The size of the blocks that [`Scaling::Blocks`] inverts.
+    pub block: usize,
+    pub reorder: bool,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self::new(KrylovKind::Cg, PrecondParams::default())
+    }
+}
+
+impl Plan {
+    pub fn new(krylov: KrylovKind, precond: PrecondParams) -> Self {
+        Self {
+            solver: KrylovParams::of(krylov),
+            arithmetic: Arithmetic::Double,
+            limits: Limits::default(),
+            seeks_null_vector: false,
+
+            precond,
+            scaling: Scaling::None,
+            block: 1,
+            reorder: false,
+        }
+    }
+
+    pub fn visit(&mut self, keys: &mut Keys) {
+        keys.group("solver", |keys| {
+            self.solver.visit(keys);
+            self.limits.visit(keys);
+            let help = "when b is zero, iterate from the guess towards a null vector";
+            keys.any("ns_search", &mut self.seeks_null_vector, help);
+            // The observer sees every iteration; showing them is up to the caller.
+            keys.any(
+                "verbose",
+                &mut None::<bool>,
+                "the solve command shows the residual at every iteration",
+            );
+        });
+        keys.group("precond", |keys| self.precond.visit(keys));
+        keys.when(self.can_mix(), |keys| {
+            let help = "cg and bicgstab around a single-precision hierarchy: mixed iterates in single too, for a few digits at a time and as long as that works";
+            keys.any("solver.precision", &mut self.arithmetic, help);
+        });
+        self.solver.check_pairing(
+            &self.precond,
+            [self.precond.is_linear(), self.precond.is_symmetric()],
+            keys,
+        );
+        keys.group("system", |keys| {
+            keys.any(
+                "scale",
+                &mut self.scaling,
+                "how the system is scaled; matching also moves large entries to the diagonal",
+            );
+            keys.when(self.scaling == Scaling::Blocks, |keys| {
+                keys.within(
+                    "block_size",
+                    &mut self.block,
+                    1..=MAX_CANDIDATES,
+                    "blocks: their size",
+                );
+            });
+            keys.any(
+                "reorder",
+                &mut self.reorder,
+                "renumber the unknowns by reverse Cuthill-McKee",
+            );
+        });
+    }
+
+    /// The parameters that repeat it.
+    pub fn to_json(&self) -> serde_json::Value {
+        let mut keys = Keys::default();
+        self.clone().visit(&mut keys);
+        keys.into_json()
+    }
+
+    /// Whether the hierarchy has a single-precision copy of the matrix that the method could use.
+    pub fn can_mix(&self) -> bool {
+        let amg = &self.precond.amg;
+        self.solver.restarts_cheaply()
+            && self.precond.class == Class::Amg
+            && amg.precision == Precision::Single
+            && amg.pre_cycles > 0
+    }
+
+    /// Whether the scaled matrix is symmetric when the user's is.
+    pub fn keeps_symmetry(&self) -> bool {
+        matches!(self.scaling, Scaling::None | Scaling::Symmetric)
+    }
+
+    /// Whether the method is a chain of small steps, which a device does not speed up.
+    pub fn is_sequential(&self) -> bool {
+        self.precond.relax.kind.is_factorization()
+    }
+
+    pub fn renumbers(&self) -> bool {
+        self.reorder || self.scaling == Scaling::Matching
+    }
+
+    /// The preconditioner that near-null-space vectors and blocks would go to, if it takes them.
+    pub fn aggregation(&self) -> Option<&PrecondParams> {
+        self.precond.aggregation()
+    }
+
+    /// Catches parts that cannot work together.
+    pub fn check(&self) -> Result<()> {
+        let node_size = self.precond.node_size();
+        let fault = if self.solver.kind.needs_symmetry() && !self.keeps_symmetry() {
+            "this scaling destroys symmetry; use solver.type=bicgstab or gmres"
+        } else if self.scaling == Scaling::Matching && node_size != Some(1) {
+            "matching would tear apart blocks and pressure patterns"
+        } else if self.reorder && node_size.is_none() {
+            "reordering would tear apart what the parameters say of particular rows"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Parameter(format!("{self}: {fault}")))
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} + {}", self.solver.kind.name(), self.precond)?;
+        f.write_str(match self.scaling {
+            Scaling::None => "",
+            Scaling::Rows => ", rows scaled",
+            Scaling::Symmetric => ", scaled",
+            Scaling::Blocks => ", blocks scaled",
+            Scaling::Matching => ", matched",
+        })?;
+        f.write_str(if self.reorder { ", reordered" } else { "" })
+    }
+}

@@ -1,0 +1,99 @@
+//! Multigrid as a preconditioner: a hierarchy in the precision that suits it, and its updates.
+
+use std::any::{Any, TypeId};
+
+use sparsum_backend::{Backend, Result};
+use sparsum_matrix::Scalar;
+
+use super::cycle::Hierarchy;
+use super::params::{AmgParams, Precision};
+use super::transfer::Transfer;
+use super::{setup, shifted};
+use crate::krylov::Map;
+use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Single, Solvable};
+use crate::precond::relax::RelaxParams;
+
+/// The widest ratio of row scales that fits single precision, with room for the vectors.
+const SINGLE_RANGE: f64 = 1e32;
+
+type Params = (AmgParams, RelaxParams);
+
+/// A preconditioner for values of `T`, stored and applied in `U`.
+struct Multigrid<B: Backend, T: Scalar, U: Scalar> {
+    params: Params,
+    hierarchy: Hierarchy<B, U>,
+    /// What new values can use again, finest first. It is empty unless they are expected.
+    reusable: Vec<Transfer<B, T, U>>,
+}
+
+pub fn build<B: Backend, T: Solvable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    params: Params,
+    hints: Hints<'_, B, T>,
+) -> Result<Boxed<B, T>> {
+    match single_factor(&params.0, hints.scales) {
+        Some(_) => Multigrid::<B, T, T::Low>::build(backend, a, params, Vec::new(), hints),
+        None => Multigrid::<B, T, T>::build(backend, a, params, Vec::new(), hints),
+    }
+}
+
+/// The factor that brings a matrix into the range of single precision, if it is to be stored so.
+fn single_factor(params: &AmgParams, [smallest, largest]: [f64; 2]) -> Option<f64> {
+    let fits = params.precision == Precision::Single && largest <= SINGLE_RANGE * smallest;
+    // A power of four, so that it and its root are exact.
+    fits.then(|| 4f64.powi(-((smallest.log2() + largest.log2()) / 4.0).round() as i32))
+}
+
+impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
+    fn build(
+        backend: &B,
+        a: &B::Matrix<T>,
+        params: Params,
+        old: Vec<Transfer<B, T, U>>,
+        hints: Hints<'_, B, T>,
+    ) -> Result<Boxed<B, T>> {
+        let (amg, relax) = &params;
+        let damped =
+            (amg.shift > 0.0).then(|| shifted::damp::<B, T>(backend, a, amg.shift)).transpose()?;
+        let (a, factor) =
+            (damped.as_ref().unwrap_or(a), single_factor(amg, hints.scales).unwrap_or(1.0));
+        let (hierarchy, reusable) =
+            setup::hierarchy(backend, (a, factor), (amg, relax), old, hints)?;
+        Ok(Box::new(Self { params, hierarchy, reusable }))
+    }
+}
+
+impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Multigrid<B, T, U> {
+    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        Map::<B, T>::apply(&mut self.hierarchy, b, x)
+    }
+
+    fn is_replayable(&self) -> bool {
+        Map::<B, T>::is_replayable(&self.hierarchy)
+    }
+}
+
+impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T, U> {
+    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let Self { params, hierarchy, reusable } = *self;
+        let backend = hierarchy.backend.clone();
+        drop(hierarchy);
+        let stored = single_factor(&params.0, hints.scales)
+            .map_or(TypeId::of::<T>(), |_| TypeId::of::<T::Low>());
+        if stored == TypeId::of::<U>() {
+            return Self::build(&backend, a, params, reusable, hints);
+        }
+        drop(reusable);
+        build(&backend, a, params, hints)
+    }
+
+    fn in_single(&mut self) -> Option<Single<'_, B>> {
+        let own: &mut Hierarchy<B, f32> = (&mut self.hierarchy as &mut dyn Any).downcast_mut()?;
+        Some(Single { a: own.stages.first()?.a.clone(), factor: own.factor, preconditioner: own })
+    }
+
+    fn describe(&self, description: &mut Description) {
+        description.add(&self.hierarchy.description);
+    }
+}

@@ -1,0 +1,127 @@
+//! What every preconditioner offers, and what its setup may know.
+
+use std::sync::Arc;
+
+use sparsum_backend::{Backend, Result, Storage};
+use sparsum_direct::Factorable;
+use sparsum_matrix::{Scalar, SystemScalar};
+
+use crate::krylov::{Identity, Map};
+
+/// The type of a system's values: `f64` or a complex `f64`.
+pub trait Solvable: SystemScalar + Factorable {}
+
+impl<T: SystemScalar + Factorable> Solvable for T {}
+
+/// An approximate inverse of a matrix.
+pub trait Preconditioner<B: Backend, T: Scalar>: Map<B, T> + Send {
+    /// Becomes the preconditioner of `a`, which has the pattern of its own matrix and other values.
+    ///
+    /// It keeps what outlasts the values, and frees the rest before it builds that anew.
+    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>>;
+
+    /// Itself and its matrix in single precision, if it keeps them so.
+    fn in_single(&mut self) -> Option<Single<'_, B>> {
+        None
+    }
+
+    /// Adds what a report should say about this preconditioner.
+    fn describe(&self, _: &mut Description) {}
+}
+
+pub type Boxed<B, T> = Box<dyn Preconditioner<B, T>>;
+
+impl<B: Backend, T: Scalar> Preconditioner<B, T> for Identity<B> {
+    fn update(self: Box<Self>, _: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        Ok(self)
+    }
+}
+
+/// A matrix times `factor`, and a preconditioner of that.
+pub struct Single<'a, B: Backend> {
+    pub a: Arc<B::Operator<f32>>,
+    pub factor: f64,
+    pub preconditioner: &'a mut dyn Map<B, f32>,
+}
+
+/// The size of one level of a multigrid hierarchy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Level {
+    /// The unknowns of the level.
+    pub rows: usize,
+    /// The entries of its matrix.
+    pub entries: usize,
+}
+
+/// What a setup has built.
+#[derive(Debug, Clone, Default)]
+pub struct Description {
+    /// Those of the first hierarchy.
+    pub levels: Vec<Level>,
+    /// The parts that were computed by host code, whatever the backend.
+    pub host_work: Vec<String>,
+    pub factorization: Option<&'static str>,
+    pub perturbed_pivots: usize,
+}
+
+impl Description {
+    pub fn note_host_work(&mut self, work: &str) {
+        if !self.host_work.iter().any(|known| known == work) {
+            self.host_work.push(work.into());
+        }
+    }
+
+    pub fn add(&mut self, part: &Self) {
+        if self.levels.is_empty() {
+            self.levels.clone_from(&part.levels);
+        }
+        part.host_work.iter().for_each(|work| self.note_host_work(work));
+        self.factorization = part.factorization.or(self.factorization);
+        self.perturbed_pivots += part.perturbed_pivots;
+    }
+}
+
+/// Whether a matrix equals its transpose, conjugated or not. A real one can only be Hermitian.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Symmetry {
+    Hermitian,
+    ComplexSymmetric,
+    General,
+}
+
+/// What a setup may know about its matrix.
+pub struct Hints<'a, B: Backend, T: Scalar> {
+    pub symmetry: Symmetry,
+    pub candidates: Option<NearNullSpace<'a, B, T>>,
+    /// The smallest and the largest of the rows' largest entries.
+    pub scales: [f64; 2],
+    /// Whether the values may change, so that a hierarchy keeps what makes an update cheap.
+    pub expects_updates: bool,
+    /// The most bytes that a factorisation may take on the host.
+    pub budget: u64,
+}
+
+/// Vectors that a matrix nearly annihilates, stored row by row, and their number.
+pub type NearNullSpace<'a, B, T> = (&'a <B as Storage>::Vector<T>, usize);
+
+impl<B: Backend, T: Scalar> Clone for Hints<'_, B, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B: Backend, T: Scalar> Copy for Hints<'_, B, T> {}
+
+impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
+    /// The same for a matrix that a setup has made.
+    pub fn of_part(
+        self,
+        backend: &B,
+        a: &B::Matrix<T>,
+        candidates: Option<NearNullSpace<'a, B, T>>,
+    ) -> Result<Self> {
+        let survey = backend.survey(a)?;
+        Ok(Self { candidates, scales: [survey.smallest_scale, survey.largest_scale], ..self })
+    }
+}

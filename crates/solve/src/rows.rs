@@ -1,0 +1,107 @@
+//! A look at single rows of a matrix, of which the host may have only some.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+
+use sparsum_backend::{Backend, Result, Shape};
+use sparsum_matrix::{Csr, Scalar};
+
+use crate::matrices::selection;
+
+/// Sorted rows on the host.
+#[derive(Clone, Copy)]
+pub enum RowView<'a, T> {
+    Whole(&'a Csr<T>),
+    Fetched(&'a Fetched<T>),
+}
+
+/// Some rows of a matrix. Any other reads as empty, and is noted.
+pub struct Fetched<T> {
+    rows: usize,
+    known: HashMap<usize, (Vec<u32>, Vec<T>)>,
+    missed: RefCell<BTreeSet<u32>>,
+}
+
+impl<'a, T: Scalar> RowView<'a, T> {
+    pub fn rows(self) -> usize {
+        match self {
+            Self::Whole(a) => a.rows(),
+            Self::Fetched(fetched) => fetched.rows,
+        }
+    }
+
+    /// The columns and the values of a row.
+    #[inline]
+    pub fn slices(self, row: usize) -> (&'a [u32], &'a [T]) {
+        match self {
+            Self::Whole(a) => (&a.columns()[a.span(row)], &a.values()[a.span(row)]),
+            Self::Fetched(Fetched { known, missed, .. }) => match known.get(&row) {
+                Some((columns, values)) => (columns, values),
+                None => {
+                    missed.borrow_mut().insert(row as u32);
+                    (&[], &[])
+                }
+            },
+        }
+    }
+
+    #[inline]
+    pub fn row(self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + Clone + 'a {
+        let (columns, values) = self.slices(row);
+        columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
+    }
+
+    /// The value at a place, or zero.
+    pub fn entry(self, row: usize, column: usize) -> T {
+        let (columns, values) = self.slices(row);
+        columns.binary_search(&(column as u32)).map_or(T::ZERO, |place| values[place])
+    }
+}
+
+/// What `look` would find in the whole of `a`, from only the rows that it reads.
+///
+/// Fetching each row as it is read would take thousands of round trips. So the look is repeated, with
+/// all the rows that it missed fetched at once, until it misses none.
+pub fn look_from_afar<B: Backend, T: Scalar, R>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    look: &dyn Fn(RowView<'_, T>) -> R,
+) -> Result<R> {
+    let mut fetched = Fetched { rows: a.rows(), known: HashMap::new(), missed: RefCell::default() };
+    loop {
+        let finding = look(RowView::Fetched(&fetched));
+        let missed = Vec::from_iter(fetched.missed.take());
+        if missed.is_empty() {
+            return Ok(finding);
+        }
+        let picked =
+            backend.multiply(&selection::<B, T>(backend, missed.clone(), a.rows(), |_| 1.0)?, a)?;
+        let picked = backend.download(&picked)?;
+        for (place, row) in missed.into_iter().enumerate() {
+            let mut entries = Vec::from_iter(picked.row(place).map(|(j, value)| (j as u32, value)));
+            entries.sort_unstable_by_key(|entry| entry.0);
+            fetched.known.insert(row as usize, entries.into_iter().unzip());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sparsum_backend::Storage;
+    use sparsum_cpu::Cpu;
+
+    use super::*;
+
+    #[test]
+    fn a_look_that_follows_links_finds_the_same_in_a_few_rows() {
+        let a = std::sync::Arc::new(crate::gallery::poisson(12).unwrap());
+        let walk = |a: RowView<'_, f64>| {
+            let last = |&row: &usize| a.row(row).map(|entry| entry.0).max();
+            let path: Vec<_> = std::iter::successors(Some(5), last).take(6).collect();
+            let fetched = if let RowView::Fetched(fetched) = a { fetched.known.len() } else { 0 };
+            (path.iter().map(|&row| (row, a.entry(row, row + 1))).collect::<Vec<_>>(), fetched)
+        };
+        let found = look_from_afar::<_, f64, _>(&Cpu, &Cpu.upload(&a).unwrap(), &walk).unwrap();
+        assert_eq!(found, (walk(RowView::Whole(&a)).0, 6));
+    }
+}

@@ -1,0 +1,130 @@
+//! What a solver may use of its host program's machine.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use sparsum_backend::{Result, host_memory};
+use sparsum_gpu::Cuda;
+use sparsum_matrix::float_env;
+use sparsum_matrix::threads::{self, Threads};
+
+use crate::backend::{Backend, Card, Choice, repays_gpu};
+
+/// The threads, the memory and the backend of solvers. Its clones share them.
+///
+/// The default is the CPU, with as many threads as rayon's global pool has and no budget. Its own
+/// threads and a GPU that it has opened are given back with the last clone and the last solver.
+#[derive(Clone, Default)]
+pub struct Context {
+    threads: Option<(Arc<Threads>, NonZeroUsize)>,
+    budget: Option<u64>,
+    backend: Backend,
+    /// It takes the place of the backend.
+    card: Option<Arc<Card>>,
+}
+
+impl Context {
+    /// Lets each call work on up to `count` threads, the caller's own included; zero counts as one.
+    ///
+    /// A call from a thread of a rayon pool works in that pool instead.
+    pub fn with_threads(self, count: usize) -> Self {
+        Self {
+            threads: Some((Arc::default(), NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN))),
+            ..self
+        }
+    }
+
+    /// Limits what each solver allocates on the host, beside the caller's matrix and vectors.
+    ///
+    /// A factorisation counts its bytes. Any other method is passed over by an estimate of its peak.
+    pub fn with_memory_budget(self, bytes: u64) -> Self {
+        Self { budget: Some(bytes), ..self }
+    }
+
+    /// Solves on this backend. A [`Cuda`] brings its own memory pool, budget and stream.
+    pub fn with_backend(self, backend: Backend) -> Self {
+        Self { backend, card: None, ..self }
+    }
+
+    /// Solves on the GPU with this number, which is opened when it is first needed.
+    pub fn with_gpu(self, device: usize) -> Self {
+        Self { card: Some(Card::new(Some(device), true).into()), ..self }
+    }
+
+    /// Solves on a GPU, by default the first, where a system repays its start-up. The CPU takes over
+    /// if there is none, if it cannot be opened, or if it runs out of memory.
+    pub fn with_automatic_backend(self, device: Option<usize>) -> Self {
+        Self { card: Some(Card::new(device, false).into()), ..self }
+    }
+
+    /// Opens the GPU that a sparse matrix of so many entries would go to, if any. That takes a few
+    /// tenths of a second, which another thread can spend while the matrix is being made.
+    pub fn open_gpu_for(&self, entries: usize) -> Result<Option<Cuda>> {
+        match (&self.card, &self.backend) {
+            (Some(card), _) => (card.is_required || repays_gpu(entries, self.threads()))
+                .then(|| card.open())
+                .transpose(),
+            (None, Backend::Cuda(cuda)) => Ok(Some(cuda.clone())),
+            (None, Backend::Cpu) => Ok(None),
+        }
+    }
+
+    /// The seconds that it has spent on opening a GPU and on loading its kernels and libraries.
+    pub fn startup_seconds(&self) -> f64 {
+        self.card.as_deref().map_or(0.0, Card::seconds)
+    }
+
+    /// Runs `work` on the context's threads, such as reading a file or checking a matrix.
+    pub fn install<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.on_threads(usize::MAX, work)
+    }
+
+    fn on_threads<R>(&self, entries: usize, work: impl FnOnce() -> R) -> R {
+        match &self.threads {
+            Some((threads, count)) => threads.run(Some(count.get()), entries, work),
+            None => threads::run(entries, work),
+        }
+    }
+
+    /// Every call of a solver goes through here.
+    pub(crate) fn run<V>(&self, entries: usize, work: impl FnOnce() -> Result<V>) -> Result<V> {
+        self.on_threads(entries, || host_memory::guarded(work))
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        match &self.threads {
+            Some((_, count)) if rayon::current_thread_index().is_none() => count.get(),
+            _ => rayon::current_num_threads(),
+        }
+    }
+
+    pub(crate) fn budget(&self) -> u64 {
+        self.budget.unwrap_or(u64::MAX)
+    }
+
+    /// The card, if the CPU may take its place.
+    pub(crate) fn optional_card(&self) -> Option<&Card> {
+        self.card.as_deref().filter(|card| !card.is_required)
+    }
+
+    pub(crate) fn timed<R>(&self, work: impl FnOnce() -> R) -> R {
+        match &self.card {
+            Some(card) => card.timed(work),
+            None => work(),
+        }
+    }
+
+    /// The backend for a matrix, given whether that repays a GPU's start-up against so many threads.
+    pub(crate) fn choose(
+        &self,
+        repays: impl FnOnce(usize) -> bool,
+        is_complex: bool,
+    ) -> Result<Choice> {
+        match &self.card {
+            Some(card) => {
+                float_env::by_default(|_| card.choose(repays(self.threads()), is_complex))
+            }
+            None => Ok(Choice::of(self.backend.clone())),
+        }
+    }
+}

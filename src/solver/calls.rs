@@ -1,0 +1,119 @@
+//! What a solver does with vectors and values on the host.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use sparsum_backend::{Result, host_memory};
+use sparsum_matrix::{Csr, Shared, float_env, memory};
+use sparsum_solve::{Check, Observer, Preview, Report, Sink, Source};
+
+use super::state::{BorrowingSolver, Solver};
+use crate::backend::Backend;
+use crate::engine::Field;
+
+/// What a solve does with the values that `x` holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// It ignores them.
+    Zero,
+    /// They are the initial guess.
+    Guess,
+}
+
+impl<T: Field, Loan> Solver<T, Loan> {
+    /// Doubts about the matrix that do not stop a solve.
+    pub fn warnings(&self) -> Vec<String> {
+        self.engine.warnings()
+    }
+
+    /// Tells what the next solve would try first, without setting it up.
+    pub fn preview(&mut self) -> Preview {
+        self.context.install(|| self.engine.preview())
+    }
+
+    /// Judges a solution from elsewhere as [`Solver::solve`] judges its own, and sets nothing up.
+    pub fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
+        self.context.run(self.entries, || self.engine.check(b, x))
+    }
+
+    /// Takes a matrix that stores the same entries, with other values. After an error, the old
+    /// matrix remains.
+    ///
+    /// With [`Options::expects_updates`](crate::Options::expects_updates), the next solve keeps the
+    /// method and the interpolations of its multigrid, and computes only the rest anew. When those no
+    /// longer serve, it starts afresh by itself.
+    pub fn update(&mut self, a: impl Into<Arc<Csr<T>>>) -> Result<()> {
+        let a = a.into();
+        self.call(|engine| engine.update(a.clone()))?;
+        self.retreat.iter_mut().for_each(|(old, _)| *old = a.clone());
+        Ok(())
+    }
+
+    /// The same from a value for each stored entry, in their order. They are copied.
+    pub fn update_values(&mut self, values: &[T]) -> Result<()> {
+        if self.retreat.is_none() && matches!(self.backend(), Backend::Cuda(_)) {
+            // SAFETY: a device has its copy when the call returns, and keeps nothing of these.
+            return self.take_values(unsafe { Shared::lent(values) });
+        }
+        let copy = host_memory::guarded(|| Ok(memory::copied(values)))?;
+        self.take_values(copy.into())
+    }
+
+    fn take_values(&mut self, values: Shared<T>) -> Result<()> {
+        self.call(|engine| engine.update_values(&values))?;
+        if let Some((a, _)) = &mut self.retreat {
+            *a = a.with_values(values).expect("the solver has counted them").into();
+        }
+        Ok(())
+    }
+
+    /// Solves `A x = b`. A missed tolerance is no error: see [`Report::status`].
+    pub fn solve(&mut self, b: &[T]) -> Result<(Vec<T>, Report)> {
+        self.solve_from(b, None, &mut |_| ControlFlow::Continue(()))
+    }
+
+    /// The same from an optional guess, telling `observer` how it goes. If that cancels the solve,
+    /// the result is the best iterate so far.
+    pub fn solve_from(
+        &mut self,
+        b: &[T],
+        guess: Option<&[T]>,
+        observer: &mut Observer<'_>,
+    ) -> Result<(Vec<T>, Report)> {
+        let own = || Ok(guess.map_or_else(|| memory::zeroed(b.len()), memory::copied));
+        let mut x = host_memory::guarded(own)?;
+        let report =
+            self.solve_into(b, &mut x, guess.map_or(Start::Zero, |_| Start::Guess), observer)?;
+        Ok((x, report))
+    }
+
+    /// The same into the caller's `x`. The observer is called on the caller's thread.
+    pub fn solve_into(
+        &mut self,
+        b: &[T],
+        x: &mut [T],
+        start: Start,
+        observer: &mut Observer<'_>,
+    ) -> Result<Report> {
+        self.call(|engine| {
+            let observer: &mut Observer<'_> = &mut |event| float_env::as_host(|| observer(event));
+            engine.solve(Source::Host(b), Sink::Host(x), start == Start::Guess, observer)
+        })
+    }
+
+    /// Applies the preconditioner alone, `z ≈ A⁻¹ r`, for a Krylov method of the caller's own.
+    ///
+    /// It is that of the next solve, and is set up if it has not been. Nothing judges `z`. A hierarchy
+    /// in single precision is linear only up to that precision.
+    pub fn precondition(&mut self, r: &[T], z: &mut [T]) -> Result<()> {
+        self.call(|engine| engine.precondition(Source::Host(r), Sink::Host(z)))
+    }
+}
+
+impl<'a, T: Field> BorrowingSolver<'a, T> {
+    /// [`Solver::update_values`] without the copy.
+    pub fn update_borrowed(&mut self, values: &'a [T]) -> Result<()> {
+        // SAFETY: the solver does not outlive them.
+        self.take_values(unsafe { Shared::lent(values) })
+    }
+}

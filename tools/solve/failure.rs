@@ -1,0 +1,21 @@
+//! What the library's errors mean at the command line.
+
+use sparsum::Error;
+use sparsum_cli::Failure;
+
+/// Words of the library, and the flags that do what they ask for.
+const FLAGS: [(&str, &str); 2] =
+    [("give the block size", "-b, --ub or --pb"), ("as its near-null space", "-N")];
+
+pub fn failure(error: Error) -> Failure {
+    match error {
+        Error::OutOfMemory(_) | Error::Device(_) => Failure::machine(error),
+        _ => Failure::bad_input(with_flags(error)),
+    }
+}
+
+pub fn with_flags(error: Error) -> String {
+    let add =
+        |message: String, (words, flags)| message.replace(words, &format!("{words} with {flags}"));
+    FLAGS.into_iter().fold(error.to_string(), add)
+}
