@@ -33,6 +33,7 @@ impl<T: Field, Loan> Solver<T, Loan> {
 
     /// Judges a solution from elsewhere as [`Solver::solve`] judges its own, and sets nothing up.
     pub fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
+        self.check_thread()?;
         self.context.run(self.entries, || self.engine.check(b, x))
     }
 

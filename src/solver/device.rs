@@ -18,14 +18,15 @@ impl<'a, T: Field> BorrowingSolver<'a, T> {
     pub fn on_device(a: DeviceCsr<'a, T>, context: &Context, options: Options<T>) -> Result<Self> {
         // SAFETY: the solver has the arrays' lifetime, and hands out no matrix.
         let (cuda, a) = unsafe { a.into_parts() };
-        let solver = Self::start(
+        let mut solver = Self::start(
             Sparse::Device(a.clone()),
             a.entries(),
             context,
             Choice::of(Backend::Cuda(cuda)),
             options,
         )?;
-        Ok(Self { on_device: Some(a), ..solver })
+        solver.on_device = Some(a);
+        Ok(solver)
     }
 
     /// [`Solver::update_values`] for a matrix that was given on the device. They are copied there.

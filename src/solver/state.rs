@@ -25,6 +25,8 @@ pub struct Solver<T: Field, Loan = ()> {
     pub(super) retreat: Option<(Arc<Csr<T>>, Options<T>)>,
     /// The matrix, if it was given on a device.
     pub(super) on_device: Option<OnDevice<T>>,
+    #[cfg(feature = "mpi")]
+    world: Option<sparsum_dist::World>,
     pub(super) loan: PhantomData<Loan>,
 }
 
@@ -74,11 +76,13 @@ impl<T: Field> Solver<T> {
         options: Options<T>,
     ) -> Result<Self> {
         let (entries, world) = (sparsum_backend::Shape::entries(&a), a.world().clone());
+        world.check_thread()?;
         let choice = <dyn sparsum_backend::Communicator>::agree(
             &world,
             context.choose(|_| false, T::IS_COMPLEX),
         )?;
-        Self::start(Sparse::Spread(a), entries, context, choice, options)
+        let solver = Self::start(Sparse::Spread(a), entries, context, choice, options)?;
+        Ok(Self { world: Some(world), ..solver })
     }
 }
 
@@ -121,8 +125,17 @@ impl<T: Field, Loan> Solver<T, Loan> {
             choice,
             retreat: None,
             on_device: None,
+            #[cfg(feature = "mpi")]
+            world: None,
             loan: PhantomData,
         })
+    }
+
+    /// Refuses a thread that may not call the MPI under this solver.
+    pub(super) fn check_thread(&self) -> Result<()> {
+        #[cfg(feature = "mpi")]
+        self.world.iter().try_for_each(sparsum_dist::World::check_thread)?;
+        Ok(())
     }
 
     /// Makes a call, and makes it again on the CPU if that may take over from a GPU without memory.
@@ -130,6 +143,7 @@ impl<T: Field, Loan> Solver<T, Loan> {
         &mut self,
         mut call: impl FnMut(&mut dyn Engine<T>) -> Result<V>,
     ) -> Result<V> {
+        self.check_thread()?;
         let result = self.context.run(self.entries, || call(&mut *self.engine));
         let Err(error @ Error::OutOfMemory(_)) = &result else { return result };
         let Some((a, options)) = self.retreat.clone() else { return result };

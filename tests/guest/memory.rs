@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use sparsum::{Context, Csr, Error, Family, Options, Report, Solver, Status};
+use sparsum::{Context, Csr, Dense, DenseSolver, Error, Family, Options, Report, Solver, Status};
 use sparsum_backend::random_unit;
 use sparsum_solve::gallery::poisson;
 
@@ -43,6 +43,14 @@ fn sheet(side: usize, drift: f64) -> Csr<f64> {
     Csr::from_rows(side * side, (0..side * side).map(row)).unwrap()
 }
 
+/// Two threads, on each of which faer has the packing buffer that it keeps for ever.
+fn warm_context() -> Context {
+    let (context, a) =
+        (Context::default().with_threads(2), Dense::from_fn(200, 200, |i, j| f64::from(i == j)));
+    DenseSolver::in_context(&a, &context, &Default::default()).unwrap().solve(a.row(0)).unwrap();
+    context
+}
+
 fn solve(
     a: &Csr<f64>,
     b: &[f64],
@@ -56,7 +64,7 @@ fn solve(
 fn every_array_that_grows_with_the_matrix_may_be_refused() {
     let _turn = take_turn();
     let [symmetric, drifting] = [0.0, 2.0].map(|drift| sheet(600, drift));
-    let (b, context) = (vec![1.0; symmetric.rows()], Context::default().with_threads(2));
+    let (b, context) = (vec![1.0; symmetric.rows()], warm_context());
     let cases = [
         (&symmetric, Family::Iterative, ""),
         (&drifting, Family::Iterative, ""),
@@ -99,7 +107,7 @@ fn every_array_that_grows_with_the_matrix_may_be_refused() {
 #[test]
 fn whichever_allocation_fails_the_solver_goes_on_or_says_so() {
     let _turn = take_turn();
-    let (a, context) = (poisson(17).unwrap(), Context::default().with_threads(2));
+    let (a, context) = (poisson(17).unwrap(), warm_context());
     let b = vec![1.0; a.rows()];
     for family in [Family::Iterative, Family::Direct] {
         let watch = Watch::from(4 * b.len());
@@ -146,7 +154,7 @@ fn measured<R>(work: impl FnOnce() -> R) -> (R, usize, usize) {
 fn a_lean_method_follows_one_that_does_not_fit() {
     let _turn = take_turn();
     let a = poisson(48).unwrap();
-    let (b, context) = (vec![1.0; a.rows()], Context::default().with_threads(2));
+    let (b, context) = (vec![1.0; a.rows()], warm_context());
     let _watch = Watch::from(4 * b.len());
     CEILING.store(IN_USE.load(SeqCst) + 18 * 8 * b.len(), SeqCst);
     let report = solve(&a, &b, &context, Options::default()).unwrap();
@@ -163,8 +171,9 @@ fn a_budget_is_kept_and_memory_is_given_back() {
     let _turn = take_turn();
     let a = poisson(36).unwrap();
     let b = vec![1.0; a.rows()];
+    let context = warm_context();
     let within = |budget: usize, family| {
-        let context = Context::default().with_threads(2).with_memory_budget(budget as u64);
+        let context = context.clone().with_memory_budget(budget as u64);
         let (a, b) = (&a, &b);
         measured(move || solve(a, b, &context, options(family, "")))
     };

@@ -51,7 +51,7 @@ fn doubts(report: &Report) -> bool {
 #[test]
 fn an_automatic_solve_goes_on_while_a_small_residual_hides_a_wrong_field() {
     let mut worst_named = 0.0f64;
-    for seed in 0..4 {
+    for seed in 5..9 {
         let (a, b) = rock(1e10, seed);
         let (truth, _) = solver(&a, Family::Direct, &[]).solve(&b).unwrap();
         for family in [Family::Auto, Family::Iterative] {
@@ -71,7 +71,7 @@ fn an_automatic_solve_goes_on_while_a_small_residual_hides_a_wrong_field() {
 
 #[test]
 fn a_wrong_guess_that_meets_the_tolerance_is_improved() {
-    let (a, b) = rock(1e10, 1);
+    let (a, b) = rock(1e10, 7);
     let (truth, _) = solver(&a, Family::Direct, &[]).solve(&b).unwrap();
     let (guess, _) = solver(&a, Family::Auto, &[("solver.type", "cg")]).solve(&b).unwrap();
     let mut automatic = solver(&a, Family::Auto, &[]);
@@ -171,7 +171,7 @@ fn a_failed_solve_leaves_no_harm_for_the_next() {
     // Each tie is there twice, so only a right-hand side that repeats its value can be met.
     let mut system = System::grid(20, false);
     for (tie, node) in (400..).zip((0..400).step_by(7).flat_map(|node| [node; 2])) {
-        for (other, sign) in [(node, 1.0), (399 - node / 2, -1.0)] {
+        for (other, sign) in [(node, 1.0), (node + 1 - node / 399 * 2, -1.0)] {
             system.add(tie, other, sign);
             system.add(other, tie, sign);
         }

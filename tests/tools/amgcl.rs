@@ -137,7 +137,7 @@ fn a_key_that_changes_nothing_and_a_doubtful_pairing_are_explained() {
     for (arguments, words) in [
         ("solver.type=bicgstab solver.M=5", "solver.M has no meaning for the method bicgstab"),
         ("-1 precond.type=gauss_seidel precond.serial=true", "precond.serial has no effect: "),
-        ("precond.coarsening.nullspace.cols=0", "come from -N or -C"),
+        ("precond.coarsening.nullspace.cols=0", "bring their own shape"),
         ("-1 solver.type=cg precond.type=ilut", "cg may fail, as ilut is not symmetric"),
         ("solver.type=gmres precond.class=nested", "fgmres allows that"),
     ] {

@@ -94,13 +94,13 @@ fn explains_each_miss(how: &str) {
     let scratch = system(&a, &random(50, 1, true));
     let missed = report(&scratch, &format!("{how} A.mtx"), 1);
     assert!(missed["status"] == "singular" && missed["singular_pivot"] == 31, "{missed}");
-    // Singular to working precision, although every pivot is one.
+    // Every pivot is one, so it is regular, but its solution is too huge to leave a small residual.
     let steep = matrix(80, 80, |i, j| match i.cmp(&j) {
         Ordering::Less => (-0.9 - 0.1 * random_unit(i * 80 + j, 1)).into(),
         Ordering::Equal => 1.0.into(),
         Ordering::Greater => 0.0.into(),
     });
-    system(&steep, &random(80, 1, false)).fails(&solve, 1, "singular matrix: pivot ");
+    system(&steep, &random(80, 1, false)).fails(&solve, 1, "the limit of double precision");
 }
 
 fn every_case(how: &str) {

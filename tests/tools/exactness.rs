@@ -1,6 +1,9 @@
 //! Every verdict on seeded, wildly scaled systems, judged in exact arithmetic.
 
-use sparsum::{Backend, Csr, Family, Options, Report, Solver, Status};
+use sparsum::{
+    Backend, Context, Csr, Dense, DenseOptions, DenseSolver, Family, Options, Report, Solver,
+    Status,
+};
 use sparsum_backend::{priority, random_unit};
 
 const TOLERANCE: f64 = 1e-8;
@@ -97,6 +100,18 @@ fn what_a_sparse_solve_passes_is_right_and_its_advice_works() {
             solver.unwrap().solve(b).unwrap()
         });
     }
+}
+
+#[test]
+fn what_a_dense_solve_passes_is_right_and_its_advice_works() {
+    judge_verdicts(&|a, b, tolerance| {
+        let (a, mut options) = (
+            Dense::from_fn(a.rows(), a.cols(), |i, j| a.get(i, j).unwrap_or(0.0)),
+            DenseOptions::default(),
+        );
+        options.parameters.set("solver.tol", tolerance).unwrap();
+        DenseSolver::in_context(&a, &Context::default(), &options).unwrap().solve(b).unwrap()
+    });
 }
 
 #[test]

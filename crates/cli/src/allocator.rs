@@ -64,6 +64,6 @@ fn out_of_memory(bytes: usize) -> ! {
     }
     let mut text = Cursor::new([0; 160]);
     let _ = writeln!(text, "{}", Shortage { bytes });
-    signals::say(&text.get_ref()[..text.position() as usize]);
+    crate::last_words::say(&text.get_ref()[..text.position() as usize]);
     signals::leave(Exit::Machine)
 }

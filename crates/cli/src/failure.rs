@@ -6,20 +6,8 @@ use std::process::ExitCode;
 
 use sparsum_matrix::{float_env, memory};
 
+use crate::exit::Exit;
 use crate::{interrupt, printable, signals};
-
-/// The exit codes of every tool.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exit {
-    /// 0: done.
-    Done = 0,
-    /// 1: ran, but missed the tolerance or failed a check.
-    Missed = 1,
-    /// 2: bad usage or bad input.
-    BadInput = 2,
-    /// 3: the machine cannot do it: no GPU, out of memory, a failed write.
-    Machine = 3,
-}
 
 /// Why a tool stops early.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use crate::{printable, signals};
+use crate::last_words::say;
+use crate::printable;
 
 /// `timeout` and others send one interruption twice: to the process, and to its group.
 const ECHO: Duration = Duration::from_millis(100);
@@ -57,7 +58,7 @@ pub fn was_noted() -> bool {
 pub(crate) fn is_put_off() -> bool {
     let now = EPOCH.get().map_or(0, |epoch| epoch.elapsed().as_nanos() as u64).max(1);
     if IS_DEFERRED.load(SeqCst) && PRESSED.compare_exchange(0, now, SeqCst, SeqCst).is_ok() {
-        signals::say(b"stopping after this step; Ctrl-C again stops at once\n");
+        say(b"stopping after this step; Ctrl-C again stops at once\n");
         return true;
     }
     if is_pending() && Duration::from_nanos(now.saturating_sub(PRESSED.load(SeqCst))) < ECHO {
@@ -66,7 +67,7 @@ pub(crate) fn is_put_off() -> bool {
     let words = LAST_WORDS.load(SeqCst);
     if !words.is_null() {
         // SAFETY: the pointer is to a C string that is never freed.
-        signals::say(unsafe { CStr::from_ptr(words) }.to_bytes());
+        say(unsafe { CStr::from_ptr(words) }.to_bytes());
     }
     false
 }

@@ -5,13 +5,12 @@
 use std::ffi::c_int;
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
+use crate::last_words::{TOOL, say};
 use crate::os::{self, RawPath};
-use crate::{Exit, interrupt, progress};
+use crate::{Exit, interrupt};
 
-static TOOL: OnceLock<String> = OnceLock::new();
 /// The names of temporary files. They are never freed, since a handler may be reading them.
 static TEMPORARY: [AtomicPtr<RawPath>; 8] = [const { AtomicPtr::new(null_mut()) }; 8];
 
@@ -60,15 +59,6 @@ fn remove_temporary_files() {
         .iter()
         .flat_map(|slot| unsafe { slot.load(SeqCst).as_ref() })
         .for_each(RawPath::remove);
-}
-
-/// Writes to stderr, after the tool's name.
-pub(crate) fn say(message: &[u8]) {
-    let erase_progress = if progress::is_enabled() { "\r\x1b[2K" } else { "" };
-    let tool = TOOL.get().map_or("sparsum", String::as_str);
-    [erase_progress.as_bytes(), tool.as_bytes(), b": ", message]
-        .into_iter()
-        .for_each(os::write_error);
 }
 
 /// Ends the process at once.

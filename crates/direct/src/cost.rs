@@ -3,7 +3,7 @@
 //! George, "Nested dissection of a regular finite element mesh", 1973.
 
 use sparsum_graph::Pattern;
-use sparsum_matrix::memory::Collect;
+use sparsum_matrix::memory::{Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
 // The state of a row. From `FIRST_LEVEL` on, the values tell levels apart, in a cycle.
@@ -88,7 +88,7 @@ fn search(
 ) {
     widths.clear();
     queue.clear();
-    queue.push(root as u32);
+    queue.append_one(root as u32);
     states[root] = FIRST_LEVEL;
     let mut start = 0;
     while start < queue.len() {
@@ -100,7 +100,7 @@ fn search(
                 let Some(state) = states.get_mut(j as usize) else { continue };
                 if *state == UNSEEN {
                     *state = next_level;
-                    queue.push(j);
+                    queue.append_one(j);
                 }
                 links += usize::from(*state == next_level);
             }

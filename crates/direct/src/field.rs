@@ -9,7 +9,7 @@ use faer::linalg::triangular_solve;
 use faer::{MatMut, MatRef, Par};
 use sparsum_matrix::{Complex64, Csr, memory};
 
-use crate::element::Double;
+use crate::element::{Double, reserve_packing_buffer};
 use crate::factorization::{self, Accuracy};
 use crate::{
     BlockIncomplete, Error, Factorization, Fill, Incomplete, Symbolic, SymmetryHint, analysis,
@@ -79,6 +79,7 @@ macro_rules! field {
             }
 
             fn dense_lu(a: MatMut<Self>) -> Vec<u32> {
+                rayon::broadcast(|_| reserve_packing_buffer());
                 let (n, threads) = (a.nrows(), Par::rayon(0));
                 let (mut order, mut places) = (memory::zeroed(n), memory::zeroed(n));
                 let needed = lu_in_place_scratch::<u32, Self>(n, n, threads, Default::default());

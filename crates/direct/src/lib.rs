@@ -7,11 +7,11 @@
 //! Every matrix must be square, with sorted rows that are free of duplicates.
 //!
 //! ```
-//! use sparsum_direct::{Factorization, Plan, Symmetry};
+//! use sparsum_direct::{Factorization, Symbolic, SymmetryHint};
 //! use sparsum_matrix::Csr;
 //!
 //! let a = Csr::from_rows(2, [vec![(1, 2.0)], vec![(0, 4.0), (1, 1.0)]])?;
-//! let factors = Factorization::new(&a, Plan::new(&a, Symmetry::General)?, u64::MAX)?;
+//! let factors = Factorization::new(&a, Symbolic::new(&a, SymmetryHint::General)?, u64::MAX)?;
 //! let mut x = [0.0; 2];
 //! factors.solve(&[2.0, 5.0], &mut x);
 //! assert_eq!(x, [1.0, 1.0]);

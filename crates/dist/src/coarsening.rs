@@ -8,7 +8,7 @@ use crate::halo::Halo;
 use crate::labels::Labels;
 use crate::matrix::{from_cpu, on_cpu};
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix, aggregate, fit, split};
+use crate::{Dist, Inner, Matrix, aggregate, pmis, tentative};
 
 impl<B: Inner> Coarsening for Dist<B> {
     type StrengthGraph = Vec<u8>;
@@ -35,7 +35,7 @@ impl<B: Inner> Coarsening for Dist<B> {
     }
 
     fn cf_split<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>) -> Result<Labels> {
-        Ok(split::split(a, links))
+        Ok(pmis::split(a, links))
     }
 
     fn tentative<T: Scalar>(&self, labels: &Labels, block: usize) -> Result<Matrix<T>> {
@@ -51,7 +51,8 @@ impl<B: Inner> Coarsening for Dist<B> {
         candidates: &Vector<B, T>,
         width: usize,
     ) -> Result<(Matrix<T>, Vector<B, T>)> {
-        let (q, r) = fit::fit(&self.world, labels, [block, width], self.on_host(candidates)?)?;
+        let (q, r) =
+            tentative::fit(&self.world, labels, [block, width], self.on_host(candidates)?)?;
         Ok((q, self.vector(&r)?))
     }
 

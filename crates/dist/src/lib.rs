@@ -8,9 +8,11 @@
 
 mod aggregate;
 mod algebra;
+mod backend;
 mod coarsening;
 mod communicator;
-mod fit;
+#[cfg(test)]
+mod conformance;
 mod halo;
 mod kernels;
 mod labels;
@@ -19,22 +21,24 @@ mod loan;
 mod matrix;
 mod operator;
 mod partition;
-mod parts;
 mod patch;
+mod pmis;
 mod remote;
 mod rowwise;
+mod selection;
 mod session;
-mod split;
 mod storage;
-mod subset;
+mod subsets;
+mod tentative;
 mod vector;
 mod world;
 
+pub use backend::{Dist, Inner};
 pub use matrix::Matrix;
 pub use mpi::ffi::MPI_Comm;
 pub use partition::Partition;
-pub use storage::{Dist, Inner};
-pub use world::{Traffic, World};
+pub use session::Traffic;
+pub use world::World;
 
 /// A panic leaves nothing half done in the buffers and handles that this crate locks.
 fn lock<V>(mutex: &std::sync::Mutex<V>) -> std::sync::MutexGuard<'_, V> {

@@ -11,7 +11,7 @@ use sparsum_matrix::Scalar;
 
 use crate::matrix::Frame;
 use crate::remote::Remote;
-use crate::subset::Subset;
+use crate::selection::Selection;
 use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix, lock};
 
@@ -28,7 +28,7 @@ pub struct Operator<B: Inner, T: Scalar> {
     /// Absent where there are no ghosts, or the product waits for them.
     remote: Option<Remote<B, T>>,
     /// The elements of `x` that others need.
-    shared: Subset<B, T>,
+    shared: Selection<B, T>,
     /// Those elements, and the ghosts.
     buffers: Mutex<[Vec<T>; 2]>,
 }
@@ -51,7 +51,7 @@ impl<B: Inner, U: Scalar> Operator<B, U> {
             padded: is_padded.then(|| rows.cols()),
             remote: (ghosts > 0 && !waits).then(|| Remote::new(inner, a, factor)).transpose()?,
             buffers: [shared.len(), ghosts].map(|len| vec![U::ZERO; len]).into(),
-            shared: Subset::new::<T>(inner, shared, own)?,
+            shared: Selection::new::<T>(inner, shared, own)?,
             frame,
         })
     }

@@ -7,13 +7,13 @@ use sparsum_backend::{Epilogue, Kernels, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::subset::Subset;
+use crate::selection::Selection;
 use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix, lock};
 
 pub struct Remote<B: Inner, T: Scalar> {
     entries: <Cpu as Storage>::Operator<T>,
-    border: Subset<B, T>,
+    border: Selection<B, T>,
     /// For each border row, its product with the ghosts, and another vector's element.
     buffers: Mutex<[Vec<T>; 2]>,
 }
@@ -28,7 +28,7 @@ impl<B: Inner, U: Scalar> Remote<B, U> {
         Ok(Self {
             entries: Cpu
                 .to_solve_format::<T, U>(&rows.expect("part of a valid matrix").into(), factor)?,
-            border: Subset::new::<T>(inner, border.clone(), a.rows())?,
+            border: Selection::new::<T>(inner, border.clone(), a.rows())?,
             buffers: [(); 2].map(|()| vec![U::ZERO; border.len()]).into(),
         })
     }

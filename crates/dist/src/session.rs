@@ -11,7 +11,17 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use sparsum_backend::{Error, Result};
 
-use crate::Traffic;
+/// What one rank has sent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Traffic {
+    /// Messages to single ranks.
+    pub messages: u64,
+    /// Their bytes.
+    pub bytes: u64,
+    /// Operations among all ranks.
+    pub collectives: u64,
+}
 
 pub struct Channels {
     pub all: SimpleCommunicator,

@@ -1,54 +1,18 @@
 //! The backend's data, and its transfers.
 
 use std::cell::Cell;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use sparsum_backend::{Algebra, Coarsening, Communicator, Error, Kernels, Result, Shape, Storage};
+use sparsum_backend::{Communicator, Error, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar, Shared};
 
+use crate::Matrix;
+use crate::backend::{Dist, Inner};
 use crate::layout::{Layout, Numbering};
 use crate::matrix::sorted;
 use crate::operator::Operator;
 use crate::vector::Vector;
-use crate::{Matrix, World};
-
-/// What a rank's own backend must provide: the solve phase, and the products of the setup.
-pub trait Inner: Kernels + Algebra + Coarsening {}
-
-impl<B: Kernels + Algebra + Coarsening> Inner for B {}
-
-/// A backend that joins one inner backend on each rank.
-///
-/// Every error reaches all ranks, except [`Error::Device`]: after that the job must end.
-#[derive(Clone)]
-pub struct Dist<B> {
-    pub(crate) world: World,
-    pub(crate) inner: B,
-    /// The first failure of an operation that returns nothing.
-    fault: Arc<OnceLock<Error>>,
-}
-
-impl<B: Inner> Dist<B> {
-    /// Joins this rank's backend to those of the others.
-    pub fn new(world: World, inner: B) -> Self {
-        Self { world, inner, fault: Arc::default() }
-    }
-
-    /// The other ranks know nothing of a failure here, so no other method may be tried after it.
-    pub(crate) fn alone<V>(&self, result: Result<V>) -> Result<V> {
-        result.map_err(|error| Error::Device(format!("rank {}: {error}", self.world.rank())))
-    }
-
-    /// Keeps a failure for the next call that can report it.
-    pub(crate) fn deferred<V>(&self, result: Result<V>) -> Option<V> {
-        self.alone(result).map_err(|error| _ = self.fault.set(error)).ok()
-    }
-
-    fn check(&self) -> Result<()> {
-        self.fault.get().cloned().map_or(Ok(()), Err)
-    }
-}
 
 impl<B: Inner> Storage for Dist<B> {
     type Vector<T: Scalar> = Vector<B, T>;

@@ -11,22 +11,10 @@ use mpi::traits::{Communicator as _, CommunicatorCollectives, Destination, Root,
 use sparsum_backend::{Communicator, Error, Result};
 use sparsum_matrix::{Scalar, os};
 
-use crate::session::{Channels, Session};
+use crate::session::{Channels, Session, Traffic};
 
 /// MPI counts in 32 bits, so longer messages go in pieces.
 const LONGEST_MESSAGE: usize = 1 << 30;
-
-/// What one rank has sent.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Traffic {
-    /// Messages to single ranks.
-    pub messages: u64,
-    /// Their bytes.
-    pub bytes: u64,
-    /// Operations among all ranks.
-    pub collectives: u64,
-}
 
 /// The ranks that solve together.
 ///

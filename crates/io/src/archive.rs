@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::read::read_source;
+
+use crate::Loaded;
 use crate::source::Source;
-use crate::{Loaded, ReadOptions};
 
 pub(crate) fn is_tar(head: &[u8]) -> bool {
     matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"))
@@ -37,8 +37,7 @@ fn role(member: &Path) -> Option<Role> {
 pub(crate) fn read(
     reader: impl Read,
     name: &str,
-    layers: usize,
-    options: &ReadOptions,
+    read_member: &dyn Fn(Source<'_>, &str) -> Result<Loaded>,
 ) -> Result<Loaded> {
     let mut archive = tar::Archive::new(reader);
     let (mut matrix, mut stray, mut strays, mut sides) = (None, None, 0, Vec::new());
@@ -48,7 +47,7 @@ pub(crate) fn read(
         let role = role(&path).filter(|_| member.header().entry_type().is_file());
         let load = || -> Result<Loaded> {
             let name = format!("{name}({})", path.display());
-            let mut loaded = read_source(Source::Stream(Box::new(member)), &name, layers, options)
+            let mut loaded = read_member(Source::Stream(Box::new(member)), &name)
                 .map_err(|error| error.in_file(&name))?;
             loaded.warnings.iter_mut().for_each(|warning| warning.name_file(&name));
             Ok(loaded)

@@ -2,51 +2,20 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::binary::Watcher;
 use crate::compression::Compression;
-use crate::error::{Error, Result, Warning};
+use crate::error::{Error, Result};
+use crate::options::ReadOptions;
 use crate::source::{Input, Source};
 use crate::text::lines::Text;
 use crate::{Loaded, archive, binary, harwell, market, petsc};
 
 /// Compression and archives may nest this deep; a file can be made that unpacks to itself.
 const MOST_LAYERS: usize = 4;
-
-/// How to read.
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct ReadOptions {
-    /// Turns every warning into an error.
-    pub strict: bool,
-    /// Called, from any thread, with the number of further bytes of the file that have been read.
-    pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
-    /// How much text a thread parses at a time, if not what suits the source. The result does not
-    /// depend on it.
-    #[doc(hidden)]
-    pub chunk_bytes: Option<usize>,
-}
-
-impl ReadOptions {
-    pub(crate) fn report(&self, bytes: usize) {
-        if let Some(progress) = &self.progress {
-            progress(bytes as u64);
-        }
-    }
-
-    /// Names the file in the warnings, and refuses them if reading is strict.
-    pub(crate) fn judge(&self, warnings: &mut [Warning], file: &str) -> Result<()> {
-        warnings.iter_mut().for_each(|warning| warning.name_file(file));
-        match warnings.first() {
-            Some(warning) if self.strict => Err(warning.clone().refusal()),
-            _ => Ok(()),
-        }
-    }
-}
 
 /// Reads a matrix in any format, compressed or not. The path `-` is standard input.
 ///
@@ -114,7 +83,9 @@ pub(crate) fn read_source<'a>(
             .map(|loaded| loaded.wrapped_in(wrapper))
     };
     match Format::detect(&head) {
-        Format::Tar => archive::read(source.into_reader(options), name, layers + 1, options),
+        Format::Tar => archive::read(source.into_reader(options), name, &|member, name| {
+            read_source(member, name, layers + 1, options)
+        }),
         Format::Binary => binary::read(source, options, None),
         Format::Petsc => petsc::read(source, options),
         Format::Compressed(kind) => {

@@ -75,8 +75,8 @@ impl Threads {
             Some(_) if was_default => work(),
             // Threads inherit their environment, so the others in the caller's pool have this one's.
             Some(_) => {
-                rayon::broadcast(|_| float_env::enter());
-                let _leave = Finally(|| _ = rayon::broadcast(|_| float_env::leave()));
+                on_other_workers(|| _ = float_env::enter());
+                let _leave = Finally(|| on_other_workers(float_env::leave));
                 work();
             }
             None if entries < FEWEST_TO_SHARE => lead(&[], work),
@@ -117,6 +117,11 @@ impl Drop for Threads {
             }
         });
     }
+}
+
+fn on_other_workers(work: fn()) {
+    let own = rayon::current_thread_index();
+    rayon::broadcast(|worker| (Some(worker.index()) != own).then(work));
 }
 
 /// Runs `work` on this thread, as the first worker of a pool with the helpers.

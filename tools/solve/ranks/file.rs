@@ -7,7 +7,7 @@ use sparsum_cli::Failure;
 use sparsum_dist::World;
 use sparsum_io::{PartReader, Shape, input_name};
 
-use super::agree;
+use super::agree::agree;
 use crate::args::Args;
 use crate::system::Named;
 

@@ -9,7 +9,7 @@ use sparsum_io::Part;
 use sparsum_matrix::memory;
 use sparsum_solve::gallery::Grid;
 
-use super::agree;
+use super::agree::agree;
 use super::file::{Input, Reader};
 use crate::args::{Args, Request, Source};
 use crate::failure::failure;

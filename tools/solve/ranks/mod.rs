@@ -1,5 +1,6 @@
 //! `solve` under `mpirun`: each rank has some rows, and rank 0 speaks for all.
 
+mod agree;
 mod deal;
 mod file;
 mod input;
@@ -22,6 +23,7 @@ use crate::report::{Summary, Timings};
 use crate::sparse::{Solved, fastest_run};
 use crate::system::Stored;
 use crate::tracker::Tracker;
+use agree::agree;
 use file::Reader;
 use input::Inputs;
 use traffic::Meter;
@@ -58,16 +60,6 @@ pub fn run(world: &World, start: Instant) -> Result<Exit, Failure> {
         }
         Ok(failure.exit)
     })
-}
-
-/// Gives every rank the failure of the first that has one.
-fn agree<V>(world: &World, result: Result<V, Failure>) -> Result<V, Failure> {
-    const EXITS: [Exit; 4] = [Exit::Done, Exit::Missed, Exit::BadInput, Exit::Machine];
-    let own = result.as_ref().err().map(|failure| (failure.exit as u8, failure.message.as_str()));
-    match world.first_fault(own) {
-        Some((code, message)) => Err(Failure { exit: EXITS[usize::from(code)], message }),
-        None => result,
-    }
 }
 
 fn solve(world: &World, start: Instant) -> Result<Exit, Failure> {

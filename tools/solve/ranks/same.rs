@@ -7,7 +7,7 @@ use sparsum_cli::Failure;
 use sparsum_dist::World;
 use sparsum_io::{Fingerprint, input_name};
 
-use super::agree;
+use super::agree::agree;
 
 /// Fails on all ranks unless they have the same words.
 pub fn words(

@@ -5,6 +5,9 @@ use sparsum_matrix::{Scalar, memory};
 use super::buffer::Rows;
 use crate::simd::prefetch::prefetch;
 
+/// The side of the blocks that the solve formats know: a solid's unknowns at a node.
+pub const SIDE: usize = 3;
+
 pub type Block<T, const H: usize, const W: usize> = [[T; W]; H];
 
 /// `H` rows as a list of blocks that are `W` columns wide.

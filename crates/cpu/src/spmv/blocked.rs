@@ -10,10 +10,9 @@ use sparsum_matrix::{Csr, Scalar};
 use super::sliced::shape::WINDOW;
 use crate::matrix::Matrix;
 use crate::parallel::{in_parts, map_ranges, tabulate, zeros};
-use crate::rows::block_row::{BlockRow, shared_pattern};
+use crate::rows::block_row::{BlockRow, SIDE, shared_pattern};
 use crate::simd::prefetch::{AHEAD, prefetch};
 
-pub const SIDE: usize = 3;
 const AREA: usize = SIDE * SIDE;
 /// Rows of blocks in one piece of work.
 const PIECE: usize = 128;

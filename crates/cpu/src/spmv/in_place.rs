@@ -4,7 +4,7 @@
 
 use sparsum_matrix::{Csr, Scalar};
 
-use super::blocked::SIDE;
+use crate::rows::block_row::SIDE;
 use crate::simd::prefetch::{AHEAD, prefetch};
 use crate::spgemm::block_product::is_blocked;
 

@@ -11,12 +11,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::blocked::{Blocked, SIDE};
+use super::blocked::Blocked;
 use super::in_place::{multiply_nodes, multiply_rows};
 use super::sliced::Sliced;
 use super::sliced::shape::{LANES, WINDOW};
 use crate::matrix::Matrix;
 use crate::parallel::{PIECE, vectorized};
+use crate::rows::block_row::SIDE;
 
 const PRODUCTS_BEFORE_SLICING: usize = 48;
 

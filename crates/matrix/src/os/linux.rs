@@ -22,6 +22,15 @@ pub fn prefer_huge_pages<T>(vector: &Vec<T>) {
     }
 }
 
+/// The bytes of the third cache, or zero where the C library does not tell.
+pub fn third_cache_bytes() -> usize {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call takes no pointer.
+    return unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) }.max(0) as usize;
+    #[cfg(not(target_env = "gnu"))]
+    0
+}
+
 /// Lets a pipe hold so many bytes. Other files ignore the request.
 pub fn widen_pipe(file: &File, bytes: usize) {
     // SAFETY: the descriptor is open, and the call takes no pointer.

@@ -20,5 +20,10 @@ pub fn free_under_ulimits() -> Option<u64> {
 /// Only Linux takes this advice.
 pub fn prefer_huge_pages<T>(_: &Vec<T>) {}
 
+/// Unknown here.
+pub fn third_cache_bytes() -> usize {
+    0
+}
+
 /// Only Linux can do this.
 pub fn widen_pipe(_: &File, _: usize) {}

@@ -52,10 +52,9 @@ impl Evidence {
 
     /// A tolerance that another solve will meet, with room for its own rounding.
     fn reachable_tolerance(&self) -> Option<f64> {
-        let least = 2.0 * self.measure.error();
-        let wanted = least.max(self.floor.error());
+        let wanted = self.floor.error().max(2.0 * self.measure.error());
         let unit = 10f64.powi(wanted.log10().floor() as i32);
-        Some(((wanted / unit).ceil() * unit).min(0.9)).filter(|&tolerance| tolerance >= least)
+        Some((wanted / unit).ceil() * unit).filter(|&tolerance| tolerance < 1.0)
     }
 
     /// The warning for a solution that passes although it may be wrong by `error`.

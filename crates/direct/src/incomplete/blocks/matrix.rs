@@ -27,7 +27,7 @@ pub fn pattern<T: Scalar>(a: &Csr<T>, size: usize) -> Pattern {
         row.dedup();
         row.sort_unstable();
         row.dedup();
-        pattern.columns.append(&mut row);
+        pattern.columns.append_all(row.drain(..));
         pattern.offsets.append_one(pattern.columns.len());
     }
     pattern

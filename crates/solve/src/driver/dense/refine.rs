@@ -26,12 +26,12 @@ pub struct Iterate<T> {
 }
 
 /// How the work with one factorisation on one right-hand side went.
-pub struct Outcome {
+pub struct Outcome<T> {
     pub stop: Stop,
     /// The substitutions.
     pub iterations: usize,
-    /// Whether the last iterate was as exact as rounding allows, and yet too huge to solve anything.
-    pub is_swamped: bool,
+    /// The last iterate, if it was as exact as rounding allows and yet too huge to solve anything.
+    pub swamped: Option<Vec<T>>,
 }
 
 pub struct Refinement<'a, 'm, B: OnHost<T>, T: Scalar> {
@@ -71,7 +71,7 @@ impl<B: OnHost<T>, T: Scalar> Refinement<'_, '_, B, T> {
         mut first: Option<[&[T]; 2]>,
         limit: usize,
         observer: &mut dyn FnMut(usize, f64) -> ControlFlow<()>,
-    ) -> Result<Outcome> {
+    ) -> Result<Outcome<T>> {
         let (goal, precision) = (self.goal, pivots.summary.precision);
         // The backward error of a sound elimination in double precision grows with the side.
         let sound = 4.0 * (goal.b.len() as f64).sqrt() * f64::EPSILON;
@@ -123,6 +123,6 @@ impl<B: OnHost<T>, T: Scalar> Refinement<'_, '_, B, T> {
         };
         let is_swamped =
             latest.quality.backward <= sound && self.rows.noise(goal, &latest.x) > SWAMPING_NOISE;
-        Ok(Outcome { stop, iterations, is_swamped })
+        Ok(Outcome { stop, iterations, swamped: is_swamped.then_some(latest.x) })
     }
 }

@@ -197,7 +197,7 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
         };
         // Partial pivoting need not show a singular matrix in one tiny pivot.
         let mut suspect =
-            pivots.lost.or(pivots.least.filter(|_| has_stalled && outcome.is_swamped));
+            pivots.lost.or(pivots.least.filter(|_| has_stalled && outcome.swamped.is_some()));
         if let Some(a) = on_host.filter(|_| suspect.is_some() && pivots.are_usable) {
             let zero = vec![T::ZERO; b.len()];
             let mut correction = |error: &Vec<T>| {
@@ -215,7 +215,13 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
             None => b.iter().map(|b| b.scaled(f64::EPSILON)).collect(),
         };
         if has_stalled {
-            evidence.floor = self.rows.judge(&goal, &best.x, &sizes)?.measure;
+            // The best iterate may be zero, where the true solution is too huge for any residual.
+            let huge = on_host
+                .zip(outcome.swamped)
+                .filter(|_| evidence.is_regular)
+                .map(|(a, x)| floors(a, &x, b));
+            evidence.floor =
+                self.rows.judge(&goal, &best.x, huge.as_ref().unwrap_or(&sizes))?.measure;
         }
         for (row, (r, size)) in best.r.iter_mut().zip(sizes).enumerate() {
             *r += size.scaled(random_unit(row, 3));
@@ -263,9 +269,9 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
 /// The size of `error` beside `x`, in the 2-norm or in the largest element, whichever is more.
 fn relative_size<T: Solvable>(error: &[T], x: &[T]) -> f64 {
     let [error, x] = [error, x].map(RowSize::of);
-    if error.largest == 0.0 {
-        0.0
-    } else {
-        (error.largest / x.largest).max(error.norm() / x.norm())
+    match [error.largest, x.largest] {
+        [0.0, _] => 0.0,
+        [_, 0.0] => 1.0,
+        _ => (error.largest / x.largest).max(error.norm() / x.norm()),
     }
 }

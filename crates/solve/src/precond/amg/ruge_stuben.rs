@@ -109,7 +109,11 @@ impl Queue {
         if self.buckets.len() <= weight {
             self.buckets.resize_with(weight + 1, VecDeque::new);
         }
-        self.buckets[weight].push_back(row as u32);
+        let bucket = &mut self.buckets[weight];
+        if bucket.len() == bucket.capacity() {
+            memory::foreign(8 * bucket.len(), || bucket.try_reserve(1));
+        }
+        bucket.push_back(row as u32);
     }
 
     fn shift(&mut self, row: usize, change: i32) {

@@ -11,7 +11,7 @@ use crate::matrix::{from_cpu, on_cpu};
 use crate::vector::Vector;
 use crate::{Inner, lock};
 
-pub struct Subset<B: Inner, T: Scalar> {
+pub struct Selection<B: Inner, T: Scalar> {
     places: Vec<u32>,
     device: Option<Staging<B, T>>,
 }
@@ -22,7 +22,7 @@ struct Staging<B: Inner, T: Scalar> {
     packed: Mutex<B::Vector<T>>,
 }
 
-impl<B: Inner, U: Scalar> Subset<B, U> {
+impl<B: Inner, U: Scalar> Selection<B, U> {
     pub fn new<T: Scalar>(inner: &B, places: Vec<u32>, len: usize) -> Result<Self> {
         if places.is_empty() || Vector::<B, U>::is_plain() {
             return Ok(Self { places, device: None });
