@@ -211,7 +211,10 @@ impl<T> Grow<T> for Vec<T> {
 /// Cuts the front of `values` into consecutive parts of the given lengths.
 pub fn cut<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     let take = |length| values.split_off_mut(..length).expect("the parts fit in the slice");
-    lengths.into_iter().map(take).into_vec()
+    let lengths = lengths.into_iter();
+    let mut parts = with_capacity(lengths.size_hint().0);
+    parts.extend(lengths.map(take));
+    parts
 }
 
 #[cfg(test)]

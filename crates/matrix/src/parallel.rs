@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use crate::memory::Collect;
+use crate::memory;
 
 /// How many items a thread takes at a time.
 #[derive(Clone, Copy)]
@@ -31,9 +31,18 @@ fn for_indices(count: usize, grain: Grain, work: &(dyn Fn(usize) + Sync)) {
     (0..count).into_par_iter().with_min_len(least).with_max_len(most).for_each(work);
 }
 
+fn listed<I>(items: impl Iterator<Item = I>) -> Vec<I> {
+    let mut list = memory::with_capacity(items.size_hint().0);
+    list.extend(items);
+    list
+}
+
 /// Calls `work` on each item, on the current pool.
 pub fn for_each<I: Send>(items: impl Iterator<Item = I>, grain: Grain, work: impl Fn(I) + Sync) {
-    let slots = items.map(|item| Mutex::new(Some(item))).into_vec();
+    for_slots(&listed(items.map(|item| Mutex::new(Some(item)))), grain, &work);
+}
+
+fn for_slots<I: Send>(slots: &[Mutex<Option<I>>], grain: Grain, work: &(dyn Fn(I) + Sync)) {
     for_indices(slots.len(), grain, &|index| {
         let item = slots[index].lock().ok().and_then(|mut slot| slot.take());
         work(item.expect("each item is taken once"));
@@ -42,11 +51,21 @@ pub fn for_each<I: Send>(items: impl Iterator<Item = I>, grain: Grain, work: imp
 
 /// The results of `work` on each item, in their order.
 pub fn map<I: Send, R: Send>(
-    items: impl ExactSizeIterator<Item = I>,
+    items: impl Iterator<Item = I>,
     grain: Grain,
     work: impl Fn(I) -> R + Sync,
 ) -> Vec<R> {
-    let mut results = (0..items.len()).map(|_| None).into_vec();
-    for_each(items.zip(&mut results), grain, |(item, result)| *result = Some(work(item)));
-    results.into_iter().map(|result| result.expect("each item has been worked on")).into_vec()
+    map_list(listed(items), grain, &work)
+}
+
+fn map_list<I: Send, R: Send>(
+    items: Vec<I>,
+    grain: Grain,
+    work: &(dyn Fn(I) -> R + Sync),
+) -> Vec<R> {
+    let mut results = listed(items.iter().map(|_| None));
+    for_each(items.into_iter().zip(&mut results), grain, |(item, result)| {
+        *result = Some(work(item))
+    });
+    listed(results.into_iter().map(|result| result.expect("each item has been worked on")))
 }

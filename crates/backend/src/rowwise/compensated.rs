@@ -1,6 +1,6 @@
 //! The residual as if in twice the precision (Ogita, Rump and Oishi, 2005).
 
-use rayon::prelude::*;
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 const ROWS_PER_TASK: usize = 1 << 10;
@@ -8,8 +8,8 @@ const ROWS_PER_TASK: usize = 1 << 10;
 /// `b - a x`, and `ε (|a| |x| + |b|)`.
 pub fn residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> [Vec<T>; 2] {
     let (mut r, mut floor) = (memory::zeroed(b.len()), memory::zeroed(b.len()));
-    let tasks = r.par_chunks_mut(ROWS_PER_TASK).zip(floor.par_chunks_mut(ROWS_PER_TASK));
-    tasks.enumerate().for_each(|(task, (r, floor))| {
+    let tasks = r.chunks_mut(ROWS_PER_TASK).zip(floor.chunks_mut(ROWS_PER_TASK));
+    parallel::for_each(tasks.enumerate(), Grain::Even, |(task, (r, floor))| {
         // Otherwise each fused multiply-add would be a call.
         pulp::Arch::new().dispatch(
             #[inline(always)]

@@ -1,7 +1,7 @@
 //! Small problems in each row, on the host's threads.
 
-use rayon::prelude::*;
 use sparsum_matrix::memory::{self, cut};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::algebra::SMALLEST_PIVOT;
@@ -81,15 +81,28 @@ pub fn choose_equations<T: Scalar>(
 
 /// The vector with a real number for each row.
 fn for_rows<T: Scalar>(rows: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Vec<T> {
-    let values = (0..rows).into_par_iter().with_min_len(ROWS_PER_TASK).map(value).map(T::from_real);
-    memory::par_collect(values)
+    let mut values = memory::zeroed(rows);
+    parallel::for_each(values.chunks_mut(ROWS_PER_TASK).enumerate(), Grain::Even, |(task, own)| {
+        (task * ROWS_PER_TASK..).zip(own).for_each(|(row, own)| *own = T::from_real(value(row)));
+    });
+    values
 }
 
 /// A copy of `a` in which each row's values have been changed.
 fn rewrite<T: Scalar>(a: &Csr<T>, change: &(dyn Fn(usize, &mut [T]) + Sync)) -> Csr<T> {
     let mut result = a.clone();
-    let rows = cut(result.values_mut(), (0..a.rows()).map(|row| a.span(row).len()));
-    rows.into_par_iter().enumerate().for_each(|(row, values)| change(row, values));
+    let tasks = || {
+        (0..a.rows()).step_by(ROWS_PER_TASK).map(|first| first..a.rows().min(first + ROWS_PER_TASK))
+    };
+    let parts = cut(
+        result.values_mut(),
+        tasks().map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]),
+    );
+    parallel::for_each(tasks().zip(parts), Grain::AtLeast(1), |(rows, mut values)| {
+        rows.for_each(|row| {
+            change(row, values.split_off_mut(..a.span(row).len()).expect("a task holds its rows"))
+        });
+    });
     result
 }
 

@@ -1,8 +1,8 @@
 //! Aggregation (Vaněk, Mandel and Brezina, 1996): roots take their neighbourhoods, and the rows
 //! between those join them.
 
-use rayon::prelude::*;
 use sparsum_backend::{DEPENDS, JOINING_PASSES, NO_LABEL, Reach, priority};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::claims::{TAKEN, take_by_priority};
@@ -29,9 +29,15 @@ pub fn aggregate<T: Scalar>(a: &Csr<T>, links: &[u8], reach: Reach) -> Labels {
         if joins.iter().all(Vec::is_empty) {
             break;
         }
-        of_row.par_chunks_mut(piece).zip(joins).enumerate().for_each(|(index, (labels, joins))| {
-            joins.into_iter().for_each(|(row, label)| labels[row as usize - index * piece] = label);
-        });
+        parallel::for_each(
+            of_row.chunks_mut(piece).zip(joins).enumerate(),
+            Grain::Even,
+            |(index, (labels, joins))| {
+                joins
+                    .into_iter()
+                    .for_each(|(row, label)| labels[row as usize - index * piece] = label);
+            },
+        );
     }
     Labels { of_row, count: roots.count }
 }

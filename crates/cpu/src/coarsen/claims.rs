@@ -6,8 +6,8 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rayon::prelude::*;
 use sparsum_backend::{MUTUAL, priority};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::parallel::{map_ranges, rows_per_piece};
@@ -92,7 +92,7 @@ pub fn take_by_priority<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Vec<u32> {
         while !candidates.is_empty() {
             let steps: [&(dyn Fn(u32) -> bool + Sync); 3] = [&claim, &loses, &withdraw];
             for step in steps {
-                candidates.par_iter_mut().for_each(|list| sift(list, step));
+                parallel::for_each(candidates.iter_mut(), Grain::Even, |list| sift(list, step));
             }
             candidates.retain(|list| !list.is_empty());
         }

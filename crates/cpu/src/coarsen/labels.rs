@@ -1,7 +1,7 @@
 //! The aggregate or the coarse point of each row.
 
-use rayon::prelude::*;
 use sparsum_backend::NO_LABEL;
+use sparsum_matrix::parallel::{self, Grain};
 
 use crate::parallel::{PIECE, map_ranges, zeros};
 
@@ -30,7 +30,9 @@ impl Labels {
         let mut firsts = map_ranges(rows, PIECE, |rows| rows.filter(|&row| chosen(row)).count());
         let count = firsts.iter_mut().fold(0, |sum, first| sum + std::mem::replace(first, sum));
         let mut of_row = zeros(rows);
-        of_row.par_chunks_mut(PIECE).zip(firsts).enumerate().for_each(
+        parallel::for_each(
+            of_row.chunks_mut(PIECE).zip(firsts).enumerate(),
+            Grain::Even,
             |(piece, (labels, mut next))| {
                 for (row, label) in (piece * PIECE..).zip(labels) {
                     let chosen = chosen(row);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use rayon::prelude::*;
 use sparsum_backend::{DEPENDS, priority};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::labels::Labels;
@@ -32,8 +33,8 @@ pub fn split<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Labels {
         |row: u32| strong.columns()[strong.span(row as usize)].iter().map(|&j| j as usize);
 
     let dependants: Vec<AtomicU32> = memory::zeroed(a.rows());
-    strong.columns().par_iter().with_min_len(1 << 14).for_each(|&column| {
-        dependants[column as usize].fetch_add(1, Relaxed);
+    parallel::for_each(strong.columns().chunks(1 << 14), Grain::Even, |columns| {
+        columns.iter().for_each(|&column| _ = dependants[column as usize].fetch_add(1, Relaxed));
     });
     let mut weights = tabulate(a.rows(), piece, |row| match dependants[row].load(Relaxed) {
         0 => FINE,
@@ -67,8 +68,8 @@ pub fn split<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Labels {
                 rows.iter().map(verdict).collect()
             })
             .collect();
-        let pieces = (weights.par_chunks_mut(piece), &mut open, verdicts).into_par_iter();
-        pieces.enumerate().for_each(|(index, (weights, rows, verdicts))| {
+        let pieces = weights.chunks_mut(piece).zip(&mut open).zip(verdicts).enumerate();
+        parallel::for_each(pieces, Grain::Even, |(index, ((weights, rows), verdicts))| {
             let mut verdicts = verdicts.into_iter();
             rows.retain(|&row| {
                 let verdict = verdicts.next().expect("one verdict for each row");

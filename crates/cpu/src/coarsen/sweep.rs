@@ -5,8 +5,8 @@
 
 use std::hint::select_unpredictable;
 
-use rayon::prelude::*;
 use sparsum_backend::MUTUAL;
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::claims::TAKEN;
@@ -27,27 +27,19 @@ impl Sweep {
     /// Sweeps so many rows of `a`, which may have more columns than that.
     pub fn new<T: Scalar>(a: &Csr<T>, links: &[u8], rows: usize) -> Self {
         let mut state = zeros(rows);
-        let blocks = state.par_chunks_mut(BLOCK).enumerate().with_max_len(1);
-        let left: Vec<Vec<usize>> = blocks
-            .map(|(block, state)| {
-                let rows = block * BLOCK..block * BLOCK + state.len();
-                Part { a, links, first: rows.start, state }.sweep(rows)
-            })
-            .collect();
+        let blocks = state.chunks_mut(BLOCK).enumerate();
+        let left: Vec<Vec<usize>> = parallel::map(blocks, Grain::One, |(block, state)| {
+            let rows = block * BLOCK..block * BLOCK + state.len();
+            Part { a, links, first: rows.start, state }.sweep(rows)
+        });
         let shift = rows.min(BLOCK / 2);
-        let blocks = state[shift..].par_chunks_mut(BLOCK).enumerate().with_max_len(1);
-        let still_left: Vec<Vec<usize>> = blocks
-            .map(|(block, state)| {
-                let rows = shift + block * BLOCK..shift + block * BLOCK + state.len();
-                let open = left[block..]
-                    .iter()
-                    .take(2)
-                    .flatten()
-                    .copied()
-                    .filter(|row| rows.contains(row));
-                Part { a, links, first: rows.start, state }.sweep(open)
-            })
-            .collect();
+        let blocks = state[shift..].chunks_mut(BLOCK).enumerate();
+        let still_left: Vec<Vec<usize>> = parallel::map(blocks, Grain::One, |(block, state)| {
+            let rows = shift + block * BLOCK..shift + block * BLOCK + state.len();
+            let open =
+                left[block..].iter().take(2).flatten().copied().filter(|row| rows.contains(row));
+            Part { a, links, first: rows.start, state }.sweep(open)
+        });
         let before = left.iter().take(1).flatten().copied().filter(|&row| row < shift);
         let undecided = Part { a, links, first: 0, state: &mut state }
             .sweep(before.chain(still_left.into_iter().flatten()));

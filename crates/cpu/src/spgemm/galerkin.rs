@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
 use sparsum_backend::CANCELLATION;
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::accumulator::RowSum;
@@ -170,7 +170,7 @@ fn in_chunks<T: Scalar, E: Copy + Send + Sync, const G: usize>(
     for [born, dying] in lifetimes::<T, G>(r, builder.wave(), shift) {
         let mut made: Vec<(usize, Option<RowBuffer<E>>)> =
             born.into_iter().map(|chunk| (chunk, spare.pop())).collect();
-        made.par_iter_mut().with_max_len(1).for_each(|(chunk, out)| {
+        parallel::for_each(made.iter_mut(), Grain::One, |(chunk, out)| {
             let out = out.get_or_insert_with(|| RowBuffer::with_capacity(1 << shift, room));
             out.clear();
             fine((G * *chunk) << shift..a.rows().min((G * (*chunk + 1)) << shift), out);

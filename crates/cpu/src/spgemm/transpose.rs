@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use sparsum_matrix::memory::cut;
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::parallel::{PIECE, column_range, map_ranges, rows_per_piece, zeros};
@@ -25,7 +25,7 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let width = a.cols().div_ceil(bands).max(1);
 
     let mut offsets: Vec<usize> = zeros(a.cols() + 1);
-    offsets[1..].par_chunks_mut(width).enumerate().for_each(|(band, counts)| {
+    parallel::for_each(offsets[1..].chunks_mut(width).enumerate(), Grain::One, |(band, counts)| {
         let first = band * width;
         for rows in reaching(first..first + counts.len()) {
             for &column in &a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]] {
@@ -42,13 +42,11 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let (mut columns, mut values) = (zeros(room), zeros(room));
     columns.truncate(a.entries());
     values.truncate(a.entries());
-    let parts = (
-        offsets[1..].par_chunks_mut(width),
-        starts,
-        cut(&mut columns, sizes.iter().copied()),
-        cut(&mut values, sizes.iter().copied()),
-    );
-    parts.into_par_iter().enumerate().for_each(|(band, (cursors, start, columns, values))| {
+    let entries = cut(&mut columns, sizes.iter().copied())
+        .into_iter()
+        .zip(cut(&mut values, sizes.iter().copied()));
+    let parts = offsets[1..].chunks_mut(width).zip(starts).zip(entries).enumerate();
+    parallel::for_each(parts, Grain::One, |(band, ((cursors, start), (columns, values)))| {
         let first = band * width;
         let mut next = 0;
         for cursor in cursors.iter_mut() {

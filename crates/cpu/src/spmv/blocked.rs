@@ -2,9 +2,9 @@
 //!
 //! Traffic for each entry: its value, and a ninth of an index. A block takes three loads of `x`.
 
-use rayon::prelude::*;
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::memory::cut;
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::sliced::shape::WINDOW;
@@ -107,24 +107,31 @@ impl<U: Scalar> Blocked<U> {
             .map(|first| offsets[nodes.min(first + piece)] - offsets[first]);
         let parts =
             (cut(&mut columns, sizes.clone()), cut(&mut values, sizes.map(|size| AREA * size)));
-        parts.into_par_iter().enumerate().for_each(|(index, (columns, values))| {
-            let (mut row, base) =
-                (BlockRow::<T, SIDE, SIDE>::new(a.cols()), offsets[index * piece]);
-            for (node, start) in offsets[..nodes].iter().enumerate().skip(index * piece).take(piece)
-            {
-                let first = start - base;
-                row.load(a.into(), node);
-                let stored =
-                    values.as_chunks_mut::<AREA>().0[first..].iter_mut().zip(&mut columns[first..]);
-                for ((values, column), (block, own)) in
-                    stored.zip(row.blocks.iter().zip(&row.columns))
+        parallel::for_each(
+            parts.0.into_iter().zip(parts.1).enumerate(),
+            Grain::One,
+            |(index, (columns, values))| {
+                let (mut row, base) =
+                    (BlockRow::<T, SIDE, SIDE>::new(a.cols()), offsets[index * piece]);
+                for (node, start) in
+                    offsets[..nodes].iter().enumerate().skip(index * piece).take(piece)
                 {
-                    *values =
-                        std::array::from_fn(|k| block[k % SIDE][k / SIDE].scaled(factor).cast());
-                    *column = SIDE as u32 * own;
+                    let first = start - base;
+                    row.load(a.into(), node);
+                    let stored = values.as_chunks_mut::<AREA>().0[first..]
+                        .iter_mut()
+                        .zip(&mut columns[first..]);
+                    for ((values, column), (block, own)) in
+                        stored.zip(row.blocks.iter().zip(&row.columns))
+                    {
+                        *values = std::array::from_fn(|k| {
+                            block[k % SIDE][k / SIDE].scaled(factor).cast()
+                        });
+                        *column = SIDE as u32 * own;
+                    }
                 }
-            }
-        });
+            },
+        );
         Self { offsets, columns, values, cols: a.cols() }
     }
 
