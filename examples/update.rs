@@ -36,8 +36,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             else {
                 return Err(format!("{path} is not a real array").into());
             };
-            options.block_size = Some(points.cols());
-            options.near_null_space = Some(sparsum::rigid_body_modes(&points, points.cols())?);
+            options.coordinates = Some(points);
         }
         let Matrix::Sparse(old) = sparsum::read(path.as_ref(), &ReadOptions::default())?.matrix
         else {
