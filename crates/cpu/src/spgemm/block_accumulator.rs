@@ -8,6 +8,7 @@ use crate::rows::buffer::RowBuffer;
 use crate::simd::LINE;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::avx2::Avx2;
+#[cfg(target_arch = "x86_64")]
 use crate::simd::avx512::Avx512;
 
 #[derive(Clone, Copy)]
