@@ -118,7 +118,7 @@ impl Summary<'_> {
 
     fn json(&self) -> Value {
         let worst = self.worst();
-        let attempt = |attempt: &Attempt| json!({"method": attempt.method, "iterations": attempt.iterations, "residual": attempt.residual, "outcome": attempt.outcome});
+        let attempt = |attempt: &Attempt| json!({"method": attempt.method, "iterations": attempt.iterations, "residual": attempt.residual, "outcome": attempt.outcome, "seconds": attempt.seconds});
         let column = |report: &Report| json!({"status": report.status.name(), "iterations": report.iterations, "residual": report.residual, "error_estimate": report.error_estimate});
         let busiest = |ranks: &Ranks| {
             let [messages, bytes, collectives] = ranks.per_iteration;
@@ -187,12 +187,14 @@ impl Summary<'_> {
             line("On host", worst.host_work.join(", "));
         }
         if worst.attempts.len() > 1 {
-            for (Attempt { method, iterations, residual, outcome, .. }, number) in
+            for (Attempt { method, iterations, residual, outcome, seconds, .. }, number) in
                 worst.attempts.iter().zip(1..)
             {
                 line(
                     &format!("Attempt {number}"),
-                    format!("{method}: {outcome}, at {residual:.1e}; iterations: {iterations}"),
+                    format!(
+                        "{method}: {outcome}, at {residual:.1e}; iterations: {iterations}, seconds: {seconds:.3}"
+                    ),
                 );
             }
         }

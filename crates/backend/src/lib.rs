@@ -25,7 +25,7 @@ pub use coarsening::{
 pub use communicator::{Communicator, SingleProcess};
 pub use error::{Error, Result};
 pub use kernels::{Coefficient, Epilogue, Kernels, random_unit};
-pub use rowwise::Rowwise;
+pub use rowwise::{PROMOTION_WINDOW, PROMOTIONS, Rowwise, is_strict_subset};
 pub use storage::{Shape, Storage};
 pub use subsets::{Subsets, ZERO_SUM};
 pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};

@@ -85,6 +85,44 @@ KERNEL least_in_rows(Csr a, const T* x, T* result) {
     if (row.leads) result[row.index] = least < INFINITE ? max(least, 0.0) : 0.0;
 }
 
+// Whether a sorted row stores all the columns of another, and more.
+INLINE bool covers(const Csr& a, i64 whole, const Row& part) {
+    i64 f = a.offsets[whole], end = a.offsets[whole + 1];
+    if (end - f <= part.end - part.begin) return false;
+    for (i64 e = part.begin; e < part.end; e++, f++) {
+        u32 column = a.columns[e];
+        while (f < end && a.columns[f] < column) f++;
+        if (f == end || a.columns[f] != column) return false;
+    }
+    return true;
+}
+
+KERNEL flag_uncovered(Csr a, T* flags) {
+    Row row(a);
+    double covered = 0;
+    FOR_ENTRIES(e, row) if (covered == 0 && covers(a, a.columns[e], row)) covered = 1;
+    covered = row.most(covered);
+    if (row.leads) flags[row.index] = 1 - covered;
+}
+
+KERNEL promotion_gains(Csr a, const T* flags, double window, double* gains) {
+    Row row(a);
+    double pull = 0, diagonal = re(diagonal_entry(a, row));
+    FOR_ENTRIES(e, row) pull -= re(a.values[e]) * re(flags[a.columns[e]]);
+    pull = row.sum(pull);
+    bool is_gap = re(flags[row.index]) == 0 && fabs(pull - diagonal) < window * fabs(diagonal);
+    if (row.leads) gains[row.index] = is_gap ? fabs(2 * pull - diagonal) : 0;
+}
+
+KERNEL promote(Csr a, const double* gains, T* flags) {
+    Row row(a);
+    double own = gains[row.index], best = 0;
+    if (own == 0) row.skip();
+    FOR_ENTRIES(e, row) best = max(best, gains[a.columns[e]]);
+    best = row.most(best);
+    if (row.leads && own > 0 && best <= own) flags[row.index] = 1.0;
+}
+
 // The inner product of two sorted rows.
 INLINE T row_product(const Csr& a, u32 first, u32 second) {
     i64 e = a.offsets[first], f = a.offsets[second];

@@ -10,7 +10,9 @@ mod ordering;
 pub use error::{Error, check_input};
 pub use graph::{Buckets, Graph, Pattern, inverse};
 pub use matching::{Matching, match_diagonal};
-pub use ordering::{Nodes, minimum_degree, nested_dissection, reverse_cuthill_mckee, scramble};
+pub use ordering::{
+    Nodes, downwind, minimum_degree, nested_dissection, reverse_cuthill_mckee, scramble,
+};
 
 /// Stands for a missing index.
 pub const NONE: u32 = u32::MAX;

@@ -6,6 +6,7 @@ mod config;
 #[cfg(any(test, feature = "conformance"))]
 pub mod conformance;
 mod driver;
+mod eigen;
 pub mod gallery;
 mod input;
 mod keys;
@@ -14,8 +15,8 @@ mod matrices;
 mod precond;
 mod problem;
 mod rows;
+mod structure;
 
-pub use auto::{rigid_body_modes, unknowns_of_node};
 pub use config::{Family, Options, Parameters, describe_parameters};
 pub use driver::{
     Attempt, Check, DenseFactors, DenseSolver, Event, Observer, Preview, Report, Seconds, Sink,
@@ -24,3 +25,4 @@ pub use driver::{
 pub use input::check_shape;
 pub use krylov::Limits;
 pub use precond::{Level, Solvable};
+pub use structure::rigid::{check_coordinates, rigid_body_modes, unknowns_of_node};

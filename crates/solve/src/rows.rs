@@ -51,11 +51,29 @@ impl<'a, T: Scalar> RowView<'a, T> {
         columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
     }
 
+    /// The rows that store the same columns as this one, itself included.
+    pub fn twins(self, row: usize) -> impl Iterator<Item = usize> + 'a {
+        let own = self.slices(row).0;
+        own.iter().map(|&j| j as usize).filter(move |&j| self.slices(j).0 == own)
+    }
+
     /// The value at a place, or zero.
     pub fn entry(self, row: usize, column: usize) -> T {
         let (columns, values) = self.slices(row);
         columns.binary_search(&(column as u32)).map_or(T::ZERO, |place| values[place])
     }
+}
+
+/// What a look at a few rows of a backend's matrix finds.
+pub fn look_at<B: Backend, T: Scalar, R>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    look: &dyn Fn(RowView<'_, T>) -> R,
+) -> Result<R> {
+    if B::IS_HOST {
+        return Ok(look(RowView::Whole(&*backend.download(a)?)));
+    }
+    look_from_afar::<B, T, R>(backend, a, look)
 }
 
 /// What `look` would find in the whole of `a`, from only the rows that it reads.

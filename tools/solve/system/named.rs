@@ -62,7 +62,9 @@ impl Named {
     /// The coordinates of the nodes of a matrix with so many rows.
     pub(super) fn into_coordinates(self, rows: usize) -> Result<Dense<f64>, Failure> {
         let shape = self.1.shape();
-        unknowns_of_node(&self.0, shape, self.is_complex(), rows)?;
+        check_real(&self.0, self.is_complex())?;
+        sparsum_solve::check_coordinates([shape.rows, shape.cols], rows)
+            .map_err(|error| Named::fault(&self.0, error))?;
         self.tall("the table of coordinates", shape.rows)
     }
 }
@@ -76,16 +78,18 @@ pub fn check_list(name: &str, shape: Shape, is_complex: bool) -> Result<(), Fail
     }
 }
 
-/// What a file of coordinates implies for a matrix of `rows` rows.
+fn check_real(name: &str, is_complex: bool) -> Result<(), Failure> {
+    if is_complex { Err(Named::fault(name, "coordinates must be real")) } else { Ok(()) }
+}
+
+/// What a file of coordinates implies for a matrix of `rows` rows that is numbered node by node.
 pub fn unknowns_of_node(
     name: &str,
     shape: Shape,
     is_complex: bool,
     rows: usize,
 ) -> Result<usize, Failure> {
-    if is_complex {
-        return Err(Named::fault(name, "coordinates must be real"));
-    }
+    check_real(name, is_complex)?;
     sparsum_solve::unknowns_of_node([shape.rows, shape.cols], rows)
         .map_err(|error| Named::fault(name, error))
 }

@@ -71,6 +71,24 @@ pub fn row_sums_and_minima<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
     Ok(())
 }
 
+/// On a line of quadratic elements, each end looks like the bubble beside it, and is no vertex by the
+/// pattern. Only the free end is one by the values.
+pub fn vertices<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for (elements, sign) in [(3, 1.0), (LARGE, -1.0)] {
+        let mut rows: Rows<T> = vec![Default::default(); 2 * elements + 1];
+        let local = [[1.0, 0.0, -1.0], [0.0, 0.3, 0.0], [-1.0, 0.0, 1.0]];
+        for (first, i, j) in (0..9 * elements).map(|k| (k / 9 * 2, k % 9 / 3, k % 3)) {
+            *rows[first + i].entry(first + j).or_insert(T::ZERO) +=
+                T::from_real(sign * local[i][j]);
+        }
+        rows[0].insert(0, T::from_real(5.0 * sign));
+        let flags = backend.vertices(&backend.upload(&to_csr(rows.len(), &rows))?)?;
+        let expected = (0..rows.len()).map(|i| if i > 0 && i % 2 == 0 { T::ONE } else { T::ZERO });
+        assert_eq!(fetch::<B, T>(backend, &flags, rows.len())?, Vec::from_iter(expected));
+    }
+    Ok(())
+}
+
 /// What a fitted row leaves is orthogonal to every row that it could use, dependent ones included.
 pub fn fitted_inverses<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
     for a in moderate::<T>() {

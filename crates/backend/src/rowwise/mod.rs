@@ -2,6 +2,9 @@
 
 mod compensated;
 mod host;
+mod vertices;
+
+pub use vertices::{PROMOTION_WINDOW, PROMOTIONS, is_strict_subset};
 
 use sparsum_matrix::Scalar;
 
@@ -48,6 +51,16 @@ pub trait Rowwise: Storage {
         x: &Self::Vector<T>,
     ) -> Result<Self::Vector<T>> {
         self.vector(&host::least_in_rows(&*self.download(a)?, &self.to_host::<T>(x, a.cols())?))
+    }
+
+    /// One in each row that is a vertex of a hierarchical basis, else zero. The rows are sorted.
+    ///
+    /// An edge or a face touches only some of what each of its vertices touches, so a row is a vertex
+    /// if no neighbour stores more columns and all of its own. That misses some on the boundary. There
+    /// the flags are not constant: [`PROMOTIONS`] times, a row that they pull by
+    /// [about](PROMOTION_WINDOW) its diagonal becomes a vertex, unless a neighbour would gain more.
+    fn vertices<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Self::Vector<T>> {
+        self.vector(&vertices::vertices(&*self.download(a)?))
     }
 
     /// The matrix `m` with the pattern of `a` that minimises `‖I - m a‖` in the Frobenius norm.

@@ -53,6 +53,9 @@ pub fn multiply_rows<T: Scalar>(
 pub fn submatrix<T: Scalar>(pick: &Csr<T>, a: &Csr<T>, place: &Csr<T>) -> Csr<T> {
     let new_column = |j: usize| place.columns()[place.span(j)].first().copied().unwrap_or(NO_LABEL);
     let new_columns = tabulate(place.rows(), rows_per_piece(place), new_column);
+    if !new_columns.iter().filter(|&&j| j != NO_LABEL).is_sorted() {
+        return renumbered(pick, a, (&new_columns, place.cols()));
+    }
     build(
         (pick.rows(), place.cols()),
         rows_per_piece(a),
@@ -66,6 +69,34 @@ pub fn submatrix<T: Scalar>(pick: &Csr<T>, a: &Csr<T>, place: &Csr<T>) -> Csr<T>
             }
         },
     )
+}
+
+/// A submatrix whose columns change their order. Its rows are sorted again, which the products by
+/// blocks need to be quick; those of one node share that work.
+fn renumbered<T: Scalar>(
+    pick: &Csr<T>,
+    a: &Csr<T>,
+    (new_columns, cols): (&[u32], usize),
+) -> Csr<T> {
+    let fill = |order: &mut Vec<u64>, rows: Range<usize>, out: &mut RowBuffer<T>| {
+        let mut last = None;
+        for &row in &pick.columns()[rows] {
+            let (columns, values) = Rows::from(a).slices(row as usize);
+            if last.replace(columns) != Some(columns) {
+                let new = columns.iter().map(|&j| new_columns[j as usize]).zip(0..);
+                order.clear();
+                order.extend(
+                    new.filter(|key| key.0 != NO_LABEL)
+                        .map(|(j, place)| u64::from(j) << 32 | place),
+                );
+                order.sort_unstable();
+            }
+            out.push_row(
+                order.iter().map(|&key| ((key >> 32) as u32, values[key as u32 as usize])),
+            );
+        }
+    };
+    build((pick.rows(), cols), rows_per_piece(a), Vec::new, fill)
 }
 
 pub fn amalgamate<T: Scalar>(a: &Csr<T>, block: usize) -> Csr<T> {

@@ -1,6 +1,6 @@
 //! Small problems in each row, on the device.
 
-use sparsum_backend::{Result, Rowwise, Shape};
+use sparsum_backend::{PROMOTION_WINDOW, PROMOTIONS, Result, Rowwise, Shape};
 use sparsum_matrix::Scalar;
 
 use super::cuda::Cuda;
@@ -43,6 +43,25 @@ impl Rowwise for Cuda {
         let least = self.buffer(a.rows())?;
         launch!(self, Rowwise::<T>::least_in_rows, a.grid(), a, x, least);
         Ok(least)
+    }
+
+    fn vertices<T: Scalar>(&self, a: &Matrix<T>) -> Result<Buffer<T>> {
+        assert_eq!(a.rows(), a.cols());
+        let (flags, gains) = (self.buffer(a.rows())?, self.buffer::<f64>(a.rows())?);
+        launch!(self, Rowwise::<T>::flag_uncovered, a.grid(), a, flags);
+        for _ in 0..PROMOTIONS {
+            launch!(
+                self,
+                Rowwise::<T>::promotion_gains,
+                a.grid(),
+                a,
+                flags,
+                PROMOTION_WINDOW,
+                gains
+            );
+            launch!(self, Rowwise::<T>::promote, a.grid(), a, gains, flags);
+        }
+        Ok(flags)
     }
 
     fn fit_inverse<T: Scalar>(&self, a: &Matrix<T>, longest: usize) -> Result<Matrix<T>> {

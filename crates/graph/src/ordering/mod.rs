@@ -3,6 +3,7 @@
 mod coarsening;
 mod cuthill_mckee;
 mod dissection;
+mod downwind;
 mod minimum_degree;
 mod nodes;
 mod separator;
@@ -10,5 +11,6 @@ mod separator;
 pub use coarsening::scramble;
 pub use cuthill_mckee::reverse_cuthill_mckee;
 pub use dissection::nested_dissection;
+pub use downwind::downwind;
 pub use minimum_degree::minimum_degree;
 pub use nodes::Nodes;

@@ -5,16 +5,21 @@ use std::cmp::Ordering;
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, Survey, priority};
 use sparsum_matrix::{Dense, Scalar};
 
-use super::blocks;
 use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
 use crate::precond::Symmetry;
-use crate::precond::composite::{Stars, count_pressure_rows, has_one_sign};
+use crate::precond::composite::{Stars, count_pressure_rows, has_one_sign, is_pressure_row};
 use crate::problem::Problem;
 use crate::rows::RowView;
+use crate::structure::{Field, Layout, blocks, flow, patches};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
+/// Upwinding leaves a way back only through faces that lie along the flow. A reservoir has one for
+/// every pressure, and so for half its couplings or more.
+const ONE_WAY: f64 = 0.7;
+/// That of steel in well-shaped linear or quadratic elements is from 0.1 to 0.35.
+const USUAL_SOFTEST_MODE: f64 = 0.1;
 
 pub struct Analysis {
     pub rows: usize,
@@ -26,8 +31,18 @@ pub struct Analysis {
     pub symmetry: Symmetry,
     /// Whether most couplings act one way only, as in a strong flow.
     pub is_convective: bool,
-    /// The unknowns of a node.
+    /// Whether most have no way back at all, so that some order makes the matrix nearly triangular.
+    pub is_transport: bool,
+    /// For a solid, how many times longer than usual multigrid will take: see [`patches`].
+    pub stiffness: f64,
+    /// The unknowns of a node that stand side by side.
     pub block: usize,
+    /// The unknowns of the whole system, or those of a saddle point that are no pressures.
+    pub field: Field,
+    /// Whether the field has nodes whose unknowns do not stand side by side.
+    pub is_scattered: bool,
+    /// A node's values in the constant, if its unknowns are functions of one scalar field.
+    pub constant: Option<Vec<f64>>,
     /// The side of the blocks that a named smoother takes for single values.
     pub smoother_block: usize,
     /// The unknowns of a cell, if the first is a pressure that drives all its equations.
@@ -62,7 +77,7 @@ impl Analysis {
             survey,
             symmetry,
             is_convective: symmetry == Symmetry::General
-                && problem.sample(&|a, rows| (skew(a, rows) > 0.5).into())? == 1,
+                && problem.sample(&|a, rows| (flow::skew(a, rows) > 0.5).into())? == 1,
             block: match block {
                 Some(given) => given,
                 None => problem
@@ -75,6 +90,11 @@ impl Analysis {
                 }
                 _ => None,
             },
+            field: Field::SCALAR,
+            is_scattered: false,
+            constant: None,
+            is_transport: false,
+            stiffness: 1.0,
             smoother_block: 1,
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
@@ -85,12 +105,52 @@ impl Analysis {
             block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && is_triangular(problem)?,
         };
-        let is_scalar = analysis.block == 1 && analysis.candidates == 0;
+        if !is_distributed {
+            analysis.look_at_field(problem, block.is_some())?;
+        }
+        let is_scalar = analysis.node() == 1 && analysis.candidates == 0;
         let is_symmetric = symmetry != Symmetry::General && survey.zero_diagonal == 0;
         if is_scalar && is_symmetric && !analysis.is_diffusion_like() && !is_distributed {
             analysis.stars = problem.look(&|a| Stars::sample(a))?;
         }
         Ok(analysis)
+    }
+
+    fn look_at_field<B: Backend, T: Scalar>(
+        &mut self,
+        problem: &Problem<B, T>,
+        has_block: bool,
+    ) -> Result<()> {
+        let (survey, rows, is_saddle_point) =
+            (self.survey, self.rows, self.pressure_rows.is_some());
+        self.field = problem.look(&|a| {
+            Field::sample(a, &|row| !is_saddle_point || !is_pressure_row(&survey, rows, a, row))
+        })?;
+        let (node, is_aggregated) =
+            (self.field.node, self.may_be_definite() || self.candidates > 0);
+        if node > 1 && is_aggregated && !has_block && !is_saddle_point {
+            self.is_scattered = problem.look(&|a| Layout::sample(a, node))? != Layout::Interleaved;
+            self.block = if self.is_scattered { 1 } else { self.block };
+        }
+        let (block, is_hierarchical) = (self.block, self.field.vertex_share.is_some());
+        let is_definite = self.symmetry == Symmetry::Hermitian && self.has_one_sign();
+        if block > 1 && is_definite && !is_hierarchical && self.candidates == 0 {
+            self.constant = problem.look(&|a| blocks::constant(a, block))?;
+        }
+        if self.node() > 1 && self.constant.is_none() && is_definite {
+            let softest = problem.look(&|a| patches::softest_mode(a))?;
+            self.stiffness =
+                softest.map_or(1.0, |least| (USUAL_SOFTEST_MODE / least).sqrt().max(1.0));
+        }
+        self.is_transport = self.symmetry == Symmetry::General
+            && survey.zero_diagonal == 0
+            && problem.look(&|a| flow::one_way_share(a, rows, block))? > ONE_WAY;
+        Ok(())
+    }
+
+    /// The unknowns of a node, wherever they stand.
+    pub fn node(&self) -> usize {
+        if self.is_scattered { self.field.node } else { self.block }
     }
 
     /// A count of rows as a share of those that are neither identity nor penalty rows.
@@ -112,7 +172,7 @@ impl Analysis {
     pub fn is_diffusion_like(&self) -> bool {
         let survey = &self.survey;
         let balanced = self.share(survey.zero_sum.max(survey.dominant - survey.decoupled));
-        self.block == 1 && balanced > 0.5 && self.share(survey.mixed_signs) < 0.25
+        self.node() == 1 && balanced > 0.5 && self.share(survey.mixed_signs) < 0.25
     }
 
     /// Whether some rows are far longer than a mesh would make them.
@@ -155,6 +215,8 @@ impl Analysis {
             (true, diagonal),
             (survey.dominant as usize == self.rows, "diagonally dominant".into()),
             (self.block > 1, format!("{0}x{0} blocks", self.block)),
+            (self.is_scattered, format!("nodes of {} unknowns that stand apart", self.field.node)),
+            (self.field.vertex_share.is_some(), "hierarchical basis".into()),
             (cell.is_some(), format!("cells of {} unknowns", cell.unwrap_or(1))),
             (self.stars.is_some(), "curl-curl on edges".into()),
             (singular_components == 1, "constant null space".into()),
@@ -225,23 +287,6 @@ fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> 
     } else {
         Symmetry::General
     })
-}
-
-/// From zero to one: how much `a_ij / a_ii` and `a_ji / a_jj` differ, in a sample of the rows.
-fn skew<T: Scalar>(a: RowView<'_, T>, rows: usize) -> f64 {
-    let entry = |i: usize, j: usize| a.entry(i, j);
-    let (mut difference, mut size) = (0.0, 0.0);
-    for i in (0..300).map(|sample| priority(sample) as usize % rows) {
-        for (j, _) in
-            a.row(i).take(100).filter(|&(j, _)| j != i && entry(i, i) * entry(j, j) != T::ZERO)
-        {
-            let (there, back) = (entry(i, j).over(entry(i, i)), entry(j, i).over(entry(j, j)));
-            let weight = 1.0 / (there.modulus() + back.modulus()).max(1.0);
-            difference += weight * (there - back).modulus();
-            size += weight * (there.modulus() + back.modulus());
-        }
-    }
-    difference * size.inverse_or_zero()
 }
 
 fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<bool> {

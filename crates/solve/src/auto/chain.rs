@@ -153,7 +153,7 @@ impl FallbackChain {
         let direct_wins = self.direct.is_some()
             && self.iterative.front().map(expected).is_none_or(|seconds| {
                 // The estimate costs a pass over the graph, so it is made only where it could win.
-                self.costs.least_direct() < seconds && self.costs.direct(a, seconds) <= seconds
+                self.costs.worth_weighing() < seconds && self.costs.direct(a, seconds) <= seconds
             });
         // The exact factorisation stays in reserve behind a compressed one.
         let compression = direct_wins.then(|| self.costs.take_compression(a)).flatten();

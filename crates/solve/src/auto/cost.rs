@@ -15,6 +15,8 @@ use crate::precond::direct::order;
 use crate::precond::{Solvable, Symmetry};
 
 const ORDERING_SECONDS_PER_ENTRY: f64 = 3e-7;
+/// What is left of that where the graph of the nodes is ordered: 0.02 to 0.06 µs on solids.
+const NODAL_SHARE: f64 = 0.15;
 const SECONDS_PER_FLOP: f64 = 1.5e-11;
 const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
 /// What single precision leaves of a factorisation's time and memory.
@@ -47,6 +49,7 @@ pub struct CostModel {
     entries: f64,
     symmetry: Symmetry,
     has_hubs: bool,
+    has_nodes: bool,
     on_host: bool,
     /// The direct solver's cost by a quick look at the graph, once it has mattered.
     rough: Option<Cost>,
@@ -66,6 +69,7 @@ impl CostModel {
             entries: analysis.entries as f64,
             symmetry: analysis.symmetry,
             has_hubs: analysis.has_hubs(),
+            has_nodes: analysis.block >= 3,
             on_host,
             rough: None,
             planned: None,
@@ -91,9 +95,14 @@ impl CostModel {
                 + self.at_speed(ITERATION_SECONDS_PER_ENTRY, is_sequential))
     }
 
-    /// A bound from below on [`CostModel::direct`] that takes no pass over the matrix.
-    pub fn least_direct(&self) -> f64 {
+    /// A method that is expected to take less than this is not worth weighing against the direct solver.
+    pub fn worth_weighing(&self) -> f64 {
         self.entries * ORDERING_SECONDS_PER_ENTRY
+    }
+
+    /// The time of the ordering.
+    fn least_direct(&self) -> f64 {
+        self.worth_weighing() * if self.has_nodes { NODAL_SHARE } else { 1.0 }
     }
 
     /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
@@ -196,6 +205,7 @@ mod tests {
             entries: 1e7,
             symmetry: Symmetry::Hermitian,
             has_hubs: false,
+            has_nodes: false,
             on_host: true,
             rough: None,
             planned: Some((Cost { flops, bytes }, true)),

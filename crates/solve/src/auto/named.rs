@@ -31,7 +31,9 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
     };
     let filler = Filler { analysis, kind, smoother_block: analysis.smoother_block };
     let precond = filler.of_class(class, &precond, multigrid(analysis));
-    let mut plan = Plan { block: analysis.block, ..Plan::new(KrylovKind::Gmres, precond) };
+    let drops_zeros = class == Class::Schur && analysis.field.stores_zeros;
+    let mut plan =
+        Plan { block: analysis.block, drops_zeros, ..Plan::new(KrylovKind::Gmres, precond) };
     // Which methods are allowed depends on the preconditioner as the user has changed it.
     let mut changed = plan.clone();
     let is_sound = given.apply(&mut changed).is_ok();
@@ -120,7 +122,10 @@ impl Filler<'_> {
         let Composite::Schur(mut params) = plan.precond.parts else {
             unreachable!("a Schur recipe")
         };
-        let is_commutator = given.value("approximation") == Some(SchurApproximation::Commutator);
+        let needs_cycle = matches!(
+            given.value("approximation"),
+            Some(SchurApproximation::Commutator | SchurApproximation::Sum)
+        );
         if given.mentions(&AMGCL_SCHUR_KEYS) && !given.mentions(&["approximation"]) {
             // Such a file was tuned under AMGCL's defaults.
             (params.form, params.adjustment) = (SchurForm::Full, Adjustment::Diagonal);
@@ -148,7 +153,7 @@ impl Filler<'_> {
             // The size of a part's nodes goes to its aggregation, and with that to the smoother.
             inner(size.filter(|_| inner(1).precond.aggregation().is_some()).unwrap_or(1))
         };
-        let pressure = if is_commutator { scalar_multigrid(self.analysis) } else { diagonal() };
+        let pressure = if needs_cycle { scalar_multigrid(self.analysis) } else { diagonal() };
         params.flow = block("usolver.", params.flow.precond.clone());
         params.pressure = block("psolver.", pressure);
         *params
@@ -168,7 +173,7 @@ impl Filler<'_> {
             .or(keys.implied(&choices))
             .or(needs_symmetry.then_some(SmoothedAggregation));
         // The part of the matrix that this is for may have other nodes than the whole.
-        let CoarseningParams { block, has_candidates, .. } = usual.amg.coarsening;
+        let CoarseningParams { block, has_candidates, finds_nodes, .. } = usual.amg.coarsening;
         let mut precond = match kind {
             Some(Pmis | RugeStuben) => classical_multigrid(analysis),
             _ if keys.value("aggr.block_size").is_some_and(|block: usize| block > 1) => {
@@ -191,6 +196,10 @@ impl Filler<'_> {
             }
         }
         (coarsening.block, coarsening.has_candidates) = (block, has_candidates);
+        coarsening.finds_nodes = finds_nodes;
+        if keys.get("aggr.block_size").is_some() {
+            coarsening.constant = None;
+        }
         if keys.get("aggr.eps_strong").is_some() || keys.mentions(&["estimate_spectral_radius"]) {
             // These go with AMGCL's interpolation: ours is tuned to another threshold and damping.
             coarsening.relax = 1.0;

@@ -4,7 +4,7 @@ use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres};
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::precond::composite::SchurApproximation;
+use crate::precond::composite::{Adjustment, SchurApproximation};
 use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::precond::{
     Class, Composite, HiptmairParams, InnerParams, PrecondParams, SchurParams, Symmetry,
@@ -45,6 +45,11 @@ pub fn diagonal() -> PrecondParams {
     relaxation(RelaxParams { damping: Some(1.0), ..RelaxParams::of(RelaxKind::Jacobi) })
 }
 
+/// Among a row's neighbours, a quadratic basis has a quarter at vertices, and a cubic one an eighth.
+const CUBIC_VERTEX_SHARE: f64 = 0.17;
+/// A row that sums to this share of its diagonal is mostly mass, which a diagonal can stand for.
+const MASS_LIKE: f64 = 0.2;
+
 fn hierarchy(analysis: &Analysis) -> PrecondParams {
     let mut precond = PrecondParams::default();
     if analysis.is_complex {
@@ -65,8 +70,12 @@ pub fn scalar_multigrid(analysis: &Analysis) -> PrecondParams {
 /// Smoothed aggregation for systems and other matrices whose spectrum a row sum overestimates.
 pub fn system_multigrid(analysis: &Analysis) -> PrecondParams {
     let mut precond = hierarchy(analysis);
-    precond.amg.coarsening.block = analysis.block;
-    precond.amg.coarsening.has_candidates = analysis.candidates > 0;
+    let coarsening = &mut precond.amg.coarsening;
+    (coarsening.block, coarsening.finds_nodes) = (analysis.node(), analysis.is_scattered);
+    coarsening.has_candidates = analysis.candidates > 0;
+    coarsening.finds_rotations = analysis.symmetry == Symmetry::Hermitian
+        && !analysis.is_complex
+        && !analysis.is_distributed;
     precond.relax.chebyshev.power_iters = 10;
     precond.relax.chebyshev.higher = 1.1;
     precond.relax.chebyshev.lower *= 1.1;
@@ -104,16 +113,51 @@ pub fn hiptmair(analysis: &Analysis) -> HiptmairParams {
 }
 
 pub fn aggregation(analysis: &Analysis) -> PrecondParams {
-    if analysis.is_diffusion_like() && analysis.candidates == 0 {
+    let mut precond = if analysis.is_diffusion_like() && analysis.candidates == 0 {
         scalar_multigrid(analysis)
     } else {
-        system_multigrid(analysis)
+        in_basis(analysis, system_multigrid(analysis))
+    };
+    precond.amg.coarsening.constant = analysis.constant.as_deref().map(Into::into);
+    if analysis.field.has_layers && analysis.node() == 1 && analysis.field.vertex_share.is_none() {
+        // The couplings that slant through a layer are up to a third of those straight across it.
+        precond.amg.coarsening.eps_strong = 0.4;
     }
+    precond
+}
+
+/// The same multigrid from the vertices down, if the field's basis is hierarchical.
+fn in_basis(analysis: &Analysis, mut precond: PrecondParams) -> PrecondParams {
+    if let Some(share) = analysis.field.vertex_share {
+        precond.amg.coarsening.keeps_vertices = true;
+        precond.relax.chebyshev.finest_degree = if share < CUBIC_VERTEX_SHARE { 3 } else { 2 };
+        precond.relax.chebyshev.lower = 0.1;
+    }
+    precond
+}
+
+/// Multigrid for the unknowns of a saddle point that are no pressures.
+fn flow_multigrid(analysis: &Analysis) -> PrecondParams {
+    let (field, is_symmetric) = (analysis.field, analysis.symmetry != Symmetry::General);
+    let has_nodes = field.node > 1 && (is_symmetric || analysis.candidates > 0);
+    let flow =
+        if has_nodes || analysis.candidates > 0 || is_symmetric && field.vertex_share.is_some() {
+            let mut flow = system_multigrid(analysis);
+            // The blocks of the whole matrix may hold a pressure.
+            (flow.amg.coarsening.block, flow.amg.coarsening.finds_nodes) = (field.node, has_nodes);
+            flow
+        } else if is_symmetric {
+            scalar_multigrid(analysis)
+        } else {
+            // A flow that the fine level barely resolves has no stable matrix on its vertices.
+            return classical_multigrid(analysis);
+        };
+    in_basis(analysis, flow)
 }
 
 /// The multigrid that is most likely to work.
 pub fn multigrid(analysis: &Analysis) -> PrecondParams {
-    let is_scalar = analysis.block == 1 && analysis.candidates == 0;
+    let is_scalar = analysis.node() == 1 && analysis.candidates == 0;
     if is_scalar && analysis.symmetry == Symmetry::General {
         classical_multigrid(analysis)
     } else {
@@ -130,22 +174,12 @@ pub fn schur(
     approximation: SchurApproximation,
     pressure: PrecondParams,
 ) -> Plan {
-    let flow = if analysis.candidates > 0 {
-        let mut flow = system_multigrid(analysis);
-        // The blocks of the whole matrix may hold a pressure.
-        flow.amg.coarsening.block = 1;
-        flow
-    } else if analysis.symmetry != Symmetry::General {
-        scalar_multigrid(analysis)
-    } else {
-        classical_multigrid(analysis)
-    };
-    let (flow, pressure) = (InnerParams::once(flow), InnerParams::once(pressure));
+    let (flow, pressure) =
+        (InnerParams::once(flow_multigrid(analysis)), InnerParams::once(pressure));
     let schur = SchurParams { approximation, flow, pressure, ..SchurParams::default() };
-    Plan::new(
-        Gmres,
-        PrecondParams { parts: Composite::Schur(schur.into()), ..PrecondParams::of(Class::Schur) },
-    )
+    let precond =
+        PrecondParams { parts: Composite::Schur(schur.into()), ..PrecondParams::of(Class::Schur) };
+    Plan { drops_zeros: analysis.field.stores_zeros, ..Plan::new(Gmres, precond) }
 }
 
 fn incomplete(fill: f64, tau: f64) -> Plan {
@@ -166,6 +200,13 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
             300,
             0.1,
         ));
+    }
+    // Central and streamline-diffusion schemes are no M-matrices, which classical multigrid is for.
+    let is_central = analysis.is_convective && analysis.block == 1 && !analysis.is_diffusion_like();
+    let is_sound =
+        analysis.pressure_rows.is_none() && analysis.cell.is_none() && analysis.has_one_sign();
+    if analysis.is_transport || on_host && is_central && is_sound {
+        recipes.push(for_transport(analysis));
     }
     recipes.extend(analysis.stars.map(|stars| for_edges(analysis, stars.resonances)));
     let mut cells = analysis.cell.map(|block| for_cells(analysis, block));
@@ -213,8 +254,12 @@ pub fn lean(analysis: &Analysis) -> Recipe {
 /// The expected cost of the first multigrid attempt.
 fn multigrid_cost(analysis: &Analysis) -> f64 {
     // Solids in three dimensions are the dearest to factorise, and mostly suit multigrid.
-    let is_solid = analysis.candidates > 0 || analysis.block >= 3;
-    if analysis.is_diffusion_like() || is_solid { 0.25 } else { 0.6 }
+    let is_solid = analysis.candidates > 0 || analysis.node() >= 3;
+    if analysis.is_diffusion_like() || is_solid || analysis.field.vertex_share.is_some() {
+        0.25 * analysis.stiffness
+    } else {
+        0.6
+    }
 }
 
 fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
@@ -230,20 +275,56 @@ fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
 }
 
 fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
-    use SchurApproximation::{Commutator, Simple};
+    use SchurApproximation::{Augmented, Commutator, Simple, Sum};
+    let (field, is_symmetric) = (analysis.field, analysis.symmetry != Symmetry::General);
+    let with = |mut plan: Plan, restart, change: &dyn Fn(&mut SchurParams)| {
+        plan.solver.restart = restart;
+        if let Composite::Schur(params) = &mut plan.precond.parts {
+            change(params);
+        }
+        plan
+    };
+    let with_multigrid = |approximation| schur(analysis, approximation, scalar_multigrid(analysis));
     // The Schur complement is like a mass matrix in viscous flow, like a Laplacian in porous
     // flow, and like neither when convection matters.
-    let mut viscous = schur(analysis, Simple, diagonal());
-    // It converges steadily, so a longer memory would cost more than it saves.
-    viscous.solver.restart = 20;
-    let porous = schur(analysis, Simple, scalar_multigrid(analysis));
-    let mut convective = schur(analysis, Commutator, scalar_multigrid(analysis));
-    convective.solver.restart = 60;
-    if analysis.symmetry == Symmetry::General {
-        vec![recipe(convective, 400, 1.0), recipe(viscous, 300, 1.5), recipe(porous, 300, 2.0)]
-    } else {
+    let viscous = with(schur(analysis, Simple, diagonal()), 20, &|_| ());
+    let (porous, convective) =
+        (with_multigrid(Simple), with(with_multigrid(Commutator), 60, &|_| ()));
+    let mut recipes = if is_symmetric {
         vec![recipe(viscous, 400, 0.5), recipe(porous, 400, 1.0), recipe(convective, 400, 2.0)]
-    }
+    } else {
+        vec![recipe(convective, 400, 1.0), recipe(viscous, 300, 1.5), recipe(porous, 300, 2.0)]
+    };
+    let has_pressure_block = analysis.survey.zero_diagonal == 0;
+    let has_few_pressures = analysis.pressure_rows.is_some_and(|count| 6 * count < analysis.rows);
+    let best = if !is_symmetric {
+        let robust = with(with_multigrid(Commutator), 60, &|params| {
+            params.flow.precond = in_basis(analysis, params.flow.precond.clone());
+            params.flow.precond.relax = RelaxParams::of(RelaxKind::Ilu0);
+        });
+        recipes.splice(1..1, field.vertex_share.map(|_| recipe(robust, 600, 1.0)));
+        None
+    } else if field.constrained_share < 0.5 && !has_pressure_block {
+        // Multipliers that tie a few unknowns. Without them, a body may be free to move.
+        Some(with(schur(analysis, Augmented, diagonal()), 60, &|_| ()))
+    } else if field.row_sum > MASS_LIKE && field.vertex_share.is_none() {
+        Some(with(with_multigrid(Simple), 30, &|params| params.flow.precond = polynomial()))
+    } else if has_pressure_block && field.node > 1 {
+        // A porous solid: the fixed-stress split (Kim, Tchelepi and Juanes, 2011).
+        Some(with(with_multigrid(Simple), 60, &|params| params.adjustment = Adjustment::Diagonal))
+    } else {
+        // Beside a velocity of higher order, a cycle on the pressure costs little.
+        has_few_pressures.then(|| with(with_multigrid(Sum), 40, &|_| ()))
+    };
+    recipes.splice(0..0, best.map(|plan| recipe(plan, 400, 0.25)));
+    recipes
+}
+
+/// For a mass matrix.
+fn polynomial() -> PrecondParams {
+    let mut relax = RelaxParams::of(RelaxKind::Chebyshev);
+    (relax.chebyshev.power_iters, relax.chebyshev.higher, relax.chebyshev.lower) = (10, 1.1, 0.2);
+    relaxation(relax)
 }
 
 fn scaled(scaling: Scaling, precond: PrecondParams) -> Plan {
@@ -259,6 +340,15 @@ fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
     let precond = PrecondParams { parts, ..PrecondParams::of(Class::Hiptmair) };
     // Each mode below the frequency is an eigenvalue that the Krylov method has to find.
     recipe(Plan::new(kind, precond), max_iterations, 0.5 + 0.1 * resonances.unwrap_or(0.0))
+}
+
+/// In the order of an open flow, ILU(0) is close to exact. With diffusion, any order by fronts serves
+/// as well, and a narrow band is the quickest.
+fn for_transport(analysis: &Analysis) -> Recipe {
+    let mut plan = Plan::new(Bicgstab, relaxation(RelaxParams::of(RelaxKind::Ilu0)));
+    (plan.downwind, plan.drops_zeros) = (analysis.is_transport, analysis.is_transport);
+    (plan.block, plan.reorder) = (analysis.block, !analysis.is_transport);
+    recipe(plan, 200, if analysis.is_transport { 0.1 } else { 0.25 })
 }
 
 fn for_cells(analysis: &Analysis, block: usize) -> Recipe {

@@ -13,6 +13,7 @@ impl Plan {
         let obstacle = match self.scaling {
             Scaling::Matching => Some("system.scale=matching".into()),
             _ if self.reorder => Some("system.reorder".into()),
+            _ if self.downwind => Some("system.downwind".into()),
             _ => obstacle(&self.precond),
         };
         obstacle.map_or(Ok(()), |part| Err(Error::not_distributed(&part)))
@@ -21,7 +22,7 @@ impl Plan {
     /// The nearest plan that can be distributed, if there is one.
     pub fn distributed(self) -> Option<Self> {
         let scaling = if self.scaling == Scaling::Matching { Scaling::Rows } else { self.scaling };
-        Some(Self { scaling, reorder: false, ..self })
+        Some(Self { scaling, reorder: false, downwind: false, ..self })
             .filter(|plan| plan.check_distributed().is_ok())
     }
 }
@@ -40,6 +41,9 @@ fn obstacle(precond: &PrecondParams) -> Option<String> {
         (_, Class::Amg) if amg.coarsening.kind == CoarseningKind::RugeStuben => {
             Some(amg.coarsening.kind.name().into())
         }
+        (_, Class::Amg) if amg.coarsening.keeps_vertices => Some("coarsening to vertices".into()),
+        (_, Class::Amg) if amg.coarsening.node_to_find().is_some() => Some("find_nodes".into()),
+        (_, Class::Amg) if amg.coarsening.recovers_rotations() => Some("find_rotations".into()),
         (_, Class::Amg) if amg.direct_coarse && amg.coarse_enough > MAX_DENSE_BLOCK => {
             Some(format!("the direct solver that a coarse_enough above {MAX_DENSE_BLOCK} needs"))
         }

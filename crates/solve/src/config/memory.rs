@@ -1,6 +1,6 @@
 //! The memory that a plan takes.
 
-use super::plan::{Plan, Scaling};
+use super::plan::Plan;
 use crate::krylov::KrylovKind;
 use crate::precond::Class;
 use crate::precond::amg::CoarseningKind;
@@ -15,7 +15,7 @@ const HIERARCHY_BYTES: [f64; 2] = [50.0, 16.0];
 impl Plan {
     /// An estimate from below of the bytes that setting up and iterating take on the backend.
     pub fn least_bytes<T>(&self, rows: usize, entries: usize, on_host: bool) -> u64 {
-        let is_transformed = self.scaling != Scaling::None || self.reorder;
+        let is_transformed = self.is_transformed();
         let has_levels = usize::from(matches!(
             self.precond.class,
             Class::Amg | Class::Schur | Class::Cpr | Class::CprDrs
@@ -51,7 +51,7 @@ impl Plan {
             _ => 0,
         };
         let vectors = (DRIVER_VECTORS + self.solver.vectors() + basis) as f64 * rows * value;
-        let transformed = if self.scaling != Scaling::None || self.reorder { matrix } else { 0.0 };
+        let transformed = if self.is_transformed() { matrix } else { 0.0 };
         let incomplete = match relax.kind {
             RelaxKind::Ilut => (1.0 + relax.fill) * matrix,
             kind if kind.is_factorization() => 2.0 * matrix,

@@ -16,8 +16,8 @@ pub struct Options<T> {
     pub parameters: Parameters,
     /// Vectors that the matrix nearly annihilates, one to a column.
     pub near_null_space: Option<Dense<T>>,
-    /// The place of each node, one to a row, for unknowns that are numbered node by node. Their
-    /// rigid-body modes become the near-null space.
+    /// The place of each node or of each unknown, one to a row. Their rigid-body modes become the
+    /// near-null space. On several ranks, they are those of nodes whose unknowns stand side by side.
     pub coordinates: Option<Dense<f64>>,
     /// Whether each row is a pressure row. It names Schur pressure correction.
     pub pressure_mask: Option<Vec<bool>>,

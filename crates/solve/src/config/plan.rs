@@ -42,9 +42,12 @@ pub struct Plan {
 
     pub precond: PrecondParams,
     pub scaling: Scaling,
-    /// The size of the blocks that [`Scaling::Blocks`] inverts.
+    /// The size of the blocks that [`Scaling::Blocks`] inverts, and that move downwind together.
     pub block: usize,
     pub reorder: bool,
+    /// Whether the nodes are numbered along the flow, after any other renumbering.
+    pub downwind: bool,
+    pub drops_zeros: bool,
 }
 
 impl Default for Plan {
@@ -65,6 +68,8 @@ impl Plan {
             scaling: Scaling::None,
             block: 1,
             reorder: false,
+            downwind: false,
+            drops_zeros: false,
         }
     }
 
@@ -97,18 +102,28 @@ impl Plan {
                 &mut self.scaling,
                 "how the system is scaled; matching also moves large entries to the diagonal",
             );
-            keys.when(self.scaling == Scaling::Blocks, |keys| {
-                keys.within(
-                    "block_size",
-                    &mut self.block,
-                    1..=MAX_CANDIDATES,
-                    "blocks: their size",
-                );
-            });
             keys.any(
                 "reorder",
                 &mut self.reorder,
                 "renumber the unknowns by reverse Cuthill-McKee",
+            );
+            keys.any(
+                "downwind",
+                &mut self.downwind,
+                "renumber the nodes along the flow, for an ILU or Gauss-Seidel",
+            );
+            keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
+                keys.within(
+                    "block_size",
+                    &mut self.block,
+                    1..=MAX_CANDIDATES,
+                    "blocks, downwind: the unknowns of a node",
+                );
+            });
+            keys.any(
+                "drop_zeros",
+                &mut self.drops_zeros,
+                "the method gets the matrix without its stored zeros",
             );
         });
     }
@@ -140,7 +155,12 @@ impl Plan {
     }
 
     pub fn renumbers(&self) -> bool {
-        self.reorder || self.scaling == Scaling::Matching
+        self.reorder || self.downwind || self.scaling == Scaling::Matching
+    }
+
+    /// Whether the method sees another matrix than the user's.
+    pub fn is_transformed(&self) -> bool {
+        self.scaling != Scaling::None || self.renumbers() || self.drops_zeros
     }
 
     /// The preconditioner that near-null-space vectors and blocks would go to, if it takes them.
@@ -155,7 +175,9 @@ impl Plan {
             "this scaling destroys symmetry; use solver.type=bicgstab or gmres"
         } else if self.scaling == Scaling::Matching && node_size != Some(1) {
             "matching would tear apart blocks and pressure patterns"
-        } else if self.reorder && node_size.is_none() {
+        } else if self.reorder && node_size.is_none()
+            || self.downwind && node_size.is_none_or(|size| !self.block.is_multiple_of(size))
+        {
             "reordering would tear apart what the parameters say of particular rows"
         } else {
             return Ok(());
@@ -174,6 +196,7 @@ impl fmt::Display for Plan {
             Scaling::Blocks => ", blocks scaled",
             Scaling::Matching => ", matched",
         })?;
-        f.write_str(if self.reorder { ", reordered" } else { "" })
+        f.write_str(if self.reorder { ", reordered" } else { "" })?;
+        f.write_str(if self.downwind { ", downwind" } else { "" })
     }
 }

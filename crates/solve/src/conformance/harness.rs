@@ -81,6 +81,7 @@ impl<'a, B: Backend, T: Solvable> Rig<'a, B, T> {
         let hints = Hints {
             symmetry: Symmetry::General,
             candidates: None,
+            bare: None,
             scales: [1.0; 2],
             expects_updates: false,
             budget: u64::MAX,

@@ -1,8 +1,10 @@
 //! The property that defines each method, tested on any backend.
 
 pub mod composite;
+mod elements;
 mod harness;
 pub mod krylov;
+pub mod meshes;
 pub mod methods;
 pub mod multigrid;
 pub mod smoothers;
@@ -10,6 +12,16 @@ pub mod smoothers;
 /// Defines the tests of the methods on a backend: `method_tests!(backend, #[attribute])`.
 #[macro_export]
 macro_rules! method_tests {
+    (@real $attributes:tt $backend:expr; $($check:ident)*) => {
+        $($crate::method_tests!(@one $attributes $backend; $check);)*
+    };
+    (@one [$($attribute:tt)*] $backend:expr; $check:ident) => {
+        #[test]
+        $($attribute)*
+        fn $check() {
+            $crate::conformance::meshes::$check(&$backend).unwrap();
+        }
+    };
     ($backend:expr $(, #[$attribute:meta])*) => {
         sparsum_backend::conformance_tests!($crate [$(#[$attribute])*] $backend;
             krylov::optimal_methods krylov::finite_methods krylov::restarted_methods krylov::stationary_methods
@@ -18,6 +30,8 @@ macro_rules! method_tests {
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
             composite::schur composite::cpr composite::hiptmair
             methods::named_methods);
+        $crate::method_tests!(@real [$(#[$attribute])*] $backend;
+            solids supports hierarchical_bases mixed_pairs multipliers);
     };
 }
 

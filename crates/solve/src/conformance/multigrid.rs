@@ -34,8 +34,9 @@ fn transfers<B: Backend, T: Solvable>(
         is_finest: true,
         coarse_points: None,
     };
-    let step =
-        Coarsener::new(backend, &params, a.rows(), None)?.coarsen(&target)?.expect("a level");
+    let step = Coarsener::new(backend, &params, a.rows(), None)?
+        .coarsen(&target, &|_| unreachable!("no solid"))?
+        .expect("a level");
     Ok([to_rows(&*backend.download(&step.p)?), transpose(&*backend.download(&step.r)?, true)])
 }
 

@@ -1,6 +1,7 @@
 //! One right-hand side: tries methods in turn and keeps the best iterate.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use sparsum_backend::{Backend, Error, Result};
 
@@ -223,7 +224,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let (name, before) = (self.solver.candidate.plan.to_string(), self.state.measure.error());
         self.evidence.direct_was_tried |= self.solver.candidate.plan.precond.is_exact();
         self.has_failed = true;
-        let backend = self.solver.problem.backend.clone();
+        let (backend, since) = (self.solver.problem.backend.clone(), Instant::now());
         let result = recovering(&backend, || match self.set_up(&name)? {
             ControlFlow::Continue(()) => self.iterate(has_start),
             ControlFlow::Break(()) => Ok((Stop::Cancelled, 0, self.state.measure.residual)),
@@ -262,7 +263,13 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             stop == Some(Stop::OutOfIterations) && self.state.measure.error() < 0.1 * before;
         let has_stalled = matches!(stop, Some(Stop::Stalled | Stop::OutOfIterations));
         self.evidence.failure = (!has_stalled).then(|| outcome.clone());
-        self.attempts.push(Attempt { method: name, iterations, residual, outcome });
+        self.attempts.push(Attempt {
+            method: name,
+            iterations,
+            residual,
+            outcome,
+            seconds: since.elapsed().as_secs_f64(),
+        });
         Ok(stop)
     }
 

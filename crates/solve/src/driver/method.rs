@@ -72,6 +72,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let hints = Hints {
             symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
             candidates: candidates.as_ref().zip(given.map(Dense::cols)),
+            bare: None,
             expects_updates: is_reusable,
             budget: problem.budget - on_host,
             scales: [survey.smallest_scale, survey.largest_scale],

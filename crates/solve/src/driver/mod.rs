@@ -5,6 +5,7 @@ mod aim;
 mod attempts;
 mod check;
 mod clock;
+mod coordinates;
 mod dense;
 mod method;
 mod preview;

@@ -51,6 +51,8 @@ pub struct Attempt {
     pub residual: f64,
     /// How it ended, in a few words.
     pub outcome: String,
+    /// The time of its setup, unless an earlier solve did that, and of its iterations.
+    pub seconds: f64,
 }
 
 /// Where the time went. Each phase ends with the backend idle.

@@ -7,8 +7,8 @@ use sparsum_backend::{Backend, Error, Result, Shape, host_memory};
 use sparsum_matrix::Csr;
 
 use super::clock::Clock;
+use super::coordinates;
 use super::method::Method;
-
 use super::report::Seconds;
 use super::resolve::resolve;
 use super::reuse::Reuse;
@@ -66,12 +66,17 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         since: Instant,
     ) -> Result<Self> {
         let mut clock = Clock { since, seconds: Seconds::default() };
-        resolve(backend.communicator(), &matrix, &mut options)?;
+        resolve(backend.communicator(), &mut options)?;
         input::check_candidates(&backend, &matrix, options.near_null_space.as_ref())?;
         clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
         let mut problem = Problem::new(backend, a, matrix, budget)?;
         problem.candidates = options.near_null_space.take();
+        if let Some(points) = options.coordinates.take() {
+            let (modes, block) = coordinates::modes(&problem, &points, options.block_size)?;
+            input::check_candidates(&problem.backend, &problem.matrix, Some(&modes))?;
+            (problem.candidates, options.block_size) = (Some(modes), options.block_size.or(block));
+        }
         let (analysis, chain, candidate) = choose(&mut problem, &options)?;
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
         clock.seconds.analysis = clock.seconds.setup;

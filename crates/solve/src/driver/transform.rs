@@ -2,13 +2,18 @@
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
 use sparsum_matrix::memory::{self, Collect};
-use sparsum_matrix::{Dense, Scalar};
+use sparsum_matrix::{Csr, Dense, Scalar};
 
 use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
 use crate::matrices::{selection, sorted_on_host};
 use crate::precond::direct::failure;
 use crate::problem::Problem;
+
+/// An entry below this share of its neighbours is a stored zero.
+const NOTHING: f64 = 1e-100;
+
+type Ordering<T> = fn(&Csr<T>) -> Vec<u32>;
 
 /// One factor of `L` or `R`.
 enum Factor<B: Backend, T: Scalar> {
@@ -39,10 +44,15 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
     pub fn new(problem: &Problem<B, T>, plan: &Plan) -> Result<Option<(Self, B::Matrix<T>)>> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
         let to_solve_format = |matrix: &B::Matrix<T>| backend.to_solve_format::<T, T>(matrix, 1.0);
-        let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None);
+        let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None::<Vec<u32>>);
         let mut column_weights = ColumnWeights::Ones;
+        if !plan.is_transformed() {
+            return Ok(None);
+        }
+        if plan.drops_zeros {
+            a = backend.sparsify(&a, NOTHING)?;
+        }
         match plan.scaling {
-            Scaling::None if !plan.reorder => return Ok(None),
             Scaling::None => {}
             Scaling::Rows => {
                 let weights = backend.diagonal(&a, Diagonal::InverseAbsoluteSum)?;
@@ -79,13 +89,24 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 column_weights = ColumnWeights::Given(columns);
             }
         }
-        if plan.reorder {
-            let old_numbers = renumber_nodes(backend, &a, plan.precond.node_size().unwrap_or(1))?;
+        let orderings: [(bool, usize, Ordering<T>); 2] = [
+            (
+                plan.reorder,
+                plan.precond.node_size().unwrap_or(1),
+                sparsum_graph::reverse_cuthill_mckee,
+            ),
+            (plan.downwind, plan.block, sparsum_graph::downwind),
+        ];
+        for (_, block, ordering) in orderings.into_iter().filter(|ordering| ordering.0) {
+            let mut old_numbers = renumber_nodes(backend, &a, block, ordering)?;
             let pick = selection::<B, T>(backend, memory::copied(&old_numbers), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
             a = backend.submatrix(&pick, &a, &place)?;
             left.push(Factor::Product(to_solve_format(&pick)?));
             right.push(Factor::Product(to_solve_format(&place)?));
+            if let Some(earlier) = &order {
+                old_numbers.iter_mut().for_each(|row| *row = earlier[*row as usize]);
+            }
             order = Some(old_numbers);
         }
         Ok(Some((Self { operator: to_solve_format(&a)?, left, right, order, column_weights }, a)))
@@ -122,15 +143,16 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
     }
 }
 
-/// The old number of each row after reverse Cuthill-McKee on the nodes of `block` rows.
+/// The old number of each row after an ordering of the nodes of `block` rows.
 fn renumber_nodes<B: Backend, T: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
     block: usize,
+    ordering: Ordering<T>,
 ) -> Result<Vec<u32>> {
     check_blocks(backend, a.rows(), block)?;
     let nodes = if block == 1 { a.clone() } else { backend.amalgamate(a, block)? };
-    let order = sparsum_graph::reverse_cuthill_mckee(&*sorted_on_host(backend, &nodes)?);
+    let order = ordering(&*sorted_on_host(backend, &nodes)?);
     let block = block as u32;
     Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).into_vec())
 }

@@ -109,6 +109,11 @@ impl PrecondParams {
     pub fn node_size(&self) -> Option<usize> {
         let block = self.aggregated_block();
         match &self.parts {
+            Composite::None
+                if self.class == Class::Amg && self.amg.coarsening.node_to_find().is_some() =>
+            {
+                None
+            }
             Composite::None => {
                 let smoother_block = self.smoother_block_size();
                 (1..=smoother_block)

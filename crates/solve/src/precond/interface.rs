@@ -94,6 +94,8 @@ pub enum Symmetry {
 pub struct Hints<'a, B: Backend, T: Scalar> {
     pub symmetry: Symmetry,
     pub candidates: Option<NearNullSpace<'a, B, T>>,
+    /// The matrix without the springs that were added to it, which would hide its nodes.
+    pub bare: Option<&'a B::Matrix<T>>,
     /// The smallest and the largest of the rows' largest entries.
     pub scales: [f64; 2],
     /// Whether the values may change, so that a hierarchy keeps what makes an update cheap.
@@ -122,6 +124,11 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
         candidates: Option<NearNullSpace<'a, B, T>>,
     ) -> Result<Self> {
         let survey = backend.survey(a)?;
-        Ok(Self { candidates, scales: [survey.smallest_scale, survey.largest_scale], ..self })
+        Ok(Self {
+            candidates,
+            bare: None,
+            scales: [survey.smallest_scale, survey.largest_scale],
+            ..self
+        })
     }
 }

@@ -31,6 +31,8 @@ pub struct DenseSolver<'a, B: OnHost<T>, T: Solvable> {
     asked: Precision,
     pivots: Option<Pivots>,
     clock: Clock,
+    /// The seconds of a factorisation that no attempt has been charged with yet.
+    unreported_setup: f64,
 }
 
 /// One right-hand side that has been worked on.
@@ -56,7 +58,16 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
         let rows = Rows::new(backend, &machine.row_sizes()?, on_host)?;
         clock.charge(&rows.backend, |seconds| &mut seconds.setup)?;
         clock.seconds.analysis = clock.seconds.setup;
-        Ok(Self { machine, on_host, rows, limits, asked, pivots: None, clock })
+        Ok(Self {
+            machine,
+            on_host,
+            rows,
+            limits,
+            asked,
+            pivots: None,
+            clock,
+            unreported_setup: 0.0,
+        })
     }
 
     /// The factorisation, once there is one.
@@ -96,6 +107,7 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
         } else {
             _ = observer(Event::Setup(self.asked.method()));
             self.factor(self.asked)?;
+            self.unreported_setup = self.clock.seconds.setup - self.clock.seconds.analysis;
             _ = observer(Event::Levels(&[]));
         }
         let (mut solved, mut suspect, mut backward) = (Vec::new(), None, 0.0f64);
@@ -157,7 +169,9 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
             Refinement { machine: &mut *self.machine, rows: &self.rows, on_host, goal: &goal };
         let mut best =
             refinement.judge(guess.map_or_else(|| vec![T::ZERO; b.len()], <[T]>::to_vec), None)?;
-        let (mut attempts, mut spent) = (Vec::new(), 0);
+        let (mut attempts, mut spent, mut since) = (Vec::new(), 0, Instant::now());
+        // The first column bears the factorisation.
+        let mut setup = std::mem::take(&mut self.unreported_setup);
         let outcome = loop {
             let mut refinement =
                 Refinement { machine: &mut *self.machine, rows: &self.rows, on_host, goal: &goal };
@@ -177,6 +191,8 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
                 iterations,
                 residual,
                 outcome: outcome.stop.name().into(),
+                seconds: std::mem::take(&mut setup)
+                    + std::mem::replace(&mut since, Instant::now()).elapsed().as_secs_f64(),
             });
             spent += iterations;
             if precision == Precision::Double || outcome.stop != Stop::Stalled {

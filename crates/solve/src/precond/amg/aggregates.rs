@@ -3,9 +3,11 @@
 
 use sparsum_backend::{Backend, Reach, Result, Strength};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::Collect;
 
 use super::coarsening_params::{CoarseningKind, CoarseningParams};
 use crate::input::check_blocks;
+use crate::matrices::labelled_part;
 use crate::precond::interface::NearNullSpace;
 
 /// What aggregation carries from one level to the next.
@@ -44,6 +46,11 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
             backend.copy::<T>(given, &mut own);
             Ok((own, width))
         });
+        let constant = params.constant.as_ref().filter(|values| block > 1 && values.len() == block);
+        let candidates = candidates.or_else(|| {
+            let values = constant?.iter().cycle().take(rows).map(|&value| T::from_real(value));
+            Some(backend.vector(&values.into_vec()).map(|vector| (vector, 1)))
+        });
         let strength = params
             .aggr_eps_strong
             .map_or(Strength::Relative(params.eps_strong), Strength::Diagonal);
@@ -55,6 +62,23 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
             block,
             candidates: candidates.transpose()?,
         })
+    }
+
+    /// Whether it has near-null-space vectors.
+    pub fn has_candidates(&self) -> bool {
+        self.candidates.is_some()
+    }
+
+    pub fn take_candidates(&mut self, candidates: B::Vector<T>, width: usize) {
+        self.candidates = Some((candidates, width));
+    }
+
+    /// Moves on to a level that keeps only the labelled nodes.
+    pub fn keep(&mut self, backend: &B, nodes: &B::Labels) -> Result<()> {
+        if let Some((all, width)) = &mut self.candidates {
+            *all = labelled_part::<B, T>(backend, nodes, all, self.block * *width)?;
+        }
+        Ok(())
     }
 
     /// Groups the rows of the current level and moves on, unless nothing is strongly coupled.

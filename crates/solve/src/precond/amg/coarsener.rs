@@ -5,8 +5,9 @@ use sparsum_matrix::Scalar;
 
 use super::aggregates::Aggregator;
 use super::coarsening_params::{CoarseningKind, CoarseningParams};
-use super::{classical, emin, ruge_stuben, smoothed};
-use crate::precond::interface::NearNullSpace;
+use super::rotations::{self, ScalarCycle};
+use super::{classical, emin, ruge_stuben, smoothed, vertices};
+use crate::precond::interface::{NearNullSpace, Symmetry};
 use crate::precond::relax::Target;
 
 /// The transfers between a level and the next, whose matrix is `r a p`.
@@ -17,12 +18,16 @@ pub struct Step<B: Backend, T: Scalar> {
     pub gain: f64,
     /// The rows that the next level keeps, under PMIS.
     pub coarse_points: Option<B::Labels>,
+    /// Whether the next level is a subset of the rows, and no other row takes from it.
+    pub is_subset: bool,
 }
 
 /// A coarsening, with what it carries from level to level.
 pub struct Coarsener<'a, B: Backend, T: Scalar> {
     params: &'a CoarseningParams,
     aggregator: Option<Aggregator<B, T>>,
+    /// Whether the rotations are still to be looked for.
+    seeks_rotations: bool,
 }
 
 impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
@@ -34,7 +39,11 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
     ) -> Result<Self> {
         let aggregator =
             params.kind.aggregates().then(|| Aggregator::new(backend, params, rows, candidates));
-        Ok(Self { params, aggregator: aggregator.transpose()? })
+        Ok(Self {
+            params,
+            aggregator: aggregator.transpose()?,
+            seeks_rotations: params.recovers_rotations(),
+        })
     }
 
     /// The unknowns of a node on the current level.
@@ -51,8 +60,32 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
     pub fn coarsen<U: Scalar>(
         &mut self,
         target: &Target<'_, B, T, U>,
+        scalar_cycle: ScalarCycle<'_, B, T, U>,
     ) -> Result<Option<Step<B, T>>> {
         let (backend, a, params) = (target.backend, target.a, self.params);
+        if params.keeps_vertices
+            && target.is_finest
+            && let Some(nodes) = vertices::find::<B, T>(backend, a, self.block())?
+        {
+            self.aggregator.iter_mut().try_for_each(|own| own.keep(backend, &nodes))?;
+            let p = backend.tentative::<T>(&nodes, self.block())?;
+            let coarse_points = (self.block() == 1).then_some(nodes);
+            return Ok(Some(Step {
+                r: target.adjoint(&p)?,
+                p,
+                gain: 1.0,
+                coarse_points,
+                is_subset: true,
+            }));
+        }
+        if const { !T::IS_COMPLEX }
+            && std::mem::take(&mut self.seeks_rotations)
+            && target.symmetry == Symmetry::Hermitian
+            && let Some(aggregator) = self.aggregator.as_mut().filter(|own| !own.has_candidates())
+            && let Some(modes) = rotations::rigid_body_modes(target, scalar_cycle)?
+        {
+            aggregator.take_candidates(backend.vector(modes.values())?, modes.cols());
+        }
         let (mut gain, mut coarse_points) = (1.0, None);
         let p = match (&mut self.aggregator, params.kind) {
             (Some(aggregator), kind) => {
@@ -60,7 +93,7 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
                 match kind {
                     CoarseningKind::Emin => {
                         let [p, r] = emin::transfers(target, aggregates)?;
-                        return Ok(Some(Step { p, r, gain, coarse_points }));
+                        return Ok(Some(Step { p, r, gain, coarse_points, is_subset: false }));
                     }
                     CoarseningKind::Aggregation => {
                         gain = params.over_interp;
@@ -83,6 +116,6 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
                 target.adjoint(&backend.truncate(&p, Truncation { most, threshold: 0.0 })?)?
             }
         };
-        Ok(Some(Step { p, r, gain, coarse_points }))
+        Ok(Some(Step { p, r, gain, coarse_points, is_subset: false }))
     }
 }

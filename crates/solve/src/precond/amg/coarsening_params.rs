@@ -1,5 +1,7 @@
 //! The parameters of the coarsenings.
 
+use std::sync::Arc;
+
 use sparsum_backend::{MAX_CANDIDATES, Truncation};
 
 use crate::keys::{Keys, choice};
@@ -27,6 +29,14 @@ pub struct CoarseningParams {
     /// The threshold against the diagonal, which replaces the other when it is given.
     pub aggr_eps_strong: Option<f64>,
     pub block: usize,
+    /// Whether the unknowns of a node may stand anywhere, and some may be missing.
+    pub finds_nodes: bool,
+    /// Whether a solid's rotations are recovered from the matrix, if no vectors are given.
+    pub finds_rotations: bool,
+    /// A node's values in the one near-null-space vector, if no others are given.
+    pub constant: Option<Arc<[f64]>>,
+    /// Whether the first coarse level is made of the vertices of a hierarchical basis.
+    pub keeps_vertices: bool,
     /// The first levels whose aggregates reach two links from their root.
     pub wide_levels: usize,
     /// Whether near-null-space vectors will be given, which rules out truncation.
@@ -54,6 +64,10 @@ impl CoarseningParams {
             eps_strong: 0.25,
             aggr_eps_strong: None,
             block: 1,
+            constant: None,
+            finds_nodes: false,
+            finds_rotations: false,
+            keeps_vertices: false,
             wide_levels: 0,
             has_candidates: false,
             relax: 1.0,
@@ -66,6 +80,19 @@ impl CoarseningParams {
         }
     }
 
+    /// The unknowns of a node, if their rows have to be found.
+    pub fn node_to_find(&self) -> Option<usize> {
+        (self.finds_nodes && self.kind.aggregates() && self.block > 1).then_some(self.block)
+    }
+
+    pub fn recovers_rotations(&self) -> bool {
+        self.finds_rotations
+            && self.kind.aggregates()
+            && self.block == 3
+            && !self.has_candidates
+            && self.constant.is_none()
+    }
+
     pub(super) fn restriction_weights(&self) -> Option<usize> {
         (self.kind == CoarseningKind::Pmis && self.r_max > 0).then_some(self.r_max)
     }
@@ -73,6 +100,9 @@ impl CoarseningParams {
     pub(super) fn visit(&mut self, keys: &mut Keys) {
         use CoarseningKind::{Aggregation, Pmis, SmoothedAggregation};
         keys.any("type", &mut self.kind, "how levels are coarsened");
+        let help =
+            "in a hierarchical basis of higher order, the vertices form the first coarse level";
+        keys.any("vertices", &mut self.keeps_vertices, help);
         let aggregates = self.kind.aggregates();
         keys.when(aggregates, |keys| self.visit_aggregates(keys));
         keys.when(!aggregates || self.aggr_eps_strong.is_none(), |keys| {
@@ -113,6 +143,21 @@ keys.within("eps_coarse", &mut self.eps_coarse, 0.0..=1.0, help);
         keys.require("aggr.eps_strong", is_share, "from 0 to 1");
         let help = "aggregations: the unknowns of a node";
         keys.within("aggr.block_size", &mut self.block, 1..=MAX_CANDIDATES, help);
+        keys.when(self.block > 1, |keys| {
+            let help =
+                "aggregations with blocks: find the unknowns of each node, wherever they stand";
+            keys.any("aggr.find_nodes", &mut self.finds_nodes, help);
+        });
+        keys.when(self.block > 1 && !self.has_candidates, |keys| {
+            let help = "aggregations with blocks and no near-null-space vectors: a list of a node's values in the constant, where its unknowns belong to one field";
+            keys.any("aggr.constant", &mut self.constant, help);
+            let fits = |values: &Arc<[f64]>| values.len() == self.block && values.iter().any(|&v| v != 0.0);
+            keys.require("aggr.constant", self.constant.as_ref().is_none_or(fits), "a value for each unknown of a node, not all zero");
+        });
+        keys.when(self.block == 3 && !self.has_candidates && self.constant.is_none(), |keys| {
+            let help = "aggregations with blocks of 3 and no near-null-space vectors: recover a real symmetric solid's rotations from its matrix";
+            keys.any("aggr.find_rotations", &mut self.finds_rotations, help);
+        });
         let help = "aggregations: on this many of the finest levels, an aggregate reaches two links from its root, not one";
         keys.any("aggr.wide_levels", &mut self.wide_levels, help);
         for name in ["nullspace.cols", "nullspace.rows", "nullspace.B"] {

@@ -9,11 +9,14 @@ mod cycle;
 mod emin;
 mod multigrid;
 mod params;
+mod regrouped;
+mod rotations;
 mod ruge_stuben;
 mod setup;
 mod shifted;
 mod smoothed;
 mod transfer;
+mod vertices;
 
 #[cfg(any(test, feature = "conformance"))]
 pub use coarsener::Coarsener;

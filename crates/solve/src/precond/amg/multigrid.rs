@@ -8,10 +8,11 @@ use sparsum_matrix::Scalar;
 use super::cycle::Hierarchy;
 use super::params::{AmgParams, Precision};
 use super::transfer::Transfer;
-use super::{setup, shifted};
+use super::{regrouped, setup, shifted};
 use crate::krylov::Map;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Single, Solvable};
 use crate::precond::relax::RelaxParams;
+use crate::structure::Nodes;
 
 /// The widest ratio of row scales that fits single precision, with room for the vectors.
 const SINGLE_RANGE: f64 = 1e32;
@@ -27,6 +28,26 @@ struct Multigrid<B: Backend, T: Scalar, U: Scalar> {
 }
 
 pub fn build<B: Backend, T: Solvable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    params: Params,
+    hints: Hints<'_, B, T>,
+) -> Result<Boxed<B, T>> {
+    let nodes = params
+        .0
+        .coarsening
+        .node_to_find()
+        .map(|size| Nodes::find::<B, T>(backend, hints.bare.unwrap_or(a), size));
+    match nodes.transpose()?.flatten() {
+        Some(nodes) => regrouped::build(backend, a, nodes, hints, |a, hints| {
+            in_order(backend, a, params, hints)
+        }),
+        None => in_order(backend, a, params, hints),
+    }
+}
+
+/// For a matrix that has each node's unknowns side by side.
+fn in_order<B: Backend, T: Solvable>(
     backend: &B,
     a: &B::Matrix<T>,
     params: Params,
@@ -85,7 +106,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T
             return Self::build(&backend, a, params, reusable, hints);
         }
         drop(reusable);
-        build(&backend, a, params, hints)
+        in_order(&backend, a, params, hints)
     }
 
     fn in_single(&mut self) -> Option<Single<'_, B>> {

@@ -92,6 +92,9 @@ impl fmt::Display for AmgParams {
         if self.coarsening.kind.aggregates() && self.coarsening.block > 1 {
             write!(f, ", {0}x{0} blocks", self.coarsening.block)?;
         }
+        if self.coarsening.keeps_vertices {
+            f.write_str(", from vertices")?;
+        }
         if self.shift > 0.0 {
             f.write_str(", shifted")?;
         }

@@ -11,6 +11,7 @@ use super::coarsest;
 use super::cycle::{Correction, Hierarchy, Stage};
 use super::params::AmgParams;
 use super::transfer::Transfer;
+use crate::krylov::Map;
 use crate::precond::interface::{Description, Hints, Level, Solvable};
 use crate::precond::relax::{Iterate, RelaxParams, Target};
 
@@ -39,6 +40,14 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
     let (finest_rows, mut a) = (a.rows(), a.clone());
     let (mut stages, mut description) = (Vec::new(), Description::default());
     coarsener.host_work().into_iter().for_each(|work| description.note_host_work(work));
+    let scalar_cycle = |a: &B::Matrix<T>| -> Result<Box<dyn Map<B, U>>> {
+        let (params, mut relax) = (AmgParams::default(), RelaxParams::default());
+        relax.chebyshev.finest_degree = 1;
+        let hints = Hints { candidates: None, expects_updates: false, ..hints };
+        Ok(Box::new(
+            hierarchy::<B, T, U>(backend, (a, factor), (&params, &relax), Vec::new(), hints)?.0,
+        ))
+    };
     let last = loop {
         description.levels.push(Level { rows: a.all_rows(), entries: a.all_entries() });
         budget = budget.saturating_sub(a.all_entries());
@@ -61,7 +70,7 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
         let transfer = match &mut old {
             Some(old) => old.next(),
             None if small || description.levels.len() >= params.max_levels || budget == 0 => None,
-            None => (coarsener.coarsen(&target)?)
+            None => (coarsener.coarsen(&target, &scalar_cycle)?)
                 .filter(|step| {
                     (step.p.all_cols() as f64) < SLOWEST_COARSENING * a.all_rows() as f64
                 })

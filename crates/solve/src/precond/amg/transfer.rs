@@ -33,8 +33,9 @@ impl<B: Backend, T: Scalar, U: Scalar> Transfer<B, T, U> {
         share: f64,
         repeats: bool,
     ) -> Result<B::Matrix<T>> {
-        let Step { p, r, .. } = &self.step;
+        let Step { p, r, is_subset, .. } = &self.step;
         match (repeats, share > 0.0) {
+            _ if *is_subset => backend.submatrix(r, a, p),
             (false, false) => backend.galerkin(r, a, p),
             (true, false) => backend.repeated_galerkin(&mut self.products, r, a, p),
             (false, true) => backend.sparsified_galerkin(r, a, p, share),

@@ -1,6 +1,5 @@
 //! Preconditioners made of others, whose parameters are of any type that is [`Nestable`].
 
-mod commutator;
 mod cpr;
 mod cpr_drs;
 mod gradient;
@@ -10,6 +9,7 @@ mod nested;
 mod part;
 mod saddle;
 mod schur;
+mod schur_inverse;
 mod split;
 
 pub use cpr::{CprParams, build as cpr};
@@ -17,5 +17,5 @@ pub use gradient::Stars;
 pub use hiptmair::{HiptmairParams, build as hiptmair};
 pub use nested::{InnerParams, build as nested};
 pub use part::Nestable;
-pub use saddle::{count_pressure_rows, has_one_sign};
+pub use saddle::{count_pressure_rows, has_one_sign, is_pressure_row};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};

@@ -6,10 +6,10 @@ use std::fmt;
 use sparsum_backend::{Backend, Diagonal, Epilogue, Error, MAX_CANDIDATES, Result, Shape};
 use sparsum_matrix::Scalar;
 
-use super::commutator::SchurInverse;
 use super::mask::Mask;
 use super::nested::{self, InnerParams, Iteration};
 use super::part::Nestable;
+use super::schur_inverse::SchurInverse;
 use super::split::{Unknowns, split};
 use crate::keys::{Keys, choice};
 use crate::krylov::{Map, Product};
@@ -22,9 +22,10 @@ choice! {
 }
 
 choice! {
-    /// What the pressure's preconditioner stands for: the inverse of its matrix, or the
-    /// least-squares commutator around that.
-    SchurApproximation { Simple = "simple", Commutator = "lsc" }
+    /// What stands for the inverse of the Schur complement: the pressure's preconditioner alone, inside
+    /// the least-squares commutator, or in a sum with a diagonal; or a penalty that the flow's block
+    /// gets too (Golub and Greif, "On solving block-structured indefinite linear systems", 2003).
+    SchurApproximation { Simple = "simple", Commutator = "lsc", Sum = "cahouet_chabard", Augmented = "augmented" }
 }
 
 choice! {
@@ -37,6 +38,7 @@ pub struct SchurParams<P> {
     pub mask: Mask,
     pub form: SchurForm,
     pub approximation: SchurApproximation,
+    pub gamma: f64,
     pub adjustment: Adjustment,
     /// Whether `D` holds the absolute row sums of `Kuu`, or else its diagonal.
     pub row_sums: bool,
@@ -52,6 +54,7 @@ impl<P: Nestable> Default for SchurParams<P> {
             mask: Mask::default(),
             form: SchurForm::Triangular,
             approximation: SchurApproximation::Simple,
+            gamma: 2.0,
             adjustment: Adjustment::All,
             row_sums: false,
             cheap_complement: false,
@@ -72,8 +75,12 @@ impl<P: Nestable> SchurParams<P> {
         self.mask.visit(keys);
         let help = "schur: 1 is pressure correction, with two flow solves; 2 is block triangular; 3 is block diagonal and definite, for minres";
         keys.any("type", &mut self.form, help);
-        let help = "schur: lsc wraps the pressure preconditioner in the least-squares commutator";
+        let help = "schur: lsc wraps the pressure preconditioner in the least-squares commutator; cahouet_chabard adds a diagonal to it; augmented adds the constraints to the flow block as springs";
         keys.any("approximation", &mut self.approximation, help);
+        keys.when(self.approximation == SchurApproximation::Augmented, |keys| {
+            let help = "schur, augmented: the stiffness of the springs, as a multiple of the flow block's diagonal";
+            keys.within("gamma", &mut self.gamma, 1e-6..=1e12, help);
+        });
         let help = "schur: the pressure preconditioner's matrix is Kpp less nothing (0), the diagonal (1) or all (2) of Kpu D^-1 Kup";
         keys.any("adjust_p", &mut self.adjustment, help);
         let help = "schur: D holds the absolute row sums of Kuu; false for its diagonal";
@@ -163,17 +170,31 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
     let [u, p] = &halves;
     let candidates = hints.candidates.map(|all| u.candidates(backend, all)).transpose()?;
     let candidates = candidates.as_ref().map(|(picked, width)| (picked, *width));
-    let (kuu, kup) = (u.block(backend, a, u)?, u.block(backend, a, p)?);
+    let (mut kuu, kup) = (u.block(backend, a, u)?, u.block(backend, a, p)?);
     let (kpu, kpp) = (p.block(backend, a, u)?, p.block(backend, a, p)?);
     let kind = if params.row_sums { Diagonal::InverseAbsoluteSum } else { Diagonal::Inverse };
     let inverse = backend.diagonal(&kuu, kind)?;
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
-    let complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], &params)?;
+    let mut complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], &params)?;
+    let bare = (params.approximation == SchurApproximation::Augmented).then(|| kuu.clone());
+    if bare.is_some() {
+        let mut shrink = backend.zeros(kpp.rows())?;
+        backend.fill(&mut shrink, T::from_real(1.0 / params.gamma));
+        complement = backend.scale(Some(&shrink), &complement, None)?;
+        let springs =
+            backend.scale(Some(&backend.diagonal(&complement, Diagonal::Inverse)?), &kpu, None)?;
+        kuu = backend.add(&kuu, -T::ONE, &backend.multiply(&kup, &springs)?)?;
+    }
 
     let known = |matrix, candidates| hints.of_part(backend, matrix, candidates);
     let flow = match old_flow {
         Some(old) => old.update(&kuu, known(&kuu, candidates)?)?,
-        None => nested::build(backend, &kuu, &params.flow, known(&kuu, candidates)?)?,
+        None => nested::build(
+            backend,
+            &kuu,
+            &params.flow,
+            Hints { bare: bare.as_ref(), ..known(&kuu, candidates)? },
+        )?,
     };
     let pressure = params.pressure.precond.renew(
         old_pressure,
@@ -188,6 +209,16 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
     let to_solve_format =
         |matrix: &B::Matrix<T>, factor| backend.to_solve_format::<T, T>(matrix, factor);
 
+    let (mut flow, minus_kup) =
+        (Part::new(backend, kuu.rows(), flow)?, to_solve_format(&kup, -1.0)?);
+    if params.approximation == SchurApproximation::Sum {
+        let blocks = [&to_solve_format(&kpp, 1.0)?, &to_solve_format(&kpu, -1.0)?, &minus_kup];
+        let (force, flow) = (&mut backend.zeros(kuu.rows())?, &mut flow);
+        pressure.add_diagonal(
+            &complement,
+            &mut Complement { backend, blocks, inverse: None, force, flow },
+        )?;
+    }
     let inner = params.pressure.iterates().then(|| -> Result<_> {
         Ok(PressureIteration {
             iteration: Iteration::new(backend, kpp.rows(), &params.pressure)?,
@@ -200,9 +231,9 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
     Ok(Box::new(Schur {
         backend: backend.clone(),
         halves,
-        flow: Part::new(backend, kuu.rows(), flow)?,
+        flow,
         pressure: Part::new(backend, kpp.rows(), pressure)?,
-        minus_kup: to_solve_format(&kup, -1.0)?,
+        minus_kup,
         minus_kpu: needs_kpu.then(|| to_solve_format(&kpu, -1.0)).transpose()?,
         inner: inner.transpose()?,
         params,
@@ -282,7 +313,14 @@ impl<B: Backend, T: Scalar, P> Map<B, T> for Schur<B, T, P> {
             }
         }
         // u = Kuu⁻¹ (b_u - Kup p)
-        if self.params.form != SchurForm::Diagonal {
+        let is_augmented = self.params.approximation == SchurApproximation::Augmented;
+        let times = match self.params.form {
+            SchurForm::Diagonal => 0,
+            // The springs' share of the right-hand side is that term once more.
+            SchurForm::Triangular if is_augmented => 2,
+            _ => 1,
+        };
+        for _ in 0..times {
             backend.apply::<T>(&self.minus_kup, &p.x, &mut u.b, Epilogue::Add);
         }
         u.solver.apply(&u.b, &mut u.x)?;

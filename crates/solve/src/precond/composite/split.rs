@@ -1,9 +1,10 @@
 //! The division of a saddle point's unknowns into flow and pressure, which outlasts its values.
 
-use sparsum_backend::{Backend, Epilogue, Result, Shape};
+use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
 use super::mask::Mask;
+use crate::matrices::labelled_part;
 use crate::precond::interface::{NearNullSpace, Solvable};
 
 /// The flow or the pressure unknowns, and the ways to them and back.
@@ -48,14 +49,6 @@ impl<B: Backend, T: Scalar> Unknowns<B, T> {
         backend: &B,
         (all, width): NearNullSpace<'_, B, T>,
     ) -> Result<(B::Vector<T>, usize)> {
-        let pick = backend.transpose(&backend.tentative::<T>(&self.rows, width)?, false)?;
-        let mut picked = backend.zeros(pick.rows())?;
-        backend.apply::<T>(
-            &backend.to_solve_format::<T, T>(&pick, 1.0)?,
-            all,
-            &mut picked,
-            Epilogue::Set,
-        );
-        Ok((picked, width))
+        Ok((labelled_part::<B, T>(backend, &self.rows, all, width)?, width))
     }
 }

@@ -23,7 +23,16 @@ pub fn unknowns_of_node([nodes, axes]: [usize; 2], rows: usize) -> Result<usize>
     count_modes(axes, rows / nodes).map(|_| rows / nodes)
 }
 
-fn count_modes(axes: usize, block: usize) -> Result<usize> {
+/// Refuses coordinates that can be neither those of the nodes nor those of the unknowns, whatever
+/// the numbering and the supports.
+#[doc(hidden)]
+pub fn check_coordinates([nodes, axes]: [usize; 2], rows: usize) -> Result<()> {
+    let may_fit = matches!(axes, 2 | 3)
+        && (nodes == rows || count_modes(axes, rows.div_ceil(nodes.max(1))).is_ok());
+    if may_fit { Ok(()) } else { unknowns_of_node([nodes, axes], rows).map(drop) }
+}
+
+pub fn count_modes(axes: usize, block: usize) -> Result<usize> {
     match (axes, block) {
         (2, 2 | 3) => Ok(3),
         (3, 3 | 6) => Ok(6),

@@ -1,0 +1,42 @@
+//! The vertices of a hierarchical basis, on the host's threads.
+
+use sparsum_matrix::{Csr, Scalar};
+
+use super::host::for_rows;
+
+/// How often rows are promoted to vertices. One round takes only one of two neighbours.
+pub const PROMOTIONS: usize = 2;
+/// The pull on a row that is promoted lies within this share of its diagonal: it is the diagonal
+/// itself, unless a neighbouring vertex is missing too.
+pub const PROMOTION_WINDOW: f64 = 0.3;
+
+/// Whether a rising list has all of another's items, and more.
+pub fn is_strict_subset(part: &[u32], whole: &[u32]) -> bool {
+    let mut rest = whole.iter();
+    part.len() < whole.len() && part.iter().all(|item| rest.find(|&j| j >= item) == Some(item))
+}
+
+pub fn vertices<T: Scalar>(a: &Csr<T>) -> Vec<T> {
+    let columns = |row: usize| &a.columns()[a.span(row)];
+    let mut flags = for_rows::<f32>(a.rows(), &|row| {
+        let covers = |&j: &u32| is_strict_subset(columns(row), columns(j as usize));
+        f64::from(u8::from(!columns(row).iter().any(covers)))
+    });
+    for _ in 0..PROMOTIONS {
+        // What a one in the row would take from the energy of the flags.
+        let gains = for_rows::<f64>(a.rows(), &|row| {
+            if flags[row] > 0.0 {
+                return 0.0;
+            }
+            let pull = a.row(row).map(|(j, value)| -value.re() * f64::from(flags[j])).sum::<f64>();
+            let diagonal = if pull == 0.0 { 0.0 } else { a.get(row, row).map_or(0.0, T::re) };
+            let is_gap = (pull - diagonal).abs() < PROMOTION_WINDOW * diagonal.abs();
+            if is_gap { (2.0 * pull - diagonal).abs() } else { 0.0 }
+        });
+        flags = for_rows(a.rows(), &|row| {
+            let is_best = || columns(row).iter().all(|&j| gains[j as usize] <= gains[row]);
+            f64::from(u8::from(flags[row] > 0.0 || gains[row] > 0.0 && is_best()))
+        });
+    }
+    for_rows(a.rows(), &|row| f64::from(flags[row]))
+}

@@ -1,0 +1,195 @@
+//! The automatic choice on finite elements: it finds their structure however they are numbered, and
+//! so takes one attempt and few iterations.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use sparsum_backend::conformance::reference::{Rows, to_csr};
+use sparsum_backend::{Backend, Result, priority};
+use sparsum_matrix::{Csr, Dense};
+
+use super::elements::{Mesh, Shape, dot, hooke};
+use super::harness::parameters;
+use crate::{Family, Options, Report, Sink, Solver, Source, Status};
+
+/// The matrix of these unknowns, in this order.
+fn picked(a: &Rows<f64>, unknowns: &[usize]) -> Arc<Csr<f64>> {
+    let mut places = vec![None; a.len()];
+    unknowns.iter().enumerate().for_each(|(place, &old)| places[old] = Some(place));
+    let row = |&old: &usize| a[old].iter().filter_map(|(&j, &v)| Some((places[j]?, v))).collect();
+    to_csr(unknowns.len(), &unknowns.iter().map(row).collect())
+}
+
+/// The unknowns node by node, component by component, and at random.
+fn orders(unknowns: impl Iterator<Item = usize>, size: usize) -> [Vec<usize>; 3] {
+    let unknowns: Vec<usize> = unknowns.collect();
+    let keys: [&dyn Fn(usize) -> usize; 3] =
+        [&|i| i, &|i| i % size, &|i| priority(i as u32) as usize];
+    keys.map(|key| {
+        let mut order = unknowns.clone();
+        order.sort_by_key(|&i| key(i));
+        order
+    })
+}
+
+fn solver<B: Backend>(
+    backend: &B,
+    a: &Arc<Csr<f64>>,
+    options: Options<f64>,
+) -> Result<Solver<B, f64>> {
+    Solver::new(
+        backend.clone(),
+        a.clone(),
+        Options { family: Family::Iterative, ..options },
+        u64::MAX,
+    )
+}
+
+/// Solves for a load that is the same in every numbering.
+fn run<B: Backend>(solver: &mut Solver<B, f64>, unknowns: &[usize]) -> Result<Report> {
+    let b: Vec<f64> = unknowns.iter().map(|&i| (i % 7) as f64).collect();
+    let (x, go_on) = (&mut vec![0.0; b.len()], ControlFlow::Continue(()));
+    let report = solver.solve(Source::Host(&b), Sink::Host(x), false, &mut |_| go_on)?;
+    assert_eq!((report.status, report.attempts.len()), (Status::Converged, 1), "{report:?}");
+    Ok(report)
+}
+
+fn solve<B: Backend>(
+    backend: &B,
+    a: &Rows<f64>,
+    unknowns: &[usize],
+    options: Options<f64>,
+) -> Result<Report> {
+    run(&mut solver(backend, &picked(a, unknowns), options)?, unknowns)
+}
+
+fn placed(mesh: &Mesh, nodes: &[usize]) -> Options<f64> {
+    let points = Dense::from_fn(nodes.len(), 3, |row, axis| mesh.points[nodes[row]][axis]);
+    Options { coordinates: Some(points), ..Options::default() }
+}
+
+/// A cantilever needs no coordinates, and takes them in any order, with rollers too.
+pub fn solids<B: Backend>(backend: &B) -> Result<()> {
+    let mesh = Mesh::new([40, 4, 4], false);
+    let a = mesh.assemble(3, hooke);
+    let is_clamped = |i: usize| mesh.points[i / 3][0] == 0.0;
+    let is_on_rollers = |i: usize| i.is_multiple_of(3) && mesh.points[i / 3][0] == 40.0;
+    let nodes: Vec<usize> = (0..mesh.vertices).filter(|node| !is_clamped(3 * node)).collect();
+    for has_rollers in [false, true] {
+        let free = (0..a.len()).filter(|&i| !(is_clamped(i) || has_rollers && is_on_rollers(i)));
+        for (kind, order) in orders(free, 3).iter().enumerate() {
+            let of_unknowns = Vec::from_iter(order.iter().map(|i| i / 3));
+            let mut options = vec![Options::default(), placed(&mesh, &of_unknowns)];
+            options.extend((kind < 2).then(|| placed(&mesh, &nodes)));
+            for (given, options) in options.into_iter().enumerate() {
+                let iterations = solve(backend, &a, order, options)?.iterations;
+                assert!(
+                    iterations <= 40,
+                    "{iterations}: rollers {has_rollers}, order {kind}, options {given}"
+                );
+            }
+        }
+    }
+    let [by_node, strided, _] = orders((0..a.len()).filter(|&i| !is_clamped(i)), 3);
+    let parameters = parameters("precond.coarsening.aggr.find_rotations=false")?;
+    let without = solve(backend, &a, &by_node, Options { parameters, ..Options::default() })?;
+    assert!(without.iterations > 80, "the test is too easy: {}", without.iterations);
+
+    let all_nodes = placed(&mesh, &Vec::from_iter(0..mesh.vertices));
+    let fault =
+        solver(backend, &picked(&a, &strided), all_nodes).err().expect("a misfit").to_string();
+    assert!(
+        fault.contains("coordinates of 1025 nodes") && fault.contains("belong to 1000"),
+        "{fault}"
+    );
+    Ok(())
+}
+
+/// A penalty on the supports, or their identity rows, hides no rotation.
+pub fn supports<B: Backend>(backend: &B) -> Result<()> {
+    let mesh = Mesh::new([40, 4, 4], false);
+    let is_clamped = |i: usize| mesh.points[i / 3][0] == 0.0;
+    for is_penalty in [false, true] {
+        let mut a = mesh.assemble(3, hooke);
+        for (i, j, value) in a
+            .iter_mut()
+            .enumerate()
+            .flat_map(|(i, row)| row.iter_mut().map(move |(&j, v)| (i, j, v)))
+        {
+            match is_penalty {
+                true if i == j && is_clamped(i) => *value = 1e30,
+                false if is_clamped(i) || is_clamped(j) => *value = f64::from(u8::from(i == j)),
+                _ => {}
+            }
+        }
+        for order in &orders(0..a.len(), 3)[..2] {
+            let iterations = solve(backend, &a, order, Options::default())?.iterations;
+            assert!(iterations <= 35, "{iterations}: penalty {is_penalty}");
+        }
+    }
+    Ok(())
+}
+
+/// The first coarse level of a hierarchical basis is that of the vertices, and outlasts an update.
+pub fn hierarchical_bases<B: Backend>(backend: &B) -> Result<()> {
+    let mesh = Mesh::new([12, 4, 4], true);
+    let laplace: fn(_, Shape, _, Shape) -> f64 = |_, v, _, u| dot(u.gradient, v.gradient);
+    for (size, form, most) in [(1, laplace, 22), (3, hooke, 45)] {
+        let a = mesh.assemble(size, form);
+        for order in orders((0..a.len()).filter(|i| mesh.points[i / size][0] > 0.0), size) {
+            let (matrix, options) =
+                (picked(&a, &order), Options { expects_updates: true, ..Options::default() });
+            let mut solver = solver(backend, &matrix, options)?;
+            let first = run(&mut solver, &order)?;
+            let vertices = first.levels[1].rows / size;
+            assert!((300..340).contains(&vertices) && first.iterations <= most, "{first:?}");
+            solver.update(Arc::new(matrix.map(|_, _, value| 3.0 * value)))?;
+            let second = run(&mut solver, &order)?;
+            assert!(second.iterations.abs_diff(first.iterations) <= 2, "{second:?}");
+        }
+    }
+    Ok(())
+}
+
+/// Taylor-Hood flow and Biot's consolidation, with either sign.
+pub fn mixed_pairs<B: Backend>(backend: &B) -> Result<()> {
+    let mesh = Mesh::new([10, 4, 4], true);
+    for (is_solid, name, most) in
+        [(false, "cahouet_chabard", 60), (true, "3x3 blocks, from vertices", 70)]
+    {
+        let mut a = mesh.assemble(4, |i, v, j, u| match (i, j) {
+            (3, 3) if is_solid => -0.1 * dot(u.gradient, v.gradient),
+            (3, 3) => 0.0,
+            (3, _) => -v.value * u.gradient[j],
+            (_, 3) => -u.value * v.gradient[i],
+            _ if is_solid => hooke(i, v, j, u),
+            _ => f64::from(u8::from(i == j)) * dot(u.gradient, v.gradient),
+        });
+        let is_free = |&i: &usize| match mesh.points[i / 4] {
+            _ if i % 4 == 3 => i / 4 < mesh.vertices,
+            [x, y, z] => x > 0.0 && (is_solid || y % 4.0 > 0.0 && z % 4.0 > 0.0),
+        };
+        for order in orders((0..a.len()).filter(is_free), 4) {
+            let report = solve(backend, &a, &order, Options::default())?;
+            assert!(report.method.contains(name) && report.iterations <= most, "{report:?}");
+            a.iter_mut().flat_map(|row| row.values_mut()).for_each(|value| *value = -*value);
+        }
+    }
+    Ok(())
+}
+
+/// A body that only multipliers hold.
+pub fn multipliers<B: Backend>(backend: &B) -> Result<()> {
+    let mesh = Mesh::new([30, 4, 4], false);
+    let mut a = mesh.assemble(3, hooke);
+    for held in (0..a.len()).filter(|i| mesh.points[i / 3][0] == 0.0) {
+        let multiplier = a.len();
+        a[held].insert(multiplier, 1e-3);
+        a.push([(held, 1e-3)].into());
+    }
+    for order in orders(0..a.len(), 3) {
+        let report = solve(backend, &a, &order, Options::default())?;
+        assert!(report.method.contains("augmented") && report.iterations <= 60, "{report:?}");
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Turns coordinates into rigid-body modes, in whatever order the matrix has its unknowns.
+
+use sparsum_backend::{Backend, Error, Result, Shape, priority};
+use sparsum_graph::NONE;
+use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::{Dense, Scalar};
+
+use crate::input::{check_finite, check_length};
+use crate::problem::Problem;
+use crate::rows::RowView;
+use crate::structure::rigid::{check_coordinates, count_modes, modes_on_ranks, unknowns_of_node};
+use crate::structure::{Field, Nodes};
+
+const SAMPLES: u32 = 63;
+/// A rotation that leaves more than this share of the forces that make up a row is none.
+const UNBALANCED: f64 = 0.01;
+
+/// The modes, and the unknowns of a node if those stand side by side.
+pub fn modes<B: Backend, T: Scalar>(
+    problem: &Problem<B, T>,
+    coordinates: &Dense<f64>,
+    given_block: Option<usize>,
+) -> Result<(Dense<T>, Option<usize>)> {
+    let (ranks, rows, axes) = (problem.backend.communicator(), problem.rows(), coordinates.cols());
+    for axis in 0..axes {
+        check_finite(ranks, "the table of coordinates", &coordinates.column(axis).into_vec())?;
+    }
+    let shape = [ranks.each_rank(coordinates.rows()).iter().sum(), axes];
+    let side_by_side = || {
+        let block = ranks.agree(unknowns_of_node(shape, problem.matrix.all_rows()))?;
+        let what = "the coordinates' share of the matrix";
+        ranks.agree(check_length(what, block * coordinates.rows(), rows))?;
+        Ok((modes_on_ranks(ranks, coordinates, block)?, Some(block)))
+    };
+    if ranks.ranks() > 1 {
+        return side_by_side();
+    }
+    check_coordinates(shape, rows)?;
+    let is_per_unknown = coordinates.rows() == rows;
+    let found = problem.look(&|a| Field::sample(a, &|_| true).node)?;
+    let size = match given_block.unwrap_or(found) {
+        size if !is_per_unknown => Some(size).filter(|&size| size == rows.div_ceil(shape[0])),
+        size => Some(size),
+    };
+    let size = size.filter(|&size| count_modes(axes, size).is_ok());
+    let nodes = match size {
+        Some(size) if size == found && given_block.is_none() => {
+            Nodes::find::<B, T>(&problem.backend, &problem.matrix, size)?
+        }
+        _ => None,
+    };
+    let (nodes, block) = match (nodes, size.unwrap_or(axes)) {
+        (Some(nodes), _) => (nodes, None),
+        (None, size) if is_per_unknown && rows.is_multiple_of(size) => {
+            (Nodes::interleaved(rows, size), Some(size))
+        }
+        (None, _) => return side_by_side(),
+    };
+    if !is_per_unknown && coordinates.rows() != nodes.count() {
+        return Err(Error::Input(format!(
+            "there are coordinates of {} nodes, but the {rows} unknowns of the matrix belong to {}; leave out the nodes that have none, or give a row for each unknown",
+            coordinates.rows(),
+            nodes.count()
+        )));
+    }
+    let mut places = memory::zeroed::<usize>(rows);
+    for (place, &row) in nodes.rows.iter().enumerate().filter(|entry| *entry.1 != NONE) {
+        places[row as usize] = place;
+    }
+    let position =
+        |row: usize| coordinates.row(if is_per_unknown { row } else { places[row] / nodes.size });
+    // Only the values can tell which of the components that were found lies along which axis.
+    let component = |row: usize| places[row] % nodes.size;
+    let along = match block {
+        None if nodes.size == axes => problem.look(&|a| axes_of(a, axes, &component, &position))?,
+        _ => [0, 1, 2],
+    };
+    let first_row = |node: usize| nodes.rows[node * nodes.size..][..nodes.size].iter().min();
+    let points = Dense::from_fn(nodes.count(), axes, |node, k| {
+        first_row(node).map_or(0.0, |&row| position(row as usize)[along[k]])
+    });
+    let modes = modes_on_ranks::<T>(ranks, &points, nodes.size)?;
+    Ok((Dense::from_fn(rows, modes.cols(), |row, mode| modes.row(places[row])[mode]), block))
+}
+
+/// The axis of each component under which rotations are in balance; their own order if none is.
+fn axes_of<'a, T: Scalar>(
+    a: RowView<'_, T>,
+    axes: usize,
+    component: &dyn Fn(usize) -> usize,
+    position: &dyn Fn(usize) -> &'a [f64],
+) -> [usize; 3] {
+    let orders = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    // Every rotation is tried at once: each component moves with the next axis, and against the last.
+    let is_balanced = |along: &[usize; 3], row: usize| {
+        let offset = |j: usize, k: usize| position(j)[along[k]] - position(row)[along[k]];
+        let motion = |j: usize| match (axes, component(j)) {
+            (2, k) => offset(j, 1 - k) * [1.0, -1.0][k],
+            (_, k) => offset(j, (k + 1) % 3) - offset(j, (k + 2) % 3),
+        };
+        let forces = a.row(row).map(|(j, value)| value.re() * motion(j));
+        forces.clone().sum::<f64>().abs() < UNBALANCED * forces.map(f64::abs).sum::<f64>()
+    };
+    let balanced = |along: &&[usize; 3]| {
+        (0..SAMPLES).filter(|&k| is_balanced(along, priority(k) as usize % a.rows())).count()
+    };
+    *orders[..if axes == 2 { 2 } else { 6 }].iter().rev().max_by_key(balanced).unwrap_or(&orders[0])
+}

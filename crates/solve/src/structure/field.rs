@@ -1,0 +1,155 @@
+//! What a sample of rows tells of the field that they stand for: the whole system, or the flow or
+//! the displacement of a saddle point.
+
+use std::collections::HashMap;
+
+use sparsum_backend::{is_strict_subset, priority};
+use sparsum_matrix::Scalar;
+
+use super::blocks::{NEARLY_FULL, Order, fill};
+use crate::rows::RowView;
+
+const SAMPLES: usize = 31;
+/// A longer row belongs to no mesh, or to so high an order that a look at it would take long.
+const LONGEST_ROW: usize = 1500;
+/// The most unknowns of a node: those of a shell.
+const LARGEST_NODE: usize = 6;
+/// A sum below this share of the diagonal is a small mass term at most.
+const NEARLY_ZERO: f64 = 0.01;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Field {
+    /// The unknowns of a node that act on each other.
+    pub node: usize,
+    /// Whether a node has several that do not, and zeros are stored between them.
+    pub stores_zeros: bool,
+    /// In a hierarchical basis, the share of a row's neighbours that are vertices.
+    pub vertex_share: Option<f64>,
+    /// The usual size of a row's sum, over its diagonal: zero for a stiffness, and about one for a mass.
+    pub row_sum: f64,
+    /// Whether many rows belong to flat elements, as in a boundary layer of prisms.
+    pub has_layers: bool,
+    /// The share of the rows that other unknowns enter.
+    pub constrained_share: f64,
+}
+
+impl Field {
+    /// What is assumed without a look.
+    pub const SCALAR: Self = Self {
+        node: 1,
+        stores_zeros: false,
+        vertex_share: None,
+        row_sum: 0.0,
+        has_layers: false,
+        constrained_share: 1.0,
+    };
+
+    /// The field of the rows that are `members`.
+    pub fn sample<T: Scalar>(a: RowView<'_, T>, members: &dyn Fn(usize) -> bool) -> Self {
+        let tries = (0..4 * SAMPLES as u32).map(|k| priority(k) as usize % a.rows());
+        let suits = |&i: &usize| (2..LONGEST_ROW).contains(&a.row(i).len()) && members(i);
+        let rows: Vec<usize> = tries.filter(suits).take(SAMPLES).collect();
+        if rows.is_empty() {
+            return Self::SCALAR;
+        }
+        let share = |holds: &dyn Fn(usize) -> bool| {
+            rows.iter().filter(|&&i| holds(i)).count() as f64 / rows.len() as f64
+        };
+        let own = |i: usize| a.row(i).filter(|entry| members(entry.0));
+        let twins = |i: usize| a.twins(i).filter(|&j| members(j));
+        // An edge or a face may have several functions of one component, but a vertex has one.
+        let vertex_near =
+            |i: usize| own(i).map(|e| e.0).max_by_key(|&j| a.row(j).len()).unwrap_or(i);
+        let node = median(rows.iter().map(|&i| twins(vertex_near(i)).count() as f64)) as usize;
+        let zeros = |i: usize| own(i).filter(|entry| entry.1 == T::ZERO).count();
+        let is_alone = |i: usize| {
+            let vertex = vertex_near(i);
+            2 * zeros(i) >= own(i).count()
+                && twins(vertex).all(|j| j == vertex || a.entry(vertex, j) == T::ZERO)
+        };
+        let stores_zeros = node > 1 && share(&is_alone) > 0.75;
+        let row_sum = median(rows.iter().map(|&i| relative_sum(a, i, own(i))));
+        Self {
+            node: match node {
+                _ if stores_zeros => 1,
+                2..=LARGEST_NODE => node,
+                _ => strided_size(a),
+            },
+            stores_zeros,
+            vertex_share: (row_sum > NEARLY_ZERO)
+                .then(|| vertex_share(a, &rows, members))
+                .flatten(),
+            row_sum,
+            has_layers: share(&|i| is_flat(a, i)) > 0.2,
+            constrained_share: share(&|i| a.row(i).any(|(j, v)| v != T::ZERO && !members(j))),
+        }
+    }
+}
+
+/// Two neighbours balance most of such a row. The rest is a mass matrix along the layer, which couples
+/// with both signs.
+fn is_flat<T: Scalar>(a: RowView<'_, T>, row: usize) -> bool {
+    let diagonal = a.entry(row, row);
+    let others = a.row(row).filter(|entry| entry.0 != row);
+    let mut pulls: Vec<f64> = others.map(|entry| -entry.1.over(diagonal).re()).collect();
+    pulls.sort_by(f64::total_cmp);
+    matches!(pulls[..], [push, .., second, first] if push < -0.05 && first + second > 0.9)
+}
+
+/// The unknowns of a node, if they are numbered by component; this needs no stored zeros.
+fn strided_size<T: Scalar>(a: RowView<'_, T>) -> usize {
+    let rows = a.rows();
+    let fits = |&size: &usize| {
+        rows.is_multiple_of(size)
+            && rows > size
+            && fill(a, rows, size, size, Order::ByComponent) >= NEARLY_FULL
+    };
+    [3, 2].into_iter().find(fits).unwrap_or(1)
+}
+
+/// In a hierarchical basis the constant is one at the vertices and zero elsewhere, so the entries in
+/// the vertices' columns sum to nothing, and not those of the whole row.
+fn vertex_share<T: Scalar>(
+    a: RowView<'_, T>,
+    rows: &[usize],
+    members: &dyn Fn(usize) -> bool,
+) -> Option<f64> {
+    let covers = |i: usize, j: usize| is_strict_subset(a.slices(i).0, a.slices(j).0) && members(j);
+    let is_vertex = |i: usize| !a.row(i).any(|(j, _)| covers(i, j));
+    let others: Vec<usize> = rows.iter().copied().filter(|&i| !is_vertex(i)).collect();
+    if 2 * others.len() < rows.len() {
+        return None;
+    }
+    let (mut known, mut vertices, mut neighbours) = (HashMap::new(), 0, 0);
+    let ratios = others.iter().map(|&i| {
+        let own = a.row(i).filter(|entry| entry.1 != T::ZERO && members(entry.0));
+        let mut is_vertex = |j: usize| *known.entry(j).or_insert_with(|| is_vertex(j));
+        let at_vertices: Vec<_> = own.clone().filter(|entry| is_vertex(entry.0)).collect();
+        (vertices, neighbours) = (vertices + at_vertices.len(), neighbours + own.clone().count());
+        let terms =
+            at_vertices.iter().map(|&entry| relative_sum(a, i, [entry].into_iter())).sum::<f64>();
+        let least = terms.min(relative_sum(a, i, own));
+        if least > NEARLY_ZERO { relative_sum(a, i, at_vertices.into_iter()) / least } else { 1.0 }
+    });
+    // Rows beside a support, or beside a vertex that looks like an edge, have a sum either way. So one
+    // that cancels exactly is proof, and under a mass term it takes many that nearly do.
+    let ratios: Vec<f64> = ratios.collect();
+    let below = |bound: f64| ratios.iter().filter(|&&ratio| ratio < bound).count();
+    (below(1e-6) > 0 || 3 * below(0.05) >= ratios.len())
+        .then(|| vertices as f64 / neighbours as f64)
+}
+
+fn relative_sum<T: Scalar>(
+    a: RowView<'_, T>,
+    row: usize,
+    entries: impl Iterator<Item = (usize, T)>,
+) -> f64 {
+    let sum = entries.fold(T::ZERO, |sum, entry| sum + entry.1);
+    sum.modulus() * a.entry(row, row).modulus().inverse_or_zero()
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,45 @@
+//! How far a sample of the couplings acts one way only, as in a strong flow. Only the first `rows`
+//! rows count: the others belong to other ranks.
+
+use sparsum_backend::priority;
+use sparsum_matrix::Scalar;
+
+use crate::rows::RowView;
+
+const SAMPLES: u32 = 300;
+const ENTRIES: usize = 100;
+
+/// `a_ij / a_ii` and `a_ji / a_jj` for rows of different nodes of `block` unknowns.
+fn couplings<T: Scalar>(
+    a: RowView<'_, T>,
+    rows: usize,
+    block: usize,
+) -> impl Iterator<Item = [T; 2]> {
+    (0..SAMPLES).map(move |sample| priority(sample) as usize % rows).flat_map(move |i| {
+        let others =
+            a.row(i).take(ENTRIES).map(|entry| entry.0).filter(move |j| j / block != i / block);
+        let ratio = move |i: usize, j: usize| a.entry(i, j).over(a.entry(i, i));
+        let others = others.filter(move |&j| a.entry(i, i) * a.entry(j, j) != T::ZERO);
+        others.map(move |j| [ratio(i, j), ratio(j, i)])
+    })
+}
+
+/// From zero to one: how much the two directions of a coupling differ.
+pub fn skew<T: Scalar>(a: RowView<'_, T>, rows: usize) -> f64 {
+    let (mut difference, mut size) = (0.0, 0.0);
+    for [there, back] in couplings(a, rows, 1) {
+        let weight = 1.0 / (there.modulus() + back.modulus()).max(1.0);
+        difference += weight * (there - back).modulus();
+        size += weight * (there.modulus() + back.modulus());
+    }
+    difference * size.inverse_or_zero()
+}
+
+/// The share of the couplings between nodes that have no way back, as in upwinding without diffusion.
+pub fn one_way_share<T: Scalar>(a: RowView<'_, T>, rows: usize, block: usize) -> f64 {
+    let (mut one_way, mut all) = (0.0, 0.0);
+    for [_, back] in couplings(a, rows, block).filter(|[there, _]| *there != T::ZERO) {
+        (one_way, all) = (one_way + f64::from(u8::from(back == T::ZERO)), all + 1.0);
+    }
+    one_way * f64::inverse_or_zero(all)
+}

@@ -1,0 +1,48 @@
+//! Tells from a sample how the unknowns of nodes are numbered.
+
+use sparsum_backend::priority;
+use sparsum_matrix::Scalar;
+
+use super::blocks::{Order, fill};
+use crate::rows::RowView;
+
+const SAMPLES: u32 = 128;
+
+/// Where the unknowns of a node stand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// Side by side.
+    Interleaved,
+    /// Every x, then every y, then every z.
+    Strided,
+    /// Anywhere, or some nodes have fewer than others.
+    Scattered,
+}
+
+impl Layout {
+    /// That of a matrix whose nodes have up to `size` unknowns.
+    pub fn sample<T: Scalar>(a: RowView<'_, T>, size: usize) -> Self {
+        let (rows, nodes) = (a.rows(), a.rows() / size);
+        if !rows.is_multiple_of(size) {
+            return Self::Scattered;
+        }
+        let twins = (0..SAMPLES).map(|k| Vec::from_iter(a.twins(priority(k) as usize % rows)));
+        let whole: Vec<_> = twins.filter(|twins| twins.len() == size).collect();
+        if 3 * whole.len() < SAMPLES as usize {
+            // Entries that cancel were left out, or several nodes share their neighbours.
+            let fill = |order| fill(a, rows, size, size, order);
+            let is_strided = fill(Order::ByComponent) > fill(Order::ByNode);
+            return if is_strided { Self::Strided } else { Self::Interleaved };
+        }
+        let all_share = |node: &dyn Fn(usize) -> usize| {
+            whole.iter().all(|twins| twins.iter().all(|&row| node(row) == node(twins[0])))
+        };
+        if all_share(&|row| row / size) {
+            Self::Interleaved
+        } else if all_share(&|row| row % nodes) {
+            Self::Strided
+        } else {
+            Self::Scattered
+        }
+    }
+}
