@@ -9,7 +9,7 @@ use super::reference::{
     self, Rows, assert_close, assert_matrix, entry, fetch, gather, identity, to_csr, to_rows,
 };
 use super::samples::{
-    LARGE, arrow, banded, blocked, diffusion, even, scattered, squares, value, values,
+    LARGE, arrow, banded, blocked, diffusion, even, full_blocks, scattered, squares, value, values,
 };
 use crate::{
     Backend, DECOUPLED, Diagonal, Epilogue, MAX_DENSE_BLOCK, Result, Shape, Survey, WEAK_DIAGONAL,
@@ -262,6 +262,8 @@ pub fn sparse_products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
         (banded(1025), wide(1025, 3)),
         (scattered(1025, 1025, 9), wide(1025, 6)),
         (blocked(9000, 9000), wide(9000, 6)),
+        (full_blocks(999), wide(999, 6)),
+        (Arc::new(wide_in(12, 1200, 12).map(|i, j, _| value(i + 7 * j, 2))), wide_in(18, 1200, 6)),
         (banded(3006), wide(3006, 3)),
         (banded(1026), wide_in(18, 1026, 6)),
         (banded(1024), wide_in(8, 1024, 3)),

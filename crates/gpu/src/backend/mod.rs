@@ -1,6 +1,7 @@
 //! The backend seam on a CUDA card. After the upload, only counts and scalars come back.
 
 mod algebra;
+mod block_product;
 mod coarsening;
 mod cuda;
 mod early;

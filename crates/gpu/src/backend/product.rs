@@ -77,14 +77,17 @@ pub fn lane_bits_for<T>(right: &Matrix<T>) -> usize {
 }
 
 impl Cuda {
-    /// `a b`; or with a diagonal, `(diagonal + a) b` where the zeros of the left factor are skipped.
+    /// `a b`; or with a diagonal, `(diagonal + a) b` where the zeros of the left factor may be skipped.
     pub(super) fn product<T: Scalar>(
         &self,
         diagonal: Option<&Buffer<T>>,
         a: &Matrix<T>,
         b: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        Ok(self.product_of_any_rows(diagonal, a, b)?.0)
+        match self.block_product(diagonal, a, b)? {
+            Some(product) => Ok(product),
+            None => Ok(self.product_of_any_rows(diagonal, a, b)?.0),
+        }
     }
 
     /// The same, and whether all its rows were short enough for shared memory.

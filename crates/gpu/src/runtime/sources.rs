@@ -42,6 +42,7 @@ macro_rules! files {
 files!(
     Operator = "operator.cu",
     Product = "product.cu",
+    BlockProduct = "block_product.cu",
     Interpolate = "interpolate.cu",
     Vector = "vector.cu",
     Rows = "rows.cu",
