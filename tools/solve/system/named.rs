@@ -83,6 +83,7 @@ fn check_real(name: &str, is_complex: bool) -> Result<(), Failure> {
 }
 
 /// What a file of coordinates implies for a matrix of `rows` rows that is numbered node by node.
+#[cfg(feature = "mpi")]
 pub fn unknowns_of_node(
     name: &str,
     shape: Shape,

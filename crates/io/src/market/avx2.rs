@@ -99,7 +99,11 @@ impl Reader {
                 return (count, rest);
             }
             // Text comes from main memory, and the processor's own prefetch stops at each page.
-            _mm_prefetch::<_MM_HINT_T0>(window.as_ptr().wrapping_add(4096).cast());
+            // SAFETY: a prefetch may name any address. Newer compilers know that.
+            #[allow(unused_unsafe)]
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T0>(window.as_ptr().wrapping_add(4096).cast())
+            };
             let is_minus = |half| _mm256_cmpeq_epi8(half, all(b'-'));
             let digits = _bzhi_u64(bits(is_digit(low), is_digit(high)), len);
             let minuses = _bzhi_u64(bits(is_minus(low), is_minus(high)), len);

@@ -33,7 +33,8 @@ pub struct Analysis {
     pub is_convective: bool,
     /// Whether most have no way back at all, so that some order makes the matrix nearly triangular.
     pub is_transport: bool,
-    /// For a solid, how many times longer than usual multigrid will take: see [`patches`].
+    /// For a solid, how many times longer than usual multigrid will take: see [`patches`]. It is
+    /// not looked for on a device, which is ahead of the host's direct solver either way.
     pub stiffness: f64,
     /// The unknowns of a node that stand side by side.
     pub block: usize,
@@ -137,7 +138,7 @@ impl Analysis {
         if block > 1 && is_definite && !is_hierarchical && self.candidates == 0 {
             self.constant = problem.look(&|a| blocks::constant(a, block))?;
         }
-        if self.node() > 1 && self.constant.is_none() && is_definite {
+        if B::IS_HOST && self.node() > 1 && self.constant.is_none() && is_definite {
             let softest = problem.look(&|a| patches::softest_mode(a))?;
             self.stiffness =
                 softest.map_or(1.0, |least| (USUAL_SOFTEST_MODE / least).sqrt().max(1.0));

@@ -131,6 +131,15 @@ impl FallbackChain {
         self.iteration_limit
     }
 
+    /// What the next iterative method is expected to take; zero if there is none.
+    pub fn next_iterative_seconds(&self) -> f64 {
+        self.iterative.front().map_or(0.0, |recipe| self.expected(recipe))
+    }
+
+    fn expected(&self, recipe: &Recipe) -> f64 {
+        self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())
+    }
+
     /// What the direct solver would take, for comparison with `rival`; infinite if it is not to be had.
     pub fn direct_seconds<T: Solvable>(&mut self, a: HostCopy<'_, T>, rival: f64) -> f64 {
         if self.direct.is_some() { self.costs.direct(a, rival) } else { f64::INFINITY }
@@ -147,11 +156,8 @@ impl FallbackChain {
     }
 
     pub fn next<T: Solvable>(&mut self, a: HostCopy<'_, T>) -> Option<Candidate> {
-        let expected = |recipe: &Recipe| {
-            self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())
-        };
         let direct_wins = self.direct.is_some()
-            && self.iterative.front().map(expected).is_none_or(|seconds| {
+            && self.iterative.front().map(|recipe| self.expected(recipe)).is_none_or(|seconds| {
                 // The estimate costs a pass over the graph, so it is made only where it could win.
                 self.costs.worth_weighing() < seconds && self.costs.direct(a, seconds) <= seconds
             });

@@ -296,7 +296,10 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
         vec![recipe(convective, 400, 1.0), recipe(viscous, 300, 1.5), recipe(porous, 300, 2.0)]
     };
     let has_pressure_block = analysis.survey.zero_diagonal == 0;
-    let has_few_pressures = analysis.pressure_rows.is_some_and(|count| 6 * count < analysis.rows);
+    // Taylor-Hood has 25 unknowns to a pressure in space and 9 in the plane; a staggered grid has 4.
+    let has_few_pressures = analysis
+        .pressure_rows
+        .is_some_and(|count| (6..50).contains(&(analysis.rows / count.max(1))));
     let best = if !is_symmetric {
         let robust = with(with_multigrid(Commutator), 60, &|params| {
             params.flow.precond = in_basis(analysis, params.flow.precond.clone());

@@ -74,7 +74,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         problem.candidates = options.near_null_space.take();
         if let Some(points) = options.coordinates.take() {
             let (modes, block) = coordinates::modes(&problem, &points, options.block_size)?;
-            input::check_candidates(&problem.backend, &problem.matrix, Some(&modes))?;
+
             (problem.candidates, options.block_size) = (Some(modes), options.block_size.or(block));
         }
         let (analysis, chain, candidate) = choose(&mut problem, &options)?;

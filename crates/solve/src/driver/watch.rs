@@ -28,6 +28,10 @@ impl<T: Solvable> Watcher for Watch<'_, '_, T> {
         self.candidate.impatient
     }
 
+    fn next_method_iterations(&self) -> f64 {
+        self.chain.next_iterative_seconds() / self.candidate.seconds_per_iteration
+    }
+
     fn worthwhile_iterations(&mut self, needed: f64) -> f64 {
         let each = self.candidate.seconds_per_iteration;
         self.chain.direct_seconds(self.a, needed * each) / each

@@ -42,6 +42,9 @@ const CHECKPOINT_SPACING: usize = 25;
 const FEWEST_TO_JUDGE: usize = 24;
 /// The most by which a bad forecast shortens the trial of a method.
 const MOST_HASTE: f64 = 3.0;
+/// Whatever its forecast, a method gets this share of the time that giving it up would cost. On a
+/// device, with the host's methods next, that outlasts any early plateau.
+const LEAST_TRIAL: f64 = 1.0 / 16.0;
 
 /// Follows a run from outside.
 pub trait Watcher {
@@ -54,6 +57,10 @@ pub trait Watcher {
     /// Whether another method is waiting, so that slow progress is a reason to stop.
     fn has_alternative(&self) -> bool {
         false
+    }
+    /// How many iterations take as long as the next method is expected to, unless that is the sure one.
+    fn next_method_iterations(&self) -> f64 {
+        0.0
     }
     /// How many iterations take as long as a method that is sure to succeed; it may be infinite.
     /// The answer need only be good enough to compare with `needed`.
@@ -142,7 +149,9 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         let grace = (self.limit as f64 / 8.0).min(worthwhile / 2.0);
         // A plateau may yet end, but a forecast that loses by far earns less patience.
         let haste = if needed > worthwhile { MOST_HASTE.min(needed / worthwhile) } else { 1.0 };
-        haste * done as f64 >= grace
+        let next = self.watcher.next_method_iterations().min(worthwhile);
+        done as f64 >= LEAST_TRIAL * next
+            && haste * done as f64 >= grace
             && needed > worthwhile.min(2.0 * self.limit as f64 - done as f64)
     }
 
@@ -179,8 +188,8 @@ mod tests {
     use super::*;
     use sparsum_cpu::Cpu;
 
-    /// A sure method that takes as long as this many iterations.
-    struct Rival(f64);
+    /// A sure method, and the next one, that take as long as so many iterations.
+    struct Rival(f64, f64);
 
     impl Watcher for Rival {
         fn iteration(&mut self, _: f64) {}
@@ -190,11 +199,17 @@ mod tests {
         fn worthwhile_iterations(&mut self, _: f64) -> f64 {
             self.0
         }
+        fn next_method_iterations(&self) -> f64 {
+            self.1
+        }
     }
 
     /// How and when a steady run ends that would converge in `needed` iterations.
     fn end(needed: f64, rival: f64) -> (Stop, usize) {
-        let mut rival = Rival(rival);
+        end_before(needed, Rival(rival, 0.0))
+    }
+
+    fn end_before(needed: f64, mut rival: Rival) -> (Stop, usize) {
         let mut monitor = Monitor::<_, f64>::new((&Cpu, 1), [1.0, 1e-8], 800, &mut rival);
         let check = |done| Some((monitor.check(1e-8f64.powf(done as f64 / needed))?, done));
         (1..).find_map(check).unwrap()
@@ -206,5 +221,6 @@ mod tests {
         assert!(matches!(end(800.0, 400.0), (Stop::Stalled, 50..60)));
         assert_eq!(end(1e5, 400.0), (Stop::Stalled, 34));
         assert_eq!(end(1e5, f64::INFINITY), (Stop::Stalled, 100));
+        assert_eq!(end_before(1e5, Rival(8000.0, 4000.0)), (Stop::Stalled, 250));
     }
 }

@@ -1,7 +1,10 @@
 //! Rigid-body modes from coordinates.
 
 use sparsum_backend::{Communicator, Error, Result, SingleProcess, host_memory};
-use sparsum_matrix::{Dense, Scalar, float_env};
+use sparsum_matrix::parallel::{self, Grain};
+use sparsum_matrix::{Dense, Scalar, float_env, memory};
+
+const NODES_PER_TASK: usize = 1 << 12;
 
 /// The translations and rotations of nodes in two or three dimensions, one node to a row of
 /// `coordinates`, for unknowns that are numbered node by node.
@@ -55,18 +58,20 @@ pub fn modes_on_ranks<T: Scalar>(
     let centre = Vec::from_iter(
         (0..axes).map(|axis| total(coordinates.column(axis).sum()) / total(nodes as f64)),
     );
-    Ok(Dense::from_fn(nodes * block, modes, |row, mode| {
-        let (unknown, position) =
-            (row % block, |axis: usize| coordinates.row(row / block)[axis] - centre[axis]);
-        if mode < axes || unknown >= axes {
-            return T::from_real(f64::from(u8::from(mode == unknown)));
+    let mut values = memory::zeroed::<T>(nodes * block * modes);
+    let tasks = values.chunks_mut(NODES_PER_TASK * block * modes).enumerate();
+    parallel::for_each(tasks, Grain::Even, |(task, values)| {
+        for (node, rows) in (task * NODES_PER_TASK..).zip(values.chunks_mut(block * modes)) {
+            (0..block).for_each(|unknown| rows[unknown * modes + unknown] = T::ONE);
+            for mode in axes..modes {
+                let about = if axes == 2 { 2 } else { mode - 3 };
+                let (first, second) = ((about + 1) % 3, (about + 2) % 3);
+                let position =
+                    |axis: usize| T::from_real(coordinates.row(node)[axis] - centre[axis]);
+                (rows[first * modes + mode], rows[second * modes + mode]) =
+                    (-position(second), position(first));
+            }
         }
-        let about = if axes == 2 { 2 } else { mode - 3 };
-        let (first, second) = ((about + 1) % 3, (about + 2) % 3);
-        T::from_real(match unknown {
-            _ if unknown == first => -position(second),
-            _ if unknown == second => position(first),
-            _ => 0.0,
-        })
-    }))
+    });
+    Ok(Dense::new(nodes * block, modes, values).expect("a value for each place"))
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use sparsum_backend::{Backend, Coefficient, Diagonal, Epilogue, Result, Shape, SingleProcess};
 use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use crate::eigen::{dot, least_eigenpair};
@@ -107,17 +108,13 @@ struct RotationEnergy<'a, B: Backend, U: Scalar> {
 
 impl<'a, B: Backend, U: Scalar> RotationEnergy<'a, B, U> {
     fn new<T: Scalar>(backend: &'a B, stiffness: &'a B::Operator<U>, rows: usize) -> Result<Self> {
-        let operator = |matrix: std::result::Result<Csr<T>, _>| {
-            let matrix = Arc::new(matrix.expect("the blocks lie on the diagonal"));
-            backend.to_solve_format::<T, U>(&backend.upload(&matrix)?, 1.0)
-        };
         let turn = |axis: usize| {
             let row = |i: usize| match (i + 3 - axis) % 3 {
                 0 => None,
                 1 => Some((i - i % 3 + (i + 1) % 3, -T::ONE)),
                 _ => Some((i - i % 3 + (i + 2) % 3, T::ONE)),
             };
-            operator(Csr::from_rows(rows, (0..rows).map(row)))
+            Csr::from_rows(rows, (0..rows).map(row))
         };
         let (mut motion, mut force) = (backend.zeros(rows)?, backend.zeros(rows)?);
         let mut forces = Vec::new();
@@ -135,8 +132,13 @@ impl<'a, B: Backend, U: Scalar> RotationEnergy<'a, B, U> {
                 (j, T::from_real(if j == i { trace } else { 0.0 } - forces[i % 3][j].re()))
             })
         };
-        let sums = operator(Csr::from_rows(rows, (0..rows).map(row)))?;
-        let turns = (0..3).map(turn).collect::<Result<_>>()?;
+        let matrices = parallel::map(0..4, Grain::One, |k| {
+            let matrix = if k < 3 { turn(k) } else { Csr::from_rows(rows, (0..rows).map(row)) };
+            Arc::new(matrix.expect("the blocks lie on the diagonal"))
+        });
+        let convert = |matrix| backend.to_solve_format::<T, U>(&backend.upload(matrix)?, 1.0);
+        let (turns, sums) =
+            (matrices[..3].iter().map(convert).collect::<Result<_>>()?, convert(&matrices[3])?);
         Ok(Self { backend, stiffness, turns, sums, motion, force })
     }
 
