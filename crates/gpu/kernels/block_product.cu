@@ -33,6 +33,18 @@ KERNEL fill_node_graph(Csr a, i64 height, i64 width, Csr nodes) {
         nodes.columns[first + k] = a.columns[begin + k * width] / width, nodes.values[first + k] = 1;
 }
 
+// Gives each entry of the nodes' graph the Frobenius norm of its block, negated off the diagonal.
+KERNEL fill_block_norms(Csr a, i64 side, Csr nodes) {
+    Row node(nodes);
+    FOR_ENTRIES(e, node) {
+        const T* block = a.values + side * (side * node.begin + e - node.begin);
+        double sum = 0;
+        for (i64 i = 0; i < side; i++)
+            for (i64 j = 0; j < side; j++) sum += squared(block[i * side * (node.end - node.begin) + j]);
+        nodes.values[e] = (nodes.columns[e] == node.index ? 1 : -1) * sqrt(sum);
+    }
+}
+
 // One column of one block of `c`, whose blocks are H by 6 and lie as the entries of `nodes` do.
 template <int H, int G>
 INLINE void gather_column(const Csr& a, const T* diagonal, const Csr& b, const Csr& left, const Csr& right, const Csr& nodes, const Csr& c) {

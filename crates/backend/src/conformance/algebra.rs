@@ -118,9 +118,13 @@ pub fn row_measures<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
     Ok(())
 }
 
-/// Scaling, sums, transposes and condensing.
+/// Scaling, sums, transposes and amalgamation.
 pub fn sums_and_transposes<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
-    for a in squares::<T>().into_iter().chain([scattered(LARGE, 3, 2), scattered(5, 2000, 300)]) {
+    for a in squares::<T>().into_iter().chain([
+        scattered(LARGE, 3, 2),
+        scattered(5, 2000, 300),
+        full_blocks(999),
+    ]) {
         let (n, matrix, rows) = (a.rows(), backend.upload(&a)?, to_rows(&a));
         for conjugate in [false, true] {
             let transposed = backend.download(&backend.transpose(&matrix, conjugate)?)?;
@@ -176,7 +180,7 @@ pub fn sums_and_transposes<B: Backend, T: SystemScalar>(backend: &B) -> Result<(
     Ok(())
 }
 
-/// Thinning keeps the diagonal, the large entries and the rows' sums.
+/// Sparsifying keeps the diagonal, the large entries and the rows' sums.
 pub fn sparsification<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
     for a in squares::<T>() {
         let sparsified = |(i, row): (usize, &BTreeMap<usize, T>)| {

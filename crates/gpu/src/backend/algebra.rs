@@ -211,6 +211,9 @@ impl Algebra for Cuda {
 
     fn amalgamate<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         assert!(a.rows() == a.cols() && a.rows().is_multiple_of(block));
+        if let Some(norms) = self.block_norms(a, block)? {
+            return Ok(norms);
+        }
         let nodes = a.rows() / block;
         let squares = Matrix::new(
             a.cols(),

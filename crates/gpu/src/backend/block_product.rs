@@ -79,6 +79,23 @@ impl Cuda {
         Ok(Some(c))
     }
 
+    /// The amalgamated matrix, if `a` is made of full blocks with this side.
+    pub(super) fn block_norms<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        side: usize,
+    ) -> Result<Option<Matrix<T>>> {
+        if !matches!(side, 3 | WIDTH)
+            || a.entries() == 0
+            || !has_blocks(a, self.block_faults(a)?, [side; 2])
+        {
+            return Ok(None);
+        }
+        let nodes = self.node_graph(a, [side; 2])?;
+        launch!(self, BlockProduct::<T>::fill_block_norms, nodes.grid(), a, side, nodes);
+        Ok(Some(nodes))
+    }
+
     fn block_faults<T: Scalar>(&self, a: &Matrix<T>) -> Result<usize> {
         let faults = self.zeroed::<u32>(1)?;
         launch!(

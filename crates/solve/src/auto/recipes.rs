@@ -201,13 +201,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
             0.1,
         ));
     }
-    // Central and streamline-diffusion schemes are no M-matrices, which classical multigrid is for.
-    let is_central = analysis.is_convective && analysis.block == 1 && !analysis.is_diffusion_like();
-    let is_sound =
-        analysis.pressure_rows.is_none() && analysis.cell.is_none() && analysis.has_one_sign();
-    if analysis.is_transport || on_host && is_central && is_sound {
-        recipes.push(for_transport(analysis));
-    }
+    recipes.extend(analysis.is_transport.then(|| for_transport(analysis)));
     recipes.extend(analysis.stars.map(|stars| for_edges(analysis, stars.resonances)));
     let mut cells = analysis.cell.map(|block| for_cells(analysis, block));
     // Full blocks may as well belong to a solid or a gas, so their multigrid goes first.
@@ -224,6 +218,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         }
         Some(_) => for_saddle_points(analysis),
         None if is_coupled => for_coupled(analysis, cells),
+        None if is_central(analysis) => for_central(analysis, on_host),
         None => for_general(analysis),
     });
     // Where multigrid is at its best. A device gains less from fewer bytes than its restarts cost.
@@ -352,6 +347,20 @@ fn for_transport(analysis: &Analysis) -> Recipe {
     (plan.downwind, plan.drops_zeros) = (analysis.is_transport, analysis.is_transport);
     (plan.block, plan.reorder) = (analysis.block, !analysis.is_transport);
     recipe(plan, 200, if analysis.is_transport { 0.1 } else { 0.25 })
+}
+
+/// Central and streamline-diffusion schemes give a strong flow that is no M-matrix.
+fn is_central(analysis: &Analysis) -> bool {
+    let is_sound = analysis.cell.is_none() && analysis.has_one_sign() && !analysis.is_transport;
+    is_sound && analysis.is_convective && !analysis.is_diffusion_like()
+}
+
+fn for_central(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
+    let mut recipes = for_general(analysis);
+    // Jacobi's weights can amplify an error in such rows, and those of the row sums cannot.
+    recipes[0].plan.precond.relax.kind = RelaxKind::Chebyshev;
+    recipes.insert(usize::from(!on_host), for_transport(analysis));
+    recipes
 }
 
 fn for_cells(analysis: &Analysis, block: usize) -> Recipe {

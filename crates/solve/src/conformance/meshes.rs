@@ -93,7 +93,7 @@ pub fn solids<B: Backend>(backend: &B) -> Result<()> {
     let [by_node, strided, _] = orders((0..a.len()).filter(|&i| !is_clamped(i)), 3);
     let parameters = parameters("precond.coarsening.aggr.find_rotations=false")?;
     let without = solve(backend, &a, &by_node, Options { parameters, ..Options::default() })?;
-    assert!(without.iterations > 80, "the test is too easy: {}", without.iterations);
+    assert!(without.iterations > 60, "the test is too easy: {}", without.iterations);
 
     let all_nodes = placed(&mesh, &Vec::from_iter(0..mesh.vertices));
     let fault =

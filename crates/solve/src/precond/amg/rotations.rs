@@ -30,6 +30,7 @@ const RESIDUAL: f64 = 1.2e-3;
 /// it. A matrix that leaves this much, or twice as much after the trial steps, is no solid's.
 const USELESS: f64 = 0.05;
 const TRIAL_STEPS: usize = 10;
+const ROWS_PER_TASK: usize = 1 << 13;
 
 /// Builds a multigrid cycle for a scalar matrix, times the target's factor.
 pub type ScalarCycle<'a, B, T, U> =
@@ -108,13 +109,9 @@ struct RotationEnergy<'a, B: Backend, U: Scalar> {
 
 impl<'a, B: Backend, U: Scalar> RotationEnergy<'a, B, U> {
     fn new<T: Scalar>(backend: &'a B, stiffness: &'a B::Operator<U>, rows: usize) -> Result<Self> {
-        let turn = |axis: usize| {
-            let row = |i: usize| match (i + 3 - axis) % 3 {
-                0 => None,
-                1 => Some((i - i % 3 + (i + 1) % 3, -T::ONE)),
-                _ => Some((i - i % 3 + (i + 2) % 3, T::ONE)),
-            };
-            Csr::from_rows(rows, (0..rows).map(row))
+        // A stored zero along the axis gives every row one entry.
+        let turn = |axis: usize, i: usize| {
+            [[(i % 3, 0.0)], [((i + 1) % 3, -1.0)], [((i + 2) % 3, 1.0)]][(i + 3 - axis) % 3]
         };
         let (mut motion, mut force) = (backend.zeros(rows)?, backend.zeros(rows)?);
         let mut forces = Vec::new();
@@ -125,20 +122,18 @@ impl<'a, B: Backend, U: Scalar> RotationEnergy<'a, B, U> {
             forces.push(backend.to_host::<U>(&force, rows)?);
         }
         // A block R of the stiffness gives tr(R) I - Rᵀ.
-        let row = |i: usize| {
-            let (first, forces) = (i - i % 3, &forces);
+        let sums = |i: usize| {
+            let first = i - i % 3;
             let trace = (0..3).map(|k| forces[k][first + k].re()).sum::<f64>();
-            (first..first + 3).map(move |j| {
-                (j, T::from_real(if j == i { trace } else { 0.0 } - forces[i % 3][j].re()))
-            })
+            [0, 1, 2]
+                .map(|k| (k, if k == i % 3 { trace } else { 0.0 } - forces[i % 3][first + k].re()))
         };
-        let matrices = parallel::map(0..4, Grain::One, |k| {
-            let matrix = if k < 3 { turn(k) } else { Csr::from_rows(rows, (0..rows).map(row)) };
-            Arc::new(matrix.expect("the blocks lie on the diagonal"))
-        });
-        let convert = |matrix| backend.to_solve_format::<T, U>(&backend.upload(matrix)?, 1.0);
+        let convert = |matrix: Csr<T>| {
+            backend.to_solve_format::<T, U>(&backend.upload(&Arc::new(matrix))?, 1.0)
+        };
+        let turns = (0..3).map(|axis| convert(block_diagonal::<T, 1>(rows, &|i| turn(axis, i))));
         let (turns, sums) =
-            (matrices[..3].iter().map(convert).collect::<Result<_>>()?, convert(&matrices[3])?);
+            (turns.collect::<Result<_>>()?, convert(block_diagonal::<T, 3>(rows, &sums))?);
         Ok(Self { backend, stiffness, turns, sums, motion, force })
     }
 
@@ -153,6 +148,25 @@ impl<'a, B: Backend, U: Scalar> RotationEnergy<'a, B, U> {
         }
         backend.axpby(Coefficient::real(0.0), x, Coefficient::<B, U>::real(-1.0), y);
     }
+}
+
+/// The matrix whose rows have `N` entries each, given as a component of their own node and a value.
+fn block_diagonal<T: Scalar, const N: usize>(
+    rows: usize,
+    row: &(dyn Fn(usize) -> [(usize, f64); N] + Sync),
+) -> Csr<T> {
+    let (mut columns, mut values) =
+        (memory::zeroed::<u32>(N * rows), memory::zeroed::<T>(N * rows));
+    let tasks = columns.chunks_mut(N * ROWS_PER_TASK).zip(values.chunks_mut(N * ROWS_PER_TASK));
+    parallel::for_each(tasks.enumerate(), Grain::Even, |(task, (columns, values))| {
+        let entries = (task * ROWS_PER_TASK..rows)
+            .flat_map(|i| row(i).map(|(k, value)| (i - i % 3 + k, value)));
+        for ((column, value), entry) in columns.iter_mut().zip(values).zip(entries) {
+            (*column, *value) = (entry.0 as u32, T::from_real(entry.1));
+        }
+    });
+    Csr::new(rows, (0..=rows).map(|i| N * i).into_vec(), columns, values)
+        .expect("the blocks lie on the diagonal")
 }
 
 /// `L` and its cycle, which act on each component alone.
