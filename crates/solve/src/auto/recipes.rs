@@ -358,7 +358,12 @@ fn is_central(analysis: &Analysis) -> bool {
 fn for_central(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let mut recipes = for_general(analysis);
     // Jacobi's weights can amplify an error in such rows, and those of the row sums cannot.
-    recipes[0].plan.precond.relax.kind = RelaxKind::Chebyshev;
+    let first = &mut recipes[0].plan;
+    first.precond.relax.kind = RelaxKind::Chebyshev;
+    if first.scaling == Scaling::Rows {
+        // It would weigh the test functions unevenly, and the coarse levels would lose their stability.
+        first.scaling = Scaling::None;
+    }
     recipes.insert(usize::from(!on_host), for_transport(analysis));
     recipes
 }
