@@ -75,7 +75,9 @@ fn main() -> ExitCode {
         args.common.start()?;
         let usage = |message| Err(Failure::bad_input(message));
         match (args.diff, &args.files[..]) {
-            (true, [a, b]) if a == "-" && b == "-" => usage("only one input can come from stdin"),
+            (true, [a, b]) if a.as_os_str() == "-" && b.as_os_str() == "-" => {
+                usage("only one input can come from stdin")
+            }
             (true, [a, b]) => diff::run(&args, [a, b]),
             (true, _) => usage("--diff takes two files"),
             (false, []) if io::stdin().is_terminal() => {

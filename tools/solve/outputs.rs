@@ -45,7 +45,8 @@ impl<'a> Outputs<'a> {
         args.plot.as_deref().map_or(Ok(()), |path| Output::expect_kind(path, "svg"))?;
         let is_guess =
             |path| args.x0.as_ref().is_some_and(|guess| Output::would_replace(path, guess));
-        let is_free = |path: &'a PathBuf| path != "-" && (!path.exists() || is_guess(path));
+        let is_free =
+            |path: &'a PathBuf| path.as_os_str() != "-" && (!path.exists() || is_guess(path));
         let is_free = args.output.as_ref().is_some_and(is_free);
         let create = |path: &Option<PathBuf>| path.as_deref().map(Output::create).transpose();
         let (solution, table, picture) = (create(named[0])?, create(named[1])?, create(named[2])?);
