@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use sparsum_backend::conformance::reference::{Rows, to_csr};
-use sparsum_backend::{Backend, Result, priority};
+use sparsum_backend::{Backend, Error, Result, priority};
 use sparsum_matrix::{Csr, Dense};
 
 use super::elements::{Mesh, Shape, dot, hooke};
@@ -91,9 +91,19 @@ pub fn solids<B: Backend>(backend: &B) -> Result<()> {
         }
     }
     let [by_node, strided, _] = orders((0..a.len()).filter(|&i| !is_clamped(i)), 3);
-    let parameters = parameters("precond.coarsening.aggr.find_rotations=false")?;
-    let without = solve(backend, &a, &by_node, Options { parameters, ..Options::default() })?;
+    let named = |settings| {
+        Ok::<_, Error>(Options { parameters: parameters(settings)?, ..Options::default() })
+    };
+    let without =
+        solve(backend, &a, &by_node, named("precond.coarsening.aggr.find_rotations=false")?)?;
     assert!(without.iterations > 60, "the test is too easy: {}", without.iterations);
+
+    solve(backend, &a, &strided, named("system.reorder=true solver.tol=1e-3")?)?;
+
+    let scalar = picked(&mesh.assemble(1, |_, v, _, u| dot(u.gradient, v.gradient)), &nodes[1..]);
+    let fault =
+        solver(backend, &scalar, placed(&mesh, &nodes[1..])).err().expect("no solid").to_string();
+    assert!(fault.contains("do not fit 1 unknowns a node"), "{fault}");
 
     let all_nodes = placed(&mesh, &Vec::from_iter(0..mesh.vertices));
     let fault =

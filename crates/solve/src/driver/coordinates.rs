@@ -49,9 +49,14 @@ pub fn modes<B: Backend, T: Scalar>(
         }
         _ => None,
     };
+    // A scalar problem has a row for each unknown too, but all of them differ.
+    let repeats = |size: usize| {
+        rows.is_multiple_of(size)
+            && (0..rows).all(|row| coordinates.row(row) == coordinates.row(row - row % size))
+    };
     let (nodes, block) = match (nodes, size.unwrap_or(axes)) {
         (Some(nodes), _) => (nodes, None),
-        (None, size) if is_per_unknown && rows.is_multiple_of(size) => {
+        (None, size) if is_per_unknown && repeats(size) => {
             (Nodes::interleaved(rows, size), Some(size))
         }
         (None, _) => return side_by_side(),

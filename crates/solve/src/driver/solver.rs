@@ -13,7 +13,7 @@ use super::report::Seconds;
 use super::resolve::resolve;
 use super::reuse::Reuse;
 use crate::auto::{Analysis, Candidate, FallbackChain};
-use crate::config::{Options, Plan};
+use crate::config::{Options, Plan, Scaling};
 use crate::input;
 use crate::precond::Solvable;
 use crate::problem::Problem;
@@ -146,6 +146,13 @@ fn choose<B: Backend, T: Solvable>(
     let mut analysis = Analysis::new(problem, options.block_size)?;
     if options.smooths_blocks {
         analysis.smoother_block = analysis.block;
+    }
+    let given = &options.parameters;
+    if given.value("system.reorder") == Some(true)
+        || given.value("system.scale") == Some(Scaling::Matching)
+    {
+        // These move single rows, which nodes that were not asked for must not forbid.
+        (analysis.field.node, analysis.is_scattered) = (1, false);
     }
     problem.choose_row_weights(analysis.may_be_definite())?;
     let mut chain = FallbackChain::new(
