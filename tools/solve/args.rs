@@ -125,7 +125,7 @@ pub struct Args {
     #[arg(short = 'N', long, value_name = "FILE")]
     pub null: Option<PathBuf>,
 
-    /// Coordinates, one node to a row, from which rigid-body modes are made
+    /// Coordinates, one node or unknown to a row, from which rigid-body modes are made
     #[arg(short = 'C', long, value_name = "FILE", conflicts_with = "null")]
     pub coords: Option<PathBuf>,
 
