@@ -5,6 +5,8 @@ use sparsum_matrix::memory::{Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
+const ROWS_PER_TASK: usize = 1 << 13;
+
 /// The places of a matrix's entries, without their values.
 #[derive(Clone, Copy)]
 pub struct Pattern<'a> {
@@ -31,6 +33,31 @@ impl<'a> Pattern<'a> {
         &self.columns[self.offsets[row]..self.offsets[row + 1]]
     }
 
+    /// Whether every entry of the square part has a mirror, by a 64-bit checksum in which the two cancel.
+    fn is_symmetric(self) -> bool {
+        let term = |i: u32, j: u32| {
+            let mut x = u64::from(i.min(j)) << 32 | u64::from(i.max(j));
+            for factor in [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb] {
+                x = (x ^ x >> 31).wrapping_mul(factor);
+            }
+            (x ^ x >> 31).wrapping_mul(i.cmp(&j) as i64 as u64)
+        };
+        let n = self.rows();
+        let of_task = |start: usize| {
+            let of_row = |i: usize| {
+                self.row(i)
+                    .iter()
+                    .filter(|&&j| j < n as u32)
+                    .fold(0, |sum: u64, &j| sum.wrapping_add(term(i as u32, j)))
+            };
+            (start..n.min(start + ROWS_PER_TASK)).map(of_row).fold(0, u64::wrapping_add)
+        };
+        parallel::map((0..n).step_by(ROWS_PER_TASK), Grain::Even, of_task)
+            .into_iter()
+            .fold(0, u64::wrapping_add)
+            == 0
+    }
+
     /// The number of entries beyond which a row would spoil an ordering rather than guide it.
     pub fn dense_row_length(self) -> usize {
         (10 * self.rows().isqrt()).min(40 * self.columns.len() / self.rows().max(1)).max(40)
@@ -48,7 +75,6 @@ pub struct Graph {
 impl Graph {
     /// The graph of `A + Aᵀ`, with sorted lists. Columns beyond the last row are ignored.
     pub fn symmetrized(a: Pattern) -> Self {
-        const ROWS_PER_TASK: usize = 1 << 13;
         let n = a.rows();
         let edges = |i: usize| a.row(i).iter().filter(move |&&j| j as usize != i && j < n as u32);
         let lacks_mirror = |i: usize, j: u32| a.row(j as usize).binary_search(&(i as u32)).is_err();
@@ -56,7 +82,9 @@ impl Graph {
             |i| edges(i).filter(move |&&j| lacks_mirror(i, j)).map(move |&j| (j, i as u32));
         let of_task =
             |start: usize| (start..n.min(start + ROWS_PER_TASK)).flat_map(of_row).into_vec();
-        let tasks = parallel::map((0..n).step_by(ROWS_PER_TASK), Grain::Even, of_task);
+        // Looking for each entry's mirror jumps all over the matrix, and most patterns have them all.
+        let firsts = (0..if a.is_symmetric() { 0 } else { n }).step_by(ROWS_PER_TASK);
+        let tasks = parallel::map(firsts, Grain::Even, of_task);
         let mut mirrors = tasks.into_iter().flatten().into_vec();
         mirrors.par_sort_unstable();
 
