@@ -76,7 +76,7 @@ impl Storage for Cpu {
         inverse_diagonal: Vec<T>,
         upper: bool,
     ) -> Result<Triangle<T>> {
-        Ok(Triangle { strict, inverse_diagonal, upper })
+        Ok(Triangle::new(&strict, &inverse_diagonal, upper))
     }
 
     fn replay(&self, _: &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -1,21 +1,102 @@
 //! Forward and backward substitution.
+//!
+//! In a narrow band each row waits for the one before it, and its length is hard to predict. So the
+//! rows of a window are taken by their depth of dependence and then by length (Anderson and Saad,
+//! 1989). Windows keep the vectors in the cache, which levels of the whole matrix would not.
+
+use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar};
 
-/// A triangular matrix: its strict part, and the inverse of its diagonal.
+use crate::parallel::in_parts;
+use crate::simd::prefetch::{AHEAD, prefetch};
+
+const WINDOW: usize = 1 << 12;
+
+/// A triangular matrix, with its rows in the order of solving.
 pub struct Triangle<T> {
-    pub(crate) strict: Csr<T>,
-    pub(crate) inverse_diagonal: Vec<T>,
-    pub(crate) upper: bool,
+    /// The number and the length of each row.
+    rows: Vec<[u32; 2]>,
+    inverse_diagonal: Vec<T>,
+    columns: Vec<u32>,
+    values: Vec<T>,
+    upper: bool,
 }
 
 impl<T: Scalar> Triangle<T> {
-    pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
-        let solve_row = |row: usize| {
-            let rest = self.strict.row(row).fold(b[row], |rest, (j, value)| rest - value * x[j]);
-            x[row] = rest * self.inverse_diagonal[row];
+    pub(crate) fn new(strict: &Csr<T>, inverse_diagonal: &[T], upper: bool) -> Self {
+        let (n, count) = (strict.rows(), strict.rows().div_ceil(WINDOW));
+        let window = |index: usize| {
+            let first = WINDOW * if upper { count - 1 - index } else { index };
+            first..n.min(first + WINDOW)
         };
-        let rows = 0..self.strict.rows();
-        if self.upper { rows.rev().for_each(solve_row) } else { rows.for_each(solve_row) }
+        let heights = (0..count).map(|index| window(index).len());
+        let sizes = (0..count)
+            .map(window)
+            .map(|own| strict.offsets()[own.end] - strict.offsets()[own.start]);
+        let rows =
+            in_parts(heights.clone(), |index, rows| schedule(strict, window(index), upper, rows));
+        let rows_of = |index: usize| {
+            let own = window(index);
+            rows[if upper { n - own.end } else { own.start }..][..own.len()]
+                .iter()
+                .map(|row| row[0] as usize)
+        };
+        fn copy<V: Copy>(spans: impl Iterator<Item = Range<usize>>, from: &[V], mut to: &mut [V]) {
+            for span in spans {
+                to.split_off_mut(..span.len()).expect("counted above").copy_from_slice(&from[span]);
+            }
+        }
+        let spans = |index| rows_of(index).map(|row| strict.span(row));
+        Self {
+            inverse_diagonal: in_parts(heights, |index, to| {
+                rows_of(index).zip(to).for_each(|(row, to)| *to = inverse_diagonal[row]);
+            }),
+            columns: in_parts(sizes.clone(), |index, to| copy(spans(index), strict.columns(), to)),
+            values: in_parts(sizes, |index, to| copy(spans(index), strict.values(), to)),
+            rows,
+            upper,
+        }
+    }
+
+    pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
+        let (mut columns, mut values) = (&self.columns[..], &self.values[..]);
+        for (step, (&[row, len], &inverse)) in
+            self.rows.iter().zip(&self.inverse_diagonal).enumerate()
+        {
+            // Within a window the vectors are read out of order, which the hardware cannot foresee.
+            let ahead =
+                if self.upper { x.len().wrapping_sub(step + 2 * WINDOW) } else { step + WINDOW };
+            prefetch(b, ahead);
+            prefetch(x, ahead);
+            prefetch(columns, AHEAD / 16);
+            prefetch(values, AHEAD / 16);
+            prefetch(values, AHEAD / 16 + 8);
+            let (own_columns, own_values);
+            (own_columns, columns) = columns.split_at(len as usize);
+            (own_values, values) = values.split_at(len as usize);
+            let entries = own_columns.iter().zip(own_values);
+            let rest =
+                entries.fold(b[row as usize], |rest, (&j, &value)| rest - value * x[j as usize]);
+            x[row as usize] = rest * inverse;
+        }
+    }
+}
+
+/// Lists the rows of a window so that each follows those that it needs.
+fn schedule<T: Scalar>(strict: &Csr<T>, window: Range<usize>, upper: bool, rows: &mut [[u32; 2]]) {
+    let (mut depths, mut keys) = ([0u16; WINDOW], [0u64; WINDOW]);
+    let (depths, keys) = (&mut depths[..window.len()], &mut keys[..window.len()]);
+    for step in 0..window.len() {
+        let place = if upper { window.len() - 1 - step } else { step };
+        let columns = &strict.columns()[strict.span(window.start + place)];
+        let depth =
+            |&j: &u32| depths.get((j as usize).wrapping_sub(window.start)).copied().unwrap_or(0);
+        depths[place] = columns.iter().map(depth).max().unwrap_or(0) + 1;
+        keys[place] = u64::from(depths[place]) << 48 | (columns.len() as u64) << 16 | place as u64;
+    }
+    keys.sort_unstable();
+    for (row, &key) in rows.iter_mut().zip(&*keys) {
+        *row = [window.start as u32 + u32::from(key as u16), (key >> 16) as u32];
     }
 }
