@@ -1,4 +1,4 @@
-// Matrix-vector products in the two solve formats, each fused with what follows it.
+// Matrix-vector products in the solve formats, each fused with what follows it.
 //
 // Sliced ELLPACK gives a thread to each row of a 32-row slice. A slice whose entries lie on few
 // diagonals stores one index a step instead of 32. Compressed rows give a group of lanes to each
@@ -109,6 +109,48 @@ multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilog
         auto column = [&](int k) { return __ldg(a.columns + first + ((i64)k << a.lane_bits)); };
         T product = row.sum(strided_product(count, a.values + first, row.lanes, x, column));
         if (row.leads) y[row.index] = ending.value(epilogue, product);
+        dot += conjugate(ending.b) * product;
+    }
+    if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
+}
+
+// For a matrix whose rows come in threes that store the same columns. A group of at least four lanes
+// takes a node, and reads each index and each element of x once for its three rows.
+KERNEL __launch_bounds__(BLOCK, 4)
+multiply_nodes(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
+    T dot = 0;
+    int lanes = 1 << a.lane_bits, lane = threadIdx.x & (lanes - 1);
+    for (i64 thread = thread_index(); thread - warp_lane() < a.rows / 3 << a.lane_bits; thread += thread_count()) {
+        i64 row = 3 * (thread >> a.lane_bits);
+        bool live = row < a.rows, writes = live && lane < 3;
+        Ending ending(epilogue, writes, row + lane, x, y);
+        i64 begin = live ? a.offsets[row] : 0;
+        int len = live ? a.offsets[row + 1] - begin : 0;
+        const T* values = a.values + begin;
+        T sums[3] = {0, 0, 0};
+        for (int first = lane; first < len; first += BATCH * lanes) {
+            T value[BATCH][3], factor[BATCH];
+            u32 place[BATCH];
+#pragma unroll
+            for (int k = 0, e = first; k < BATCH; k++, e += lanes) {
+                place[k] = e < len ? stream(a.columns + begin + e) : 0;
+#pragma unroll
+                for (int i = 0; i < 3; i++) value[k][i] = e < len ? stream(values + (i64)i * len + e) : T(0);
+            }
+#pragma unroll
+            for (int k = 0; k < BATCH; k++) factor[k] = first + k * lanes < len ? x[place[k]] : T(0);
+#pragma unroll
+            for (int k = 0; k < BATCH; k++)
+#pragma unroll
+                for (int i = 0; i < 3; i++) sums[i] += value[k][i] * factor[k];
+        }
+        T product = 0;
+#pragma unroll
+        for (int i = 0; i < 3; i++) {
+            T sum = group_sum(sums[i], lanes);
+            if (lane == i) product = sum;
+        }
+        if (writes) y[row + lane] = ending.value(epilogue, product);
         dot += conjugate(ending.b) * product;
     }
     if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);

@@ -4,7 +4,8 @@ use sparsum_matrix::{Csr, Scalar, SystemScalar};
 
 use super::reference::{apply, assert_close, dot, fetch, poisoned};
 use super::samples::{
-    LARGE, SIZES, arrow, banded, blocked, full_blocks, scattered, squares, stepped, value, values,
+    LARGE, SIZES, arrow, banded, blocked, full_blocks, long_nodes, scattered, squares, stepped,
+    value, values,
 };
 use crate::{Backend, Coefficient, Epilogue, Result, random_unit};
 
@@ -104,6 +105,8 @@ pub fn products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
         blocked(9000, 9000),
         blocked(1026, 60),
         full_blocks(999),
+        long_nodes(33, 200, 900),
+        long_nodes(3 * LARGE, 3 * LARGE, 40),
         stepped(1000),
     ]) {
         let matrix = backend.upload(&a)?;
@@ -161,9 +164,15 @@ fn finishes<B: Backend, T: Scalar, U: Scalar>(
 
 /// Triangular solves, twice each, with long chains of dependence.
 pub fn substitution<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
-    for (a, upper) in [scattered::<T>(1, 1, 1), scattered(1025, 1025, 6), banded(3000), arrow(700)]
-        .iter()
-        .flat_map(|a| [(a, false), (a, true)])
+    for (a, upper) in [
+        scattered::<T>(1, 1, 1),
+        scattered(1025, 1025, 6),
+        scattered(9000, 9000, 6),
+        banded(9000),
+        arrow(700),
+    ]
+    .iter()
+    .flat_map(|a| [(a, false), (a, true)])
     {
         let n = a.rows();
         let side = |i| a.row(i).filter(move |&(j, _)| j != i && (j > i) == upper);

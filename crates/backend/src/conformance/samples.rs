@@ -72,6 +72,13 @@ pub fn full_blocks<T: Scalar>(n: usize) -> Arc<Csr<T>> {
     })
 }
 
+/// Every three rows store the same columns, up to `longest` of them.
+pub fn long_nodes<T: Scalar>(rows: usize, cols: usize, longest: usize) -> Arc<Csr<T>> {
+    from_columns(rows, cols, |i| {
+        (0..pick(i / 3, 0, longest + 1)).map(move |k| pick(i / 3, k + 1, cols))
+    })
+}
+
 /// Rows far wider than 16 bits, whose k-th entries lie close together, except in every 100th row.
 pub fn stepped<T: Scalar>(rows: usize) -> Arc<Csr<T>> {
     from_columns(rows, 300_000, |i| {

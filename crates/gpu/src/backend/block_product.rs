@@ -96,6 +96,12 @@ impl Cuda {
         Ok(Some(nodes))
     }
 
+    /// Whether every three rows store the same columns.
+    pub(super) fn has_nodes<T: Scalar>(&self, a: &Matrix<T>) -> Result<bool> {
+        let may_have = a.rows().is_multiple_of(3) && a.entries().is_multiple_of(3);
+        Ok(may_have && self.block_faults(a)? & ROWS_DIFFER == 0)
+    }
+
     fn block_faults<T: Scalar>(&self, a: &Matrix<T>) -> Result<usize> {
         let faults = self.zeroed::<u32>(1)?;
         launch!(

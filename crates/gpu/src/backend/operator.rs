@@ -14,6 +14,8 @@ use crate::runtime::launch::{fields, launch};
 
 /// With fewer rows than this, a thread to a row leaves the card idle.
 const FEWEST_SLICED_ROWS: usize = 1 << 15;
+/// Rows of this length get four threads or more, and so one for each row of a node.
+const SHORTEST_NODAL_ROW: usize = 16;
 
 /// A matrix in its solve format on the device.
 pub struct Operator<T>(Format<T>);
@@ -21,6 +23,8 @@ pub struct Operator<T>(Format<T>);
 enum Format<T> {
     Sliced(Arc<Slices>, Buffer<T>),
     Rows(Matrix<T>),
+    /// Compressed rows, of which every three store the same columns.
+    Nodes(Matrix<T>),
 }
 
 impl Cuda {
@@ -30,6 +34,14 @@ impl Cuda {
         factor: f64,
     ) -> Result<Operator<U>> {
         assert!(size_of::<T>() == size_of::<U>().max(8), "setup matrices are in double precision");
+        let converted = || -> Result<_> {
+            let mut values = self.buffer(a.entries())?;
+            self.convert::<T, U>(factor, &a.values, &mut values);
+            Ok(a.with_values(values))
+        };
+        if a.entries() >= SHORTEST_NODAL_ROW * a.rows().max(1) && self.has_nodes(a)? {
+            return Ok(Operator(Format::Nodes(converted()?)));
+        }
         let is_new = a.slices.get().is_none();
         let slices = match a.slices.get() {
             Some(known) => known.clone(),
@@ -49,9 +61,7 @@ impl Cuda {
             );
             Format::Sliced(slices.clone(), values)
         } else {
-            let mut values = self.buffer(a.entries())?;
-            self.convert::<T, U>(factor, &a.values, &mut values);
-            Format::Rows(a.with_values(values))
+            Format::Rows(converted()?)
         };
         a.slices.get_or_init(|| slices);
         Ok(Operator(format))
@@ -130,6 +140,11 @@ impl Cuda {
                     *y,
                     epilogue
                 );
+            }
+            Format::Nodes(a) => {
+                assert_eq!((a.rows(), a.cols()), (y.len(), x.len()));
+                let grid = grid((y.len() / 3) << a.lane_bits());
+                launch!(self, Operator::<T>::multiply_nodes, grid, a, x, *y, epilogue);
             }
             Format::Rows(a) => {
                 assert_eq!((a.rows(), a.cols()), (y.len(), x.len()));
