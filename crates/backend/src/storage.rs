@@ -115,6 +115,11 @@ pub trait Storage: Clone + Send + 'static {
         self.read_vector(x, &mut values).map(|()| values)
     }
 
+    /// The bytes that a device's memory can deliver in a second; none on the host.
+    fn device_bandwidth(&self) -> Option<f64> {
+        None
+    }
+
     /// The processes that share the rows.
     fn communicator(&self) -> &dyn Communicator {
         &SingleProcess

@@ -97,6 +97,10 @@ impl<B: Inner> Storage for Dist<B> {
         self.communicator().agree(self.inner.check_room(bytes))
     }
 
+    fn device_bandwidth(&self) -> Option<f64> {
+        self.inner.device_bandwidth()
+    }
+
     fn communicator(&self) -> &dyn Communicator {
         &self.world
     }

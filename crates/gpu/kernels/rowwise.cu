@@ -123,6 +123,42 @@ KERNEL promote(Csr a, const double* gains, T* flags) {
     if (row.leads && own > 0 && best <= own) flags[row.index] = 1.0;
 }
 
+INLINE void store_block(const Csr& traces, const Csr& blocks, const Row& node, i64 e, const T* r, double alpha, double beta) {
+    T trace = r[0] + r[4] + r[8];
+    traces.values[e] = trace;
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++) {
+            i64 place = 9 * node.begin + 3 * (i * (node.end - node.begin) + e - node.begin) + j;
+            blocks.columns[place] = 3 * traces.columns[e] + j;
+            blocks.values[place] = (i == j ? trace : T(0)) - scaled(r[3 * j + i], alpha) - scaled(r[3 * i + j], beta);
+        }
+}
+
+// `traces` has the pattern of the nodes already.
+KERNEL block_traces(Csr a, double alpha, double beta, Csr traces, Csr blocks) {
+    Row node(traces);
+    T r[9], rest[9];
+    for (int k = 0; k < 9; k++) rest[k] = 0;
+    FOR_ENTRIES(e, node) if (traces.columns[e] != node.index) {
+        for (int k = 0; k < 9; k++) r[k] = entry_at(a, 3 * node.index + k / 3, 3 * traces.columns[e] + k % 3), rest[k] = rest[k] - r[k];
+        store_block(traces, blocks, node, e, r, alpha, beta);
+    }
+    for (int k = 0; k < 9; k++) rest[k] = node.sum(rest[k]);
+    FOR_ENTRIES(e, node) if (traces.columns[e] == node.index) store_block(traces, blocks, node, e, rest, alpha, beta);
+    if (!node.leads) return;
+    if (node.index == 0) blocks.offsets[0] = 0;
+    for (int i = 1; i <= 3; i++) blocks.offsets[3 * node.index + i] = 9 * node.begin + 3 * i * (node.end - node.begin);
+}
+
+KERNEL rigid_body_modes(i64 rows, const T* places, const T* weights, T* modes) {
+    i64 row = thread_index();
+    if (row >= rows) return;
+    int axis = row % 3, next = (axis + 1) % 3, last = (axis + 2) % 3;
+    modes[6 * row + axis] = weights[row];
+    modes[6 * row + 3 + next] = weights[row] * places[row - axis + last];
+    modes[6 * row + 3 + last] = T(0) - weights[row] * places[row - axis + next];
+}
+
 // The inner product of two sorted rows.
 INLINE T row_product(const Csr& a, u32 first, u32 second) {
     i64 e = a.offsets[first], f = a.offsets[second];

@@ -7,7 +7,9 @@ use sparsum_matrix::{Csr, Scalar};
 use super::reference::{
     Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_csr, to_rows,
 };
-use super::samples::{LARGE, SIZES, banded, scattered, squares, value, values};
+use super::samples::{
+    LARGE, SIZES, banded, blocked, full_blocks, scattered, squares, value, values,
+};
 use crate::{Backend, Result};
 
 fn moderate<T: Scalar>() -> impl Iterator<Item = Arc<Csr<T>>> {
@@ -85,6 +87,65 @@ pub fn vertices<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
         let flags = backend.vertices(&backend.upload(&to_csr(rows.len(), &rows))?)?;
         let expected = (0..rows.len()).map(|i| if i > 0 && i % 2 == 0 { T::ONE } else { T::ZERO });
         assert_eq!(fetch::<B, T>(backend, &flags, rows.len())?, Vec::from_iter(expected));
+    }
+    Ok(())
+}
+
+/// The blocks are `Σ Eᵀ A E` over the cross products `E` with each axis, and here half of `A`, less their
+/// row sums.
+pub fn block_traces<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for a in [full_blocks::<T>(3), full_blocks(3999), blocked(999, 999), scattered(300, 300, 70)] {
+        let (n, mut rows) = (a.rows(), to_rows(&a));
+        rows.iter_mut().enumerate().for_each(|(i, row)| _ = row.insert(i, T::ONE));
+        let (mut traces, mut blocks) = (vec![Vec::new(); n / 3], vec![Vec::new(); n]);
+        // The component that a cross product with an axis makes of another, and its sign.
+        let turn = |axis: usize, k: usize| {
+            [(k, 0.0), ((k + 1) % 3, 1.0), ((k + 2) % 3, -1.0)][(k + 3 - axis) % 3]
+        };
+        for (i, j, value) in
+            rows.iter().enumerate().flat_map(|(i, row)| row.iter().map(move |(&j, &v)| (i, j, v)))
+        {
+            let [node, other] = [i / 3, j / 3];
+            let value = if node == other { T::ZERO } else { value };
+            let own = if i % 3 == j % 3 { value } else { T::ZERO };
+            traces[node].extend([(other, own), (node, -own)]);
+            blocks[i].extend([(j, value.scaled(0.5)), (3 * node + j % 3, value.scaled(-0.5))]);
+            (0..9).for_each(|k| blocks[3 * node + k / 3].push((3 * other + k % 3, T::ZERO)));
+            for [(p, left), (q, right)] in (0..3).map(|axis| [turn(axis, i % 3), turn(axis, j % 3)])
+            {
+                let term = value.scaled(left * right);
+                blocks[3 * node + p].extend([(3 * other + q, term), (3 * node + q, -term)]);
+            }
+        }
+        let found = backend.block_traces(&backend.upload(&to_csr(n, &rows))?, [1.0, -0.5])?;
+        for (found, terms) in found.iter().zip([traces, blocks]) {
+            assert_matrix(
+                "block traces",
+                backend,
+                found,
+                &terms.into_iter().map(gather).collect(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// A combination of the modes moves a node by `t + ω × x`.
+pub fn rigid_body_modes<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for n in [3, 3 * LARGE] {
+        let (x, weights, motion) = (values::<T>(n, 1), values::<T>(n, 2), values::<T>(6, 3));
+        let modes =
+            backend.rigid_body_modes::<T>(&backend.vector(&x)?, &backend.vector(&weights)?, n)?;
+        let moved =
+            |modes: &[T]| sum(modes.iter().zip(&motion).map(|(&mode, &share)| mode * share));
+        let found = Vec::from_iter(fetch::<B, T>(backend, &modes, 6 * n)?.chunks(6).map(moved));
+        let (t, w) = motion.split_at(3);
+        let crossed = x.chunks(3).flat_map(|x| {
+            [w[1] * x[2] - w[2] * x[1], w[2] * x[0] - w[0] * x[2], w[0] * x[1] - w[1] * x[0]]
+        });
+        let expected =
+            Vec::from_iter(crossed.enumerate().map(|(i, turn)| weights[i] * (t[i % 3] + turn)));
+        assert_close("rigid-body modes", &found, &expected, 10.0);
     }
     Ok(())
 }

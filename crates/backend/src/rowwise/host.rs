@@ -35,6 +35,24 @@ pub fn least_in_rows<T: Scalar>(a: &Csr<T>, x: &[T]) -> Vec<T> {
     })
 }
 
+pub fn rigid_body_modes<T: Scalar>(places: &[T], weights: &[T]) -> Vec<T> {
+    let mut modes = memory::zeroed(6 * places.len());
+    parallel::for_each(
+        modes.chunks_mut(6 * ROWS_PER_TASK).enumerate(),
+        Grain::Even,
+        |(task, own)| {
+            for (row, modes) in (task * ROWS_PER_TASK..).zip(own.chunks_mut(6)) {
+                let (place, [axis, next, last]) =
+                    (&places[row - row % 3..], [0, 1, 2].map(|k| (row + k) % 3));
+                modes[axis] = weights[row];
+                (modes[3 + next], modes[3 + last]) =
+                    (weights[row] * place[last], -weights[row] * place[next]);
+            }
+        },
+    );
+    modes
+}
+
 pub fn fit_inverse<T: Scalar>(a: &Csr<T>) -> Csr<T> {
     rewrite(a, &|row, weights| {
         let mut equations = normal_equations(a, row);

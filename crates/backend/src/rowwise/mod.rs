@@ -2,6 +2,7 @@
 
 mod compensated;
 mod host;
+mod traces;
 mod vertices;
 
 pub use vertices::{PROMOTION_WINDOW, PROMOTIONS, is_strict_subset};
@@ -63,6 +64,32 @@ pub trait Rowwise: Storage {
         self.vector(&vertices::vertices(&*self.download(a)?))
     }
 
+    /// For a square matrix with sorted rows and three unknowns a node: the matrix of its blocks' traces,
+    /// and that whose blocks are `tr(R) I - α Rᵀ - β R` for its blocks `R` and `weights = [α, β]`. In both, what stands on the diagonal
+    /// is replaced by minus the sum of the others in its row.
+    fn block_traces<T: Scalar>(
+        &self,
+        a: &Self::Matrix<T>,
+        weights: [f64; 2],
+    ) -> Result<[Self::Matrix<T>; 2]> {
+        let [traces, blocks] = traces::block_traces(&*self.download(a)?, weights);
+        Ok([self.upload(&traces.into())?, self.upload(&blocks.into())?])
+    }
+
+    /// The three translations and the three rotations of nodes at these places, stored row by row, with each
+    /// of the `rows` times its weight.
+    fn rigid_body_modes<T: Scalar>(
+        &self,
+        places: &Self::Vector<T>,
+        weights: &Self::Vector<T>,
+        rows: usize,
+    ) -> Result<Self::Vector<T>> {
+        self.vector(&host::rigid_body_modes(
+            &self.to_host::<T>(places, rows)?,
+            &self.to_host::<T>(weights, rows)?,
+        ))
+    }
+
     /// The matrix `m` with the pattern of `a` that minimises `‖I - m a‖` in the Frobenius norm.
     ///
     /// The rows of `a` are sorted, hold up to `_longest` entries, and have a largest modulus of
@@ -73,6 +100,16 @@ pub trait Rowwise: Storage {
         _longest: usize,
     ) -> Result<Self::Matrix<T>> {
         self.upload(&host::fit_inverse(&*self.download(a)?).into())
+    }
+
+    /// The triangles `I + L` and `factor (D + U)` of ILU(0), in the type `U`. There are none if it breaks down,
+    /// or if the backend leaves it to the host's factorisation, as by default.
+    fn incomplete_factors<T: Scalar, U: Scalar>(
+        &self,
+        _a: &Self::Matrix<T>,
+        _factor: f64,
+    ) -> Result<Option<[Self::Triangle<U>; 2]>> {
+        Ok(None)
     }
 
     /// Moves every entry of `f` the share `omega` of the way to `a_ij - Σ f_ik w_k f_kj`, summed

@@ -12,8 +12,7 @@ pub const PROMOTION_WINDOW: f64 = 0.3;
 
 /// Whether a rising list has all of another's items, and more.
 pub fn is_strict_subset(part: &[u32], whole: &[u32]) -> bool {
-    let mut rest = whole.iter();
-    part.len() < whole.len() && part.iter().all(|item| rest.find(|&j| j >= item) == Some(item))
+    part.len() < whole.len() && part.iter().all(|item| whole.binary_search(item).is_ok())
 }
 
 pub fn vertices<T: Scalar>(a: &Csr<T>) -> Vec<T> {

@@ -1,10 +1,11 @@
 //! Small problems in each row, on the device.
 
-use sparsum_backend::{PROMOTION_WINDOW, PROMOTIONS, Result, Rowwise, Shape};
+use sparsum_backend::{Algebra, PROMOTION_WINDOW, PROMOTIONS, Result, Rowwise, Shape};
 use sparsum_matrix::Scalar;
 
 use super::cuda::Cuda;
 use super::matrix::Matrix;
+use super::triangle::Triangle;
 use crate::runtime::buffer::Buffer;
 use crate::runtime::grid::Grid;
 use crate::runtime::launch::launch;
@@ -64,6 +65,38 @@ impl Rowwise for Cuda {
         Ok(flags)
     }
 
+    fn block_traces<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        [alpha, beta]: [f64; 2],
+    ) -> Result<[Matrix<T>; 2]> {
+        assert!(a.rows() == a.cols() && a.rows().is_multiple_of(3));
+        let nodes = self.amalgamate(a, 3)?;
+        let blocks = self.blank(a.rows(), a.cols(), 9 * nodes.entries())?;
+        launch!(self, Rowwise::<T>::block_traces, nodes.grid(), a, alpha, beta, nodes, blocks);
+        Ok([nodes, blocks])
+    }
+
+    fn rigid_body_modes<T: Scalar>(
+        &self,
+        places: &Buffer<T>,
+        weights: &Buffer<T>,
+        rows: usize,
+    ) -> Result<Buffer<T>> {
+        assert!([places.len(), weights.len()] == [rows; 2] && rows.is_multiple_of(3));
+        let modes = self.zeroed(6 * rows)?;
+        launch!(
+            self,
+            Rowwise::<T>::rigid_body_modes,
+            Grid::threads(rows),
+            rows,
+            places,
+            weights,
+            modes
+        );
+        Ok(modes)
+    }
+
     fn fit_inverse<T: Scalar>(&self, a: &Matrix<T>, longest: usize) -> Result<Matrix<T>> {
         let room = (longest * (longest + 1)).max(1);
         let grid = self.looping(32 * a.rows().min(WORKSPACE_BYTES / (room * size_of::<T>())));
@@ -71,6 +104,18 @@ impl Rowwise for Cuda {
         let weights = self.buffer(a.entries())?;
         launch!(self, Rowwise::<T>::fit_inverse, grid, a, room, work, weights);
         Ok(a.with_values(weights))
+    }
+
+    fn incomplete_factors<T: Scalar, U: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        factor: f64,
+    ) -> Result<Option<[Triangle<U>; 2]>> {
+        if self.survey(a)?.out_of_order > 0 {
+            return self
+                .factorize_on_pattern(&self.transpose(&self.transpose(a, false)?, false)?, factor);
+        }
+        self.factorize_on_pattern(a, factor)
     }
 
     fn sweep_factors<T: Scalar>(

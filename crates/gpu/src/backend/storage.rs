@@ -82,6 +82,10 @@ impl Storage for Cuda {
         self.stream.synchronize()
     }
 
+    fn device_bandwidth(&self) -> Option<f64> {
+        Some(self.stream.device.properties.bandwidth)
+    }
+
     fn check_room(&self, bytes: u64) -> Result<()> {
         self.stream.check_room(bytes)
     }

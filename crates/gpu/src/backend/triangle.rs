@@ -1,7 +1,7 @@
-//! Exact substitution on the device, with the rows ordered by their depth of dependence.
+//! Triangles on the device: exact substitution and ILU(0), with the rows ordered by their depth of dependence.
 
-use sparsum_backend::Result;
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_backend::{Kernels, Result, Shape};
+use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::cuda::Cuda;
 use super::matrix::Matrix;
@@ -33,14 +33,78 @@ impl Cuda {
             assert!(strict.row(row).all(|(column, _)| column != row && (column > row) == upper));
             depths[row] = strict.row(row).map(|(column, _)| depths[column] + 1).max().unwrap_or(0);
         }
-        let mut order: Vec<u32> = (0..rows as u32).collect();
-        order.sort_by_key(|&row| depths[row as usize]);
-        Ok(Triangle {
-            strict: Matrix::from_host(&self.stream, strict, Default::default())?,
-            inverse_diagonal: Buffer::from_host(&self.stream, inverse_diagonal)?,
-            order: Buffer::from_host(&self.stream, &order)?,
-            ready: self.buffer(rows + 1)?,
-        })
+        let strict = Matrix::from_host(&self.stream, strict, Default::default())?;
+        self.assemble(
+            strict,
+            Buffer::from_host(&self.stream, inverse_diagonal)?,
+            self.by_depth(&depths)?,
+        )
+    }
+
+    fn assemble<T>(
+        &self,
+        strict: Matrix<T>,
+        inverse_diagonal: Buffer<T>,
+        order: Buffer<u32>,
+    ) -> Result<Triangle<T>> {
+        Ok(Triangle { ready: self.buffer(order.len() + 1)?, strict, inverse_diagonal, order })
+    }
+
+    /// The rows by rising depth.
+    fn by_depth(&self, depths: &[u32]) -> Result<Buffer<u32>> {
+        let mut next =
+            memory::zeroed::<u32>(depths.iter().max().map_or(0, |&most| most as usize) + 2);
+        depths.iter().for_each(|&depth| next[depth as usize + 1] += 1);
+        (1..next.len()).for_each(|depth| next[depth] += next[depth - 1]);
+        let mut order = memory::zeroed(depths.len());
+        for (&depth, row) in depths.iter().zip(0..) {
+            order[next[depth as usize] as usize] = row;
+            next[depth as usize] += 1;
+        }
+        Buffer::from_host(&self.stream, &order)
+    }
+
+    /// ILU(0) of a matrix with sorted rows, unless it breaks down.
+    pub(super) fn factorize_on_pattern<T: Scalar, U: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        factor: f64,
+    ) -> Result<Option<[Triangle<U>; 2]>> {
+        let (rows, warps) = (a.rows(), Grid::threads(32 * a.rows()));
+        assert_eq!(rows, a.cols());
+        let (below, above) = (self.buffer(rows)?, self.buffer(rows)?);
+        launch!(self, Incomplete::<T>::count_sides, a.grid(), a, below, above);
+        let (lower, upper) = (self.shaped::<T>(&below, rows)?, self.shaped::<T>(&above, rows)?);
+        let diagonal = self.zeroed::<T>(rows)?;
+        launch!(self, Incomplete::<T>::fill_sides, a.grid(), a, lower, diagonal, upper);
+        let order = |strict: &Matrix<T>, is_upper: bool| {
+            let depths = self.zeroed::<u32>(rows + 1)?;
+            launch!(self, Incomplete::<T>::find_depths, warps, strict, is_upper, depths);
+            self.by_depth(&depths.to_host()?[..rows])
+        };
+        let (forwards, ready) = (order(&lower, false)?, self.zeroed::<u32>(rows + 2)?);
+        launch!(self, Incomplete::<T>::eliminate, warps, lower, diagonal, upper, forwards, ready);
+        let largest = self.largest::<T>(&lower.values)?
+            + self.largest::<T>(&upper.values)?
+            + self.largest::<T>(&diagonal)?;
+        if ready.element(rows + 1)? != 0 || !largest.is_finite() {
+            return Ok(None);
+        }
+        let converted = |factor: f64, values: &Buffer<T>| -> Result<Buffer<U>> {
+            let mut result = self.buffer(values.len())?;
+            self.convert::<T, U>(factor, values, &mut result);
+            Ok(result)
+        };
+        let (mut ones, backwards) = (self.buffer(rows)?, order(&upper, true)?);
+        self.fill(&mut ones, U::ONE);
+        Ok(Some([
+            self.assemble(lower.with_values(converted(1.0, &lower.values)?), ones, forwards)?,
+            self.assemble(
+                upper.with_values(converted(factor, &upper.values)?),
+                converted(1.0 / factor, &diagonal)?,
+                backwards,
+            )?,
+        ]))
     }
 
     pub(super) fn solve_triangle<T: Scalar>(

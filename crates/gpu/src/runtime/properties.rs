@@ -21,6 +21,8 @@ pub struct Properties {
     pub multiprocessors: usize,
     /// How many times faster single precision is than double: 2 on an H100, 64 on an RTX 4070.
     pub precision_ratio: usize,
+    /// The peak of its memory, in bytes a second.
+    pub bandwidth: f64,
     pub has_pools: bool,
 }
 
@@ -78,6 +80,10 @@ impl Properties {
             target: Target { driver: driver::version()?, architecture },
             multiprocessors: count(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             precision_ratio: count(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
+            // Kilohertz and bits, with two transfers a cycle.
+            bandwidth: 250.0
+                * (count(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?
+                    * count(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?) as f64,
             has_pools: attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
         })
     }

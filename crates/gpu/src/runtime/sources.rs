@@ -43,6 +43,7 @@ files!(
     Operator = "operator.cu",
     Product = "product.cu",
     BlockProduct = "block_product.cu",
+    Incomplete = "incomplete.cu",
     Interpolate = "interpolate.cu",
     Vector = "vector.cu",
     Rows = "rows.cu",
