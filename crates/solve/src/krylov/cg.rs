@@ -36,6 +36,7 @@ pub fn solve<B: Backend, T: Scalar>(
             Ok(())
         })?;
         let numbers = backend.read(&[&squared, &rho, &curvature])?;
+        monitor.note_cg_step(numbers[1].re(), numbers[2].re());
         if let Some(stop) = monitor.check(numbers[0].re().sqrt()) {
             return Ok(stop);
         }

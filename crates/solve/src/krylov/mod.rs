@@ -10,6 +10,7 @@ mod choice;
 mod fgmres;
 mod gmres;
 mod idrs;
+mod lanczos;
 mod lgmres;
 mod map;
 mod minres;
@@ -21,6 +22,7 @@ mod step_length;
 mod system;
 
 pub use choice::{Krylov, solve_in_single};
+pub use lanczos::Lanczos;
 pub use map::{Identity, Map};
 pub use monitor::{Monitor, Stop, Unwatched, Watcher};
 pub use params::{KrylovKind, KrylovParams, Limits};

@@ -3,6 +3,8 @@
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Scalar;
 
+use super::lanczos::Lanczos;
+
 /// Why an iteration ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stop {
@@ -85,6 +87,7 @@ pub struct Monitor<'a, B: Backend, T: Scalar> {
     limit: usize,
     watcher: &'a mut dyn Watcher,
     history: Vec<f64>,
+    lanczos: Lanczos,
     checkpoint: Option<Checkpoint<B::Vector<T>>>,
 }
 
@@ -101,12 +104,27 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         limit: usize,
         watcher: &'a mut dyn Watcher,
     ) -> Self {
-        Self { backend, rows, start, target, limit, watcher, history: Vec::new(), checkpoint: None }
+        Self {
+            backend,
+            rows,
+            start,
+            target,
+            limit,
+            watcher,
+            history: Vec::new(),
+            lanczos: Lanczos::default(),
+            checkpoint: None,
+        }
     }
 
     /// Whether a run should end as soon as its method proves unsuitable.
     pub fn is_impatient(&self) -> bool {
         self.watcher.has_alternative()
+    }
+
+    /// Takes the `(r, z)` and `(p, A p)` of a step of conjugate gradients.
+    pub fn note_cg_step(&mut self, rho: f64, curvature: f64) {
+        self.lanczos.push(rho, curvature);
     }
 
     /// Takes the residual after one more iteration, and tells whether to stop.
@@ -140,9 +158,19 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         };
         let (earlier, recent) = (least(done / 4, done / 2), least(done / 2, done));
         let rate = (earlier / recent).ln().max(0.0) / (done / 2) as f64;
-        let needed = (recent / self.target).ln() / rate;
+        let left = (recent / self.target).ln();
         // Asking costs a pass over the matrix, which a run that is nearly there need not pay.
-        if needed < 3.0 * done as f64 && done + needed as usize <= self.limit.saturating_mul(2) {
+        let is_near = |needed: f64| {
+            needed < 3.0 * done as f64 && done + needed as usize <= self.limit.saturating_mul(2)
+        };
+        // The spectrum takes a time to look at that grows with the run.
+        if is_near(left / rate) || !done.is_multiple_of(1 + done / 64) {
+            return false;
+        }
+        // The residual of conjugate gradients may stay level while the error falls as the spectrum promises.
+        let promised = self.lanczos.condition().map_or(0.0, |condition| 2.0 / condition.sqrt());
+        let needed = left / rate.max(promised);
+        if is_near(needed) {
             return false;
         }
         let worthwhile = self.watcher.worthwhile_iterations(needed.min(self.limit as f64 / 4.0));
@@ -216,11 +244,27 @@ mod tests {
     }
 
     #[test]
+    fn a_plateau_of_conjugate_gradients_is_judged_by_the_spectrum() {
+        // These steps belong to a spectrum that fills the interval from one to the condition number.
+        let end = |condition: f64| {
+            let (root, mut rival) = (condition.sqrt(), Rival(400.0, 0.0));
+            let mut monitor = Monitor::<_, f64>::new((&Cpu, 1), [1.0, 1e-8], 800, &mut rival);
+            (1..200).find(|&step| {
+                let rho = ((root - 1.0) / (root + 1.0)).powi(2 * step);
+                monitor.note_cg_step(rho, rho * (root + 1.0).powi(2) / 4.0);
+                monitor.check(1.0).is_some()
+            })
+        };
+        assert_eq!(end(400.0), None);
+        assert!(end(1e6).is_some_and(|step| step < 100));
+    }
+
+    #[test]
     fn the_worse_the_forecast_the_shorter_the_trial() {
         assert_eq!(end(299.5, 400.0), (Stop::Converged, 300));
         assert!(matches!(end(800.0, 400.0), (Stop::Stalled, 50..60)));
         assert_eq!(end(1e5, 400.0), (Stop::Stalled, 34));
         assert_eq!(end(1e5, f64::INFINITY), (Stop::Stalled, 100));
-        assert_eq!(end_before(1e5, Rival(8000.0, 4000.0)), (Stop::Stalled, 250));
+        assert!(matches!(end_before(1e5, Rival(8000.0, 4000.0)), (Stop::Stalled, 250..255)));
     }
 }

@@ -6,6 +6,7 @@ use sparsum_matrix::Scalar;
 
 use super::polynomial::Weights;
 use super::smoother::Target;
+use crate::krylov::Lanczos;
 use crate::precond::interface::Symmetry;
 
 /// The largest eigenvalue of `D⁻¹ A` for the diagonal `D`, approached from below.
@@ -85,30 +86,10 @@ pub fn estimate<B: Backend, T: Scalar, U: Scalar>(
 
 /// The largest eigenvalue of the Lanczos matrix, from each step's `[r·z, p·Ap]`.
 fn largest_ritz_value(pairs: &[[f64; 2]]) -> f64 {
-    // Each row is a diagonal entry and the square of the entry to its left.
-    let mut rows: Vec<(f64, f64)> = Vec::new();
-    let mut last: Option<(f64, f64)> = None;
-    for &[rho, curvature] in pairs {
-        let inverse_alpha = curvature / rho;
-        let (beta, last_inverse) =
-            last.map_or((0.0, 0.0), |(last_rho, inverse)| (rho / last_rho, inverse));
-        // Past convergence, the numbers are rounding noise.
-        if !(inverse_alpha.is_normal() && inverse_alpha > 0.0 && rho / pairs[0][0] > 1e-10) {
-            break;
-        }
-        rows.push((inverse_alpha + beta * last_inverse, beta * last_inverse * last_inverse));
-        last = Some((rho, inverse_alpha));
-    }
-    let is_above_all = |shift: f64| {
-        let pivot = |last: f64, &(diagonal, left): &(f64, f64)| {
-            Some(shift - diagonal - left / last).filter(|&pivot| pivot > 0.0)
-        };
-        rows.iter().try_fold(1.0, pivot).is_some()
-    };
-    let (mut below, mut above) = (0.0, rows.iter().map(|row| row.0).sum());
-    for _ in 0..40 {
-        let middle = (below + above) / 2.0;
-        *(if is_above_all(middle) { &mut above } else { &mut below }) = middle;
-    }
-    above
+    let mut lanczos = Lanczos::default();
+    // Past convergence, the numbers are rounding noise.
+    _ = pairs
+        .iter()
+        .all(|&[rho, curvature]| rho / pairs[0][0] > 1e-10 && lanczos.push(rho, curvature));
+    lanczos.largest()
 }
