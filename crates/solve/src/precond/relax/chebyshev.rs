@@ -16,6 +16,8 @@ pub struct Params {
     pub finest_degree: usize,
     pub higher: f64,
     pub lower: f64,
+    /// Whether the polynomial is of the fourth kind, which has no lower end.
+    pub is_fourth_kind: bool,
     pub power_iters: usize,
     /// Whether the polynomial is in `D⁻¹ A` or in `A`. When absent, `D` may hold absolute row sums.
     scale: Option<bool>,
@@ -23,7 +25,15 @@ pub struct Params {
 
 impl Default for Params {
     fn default() -> Self {
-        Self { degree: 2, finest_degree: 0, higher: 1.0, lower: 0.15, power_iters: 0, scale: None }
+        Self {
+            degree: 2,
+            finest_degree: 0,
+            higher: 1.0,
+            lower: 0.15,
+            is_fourth_kind: false,
+            power_iters: 0,
+            scale: None,
+        }
     }
 }
 
@@ -42,13 +52,13 @@ impl Params {
             0.1..=10.0,
             "chebyshev: a safety factor on the largest eigenvalue",
         );
-        keys.within(
-            "lower",
-            &mut self.lower,
-            0.0..=0.99,
-            "chebyshev: the lower end, as a share of the largest eigenvalue",
-        );
-        keys.require("lower", self.lower < self.higher, "below higher");
+        let help = "chebyshev: take the polynomial of the fourth kind, which suits high degrees and needs no lower end";
+        keys.any("fourth_kind", &mut self.is_fourth_kind, help);
+        keys.when(!self.is_fourth_kind, |keys| {
+            let help = "chebyshev: the lower end, as a share of the largest eigenvalue";
+            keys.within("lower", &mut self.lower, 0.0..=0.99, help);
+            keys.require("lower", self.lower < self.higher, "below higher");
+        });
         keys.within(
             "power_iters",
             &mut self.power_iters,
@@ -89,7 +99,11 @@ impl Params {
         } else {
             self.degree
         };
-        Ok((weights, steps(degree, self.lower * largest, self.higher * largest)))
+        let steps = match self.is_fourth_kind {
+            true => fourth_kind_steps(degree, self.higher * largest),
+            false => steps(degree, self.lower * largest, self.higher * largest),
+        };
+        Ok((weights, steps))
     }
 }
 
@@ -118,20 +132,45 @@ fn steps(degree: usize, lower: f64, upper: f64) -> Vec<Step> {
     std::iter::once(Step { momentum: 0.0, gain: 1.0 / centre }).chain(later).take(degree).collect()
 }
 
+/// That of the polynomial `p` with the least `√λ |p(λ)|` up to `upper`, which is what bounds a cycle
+/// (Lottes, "Optimal polynomial smoothers for multigrid V-cycles", 2023).
+fn fourth_kind_steps(degree: usize, upper: f64) -> Vec<Step> {
+    let step = |k: f64| Step {
+        momentum: (2.0 * k - 1.0).max(0.0) / (2.0 * k + 3.0),
+        gain: (8.0 * k + 4.0) / ((2.0 * k + 3.0) * upper),
+    };
+    (0..degree).map(|k| step(k as f64)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn error(steps: &[Step], eigenvalue: f64) -> f64 {
+        let next = |(now, before): (f64, f64), step: &Step| {
+            (now + step.momentum * (now - before) - step.gain * eigenvalue * now, now)
+        };
+        steps.iter().fold((1.0, 1.0), next).0.abs()
+    }
+
+    #[test]
+    fn the_fourth_kind_reaches_its_weighted_bound_and_no_more() {
+        for degree in 1..12 {
+            let steps = fourth_kind_steps(degree, 4.0);
+            let weighted = |root: f64| root / 2.0 * error(&steps, root * root);
+            let worst = (0..=1000).map(|i| weighted(f64::from(i) * 0.002)).fold(0.0, f64::max);
+            assert!(
+                (worst * (2 * degree + 1) as f64 - 1.0).abs() < 1e-12,
+                "degree {degree}: {worst}"
+            );
+        }
+    }
 
     #[test]
     fn the_error_reaches_the_chebyshev_bound_and_no_more() {
         for degree in 1..8 {
             let steps = steps(degree, 0.2, 2.0);
-            let error = |eigenvalue: f64| {
-                let next = |(now, before): (f64, f64), step: &Step| {
-                    (now + step.momentum * (now - before) - step.gain * eigenvalue * now, now)
-                };
-                steps.iter().fold((1.0, 1.0), next).0.abs()
-            };
+            let error = |eigenvalue| error(&steps, eigenvalue);
             let worst = (0..=900).map(|i| error(0.2 + f64::from(i) * 0.002)).fold(0.0, f64::max);
             let bound = 1.0 / (degree as f64 * (2.2f64 / 1.8).acosh()).cosh();
             assert!((worst - bound).abs() < 1e-12, "degree {degree}: {worst} against {bound}");
