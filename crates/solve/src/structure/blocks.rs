@@ -7,10 +7,13 @@ use sparsum_matrix::Scalar;
 use crate::rows::RowView;
 
 const SAMPLES: usize = 100;
+/// The functions of triangles, quadrilaterals, tetrahedra and bricks of higher orders.
+const ELEMENT_SIZES: [usize; 6] = [9, 10, 15, 16, 20, 27];
 /// A sum below this share of its terms is zero, but for the digits of a file.
 const CANCELLED: f64 = 1e-5;
 /// The share of a block that is left where entries that cancel are not stored.
 pub const NEARLY_FULL: f64 = 0.72;
+const FULL: f64 = 0.98;
 
 /// The regular ways to number the unknowns of nodes.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,10 +27,15 @@ pub enum Order {
 /// The block size whose blocks are nearly full, or one.
 pub fn block_size<T: Scalar>(a: RowView<'_, T>, rows: usize) -> usize {
     let mut best = (1, 0.0);
-    for block in sizes(rows) {
+    // The elements of discontinuous Galerkin, whose rows hold two blocks or more.
+    let length = a.row(priority(0) as usize % rows).len();
+    let fits = |&block: &usize| rows.is_multiple_of(block) && length >= 2 * block;
+    for block in sizes(rows).chain(ELEMENT_SIZES.into_iter().filter(fits)) {
         let fill = fill(a, rows, block, block, Order::ByNode);
         // A divisor of the true size fills its blocks as well, and a multiple of it does not.
-        if fill >= NEARLY_FULL && fill >= 0.95 * best.1 {
+        if fill >= if block < ELEMENT_SIZES[0] { NEARLY_FULL } else { FULL }
+            && fill >= 0.95 * best.1
+        {
             best = (block, fill);
         }
     }
@@ -62,7 +70,7 @@ pub fn fill<T: Scalar>(
     let (mut entries, mut blocks, mut scratch) = (0, 0, Vec::new());
     for node in (0..SAMPLES.min(nodes)).map(|sample| priority(sample as u32) as usize % nodes) {
         let columns = (0..block).flat_map(|k| a.slices(row_of(node, k)).0);
-        let places = columns.take(4096).map(|&j| j as usize).filter(|&j| j < rows).map(place);
+        let places = columns.take(8192).map(|&j| j as usize).filter(|&j| j < rows).map(place);
         let outside = places.filter(|place| place.0 != node);
         entries += outside.clone().filter(|place| place.1 < width).count();
         scratch.clear();

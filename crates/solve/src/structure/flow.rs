@@ -8,6 +8,7 @@ use crate::rows::RowView;
 
 const SAMPLES: u32 = 300;
 const ENTRIES: usize = 100;
+const MOST_COUPLINGS: usize = 3000;
 
 /// `a_ij / a_ii` and `a_ji / a_jj` for rows of different nodes of `block` unknowns.
 fn couplings<T: Scalar>(
@@ -15,13 +16,18 @@ fn couplings<T: Scalar>(
     rows: usize,
     block: usize,
 ) -> impl Iterator<Item = [T; 2]> {
-    (0..SAMPLES).map(move |sample| priority(sample) as usize % rows).flat_map(move |i| {
-        let others =
-            a.row(i).take(ENTRIES).map(|entry| entry.0).filter(move |j| j / block != i / block);
-        let ratio = move |i: usize, j: usize| a.entry(i, j).over(a.entry(i, i));
-        let others = others.filter(move |&j| a.entry(i, i) * a.entry(j, j) != T::ZERO);
-        others.map(move |j| [ratio(i, j), ratio(j, i)])
-    })
+    let of_row = move |i: usize| {
+        let diagonal = a.entry(i, i);
+        let others = a.row(i).take(ENTRIES).filter(move |entry| entry.0 / block != i / block);
+        others.filter_map(move |(j, value)| {
+            let other = a.entry(j, j);
+            (diagonal * other != T::ZERO).then(|| [value.over(diagonal), a.entry(j, i).over(other)])
+        })
+    };
+    (0..SAMPLES)
+        .map(move |sample| priority(sample) as usize % rows)
+        .flat_map(of_row)
+        .take(MOST_COUPLINGS)
 }
 
 /// From zero to one: how much the two directions of a coupling differ.

@@ -26,6 +26,19 @@ impl Layout {
         if !rows.is_multiple_of(size) {
             return Self::Scattered;
         }
+        // This reads a few rows for each sample, where the search for twins reads all of its neighbours.
+        let are_twins = |step: usize| {
+            let differing = (0..SAMPLES).filter(|&k| {
+                let first = priority(k) as usize % nodes * if step == 1 { size } else { 1 };
+                (1..size).filter(|k| a.slices(first + k * step).0 != a.slices(first).0).count() > 0
+            });
+            differing.count() == 0
+        };
+        match [1, nodes].map(are_twins) {
+            [true, _] => return Self::Interleaved,
+            [_, true] => return Self::Strided,
+            _ => {}
+        }
         let twins = (0..SAMPLES).map(|k| Vec::from_iter(a.twins(priority(k) as usize % rows)));
         let whole: Vec<_> = twins.filter(|twins| twins.len() == size).collect();
         if 3 * whole.len() < SAMPLES as usize {
