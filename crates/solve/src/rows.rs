@@ -1,7 +1,7 @@
 //! A look at single rows of a matrix, of which the host may have only some.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use sparsum_backend::{Backend, Result, Shape};
 use sparsum_matrix::{Csr, Scalar};
@@ -19,7 +19,7 @@ pub enum RowView<'a, T> {
 pub struct Fetched<T> {
     rows: usize,
     known: HashMap<usize, (Vec<u32>, Vec<T>)>,
-    missed: RefCell<BTreeSet<u32>>,
+    missed: Mutex<BTreeSet<u32>>,
 }
 
 impl<'a, T: Scalar> RowView<'a, T> {
@@ -38,7 +38,7 @@ impl<'a, T: Scalar> RowView<'a, T> {
             Self::Fetched(Fetched { known, missed, .. }) => match known.get(&row) {
                 Some((columns, values)) => (columns, values),
                 None => {
-                    missed.borrow_mut().insert(row as u32);
+                    missed.lock().expect("inserting does not panic").insert(row as u32);
                     (&[], &[])
                 }
             },
@@ -85,10 +85,12 @@ pub fn look_from_afar<B: Backend, T: Scalar, R>(
     a: &B::Matrix<T>,
     look: &dyn Fn(RowView<'_, T>) -> R,
 ) -> Result<R> {
-    let mut fetched = Fetched { rows: a.rows(), known: HashMap::new(), missed: RefCell::default() };
+    let mut fetched = Fetched { rows: a.rows(), known: HashMap::new(), missed: Mutex::default() };
     loop {
         let finding = look(RowView::Fetched(&fetched));
-        let missed = Vec::from_iter(fetched.missed.take());
+        let missed = Vec::from_iter(std::mem::take(
+            fetched.missed.get_mut().expect("inserting does not panic"),
+        ));
         if missed.is_empty() {
             return Ok(finding);
         }

@@ -33,9 +33,9 @@ pub struct Analysis {
     pub is_convective: bool,
     /// Whether most have no way back at all, so that some order makes the matrix nearly triangular.
     pub is_transport: bool,
-    /// For a solid, how many times longer than usual multigrid will take: see [`patches`]. It is
-    /// not looked for on a device, which is ahead of the host's direct solver either way.
+    /// For a solid, how many times longer than usual multigrid will take: see [`patches`].
     pub stiffness: f64,
+    pub is_incompressible: bool,
     /// The unknowns of a node that stand side by side.
     pub block: usize,
     /// The unknowns of the whole system, or those of a saddle point that are no pressures.
@@ -96,6 +96,7 @@ impl Analysis {
             constant: None,
             is_transport: false,
             stiffness: 1.0,
+            is_incompressible: false,
             smoother_block: 1,
             stars: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
@@ -138,10 +139,13 @@ impl Analysis {
         if block > 1 && is_definite && !is_hierarchical && self.candidates == 0 {
             self.constant = problem.look(&|a| blocks::constant(a, block))?;
         }
-        if B::IS_HOST && self.node() > 1 && self.constant.is_none() && is_definite {
-            let softest = problem.look(&|a| patches::softest_mode(a))?;
+        if self.node() > 1 && self.constant.is_none() && is_definite {
+            let softness = problem.look(&|a| patches::softness(a))?;
+
             self.stiffness =
-                softest.map_or(1.0, |least| (USUAL_SOFTEST_MODE / least).sqrt().max(1.0));
+                softness.map_or(1.0, |found| (USUAL_SOFTEST_MODE / found.least).sqrt().max(1.0));
+            self.is_incompressible =
+                self.node() == 3 && softness.is_some_and(|found| found.is_incompressible);
         }
         self.is_transport = self.symmetry == Symmetry::General
             && survey.zero_diagonal == 0
@@ -218,6 +222,8 @@ impl Analysis {
             (self.block > 1, format!("{0}x{0} blocks", self.block)),
             (self.is_scattered, format!("nodes of {} unknowns that stand apart", self.field.node)),
             (self.field.vertex_share.is_some(), "hierarchical basis".into()),
+            (self.is_incompressible, "nearly incompressible".into()),
+            (self.field.has_slopes, "slopes on edges".into()),
             (cell.is_some(), format!("cells of {} unknowns", cell.unwrap_or(1))),
             (self.stars.is_some(), "curl-curl on edges".into()),
             (singular_components == 1, "constant null space".into()),

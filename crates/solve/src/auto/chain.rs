@@ -6,10 +6,11 @@ use sparsum_backend::{Error, Result};
 
 use super::analysis::Analysis;
 use super::cost::{CostModel, HostCopy};
+use super::machine::Machine;
 use super::recipes::{self, Recipe};
 
 use crate::config::{Family, Parameters, Plan};
-use crate::krylov::{KrylovKind, Limits};
+use crate::krylov::Limits;
 use crate::precond::{Class, Solvable};
 
 /// One method to try.
@@ -19,7 +20,6 @@ pub struct Candidate {
     pub reason: String,
     /// Whether slow progress should end it, because there is something else to try.
     pub impatient: bool,
-    pub seconds_per_iteration: f64,
 }
 
 pub struct FallbackChain {
@@ -29,6 +29,7 @@ pub struct FallbackChain {
     /// A method that needs little memory, until another has run out of it.
     lean: Option<Recipe>,
     costs: CostModel,
+    pub machine: Machine,
     findings: String,
     /// What there is to say of the parameters.
     pub warnings: Vec<String>,
@@ -46,10 +47,10 @@ impl FallbackChain {
         analysis: &Analysis,
         family: Family,
         parameters: &Parameters,
-        on_host: bool,
+        machine: Machine,
         budget: u64,
     ) -> Result<Self> {
-        let named = parameters.names_method();
+        let (named, on_host) = (parameters.names_method(), machine.is_host());
         let mut first = match family {
             Family::Direct => recipes::direct(),
             _ if named => super::named::starting_point(analysis, parameters),
@@ -96,7 +97,8 @@ impl FallbackChain {
             iterative: iterative.into(),
             direct,
             lean: Some(recipes::lean(analysis)),
-            costs: CostModel::new(analysis, on_host, budget),
+            costs: CostModel::new(analysis, machine, budget),
+            machine,
             findings: analysis.summary(),
             warnings,
             tolerance,
@@ -126,6 +128,11 @@ impl FallbackChain {
         self.lean.take().into_iter().for_each(|lean| self.iterative.push_front(lean));
     }
 
+    /// Whether the next iterative method would use what the current one is slow on.
+    pub fn wants_slow_mode(&self) -> bool {
+        self.iterative.front().is_some_and(|recipe| recipe.plan.takes_slow_mode)
+    }
+
     /// The user's limit on the iterations of all attempts together.
     pub fn iteration_limit(&self) -> Option<usize> {
         self.iteration_limit
@@ -137,7 +144,9 @@ impl FallbackChain {
     }
 
     fn expected(&self, recipe: &Recipe) -> f64 {
-        self.costs.attempt(recipe.seconds_per_entry, recipe.plan.is_sequential())
+        // A card's speed says little of a matrix that has defeated two methods already.
+        let is_at_host_speed = recipe.plan.is_sequential() || self.tried >= 2;
+        self.costs.attempt(recipe.seconds_per_entry, is_at_host_speed)
     }
 
     /// What the direct solver would take, for comparison with `rival`; infinite if it is not to be had.
@@ -170,6 +179,7 @@ impl FallbackChain {
         };
         (plan.limits.tolerance, plan.limits.absolute) = (self.tolerance, self.absolute);
         plan.seeks_null_vector = self.seeks_null_vector;
+
         let why = match self.tried {
             0 if self.named => "; as asked",
             0 if direct_wins => "; a factorisation is the cheapest",
@@ -181,14 +191,7 @@ impl FallbackChain {
         if !impatient && !direct_wins {
             plan.limits.iterations = self.iteration_limit.unwrap_or(plan.limits.iterations);
         }
-        let applications = if plan.solver.kind == KrylovKind::Bicgstab { 2 } else { 1 };
-        let seconds_per_iteration = self.costs.iteration(applications, plan.is_sequential())
-            + compression.map_or(0.0, |_| self.costs.compressed_substitution());
-        Some(Candidate {
-            plan,
-            reason: format!("{}{why}", self.findings),
-            impatient,
-            seconds_per_iteration,
-        })
+
+        Some(Candidate { plan, reason: format!("{}{why}", self.findings), impatient })
     }
 }

@@ -1,7 +1,4 @@
-//! A model of what methods cost, in seconds on two host cores.
-//!
-//! It ignores the number of threads, so that the choice, and with it every bit of the result,
-//! does too.
+//! What methods are expected to cost before they are built. The constants are seconds on two cores.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -11,6 +8,7 @@ use sparsum_direct::{Cost, Symbolic, rough_cost};
 use sparsum_matrix::{Csr, memory};
 
 use super::analysis::Analysis;
+use super::machine::Machine;
 use crate::precond::direct::order;
 use crate::precond::{Solvable, Symmetry};
 
@@ -24,23 +22,19 @@ const SINGLE_SHARE: f64 = 0.55;
 /// The tolerances of compressed factorisations, in the order of trying, and the relative time of
 /// each. The second is about all that single precision holds.
 const COMPRESSIONS: [(f64, f64); 2] = [(3e-5, 1.0), (1e-6, 1.7)];
-/// The first one's time with its iterations, and the time of one of those, by the flops and bytes of
+/// The first one's time with its iterations, by the flops and bytes of
 /// the exact factorisation.
 const COMPRESSED_SECONDS_PER_FLOP: f64 = 4e-13;
 const COMPRESSED_SECONDS_PER_BYTE: f64 = 1.6e-9;
-const SUBSTITUTION_SECONDS_PER_BYTE: f64 = 3e-11;
+
 /// What compression leaves of the memory.
 const COMPRESSED_SHARE: f64 = 0.3;
 /// It may fail, so it must promise to take no more than this share of the exact time.
 const WORTH_COMPRESSING: f64 = 0.65;
 /// How many times too high the quick look at the graph may be on a mesh.
 const ROUGH_ERROR: f64 = 10.0;
-/// One product and one application of a typical preconditioner.
-const ITERATION_SECONDS_PER_ENTRY: f64 = 4e-9;
-const ITERATION_OVERHEAD_SECONDS: f64 = 5e-5;
+
 const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
-/// How many times faster a device iterates than the host.
-const DEVICE_SPEEDUP: f64 = 60.0;
 
 /// Fetches the matrix when an estimate needs it; nothing if the host has no room for it.
 pub type HostCopy<'a, T> = &'a dyn Fn() -> Option<Arc<Csr<T>>>;
@@ -50,7 +44,7 @@ pub struct CostModel {
     symmetry: Symmetry,
     has_hubs: bool,
     has_nodes: bool,
-    on_host: bool,
+    machine: Machine,
     /// The direct solver's cost by a quick look at the graph, once it has mattered.
     rough: Option<Cost>,
     /// Its cost by a real ordering, once that has mattered too, and whether compression would help.
@@ -64,13 +58,13 @@ pub struct CostModel {
 }
 
 impl CostModel {
-    pub fn new(analysis: &Analysis, on_host: bool, budget: u64) -> Self {
+    pub fn new(analysis: &Analysis, machine: Machine, budget: u64) -> Self {
         Self {
             entries: analysis.entries as f64,
             symmetry: analysis.symmetry,
             has_hubs: analysis.has_hubs(),
             has_nodes: analysis.block >= 3,
-            on_host,
+            machine,
             rough: None,
             planned: None,
             compressions_tried: 0,
@@ -80,24 +74,14 @@ impl CostModel {
         }
     }
 
-    fn at_speed(&self, seconds_per_entry: f64, is_sequential: bool) -> f64 {
-        self.entries * seconds_per_entry
-            / if self.on_host || is_sequential { 1.0 } else { DEVICE_SPEEDUP }
-    }
-
-    pub fn attempt(&self, seconds_per_entry: f64, is_sequential: bool) -> f64 {
-        SETUP_OVERHEAD_SECONDS + self.at_speed(seconds_per_entry, is_sequential)
-    }
-
-    pub fn iteration(&self, applications: usize, is_sequential: bool) -> f64 {
-        applications as f64
-            * (ITERATION_OVERHEAD_SECONDS
-                + self.at_speed(ITERATION_SECONDS_PER_ENTRY, is_sequential))
+    pub fn attempt(&self, seconds_per_entry: f64, is_at_host_speed: bool) -> f64 {
+        let share = if is_at_host_speed { 1.0 } else { self.machine.parallel_share() };
+        SETUP_OVERHEAD_SECONDS + self.entries * seconds_per_entry * share
     }
 
     /// A method that is expected to take less than this is not worth weighing against the direct solver.
     pub fn worth_weighing(&self) -> f64 {
-        self.entries * ORDERING_SECONDS_PER_ENTRY
+        self.entries * ORDERING_SECONDS_PER_ENTRY * self.machine.host_share()
     }
 
     /// The time of the ordering.
@@ -145,10 +129,6 @@ impl CostModel {
         Some(COMPRESSIONS[self.compressions_tried - 1].0)
     }
 
-    pub fn compressed_substitution(&self) -> f64 {
-        self.planned.map_or(0.0, |(cost, _)| cost.bytes as f64 * SUBSTITUTION_SECONDS_PER_BYTE)
-    }
-
     /// The direct solver's memory; zero if the matrix cannot be ordered.
     pub fn direct_bytes<T: Solvable>(&mut self, a: HostCopy<'_, T>, is_exact: bool) -> f64 {
         self.ordering = self.ordering.take().or_else(|| self.order(a));
@@ -173,14 +153,18 @@ impl CostModel {
             return f64::INFINITY;
         }
         let double = cost.flops * SECONDS_PER_FLOP + cost.bytes as f64 * SECONDS_PER_FACTOR_BYTE;
-        double * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
+        self.machine.host_share()
+            * double
+            * if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 }
     }
 
     /// That of the next compressed one; infinite if there is none that is worth its risk.
     fn compressed(&self, cost: Cost) -> f64 {
         let first = cost.flops * COMPRESSED_SECONDS_PER_FLOP
             + cost.bytes as f64 * COMPRESSED_SECONDS_PER_BYTE;
-        let seconds = COMPRESSIONS.get(self.compressions_tried).map(|(_, times)| times * first);
+        let seconds = COMPRESSIONS
+            .get(self.compressions_tried)
+            .map(|(_, times)| self.machine.host_share() * times * first);
         let is_worthwhile = |&seconds: &f64| {
             self.fits(cost, COMPRESSED_SHARE) && seconds < WORTH_COMPRESSING * self.exact(cost)
         };
@@ -206,7 +190,7 @@ mod tests {
             symmetry: Symmetry::Hermitian,
             has_hubs: false,
             has_nodes: false,
-            on_host: true,
+            machine: Machine::HOST,
             rough: None,
             planned: Some((Cost { flops, bytes }, true)),
             compressions_tried: 0,

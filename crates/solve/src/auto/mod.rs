@@ -3,9 +3,11 @@
 mod analysis;
 mod chain;
 mod cost;
+mod machine;
 mod named;
 mod recipes;
 
 pub use analysis::Analysis;
 pub use chain::{Candidate, FallbackChain};
 pub use cost::HostCopy;
+pub use machine::Machine;

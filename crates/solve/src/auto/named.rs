@@ -218,6 +218,9 @@ impl Filler<'_> {
         if self.kind.is_some_and(|kind| !kind.bears_rounding()) {
             precond.amg.precision = Precision::Double;
         }
+        if given.mentions(&["ncycle"]) {
+            precond.amg.repeat_share = 0.0;
+        }
         self.adapt_smoother(&given.under("relax."), &mut precond.relax);
         precond
     }
@@ -226,7 +229,18 @@ impl Filler<'_> {
     fn adapt_smoother(self, given: &Parameters, relax: &mut RelaxParams) {
         use RelaxKind::{Chebyshev, ChowPatel, Ilu0, Iluk, Ilut, Jacobi, Spai0};
         let choices: [(_, &[_]); 5] = [
-            (Chebyshev, &["degree", "finest_degree", "lower", "higher", "power_iters", "scale"]),
+            (
+                Chebyshev,
+                &[
+                    "degree",
+                    "finest_degree",
+                    "lower",
+                    "higher",
+                    "power_iters",
+                    "scale",
+                    "fourth_kind",
+                ],
+            ),
             (Ilut, &["p", "tau"]),
             (Iluk, &["k"]),
             (ChowPatel, &["sweeps", "omega", "symmetric_scaling"]),
@@ -246,6 +260,8 @@ impl Filler<'_> {
         if given.mentions(&["degree"]) || given.value("type") == Some(Chebyshev) {
             // Who asks for it by name expects AMGCL's, on every level.
             (relax.chebyshev.degree, relax.chebyshev.finest_degree) = (5, 0);
+            relax.chebyshev.is_fourth_kind = false;
         }
+        relax.chebyshev.is_fourth_kind &= !given.mentions(&["lower"]);
     }
 }

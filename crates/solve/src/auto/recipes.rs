@@ -2,13 +2,14 @@
 
 use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
-use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres};
+use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres, Richardson};
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::precond::composite::{Adjustment, SchurApproximation};
 use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::precond::{
     Class, Composite, HiptmairParams, InnerParams, PrecondParams, SchurParams, Symmetry,
 };
+use crate::structure::NEARLY_ZERO;
 
 /// A plan and what it is expected to cost on the host, its chance of failing included.
 pub struct Recipe {
@@ -47,6 +48,12 @@ pub fn diagonal() -> PrecondParams {
 
 /// Among a row's neighbours, a quadratic basis has a quarter at vertices, and a cubic one an eighth.
 const CUBIC_VERTEX_SHARE: f64 = 0.17;
+/// On triangles, a quadratic basis has four ninths there.
+const PLANE_VERTEX_SHARE: f64 = 0.38;
+/// Going twice through the levels that then cost this share of the finest saves a fifth of a solid's iterations.
+const CHEAP_LEVEL: f64 = 0.3;
+/// The stiffness from which a solid counts as a shell. One that is 100 times as wide as thick has 2 or more.
+const THIN: f64 = 1.5;
 /// A row that sums to this share of its diagonal is mostly mass, which a diagonal can stand for.
 const MASS_LIKE: f64 = 0.2;
 
@@ -76,6 +83,8 @@ pub fn system_multigrid(analysis: &Analysis) -> PrecondParams {
     coarsening.finds_rotations = analysis.symmetry == Symmetry::Hermitian
         && !analysis.is_complex
         && !analysis.is_distributed;
+    coarsening.is_incompressible = analysis.is_incompressible;
+    precond.amg.repeat_share = CHEAP_LEVEL;
     precond.relax.chebyshev.power_iters = 10;
     precond.relax.chebyshev.higher = 1.1;
     precond.relax.chebyshev.lower *= 1.1;
@@ -121,7 +130,21 @@ pub fn aggregation(analysis: &Analysis) -> PrecondParams {
     precond.amg.coarsening.constant = analysis.constant.as_deref().map(Into::into);
     if analysis.field.has_layers && analysis.node() == 1 && analysis.field.vertex_share.is_none() {
         // The couplings that slant through a layer are up to a third of those straight across it.
-        precond.amg.coarsening.eps_strong = 0.4;
+        (precond.amg.coarsening.eps_strong, precond.amg.repeat_share) = (0.4, CHEAP_LEVEL);
+    }
+    let (amg, chebyshev) = (&mut precond.amg, &mut precond.relax.chebyshev);
+    if analysis.is_incompressible {
+        // The fields that keep their volume are soft at every scale, and no coarse level holds the short ones.
+        (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (true, 3, 11);
+        amg.repeat_share = 2.0;
+    } else if analysis.stiffness > THIN {
+        // Bending is of fourth order, where a V-cycle loses a factor on every level.
+        (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (true, 3, 4);
+        (amg.repeat_share, amg.coarsening.eps_strong) = (8.0, 0.33);
+    } else if analysis.constant.is_some() {
+        // The penalty on the jumps leaves the continuous functions to the smoother.
+        (chebyshev.finest_degree, chebyshev.lower) = (3, 0.1);
+        (amg.coarsening.eps_strong, amg.coarsening.relax, amg.repeat_share) = (0.5, 1.2, 1.5);
     }
     precond
 }
@@ -201,6 +224,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
             0.1,
         ));
     }
+    recipes.extend((analysis.is_transport && !on_host).then(|| along_the_flow(analysis)));
     recipes.extend(analysis.is_transport.then(|| for_transport(analysis)));
     recipes.extend(analysis.stars.map(|stars| for_edges(analysis, stars.resonances)));
     let mut cells = analysis.cell.map(|block| for_cells(analysis, block));
@@ -210,13 +234,16 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let is_coupled = analysis.block > 1 && analysis.symmetry == Symmetry::General;
     recipes.extend(match analysis.pressure_rows {
         _ if krylov(analysis) == Cg => for_definite(analysis),
-        Some(_) if is_coupled => {
-            for_coupled(analysis, cells).into_iter().chain(for_saddle_points(analysis)).collect()
-        }
-        Some(_) if analysis.has_one_sign() => {
-            for_saddle_points(analysis).into_iter().take(2).chain(for_general(analysis)).collect()
-        }
-        Some(_) => for_saddle_points(analysis),
+        Some(_) if is_coupled => for_coupled(analysis, cells)
+            .into_iter()
+            .chain(for_saddle_points(analysis, on_host))
+            .collect(),
+        Some(_) if analysis.has_one_sign() => for_saddle_points(analysis, on_host)
+            .into_iter()
+            .take(2)
+            .chain(for_general(analysis))
+            .collect(),
+        Some(_) => for_saddle_points(analysis, on_host),
         None if is_coupled => for_coupled(analysis, cells),
         None if is_central(analysis) => for_central(analysis, on_host),
         None => for_general(analysis),
@@ -249,8 +276,20 @@ pub fn lean(analysis: &Analysis) -> Recipe {
 /// The expected cost of the first multigrid attempt.
 fn multigrid_cost(analysis: &Analysis) -> f64 {
     // Solids in three dimensions are the dearest to factorise, and mostly suit multigrid.
-    let is_solid = analysis.candidates > 0 || analysis.node() >= 3;
-    if analysis.is_diffusion_like() || is_solid || analysis.field.vertex_share.is_some() {
+    let is_solid = analysis.candidates > 0 || analysis.node() >= 3 && analysis.constant.is_none();
+    // Discontinuous elements of higher order take twice the iterations of linear ones.
+    let is_linear = analysis.constant.is_some() && analysis.block <= 4;
+    if analysis.field.has_slopes {
+        // No coarse level holds a plate's slopes, so the iterations grow with its width.
+        50.0
+    } else if analysis.is_incompressible || analysis.stiffness > THIN {
+        // Over a hundred cycles, each of several times the usual cost.
+        1.2
+    } else if analysis.is_diffusion_like()
+        || is_solid
+        || is_linear
+        || analysis.field.vertex_share.is_some()
+    {
         0.25 * analysis.stiffness
     } else {
         0.6
@@ -263,13 +302,23 @@ fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
     let mut careful = system_multigrid(analysis);
     careful.amg.precision = Precision::Double;
     careful.relax.chebyshev.power_iters = 20;
+    let takes_slow_mode = analysis.node() == 1 && analysis.candidates == 0;
+    // Where no constant is known to be smooth, the second soon repays what the first has taught it.
+    let has_constant = analysis.is_diffusion_like()
+        || analysis.field.vertex_share.is_some()
+        || analysis.field.row_sum < NEARLY_ZERO;
+    let patience = if takes_slow_mode && !has_constant { 150 } else { 800 };
     vec![
-        recipe(Plan::new(Cg, multigrid(analysis)), 800, multigrid_cost(analysis)),
-        recipe(Plan { scaling: Scaling::Symmetric, ..Plan::new(Cg, careful) }, 10_000, 3.0),
+        recipe(Plan::new(Cg, multigrid(analysis)), patience, multigrid_cost(analysis)),
+        recipe(
+            Plan { scaling: Scaling::Symmetric, takes_slow_mode, ..Plan::new(Cg, careful) },
+            10_000,
+            multigrid_cost(analysis).max(3.0),
+        ),
     ]
 }
 
-fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
+fn for_saddle_points(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     use SchurApproximation::{Augmented, Commutator, Simple, Sum};
     let (field, is_symmetric) = (analysis.field, analysis.symmetry != Symmetry::General);
     let with = |mut plan: Plan, restart, change: &dyn Fn(&mut SchurParams)| {
@@ -295,13 +344,26 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
     let has_few_pressures = analysis
         .pressure_rows
         .is_some_and(|count| (6..50).contains(&(analysis.rows / count.max(1))));
+    // Stabilised pairs have three or four, and fewer where the walls have removed the velocity.
+    let is_equal_order = has_pressure_block
+        && field.constrained_share > 0.9
+        && analysis
+            .pressure_rows
+            .is_some_and(|count| (2..=4).contains(&(analysis.rows / count.max(1))));
     let best = if !is_symmetric {
-        let robust = with(with_multigrid(Commutator), 60, &|params| {
+        let mut robust = with(with_multigrid(Commutator), 100, &|params| {
             params.flow.precond = in_basis(analysis, params.flow.precond.clone());
             params.flow.precond.relax = RelaxParams::of(RelaxKind::Ilu0);
         });
-        recipes.splice(1..1, field.vertex_share.map(|_| recipe(robust, 600, 1.0)));
-        None
+        let may_renumber = robust.precond.node_size().is_some();
+        (robust.reorder, robust.shuffle) = (may_renumber && on_host, may_renumber && !on_host);
+        // In the plane a factorisation is cheap, and a card tries the plain cycle in no time.
+        let is_plane = field.vertex_share.is_some_and(|share| share > PLANE_VERTEX_SHARE);
+        let (place, cost) = (usize::from(is_plane && !on_host), if is_plane { 1.0 } else { 0.25 });
+        recipes.splice(place..place, field.vertex_share.map(|_| recipe(robust, 600, cost)));
+        // The commutator leaves out a block that stabilises the pressure.
+        let is_stabilised = is_equal_order && !analysis.has_one_sign();
+        is_stabilised.then(|| with(with_multigrid(Sum), 100, &|_| ()))
     } else if field.constrained_share < 0.5 && !has_pressure_block {
         // Multipliers that tie a few unknowns. Without them, a body may be free to move.
         Some(with(schur(analysis, Augmented, diagonal()), 60, &|_| ()))
@@ -311,8 +373,9 @@ fn for_saddle_points(analysis: &Analysis) -> Vec<Recipe> {
         // A porous solid: the fixed-stress split (Kim, Tchelepi and Juanes, 2011).
         Some(with(with_multigrid(Simple), 60, &|params| params.adjustment = Adjustment::Diagonal))
     } else {
-        // Beside a velocity of higher order, a cycle on the pressure costs little.
-        has_few_pressures.then(|| with(with_multigrid(Sum), 40, &|_| ()))
+        // In finite elements, a cycle on the pressure costs little beside that on the velocity.
+        let is_meshed = has_few_pressures || is_equal_order || field.vertex_share.is_some();
+        is_meshed.then(|| with(with_multigrid(Sum), 40, &|_| ()))
     };
     recipes.splice(0..0, best.map(|plan| recipe(plan, 400, 0.25)));
     recipes
@@ -349,6 +412,20 @@ fn for_transport(analysis: &Analysis) -> Recipe {
     recipe(plan, 200, if analysis.is_transport { 0.1 } else { 0.25 })
 }
 
+/// Each Jacobi sweep carries the solution one cell downstream. A card makes a thousand of them sooner
+/// than the host orders and factorises the matrix.
+fn along_the_flow(analysis: &Analysis) -> Recipe {
+    let mut precond = diagonal();
+    precond.relax.sweeps = 32;
+    let plan = Plan {
+        block: analysis.block,
+        drops_zeros: true,
+        scaling: Scaling::Blocks,
+        ..Plan::new(Richardson, precond)
+    };
+    recipe(plan, 2000, 0.1)
+}
+
 /// Central and streamline-diffusion schemes give a strong flow that is no M-matrix.
 fn is_central(analysis: &Analysis) -> bool {
     let is_sound = analysis.cell.is_none() && analysis.has_one_sign() && !analysis.is_transport;
@@ -360,6 +437,7 @@ fn for_central(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     // Jacobi's weights can amplify an error in such rows, and those of the row sums cannot.
     let first = &mut recipes[0].plan;
     first.precond.relax.kind = RelaxKind::Chebyshev;
+    (first.precond.amg.npre, first.precond.amg.npost) = (2, 2);
     if first.scaling == Scaling::Rows {
         // It would weigh the test functions unevenly, and the coarse levels would lose their stability.
         first.scaling = Scaling::None;

@@ -6,7 +6,7 @@ use crate::keys::{Keys, choice};
 use crate::krylov::{KrylovKind, KrylovParams, Limits};
 use crate::precond::amg::Precision;
 use crate::precond::composite::Nestable;
-use crate::precond::{Class, PrecondParams};
+use crate::precond::{Class, Composite, PrecondParams};
 use sparsum_backend::MAX_CANDIDATES;
 use sparsum_backend::{Error, Result};
 
@@ -47,7 +47,11 @@ pub struct Plan {
     pub reorder: bool,
     /// Whether the nodes are numbered along the flow, after any other renumbering.
     pub downwind: bool,
+    /// Whether they are numbered at random, short rows first.
+    pub shuffle: bool,
     pub drops_zeros: bool,
+    /// Whether its aggregates also span what an earlier attempt was slow to reduce.
+    pub takes_slow_mode: bool,
 }
 
 impl Default for Plan {
@@ -69,7 +73,9 @@ impl Plan {
             block: 1,
             reorder: false,
             downwind: false,
+            shuffle: false,
             drops_zeros: false,
+            takes_slow_mode: false,
         }
     }
 
@@ -112,7 +118,8 @@ impl Plan {
                 &mut self.downwind,
                 "renumber the nodes along the flow, for an ILU or Gauss-Seidel",
             );
-            keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
+            keys.any("shuffle", &mut self.shuffle, "renumber the unknowns at random, short rows first, so that a GPU substitutes in few steps");
+keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
                 keys.within(
                     "block_size",
                     &mut self.block,
@@ -151,11 +158,15 @@ impl Plan {
 
     /// Whether the method is a chain of small steps, which a device does not speed up.
     pub fn is_sequential(&self) -> bool {
-        self.precond.relax.kind.is_factorization()
+        match &self.precond.parts {
+            _ if self.shuffle => false,
+            Composite::Schur(schur) => schur.flow.precond.relax.kind.is_factorization(),
+            _ => self.precond.relax.kind.is_factorization(),
+        }
     }
 
     pub fn renumbers(&self) -> bool {
-        self.reorder || self.downwind || self.scaling == Scaling::Matching
+        self.reorder || self.downwind || self.shuffle || self.scaling == Scaling::Matching
     }
 
     /// Whether the method sees another matrix than the user's.
@@ -175,7 +186,7 @@ impl Plan {
             "this scaling destroys symmetry; use solver.type=bicgstab or gmres"
         } else if self.scaling == Scaling::Matching && node_size != Some(1) {
             "matching would tear apart blocks and pressure patterns"
-        } else if self.reorder && node_size.is_none()
+        } else if (self.reorder || self.shuffle) && node_size.is_none()
             || self.downwind && node_size.is_none_or(|size| !self.block.is_multiple_of(size))
         {
             "reordering would tear apart what the parameters say of particular rows"
@@ -197,6 +208,8 @@ impl fmt::Display for Plan {
             Scaling::Matching => ", matched",
         })?;
         f.write_str(if self.reorder { ", reordered" } else { "" })?;
+        f.write_str(if self.shuffle { ", shuffled" } else { "" })?;
+        f.write_str(if self.takes_slow_mode { ", with a slow mode" } else { "" })?;
         f.write_str(if self.downwind { ", downwind" } else { "" })
     }
 }

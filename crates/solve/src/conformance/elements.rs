@@ -18,6 +18,8 @@ pub struct Mesh {
     /// The vertices, and then the midpoints of the edges if the basis is quadratic.
     pub points: Vec<Point>,
     pub vertices: usize,
+    /// Whether each function of a quadratic basis is one at its point and zero at the others.
+    pub is_nodal: bool,
     /// The four vertices of each tetrahedron, and then any edges.
     elements: Vec<Vec<usize>>,
 }
@@ -53,7 +55,7 @@ impl Mesh {
                 elements.push(element);
             }
         }
-        Self { points, vertices, elements }
+        Self { points, vertices, is_nodal: false, elements }
     }
 
     /// The matrix of `form(component, test function, component, trial function)`, with `size`
@@ -107,7 +109,18 @@ impl Mesh {
                     u.value * v.gradient[k] + v.value * u.gradient[k]
                 }),
             });
-            (determinant.abs() / 24.0, (0..4).map(hat).chain(bubbles).take(element.len()).collect())
+            let mut shapes: Vec<Shape> =
+                (0..4).map(hat).chain(bubbles).take(element.len()).collect();
+            for (edge, ends) in (4..shapes.len()).zip(EDGES).filter(|_| self.is_nodal) {
+                let bubble = shapes[edge];
+                for (k, share) in [(ends[0], -2.0), (ends[1], -2.0), (edge, 3.0)] {
+                    shapes[k].value += share * bubble.value;
+                    shapes[k].gradient = std::array::from_fn(|axis| {
+                        shapes[k].gradient[axis] + share * bubble.gradient[axis]
+                    });
+                }
+            }
+            (determinant.abs() / 24.0, shapes)
         })
     }
 }

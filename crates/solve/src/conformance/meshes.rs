@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use sparsum_backend::conformance::reference::{Rows, to_csr};
-use sparsum_backend::{Backend, Error, Result, priority};
+use sparsum_backend::conformance::samples::diffusion;
+use sparsum_backend::{Backend, Result, priority, random_unit};
 use sparsum_matrix::{Csr, Dense};
 
 use super::elements::{Mesh, Shape, dot, hooke};
@@ -63,6 +64,13 @@ fn solve<B: Backend>(
     run(&mut solver(backend, &picked(a, unknowns), options)?, unknowns)
 }
 
+fn named(settings: &str) -> Result<Options<f64>> {
+    Ok(Options {
+        parameters: parameters(&format!("solver.maxiter=2000 {settings}"))?,
+        ..Options::default()
+    })
+}
+
 fn placed(mesh: &Mesh, nodes: &[usize]) -> Options<f64> {
     let points = Dense::from_fn(nodes.len(), 3, |row, axis| mesh.points[nodes[row]][axis]);
     Options { coordinates: Some(points), ..Options::default() }
@@ -91,9 +99,7 @@ pub fn solids<B: Backend>(backend: &B) -> Result<()> {
         }
     }
     let [by_node, strided, _] = orders((0..a.len()).filter(|&i| !is_clamped(i)), 3);
-    let named = |settings| {
-        Ok::<_, Error>(Options { parameters: parameters(settings)?, ..Options::default() })
-    };
+
     let without =
         solve(backend, &a, &by_node, named("precond.coarsening.aggr.find_rotations=false")?)?;
     assert!(without.iterations > 60, "the test is too easy: {}", without.iterations);
@@ -201,5 +207,96 @@ pub fn multipliers<B: Backend>(backend: &B) -> Result<()> {
         let report = solve(backend, &a, &order, Options::default())?;
         assert!(report.method.contains("augmented") && report.iterations <= 60, "{report:?}");
     }
+    Ok(())
+}
+
+/// Rubber and thin walls are told from each other, and rubber's rotations are found.
+pub fn soft_solids<B: Backend>(backend: &B) -> Result<()> {
+    let mut mesh = Mesh::new([16, 2, 2], true);
+    mesh.is_nodal = true;
+    let free = |mesh: &Mesh| {
+        Vec::from_iter((0..3 * mesh.points.len()).filter(|i| mesh.points[i / 3][0] > 0.0))
+    };
+    let a =
+        mesh.assemble(3, |i, v, j, u| hooke(i, v, j, u) + 500.0 * v.gradient[i] * u.gradient[j]);
+    let unknowns = free(&mesh);
+    let found = solve(backend, &a, &unknowns, Options::default())?;
+    let given = solve(
+        backend,
+        &a,
+        &unknowns,
+        placed(&mesh, &Vec::from_iter(unknowns.iter().map(|i| i / 3))),
+    )?;
+    assert!(found.reason.contains("nearly incompressible"), "{found:?}");
+    let plain =
+        solve(backend, &a, &unknowns, named("precond.coarsening.aggr.incompressible=false")?)?;
+    let counts = [given, found, plain].map(|report| report.iterations);
+
+    assert!(4 * counts[1] <= 5 * counts[0] && 5 * counts[1] <= 4 * counts[2], "{counts:?}");
+
+    let mut mesh = Mesh::new([10, 10, 1], true);
+    mesh.is_nodal = true;
+    mesh.points.iter_mut().for_each(|point| point[2] *= 0.2);
+    let a = mesh.assemble(3, hooke);
+    let report = solve(backend, &a, &free(&mesh), Options::default())?;
+    let plain = solve(
+        backend,
+        &a,
+        &free(&mesh),
+        named("precond.relax.degree=2 precond.ncycle=1 precond.coarsening.eps_strong=0.25")?,
+    )?;
+    assert!(
+        !report.reason.contains("incompressible") && 4 * report.iterations <= 3 * plain.iterations,
+        "{report:?}"
+    );
+    Ok(())
+}
+
+/// Oseen's equations in Taylor-Hood elements, and Stokes flow in stabilised linear ones.
+pub fn flows<B: Backend>(backend: &B) -> Result<()> {
+    for (is_quadratic, wind, name, most) in
+        [(true, 6.0, "ilu0", 70), (false, 0.0, "cahouet_chabard", 50)]
+    {
+        let mesh = Mesh::new(if is_quadratic { [10, 4, 4] } else { [30, 6, 6] }, is_quadratic);
+        let a = mesh.assemble(4, |i, v, j, u| match (i, j) {
+            (3, 3) if is_quadratic => 0.0,
+            (3, 3) => -0.1 * dot(u.gradient, v.gradient),
+            (3, _) => -v.value * u.gradient[j],
+            (_, 3) => -u.value * v.gradient[i],
+            _ => {
+                f64::from(u8::from(i == j))
+                    * (dot(u.gradient, v.gradient) + wind * u.gradient[0] * v.value)
+            }
+        });
+        let width = mesh.points[mesh.vertices - 1][1];
+        let is_free = |&i: &usize| match mesh.points[i / 4] {
+            _ if i % 4 == 3 => i / 4 < mesh.vertices,
+            [x, y, z] => x > 0.0 && y % width > 0.0 && z % width > 0.0,
+        };
+        for order in orders((0..a.len()).filter(is_free), 4) {
+            let report = solve(backend, &a, &order, Options::default())?;
+            assert!(report.method.contains(name) && report.iterations <= most, "{report:?}");
+        }
+    }
+    Ok(())
+}
+
+/// With each unknown in a unit and a sign of its own, only a failed attempt can show the smooth modes.
+pub fn slow_modes<B: Backend>(backend: &B) -> Result<()> {
+    let unit = |i: usize| 10f64.powf(random_unit(i, 1)).copysign(random_unit(i, 2));
+    let a = Arc::new(diffusion::<f64>(260, 0.0, 0.0, 1.0).map(|i, j, v| unit(i) * v * unit(j)));
+    let b = Vec::from_iter((0..a.rows()).map(unit));
+    let (x, go_on) = (&mut vec![0.0; b.len()], ControlFlow::Continue(()));
+    let report = solver(backend, &a, Options::default())?.solve(
+        Source::Host(&b),
+        Sink::Host(x),
+        false,
+        &mut |_| go_on,
+    )?;
+    assert_eq!((report.status, report.attempts.len()), (Status::Converged, 2), "{report:?}");
+    assert!(
+        report.method.contains("slow mode") && report.attempts[1].iterations < 150,
+        "{report:?}"
+    );
     Ok(())
 }

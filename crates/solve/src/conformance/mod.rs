@@ -31,7 +31,7 @@ macro_rules! method_tests {
             composite::schur composite::cpr composite::hiptmair
             methods::named_methods);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
-            solids supports hierarchical_bases mixed_pairs multipliers);
+            solids supports hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
     };
 }
 

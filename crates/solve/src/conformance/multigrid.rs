@@ -129,6 +129,23 @@ pub fn cycles<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     let w = apply(&a, "precond.coarse_enough=1 precond.ncycle=2", &b)?;
     assert!(w.iter().zip(&deep).any(|(&w, &v)| (w - v).modulus() > 1e-6));
     assert_eq!(apply(&a, "precond.pre_cycles=0", &b)?, b);
+    // A large share repeats the coarse levels, and a small one none.
+    let repeating = |share: &str| {
+        let keys =
+            format!("precond.coarse_enough=1 precond.pre_cycles=2 precond.repeat_share={share}");
+        apply(&a, &keys, &b)
+    };
+    assert_close("no repeats", &repeating("1e-3")?, &deep, 1.0);
+    assert!(repeating("1e6")?.iter().zip(&deep).any(|(&w, &v)| (w - v).modulus() > 1e-6));
+    // Sweeps that stand alone repeat in the same way.
+    let jacobi = |sweeps: usize, b: &[T]| {
+        let keys =
+            format!("precond.class=relaxation precond.type=damped_jacobi precond.iters={sweeps}");
+        Rig::new(backend, &a, &keys)?.precondition(b)
+    };
+    let first = jacobi(2, &b)?;
+    let both = first.iter().zip(jacobi(1, &residual(&a, &b, &first))?).map(|(&x, more)| x + more);
+    assert_close("sweeps", &jacobi(3, &b)?, &Vec::from_iter(both), 1.0);
 
     // Without smoothing, what the coarse level can represent comes back times the factor.
     let sums = to_rows(&a).iter().map(|row| sum(row.values().copied())).collect::<Vec<_>>();

@@ -324,6 +324,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let mut watch = Watch {
             observer: self.observer,
             count,
+            seconds_per_iteration: chain.machine.seconds(method.iteration_work(problem)),
             chain,
             candidate,
             a: &|| problem.host_copy(),
@@ -367,6 +368,12 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             Ok((stop, done))
         });
         let (reached, stop) = (state.measure, result.as_ref().ok().map(|&(stop, _)| stop));
+        let is_slow = matches!(stop, Some(Stop::Stalled | Stop::OutOfIterations));
+        let slow_modes = match is_slow && chain.wants_slow_mode() {
+            // Running out of memory here loses a hint, and no more.
+            true => recovering(backend, || method.slow_modes(problem, &state.x)).unwrap_or(None),
+            false => None,
+        };
         let is_better = match stop {
             None => false,
             // What `preonly` gives is wanted for itself, however good it is.
@@ -386,6 +393,9 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             || self.estimate.error > allowed && !self.estimate.is_final;
         if self.has_failed || !is_better {
             state.measure = problem.measure(goal, &state.x, [&mut state.r, &mut state.spare])?;
+        }
+        if slow_modes.is_some() {
+            problem.slow_modes = slow_modes;
         }
         result.map(|(stop, iterations)| (stop, iterations, reached.residual))
     }

@@ -1,6 +1,6 @@
 //! A plan that has been set up, and what it can do to a residual.
 
-use sparsum_backend::{Backend, Result, Shape, host_memory};
+use sparsum_backend::{Backend, Epilogue, Result, Shape, host_memory};
 use sparsum_matrix::{Dense, Scalar};
 
 use super::transform::Transform;
@@ -10,8 +10,10 @@ use crate::krylov::{Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher,
 use crate::precond::composite::Nestable;
 
 use crate::precond::direct::{Direct, order};
-use crate::precond::{Boxed, Class, Description, Hints, Single, Solvable, Symmetry};
+use crate::precond::{Boxed, Class, Description, Hints, Single, Solvable, Symmetry, Work};
 use crate::problem::{Measure, Problem, unit_scale};
+
+const SLOW_MODE_CYCLES: usize = 4;
 
 pub struct Method<B: Backend, T: Scalar> {
     pub plan: Plan,
@@ -63,11 +65,17 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         }
         let (transform, matrix) = Transform::new(problem, plan)?.unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
-        let moved = match (&transform, &problem.candidates) {
-            (Some(transform), Some(given)) => Some(transform.move_candidates(problem, given)?),
-            _ => None,
-        };
-        let given = moved.as_ref().or(problem.candidates.as_ref());
+        let given = problem
+            .slow_modes
+            .as_ref()
+            .filter(|_| plan.takes_slow_mode)
+            .or(problem.candidates.as_ref());
+        let moved = transform
+            .as_ref()
+            .zip(given)
+            .map(|(transform, given)| transform.move_candidates(problem, given))
+            .transpose()?;
+        let given = moved.as_ref().or(given);
         let candidates = given.map(|given| backend.vector(given.values())).transpose()?;
         let hints = Hints {
             symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
@@ -119,6 +127,16 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         description
     }
 
+    /// That of one iteration.
+    pub fn iteration_work(&self, problem: &Problem<B, T>) -> Work {
+        let (a, (applications, steps)) = (&problem.matrix, self.plan.solver.traffic());
+        let (product, update) = match self.is_mixed {
+            true => (Work::product::<f32>(a, 1), Work::vectors::<f32>(3, a.all_rows())),
+            false => (Work::product::<T>(a, 1), Work::vectors::<T>(3, a.all_rows())),
+        };
+        (self.describe().work + product) * applications + update * steps
+    }
+
     /// Forgets what solves have taught it.
     pub fn reset(&mut self) {
         self.is_mixed =
@@ -142,6 +160,29 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         backend.convert::<T, T>(1.0 / scale, r, spare);
         std::mem::swap(r, spare);
         Ok(())
+    }
+
+    /// The constant, and what is left of an iterate once the method has taken what it can from it as an
+    /// error: the modes that it is slow on (Brezina et al., "Adaptive smoothed aggregation", 2004).
+    pub fn slow_modes(
+        &mut self,
+        problem: &Problem<B, T>,
+        x: &B::Vector<T>,
+    ) -> Result<Option<Dense<T>>> {
+        let backend = &problem.backend;
+        let (mut mode, mut image, mut spare) =
+            (problem.vector()?, problem.vector()?, problem.vector()?);
+        backend.copy::<T>(x, &mut mode);
+        for _ in 0..SLOW_MODE_CYCLES {
+            // v -= M A v
+            backend.apply::<T>(&problem.operator, &mode, &mut image, Epilogue::Set);
+            self.precondition(problem, [&mut image, &mut spare])?;
+            backend.add_scaled(-T::ONE, &image, &mut mode);
+        }
+        let (largest, mode) =
+            (backend.largest::<T>(&mode)?, backend.to_host::<T>(&mode, problem.rows())?);
+        let value = |row: usize, k: usize| [T::ONE, mode[row].scaled(1.0 / largest)][k];
+        Ok(largest.is_normal().then(|| Dense::from_fn(problem.rows(), 2, value)))
     }
 
     /// Adds to `x` one Krylov solve for the residual `r`.

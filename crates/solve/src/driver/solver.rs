@@ -12,7 +12,7 @@ use super::method::Method;
 use super::report::Seconds;
 use super::resolve::resolve;
 use super::reuse::Reuse;
-use crate::auto::{Analysis, Candidate, FallbackChain};
+use crate::auto::{Analysis, Candidate, FallbackChain, Machine};
 use crate::config::{Options, Plan, Scaling};
 use crate::input;
 use crate::precond::Solvable;
@@ -116,7 +116,10 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let Self { chain, problem, candidate, method, .. } = self;
         let next = std::iter::from_fn(|| chain.next(&|| problem.host_copy()))
             .find(|next| suits(&next.plan));
-        next.map(|next| (*candidate, *method) = (next, None)).is_some()
+        let Some(mut next) = next else { return false };
+        next.plan.takes_slow_mode &= problem.slow_modes.is_some();
+        (*candidate, *method) = (next, None);
+        true
     }
 
     /// Forgets all that was learnt from earlier values and right-hand sides.
@@ -143,12 +146,14 @@ fn choose<B: Backend, T: Solvable>(
     problem: &mut Problem<B, T>,
     options: &Options<T>,
 ) -> Result<(Analysis, FallbackChain, Candidate)> {
+    problem.slow_modes = None;
     let mut analysis = Analysis::new(problem, options.block_size)?;
     if options.smooths_blocks {
         analysis.smoother_block = analysis.block;
     }
     let given = &options.parameters;
     if given.value("system.reorder") == Some(true)
+        || given.value("system.shuffle") == Some(true)
         || given.value("system.scale") == Some(Scaling::Matching)
     {
         // These move single rows, which nodes that were not asked for must not forbid.
@@ -159,7 +164,7 @@ fn choose<B: Backend, T: Solvable>(
         &analysis,
         options.family,
         &options.parameters,
-        B::IS_HOST,
+        Machine::of(&problem.backend),
         problem.budget,
     )?;
     let candidate = chain.next(&|| problem.host_copy()).expect("every chain has a candidate");

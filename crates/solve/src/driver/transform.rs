@@ -1,6 +1,6 @@
 //! Scalings and renumberings `L A R`, under which a method sees a friendlier system.
 
-use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
+use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, priority};
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
@@ -89,12 +89,13 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 column_weights = ColumnWeights::Given(columns);
             }
         }
-        let orderings: [(bool, usize, Ordering<T>); 2] = [
+        let orderings: [(bool, usize, Ordering<T>); 3] = [
             (
                 plan.reorder,
                 plan.precond.node_size().unwrap_or(1),
                 sparsum_graph::reverse_cuthill_mckee,
             ),
+            (plan.shuffle, plan.precond.node_size().unwrap_or(1), shuffled),
             (plan.downwind, plan.block, sparsum_graph::downwind),
         ];
         for (_, block, ordering) in orderings.into_iter().filter(|ordering| ordering.0) {
@@ -141,6 +142,16 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             candidates.row(old)[j].over(weights[old])
         }))
     }
+}
+
+/// An order in which few rows wait for a chain of others. An ILU of higher-order elements is better
+/// for eliminating their edges before their vertices.
+fn shuffled<T: Scalar>(a: &Csr<T>) -> Vec<u32> {
+    let mut order = (0..a.rows() as u32).into_vec();
+    memory::sort_by_key(&mut order, |&row| {
+        (a.span(row as usize).len().max(1).ilog2(), priority(row))
+    });
+    order
 }
 
 /// The old number of each row after an ordering of the nodes of `block` rows.

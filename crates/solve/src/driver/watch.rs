@@ -10,6 +10,8 @@ pub struct Watch<'a, 'o, T> {
     pub count: usize,
     pub chain: &'a mut FallbackChain,
     pub candidate: &'a Candidate,
+    /// The price of an iteration of the method as it was built.
+    pub seconds_per_iteration: f64,
     pub a: HostCopy<'a, T>,
     pub is_cancelled: bool,
 }
@@ -29,11 +31,11 @@ impl<T: Solvable> Watcher for Watch<'_, '_, T> {
     }
 
     fn next_method_iterations(&self) -> f64 {
-        self.chain.next_iterative_seconds() / self.candidate.seconds_per_iteration
+        self.chain.next_iterative_seconds() / self.seconds_per_iteration
     }
 
     fn worthwhile_iterations(&mut self, needed: f64) -> f64 {
-        let each = self.candidate.seconds_per_iteration;
+        let each = self.seconds_per_iteration;
         self.chain.direct_seconds(self.a, needed * each) / each
     }
 }

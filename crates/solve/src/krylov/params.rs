@@ -107,6 +107,17 @@ impl KrylovParams {
             KrylovKind::Idrs => 3 * self.idrs.shadows + 3,
         }
     }
+
+    /// The preconditioned products of an iteration, and about how many updates of a vector it takes.
+    pub fn traffic(&self) -> (usize, usize) {
+        match self.kind {
+            KrylovKind::Bicgstab | KrylovKind::BicgstabL => (2, 8),
+            KrylovKind::Gmres | KrylovKind::Lgmres | KrylovKind::Fgmres => {
+                (1, 2 + self.restart / 2)
+            }
+            _ => (1, 2 * self.vectors()),
+        }
+    }
 }
 
 /// When an iteration ends.

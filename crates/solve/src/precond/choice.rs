@@ -156,6 +156,10 @@ impl Nestable for PrecondParams {
             keys.like(["", "precond.relax."], "relaxation: the smoother", |keys| {
                 self.relax.visit(keys)
             });
+            keys.when(!self.relax.kind.is_factorization(), |keys| {
+                let help = "relaxation, but for the ILUs: the sweeps of one application";
+                keys.within("iters", &mut self.relax.sweeps, 1..=10_000, help);
+            });
         });
         keys.when(self.class == Class::Direct, |keys| {
             let help = "direct: the error allowed in each block of the scaled factors, which are then compressed and in single precision; 0 for exact ones";

@@ -7,6 +7,7 @@ use sparsum_graph::Error::{StructurallySingular, TooLarge};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
+use super::work::Work;
 use crate::krylov::Map;
 use crate::matrices::sorted_on_host;
 
@@ -15,6 +16,7 @@ pub struct Direct<B, T: Solvable, U> {
     factors: Factorization<T>,
     factor: f64,
     compression: f64,
+    work: Work,
     staged: Vec<U>,
     b: Vec<T>,
     x: Vec<T>,
@@ -43,11 +45,12 @@ impl<B: Backend, T: Solvable, U: Scalar> Direct<B, T, U> {
     ) -> Result<Self> {
         let a = sorted_on_host(backend, a)?;
         let (ordering, room) = (order(&a, hints.symmetry)?, room(hints.budget));
+        let work = substitution(&ordering, compression);
         let factors = match compression > 0.0 {
             true => Factorization::compressed(&a, ordering, compression, room),
             false => Factorization::new(&a, ordering, room),
         };
-        Ok(Self::of(backend, factors.map_err(failure)?, a.rows(), [factor, compression]))
+        Ok(Self::of(backend, (factors.map_err(failure)?, work), a.rows(), [factor, compression]))
     }
 
     /// The same for the system's own matrix, once ordered. The outer method refines what this gives, so
@@ -59,21 +62,22 @@ impl<B: Backend, T: Solvable, U: Scalar> Direct<B, T, U> {
         compression: f64,
         budget: u64,
     ) -> Result<Self> {
+        let work = substitution(&ordering, compression);
         let factors = match compression > 0.0 {
             true => Factorization::compressed(a, ordering, compression, room(budget)),
             false => Factorization::for_refinement(a, ordering, room(budget)),
         };
-        Ok(Self::of(backend, factors.map_err(failure)?, a.rows(), [1.0, compression]))
+        Ok(Self::of(backend, (factors.map_err(failure)?, work), a.rows(), [1.0, compression]))
     }
 
     fn of(
         backend: &B,
-        factors: Factorization<T>,
+        (factors, work): (Factorization<T>, Work),
         rows: usize,
         [factor, compression]: [f64; 2],
     ) -> Self {
         let (staged, b, x) = (memory::zeroed(rows), memory::zeroed(rows), memory::zeroed(rows));
-        Self { backend: backend.clone(), factors, factor, compression, staged, b, x }
+        Self { backend: backend.clone(), factors, factor, compression, work, staged, b, x }
     }
 
     pub fn description(&self) -> Description {
@@ -82,8 +86,15 @@ impl<B: Backend, T: Solvable, U: Scalar> Direct<B, T, U> {
             host_work: vec!["factorisation and its substitutions".into()],
             factorization: Some(self.factors.name()),
             perturbed_pivots: self.factors.perturbed_pivots(),
+            work: self.work,
         }
     }
+}
+
+/// As measured against the rows of a sparse triangle, which are read more slowly than dense panels.
+fn substitution(ordering: &Symbolic, compression: f64) -> Work {
+    let share = if compression > 0.0 { 0.3 } else { 0.6 };
+    Work { chained_bytes: share * ordering.cost().bytes as f64, ..Work::default() }
 }
 
 fn room(budget: u64) -> u64 {

@@ -6,6 +6,7 @@ use sparsum_backend::{Backend, Result, Storage};
 use sparsum_direct::Factorable;
 use sparsum_matrix::{Scalar, SystemScalar};
 
+use super::work::Work;
 use crate::krylov::{Identity, Map};
 
 /// The type of a system's values: `f64` or a complex `f64`.
@@ -63,6 +64,8 @@ pub struct Description {
     pub host_work: Vec<String>,
     pub factorization: Option<&'static str>,
     pub perturbed_pivots: usize,
+    /// That of one application, inner iterations aside.
+    pub work: Work,
 }
 
 impl Description {
@@ -79,6 +82,7 @@ impl Description {
         part.host_work.iter().for_each(|work| self.note_host_work(work));
         self.factorization = part.factorization.or(self.factorization);
         self.perturbed_pivots += part.perturbed_pivots;
+        self.work += part.work;
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Problem<B: Backend, T: Scalar> {
     pub operator: B::Operator<T>,
     pub survey: Survey,
     pub candidates: Option<Dense<T>>,
+    /// Those that a failed attempt has found.
+    pub slow_modes: Option<Dense<T>>,
     /// Scales that even out the rows, where those differ enough to hide each other.
     pub(super) row_weights: RowWeights<B, T>,
     /// For the plain rows and then for each of those scales, a bound on the norm of `|A| 1`.
@@ -65,6 +67,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             operator,
             survey,
             candidates: None,
+            slow_modes: None,
             row_weights: RowWeights(Vec::new()),
             row_sums: Vec::new(),
             decoupled,

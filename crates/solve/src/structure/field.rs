@@ -1,12 +1,12 @@
 //! What a sample of rows tells of the field that they stand for: the whole system, or the flow or
 //! the displacement of a saddle point.
 
-use std::collections::HashMap;
-
 use sparsum_backend::{is_strict_subset, priority};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::parallel::{self, Grain};
 
 use super::blocks::{NEARLY_FULL, Order, fill};
+use super::patches;
 use crate::rows::RowView;
 
 const SAMPLES: usize = 31;
@@ -15,7 +15,10 @@ const LONGEST_ROW: usize = 1500;
 /// The most unknowns of a node: those of a shell.
 const LARGEST_NODE: usize = 6;
 /// A sum below this share of the diagonal is a small mass term at most.
-const NEARLY_ZERO: f64 = 0.01;
+pub const NEARLY_ZERO: f64 = 0.01;
+
+/// Tells the rows of a field from the others.
+type Members<'a> = &'a (dyn Fn(usize) -> bool + Sync);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Field {
@@ -25,6 +28,8 @@ pub struct Field {
     pub stores_zeros: bool,
     /// In a hierarchical basis, the share of a row's neighbours that are vertices.
     pub vertex_share: Option<f64>,
+    /// Whether the unknowns between the vertices are slopes, as in a plate.
+    pub has_slopes: bool,
     /// The usual size of a row's sum, over its diagonal: zero for a stiffness, and about one for a mass.
     pub row_sum: f64,
     /// Whether many rows belong to flat elements, as in a boundary layer of prisms.
@@ -39,13 +44,14 @@ impl Field {
         node: 1,
         stores_zeros: false,
         vertex_share: None,
+        has_slopes: false,
         row_sum: 0.0,
         has_layers: false,
         constrained_share: 1.0,
     };
 
     /// The field of the rows that are `members`.
-    pub fn sample<T: Scalar>(a: RowView<'_, T>, members: &dyn Fn(usize) -> bool) -> Self {
+    pub fn sample<T: Scalar>(a: RowView<'_, T>, members: Members<'_>) -> Self {
         let tries = (0..4 * SAMPLES as u32).map(|k| priority(k) as usize % a.rows());
         let suits = |&i: &usize| (2..LONGEST_ROW).contains(&a.row(i).len()) && members(i);
         let rows: Vec<usize> = tries.filter(suits).take(SAMPLES).collect();
@@ -69,6 +75,10 @@ impl Field {
         };
         let stores_zeros = node > 1 && share(&is_alone) > 0.75;
         let row_sum = median(rows.iter().map(|&i| relative_sum(a, i, own(i))));
+        let vertices = (row_sum > NEARLY_ZERO).then(|| vertex_share(a, &rows, members)).flatten();
+        let has_slopes = vertices.is_some()
+            && node == 1
+            && !patches::splits_at_vertices(a, &rows, members, &mut |i| is_vertex(a, i, members));
         Self {
             node: match node {
                 _ if stores_zeros => 1,
@@ -76,9 +86,8 @@ impl Field {
                 _ => strided_size(a),
             },
             stores_zeros,
-            vertex_share: (row_sum > NEARLY_ZERO)
-                .then(|| vertex_share(a, &rows, members))
-                .flatten(),
+            vertex_share: vertices.filter(|_| !has_slopes),
+            has_slopes,
             row_sum,
             has_layers: share(&|i| is_flat(a, i)) > 0.2,
             constrained_share: share(&|i| a.row(i).any(|(j, v)| v != T::ZERO && !members(j))),
@@ -107,36 +116,39 @@ fn strided_size<T: Scalar>(a: RowView<'_, T>) -> usize {
     [3, 2].into_iter().find(fits).unwrap_or(1)
 }
 
+fn is_vertex<T: Scalar>(a: RowView<'_, T>, row: usize, members: Members<'_>) -> bool {
+    !a.row(row).any(|(j, _)| is_strict_subset(a.slices(row).0, a.slices(j).0) && members(j))
+}
+
 /// In a hierarchical basis the constant is one at the vertices and zero elsewhere, so the entries in
 /// the vertices' columns sum to nothing, and not those of the whole row.
-fn vertex_share<T: Scalar>(
-    a: RowView<'_, T>,
-    rows: &[usize],
-    members: &dyn Fn(usize) -> bool,
-) -> Option<f64> {
-    let covers = |i: usize, j: usize| is_strict_subset(a.slices(i).0, a.slices(j).0) && members(j);
-    let is_vertex = |i: usize| !a.row(i).any(|(j, _)| covers(i, j));
+fn vertex_share<T: Scalar>(a: RowView<'_, T>, rows: &[usize], members: Members<'_>) -> Option<f64> {
+    let is_vertex = |i: usize| is_vertex(a, i, members);
     let others: Vec<usize> = rows.iter().copied().filter(|&i| !is_vertex(i)).collect();
     if 2 * others.len() < rows.len() {
         return None;
     }
-    let (mut known, mut vertices, mut neighbours) = (HashMap::new(), 0, 0);
-    let ratios = others.iter().map(|&i| {
+    // Each sample reads hundreds of rows that are in no cache.
+    let samples = parallel::map(others.into_iter(), Grain::One, |i| {
         let own = a.row(i).filter(|entry| entry.1 != T::ZERO && members(entry.0));
-        let mut is_vertex = |j: usize| *known.entry(j).or_insert_with(|| is_vertex(j));
+
         let at_vertices: Vec<_> = own.clone().filter(|entry| is_vertex(entry.0)).collect();
-        (vertices, neighbours) = (vertices + at_vertices.len(), neighbours + own.clone().count());
+        let counts = [at_vertices.len(), own.clone().count()];
         let terms =
             at_vertices.iter().map(|&entry| relative_sum(a, i, [entry].into_iter())).sum::<f64>();
         let least = terms.min(relative_sum(a, i, own));
-        if least > NEARLY_ZERO { relative_sum(a, i, at_vertices.into_iter()) / least } else { 1.0 }
+        let ratio = if least > NEARLY_ZERO {
+            relative_sum(a, i, at_vertices.into_iter()) / least
+        } else {
+            1.0
+        };
+        (ratio, counts)
     });
     // Rows beside a support, or beside a vertex that looks like an edge, have a sum either way. So one
     // that cancels exactly is proof, and under a mass term it takes many that nearly do.
-    let ratios: Vec<f64> = ratios.collect();
-    let below = |bound: f64| ratios.iter().filter(|&&ratio| ratio < bound).count();
-    (below(1e-6) > 0 || 3 * below(0.05) >= ratios.len())
-        .then(|| vertices as f64 / neighbours as f64)
+    let below = |bound: f64| samples.iter().filter(|sample| sample.0 < bound).count();
+    let total = |which: usize| samples.iter().map(|sample| sample.1[which]).sum::<usize>() as f64;
+    (below(1e-6) > 0 || 3 * below(0.05) >= samples.len()).then(|| total(0) / total(1))
 }
 
 fn relative_sum<T: Scalar>(

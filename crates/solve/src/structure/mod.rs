@@ -9,6 +9,6 @@ mod nodes;
 pub mod patches;
 pub mod rigid;
 
-pub use field::Field;
+pub use field::{Field, NEARLY_ZERO};
 pub use layout::Layout;
 pub use nodes::Nodes;

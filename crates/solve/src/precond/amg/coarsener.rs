@@ -82,9 +82,10 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
             && std::mem::take(&mut self.seeks_rotations)
             && target.symmetry == Symmetry::Hermitian
             && let Some(aggregator) = self.aggregator.as_mut().filter(|own| !own.has_candidates())
-            && let Some(modes) = rotations::rigid_body_modes(target, scalar_cycle)?
+            && let Some(modes) =
+                rotations::rigid_body_modes(target, params.is_incompressible, scalar_cycle)?
         {
-            aggregator.take_candidates(backend.vector(modes.values())?, modes.cols());
+            aggregator.take_candidates(modes, 6);
         }
         let (mut gain, mut coarse_points) = (1.0, None);
         let p = match (&mut self.aggregator, params.kind) {

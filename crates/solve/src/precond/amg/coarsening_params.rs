@@ -33,6 +33,8 @@ pub struct CoarseningParams {
     pub finds_nodes: bool,
     /// Whether a solid's rotations are recovered from the matrix, if no vectors are given.
     pub finds_rotations: bool,
+    /// Whether that is first tried in the way that suits rubber.
+    pub is_incompressible: bool,
     /// A node's values in the one near-null-space vector, if no others are given.
     pub constant: Option<Arc<[f64]>>,
     /// Whether the first coarse level is made of the vertices of a hierarchical basis.
@@ -67,6 +69,7 @@ impl CoarseningParams {
             constant: None,
             finds_nodes: false,
             finds_rotations: false,
+            is_incompressible: false,
             keeps_vertices: false,
             wide_levels: 0,
             has_candidates: false,
@@ -157,6 +160,10 @@ keys.within("eps_coarse", &mut self.eps_coarse, 0.0..=1.0, help);
         keys.when(self.block == 3 && !self.has_candidates && self.constant.is_none(), |keys| {
             let help = "aggregations with blocks of 3 and no near-null-space vectors: recover a real symmetric solid's rotations from its matrix";
             keys.any("aggr.find_rotations", &mut self.finds_rotations, help);
+keys.when(self.finds_rotations, |keys| {
+let help = "with find_rotations: first try the way that suits a Poisson's ratio of 0.48 or more";
+keys.any("aggr.incompressible", &mut self.is_incompressible, help);
+});
         });
         let help = "aggregations: on this many of the finest levels, an aggregate reaches two links from its root, not one";
         keys.any("aggr.wide_levels", &mut self.wide_levels, help);

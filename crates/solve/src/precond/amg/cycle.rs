@@ -24,8 +24,7 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
     /// The hierarchy is that of the matrix times this.
     pub factor: f64,
     pub sweeps: [usize; 2],
-    /// How often a level with a coarser one is gone through for each call, the finest included.
-    pub visits: usize,
+
     /// The cycles of one application.
     pub cycles: usize,
 }
@@ -44,13 +43,14 @@ pub struct Stage<B: Backend, U: Scalar> {
 pub struct Correction<B: Backend, U: Scalar> {
     pub operators: Operators<B, U>,
     pub coarse_b: B::Vector<U>,
+    /// How often the level is gone through for each visit.
+    pub passes: usize,
 }
 
 struct Cycle<'a, B: Backend, U: Scalar> {
     backend: &'a B,
     last: &'a mut Option<Last<B, U>>,
     sweeps: [usize; 2],
-    visits: usize,
 }
 
 impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
@@ -70,7 +70,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
         if self.sweeps[0] == 0 {
             backend.fill(&mut iterate.x, U::ZERO);
         }
-        let visits = cycles * if correction.is_some() { self.visits } else { 1 };
+        let visits = cycles * correction.as_ref().map_or(1, |correction| correction.passes);
         for visit in 0..visits {
             for sweep in 0..self.sweeps[0] {
                 smoother.smooth(
@@ -80,7 +80,7 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
                     if visit + sweep == 0 { Sweep::FromZero } else { Sweep::Before },
                 );
             }
-            if let Some(Correction { operators, coarse_b }) = correction {
+            if let Some(Correction { operators, coarse_b, .. }) = correction {
                 let [restriction, interpolation] = &**operators;
                 // b_c = R (b - A x)
                 backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Epilogue::Residual(b));
@@ -108,8 +108,7 @@ impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Hierarchy<B, U> {
                 (&self.b, self.factor)
             }
         };
-        let mut cycle =
-            Cycle { backend, last: &mut self.last, sweeps: self.sweeps, visits: self.visits };
+        let mut cycle = Cycle { backend, last: &mut self.last, sweeps: self.sweeps };
         if B::IS_HOST
             && factor == 1.0
             && !self.stages.is_empty()

@@ -19,6 +19,8 @@ pub struct AmgParams {
     pub npre: usize,
     pub npost: usize,
     pub ncycle: usize,
+    /// The share of the finest level's work that a coarse one may take by being passed through twice.
+    pub repeat_share: f64,
     pub pre_cycles: usize,
     pub precision: Precision,
     pub shift: f64,
@@ -34,6 +36,7 @@ impl Default for AmgParams {
             npre: 1,
             npost: 1,
             ncycle: 1,
+            repeat_share: 0.0,
             pre_cycles: 1,
             precision: Precision::Single,
             shift: 0.0,
@@ -66,6 +69,10 @@ impl AmgParams {
             1..=4,
             "passes through a level for each visit, on the finest too: 1 is a V-cycle, 2 a W-cycle",
         );
+        keys.when(self.ncycle == 1, |keys| {
+    let help = "with ncycle=1: a coarse level is passed through twice if its work then is at most this share of the finest level's";
+    keys.within("repeat_share", &mut self.repeat_share, 0.0..=1e6, help);
+});
         let help = "cycles in one application; 0 leaves the system unpreconditioned";
         keys.within("pre_cycles", &mut self.pre_cycles, 0..=1000, help);
         keys.inert("allow_rebuild", "the command never changes the values of its matrix, and the library has Options::expects_updates");

@@ -9,7 +9,7 @@ use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::krylov::Map;
-use crate::matrices::diagonal_matrix;
+use crate::matrices::{diagonal_matrix, sorted};
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable};
 use crate::structure::Nodes;
 
@@ -77,7 +77,9 @@ impl<B: Backend, T: Solvable> Order<B, T> {
     fn matrix(&self, a: &B::Matrix<T>) -> Result<B::Matrix<T>> {
         let Self { backend, nodes, pick, place, .. } = self;
         if nodes.rows.len() == a.rows() {
-            return backend.submatrix(pick, a, place);
+            let moved = backend.submatrix(pick, a, place)?;
+            // Products go by blocks only where the rows are sorted, as the host leaves them.
+            return if B::IS_HOST { Ok(moved) } else { sorted(backend, &moved) };
         }
         // A removed unknown gets the diagonal of one that its node has kept.
         let inverses = backend.to_host::<T>(&backend.diagonal(a, Diagonal::Inverse)?, a.rows())?;

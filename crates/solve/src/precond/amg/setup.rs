@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Result, Shape};
+use sparsum_backend::{Backend, MAX_DENSE_BLOCK, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::coarsener::Coarsener;
@@ -12,6 +12,7 @@ use super::cycle::{Correction, Hierarchy, Stage};
 use super::params::AmgParams;
 use super::transfer::Transfer;
 use crate::krylov::Map;
+use crate::precond::Work;
 use crate::precond::interface::{Description, Hints, Level, Solvable};
 use crate::precond::relax::{Iterate, RelaxParams, Target};
 
@@ -20,6 +21,8 @@ const SLOWEST_COARSENING: f64 = 0.9;
 /// Nor are levels whose entries add up to more than this many times the matrix's.
 const MOST_COMPLEXITY: usize = 8;
 const SPARSIFICATION_DECAY: f64 = 0.7;
+/// The entries that take as long as starting the steps of a level does, on the host and on a device.
+const LEVEL_OVERHEAD: [usize; 2] = [1 << 13, 1 << 21];
 
 /// A hierarchy, and what new values can use again.
 type Built<B, T, U> = (Hierarchy<B, U>, Vec<Transfer<B, T, U>>);
@@ -48,11 +51,15 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
             hierarchy::<B, T, U>(backend, (a, factor), (&params, &relax), Vec::new(), hints)?.0,
         ))
     };
+    // How often one application goes through the level at hand.
+    let mut visits = params.pre_cycles;
     let last = loop {
         description.levels.push(Level { rows: a.all_rows(), entries: a.all_entries() });
         budget = budget.saturating_sub(a.all_entries());
         let small = a.all_rows() <= params.coarse_enough;
         if small && params.direct_coarse {
+            description.work +=
+                Work::vectors::<U>(a.all_rows().min(MAX_DENSE_BLOCK), a.all_rows()) * visits;
             break Some(coarsest::build::<B, T, U>(backend, &a, factor, hints, &mut description)?);
         }
         // Converted as late as possible, into the memory that the coarsening has given back.
@@ -82,13 +89,26 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
             // Errors of sparsification add up from level to level, and the small levels are cheap anyway.
             let share =
                 params.coarsening.eps_coarse * SPARSIFICATION_DECAY.powi(stages.len() as i32);
-            let rows =
-                coarse.insert(transfer.coarse_matrix(backend, &a, share, kept.is_some())?).rows();
+            let matrix =
+                coarse.insert(transfer.coarse_matrix(backend, &a, share, kept.is_some())?);
+            let (rows, coarse_rows) = (matrix.rows(), matrix.all_rows());
+            let work = 2 * visits / params.pre_cycles.max(1)
+                * (a.all_entries() + LEVEL_OVERHEAD[usize::from(!B::IS_HOST)]);
+            // A second pass gains little above a level that is solved exactly.
+            let is_repeated = !stages.is_empty()
+                && coarse_rows > params.coarse_enough
+                && work as f64 <= params.repeat_share * description.levels[0].entries as f64;
+            let passes = params.ncycle.max(1 + usize::from(is_repeated));
+            visits = visits.saturating_mul(passes);
+            description.work += Work::product::<U>(&transfer.step.p, target.block) * 2 * visits;
             let operators = transfer.convert(backend, kept.as_mut())?;
-            correction = Some(Correction { operators, coarse_b: backend.zeros(rows)? });
+            correction = Some(Correction { operators, coarse_b: backend.zeros(rows)?, passes });
         }
         let smoother = relax.build(&Target { coarse_points: coarse_points.as_ref(), ..target })?;
         smoother.describe(&mut description);
+        let product = Work::product::<U>(&a, target.block);
+        description.work +=
+            (smoother.work(product) + product) * (params.npre + params.npost) * visits;
         if let Some(transfer) = kept.as_mut().and_then(|kept| kept.get_mut(stages.len())) {
             transfer.step.coarse_points = coarse_points;
         }
@@ -109,7 +129,7 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
         description,
         factor,
         sweeps: [params.npre, params.npost],
-        visits: params.ncycle,
+
         cycles: params.pre_cycles,
     };
     Ok((hierarchy, kept.unwrap_or_default()))

@@ -14,6 +14,7 @@ use crate::input::check_blocks;
 use crate::keys::Keys;
 use crate::krylov::Map;
 use crate::matrices::selection;
+use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,6 +73,8 @@ struct Cpr<B: Backend, T: Scalar, P> {
     weights: B::Operator<T>,
     minus_weighted: B::Operator<T>,
     scatter: B::Operator<T>,
+    /// That of the products between the two stages.
+    work: Work,
     b: B::Vector<T>,
     x: B::Vector<T>,
 }
@@ -129,6 +132,7 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
         weights: backend.to_solve_format::<T, T>(&weights, 1.0)?,
         minus_weighted: backend.to_solve_format::<T, T>(&weighted, -1.0)?,
         scatter: backend.to_solve_format::<T, T>(&scatter, 1.0)?,
+        work: Work::product::<T>(&weighted, 1) + Work::product::<T>(&weights, 1) * 2,
         b: backend.zeros(matrix.rows())?,
         x: backend.zeros(matrix.rows())?,
         params,
@@ -154,8 +158,9 @@ impl<B: Backend, T: Scalar, P> Map<B, T> for Cpr<B, T, P> {
 
 impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Cpr<B, T, P> {
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
-        let Self { backend, params, whole, pressure, weights, minus_weighted, scatter, b, x } =
-            *self;
+        let Self {
+            backend, params, whole, pressure, weights, minus_weighted, scatter, b, x, ..
+        } = *self;
         drop((weights, minus_weighted, scatter, b, x));
         assemble(&backend, a, params, [whole, pressure].map(Some), hints)
     }
@@ -163,5 +168,6 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Cpr<B, T, P>
     fn describe(&self, description: &mut Description) {
         self.pressure.describe(description);
         self.whole.describe(description);
+        description.work += self.work;
     }
 }

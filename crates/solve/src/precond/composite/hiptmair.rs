@@ -9,6 +9,7 @@ use super::gradient;
 use super::part::Nestable;
 use crate::keys::Keys;
 use crate::krylov::Map;
+use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -38,6 +39,8 @@ struct Nodes<B: Backend, T: Scalar> {
     divergence: B::Operator<T>,
     gradient: B::Operator<T>,
     solver: Boxed<B, T>,
+    /// That of the way to the nodes and back.
+    work: Work,
     b: B::Vector<T>,
     x: B::Vector<T>,
 }
@@ -75,6 +78,7 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
             hints.symmetry == Symmetry::Hermitian && is_negative(a)? != is_negative(&matrix)?;
         Ok(Nodes {
             solver: params.nodes.build(backend, &matrix, known)?,
+            work: Work::product::<T>(&gradient, 1) * 2,
             divergence: backend.to_solve_format::<T, T>(&divergence, 1.0)?,
             gradient: backend.to_solve_format::<T, T>(&gradient, if turns { -1.0 } else { 1.0 })?,
             b: backend.zeros(matrix.rows())?,
@@ -112,6 +116,9 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Hiptmair<B, 
     fn describe(&self, description: &mut Description) {
         description.note_host_work("search for the discrete gradient");
         self.edges.describe(description);
-        self.nodes.iter().for_each(|nodes| nodes.solver.describe(description));
+        if let Some(nodes) = &self.nodes {
+            nodes.solver.describe(description);
+            description.work += nodes.work;
+        }
     }
 }

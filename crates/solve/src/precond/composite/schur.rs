@@ -13,6 +13,7 @@ use super::schur_inverse::SchurInverse;
 use super::split::{Unknowns, split};
 use crate::keys::{Keys, choice};
 use crate::krylov::{Map, Product};
+use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable};
 
 choice! {
@@ -147,6 +148,8 @@ struct Schur<B: Backend, T: Scalar, P> {
     /// Absent where nothing multiplies by it.
     minus_kpu: Option<B::Operator<T>>,
     inner: Option<PressureIteration<B, T>>,
+    /// That of the products between the two solvers.
+    work: Work,
 }
 
 pub fn build<B: Backend, T: Solvable, P: Nestable>(
@@ -236,6 +239,11 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
         minus_kup,
         minus_kpu: needs_kpu.then(|| to_solve_format(&kpu, -1.0)).transpose()?,
         inner: inner.transpose()?,
+        work: Work::vectors::<T>(4, a.all_rows()) * 4
+            + Work::product::<T>(
+                if params.approximation == SchurApproximation::Commutator { a } else { &kup },
+                1,
+            ),
         params,
     }))
 }
@@ -349,5 +357,6 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Schur<B, T, 
     fn describe(&self, description: &mut Description) {
         self.flow.solver.describe(description);
         self.pressure.solver.solver.describe(description);
+        description.work += self.work;
     }
 }

@@ -36,7 +36,7 @@ impl RelaxParams {
             RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
             RelaxKind::GaussSeidel => return gauss_seidel::build(target, smoother_block),
             Ilu0 | Iluk | Ilup | Ilut | ChowPatel => {
-                return ilu::build(self, target, smoother_block);
+                return Ok(Box::new(ilu::build(self, target, smoother_block)?));
             }
         };
         Ok(Box::new(Polynomial { backend: target.backend.clone(), weights, steps }))

@@ -7,6 +7,7 @@ use sparsum_matrix::Scalar;
 
 use super::smoother::{Iterate, Smoother, Sweep, Target};
 use super::triangles::{self, Substitution, Triangular};
+use crate::precond::Work;
 use crate::precond::interface::Description;
 
 struct GaussSeidel<B: Backend, U: Scalar> {
@@ -14,6 +15,7 @@ struct GaussSeidel<B: Backend, U: Scalar> {
     forward: Substitution<B, U>,
     backward: Substitution<B, U>,
     correction: B::Vector<U>,
+    work: Work,
 }
 
 pub fn build<B: Backend, T: Scalar, U: Scalar>(
@@ -45,7 +47,14 @@ pub fn build<B: Backend, T: Scalar, U: Scalar>(
         (prepare(false)?, prepare(true)?)
     };
     let correction = backend.zeros(target.a.rows())?;
-    Ok(Box::new(GaussSeidel::<B, U> { backend: backend.clone(), forward, backward, correction }))
+    let work = Work::substitution::<U>(target.a.all_entries() / 2);
+    Ok(Box::new(GaussSeidel::<B, U> {
+        backend: backend.clone(),
+        forward,
+        backward,
+        correction,
+        work,
+    }))
 }
 
 impl<B: Backend, U: Scalar> Smoother<B, U> for GaussSeidel<B, U> {
@@ -64,6 +73,10 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for GaussSeidel<B, U> {
         backend.apply::<U>(a, x, spare, Epilogue::Residual(b));
         triangle.solve(backend, spare, &mut self.correction);
         backend.add_scaled(U::ONE, &self.correction, x);
+    }
+
+    fn work(&self, _: Work) -> Work {
+        self.work
     }
 
     fn describe(&self, description: &mut Description) {

@@ -1,5 +1,5 @@
-//! Incomplete LU factors as a smoother. All but Chow and Patel's factorisation of single entries run
-//! on the host; the triangular solves run on the backend.
+//! Incomplete LU factors as a smoother. A backend may compute ILU(0) and Chow and Patel's
+//! factors of single entries, and the host does the others; the triangular solves run on the backend.
 
 use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_direct::{BlockIncomplete, Fill, Incomplete, block_ilu};
@@ -9,43 +9,57 @@ use super::params::{RelaxKind, RelaxParams};
 use super::smoother::{Iterate, Smoother, Sweep, Target};
 use super::triangles::{Substitution, Triangular};
 use crate::matrices::sorted_on_host;
+use crate::precond::Work;
 use crate::precond::direct::failure;
 use crate::precond::interface::{Description, Solvable};
 
-struct Ilu<B: Backend, U: Scalar> {
+pub struct Ilu<B: Backend, U: Scalar> {
     backend: B,
     lower: Substitution<B, U>,
     upper: Substitution<B, U>,
     halfway: B::Vector<U>,
     damping: f64,
-    host_work: &'static str,
+    host_work: Option<&'static str>,
+    work: Work,
 }
+
+/// The two triangles, and their entries on this rank.
+type Factors<B, U> = ([Substitution<B, U>; 2], usize);
 
 pub fn build<B: Backend, T: Solvable, U: Scalar>(
     params: &RelaxParams,
     target: &Target<'_, B, T, U>,
     block: usize,
-) -> Result<Box<dyn Smoother<B, U>>> {
-    let [lower, upper] =
-        if block == 1 { by_entries(params, target) } else { by_blocks(params, target, block) }?;
-    let host_work = match (params.kind, block) {
-        (RelaxKind::ChowPatel, 1) => "splitting the factors into triangles",
-        _ => "incomplete factorisation",
-    };
-    Ok(Box::new(Ilu::<B, U> {
+) -> Result<Ilu<B, U>> {
+    let is_plain = (params.kind, block, params.triangles.sweeps) == (RelaxKind::Ilu0, 1, None);
+    let own = is_plain.then(|| target.backend.incomplete_factors::<T, U>(target.a, target.factor));
+    let (([lower, upper], entries), host_work) =
+        match (own.transpose()?.flatten(), params.kind, block) {
+            (Some(triangles), ..) => {
+                ((triangles.map(Substitution::Exact), target.a.entries()), None)
+            }
+            (None, RelaxKind::ChowPatel, 1) => {
+                (by_entries(params, target)?, Some("splitting the factors into triangles"))
+            }
+            (None, _, 1) => (by_entries(params, target)?, Some("incomplete factorisation")),
+            _ => (by_blocks(params, target, block)?, Some("incomplete factorisation")),
+        };
+    let entries = target.backend.communicator().each_rank(entries as f64).into_iter().sum::<f64>();
+    Ok(Ilu {
         backend: target.backend.clone(),
         lower,
         upper,
         halfway: target.backend.zeros(target.a.rows())?,
         damping: params.damping(),
         host_work,
-    }))
+        work: Work::substitution::<U>(entries as usize + 3 * target.a.all_rows()),
+    })
 }
 
 fn by_entries<B: Backend, T: Solvable, U: Scalar>(
     params: &RelaxParams,
     target: &Target<'_, B, T, U>,
-) -> Result<[Substitution<B, U>; 2]> {
+) -> Result<Factors<B, U>> {
     let backend = target.backend;
     let a = || sorted_on_host(backend, target.a);
     let factorize = || {
@@ -61,18 +75,17 @@ fn by_entries<B: Backend, T: Solvable, U: Scalar>(
     };
     // Each rank factorises its own diagonal block, and only some may fail.
     let Incomplete { lower, upper, inverse_diagonal } = backend.communicator().agree(factorize())?;
+    let entries = lower.entries() + upper.entries();
     let upper = Triangular(upper, &inverse_diagonal, true);
-    Ok([
-        Substitution::unit(backend, lower, false, params.triangles)?,
-        Substitution::new(backend, upper, target.factor, params.triangles)?,
-    ])
+    let lower = Substitution::unit(backend, lower, false, params.triangles)?;
+    Ok(([lower, Substitution::new(backend, upper, target.factor, params.triangles)?], entries))
 }
 
 fn by_blocks<B: Backend, T: Solvable, U: Scalar>(
     params: &RelaxParams,
     target: &Target<'_, B, T, U>,
     block: usize,
-) -> Result<[Substitution<B, U>; 2]> {
+) -> Result<Factors<B, U>> {
     let fill = match params.kind {
         RelaxKind::Iluk => Fill::Level(params.level),
         RelaxKind::Ilup => Fill::Power(params.level),
@@ -86,7 +99,23 @@ fn by_blocks<B: Backend, T: Solvable, U: Scalar>(
         backend.communicator().agree(factors.map_err(failure))?;
     let inverse = backend.upload(&inverse_pivots.into())?;
     let unit = |strict, is_upper| Substitution::unit(backend, strict, is_upper, params.triangles);
-    Ok([unit(lower, false)?, unit(upper, true)?.after(backend, &inverse, target.factor)?])
+    let entries = lower.entries() + upper.entries();
+    Ok((
+        [unit(lower, false)?, unit(upper, true)?.after(backend, &inverse, target.factor)?],
+        entries,
+    ))
+}
+
+impl<B: Backend, U: Scalar> Ilu<B, U> {
+    /// `x = damping (L U)⁻¹ b`, which needs no product.
+    pub fn solve(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) {
+        self.lower.solve(&self.backend, b, &mut self.halfway);
+        self.upper.solve(&self.backend, &self.halfway, x);
+        if self.damping != 1.0 {
+            self.backend.convert::<U, U>(self.damping, x, &mut self.halfway);
+            self.backend.copy::<U>(&self.halfway, x);
+        }
+    }
 }
 
 impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {
@@ -97,21 +126,22 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {
         iterate: &mut Iterate<B::Vector<U>>,
         sweep: Sweep,
     ) {
-        let from_zero = sweep == Sweep::FromZero;
-        let (backend, Iterate { x, spare }) = (&self.backend, iterate);
-        if !from_zero {
-            backend.apply::<U>(a, x, spare, Epilogue::Residual(b));
+        let Iterate { x, spare } = iterate;
+        if sweep == Sweep::FromZero {
+            return self.solve(b, x);
         }
-        self.lower.solve(backend, if from_zero { b } else { spare }, &mut self.halfway);
+        let backend = &self.backend;
+        backend.apply::<U>(a, x, spare, Epilogue::Residual(b));
+        self.lower.solve(backend, spare, &mut self.halfway);
         self.upper.solve(backend, &self.halfway, spare);
-        if from_zero {
-            backend.convert::<U, U>(self.damping, spare, x);
-        } else {
-            backend.add_scaled(U::from_real(self.damping), spare, x);
-        }
+        backend.add_scaled(U::from_real(self.damping), spare, x);
+    }
+
+    fn work(&self, _: Work) -> Work {
+        self.work
     }
 
     fn describe(&self, description: &mut Description) {
-        description.note_host_work(self.host_work);
+        self.host_work.into_iter().for_each(|work| description.note_host_work(work));
     }
 }

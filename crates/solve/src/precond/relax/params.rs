@@ -30,6 +30,8 @@ pub struct RelaxParams {
     /// The side of the blocks that count as single values.
     pub block: usize,
     pub chebyshev: chebyshev::Params,
+    /// The sweeps of one application, where it stands alone.
+    pub sweeps: usize,
     pub level: usize,
     pub fill: f64,
     pub tau: f64,
@@ -51,6 +53,7 @@ impl RelaxParams {
             damping: None,
             block: 1,
             chebyshev,
+            sweeps: 1,
             level: 1,
             fill: 2.0,
             tau: 0.01,

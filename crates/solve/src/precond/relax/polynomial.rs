@@ -7,6 +7,7 @@ use sparsum_backend::{Backend, Coefficient, Diagonal, Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::smoother::{Iterate, Smoother, Sweep, Target};
+use crate::precond::Work;
 
 /// `x += momentum (x - previous x) + gain W (b - A x)`.
 #[derive(Debug, Clone, Copy)]
@@ -25,7 +26,7 @@ impl Step {
 /// An approximate inverse that is cheap to apply.
 pub enum Weights<B: Backend, U: Scalar> {
     Diagonal(B::Vector<U>),
-    Matrix { inverse: B::Operator<U>, residual: B::Vector<U>, correction: B::Vector<U> },
+    Matrix { inverse: B::Operator<U>, residual: B::Vector<U>, correction: B::Vector<U>, work: Work },
 }
 
 impl<B: Backend, U: Scalar> Weights<B, U> {
@@ -48,6 +49,8 @@ impl<B: Backend, U: Scalar> Weights<B, U> {
             inverse: backend.to_solve_format::<T, U>(inverse, 1.0 / target.factor)?,
             residual: backend.zeros(rows)?,
             correction: backend.zeros(rows)?,
+            work: Work::product::<U>(inverse, target.block)
+                + Work::vectors::<U>(3, inverse.all_rows()) * 2,
         })
     }
 
@@ -95,7 +98,7 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Polynomial<B, U> {
                     backend.apply::<U>(inverse, b, correction, Epilogue::Set);
                     backend.convert::<U, U>(gain, correction, spare);
                 }
-                (Weights::Matrix { inverse, residual, correction }, false) => {
+                (Weights::Matrix { inverse, residual, correction, .. }, false) => {
                     backend.apply::<U>(a, x, residual, Epilogue::Residual(b));
                     backend.apply::<U>(inverse, residual, correction, Epilogue::Set);
                     backend.axpby::<U>(
@@ -109,5 +112,13 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Polynomial<B, U> {
             }
             std::mem::swap(x, spare);
         }
+    }
+
+    fn work(&self, product: Work) -> Work {
+        let own = match self.weights {
+            Weights::Diagonal(_) => Work { steps: 1.0, ..Work::default() },
+            Weights::Matrix { work, .. } => work * self.steps.len(),
+        };
+        own + product * (self.steps.len() - 1)
     }
 }

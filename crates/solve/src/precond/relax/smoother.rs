@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use sparsum_backend::{Backend, Diagonal, Result, Shape};
 use sparsum_matrix::Scalar;
 
+use crate::precond::Work;
 use crate::precond::interface::{Description, Symmetry};
 
 /// The matrix that a smoother is built for.
@@ -75,6 +76,9 @@ pub trait Smoother<B: Backend, U: Scalar>: Send {
         iterate: &mut Iterate<B::Vector<U>>,
         sweep: Sweep,
     );
+
+    /// That of a sweep from zero, given that of a product. Any other sweep takes one product more.
+    fn work(&self, product: Work) -> Work;
 
     fn describe(&self, _: &mut Description) {}
 }

@@ -9,6 +9,7 @@ use sparsum_matrix::Scalar;
 
 use super::polynomial::{Polynomial, Step, Weights};
 use super::smoother::{Iterate, Smoother, Sweep, Target};
+use crate::precond::Work;
 
 struct SplitJacobi<B: Backend, U: Scalar> {
     everywhere: Polynomial<B, U>,
@@ -57,5 +58,9 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for SplitJacobi<B, U> {
         if let Some(fine_points) = self.fine_points.as_mut().filter(|_| sweep != Sweep::After) {
             fine_points.smooth(a, b, iterate, Sweep::Before);
         }
+    }
+
+    fn work(&self, product: Work) -> Work {
+        self.everywhere.work(product) + product * usize::from(self.fine_points.is_some())
     }
 }

@@ -1,6 +1,8 @@
 //! Triangular solves inside a smoother: exact, or by a few Jacobi sweeps, after Anzt, Chow and
 //! Dongarra, "Iterative sparse triangular solves for preconditioning" (2015).
 
+use std::any::Any;
+
 use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_direct::Incomplete;
 use sparsum_matrix::memory::{self, Collect};
@@ -89,7 +91,9 @@ impl<B: Backend, U: Scalar> Substitution<B, U> {
         let inverse: Vec<U> =
             inverse.iter().map(|value| value.scaled(1.0 / factor).cast()).into_vec();
         let Some(count) = sweeps else {
-            let strict = strict.map(|_, _, value| value.scaled(factor).cast::<U>());
+            let unchanged = (&strict as &dyn Any).downcast_ref().filter(|_| factor == 1.0).cloned();
+            let strict = unchanged
+                .unwrap_or_else(|| strict.map(|_, _, value| value.scaled(factor).cast::<U>()));
             return backend.triangle(strict, inverse, upper).map(Self::Exact);
         };
         let strict = backend.to_solve_format::<T, U>(&backend.upload(&strict.into())?, factor)?;

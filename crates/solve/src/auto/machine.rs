@@ -1,0 +1,79 @@
+//! How long counted work takes on a backend.
+//!
+//! The host counts as two cores whatever its threads, so that the choice, and with it every bit of
+//! the result, does not depend on them. A card goes by the bandwidth of its memory.
+
+use sparsum_backend::Backend;
+
+use crate::precond::Work;
+
+/// Between what two cores stream in a solid's blocks (25 GB/s) and in rows without locality (14).
+const HOST_BYTES_PER_SECOND: f64 = 2e10;
+const HOST_SECONDS_PER_STEP: f64 = 1e-6;
+/// What the products of a cycle reach of a card's bandwidth: 46 to 83% on an H100.
+const DEVICE_EFFICIENCY: f64 = 0.5;
+/// One kernel of a replayed graph.
+const DEVICE_SECONDS_PER_STEP: f64 = 3e-6;
+/// One thread of the host, and a card that waits level by level.
+const CHAINED_BYTES_PER_SECOND: [f64; 2] = [1e10, 5e9];
+/// A card's host has more than two cores: on sixteen, the direct solver takes 0.3 to 0.6 of the time.
+const HOST_TIME_BESIDE_DEVICE: f64 = 0.45;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Machine {
+    /// The bytes that the card's memory delivers in a second; none on the host.
+    bandwidth: Option<f64>,
+}
+
+impl Machine {
+    #[cfg(test)]
+    pub const HOST: Self = Self { bandwidth: None };
+
+    /// All ranks get the same: that of the slowest card.
+    pub fn of(backend: &impl Backend) -> Self {
+        let slowest = |own| backend.communicator().each_rank(own).into_iter().fold(own, f64::min);
+        Self { bandwidth: backend.device_bandwidth().map(slowest) }
+    }
+
+    pub fn is_host(self) -> bool {
+        self.bandwidth.is_none()
+    }
+
+    fn bytes_per_second(self) -> f64 {
+        (DEVICE_EFFICIENCY * self.bandwidth.unwrap_or(0.0)).max(HOST_BYTES_PER_SECOND)
+    }
+
+    pub fn seconds(self, work: Work) -> f64 {
+        let step = if self.is_host() { HOST_SECONDS_PER_STEP } else { DEVICE_SECONDS_PER_STEP };
+        work.bytes / self.bytes_per_second()
+            + work.chained_bytes / CHAINED_BYTES_PER_SECOND[usize::from(!self.is_host())]
+            + work.steps * step
+    }
+
+    /// What is left here of the time that two cores take for work that streams.
+    pub fn parallel_share(self) -> f64 {
+        HOST_BYTES_PER_SECOND / self.bytes_per_second()
+    }
+
+    /// The same for work that stays on the host.
+    pub fn host_share(self) -> f64 {
+        if self.is_host() { 1.0 } else { HOST_TIME_BESIDE_DEVICE }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_gains_on_streams_by_its_bandwidth_and_loses_on_chains_and_small_steps() {
+        let [host, slow, fast] =
+            [None, Some(5e11), Some(4e12)].map(|bandwidth| Machine { bandwidth });
+        let stream = Work::vectors::<f64>(3, 1 << 30);
+        assert!((slow.seconds(stream) / fast.seconds(stream) - 8.0).abs() < 0.01);
+        assert!(host.seconds(stream) > 10.0 * slow.seconds(stream));
+        for work in [Work::substitution::<f64>(1 << 20), Work::vectors::<f64>(3, 100)] {
+            assert!(host.seconds(work) < fast.seconds(work));
+        }
+    }
+}
