@@ -21,7 +21,7 @@ BOUNDS = {
     "p2_nodal": 40,
     "p3": 40,
     "layers": 55,
-    "dg_diffusion": 65,
+    "dg_diffusion": 48,
     "tet4": 45,
     "tet4_xxyyzz": 45,
     "tet10": 50,
@@ -31,6 +31,8 @@ BOUNDS = {
     "stokes": 60,
     "darcy": 45,
     "supg": 60,
+    "oseen": 110,
+    "rubber": 160,
     "dg_upwind": 8,
 }
 
