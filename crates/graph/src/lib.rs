@@ -11,7 +11,8 @@ pub use error::{Error, check_input};
 pub use graph::{Buckets, Graph, Pattern, inverse};
 pub use matching::{Matching, match_diagonal};
 pub use ordering::{
-    Nodes, downwind, minimum_degree, nested_dissection, reverse_cuthill_mckee, scramble,
+    Nodes, downwind, independent_runs, minimum_degree, nested_dissection, reverse_cuthill_mckee,
+    scramble, twisted,
 };
 
 /// Stands for a missing index.

@@ -162,6 +162,16 @@ fn finishes<B: Backend, T: Scalar, U: Scalar>(
     Ok(())
 }
 
+/// Two chains that touch only the last row.
+fn twisted<T: SystemScalar>(n: usize) -> Csr<T> {
+    let touches = |i: usize, j: usize| i.max(j) == n - 1 || (i < n / 2) == (j < n / 2);
+    let row = |i: usize| {
+        let near = if i == n - 1 { 0..n - 1 } else { i.saturating_sub(2)..(i + 3).min(n - 1) };
+        near.chain([n - 1]).filter(move |&j| touches(i, j)).map(move |j| (j, value(i + j, 3)))
+    };
+    Csr::from_rows(n, (0..n).map(row)).expect("sorted rows")
+}
+
 /// Triangular solves, twice each, with long chains of dependence.
 pub fn substitution<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
     for (a, upper) in [
@@ -169,6 +179,7 @@ pub fn substitution<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
         scattered(1025, 1025, 6),
         scattered(9000, 9000, 6),
         banded(9000),
+        twisted(9001),
         arrow(700),
     ]
     .iter()

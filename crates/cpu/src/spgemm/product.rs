@@ -10,6 +10,7 @@ use crate::parallel::{rows_per_piece, tabulate, vectorized};
 use crate::rows::block_row::BlockRow;
 use crate::rows::buffer::{RowBuffer, Rows};
 use crate::rows::builder::build;
+use crate::simd::prefetch::prefetch;
 
 pub fn add<T: Scalar>(a: &Csr<T>, factor: T, b: &Csr<T>) -> Csr<T> {
     assert_eq!((a.rows(), a.cols()), (b.rows(), b.cols()));
@@ -79,8 +80,12 @@ fn renumbered<T: Scalar>(
     (new_columns, cols): (&[u32], usize),
 ) -> Csr<T> {
     let fill = |order: &mut Vec<u64>, rows: Range<usize>, out: &mut RowBuffer<T>| {
-        let mut last = None;
-        for &row in &pick.columns()[rows] {
+        let (mut last, picked) = (None, &pick.columns()[rows]);
+        for (at, &row) in picked.iter().enumerate() {
+            // The rows come in no order that the hardware could foresee.
+            let ahead = |steps: usize| picked.get(at + steps).map_or(0, |&row| row as usize);
+            prefetch(a.offsets(), ahead(8));
+            Rows::from(a).prefetch::<16>(ahead(4));
             let (columns, values) = Rows::from(a).slices(row as usize);
             if last.replace(columns) != Some(columns) {
                 let new = columns.iter().map(|&j| new_columns[j as usize]).zip(0..);

@@ -3,9 +3,13 @@
 //! In a narrow band each row waits for the one before it, and its length is hard to predict. So the
 //! rows of a window are taken by their depth of dependence and then by length (Anderson and Saad,
 //! 1989). Windows keep the vectors in the cache, which levels of the whole matrix would not.
+//! Two threads share a matrix whose halves do not touch.
 
+use std::cell::Cell;
 use std::ops::Range;
 
+use sparsum_graph::{Pattern, independent_runs};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::parallel::in_parts;
@@ -13,8 +17,49 @@ use crate::simd::prefetch::{AHEAD, prefetch};
 
 const WINDOW: usize = 1 << 12;
 
-/// A triangular matrix, with its rows in the order of solving.
+/// A triangular matrix.
 pub struct Triangle<T> {
+    /// Neither reads an unknown of the other.
+    halves: [Run<T>; 2],
+    rest: Run<T>,
+}
+
+/// The unknowns, for threads that neither read nor write what another writes.
+struct Unknowns<'a, T>(&'a [Cell<T>]);
+
+// SAFETY: only the two halves share it, and `independent_runs` has kept them apart.
+unsafe impl<T: Send> Sync for Unknowns<'_, T> {}
+
+impl<T: Scalar> Triangle<T> {
+    pub(crate) fn new(strict: &Csr<T>, inverse_diagonal: &[T], upper: bool) -> Self {
+        let n = strict.rows();
+        let runs = if n > WINDOW && strict.cols() == n {
+            independent_runs(Pattern::of(strict))
+        } else {
+            [0..0, 0..0, 0..n]
+        };
+        let [first, second, rest] =
+            runs.map(|rows| Run::new(strict, inverse_diagonal, rows, upper));
+        Self { halves: [first, second], rest }
+    }
+
+    pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
+        let x = Unknowns(Cell::from_mut(x).as_slice_of_cells());
+        if self.rest.upper {
+            self.rest.substitute(b, &x);
+        }
+        if !self.halves[0].rows.is_empty() {
+            parallel::for_each(self.halves.iter(), Grain::One, |half| half.substitute(b, &x));
+        }
+        if !self.rest.upper {
+            self.rest.substitute(b, &x);
+        }
+    }
+}
+
+/// Consecutive rows, in the order of solving.
+struct Run<T> {
+    span: Range<usize>,
     /// The number and the length of each row.
     rows: Vec<[u32; 2]>,
     inverse_diagonal: Vec<T>,
@@ -23,12 +68,12 @@ pub struct Triangle<T> {
     upper: bool,
 }
 
-impl<T: Scalar> Triangle<T> {
-    pub(crate) fn new(strict: &Csr<T>, inverse_diagonal: &[T], upper: bool) -> Self {
-        let (n, count) = (strict.rows(), strict.rows().div_ceil(WINDOW));
+impl<T: Scalar> Run<T> {
+    fn new(strict: &Csr<T>, inverse_diagonal: &[T], span: Range<usize>, upper: bool) -> Self {
+        let count = span.len().div_ceil(WINDOW);
         let window = |index: usize| {
-            let first = WINDOW * if upper { count - 1 - index } else { index };
-            first..n.min(first + WINDOW)
+            let first = span.start + WINDOW * if upper { count - 1 - index } else { index };
+            first..span.end.min(first + WINDOW)
         };
         let heights = (0..count).map(|index| window(index).len());
         let sizes = (0..count)
@@ -38,7 +83,7 @@ impl<T: Scalar> Triangle<T> {
             in_parts(heights.clone(), |index, rows| schedule(strict, window(index), upper, rows));
         let rows_of = |index: usize| {
             let own = window(index);
-            rows[if upper { n - own.end } else { own.start }..][..own.len()]
+            rows[if upper { span.end - own.end } else { own.start - span.start }..][..own.len()]
                 .iter()
                 .map(|row| row[0] as usize)
         };
@@ -55,18 +100,22 @@ impl<T: Scalar> Triangle<T> {
             columns: in_parts(sizes.clone(), |index, to| copy(spans(index), strict.columns(), to)),
             values: in_parts(sizes, |index, to| copy(spans(index), strict.values(), to)),
             rows,
+            span,
             upper,
         }
     }
 
-    pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
+    fn substitute(&self, b: &[T], Unknowns(x): &Unknowns<T>) {
         let (mut columns, mut values) = (&self.columns[..], &self.values[..]);
         for (step, (&[row, len], &inverse)) in
             self.rows.iter().zip(&self.inverse_diagonal).enumerate()
         {
             // Within a window the vectors are read out of order, which the hardware cannot foresee.
-            let ahead =
-                if self.upper { x.len().wrapping_sub(step + 2 * WINDOW) } else { step + WINDOW };
+            let ahead = if self.upper {
+                self.span.end.wrapping_sub(step + 2 * WINDOW)
+            } else {
+                self.span.start + step + WINDOW
+            };
             prefetch(b, ahead);
             prefetch(x, ahead);
             prefetch(columns, AHEAD / 16);
@@ -76,9 +125,9 @@ impl<T: Scalar> Triangle<T> {
             (own_columns, columns) = columns.split_at(len as usize);
             (own_values, values) = values.split_at(len as usize);
             let entries = own_columns.iter().zip(own_values);
-            let rest =
-                entries.fold(b[row as usize], |rest, (&j, &value)| rest - value * x[j as usize]);
-            x[row as usize] = rest * inverse;
+            let rest = entries
+                .fold(b[row as usize], |rest, (&j, &value)| rest - value * x[j as usize].get());
+            x[row as usize].set(rest * inverse);
         }
     }
 }

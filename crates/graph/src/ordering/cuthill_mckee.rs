@@ -7,10 +7,13 @@ use crate::graph::{Graph, Pattern};
 
 /// A narrow-band order of the rows and columns of `a`: new row `i` is old row `order[i]`.
 pub fn reverse_cuthill_mckee<T: Scalar>(a: &Csr<T>) -> Vec<u32> {
-    order_pattern(Pattern::of(a))
+    let mut order = fronts(Pattern::of(a), usize::MAX);
+    order.reverse();
+    order
 }
 
-fn order_pattern(pattern: Pattern) -> Vec<u32> {
+/// Each component front by front, from the far end that at most so many sweeps find.
+pub fn fronts(pattern: Pattern, most_sweeps: usize) -> Vec<u32> {
     let graph = Graph::symmetrized(pattern);
     let n = graph.vertices();
     let (mut order, mut seen) = (memory::with_capacity(n), memory::zeroed::<bool>(n));
@@ -20,7 +23,7 @@ fn order_pattern(pattern: Pattern) -> Vec<u32> {
         }
         let start = order.len();
         let (mut depth, mut far) = sweep(&graph, seed, &mut seen, &mut order);
-        loop {
+        for _ in 1..most_sweeps {
             order.drain(start..).for_each(|vertex| seen[vertex as usize] = false);
             let previous_depth = depth;
             (depth, far) = sweep(&graph, far, &mut seen, &mut order);
@@ -29,7 +32,6 @@ fn order_pattern(pattern: Pattern) -> Vec<u32> {
             }
         }
     }
-    order.reverse();
     order
 }
 

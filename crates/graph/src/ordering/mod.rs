@@ -7,6 +7,7 @@ mod downwind;
 mod minimum_degree;
 mod nodes;
 mod separator;
+mod twisted;
 
 pub use coarsening::scramble;
 pub use cuthill_mckee::reverse_cuthill_mckee;
@@ -14,3 +15,4 @@ pub use dissection::nested_dissection;
 pub use downwind::downwind;
 pub use minimum_degree::minimum_degree;
 pub use nodes::Nodes;
+pub use twisted::{independent_runs, twisted};

@@ -13,6 +13,7 @@ impl Plan {
         let obstacle = match self.scaling {
             Scaling::Matching => Some("system.scale=matching".into()),
             _ if self.reorder => Some("system.reorder".into()),
+            _ if self.twist => Some("system.twist".into()),
             _ if self.shuffle => Some("system.shuffle".into()),
             _ if self.downwind => Some("system.downwind".into()),
             _ => obstacle(&self.precond),
@@ -23,8 +24,15 @@ impl Plan {
     /// The nearest plan that can be distributed, if there is one.
     pub fn distributed(self) -> Option<Self> {
         let scaling = if self.scaling == Scaling::Matching { Scaling::Rows } else { self.scaling };
-        Some(Self { scaling, reorder: false, downwind: false, shuffle: false, ..self })
-            .filter(|plan| plan.check_distributed().is_ok())
+        Some(Self {
+            scaling,
+            reorder: false,
+            downwind: false,
+            shuffle: false,
+            twist: false,
+            ..self
+        })
+        .filter(|plan| plan.check_distributed().is_ok())
     }
 }
 

@@ -49,6 +49,8 @@ pub struct Plan {
     pub downwind: bool,
     /// Whether they are numbered at random, short rows first.
     pub shuffle: bool,
+    /// Whether they are numbered by fronts from two ends.
+    pub twist: bool,
     pub drops_zeros: bool,
     /// Whether its aggregates also span what an earlier attempt was slow to reduce.
     pub takes_slow_mode: bool,
@@ -74,6 +76,7 @@ impl Plan {
             reorder: false,
             downwind: false,
             shuffle: false,
+            twist: false,
             drops_zeros: false,
             takes_slow_mode: false,
         }
@@ -108,18 +111,24 @@ impl Plan {
                 &mut self.scaling,
                 "how the system is scaled; matching also moves large entries to the diagonal",
             );
-            keys.any(
+            let was_reordered = self.reorder;
+keys.any(
                 "reorder",
                 &mut self.reorder,
                 "renumber the unknowns by reverse Cuthill-McKee",
             );
+// An order that the user names replaces the recipe's.
+self.twist &= was_reordered || !self.reorder;
             keys.any(
                 "downwind",
                 &mut self.downwind,
                 "renumber the nodes along the flow, for an ILU or Gauss-Seidel",
             );
-            keys.any("shuffle", &mut self.shuffle, "renumber the unknowns at random, short rows first, so that a GPU substitutes in few steps");
-keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
+            let help = "renumber the unknowns at random, short rows first, so that a GPU substitutes in few steps";
+keys.any("shuffle", &mut self.shuffle, help);
+            let help = "renumber the unknowns by fronts from two ends, so that two threads substitute";
+            keys.any("twist", &mut self.twist, help);
+            keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
                 keys.within(
                     "block_size",
                     &mut self.block,
@@ -166,7 +175,11 @@ keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
     }
 
     pub fn renumbers(&self) -> bool {
-        self.reorder || self.downwind || self.shuffle || self.scaling == Scaling::Matching
+        self.reorder
+            || self.twist
+            || self.downwind
+            || self.shuffle
+            || self.scaling == Scaling::Matching
     }
 
     /// Whether the method sees another matrix than the user's.
@@ -186,7 +199,7 @@ keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
             "this scaling destroys symmetry; use solver.type=bicgstab or gmres"
         } else if self.scaling == Scaling::Matching && node_size != Some(1) {
             "matching would tear apart blocks and pressure patterns"
-        } else if (self.reorder || self.shuffle) && node_size.is_none()
+        } else if (self.reorder || self.twist || self.shuffle) && node_size.is_none()
             || self.downwind && node_size.is_none_or(|size| !self.block.is_multiple_of(size))
         {
             "reordering would tear apart what the parameters say of particular rows"
@@ -208,6 +221,7 @@ impl fmt::Display for Plan {
             Scaling::Matching => ", matched",
         })?;
         f.write_str(if self.reorder { ", reordered" } else { "" })?;
+        f.write_str(if self.twist { ", twisted" } else { "" })?;
         f.write_str(if self.shuffle { ", shuffled" } else { "" })?;
         f.write_str(if self.takes_slow_mode { ", with a slow mode" } else { "" })?;
         f.write_str(if self.downwind { ", downwind" } else { "" })

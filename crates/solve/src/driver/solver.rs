@@ -152,8 +152,9 @@ fn choose<B: Backend, T: Solvable>(
         analysis.smoother_block = analysis.block;
     }
     let given = &options.parameters;
-    if given.value("system.reorder") == Some(true)
-        || given.value("system.shuffle") == Some(true)
+    if ["system.reorder", "system.shuffle", "system.twist"]
+        .iter()
+        .any(|key| given.value(key) == Some(true))
         || given.value("system.scale") == Some(Scaling::Matching)
     {
         // These move single rows, which nodes that were not asked for must not forbid.

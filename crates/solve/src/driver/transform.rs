@@ -89,12 +89,13 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 column_weights = ColumnWeights::Given(columns);
             }
         }
-        let orderings: [(bool, usize, Ordering<T>); 3] = [
+        let orderings: [(bool, usize, Ordering<T>); 4] = [
             (
                 plan.reorder,
                 plan.precond.node_size().unwrap_or(1),
                 sparsum_graph::reverse_cuthill_mckee,
             ),
+            (plan.twist, plan.precond.node_size().unwrap_or(1), sparsum_graph::twisted),
             (plan.shuffle, plan.precond.node_size().unwrap_or(1), shuffled),
             (plan.downwind, plan.block, sparsum_graph::downwind),
         ];

@@ -191,11 +191,11 @@ fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
 }
 
 /// In the order of an open flow, ILU(0) is close to exact. With diffusion, any order by fronts serves
-/// as well, and a narrow band is the quickest.
+/// as well, and one that two threads can share is the quickest.
 fn for_transport(analysis: &Analysis) -> Recipe {
     let mut plan = Plan::new(Bicgstab, relaxation(RelaxParams::of(RelaxKind::Ilu0)));
     (plan.downwind, plan.drops_zeros) = (analysis.is_transport, analysis.is_transport);
-    (plan.block, plan.reorder) = (analysis.block, !analysis.is_transport);
+    (plan.block, plan.twist) = (analysis.block, !analysis.is_transport);
     recipe(plan, 200, if analysis.is_transport { 0.1 } else { 0.25 })
 }
 
