@@ -34,6 +34,10 @@ BOUNDS = {
     "oseen": 110,
     "rubber": 160,
     "dg_upwind": 8,
+    "magnet0": 25,
+    "magnet1": 65,
+    "eddy": 45,
+    "graddiv": 55,
 }
 
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use sparsum::Complex64;
 
+use crate::kinds::{curl_curl, grad_div, gradient};
 use crate::support::{SMALL, Scratch};
 use crate::systems::{System, array, distance, report, values};
 
@@ -47,6 +48,24 @@ fn ranks_solve_like_one_process() {
             assert!(shared <= alone + 2, "{shared} iterations, not {alone}");
             assert!(distance(&values(&scratch, output), &values(&scratch, "x.mtx")) < 1e-5);
         }
+    }
+}
+
+#[test]
+fn ranks_find_edges_and_faces() {
+    let mass = Complex64::from(1e-3);
+    for (system, flags) in [
+        (curl_curl([mass; 2]), ""),
+        (curl_curl([mass * Complex64::I, Complex64::ZERO]), "--gradient G.mtx"),
+        (grad_div(), ""),
+    ] {
+        let (scratch, arguments) =
+            (system.save(), format!("A.mtx b.mtx --method iterative {flags}"));
+        scratch.write("G.mtx", gradient());
+        let runs = [report(&scratch, &arguments, 0), report_on(3, &scratch, &arguments)];
+        assert_eq!(runs[0]["method"], runs[1]["method"]);
+        let [alone, shared] = runs.map(|run| run["iterations"].as_u64().unwrap());
+        assert!(2 * shared <= 3 * alone, "{shared} iterations, not {alone}");
     }
 }
 

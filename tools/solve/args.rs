@@ -26,10 +26,11 @@ const AMGCL: &str = "As in AMGCL's solver";
 
 /// The flags that `--check` would have no use for.
 #[rustfmt::skip]
-const ONLY_FOR_SOLVING: [&str; 24] = [
+const ONLY_FOR_SOLVING: [&str; 26] = [
     "output", "plot", "history", "f0", "device", "max_iter", "method", "x0", "initial",
     "random_initial", "null", "coords", "block_size", "parameters", "parameter_file", "pmask",
     "ub", "pb", "weights", "scale", "reorder", "single_level", "verbose", "repeat",
+    "gradient", "curl",
 ];
 
 /// Solve a sparse or dense linear system A x = b
@@ -128,6 +129,14 @@ pub struct Args {
     /// Coordinates, one node or unknown to a row, from which rigid-body modes are made
     #[arg(short = 'C', long, value_name = "FILE", conflicts_with = "null")]
     pub coords: Option<PathBuf>,
+
+    /// For edge or face elements: the mesh's discrete gradient; -C then has a row for each of its columns
+    #[arg(long, value_name = "FILE")]
+    pub gradient: Option<PathBuf>,
+
+    /// For face elements: the mesh's discrete curl
+    #[arg(long, value_name = "FILE", requires_all = ["gradient", "coords"])]
+    pub curl: Option<PathBuf>,
 
     /// The unknowns of a node; a named smoother then works on blocks [default: found from the pattern]
     #[arg(short, long, value_name = "N", short_alias = 'c')]

@@ -18,8 +18,10 @@ use crate::tracker::Tracker;
 
 /// Whether the matrix is an array, and nothing asks for a sparse method.
 pub fn is_wanted(args: &Args, request: &Request, files: &Files) -> Result<bool, Failure> {
-    let is_for_multigrid =
-        args.null.is_some() || args.coords.is_some() || args.block_size.is_some();
+    let is_for_multigrid = args.null.is_some()
+        || args.coords.is_some()
+        || args.gradient.is_some()
+        || args.block_size.is_some();
     let is_wanted = files.is_array()
         && !(request.family == Family::Iterative
             || !request.parameters.suit_dense_lu()

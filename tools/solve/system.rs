@@ -1,5 +1,6 @@
 //! Reads the files of a system, and brings them to one scalar type and shape.
 
+mod mesh;
 mod named;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use sparsum_cli::Failure;
 use sparsum_io::input_name;
 use sparsum_matrix::{Scalar, memory};
 
+pub use mesh::Mesh;
 pub use named::Named;
 #[cfg(feature = "mpi")]
 pub use named::{check_list, unknowns_of_node};
@@ -24,6 +26,7 @@ pub struct Files {
     guess: Option<Named>,
     null: Option<Named>,
     coordinates: Option<Named>,
+    mesh: Mesh,
     mask: Option<Named>,
     weights: Option<Named>,
 }
@@ -86,7 +89,8 @@ impl Files {
             rhs,
             guess: read(args.unknowns().0)?,
             null: read(&args.null)?,
-            coordinates: read(&args.coords)?,
+            coordinates: read(args.solid_coordinates())?,
+            mesh: Mesh::read(args)?,
             mask: read(&request.mask)?,
             weights: read(&args.weights)?,
         })
@@ -146,6 +150,7 @@ impl Files {
             self.null.map(|null| null.tall("the near-null space", rows)).transpose()?;
         options.coordinates =
             self.coordinates.map(|file| file.into_coordinates(rows)).transpose()?;
+        self.mesh.give_to(&mut options);
         let guesses = guesses
             .transpose()?
             .or_else(|| Some(vec![vectors::start(args, 0..rows)?; columns.len()]));

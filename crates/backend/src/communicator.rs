@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 pub trait Communicator {
     /// Their number.
     fn ranks(&self) -> usize;
+    /// The number of this one.
+    fn rank(&self) -> usize;
     /// Fills `all` with the bytes of each rank, in their order.
     fn all_gather(&self, own: &[u8], all: &mut [u8]);
     /// The error of the first rank that has one.
@@ -25,6 +27,9 @@ impl dyn Communicator + '_ {
 
     /// The items of all ranks, in their order.
     pub fn concatenate<E: Pod>(&self, own: &[E]) -> Vec<E> {
+        if self.ranks() == 1 {
+            return memory::copied(own);
+        }
         let lengths = self.each_rank(own.len());
         let longest = lengths.iter().copied().max().unwrap_or(0).max(1);
         let (mut padded, mut all) =
@@ -49,6 +54,10 @@ impl dyn Communicator + '_ {
 pub struct SingleProcess;
 
 impl Communicator for SingleProcess {
+    fn rank(&self) -> usize {
+        0
+    }
+
     fn ranks(&self) -> usize {
         1
     }

@@ -74,7 +74,7 @@ pub trait Kernels: Storage {
     fn fill<T: Scalar>(&self, x: &mut Self::Vector<T>, value: T);
     /// Sets element `i` to [`random_unit`]`(i, seed)`.
     fn randomize<T: Scalar>(&self, x: &mut Self::Vector<T>, seed: u32);
-    /// `y = factor x`. The types are equal, or `f32` and `f64` in either order.
+    /// `y = factor x`. The types are equal, or one is `f64`. That takes the real part of a complex `x`.
     fn convert<T: Scalar, U: Scalar>(
         &self,
         factor: f64,

@@ -115,6 +115,12 @@ pub trait Storage: Clone + Send + 'static {
         self.read_vector(x, &mut values).map(|()| values)
     }
 
+    /// Takes this rank's rows of a matrix, whose columns are numbered across all ranks. So many of the
+    /// columns, after those of the lower ranks, are its own.
+    fn upload_rows<T: Scalar>(&self, a: &Arc<Csr<T>>, _own: usize) -> Result<Self::Matrix<T>> {
+        self.upload(a)
+    }
+
     /// The bytes that a device's memory can deliver in a second; none on the host.
     fn device_bandwidth(&self) -> Option<f64> {
         None

@@ -5,6 +5,10 @@ use sparsum_backend::{Communicator, Error};
 use crate::world::World;
 
 impl Communicator for World {
+    fn rank(&self) -> usize {
+        self.rank()
+    }
+
     fn ranks(&self) -> usize {
         self.ranks()
     }

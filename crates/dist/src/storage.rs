@@ -50,6 +50,13 @@ impl<B: Inner> Storage for Dist<B> {
         Ok(Matrix::new(&self.world, &rows, Numbering::spanning(&cols, []), Csr::clone(a)))
     }
 
+    fn upload_rows<T: Scalar>(&self, a: &Arc<Csr<T>>, own: usize) -> Result<Matrix<T>> {
+        let [rows, cols] = [a.rows(), own].map(|len| Layout::of(&self.world, len));
+        let (offsets, columns, values) = Csr::clone(a).into_parts();
+        let columns = Vec::from_iter(columns.into_iter().map(u64::from));
+        Matrix::from_global(&self.world, [&rows, &cols], offsets, &columns, values)
+    }
+
     fn upload_values<T: Scalar>(&self, _: &Shared<T>, _: &Matrix<T>) -> Result<Matrix<T>> {
         Err(Error::not_distributed("an update of the values"))
     }

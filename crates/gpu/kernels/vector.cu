@@ -38,6 +38,14 @@ KERNEL convert(i64 n, double factor, const Other* __restrict__ x, T* __restrict_
     FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);
 }
 
+KERNEL real_part(i64 n, double factor, const T* __restrict__ x, double* __restrict__ y) {
+    FOR_INDICES(i, n) y[i] = re(x[i]) * factor;
+}
+
+KERNEL from_real(i64 n, double factor, const double* __restrict__ x, T* __restrict__ y) {
+    FOR_INDICES(i, n) y[i] = T(x[i] * factor);
+}
+
 KERNEL axpby(i64 n, Coefficient alpha, const T* __restrict__ x, Coefficient beta, T* __restrict__ y) {
     T a = alpha.value(), b = beta.value();
     FOR_INDICES(i, n) y[i] = a * x[i] + b * y[i];

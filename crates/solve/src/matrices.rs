@@ -1,9 +1,10 @@
 //! Matrices that several methods need, made by operations of the seam.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Epilogue, Result, Shape};
-use sparsum_matrix::memory::Collect;
+use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
 /// A matrix on the host with sorted rows, as factorisations need it.
@@ -67,4 +68,70 @@ pub fn labelled_part<B: Backend, T: Scalar>(
         Epilogue::Set,
     );
     Ok(picked)
+}
+
+/// All rows of a square matrix on every rank, from this rank's `own` whole rows.
+pub fn gathered<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    own: Arc<Csr<T>>,
+) -> Arc<Csr<T>> {
+    if backend.communicator().ranks() == 1 && own.is_canonical() {
+        return own;
+    }
+    shared_rows(backend, (a.all_cols(), &column_numbers(backend, a)), &own, 0..a.rows()).into()
+}
+
+/// The number across all ranks of each column of this rank's whole rows.
+pub fn column_numbers<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Vec<usize> {
+    let own = own_rows(a).map(|row| T::from_real(row as f64));
+    backend.with_ghosts(a, own.into_vec()).into_iter().map(|number| number.re() as usize).into_vec()
+}
+
+/// The chosen rows of all ranks, in their order and sorted, with the columns' [numbers](column_numbers).
+pub fn shared_rows<B: Backend, T: Scalar>(
+    backend: &B,
+    (cols, numbers): (usize, &[usize]),
+    own: &Csr<T>,
+    rows: impl Iterator<Item = usize> + Clone,
+) -> Csr<T> {
+    let ranks = backend.communicator();
+    let entries = rows.clone().flat_map(|row| {
+        let mut entries = Vec::from_iter(own.row(row).map(|(j, value)| (numbers[j] as u32, value)));
+        entries.sort_unstable_by_key(|entry| entry.0);
+        entries
+    });
+    let entries = entries.into_vec();
+    let columns = ranks.concatenate(&entries.iter().map(|entry| entry.0).into_vec());
+    let values = ranks.concatenate(&entries.iter().map(|entry| entry.1).into_vec());
+    let mut offsets = ranks.concatenate(&rows.map(|row| own.span(row).len()).into_vec());
+    offsets.append_one(0);
+    offsets.iter_mut().fold(0, |start, offset| start + std::mem::replace(offset, start));
+    Csr::new(cols, offsets, columns, values).expect("the ranks' rows, in order")
+}
+
+/// The `own` rows of a matrix that every rank has whole. They share its columns evenly, by `block`s.
+pub fn spread<B: Backend, T: Scalar>(
+    backend: &B,
+    whole: &Csr<f64>,
+    own: Range<usize>,
+    block: usize,
+) -> Result<B::Matrix<T>> {
+    let ranks = backend.communicator();
+    let before = |rank: usize| whole.cols() / block * rank / ranks.ranks() * block;
+    let offsets = &whole.offsets()[own.start..=own.end];
+    let span = offsets[0]..offsets[own.len()];
+    let rows = Csr::new(
+        whole.cols(),
+        offsets.iter().map(|offset| offset - span.start).into_vec(),
+        memory::copied(&whole.columns()[span.clone()]),
+        whole.values()[span].iter().map(|&value| T::from_real(value)).into_vec(),
+    );
+    let own_columns = before(ranks.rank() + 1) - before(ranks.rank());
+    backend.upload_rows(&rows.expect("rows of a valid matrix").into(), own_columns)
+}
+
+/// The numbers of this rank's rows.
+pub fn own_rows(a: &impl Shape) -> Range<usize> {
+    a.first_row()..a.first_row() + a.rows()
 }

@@ -1,12 +1,12 @@
 //! A look at single rows of a matrix, of which the host may have only some.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use sparsum_backend::{Backend, Result, Shape};
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::matrices::selection;
+use crate::matrices::{column_numbers, selection, shared_rows};
 
 /// Sorted rows on the host.
 #[derive(Clone, Copy)]
@@ -85,7 +85,34 @@ pub fn look_from_afar<B: Backend, T: Scalar, R>(
     a: &B::Matrix<T>,
     look: &dyn Fn(RowView<'_, T>) -> R,
 ) -> Result<R> {
-    let mut fetched = Fetched { rows: a.rows(), known: HashMap::new(), missed: Mutex::default() };
+    repeat(a.rows(), look, &|missed| {
+        let pick = selection::<B, T>(backend, missed.to_vec(), a.rows(), |_| 1.0)?;
+        backend.download(&backend.multiply(&pick, a)?)
+    })
+}
+
+/// The same on every rank, given its `own` whole rows. All find the same.
+pub fn look_across_ranks<B: Backend, T: Scalar, R>(
+    backend: &B,
+    (a, own): (&B::Matrix<T>, &Csr<T>),
+    look: &dyn Fn(RowView<'_, T>) -> R,
+) -> Result<R> {
+    let numbers = column_numbers(backend, a);
+    repeat(a.all_rows(), look, &|missed| {
+        let rows = missed.iter().filter_map(|&row| (row as usize).checked_sub(a.first_row()));
+        Ok(shared_rows(backend, (a.all_cols(), &numbers), own, rows.filter(|&row| row < a.rows()))
+            .into())
+    })
+}
+
+type Fetch<'a, T> = &'a dyn Fn(&[u32]) -> Result<Arc<Csr<T>>>;
+
+fn repeat<T: Scalar, R>(
+    rows: usize,
+    look: &dyn Fn(RowView<'_, T>) -> R,
+    fetch: Fetch<'_, T>,
+) -> Result<R> {
+    let mut fetched = Fetched { rows, known: HashMap::new(), missed: Mutex::default() };
     loop {
         let finding = look(RowView::Fetched(&fetched));
         let missed = Vec::from_iter(std::mem::take(
@@ -94,9 +121,7 @@ pub fn look_from_afar<B: Backend, T: Scalar, R>(
         if missed.is_empty() {
             return Ok(finding);
         }
-        let picked =
-            backend.multiply(&selection::<B, T>(backend, missed.clone(), a.rows(), |_| 1.0)?, a)?;
-        let picked = backend.download(&picked)?;
+        let picked = fetch(&missed)?;
         for (place, row) in missed.into_iter().enumerate() {
             let mut entries = Vec::from_iter(picked.row(place).map(|(j, value)| (j as u32, value)));
             entries.sort_unstable_by_key(|entry| entry.0);
@@ -114,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_look_that_follows_links_finds_the_same_in_a_few_rows() {
-        let a = std::sync::Arc::new(crate::gallery::poisson(12).unwrap());
+        let a = Arc::new(crate::gallery::poisson(12).unwrap());
         let walk = |a: RowView<'_, f64>| {
             let last = |&row: &usize| a.row(row).map(|entry| entry.0).max();
             let path: Vec<_> = std::iter::successors(Some(5), last).take(6).collect();

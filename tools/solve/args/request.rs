@@ -111,6 +111,8 @@ impl Args {
             &self.check,
             &self.null,
             &self.coords,
+            &self.gradient,
+            &self.curl,
             &self.weights,
             &self.parameter_file,
         ];
@@ -123,6 +125,11 @@ impl Args {
             Some(_) => (&self.check, "the solution"),
             None => (&self.x0, "the initial guess"),
         }
+    }
+
+    /// The coordinates, unless they belong to the columns of a gradient.
+    pub fn solid_coordinates(&self) -> &Option<PathBuf> {
+        if self.gradient.is_some() { &None } else { &self.coords }
     }
 
     fn mask_file(&self) -> Option<PathBuf> {

@@ -13,7 +13,7 @@ use super::agree::agree;
 use super::file::{Input, Reader};
 use crate::args::{Args, Request, Source};
 use crate::failure::failure;
-use crate::system::{self, Named, Stored, System, into_columns};
+use crate::system::{self, Mesh, Named, Stored, System, into_columns};
 use crate::vectors;
 
 /// As many as leave the entries of a grid countable.
@@ -62,7 +62,7 @@ impl<'a> Inputs<'a> {
             rhs: open(&request.rhs)?.or(attached),
             guess: open(&args.x0)?,
             null: open(&args.null)?,
-            coordinates: open(&args.coords)?,
+            coordinates: open(args.solid_coordinates())?,
             mask: open(&request.mask)?,
         })
     }
@@ -146,6 +146,7 @@ impl<'a> Inputs<'a> {
             options.coordinates =
                 Some(files.table(input, "the table of coordinates", &partition.in_nodes(block))?);
         }
+        agree(world, Mesh::read(args))?.give_to(&mut options);
         Ok(System { name, a, columns, guesses, options })
     }
 }

@@ -73,6 +73,10 @@ fn updates<B: Backend, T: Scalar, U: Scalar>(backend: &B, n: usize) -> Result<()
     backend.convert::<U, T>(1e100, &stored_p, &mut wide);
     backend.convert::<T, U>(1e-100, &wide, &mut y);
     check("convert", &y, p.clone())?;
+    let (mut real, mut back) = (backend.zeros::<f64>(n)?, store(&q)?);
+    backend.convert::<U, f64>(4.0, &stored_p, &mut real);
+    backend.convert::<f64, U>(0.5, &real, &mut back);
+    check("real part", &back, each(n, |i| T::from_real(2.0 * p[i].re())))?;
     let largest = p.iter().map(|value| value.modulus()).fold(0.0, f64::max);
     assert!((backend.largest::<U>(&y)? - largest).abs() < 1e-6);
 
@@ -179,7 +183,7 @@ pub fn substitution<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
         scattered(1025, 1025, 6),
         scattered(9000, 9000, 6),
         banded(9000),
-        twisted(9001),
+        twisted(9001).into(),
         arrow(700),
     ]
     .iter()

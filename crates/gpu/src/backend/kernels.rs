@@ -38,8 +38,13 @@ impl Kernels for Cuda {
 
     fn convert<T: Scalar, U: Scalar>(&self, factor: f64, x: &Buffer<T>, y: &mut Buffer<U>) {
         let (n, grid) = self.over(&[x.len(), y.len()]);
-        assert_eq!(T::IS_COMPLEX, U::IS_COMPLEX);
-        if size_of::<T>() == size_of::<U>() {
+        if T::IS_COMPLEX != U::IS_COMPLEX {
+            assert_eq!(size_of::<T>().min(size_of::<U>()), size_of::<f64>());
+            match T::IS_COMPLEX {
+                true => launch!(self, Vector::<T>::real_part, grid, n, factor, x, *y),
+                false => launch!(self, Vector::<U>::from_real, grid, n, factor, x, *y),
+            }
+        } else if size_of::<T>() == size_of::<U>() {
             launch!(self, Vector::<U>::rescale, grid, n, factor, x, *y);
         } else {
             launch!(self, Vector::<U>::convert, grid, n, factor, x, *y);

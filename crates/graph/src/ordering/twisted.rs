@@ -49,7 +49,7 @@ mod tests {
     fn a_shuffled_strip_falls_into_two_halves_and_one_front() {
         for (n, width) in [(400, 1), (1000, 4), (999, 9)] {
             let mut numbers = Vec::from_iter(0..n as u32);
-            numbers.sort_by_key(|&number| scramble(number.into()));
+            numbers.sort_by_key(|&number| scramble(number));
             let renumbered = |order: &[u32]| {
                 let places = inverse(order);
                 let row = |&i: &u32| {

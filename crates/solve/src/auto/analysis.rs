@@ -7,11 +7,13 @@ use sparsum_matrix::{Dense, Scalar};
 
 use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
+use crate::matrices::column_numbers;
 use crate::precond::Symmetry;
-use crate::precond::composite::{Stars, count_pressure_rows, has_one_sign, is_pressure_row};
+use crate::precond::composite::{Elements, count_pressure_rows, has_one_sign, is_pressure_row};
 use crate::problem::Problem;
 use crate::rows::RowView;
-use crate::structure::{Field, Layout, blocks, flow, patches};
+use crate::structure::stars::{Stars, has_soft_twins};
+use crate::structure::{Field, Layout, blocks, cells, flow, patches};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
@@ -48,8 +50,12 @@ pub struct Analysis {
     pub smoother_block: usize,
     /// The unknowns of a cell, if the first is a pressure that drives all its equations.
     pub cell: Option<usize>,
-    /// The edges that meet at a node, if this is the curl-curl matrix of edge elements.
-    pub stars: Option<Stars>,
+    /// What the unknowns are, if this is a curl-curl or a grad-div matrix.
+    pub elements: Option<Elements>,
+    /// Whether the user gave the mesh's gradient.
+    pub has_operators: bool,
+    /// If the mass term opposes the curl: about how many modes have a lower frequency.
+    pub resonances: Option<f64>,
     /// The number of near-null-space vectors that the user gave.
     pub candidates: usize,
     /// The number of pressure rows, if the matrix is a saddle point.
@@ -98,7 +104,9 @@ impl Analysis {
             stiffness: 1.0,
             is_incompressible: false,
             smoother_block: 1,
-            stars: None,
+            elements: None,
+            has_operators: problem.operators.is_some(),
+            resonances: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
             pressure_rows: count_pressure_rows(&survey, rows, symmetry),
             singular_components: problem
@@ -110,12 +118,41 @@ impl Analysis {
         if !is_distributed {
             analysis.look_at_field(problem, block.is_some())?;
         }
-        let is_scalar = analysis.node() == 1 && analysis.candidates == 0;
-        let is_symmetric = symmetry != Symmetry::General && survey.zero_diagonal == 0;
-        if is_scalar && is_symmetric && !analysis.is_diffusion_like() && !is_distributed {
-            analysis.stars = problem.look(&|a| Stars::sample(a))?;
-        }
+        analysis.look_for_elements(problem)?;
         Ok(analysis)
+    }
+
+    fn look_for_elements<B: Backend, T: Scalar>(&mut self, problem: &Problem<B, T>) -> Result<()> {
+        let given = problem.operators.as_ref().map(|given| match given.curl {
+            Some(_) => Elements::Faces,
+            None => Elements::Edges,
+        });
+        let is_symmetric = self.symmetry != Symmetry::General && self.survey.zero_diagonal == 0;
+        let is_possible = is_symmetric
+            && self.candidates == 0
+            && !self.is_diffusion_like()
+            && self.rows < 1 << 31;
+        let holds = |look: &dyn Fn(RowView<'_, T>) -> bool| problem.look_anywhere(look);
+        self.elements = given;
+        if given.is_none() && is_possible && self.may_be_definite() && holds(&cells::are_faces)? {
+            self.elements = Some(Elements::Faces);
+        }
+        // The rows of one edge in a hierarchical basis look like the unknowns of a node.
+        if is_possible
+            && self.elements != Some(Elements::Faces)
+            && (self.node() == 1 || holds(&has_soft_twins)?)
+        {
+            let stars = problem.look_anywhere(&|a| Stars::sample(a))?;
+            let stars = stars.filter(|stars| !stars.are_rings || stars.resonances.is_some());
+            self.elements = given.or(stars.and(Some(Elements::Edges)));
+            self.resonances = stars.and_then(|stars| stars.resonances);
+        }
+        if self.elements.is_some() && !self.block_was_given {
+            (self.field, self.block, self.is_scattered, self.constant) =
+                (Field::SCALAR, 1, false, None);
+            (self.stiffness, self.is_incompressible) = (1.0, false);
+        }
+        Ok(())
     }
 
     fn look_at_field<B: Backend, T: Scalar>(
@@ -188,7 +225,7 @@ impl Analysis {
     /// The pressure rows, unless cells or edges explain the diagonal better than a saddle point.
     pub fn constraint_rows(&self) -> Option<usize> {
         self.pressure_rows
-            .filter(|_| (self.cell.is_none() || self.block > 1) && self.stars.is_none())
+            .filter(|_| (self.cell.is_none() || self.block > 1) && self.elements.is_none())
     }
 
     /// The findings in a few words.
@@ -225,7 +262,8 @@ impl Analysis {
             (self.is_incompressible, "nearly incompressible".into()),
             (self.field.has_slopes, "slopes on edges".into()),
             (cell.is_some(), format!("cells of {} unknowns", cell.unwrap_or(1))),
-            (self.stars.is_some(), "curl-curl on edges".into()),
+            (self.elements == Some(Elements::Edges), "curl-curl on edges".into()),
+            (self.elements == Some(Elements::Faces), "grad-div on faces".into()),
             (singular_components == 1, "constant null space".into()),
             (
                 singular_components > 1,
@@ -251,6 +289,10 @@ impl Analysis {
             || plan.scaling == Scaling::Blocks && plan.block == self.block;
         let unused = [
             (self.candidates > 0 && block.is_none(), "near-null-space vectors or coordinates"),
+            (
+                self.has_operators && (plan.is_transformed() || !plan.precond.takes_operators()),
+                "mesh's operators",
+            ),
             (self.candidates == 0 && self.block_was_given && !uses_block, "block size"),
         ];
         unused
@@ -311,13 +353,9 @@ fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<bool>
     }
     let host = problem.host()?;
     // Other ranks' columns come last here, wherever they lie.
-    let numbers = (backend.communicator().ranks() > 1).then(|| {
-        let own = (first..first + rows).map(|row| T::from_real(row as f64));
-        backend.with_ghosts(matrix, own.collect())
-    });
-    let number = |j: usize| numbers.as_ref().map_or(j, |numbers| numbers[j].re() as usize);
+    let numbers = column_numbers(backend, matrix);
     let has_entry = |side: Ordering| {
-        let lies_there = |i: usize| host.row(i).any(|(j, _)| number(j).cmp(&(first + i)) == side);
+        let lies_there = |i: usize| host.row(i).any(|(j, _)| numbers[j].cmp(&(first + i)) == side);
         backend.communicator().on_any_rank((0..rows).any(lies_there))
     };
     Ok(!has_entry(Ordering::Less) || !has_entry(Ordering::Greater))

@@ -67,8 +67,12 @@ impl FallbackChain {
                 "{first} is not of the kind of method asked for"
             )));
         }
-        let asks_for_single =
-            |key: &str| key.ends_with(".precision") && parameters.get(key) == Some("single");
+        let has_real_part = matches!(first.precond.class, Class::Ams | Class::Ads);
+        let asks_for_single = |key: &str| {
+            key.ends_with(".precision")
+                && !(has_real_part && key == "precond.eprecond.precision")
+                && parameters.get(key) == Some("single")
+        };
         if analysis.is_complex && parameters.keys().any(asks_for_single) {
             return Err(Error::Parameter(
                 "a complex hierarchy is always in double precision".into(),

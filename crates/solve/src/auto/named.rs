@@ -6,8 +6,8 @@ use sparsum_backend::{MAX_DENSE_BLOCK, Truncation};
 
 use super::analysis::Analysis;
 use super::recipes::{
-    aggregation, classical_multigrid, compressed, diagonal, direct, hiptmair, krylov, multigrid,
-    relaxation, scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
+    aggregation, classical_multigrid, compressed, diagonal, direct, krylov, multigrid, relaxation,
+    scalar_multigrid, schur, system_multigrid, unsymmetric_pressure, with_potentials,
 };
 use crate::config::{AMGCL_SCHUR_KEYS, Parameters, Plan};
 use crate::krylov::KrylovKind;
@@ -95,8 +95,14 @@ impl Filler<'_> {
                 cpr.pressure = scalar.preconditioner(&given.under("pprecond."), pressure);
                 cpr.whole = scalar.preconditioner(&given.under("sprecond."), cpr.whole.clone());
             }
+            Composite::Woodbury(inverse) => {
+                inverse.cells = scalar
+                    .preconditioner(&given.under("cprecond."), scalar_multigrid(self.analysis));
+            }
             Composite::Hiptmair(sum) => {
-                let usual = hiptmair(self.analysis);
+                let Composite::Hiptmair(usual) = with_potentials(self.analysis, class).parts else {
+                    unreachable!("a class with potentials")
+                };
                 sum.edges = scalar.preconditioner(&given.under("eprecond."), usual.edges);
                 sum.nodes = scalar.preconditioner(&given.under("nprecond."), usual.nodes);
             }

@@ -47,6 +47,8 @@ fn obstacle(precond: &PrecondParams) -> Option<String> {
             Some("cpr with active_rows".into())
         }
         (Composite::Cpr(cpr), Class::Cpr) => obstacle(&cpr.pressure).or(obstacle(&cpr.whole)),
+        (Composite::Woodbury(inverse), _) => obstacle(&inverse.cells),
+        (Composite::Hiptmair(sum), _) => obstacle(&sum.edges).or(obstacle(&sum.nodes)),
         (_, Class::Amg) if amg.coarsening.kind == CoarseningKind::RugeStuben => {
             Some(amg.coarsening.kind.name().into())
         }

@@ -21,8 +21,7 @@ impl Plan {
             Class::Amg | Class::Schur | Class::Cpr | Class::CprDrs
         ));
         // There is a node for every three to seven edges, and the gradient is held both ways.
-        let nodal_entries =
-            usize::from(self.precond.class == Class::Hiptmair) * (4 * rows + entries / 8);
+        let nodal_entries = usize::from(self.precond.takes_operators()) * (4 * rows + entries / 8);
         // A device also stores the matrix times the interpolation, about a dozen entries a row.
         let extra_entries = (usize::from(is_transformed) + has_levels) * entries
             + has_levels * usize::from(!on_host) * 12 * rows
@@ -60,6 +59,8 @@ impl Plan {
         let hierarchies = match class {
             Class::Relaxation | Class::Dummy | Class::Direct => 0.0,
             Class::Cpr | Class::CprDrs | Class::Hiptmair => 2.5,
+            Class::Ams | Class::Woodbury => 3.5,
+            Class::Ads => 8.0,
             _ if amg.shift != 0.0 => 2.0,
             _ if amg.coarsening.kind == CoarseningKind::Pmis => 1.5,
             _ => 1.0,

@@ -1,6 +1,6 @@
 //! What a caller says about a solve.
 
-use sparsum_matrix::Dense;
+use sparsum_matrix::{Csr, Dense};
 
 use super::parameters::Parameters;
 use super::plan::Family;
@@ -18,7 +18,14 @@ pub struct Options<T> {
     pub near_null_space: Option<Dense<T>>,
     /// The place of each node or of each unknown, one to a row. Their rigid-body modes become the
     /// near-null space. On several ranks, they are those of nodes whose unknowns stand side by side.
+    /// Beside a `gradient`, they are the places of its columns instead, and whole on every rank.
     pub coordinates: Option<Dense<f64>>,
+    /// For edge or face elements, the mesh's discrete gradient: a row for each edge and a column for
+    /// each node. Without it, what is needed is recovered from the matrix. It is whole on every rank.
+    pub gradient: Option<Csr<f64>>,
+    /// For face elements, the discrete curl: a row for each unknown and a column for each edge. It
+    /// needs the `gradient` and the `coordinates`, and is whole on every rank.
+    pub curl: Option<Csr<f64>>,
     /// Whether each row is a pressure row. It names Schur pressure correction.
     pub pressure_mask: Option<Vec<bool>>,
     /// A factor for each row. It names CPR with dynamic row sums.
@@ -40,6 +47,8 @@ impl<T> Default for Options<T> {
             parameters: Parameters::default(),
             near_null_space: None,
             coordinates: None,
+            gradient: None,
+            curl: None,
             pressure_mask: None,
             cpr_weights: None,
             block_size: None,

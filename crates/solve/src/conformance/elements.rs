@@ -21,10 +21,10 @@ pub struct Mesh {
     /// Whether each function of a quadratic basis is one at its point and zero at the others.
     pub is_nodal: bool,
     /// The four vertices of each tetrahedron, and then any edges.
-    elements: Vec<Vec<usize>>,
+    pub elements: Vec<Vec<usize>>,
 }
 
-const EDGES: [[usize; 2]; 6] = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]];
+pub const EDGES: [[usize; 2]; 6] = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]];
 
 impl Mesh {
     /// A box of so many unit cubes, with hat functions and optionally a bubble on each edge.
@@ -83,17 +83,13 @@ impl Mesh {
     }
 
     /// The four-point rule, which is exact for quadratics.
-    fn quadrature(&self, element: &[usize]) -> [(f64, Vec<Shape>); 4] {
+    pub fn quadrature(&self, element: &[usize]) -> [(f64, Vec<Shape>); 4] {
         let side = |k: usize| -> Point {
             std::array::from_fn(|axis| {
                 self.points[element[k % 3 + 1]][axis] - self.points[element[0]][axis]
             })
         };
-        let cross = |u: Point, v: Point| -> Point {
-            std::array::from_fn(|k| {
-                u[(k + 1) % 3] * v[(k + 2) % 3] - u[(k + 2) % 3] * v[(k + 1) % 3]
-            })
-        };
+
         let determinant = dot(side(0), cross(side(1), side(2)));
         let [a, b, c] = [0, 1, 2].map(|k| cross(side(k + 1), side(k + 2)).map(|x| x / determinant));
         let gradients = [std::array::from_fn(|k| -a[k] - b[k] - c[k]), a, b, c];
@@ -123,6 +119,10 @@ impl Mesh {
             (determinant.abs() / 24.0, shapes)
         })
     }
+}
+
+pub fn cross(u: Point, v: Point) -> Point {
+    std::array::from_fn(|k| u[(k + 1) % 3] * v[(k + 2) % 3] - u[(k + 2) % 3] * v[(k + 1) % 3])
 }
 
 pub fn dot(u: Point, v: Point) -> f64 {

@@ -78,15 +78,7 @@ pub struct Rig<'a, B: Backend, T: Scalar> {
 impl<'a, B: Backend, T: Solvable> Rig<'a, B, T> {
     pub fn new(backend: &'a B, a: &Arc<Csr<T>>, settings: &str) -> Result<Self> {
         let (plan, matrix) = (plan(settings)?, backend.upload(a)?);
-        let hints = Hints {
-            symmetry: Symmetry::General,
-            candidates: None,
-            bare: None,
-            scales: [1.0; 2],
-            expects_updates: false,
-            budget: u64::MAX,
-        }
-        .of_part(backend, &matrix, None)?;
+        let hints = Hints { symmetry: Symmetry::General, ..Hints::plain(backend, &matrix)? };
         Ok(Self {
             backend,
             rows: a.rows(),

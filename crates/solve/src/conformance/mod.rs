@@ -2,24 +2,26 @@
 
 pub mod composite;
 mod elements;
+pub mod fields;
 mod harness;
 pub mod krylov;
 pub mod meshes;
 pub mod methods;
 pub mod multigrid;
 pub mod smoothers;
+mod whitney;
 
 /// Defines the tests of the methods on a backend: `method_tests!(backend, #[attribute])`.
 #[macro_export]
 macro_rules! method_tests {
-    (@real $attributes:tt $backend:expr; $($check:ident)*) => {
-        $($crate::method_tests!(@one $attributes $backend; $check);)*
+    (@real $attributes:tt $backend:expr; $module:ident: $($check:ident)*) => {
+        $($crate::method_tests!(@one $attributes $backend; $module $check);)*
     };
-    (@one [$($attribute:tt)*] $backend:expr; $check:ident) => {
+    (@one [$($attribute:tt)*] $backend:expr; $module:ident $check:ident) => {
         #[test]
         $($attribute)*
         fn $check() {
-            $crate::conformance::meshes::$check(&$backend).unwrap();
+            $crate::conformance::$module::$check(&$backend).unwrap();
         }
     };
     ($backend:expr $(, #[$attribute:meta])*) => {
@@ -31,7 +33,8 @@ macro_rules! method_tests {
             composite::schur composite::cpr composite::hiptmair
             methods::named_methods);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
-            solids supports hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
+            meshes: solids supports hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
+        $crate::method_tests!(@real [$(#[$attribute])*] $backend; fields: edges faces given_operators);
     };
 }
 

@@ -22,6 +22,9 @@ pub fn resolve<T: Scalar>(ranks: &dyn Communicator, options: &mut Options<T>) ->
         options.parameters.set("precond.block_size", size)?;
         options.smooths_blocks = false;
     }
+    if options.curl.is_some() && options.gradient.is_none() {
+        return Err(Error::Input("a curl needs the gradient beside it".into()));
+    }
     if options.coordinates.is_some() && options.near_null_space.is_some() {
         return Err(Error::Input("give coordinates or near-null-space vectors, not both".into()));
     }

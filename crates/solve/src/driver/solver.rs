@@ -15,8 +15,10 @@ use super::reuse::Reuse;
 use crate::auto::{Analysis, Candidate, FallbackChain, Machine};
 use crate::config::{Options, Plan, Scaling};
 use crate::input;
+use crate::matrices::gathered;
 use crate::precond::Solvable;
 use crate::problem::Problem;
+use crate::structure::Operators;
 
 /// Solves systems with one matrix. The setup is done once, when a right-hand side first needs it.
 pub struct Solver<B: Backend, T: Solvable> {
@@ -72,6 +74,15 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
 
         let mut problem = Problem::new(backend, a, matrix, budget)?;
         problem.candidates = options.near_null_space.take();
+        if let Some(gradient) = options.gradient.take() {
+            let given = Operators {
+                gradient,
+                curl: options.curl.take(),
+                coordinates: options.coordinates.take(),
+            };
+            let whole = gathered(&problem.backend, &problem.matrix, problem.host()?.clone());
+            problem.operators = Some(problem.backend.communicator().agree(given.checked(&whole))?);
+        }
         if let Some(points) = options.coordinates.take() {
             let (modes, block) = coordinates::modes(&problem, &points, options.block_size)?;
 

@@ -5,7 +5,7 @@ use std::fmt;
 use sparsum_backend::{Backend, Result};
 
 use super::amg::{self, AmgParams};
-use super::composite::{self, Nestable};
+use super::composite::{self, Elements, Nestable};
 use super::direct::Direct;
 use super::interface::{Boxed, Hints, Solvable};
 use super::relax::{self, RelaxKind, RelaxParams};
@@ -21,7 +21,7 @@ choice! {
     /// The kinds of preconditioner.
     Class {
         Amg = "amg", Relaxation = "relaxation", Dummy = "dummy", Nested = "nested",
-        Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Hiptmair = "hiptmair",
+        Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Hiptmair = "hiptmair", Ams = "ams", Ads = "ads", Woodbury = "woodbury",
         Direct = "direct",
     }
 }
@@ -46,6 +46,7 @@ pub enum Composite {
     Schur(Box<SchurParams>),
     Cpr(Box<CprParams>),
     Hiptmair(Box<HiptmairParams>),
+    Woodbury(Box<composite::WoodburyParams<PrecondParams>>),
 }
 
 impl Default for PrecondParams {
@@ -59,8 +60,15 @@ impl PrecondParams {
         let parts = match class {
             Class::Nested => Composite::Nested(Box::default()),
             Class::Schur => Composite::Schur(Box::default()),
+            Class::Woodbury => Composite::Woodbury(Box::default()),
             Class::Cpr | Class::CprDrs => Composite::Cpr(Self::cpr(class == Class::CprDrs).into()),
-            Class::Hiptmair => Composite::Hiptmair(Box::default()),
+            Class::Hiptmair | Class::Ams | Class::Ads => {
+                let elements = if class == Class::Ams { Elements::Edges } else { Elements::Faces };
+                let auxiliary = (class != Class::Hiptmair).then_some(elements);
+                Composite::Hiptmair(
+                    HiptmairParams { auxiliary, ..HiptmairParams::default() }.into(),
+                )
+            }
             Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Composite::None,
         };
         Self {
@@ -91,7 +99,16 @@ impl PrecondParams {
             Composite::Nested(inner) => inner.precond.aggregation(),
             Composite::Schur(schur) => schur.flow.precond.aggregation(),
             Composite::Cpr(cpr) => cpr.whole.aggregation(),
-            Composite::Hiptmair(sum) => sum.edges.aggregation(),
+            Composite::Woodbury(_) => None,
+            Composite::Hiptmair(sum) => sum.edges.aggregation().filter(|_| sum.auxiliary.is_none()),
+        }
+    }
+
+    /// Whether the mesh's gradient would go to it.
+    pub fn takes_operators(&self) -> bool {
+        match &self.parts {
+            Composite::Nested(inner) => inner.precond.takes_operators(),
+            parts => matches!(parts, Composite::Hiptmair(_)),
         }
     }
 
@@ -127,6 +144,7 @@ impl PrecondParams {
                 (schur.mask.is_automatic() && are_scalar).then_some(1)
             }
             Composite::Cpr(cpr) => cpr.node_size(),
+            Composite::Woodbury(_) => Some(1),
             Composite::Hiptmair(sum) => sum.edges.node_size(),
         }
     }
@@ -169,8 +187,19 @@ impl Nestable for PrecondParams {
             keys.refuse("cf_jacobi needs the coarse points of pmis coarsening".into());
         }
         self.parts.visit(keys);
+        if let Composite::Hiptmair(sum) = &self.parts
+            && sum.auxiliary.is_some()
+            && sum.edges.class != Class::Amg
+        {
+            keys.refuse(format!(
+                "{} needs multigrid for eprecond; with anything else it is hiptmair",
+                self.class.name()
+            ));
+        }
         keys.in_listing(|keys| {
-            for class in [Class::Nested, Class::Schur, Class::CprDrs, Class::Hiptmair] {
+            for class in
+                [Class::Nested, Class::Schur, Class::CprDrs, Class::Hiptmair, Class::Woodbury]
+            {
                 Self::of(class).parts.visit(keys);
             }
         });
@@ -181,6 +210,7 @@ impl Nestable for PrecondParams {
             (Composite::Nested(inner), _) => inner.is_symmetric(),
             (Composite::Schur(schur), _) => schur.is_symmetric(),
             (Composite::Cpr(_), _) => false,
+            (Composite::Woodbury(inverse), _) => inverse.cells.is_symmetric(),
             (Composite::Hiptmair(sum), _) => sum.edges.is_symmetric() && sum.nodes.is_symmetric(),
             (Composite::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
             (Composite::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
@@ -191,6 +221,7 @@ impl Nestable for PrecondParams {
         match &self.parts {
             Composite::None => true,
             Composite::Nested(inner) => inner.is_linear(),
+            Composite::Woodbury(inverse) => inverse.cells.is_linear(),
             Composite::Schur(schur) => schur.flow.is_linear() && schur.pressure.is_linear(),
             Composite::Cpr(cpr) => cpr.pressure.is_linear() && cpr.whole.is_linear(),
             Composite::Hiptmair(sum) => sum.edges.is_linear() && sum.nodes.is_linear(),
@@ -220,6 +251,7 @@ impl Nestable for PrecondParams {
             (Composite::Schur(schur), _) => composite::schur(backend, a, *schur, hints),
             (Composite::Cpr(cpr), _) => composite::cpr(backend, a, *cpr, hints),
             (Composite::Hiptmair(sum), _) => composite::hiptmair(backend, a, *sum, hints),
+            (Composite::Woodbury(inverse), _) => composite::woodbury(backend, a, *inverse, hints),
             _ if self.is_identity() => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, hints.symmetry),
             (_, Class::Direct) => {
@@ -238,6 +270,7 @@ impl Composite {
             Self::Schur(schur) => schur.visit(keys),
             Self::Cpr(cpr) => cpr.visit(keys),
             Self::Hiptmair(sum) => sum.visit(keys),
+            Self::Woodbury(inverse) => inverse.visit(keys),
         }
     }
 }
@@ -252,6 +285,7 @@ impl fmt::Display for PrecondParams {
             (Composite::Hiptmair(sum), _) => {
                 write!(f, "{class}(e: {}; n: {})", sum.edges, sum.nodes)
             }
+            (Composite::Woodbury(inverse), _) => write!(f, "{class}({})", inverse.cells),
             (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax),
             (_, Class::Relaxation) => self.relax.fmt(f),
             _ => f.write_str(class),

@@ -8,6 +8,7 @@ use sparsum_matrix::{Scalar, SystemScalar};
 
 use super::work::Work;
 use crate::krylov::{Identity, Map};
+use crate::structure::Operators;
 
 /// The type of a system's values: `f64` or a complex `f64`.
 pub trait Solvable: SystemScalar + Factorable {}
@@ -100,6 +101,10 @@ pub struct Hints<'a, B: Backend, T: Scalar> {
     pub candidates: Option<NearNullSpace<'a, B, T>>,
     /// The matrix without the springs that were added to it, which would hide its nodes.
     pub bare: Option<&'a B::Matrix<T>>,
+    /// Those of the mesh, if the user gave them.
+    pub operators: Option<&'a Operators>,
+    /// From three components on each node to the unknowns: the first step of a hierarchy.
+    pub interpolation: Option<&'a B::Matrix<T>>,
     /// The smallest and the largest of the rows' largest entries.
     pub scales: [f64; 2],
     /// Whether the values may change, so that a hierarchy keeps what makes an update cheap.
@@ -120,6 +125,21 @@ impl<B: Backend, T: Scalar> Clone for Hints<'_, B, T> {
 impl<B: Backend, T: Scalar> Copy for Hints<'_, B, T> {}
 
 impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
+    /// For a Hermitian matrix of which nothing else is known.
+    pub fn plain(backend: &B, a: &B::Matrix<T>) -> Result<Self> {
+        let survey = backend.survey(a)?;
+        Ok(Self {
+            symmetry: Symmetry::Hermitian,
+            candidates: None,
+            bare: None,
+            operators: None,
+            interpolation: None,
+            scales: [survey.smallest_scale, survey.largest_scale],
+            expects_updates: false,
+            budget: u64::MAX,
+        })
+    }
+
     /// The same for a matrix that a setup has made.
     pub fn of_part(
         self,
@@ -127,12 +147,7 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
         a: &B::Matrix<T>,
         candidates: Option<NearNullSpace<'a, B, T>>,
     ) -> Result<Self> {
-        let survey = backend.survey(a)?;
-        Ok(Self {
-            candidates,
-            bare: None,
-            scales: [survey.smallest_scale, survey.largest_scale],
-            ..self
-        })
+        let Self { symmetry, expects_updates, budget, .. } = self;
+        Ok(Self { symmetry, candidates, expects_updates, budget, ..Self::plain(backend, a)? })
     }
 }

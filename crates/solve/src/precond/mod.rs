@@ -8,6 +8,6 @@ mod interface;
 pub mod relax;
 mod work;
 
-pub use choice::{Class, Composite, HiptmairParams, InnerParams, PrecondParams, SchurParams};
+pub use choice::{Class, Composite, InnerParams, PrecondParams, SchurParams};
 pub use interface::{Boxed, Description, Hints, Level, Single, Solvable, Symmetry};
 pub use work::Work;

@@ -8,7 +8,8 @@ use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::goal::RowWeights;
 use crate::input;
-use crate::rows::{RowView, look_from_afar};
+use crate::rows::{RowView, look_across_ranks, look_from_afar};
+use crate::structure::Operators;
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
@@ -21,6 +22,7 @@ pub struct Problem<B: Backend, T: Scalar> {
     pub operator: B::Operator<T>,
     pub survey: Survey,
     pub candidates: Option<Dense<T>>,
+    pub operators: Option<Operators>,
     /// Those that a failed attempt has found.
     pub slow_modes: Option<Dense<T>>,
     /// Scales that even out the rows, where those differ enough to hide each other.
@@ -67,6 +69,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             operator,
             survey,
             candidates: None,
+            operators: None,
             slow_modes: None,
             row_weights: RowWeights(Vec::new()),
             row_sums: Vec::new(),
@@ -96,6 +99,14 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         match self.host.get() {
             Some(host) => Ok(look(RowView::Whole(host))),
             None => look_from_afar::<B, T, R>(&self.backend, &self.matrix, look),
+        }
+    }
+
+    /// The same for a look that may read the rows of any rank.
+    pub fn look_anywhere<R>(&self, look: &dyn Fn(RowView<'_, T>) -> R) -> Result<R> {
+        match self.backend.communicator().ranks() {
+            1 => self.look(look),
+            _ => look_across_ranks::<B, T, R>(&self.backend, (&self.matrix, self.host()?), look),
         }
     }
 

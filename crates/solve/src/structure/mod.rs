@@ -1,14 +1,20 @@
-//! What the rows of a matrix tell of the mesh behind it: nodes, their components, and the basis.
+//! What the rows of a matrix tell of the mesh behind it: nodes, edges, cells, and the basis.
 
 pub mod blocks;
+pub mod cells;
 mod components;
 mod field;
 pub mod flow;
+pub mod gradient;
+mod incidence;
 mod layout;
 mod nodes;
+mod operators;
 pub mod patches;
 pub mod rigid;
+pub mod stars;
 
 pub use field::{Field, NEARLY_ZERO};
 pub use layout::Layout;
 pub use nodes::Nodes;
+pub use operators::Operators;

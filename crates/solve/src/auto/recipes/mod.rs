@@ -1,8 +1,11 @@
 //! Which methods suit which matrices, from the cheapest to the strongest.
 
+mod elements;
 mod multigrid;
 mod saddle_points;
 
+use elements::for_elements;
+pub use elements::with_potentials;
 use multigrid::THIN;
 pub use multigrid::{
     aggregation, classical_multigrid, multigrid, scalar_multigrid, system_multigrid,
@@ -13,10 +16,10 @@ pub use saddle_points::schur;
 
 use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
-use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Minres, Richardson};
+use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Richardson};
 use crate::precond::amg::Precision;
 use crate::precond::relax::{RelaxKind, RelaxParams};
-use crate::precond::{Class, Composite, HiptmairParams, PrecondParams, Symmetry};
+use crate::precond::{Class, Composite, PrecondParams, Symmetry};
 use crate::structure::NEARLY_ZERO;
 
 /// A plan and what it is expected to cost on the host, its chance of failing included.
@@ -79,7 +82,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     }
     recipes.extend((analysis.is_transport && !on_host).then(|| along_the_flow(analysis)));
     recipes.extend(analysis.is_transport.then(|| for_transport(analysis)));
-    recipes.extend(analysis.stars.map(|stars| for_edges(analysis, stars.resonances)));
+    recipes.extend(analysis.elements.map(|elements| for_elements(analysis, elements)));
     let mut cells = analysis.cell.map(|block| for_cells(analysis, block));
     // Full blocks may as well belong to a solid or a gas, so their multigrid goes first.
     recipes.extend(cells.take_if(|_| analysis.block == 1));
@@ -173,21 +176,6 @@ fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
 
 fn scaled(scaling: Scaling, precond: PrecondParams) -> Plan {
     Plan { scaling, ..Plan::new(Bicgstab, precond) }
-}
-
-pub fn hiptmair(analysis: &Analysis) -> HiptmairParams {
-    HiptmairParams { edges: diagonal(), nodes: scalar_multigrid(analysis) }
-}
-
-fn for_edges(analysis: &Analysis, resonances: Option<f64>) -> Recipe {
-    let (kind, max_iterations) = match analysis.symmetry {
-        Symmetry::Hermitian if resonances.is_some() => (Minres, 20_000),
-        _ => (krylov(analysis), 3000),
-    };
-    let parts = Composite::Hiptmair(hiptmair(analysis).into());
-    let precond = PrecondParams { parts, ..PrecondParams::of(Class::Hiptmair) };
-    // Each mode below the frequency is an eigenvalue that the Krylov method has to find.
-    recipe(Plan::new(kind, precond), max_iterations, 0.5 + 0.1 * resonances.unwrap_or(0.0))
 }
 
 /// In the order of an open flow, ILU(0) is close to exact. With diffusion, any order by fronts serves

@@ -73,6 +73,11 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
         self.candidates = Some((candidates, width));
     }
 
+    /// Moves on to a level with so many components on each node, whose constants are smooth.
+    pub fn start_with_blocks(&mut self, block: usize) {
+        (self.block, self.candidates) = (block, None);
+    }
+
     /// Moves on to a level that keeps only the labelled nodes.
     pub fn keep(&mut self, backend: &B, nodes: &B::Labels) -> Result<()> {
         if let Some((all, width)) = &mut self.candidates {

@@ -56,6 +56,22 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
         (self.params.kind == CoarseningKind::RugeStuben).then_some("Ruge-Stüben coarsening")
     }
 
+    /// The step to a level that has three unknowns on each node, by a given interpolation.
+    pub fn follow<U: Scalar>(
+        &mut self,
+        target: &Target<'_, B, T, U>,
+        p: &B::Matrix<T>,
+    ) -> Result<Step<B, T>> {
+        self.aggregator.iter_mut().for_each(|aggregator| aggregator.start_with_blocks(3));
+        Ok(Step {
+            r: target.adjoint(p)?,
+            p: p.clone(),
+            gain: 1.0,
+            coarse_points: None,
+            is_subset: false,
+        })
+    }
+
     /// The step to the next level, unless nothing is strongly coupled.
     pub fn coarsen<U: Scalar>(
         &mut self,

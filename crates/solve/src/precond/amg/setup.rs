@@ -7,10 +7,10 @@ use sparsum_backend::{Backend, MAX_DENSE_BLOCK, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::coarsener::Coarsener;
-use super::coarsest;
 use super::cycle::{Correction, Hierarchy, Stage};
 use super::params::AmgParams;
 use super::transfer::Transfer;
+use super::{coarsest, shifted};
 use crate::krylov::Map;
 use crate::precond::Work;
 use crate::precond::interface::{Description, Hints, Level, Solvable};
@@ -46,7 +46,8 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
     let scalar_cycle = |a: &B::Matrix<T>| -> Result<Box<dyn Map<B, U>>> {
         let (params, mut relax) = (AmgParams::default(), RelaxParams::default());
         relax.chebyshev.finest_degree = 1;
-        let hints = Hints { candidates: None, expects_updates: false, ..hints };
+        let hints =
+            Hints { candidates: None, interpolation: None, expects_updates: false, ..hints };
         Ok(Box::new(
             hierarchy::<B, T, U>(backend, (a, factor), (&params, &relax), Vec::new(), hints)?.0,
         ))
@@ -74,10 +75,14 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
             is_finest: stages.is_empty(),
             coarse_points: None,
         };
-        let transfer = match &mut old {
-            Some(old) => old.next(),
-            None if small || description.levels.len() >= params.max_levels || budget == 0 => None,
-            None => (coarsener.coarsen(&target, &scalar_cycle)?)
+        let given = hints.interpolation.filter(|_| stages.is_empty());
+        let transfer = match (&mut old, given) {
+            (Some(old), _) => old.next(),
+            _ if small || description.levels.len() >= params.max_levels || budget == 0 => None,
+            (None, Some(p)) => {
+                Some(Transfer::new(coarsener.follow(&target, p)?, coarsener.block()))
+            }
+            (None, None) => (coarsener.coarsen(&target, &scalar_cycle)?)
                 .filter(|step| {
                     (step.p.all_cols() as f64) < SLOWEST_COARSENING * a.all_rows() as f64
                 })
@@ -91,6 +96,9 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
                 params.coarsening.eps_coarse * SPARSIFICATION_DECAY.powi(stages.len() as i32);
             let matrix =
                 coarse.insert(transfer.coarse_matrix(backend, &a, share, kept.is_some())?);
+            if given.is_some() {
+                *matrix = shifted::regularize::<B, T>(backend, matrix)?;
+            }
             let (rows, coarse_rows) = (matrix.rows(), matrix.all_rows());
             let work = 2 * visits / params.pre_cycles.max(1)
                 * (a.all_entries() + LEVEL_OVERHEAD[usize::from(!B::IS_HOST)]);

@@ -1,10 +1,22 @@
-//! The shifted Laplacian for wave problems (Erlangga, Oosterlee and Vuik, 2006): multigrid, which
-//! fails on undamped waves, is set up for a damped version of the matrix.
+//! Shifts of the diagonal, which give multigrid a matrix that it can solve.
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Error, Result, Shape};
 use sparsum_matrix::Scalar;
 
-/// `a` with `shift` times its mass term added to the imaginary part of the diagonal.
+use crate::matrices::diagonal_matrix;
+
+/// Above the rounding of single precision, and below the smoothest field across 1,000 cells.
+const LEAST_ENERGY: f64 = 1e-6;
+
+/// For the matrix of vector fields on the nodes, in which gradients have next to no energy.
+pub fn regularize<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Matrix<T>> {
+    let mut diagonal = backend.to_host::<T>(&backend.diagonal(a, Diagonal::Inverse)?, a.rows())?;
+    diagonal.iter_mut().for_each(|value| *value = value.inverse_or_zero());
+    backend.add(a, T::from_real(LEAST_ENERGY), &diagonal_matrix(backend, diagonal)?)
+}
+
+/// `a` with `shift` times its mass term added to the imaginary part of the diagonal: the shifted
+/// Laplacian of Erlangga, Oosterlee and Vuik (2006). Multigrid fails on undamped waves.
 ///
 /// The mass term `k² M` shows as the amount by which a row's sum opposes its diagonal.
 pub fn damp<B: Backend, T: Scalar>(

@@ -1,8 +1,10 @@
 //! Preconditioners made of others, whose parameters are of any type that is [`Nestable`].
 
+mod auxiliary;
+mod by_parts;
 mod cpr;
 mod cpr_drs;
-mod gradient;
+mod harmonic;
 mod hiptmair;
 mod mask;
 mod nested;
@@ -11,11 +13,13 @@ mod saddle;
 mod schur;
 mod schur_inverse;
 mod split;
+mod woodbury;
 
 pub use cpr::{CprParams, build as cpr};
-pub use gradient::Stars;
-pub use hiptmair::{HiptmairParams, build as hiptmair};
+
+pub use hiptmair::{Elements, HiptmairParams, build as hiptmair};
 pub use nested::{InnerParams, build as nested};
 pub use part::Nestable;
 pub use saddle::{count_pressure_rows, has_one_sign, is_pressure_row};
 pub use schur::{Adjustment, SchurApproximation, SchurForm, SchurParams, build as schur};
+pub use woodbury::{WoodburyParams, build as woodbury};

@@ -1,0 +1,323 @@
+//! Finds the edges that meet at a node, from the curl-curl matrix alone.
+//!
+//! The gradient of a node's hat function is ±1 on those edges, and the curl cancels on it. Such a
+//! star is grown from one edge, by adding the edge that lowers the energy most.
+
+use std::ops::RangeInclusive;
+
+use sparsum_backend::{CANCELLATION, priority, random_unit};
+use sparsum_matrix::parallel::{self, Grain};
+use sparsum_matrix::{Scalar, memory};
+
+use super::incidence::{Member, sign};
+use crate::rows::RowView;
+
+/// A star can be complete once no Jacobi step would change an edge by this much. A missing edge calls
+/// for a step of about one.
+pub const CLOSED: f64 = 0.25;
+
+/// Part of a star may come that near too, in a sliver or in iron, but hardly this near.
+pub const TIGHTLY_CLOSED: f64 = 2e-3;
+/// The edges at a node.
+pub const SIZES: RangeInclusive<usize> = 3..=48;
+/// A search that touches more rows has left the mesh's edges.
+const MOST_NEAR: usize = 1 << 10;
+/// A row that is this many times softer than another of the same edge is a gradient of higher order.
+const SOFT_TWIN: f64 = 10.0;
+/// On tetrahedra 40 to 80% of the searches succeed, so as many failures in a row rule out edges.
+const FIRST_SAMPLES: usize = 16;
+const SAMPLES: usize = 32;
+const ROWS_PER_TASK: usize = 1 << 12;
+
+/// Edges in rising order.
+pub type Star = Vec<Member>;
+
+/// The real matrix in which stars are looked for.
+pub struct Curl<'a, T> {
+    a: RowView<'a, T>,
+    /// Whether that is the imaginary part. The other one holds the conductivity, which may be large.
+    is_imaginary: bool,
+    has_soft_twins: bool,
+    /// The [`Curl::weights`] of every row, or of none.
+    known: Vec<[f64; 2]>,
+}
+
+/// The scratch memory of a search.
+pub struct Search<'a, T> {
+    curl: &'a Curl<'a, T>,
+    /// A hash table of one more than a row's place in `near`.
+    places: [u16; 2 * MOST_NEAR],
+    near: Vec<Near>,
+    /// For each of those, the leading bits of what its joining would gain, and then its place.
+    gains: [i32; MOST_NEAR],
+    /// Unless zero, the seed of a random factor on each row's weight.
+    pub salt: u32,
+    /// The step below which a star counts as complete.
+    pub closed: f64,
+    /// Whether the steps of rows that are softer than the seed count for less. A part of a star may then
+    /// be closed, so the search goes on, and keeps what had the least energy.
+    pub is_lenient: bool,
+}
+
+/// A row that the growing star touches.
+struct Near {
+    row: u32,
+    slot: u16,
+    /// The edges of the star that touch it.
+    members: u16,
+    inverse_diagonal: f64,
+
+    /// Zero if it may not join.
+    weight: f64,
+    /// The square of the step from which it leaves the star open.
+    open: f64,
+    /// The row times the star, over its diagonal.
+    step: f64,
+}
+
+/// What a sample of the stars shows.
+#[derive(Debug, Clone, Copy)]
+pub struct Stars {
+    /// The usual number of edges at a node.
+    pub size: usize,
+    /// The step below which most are complete.
+    pub closed: f64,
+
+    /// Whether each edge of one touches just two others, as in the plane. So do the faces round an edge.
+    pub are_rings: bool,
+    /// If the mass term opposes the curl: about how many modes have a lower frequency.
+    pub resonances: Option<f64>,
+    /// Whether the basis is hierarchical, with gradients of higher order as rows of their own.
+    pub has_soft_twins: bool,
+    is_imaginary: bool,
+}
+
+impl Stars {
+    /// None unless some rows of `a` are edges.
+    pub fn sample<T: Scalar>(a: RowView<'_, T>) -> Option<Self> {
+        let has_soft_twins = has_soft_twins(a);
+        let parts = [false, true].into_iter().take(1 + usize::from(T::IS_COMPLEX));
+        parts
+            .map(|is_imaginary| Curl { a, is_imaginary, has_soft_twins, known: Vec::new() })
+            .find_map(|curl| Self::of(&curl))
+    }
+
+    fn of<T: Scalar>(curl: &Curl<'_, T>) -> Option<Self> {
+        let (mut search, mut stars, mut steps) = (Search::new(curl), Vec::new(), Vec::new());
+        let seeds = seeds(curl.a.rows(), 4 * SAMPLES).filter(|&seed| curl.diagonal(seed) != 0.0);
+        for (tries, seed) in seeds.take(SAMPLES).enumerate() {
+            if tries == FIRST_SAMPLES && stars.is_empty() {
+                return None;
+            }
+            if let Ok(star) = search.grow(seed, *SIZES.end(), |_| true) {
+                stars.push(star);
+                steps.push(search.largest_step());
+            }
+        }
+        stars.sort_by_key(Vec::len);
+        steps.sort_by(f64::total_cmp);
+        // Weyl's law, with the energy of a star for the square of the wavenumber.
+        let waves = stars.iter().map(|star| -curl.energy(star)).filter(|&e| e > CANCELLATION);
+        let density = waves.map(|energy| 0.1 * energy.powf(1.5)).reduce(|sum, more| sum + more);
+        (8 * stars.len() >= SAMPLES).then(|| Self {
+            // From the small side, since a search that strays closes around several nodes.
+            size: stars[stars.len() / 4].len(),
+            are_rings: 2 * stars.iter().filter(|star| curl.is_ring(star)).count() > stars.len(),
+            closed: (3.0 * steps[steps.len() / 2]).clamp(TIGHTLY_CLOSED, CLOSED),
+
+            resonances: density.map(|sum| sum / stars.len() as f64 * curl.a.rows() as f64),
+            has_soft_twins: curl.has_soft_twins,
+            is_imaginary: curl.is_imaginary,
+        })
+    }
+
+    /// The matrix, ready for searches all over it.
+    pub fn curl<T: Scalar>(self, a: RowView<'_, T>) -> Curl<'_, T> {
+        let Self { is_imaginary, has_soft_twins, .. } = self;
+        let curl = Curl { a, is_imaginary, has_soft_twins, known: Vec::new() };
+        let mut known = memory::zeroed(a.rows());
+        parallel::for_each(
+            known.chunks_mut(ROWS_PER_TASK).enumerate(),
+            Grain::Even,
+            |(task, part)| {
+                (task * ROWS_PER_TASK..)
+                    .zip(part)
+                    .for_each(|(row, known)| *known = curl.weights(row));
+            },
+        );
+        Curl { known, ..curl }
+    }
+}
+
+fn seeds(rows: usize, count: usize) -> impl Iterator<Item = usize> {
+    (0..count as u32).map(move |sample| priority(sample) as usize % rows)
+}
+
+/// Whether most rows belong with one of quite another stiffness.
+pub fn has_soft_twins<T: Scalar>(a: RowView<'_, T>) -> bool {
+    let differs = |&row: &usize| {
+        let ratio = |twin| a.entry(twin, twin).modulus() / a.entry(row, row).modulus();
+        a.twins(row).any(|twin| ratio(twin).ln().abs() > SOFT_TWIN.ln())
+    };
+    2 * seeds(a.rows(), FIRST_SAMPLES).filter(differs).count() > FIRST_SAMPLES
+}
+
+impl<'a, T: Scalar> Curl<'a, T> {
+    /// The real part of a matrix, for a few searches.
+    pub fn new(a: RowView<'a, T>) -> Self {
+        Self { a, is_imaginary: false, has_soft_twins: false, known: Vec::new() }
+    }
+
+    #[inline]
+    fn part(&self, value: T) -> f64 {
+        if T::IS_COMPLEX && self.is_imaginary { value.im() } else { value.re() }
+    }
+
+    /// Zero for a row that takes no part.
+    #[inline]
+    pub fn diagonal(&self, row: usize) -> f64 {
+        self.weights(row)[0]
+    }
+
+    /// A row's diagonal, and a preference for it. Taking the edges with many cells round them
+    /// first lets up to a third more searches succeed.
+    #[inline]
+    fn weights(&self, row: usize) -> [f64; 2] {
+        self.known.get(row).copied().unwrap_or_else(|| {
+            let (of, len) = (|row| self.part(self.a.entry(row, row)), self.a.row(row).len() as f64);
+            let is_stiffer = |twin| of(twin).abs() > SOFT_TWIN * of(row).abs();
+            let is_soft = self.has_soft_twins && self.a.twins(row).any(is_stiffer);
+            [if is_soft { 0.0 } else { of(row) }, len * len.sqrt()]
+        })
+    }
+
+    /// The rows that one is coupled to.
+    pub fn beside(&self, row: usize) -> impl Iterator<Item = usize> + Clone {
+        self.a.row(row).map(|entry| entry.0)
+    }
+
+    /// The entries of `A s`, with repeated rows.
+    pub fn forces(&self, star: &Star) -> impl Iterator<Item = (usize, f64)> {
+        star.iter().flat_map(move |&(edge, is_turned)| {
+            self.a
+                .row(edge as usize)
+                .map(move |(row, value)| (row, sign(is_turned) * self.part(value)))
+        })
+    }
+
+    fn is_ring(&self, star: &Star) -> bool {
+        let touches =
+            |i: u32| star.iter().filter(move |j| self.a.entry(i as usize, j.0 as usize) != T::ZERO);
+        star.iter().all(|member| touches(member.0).count() <= 3)
+    }
+
+    /// `sᵀ A s` as a share of what the diagonal adds to it.
+    fn energy(&self, star: &Star) -> f64 {
+        let value = |row: usize| {
+            star.iter().find(|member| member.0 as usize == row).map_or(0.0, |member| sign(member.1))
+        };
+        self.forces(star).map(|(row, force)| value(row) * force).sum::<f64>()
+            / star.iter().map(|member| self.diagonal(member.0 as usize)).sum::<f64>()
+    }
+}
+
+impl<'a, T: Scalar> Search<'a, T> {
+    pub fn new(curl: &'a Curl<'a, T>) -> Self {
+        Self {
+            curl,
+            places: [0; 2 * MOST_NEAR],
+            near: Vec::new(),
+            gains: [0; MOST_NEAR],
+            salt: 0,
+            closed: CLOSED,
+            is_lenient: false,
+        }
+    }
+
+    /// The place of a row in `near`. Its weight is its diagonal in `unit`s.
+    #[inline(always)]
+    fn touch(&mut self, row: usize, unit: f64, may_join: &impl Fn(usize) -> bool) -> usize {
+        let mut slot = ((row as u32).wrapping_mul(0x9e37_79b9) >> 16) as usize % self.places.len();
+        while let Some(place) = (self.places[slot] as usize).checked_sub(1) {
+            if self.near[place].row as usize == row {
+                return place;
+            }
+            slot = (slot + 1) % self.places.len();
+        }
+        let [diagonal, preference] = self.curl.weights(row);
+        let bias =
+            if self.salt == 0 { 1.0 } else { (1.0 + 0.5 * random_unit(row, self.salt)).powi(2) };
+        self.near.push(Near {
+            row: row as u32,
+            slot: slot as u16,
+            members: 0,
+            inverse_diagonal: if diagonal == 0.0 { 0.0 } else { 1.0 / diagonal },
+            weight: if may_join(row) { (diagonal * unit).abs() * preference * bias } else { 0.0 },
+            step: 0.0,
+            open: self.closed.powi(2)
+                / if self.is_lenient { (diagonal * unit).abs().min(1.0) } else { 1.0 },
+        });
+        self.places[slot] = self.near.len() as u16;
+        self.near.len() - 1
+    }
+
+    /// The largest step that the last star has left.
+    pub fn largest_step(&self) -> f64 {
+        self.near.iter().map(|near| near.step.abs()).fold(0.0, f64::max)
+    }
+
+    /// A star through `seed` of at most `limit` edges, or else the edges that were tried.
+    pub fn grow(
+        &mut self,
+        seed: usize,
+        limit: usize,
+        may_join: impl Fn(usize) -> bool,
+    ) -> Result<Star, Star> {
+        self.near.drain(..).for_each(|near| self.places[near.slot as usize] = 0);
+        let (curl, mut star, mut open_rows) = (self.curl, Star::with_capacity(limit.min(24)), 0);
+        let unit = curl.diagonal(seed).inverse_or_zero();
+        let (mut best, mut is_turned) = (self.touch(seed, unit, &may_join), false);
+        // The energy in `unit`s, and its least value on a closed star with that star's size.
+        let (mut energy, mut least) = (0.0, (f64::INFINITY, 0));
+        loop {
+            let edge = self.near[best].row as usize;
+            if star.len() == limit || self.near.len() + curl.a.row(edge).len() >= MOST_NEAR {
+                break;
+            }
+            energy += (1.0 - 2.0 * self.near[best].step.abs()) * curl.diagonal(edge) * unit;
+            star.push((edge as u32, is_turned));
+            (self.near[best].weight, self.gains[best]) = (0.0, 0);
+            for (row, value) in curl.a.row(edge) {
+                let place = self.touch(row, unit, &may_join);
+                let near = &mut self.near[place];
+                open_rows -= usize::from(near.step.powi(2) >= near.open);
+                near.step += sign(is_turned) * curl.part(value) * near.inverse_diagonal;
+                open_rows += usize::from(near.step.powi(2) >= near.open);
+                near.members += 1;
+                // An edge of the same node shares cells with many members; this halves the strays.
+                let gain = (near.step * f64::from(near.members)).powi(2) * near.weight;
+                self.gains[place] =
+                    ((gain as f32).to_bits() as usize / MOST_NEAR * MOST_NEAR + place) as i32;
+            }
+            if open_rows == 0 && SIZES.contains(&star.len()) {
+                least = if energy < least.0 { (energy, star.len()) } else { least };
+                if !self.is_lenient {
+                    break;
+                }
+            }
+            let most =
+                self.gains[..self.near.len()].iter().fold(0, |most, &gain| gain.max(most)) as usize;
+            if most < MOST_NEAR {
+                break;
+            }
+            best = most % MOST_NEAR;
+            is_turned = self.near[best].step > 0.0;
+        }
+        if least.1 == 0 {
+            return Err(star);
+        }
+        star.truncate(least.1);
+        star.sort_unstable();
+        Ok(star)
+    }
+}
