@@ -220,13 +220,12 @@ pub fn soft_solids<B: Backend>(backend: &B) -> Result<()> {
     let a =
         mesh.assemble(3, |i, v, j, u| hooke(i, v, j, u) + 500.0 * v.gradient[i] * u.gradient[j]);
     let unknowns = free(&mesh);
-    let found = solve(backend, &a, &unknowns, Options::default())?;
-    let given = solve(
-        backend,
-        &a,
-        &unknowns,
-        placed(&mesh, &Vec::from_iter(unknowns.iter().map(|i| i / 3))),
-    )?;
+    solve(backend, &a, &unknowns, Options::default())?;
+    // A named method gets the same cycle on every backend.
+    let cg = || named("solver.type=cg");
+    let found = solve(backend, &a, &unknowns, cg()?)?;
+    let points = placed(&mesh, &Vec::from_iter(unknowns.iter().map(|i| i / 3))).coordinates;
+    let given = solve(backend, &a, &unknowns, Options { coordinates: points, ..cg()? })?;
     assert!(found.reason.contains("nearly incompressible"), "{found:?}");
     let plain =
         solve(backend, &a, &unknowns, named("precond.coarsening.aggr.incompressible=false")?)?;
@@ -238,7 +237,8 @@ pub fn soft_solids<B: Backend>(backend: &B) -> Result<()> {
     mesh.is_nodal = true;
     mesh.points.iter_mut().for_each(|point| point[2] *= 0.2);
     let a = mesh.assemble(3, hooke);
-    let report = solve(backend, &a, &free(&mesh), Options::default())?;
+    solve(backend, &a, &free(&mesh), Options::default())?;
+    let report = solve(backend, &a, &free(&mesh), cg()?)?;
     let plain = solve(
         backend,
         &a,

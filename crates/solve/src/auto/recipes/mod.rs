@@ -89,7 +89,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     // Coupled equations often have a mixed or empty diagonal inside regular blocks.
     let is_coupled = analysis.block > 1 && analysis.symmetry == Symmetry::General;
     recipes.extend(match analysis.pressure_rows {
-        _ if krylov(analysis) == Cg => for_definite(analysis),
+        _ if krylov(analysis) == Cg => for_definite(analysis, on_host),
         Some(_) if is_coupled => for_coupled(analysis, cells)
             .into_iter()
             .chain(for_saddle_points(analysis, on_host))
@@ -152,7 +152,7 @@ fn multigrid_cost(analysis: &Analysis) -> f64 {
     }
 }
 
-fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
+fn for_definite(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     // Scaled, since unknowns in mixed units mislead the coarsening; patient, since nothing
     // iterative is likelier to succeed.
     let mut careful = system_multigrid(analysis);
@@ -163,9 +163,17 @@ fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
     let has_constant = analysis.is_diffusion_like()
         || analysis.field.vertex_share.is_some()
         || analysis.field.row_sum < NEARLY_ZERO;
-    let patience = if takes_slow_mode && !has_constant { 150 } else { 800 };
+    let mut patience = if takes_slow_mode && !has_constant { 150 } else { 800 };
+    let (mut first, is_soft) =
+        (multigrid(analysis), analysis.is_incompressible || analysis.stiffness > THIN);
+    if is_soft && !on_host {
+        // On a card the plain cycle takes several times the iterations, and yet 0.55 to 0.75 of the time.
+        let chebyshev = &mut first.relax.chebyshev;
+        (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (false, 2, 0);
+        (first.amg.repeat_share, patience) = (0.0, 4 * patience);
+    }
     vec![
-        recipe(Plan::new(Cg, multigrid(analysis)), patience, multigrid_cost(analysis)),
+        recipe(Plan::new(Cg, first), patience, multigrid_cost(analysis)),
         recipe(
             Plan { scaling: Scaling::Symmetric, takes_slow_mode, ..Plan::new(Cg, careful) },
             10_000,
