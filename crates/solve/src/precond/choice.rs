@@ -232,6 +232,13 @@ impl Nestable for PrecondParams {
         self.class == Class::Dummy || self.class == Class::Amg && self.amg.pre_cycles == 0
     }
 
+    fn in_double(&self) -> Self {
+        Self {
+            amg: AmgParams { precision: amg::Precision::Double, ..self.amg.clone() },
+            ..self.clone()
+        }
+    }
+
     fn set_aggregated_block(&mut self, size: usize) {
         self.amg.coarsening.block = size;
     }

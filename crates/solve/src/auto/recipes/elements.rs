@@ -26,9 +26,7 @@ pub fn with_potentials(analysis: &Analysis, class: Class) -> PrecondParams {
 }
 
 fn on_cells(analysis: &Analysis) -> PrecondParams {
-    let mut cells = scalar_multigrid(analysis);
-    // Where the mass jumps, rounding to single precision would let the cycle overshoot.
-    cells.amg.precision = Precision::Double;
+    let cells = scalar_multigrid(analysis);
     let parts = Composite::Woodbury(WoodburyParams { cells, cycles: 0 }.into());
     PrecondParams { parts, ..PrecondParams::of(Class::Woodbury) }
 }

@@ -20,6 +20,9 @@ pub trait Nestable: Clone + Default + Display + Send + 'static {
     /// Whether it leaves the system unpreconditioned.
     fn is_identity(&self) -> bool;
 
+    /// The same, with any hierarchy of its own in double precision.
+    fn in_double(&self) -> Self;
+
     /// Tells its own aggregation the unknowns of a node.
     fn set_aggregated_block(&mut self, size: usize);
 

@@ -22,6 +22,8 @@ use crate::structure::cells::Cells;
 
 /// The share of its diagonal that stands for a face's mass where that vanishes.
 const LEAST_MASS: f64 = 1e-10;
+/// Across greater jumps in the mass, rounding to single precision would let the cycle overshoot.
+const SINGLE_CONTRAST: f64 = 1e4;
 const POWER_STEPS: usize = 10;
 /// The power method falls short of the slowest rate, and a cycle's largest eigenvalue is one.
 const MARGINS: [f64; 2] = [0.8, 1.02];
@@ -79,6 +81,9 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
     })?;
     let (inverse_mass, least_share) = inverse_mass(&whole, &gradient, &weights);
     drop(whole);
+    let sizes = || inverse_mass.iter().map(|value| value.modulus());
+    let jumps = sizes().fold(0.0, f64::max) > SINGLE_CONTRAST * sizes().fold(f64::MAX, f64::min);
+    let cycle = if jumps { params.cells.in_double() } else { params.cells.clone() };
     let inverse_mass = backend.vector(&inverse_mass[own_rows(a)])?;
     let gradient = spread::<B, T>(backend, &gradient, own_rows(a), 1)?;
     let divergence = backend.transpose(&gradient, false)?;
@@ -91,7 +96,7 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
     let vector = || backend.zeros::<T>(s.rows());
     let mut cells = Polynomial {
         backend: backend.clone(),
-        cycle: params.cells.build(backend, &s, known)?,
+        cycle: cycle.build(backend, &s, known)?,
         s: backend.to_solve_format::<T, T>(&s, 1.0)?,
         interval: MARGINS,
         degree: params.cycles,
