@@ -2,11 +2,11 @@
 //! in H(curl) and H(div) spaces", 2007): the potentials, and the vector fields on the nodes.
 
 use sparsum_backend::{Backend, CANCELLATION, Diagonal, Error, Result, Shape};
-use sparsum_graph::NONE;
+use sparsum_graph::{Buckets, NONE};
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
-use super::harmonic::edge_vectors;
+use super::harmonic::{edge_vectors, has_bricks};
 use super::part::Nestable;
 use crate::matrices::{diagonal_matrix, gathered, own_rows, spread};
 
@@ -60,9 +60,11 @@ impl Spaces {
                 Some(points) => along_edges(&gradient, points),
                 None => edge_vectors::<B, T, P>(backend, &gradient, whole, own_rows(a))?,
             };
-            fields = Some(to_edges(&gradient, &vectors));
+            let sites = sites(&gradient);
+            fields = Some(to_edges(&gradient, &sites, &vectors));
             if let Some((curl, points)) = curl.zip(points) {
-                to_potentials = fields.replace(to_faces(curl, &gradient, points, &vectors));
+                to_potentials =
+                    fields.replace(to_faces([curl, &gradient], &sites, points, &vectors));
             }
         }
 
@@ -150,15 +152,45 @@ fn place(points: &Dense<f64>, node: usize) -> [f64; 3] {
     std::array::from_fn(|axis| points.row(node).get(axis).copied().unwrap_or(0.0))
 }
 
+/// The node that holds each node's vector. That is itself, unless there would then be about as many
+/// components as edges: in bricks, a node and its neighbours share one.
+fn sites(gradient: &Csr<f64>) -> Vec<u32> {
+    let nodes = 0..gradient.cols() as u32;
+    if !has_bricks(gradient) {
+        return nodes.into_vec();
+    }
+    let pairs = (0..gradient.rows())
+        .filter_map(|edge| <[u32; 2]>::try_from(&gradient.columns()[gradient.span(edge)]).ok());
+    let both_ways = pairs.flat_map(|[from, to]| [(from as usize, to), (to as usize, from)]);
+    let (neighbours, mut sites) =
+        (Buckets::new(nodes.len(), 0, both_ways), memory::filled(NONE, nodes.len()));
+    let beside = |node: u32| neighbours.get(node as usize).iter().map(|&other| other as usize);
+    for root in nodes.clone() {
+        if beside(root).chain([root as usize]).all(|node| sites[node] == NONE) {
+            beside(root).chain([root as usize]).for_each(|node| sites[node] = root);
+        }
+    }
+    let site = |node: u32| {
+        [node as usize]
+            .into_iter()
+            .chain(beside(node))
+            .map(|node| sites[node])
+            .find(|&site| site != NONE)
+    };
+    nodes
+        .map(|node| site(node).expect("a node that is no root has a neighbour with one"))
+        .into_vec()
+}
+
 /// An edge takes the mean of a field at its ends, along its own vector.
-fn to_edges(gradient: &Csr<f64>, vectors: &Dense<f64>) -> Csr<f64> {
-    interpolation(gradient.cols(), vectors, |edge| gradient.row(edge).map(|entry| entry.0))
+fn to_edges(gradient: &Csr<f64>, sites: &[u32], vectors: &Dense<f64>) -> Csr<f64> {
+    interpolation(sites, vectors, |edge| gradient.row(edge).map(|entry| entry.0))
 }
 
 /// A face takes the mean of a field at its corners, through its own area.
 fn to_faces(
-    curl: &Csr<f64>,
-    gradient: &Csr<f64>,
+    [curl, gradient]: [&Csr<f64>; 2],
+    sites: &[u32],
     points: &Dense<f64>,
     vectors: &Dense<f64>,
 ) -> Csr<f64> {
@@ -174,12 +206,12 @@ fn to_faces(
         };
         curl.row(face).map(term).sum()
     });
-    interpolation(gradient.cols(), &areas, ends)
+    interpolation(sites, &areas, ends)
 }
 
-/// Row `i` weighs component `k` of each of its nodes by `vectors[i][k]`, scaled to a usual size of one.
+/// Row `i` weighs component `k` of each of its nodes' sites by `vectors[i][k]`, scaled to a usual size of one.
 fn interpolation<I: Iterator<Item = usize>>(
-    count: usize,
+    sites: &[u32],
     vectors: &Dense<f64>,
     nodes_of: impl Fn(usize) -> I,
 ) -> Csr<f64> {
@@ -191,17 +223,17 @@ fn interpolation<I: Iterator<Item = usize>>(
         (memory::with_capacity(entries), memory::with_capacity(entries));
     for row in 0..vectors.rows() {
         nodes.clear();
-        nodes.extend(nodes_of(row));
+        nodes.extend(nodes_of(row).map(|node| sites[node]));
         nodes.sort_unstable();
         nodes.dedup();
         let weights = [0, 1, 2].map(|k| vectors.row(row)[k] * scales[k] / nodes.len() as f64);
         for &node in &nodes {
-            columns.extend([0, 1, 2].map(|k| 3 * node as u32 + k));
+            columns.extend([0, 1, 2].map(|k| 3 * node + k));
             values.extend(weights);
         }
         offsets[row + 1] = columns.len();
     }
     without_unused(
-        Csr::new(3 * count, offsets, columns, values).expect("nodes lie inside the mesh"),
+        Csr::new(3 * sites.len(), offsets, columns, values).expect("nodes lie inside the mesh"),
     )
 }

@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use sparsum_backend::{Backend, Coefficient, Epilogue, Result, random_unit};
+use sparsum_backend::{Backend, Coefficient, Epilogue, Result, priority, random_unit};
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
@@ -95,6 +95,11 @@ pub fn edge_vectors<B: Backend, T: Scalar, P: Nestable>(
     }))
 }
 
+/// A node of bricks has six edges, and one of tetrahedra 11 to 14 in the mean.
+pub fn has_bricks(gradient: &Csr<f64>) -> bool {
+    gradient.entries() < 8 * gradient.cols()
+}
+
 fn ends(gradient: &Csr<f64>, edge: usize) -> Option<[usize; 2]> {
     <[u32; 2]>::try_from(&gradient.columns()[gradient.span(edge)])
         .ok()
@@ -117,11 +122,17 @@ impl Boundary {
             }
             node
         };
+        let mut lengths = Vec::from_iter(
+            (0..63).map(|sample| a.span(priority(sample) as usize % a.rows()).len()),
+        );
+        let usual_len = *lengths.select_nth_unstable(47).1;
         // A hierarchical basis has a second row for each edge.
         let rows_of_edge = 1 + usize::from(has_soft_twins(RowView::Whole(a)));
         for (edge, [from, to]) in edges.filter_map(|edge| Some((edge, ends(gradient, edge)?))) {
-            // Each tetrahedron round an inner edge adds three more. With other cells, all nodes count.
-            let is_in_surface = a.span(edge).len() / rows_of_edge % 3 != 1;
+            // Each tetrahedron round an inner edge adds three more. Of bricks, it has the usual four.
+            let len = a.span(edge).len();
+            let is_in_surface =
+                if has_bricks(gradient) { len < usual_len } else { len / rows_of_edge % 3 != 1 };
             if is_in_surface && !is_at_wall[from] && !is_at_wall[to] {
                 [from, to].into_iter().for_each(|node| weights[node] += 1.0);
             }
