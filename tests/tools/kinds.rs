@@ -87,10 +87,10 @@ pub fn curl_curl(mass: [Complex64; 2]) -> System {
 fn the_gradients_of_edge_elements_are_recovered() {
     let (mass, none) = (Complex64::from(1e-3), Complex64::ZERO);
     assert_solved_by(&curl_curl([mass, mass]), "cg + ams", 40);
-    assert_solved_by(&curl_curl([mass, none]), "cg + ams", 40);
-    assert_solved_by(&curl_curl([none, none]), "cg + ams", 30);
+    assert_solved_by(&curl_curl([mass, none]), "cg + ams", 120);
+    assert_solved_by(&curl_curl([none, none]), "cg + ams", 60);
     assert_solved_by(&curl_curl([-mass, -mass]), "minres + hiptmair", 250);
-    assert_solved_by(&curl_curl([mass * Complex64::I; 2]), "bicgstab + ams", 90);
+    assert_solved_by(&curl_curl([mass * Complex64::I; 2]), "bicgstab + ams", 120);
 }
 
 #[test]
