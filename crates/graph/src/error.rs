@@ -1,6 +1,11 @@
 //! What can go wrong, and the check that every input passes.
 
+use std::ops::Range;
+
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
+
+use crate::graph::pieces;
 
 /// Why a matrix was not ordered or matched. Rows count from 0 in the fields and from 1 in the messages.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -39,7 +44,21 @@ pub fn check_input<T: Scalar>(a: &Csr<T>) -> Result<(), Error> {
     if !a.is_canonical() {
         return Err(Error::NotCanonical);
     }
-    match a.values().iter().position(|value| !value.is_finite()) {
+    check_values(a)
+}
+
+/// The last part of that check.
+pub fn check_values<T: Scalar>(a: &Csr<T>) -> Result<(), Error> {
+    let in_piece = |mut places: Range<usize>| {
+        let values = &a.values()[places.clone()];
+        let are_finite = values.iter().fold(true, |all, value| all & value.is_finite());
+        (!are_finite).then(|| places.find(|&at| !a.values()[at].is_finite())).flatten()
+    };
+    match parallel::map(pieces(a.entries(), a.entries()), Grain::Even, in_piece)
+        .into_iter()
+        .flatten()
+        .next()
+    {
         Some(at) => Err(Error::NotFinite { row: a.offsets().partition_point(|&o| o <= at) - 1 }),
         None => Ok(()),
     }

@@ -1,5 +1,7 @@
 //! Undirected graphs of matrices, and permutations of their vertices.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use sparsum_matrix::memory::{Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
@@ -34,13 +36,10 @@ impl<'a> Pattern<'a> {
     }
 
     /// Whether every entry of the square part has a mirror, by a 64-bit checksum in which the two cancel.
-    fn is_symmetric(self) -> bool {
+    pub fn is_symmetric(self) -> bool {
         let term = |i: u32, j: u32| {
-            let mut x = u64::from(i.min(j)) << 32 | u64::from(i.max(j));
-            for factor in [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb] {
-                x = (x ^ x >> 31).wrapping_mul(factor);
-            }
-            (x ^ x >> 31).wrapping_mul(i.cmp(&j) as i64 as u64)
+            mix(u64::from(i.min(j)) << 32 | u64::from(i.max(j)))
+                .wrapping_mul(i.cmp(&j) as i64 as u64)
         };
         let n = self.rows();
         let of_task = |start: usize| {
@@ -104,6 +103,23 @@ impl Graph {
         Self { offsets, targets }
     }
 
+    /// The graph of consecutive runs of vertices, each given by the ends of its lists and by those lists.
+    pub fn joined(runs: Vec<(Vec<usize>, Vec<u32>)>) -> Self {
+        let mut offsets =
+            memory::with_capacity(runs.iter().map(|run| run.0.len()).sum::<usize>() + 1);
+        offsets.push(0);
+        for (ends, _) in &runs {
+            let start = offsets[offsets.len() - 1];
+            offsets.extend(ends.iter().map(|end| start + end));
+        }
+        let mut targets = memory::zeroed(offsets[offsets.len() - 1]);
+        let parts = memory::cut(&mut targets, runs.iter().map(|run| run.1.len()));
+        parallel::for_each(runs.into_iter().zip(parts), Grain::Even, |(run, part)| {
+            part.copy_from_slice(&run.1)
+        });
+        Self { offsets, targets }
+    }
+
     /// The number of vertices.
     pub fn vertices(&self) -> usize {
         self.offsets.len() - 1
@@ -119,6 +135,33 @@ impl Graph {
     pub fn pattern(&self) -> Pattern<'_> {
         Pattern { offsets: &self.offsets, columns: &self.targets }
     }
+}
+
+/// Cuts `count` items with so many `entries` in all into runs for threads, whatever their number.
+pub fn pieces(count: usize, entries: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let length = count.div_ceil((entries >> 16).clamp(1, 32).max(entries >> 28)).max(1);
+    (0..count).step_by(length).map(move |start| start..count.min(start + length))
+}
+
+/// A value for each row, found in parallel.
+pub fn of_rows<V: Send + Clone + Default>(a: Pattern, value: impl Fn(usize) -> V + Sync) -> Vec<V> {
+    let (mut values, rows) =
+        (memory::filled(V::default(), a.rows()), pieces(a.rows(), a.columns.len()));
+    let parts = memory::cut(&mut values, rows.clone().map(|rows| rows.len()));
+    parallel::for_each(rows.zip(parts), Grain::One, |(rows, values)| {
+        values.iter_mut().zip(rows).for_each(|(slot, row)| *slot = value(row));
+    });
+    values
+}
+
+/// A word whose bits each depend on all of this one's.
+#[inline]
+pub fn mix(word: u64) -> u64 {
+    let mut x = word.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    for factor in [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb] {
+        x = (x ^ x >> 31).wrapping_mul(factor);
+    }
+    x ^ x >> 31
 }
 
 /// The position of each item in `order`.
@@ -151,7 +194,36 @@ impl<T: Copy> Buckets<T> {
             items[offsets[bucket + 1]] = item;
             offsets[bucket + 1] += 1;
         });
+        offsets.pop();
         Self { offsets, items }
+    }
+
+    /// Lists of the given lengths, which are yet to be filled.
+    pub fn shaped(lengths: impl Iterator<Item = usize>) -> Self
+    where
+        T: bytemuck::Zeroable,
+    {
+        let mut offsets = vec![0];
+        lengths.for_each(|length| offsets.append_one(offsets[offsets.len() - 1] + length));
+        Self { items: memory::zeroed(offsets[offsets.len() - 1]), offsets }
+    }
+
+    /// Calls `fill` on each list, in parallel.
+    pub fn fill(&mut self, fill: impl Fn(usize, &mut [T]) + Sync)
+    where
+        T: Send,
+    {
+        let (offsets, runs) = (&self.offsets, pieces(self.offsets.len() - 1, self.items.len()));
+        let parts = memory::cut(
+            &mut self.items,
+            runs.clone().map(|run| offsets[run.end] - offsets[run.start]),
+        );
+        parallel::for_each(runs.zip(parts), Grain::One, |(run, mut items)| {
+            for list in run {
+                let length = offsets[list + 1] - offsets[list];
+                fill(list, items.split_off_mut(..length).expect("the lists fill the items"));
+            }
+        });
     }
 
     /// The items of one list.

@@ -7,12 +7,12 @@ mod graph;
 mod matching;
 mod ordering;
 
-pub use error::{Error, check_input};
-pub use graph::{Buckets, Graph, Pattern, inverse};
+pub use error::{Error, check_input, check_values};
+pub use graph::{Buckets, Graph, Pattern, inverse, mix, of_rows, pieces};
 pub use matching::{Matching, match_diagonal};
 pub use ordering::{
-    Nodes, downwind, independent_runs, minimum_degree, nested_dissection, reverse_cuthill_mckee,
-    scramble, twisted,
+    Supervariables, downwind, independent_runs, minimum_degree, nested_dissection,
+    reverse_cuthill_mckee, scramble, twisted,
 };
 
 /// Stands for a missing index.

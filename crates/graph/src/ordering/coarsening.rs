@@ -1,12 +1,16 @@
-//! Halves a graph by merging the ends of heavy edges. Karypis and Kumar, "A fast and high quality
-//! multilevel scheme for partitioning irregular graphs", 1998.
+//! Ever coarser copies of a graph, each made by merging the ends of heavy edges. Karypis and Kumar,
+//! "A fast and high quality multilevel scheme for partitioning irregular graphs", 1998.
 
 use std::hint::select_unpredictable;
 
 use sparsum_matrix::memory;
+use sparsum_matrix::parallel::{self, Grain};
 
 use crate::NONE;
-use crate::graph::Graph;
+use crate::graph::{Graph, pieces};
+
+/// Coarsening stops at this many vertices.
+pub const COARSEST: usize = 60;
 
 /// A graph whose vertices and edges each stand for several of the original's.
 #[derive(Clone, Copy)]
@@ -17,6 +21,19 @@ pub struct Weighted<'a> {
     pub strengths: &'a [u32],
 }
 
+/// The arrays of such a graph.
+pub struct Owned {
+    graph: Graph,
+    weights: Vec<u32>,
+    strengths: Vec<u32>,
+}
+
+impl Owned {
+    pub fn view(&self) -> Weighted<'_> {
+        Weighted { graph: &self.graph, weights: &self.weights, strengths: &self.strengths }
+    }
+}
+
 impl Weighted<'_> {
     #[inline]
     fn edges(&self, vertex: u32) -> impl Iterator<Item = (u32, u32)> {
@@ -25,55 +42,123 @@ impl Weighted<'_> {
         (self.graph.neighbors(vertex).iter().zip(first..))
             .map(move |(&v, edge)| (v, strength(edge)))
     }
+
+    /// The graph of some vertices, with new weights. `places` are zeros, and are left so.
+    pub fn restricted(&self, members: &[u32], weights: Vec<u32>, places: &mut [u32]) -> Owned {
+        members.iter().zip(1..).for_each(|(&v, place)| places[v as usize] = place);
+        let room = members.iter().map(|&v| self.graph.neighbors(v).len()).sum::<usize>() + 1;
+        let mut offsets = memory::with_capacity(members.len() + 1);
+        let (mut targets, mut end) = (memory::zeroed(room), 0);
+        let mut strengths = memory::zeroed(if self.strengths.is_empty() { 0 } else { room });
+        for &vertex in members {
+            offsets.push(end);
+            for (other, strength) in self.edges(vertex) {
+                let place = places[other as usize];
+                targets[end] = place.wrapping_sub(1);
+                strengths.get_mut(end).into_iter().for_each(|slot| *slot = strength);
+                end += usize::from(place > 0);
+            }
+        }
+        offsets.push(end);
+        targets.truncate(end);
+        strengths.truncate(end);
+        members.iter().for_each(|&v| places[v as usize] = 0);
+        Owned { graph: Graph { offsets, targets }, weights, strengths }
+    }
 }
 
-pub struct Coarse {
-    graph: Graph,
-    weights: Vec<u32>,
-    strengths: Vec<u32>,
-    /// The coarse vertex of each fine one.
-    pub group_of: Vec<u32>,
+pub struct Hierarchy<'a> {
+    finest: Weighted<'a>,
+    /// Each coarser graph, and the vertex in it of each vertex of the one before.
+    coarser: Vec<(Owned, Vec<u32>)>,
 }
 
-impl Coarse {
-    /// No merged vertex weighs more than `heaviest`. Ties are broken by `seed`.
-    pub fn new(fine: Weighted, heaviest: u32, seed: u32) -> Self {
-        let (pairs, group_of) = pair_up(fine, heaviest, seed);
-        let mut offsets = memory::with_capacity(pairs.len() + 1);
-        let mut weights = memory::with_capacity(pairs.len());
+impl<'a> Hierarchy<'a> {
+    /// Ties are broken by `seed`.
+    pub fn new(finest: Weighted<'a>, seed: u32) -> Self {
+        let heaviest = (finest.weights.iter().sum::<u32>() / COARSEST as u32 * 2).max(2);
+        let mut hierarchy = Self { finest, coarser: Vec::new() };
+        for level in 0.. {
+            let fine = hierarchy.level(level);
+            let n = fine.weights.len();
+            if n <= COARSEST {
+                break;
+            }
+            let (pairs, group_of) = pair_up(fine, heaviest, seed + level as u32);
+            if pairs.len() >= n - n / 8 {
+                break;
+            }
+            let coarse = contract(fine, &pairs, &group_of);
+            hierarchy.coarser.push((coarse, group_of));
+        }
+        hierarchy
+    }
+
+    pub fn levels(&self) -> usize {
+        self.coarser.len() + 1
+    }
+
+    pub fn level(&self, level: usize) -> Weighted<'_> {
+        level.checked_sub(1).map_or(self.finest, |at| self.coarser[at].0.view())
+    }
+
+    /// The vertex on the next level of each vertex of this one, unless it is the last.
+    pub fn groups(&self, level: usize) -> Option<&[u32]> {
+        self.coarser.get(level).map(|(_, group_of)| &group_of[..])
+    }
+}
+
+fn contract(fine: Weighted, pairs: &[[u32; 2]], group_of: &[u32]) -> Owned {
+    let of_piece = |groups: std::ops::Range<usize>| {
+        let own = &pairs[groups.clone()];
+        let degree = |&v: &u32| fine.graph.neighbors(v).len();
         // Edge 0 takes the loops. A slot below the start of the current list is out of date.
-        let room = fine.graph.targets.len() + 1;
+        let room = own.iter().flat_map(distinct).map(degree).sum::<usize>() + 1;
         let (mut targets, mut strengths) = (memory::zeroed(room), memory::zeroed::<u32>(room));
-        let (mut slot_of, mut end) = (memory::zeroed(pairs.len()), 1);
-        for (group, pair) in pairs.iter().enumerate() {
+        let (mut slot_of, mut end) = (memory::zeroed::<u32>(pairs.len()), 1);
+        let mut ends = memory::with_capacity(own.len());
+        for (group, pair) in groups.zip(own) {
             let start = end;
-            offsets.push(start - 1);
-            let members = &pair[..if pair[0] == pair[1] { 1 } else { 2 }];
-            weights.push(members.iter().map(|&v| fine.weights[v as usize]).sum());
-            for &member in members {
+            for &member in distinct(pair) {
                 // Whether an edge is new cannot be predicted, so this loop does not branch on it.
                 for (neighbor, strength) in fine.edges(member) {
                     let other = group_of[neighbor as usize];
                     let (known, is_loop) = (slot_of[other as usize], other as usize == group);
                     let is_new = (known < start) & !is_loop;
-                    let slot = select_unpredictable(is_new, end, known * usize::from(!is_loop));
-                    end += usize::from(is_new);
-                    (slot_of[other as usize], targets[slot]) = (slot, other);
-                    strengths[slot] = strengths[slot].wrapping_add(strength);
+                    let slot = select_unpredictable(is_new, end, known * u32::from(!is_loop));
+                    end += u32::from(is_new);
+                    (slot_of[other as usize], targets[slot as usize]) = (slot, other);
+                    strengths[slot as usize] = strengths[slot as usize].wrapping_add(strength);
                 }
             }
+            ends.push(end - 1);
         }
-        offsets.push(end - 1);
-        for list in [&mut targets, &mut strengths] {
-            list.truncate(end);
-            list.remove(0);
-        }
-        Self { graph: Graph { offsets, targets }, weights, strengths, group_of }
+        (ends, targets, strengths)
+    };
+    let parts = parallel::map(pieces(pairs.len(), fine.graph.targets.len()), Grain::One, of_piece);
+    let length = |ends: &Vec<u32>| ends.last().map_or(0, |&end| end as usize);
+    let total = parts.iter().map(|part| length(&part.0)).sum();
+    let mut offsets = memory::with_capacity(pairs.len() + 1);
+    offsets.push(0);
+    for (ends, ..) in &parts {
+        let start = offsets[offsets.len() - 1];
+        offsets.extend(ends.iter().map(|&end| start + end as usize));
     }
+    let (mut targets, mut strengths) = (memory::zeroed(total), memory::zeroed(total));
+    let [into_targets, into_strengths] = [&mut targets, &mut strengths]
+        .map(|list| memory::cut(list, parts.iter().map(|part| length(&part.0))));
+    let copies = parts.into_iter().zip(into_targets.into_iter().zip(into_strengths));
+    parallel::for_each(copies, Grain::Even, |((_, targets, strengths), into)| {
+        into.0.copy_from_slice(&targets[1..=into.0.len()]);
+        into.1.copy_from_slice(&strengths[1..=into.1.len()]);
+    });
+    let mut weights = memory::zeroed::<u32>(pairs.len());
+    group_of.iter().zip(fine.weights).for_each(|(&group, own)| weights[group as usize] += own);
+    Owned { graph: Graph { offsets, targets }, weights, strengths }
+}
 
-    pub fn view(&self) -> Weighted<'_> {
-        Weighted { graph: &self.graph, weights: &self.weights, strengths: &self.strengths }
-    }
+fn distinct(pair: &[u32; 2]) -> &[u32] {
+    &pair[..if pair[0] == pair[1] { 1 } else { 2 }]
 }
 
 /// The pairs, in which a vertex left alone is named twice, and the pair of each vertex.

@@ -1,72 +1,87 @@
 //! Nested dissection: a separator comes after the two parts that it leaves, which are ordered the
 //! same way and in parallel. George, "Nested dissection of a regular finite element mesh", 1973.
 
-use sparsum_matrix::memory::{self, Collect, Grow};
+use std::sync::Mutex;
 
+use sparsum_matrix::memory::{self, Collect};
+
+use super::coarsening::{Hierarchy, Weighted};
+use super::least_fill::order_leaf;
 use super::minimum_degree;
-use super::separator::{Part, separate};
+use super::refinement::Part;
+use super::separator::{Effort, Workspace};
 use crate::Error;
 use crate::graph::Graph;
 
-/// Parts of up to this many vertices are left to minimum degree.
-const LEAF: usize = 600;
+/// Parts of up to this many vertices are ordered by their fill.
+const LEAF: usize = 256;
 
-/// Vertices with very many neighbours come last.
-pub fn nested_dissection(graph: &Graph) -> Result<Vec<u32>, Error> {
-    let limit = graph.pattern().dense_row_length();
-    let mut order: Vec<u32> = (0..graph.vertices() as u32).into_vec();
-    let is_dense = |vertex: u32| graph.neighbors(vertex).len() > limit;
-    let parts: Vec<_> =
-        order.iter().map(|&v| if is_dense(v) { Part::Separator } else { Part::Left }).into_vec();
-    if parts.contains(&Part::Separator) {
-        order_parts(graph, &parts, &mut order)?;
-    } else {
-        dissect(graph, &mut order)?;
+/// Each vertex stands for as many unknowns as its weight. Those with very many neighbours come last.
+pub fn nested_dissection(graph: &Graph, weights: &[u32]) -> Result<Vec<u32>, Error> {
+    if weights.iter().map(|&weight| u64::from(weight)).sum::<u64>() >= 1 << 30 {
+        return Err(Error::TooLarge);
     }
+    let (n, limit) = (graph.vertices() as u32, graph.pattern().dense_row_length());
+    let is_dense = |&vertex: &u32| graph.neighbors(vertex).len() > limit;
+    let (dense, whole) =
+        ((0..n).filter(is_dense).into_vec(), Weighted { graph, weights, strengths: &[] });
+    if dense.is_empty() {
+        return dissect(whole);
+    }
+    let sparse = (0..n).filter(|v| !is_dense(v)).into_vec();
+    let weights = sparse.iter().map(|&v| weights[v as usize]).into_vec();
+    let order =
+        dissect(whole.restricted(&sparse, weights, &mut memory::zeroed(n as usize)).view())?;
+    Ok(order.into_iter().map(|at| sparse[at as usize]).chain(dense).into_vec())
+}
+
+fn dissect(whole: Weighted) -> Result<Vec<u32>, Error> {
+    let mut order = (0..whole.weights.len() as u32).into_vec();
+    Dissection { hierarchy: Hierarchy::new(whole, 0), idle: Mutex::default() }.order(&mut order)?;
     Ok(order)
 }
 
-/// Puts `labels`, which has one entry for each vertex, into the order of elimination.
-fn dissect(graph: &Graph, labels: &mut [u32]) -> Result<(), Error> {
-    if labels.len() > LEAF {
-        let parts = separate(graph);
-        if parts.contains(&Part::Left) && parts.contains(&Part::Right) {
-            return order_parts(graph, &parts, labels);
-        }
-    }
-    let ordered: Vec<u32> = minimum_degree(graph)?.iter().map(|&v| labels[v as usize]).into_vec();
-    labels.copy_from_slice(&ordered);
-    Ok(())
+/// All parts share one coarsening, which on twenty meshes gave as little fill as one for each.
+struct Dissection<'a> {
+    hierarchy: Hierarchy<'a>,
+    idle: Mutex<Vec<Workspace>>,
 }
 
-fn order_parts(graph: &Graph, parts: &[Part], labels: &mut [u32]) -> Result<(), Error> {
-    let mut members: [Vec<u32>; 3] = Default::default();
-    let mut place = memory::with_capacity(parts.len());
-    for (vertex, &part) in (0..).zip(parts) {
-        place.push(members[part as usize].len() as u32);
-        members[part as usize].append_one(vertex);
-    }
-    let ordered: Vec<u32> = members.iter().flatten().map(|&v| labels[v as usize]).into_vec();
-    labels.copy_from_slice(&ordered);
-
-    let subgraph = |part: Part| {
-        let members = &members[part as usize];
-        let mut offsets = memory::with_capacity(members.len() + 1);
-        let mut targets =
-            memory::with_capacity(members.iter().map(|&v| graph.neighbors(v).len()).sum());
-        offsets.push(0);
-        for &vertex in members {
-            let inside = graph.neighbors(vertex).iter().filter(|&&v| parts[v as usize] == part);
-            targets.extend(inside.map(|&v| place[v as usize]));
-            offsets.push(targets.len());
+impl Dissection<'_> {
+    /// Puts some vertices into the order of elimination.
+    fn order(&self, vertices: &mut [u32]) -> Result<(), Error> {
+        let whole = self.hierarchy.level(0);
+        if vertices.len() <= LEAF {
+            order_leaf(whole.graph, vertices);
+            return Ok(());
         }
-        Graph { offsets, targets }
-    };
-    let (left, rest) = labels.split_at_mut(members[0].len());
-    let right = &mut rest[..members[1].len()];
-    let (first, second) = rayon::join(
-        || dissect(&subgraph(Part::Left), left),
-        || dissect(&subgraph(Part::Right), right),
-    );
-    first.and(second)
+        let effort = Effort::for_part(vertices.len(), whole.weights.len());
+        let (parts, _) = self
+            .with_workspace(|workspace| workspace.separate(&self.hierarchy, vertices, effort, 0));
+        let count = |side: Part| parts.iter().filter(|&&part| part == side).count();
+        let (left, right, old) = (count(Part::Left), count(Part::Right), memory::copied(vertices));
+        if left == 0 || right == 0 {
+            let own = self.with_workspace(|workspace| workspace.restrict(whole, vertices));
+            let order = minimum_degree(own.view().graph)?;
+            vertices.iter_mut().zip(order).for_each(|(vertex, at)| *vertex = old[at as usize]);
+            return Ok(());
+        }
+        let mut next = [0, 0, left, left + right];
+        for (vertex, part) in old.into_iter().zip(parts) {
+            vertices[next[part as usize]] = vertex;
+            next[part as usize] += 1;
+        }
+        let (left, right) = vertices[..left + right].split_at_mut(left);
+        let (first, second) = rayon::join(|| self.order(left), || self.order(right));
+        first.and(second)
+    }
+
+    fn with_workspace<R>(&self, work: impl FnOnce(&mut Workspace) -> R) -> R {
+        let idle = || self.idle.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let spare = idle().pop();
+        let mut workspace = spare.unwrap_or_else(|| Workspace::new(&self.hierarchy));
+        let result = work(&mut workspace);
+        idle().push(workspace);
+        result
+    }
 }

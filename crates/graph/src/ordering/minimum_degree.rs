@@ -9,7 +9,7 @@ use sparsum_matrix::memory;
 use crate::Error;
 use crate::graph::Graph;
 
-/// The lists of `graph` must be sorted.
+/// Every vertex counts as one unknown.
 pub fn minimum_degree(graph: &Graph) -> Result<Vec<u32>, Error> {
     let n = graph.vertices();
     // faer indexes a workspace of 1.2 times the edges with signed 32-bit numbers.
@@ -20,7 +20,9 @@ pub fn minimum_degree(graph: &Graph) -> Result<Vec<u32>, Error> {
     let mut upper = memory::with_capacity(graph.targets.len() / 2);
     offsets.push(0);
     for vertex in 0..n as u32 {
-        upper.extend(graph.neighbors(vertex).iter().take_while(|&&other| other < vertex));
+        let start = upper.len();
+        upper.extend(graph.neighbors(vertex).iter().filter(|&&other| other < vertex));
+        upper[start..].sort_unstable();
         offsets.push(upper.len() as u32);
     }
     let pattern = SymbolicSparseColMatRef::new_checked(n, n, &offsets, None, &upper);

@@ -1,190 +1,145 @@
-//! A small set of vertices that cuts a graph about in half: found on a coarse copy, then improved
-//! on each finer one. Hendrickson and Rothberg, "Improving the run time and quality of nested
+//! A small set of vertices that cuts a part of a graph about in half: found on a coarse copy, then
+//! improved on each finer one. Hendrickson and Rothberg, "Improving the run time and quality of nested
 //! dissection ordering", 1998.
+//!
+//! The coarse copies are those of the whole graph. A coarse vertex counts for what it holds of the
+//! part, and its edges can only be too many, so that a separator of it is one of the part.
 
-use std::collections::BinaryHeap;
+use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::parallel::{self, Grain};
 
-use rayon::prelude::*;
-use sparsum_matrix::memory::{self, Collect, Grow};
+use super::coarsening::{COARSEST, Hierarchy, Owned, Weighted, scramble};
+use super::refinement::{Cells, Cut, Part, Refiner};
 
-use super::coarsening::{Coarse, Weighted, scramble};
-use crate::graph::Graph;
-
-/// Coarsening stops at this many vertices.
-const COARSEST: usize = 60;
-/// No side may have more than this share of the weight.
-const LARGEST_SIDE: f64 = 0.68;
 /// The separators grown on the coarsest graph.
-const STARTS: u32 = 2;
-/// The independent searches in a large graph, which begin once it is this many times smaller.
-const TRIALS: u32 = 6;
+const STARTS: u32 = 3;
+/// The trials begin at one vertex for so many unknowns, or at the least size.
 const TRIAL_SHRINKAGE: usize = 24;
-const LEAST_TRIAL_SIZE: usize = 400;
+const LEAST_TRIAL_SIZE: usize = 200;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Part {
-    Left,
-    Right,
-    Separator,
+/// The scratch for the separators in one hierarchy. Between searches, no vertex takes part.
+pub struct Workspace {
+    levels: Vec<Cells>,
+    refiner: Refiner,
+    places: Vec<u32>,
 }
 
-/// The part of each vertex. No edge joins the left to the right.
-pub fn separate(graph: &Graph) -> Vec<Part> {
-    let n = graph.vertices();
-    let level = Weighted { graph, weights: &memory::filled(1, n), strengths: &[] };
-    let trial_size = Some(n / TRIAL_SHRINKAGE).filter(|&size| size > LEAST_TRIAL_SIZE);
-    search(level, n as u32, trial_size, 0).parts
+/// How hard a separator is looked for.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The independent searches, each with a coarsening of its own.
+    trials: u32,
+    /// The share of a separator that a pass moves in vain before it gives up.
+    patience: f64,
 }
 
-fn search(level: Weighted, total: u32, trial_size: Option<usize>, seed: u32) -> Cut {
-    let n = level.weights.len();
-    if trial_size.is_some_and(|size| n <= size) {
-        let trials =
-            (1..=TRIALS).into_par_iter().map(|trial| search(level, total, None, trial << 8));
-        return trials.min_by_key(Cut::badness).expect("there is a trial");
+impl Effort {
+    /// The first separators decide most of the flops, and the many small ones most of the time. On fourteen
+    /// meshes, twice the trials or the patience saved 1% of the flops.
+    pub fn for_part(vertices: usize, whole: usize) -> Self {
+        let share = vertices as f64 / whole as f64;
+        let trials = if vertices < 10 * LEAST_TRIAL_SIZE { 1.0 } else { 8.0 * share.powf(0.75) };
+        Self { trials: trials.round() as u32, patience: 4.0 * share.powf(0.4) }
     }
-    if n > COARSEST {
-        let coarse = Coarse::new(level, (2 * total / COARSEST as u32).max(2), seed);
-        if coarse.view().weights.len() < n - n / 8 {
-            let cut = search(coarse.view(), total, trial_size, seed + 1);
-            let parts = coarse.group_of.iter().map(|&group| cut.parts[group as usize]).into_vec();
-            return Cut { parts, ..cut }.improved(level);
-        }
+}
+
+struct Search<'a> {
+    hierarchy: &'a Hierarchy<'a>,
+    refiner: &'a mut Refiner,
+    places: &'a mut [u32],
+    effort: Effort,
+    /// The trials begin at so many vertices.
+    trial_size: usize,
+    seed: u32,
+}
+
+impl Workspace {
+    pub fn new(hierarchy: &Hierarchy) -> Self {
+        let vertices = |level: usize| hierarchy.level(level).weights.len();
+        let levels = (0..hierarchy.levels()).map(|level| Cells::new(vertices(level))).collect();
+        Self { levels, refiner: Refiner::new(), places: memory::zeroed(vertices(0)) }
     }
-    let root = |start: u32| scramble((seed << 8) + start) % n as u32;
-    let cuts = (0..STARTS).map(|start| Cut::grown(level, total, root(start)).improved(level));
-    cuts.min_by_key(Cut::badness).expect("there is a start")
+
+    /// The graph of some vertices.
+    pub fn restrict(&mut self, whole: Weighted, vertices: &[u32]) -> Owned {
+        let weights = vertices.iter().map(|&v| whole.weights[v as usize]).into_vec();
+        whole.restricted(vertices, weights, &mut self.places)
+    }
+
+    /// The part of each of the vertices, of which no edge joins the left to the right; and how bad that is.
+    pub fn separate(
+        &mut self,
+        hierarchy: &Hierarchy,
+        vertices: &[u32],
+        effort: Effort,
+        seed: u32,
+    ) -> (Vec<Part>, u64) {
+        let Self { levels, refiner, places } = self;
+        let weights = hierarchy.level(0).weights;
+        vertices.iter().for_each(|&v| levels[0].add_weight(v, weights[v as usize]));
+        let unknowns = || vertices.iter().map(|&v| weights[v as usize] as usize).sum::<usize>();
+        let trial_size = if effort.trials > 1 {
+            (unknowns() / TRIAL_SHRINKAGE).max(LEAST_TRIAL_SIZE)
+        } else {
+            0
+        };
+        let mut search = Search { hierarchy, refiner, places, effort, trial_size, seed };
+        let badness = search.cut(0, levels, vertices).badness();
+        let parts = vertices.iter().map(|&v| levels[0].part(v)).into_vec();
+        levels[0].leave_out(vertices);
+        (parts, badness)
+    }
 }
 
-struct Cut {
-    parts: Vec<Part>,
-    /// The weight of each part.
-    weights: [u32; 3],
-}
-
-impl Cut {
-    /// Grows the left side breadth first until it outweighs the right.
-    fn grown(level: Weighted, total: u32, root: u32) -> Self {
-        let n = level.weights.len() as u32;
-        let mut cut =
-            Self { parts: memory::filled(Part::Right, n as usize), weights: [0, total, 0] };
-        let (mut queue, mut next) = (Vec::new(), 0);
-        let mut roots = (root..n).chain(0..root);
-        while cut.weights[0] < cut.weights[1] {
-            if next == queue.len() {
-                queue.extend(roots.find(|&v| cut.parts[v as usize] == Part::Right));
-            }
-            cut.assign(level, queue[next], Part::Left);
-            for &neighbor in level.graph.neighbors(queue[next]) {
-                if cut.parts[neighbor as usize] == Part::Right {
-                    cut.assign(level, neighbor, Part::Separator);
-                    queue.push(neighbor);
-                }
-            }
-            next += 1;
+impl Search<'_> {
+    /// The first of `levels` holds the weights of the vertices, and gets their parts.
+    fn cut(&mut self, level: usize, levels: &mut [Cells], vertices: &[u32]) -> Cut {
+        let (cells, coarser) = levels.split_first_mut().expect("each level has its cells");
+        let (graph, n) = (self.hierarchy.level(level).graph, vertices.len());
+        if n <= self.trial_size {
+            return self.best_trial(level, cells, vertices);
         }
+        let Some(group_of) = self.hierarchy.groups(level).filter(|_| n > COARSEST) else {
+            return self.best_start(level, cells, vertices);
+        };
+        let (mut groups, mut count) = (memory::zeroed(n), 0);
+        for &vertex in vertices {
+            groups[count] = group_of[vertex as usize];
+            let is_new = coarser[0].weight(groups[count]) == 0;
+            coarser[0].add_weight(groups[count], cells.weight(vertex));
+            count += usize::from(is_new);
+        }
+        self.cut(level + 1, coarser, &groups[..count]);
+        let parts = vertices.iter().map(|&v| coarser[0].part(group_of[v as usize]));
+        let mut cut = Cut::new(cells, vertices, parts);
+        coarser[0].leave_out(&groups[..count]);
+        self.refiner.improve(graph, cells, &mut cut, n, self.effort.patience);
         cut
     }
 
-    /// The weight of the separator, with a mild penalty for uneven sides, as bits that order alike.
-    fn badness(&self) -> u64 {
-        let [left, right, separator] = self.weights.map(f64::from);
-        let skew = (left - right) / (left + right + separator);
-        ((separator + 0.5) * (1.0 + 0.8 * skew * skew)).to_bits()
+    fn best_trial(&mut self, level: usize, cells: &mut Cells, vertices: &[u32]) -> Cut {
+        let weights = vertices.iter().map(|&v| cells.weight(v)).into_vec();
+        let own = self.hierarchy.level(level).restricted(vertices, weights, self.places);
+        let (all, effort) =
+            ((0..vertices.len() as u32).into_vec(), Effort { trials: 1, ..self.effort });
+        let trials = parallel::map(1..=self.effort.trials, Grain::One, |trial| {
+            let hierarchy = Hierarchy::new(own.view(), trial << 8);
+            Workspace::new(&hierarchy).separate(&hierarchy, &all, effort, trial)
+        });
+        let (parts, _) = trials.into_iter().min_by_key(|trial| trial.1).expect("there is a trial");
+        Cut::new(cells, vertices, parts.into_iter())
     }
 
-    /// Returns the part that the vertex leaves.
-    #[inline]
-    fn assign(&mut self, level: Weighted, vertex: u32, part: Part) -> Part {
-        let old = std::mem::replace(&mut self.parts[vertex as usize], part);
-        self.weights[old as usize] -= level.weights[vertex as usize];
-        self.weights[part as usize] += level.weights[vertex as usize];
-        old
-    }
-
-    /// Pushes the separator one way and the other until neither helps.
-    fn improved(mut self, level: Weighted) -> Self {
-        let vertices = 0..self.parts.len() as u32;
-        let members = vertices.filter(|&v| self.parts[v as usize] == Part::Separator).into_vec();
-        let mut pass =
-            Pass { level, members, gains: memory::zeroed(self.parts.len()), log: Vec::new() };
-        let mut sides = [Part::Left, Part::Right];
-        sides.sort_by_key(|&side| self.weights[side as usize]);
-        for round in 0..20 {
-            if !pass.run(&mut self, sides) && round > 0 {
-                break;
-            }
-            sides.reverse();
-        }
-        self
-    }
-}
-
-/// Moves vertices from the separator to one side, which draws their neighbours in from the other.
-struct Pass<'a> {
-    level: Weighted<'a>,
-    /// The separator.
-    members: Vec<u32>,
-    /// By how much the move of each member would lighten the separator.
-    gains: Vec<i32>,
-    /// Each vertex moved, with the part that it left.
-    log: Vec<(u32, Part)>,
-}
-
-impl Pass<'_> {
-    /// Keeps the best cut met on the way, and tells whether it is a new one.
-    fn run(&mut self, cut: &mut Cut, [growing, shrinking]: [Part; 2]) -> bool {
-        let level @ Weighted { graph, weights, .. } = self.level;
-        let weight = |vertex: u32| weights[vertex as usize] as i32;
-        let gain = |cut: &Cut, vertex: u32| {
-            let drawn = |&v: &u32| weight(v) * i32::from(cut.parts[v as usize] == shrinking);
-            weight(vertex) - graph.neighbors(vertex).iter().map(drawn).sum::<i32>()
+    fn best_start(&mut self, level: usize, cells: &mut Cells, vertices: &[u32]) -> Cut {
+        let (graph, n) = (self.hierarchy.level(level).graph, vertices.len());
+        let grow = |start: u32| {
+            let root = scramble((self.seed << 8) + start) as usize % n;
+            let mut cut = Cut::grown(graph, cells, vertices, root);
+            self.refiner.improve(graph, cells, &mut cut, n, self.effort.patience);
+            (cut.badness(), vertices.iter().map(|&v| cells.part(v)).into_vec())
         };
-        self.members.iter().for_each(|&v| self.gains[v as usize] = gain(cut, v));
-        // Among equal gains the latest goes first, so that one step spreads over a whole layer.
-        let mut queue: BinaryHeap<(i32, u32, u32)> =
-            self.members.iter().map(|&v| (self.gains[v as usize], 0, v)).into_vec().into();
-        let largest = (LARGEST_SIDE * f64::from(cut.weights.iter().sum::<u32>())) as u32;
-        // A gain may appear only when most of a layer has moved.
-        let patience = 10 + self.members.len() * 3 / 4;
-        let (mut best, mut best_length, mut idle) = (cut.badness(), 0, 0);
-        while let Some((queued_gain, _, vertex)) = queue.pop() {
-            if cut.parts[vertex as usize] != Part::Separator
-                || queued_gain != self.gains[vertex as usize]
-            {
-                continue;
-            }
-            if idle > patience || cut.weights[growing as usize] + weights[vertex as usize] > largest
-            {
-                break;
-            }
-            self.log.append_one((vertex, cut.assign(level, vertex, growing)));
-            for &drawn in graph.neighbors(vertex) {
-                if cut.parts[drawn as usize] != shrinking {
-                    continue;
-                }
-                let time = self.log.len() as u32;
-                for &other in graph.neighbors(drawn) {
-                    if cut.parts[other as usize] == Part::Separator {
-                        self.gains[other as usize] += weight(drawn);
-                        queue.push((self.gains[other as usize], time, other));
-                    }
-                }
-                self.log.append_one((drawn, cut.assign(level, drawn, Part::Separator)));
-                self.gains[drawn as usize] = gain(cut, drawn);
-                queue.push((self.gains[drawn as usize], time, drawn));
-            }
-            idle += 1;
-            if cut.badness() < best {
-                (best, best_length, idle) = (cut.badness(), self.log.len(), 0);
-            }
-        }
-        for (vertex, part) in self.log.drain(best_length..).rev() {
-            cut.assign(level, vertex, part);
-        }
-        self.members
-            .extend(self.log.drain(..).filter(|entry| entry.1 == shrinking).map(|entry| entry.0));
-        self.members.retain(|&v| cut.parts[v as usize] == Part::Separator);
-        best_length > 0
+        let (_, parts) =
+            (0..STARTS).map(grow).min_by_key(|start| start.0).expect("there is a start");
+        Cut::new(cells, vertices, parts.into_iter())
     }
 }
