@@ -12,8 +12,8 @@ use sparsum_dist::{Dist, Matrix as Spread};
 use sparsum_gpu::{Cuda, DenseCard};
 use sparsum_matrix::{Complex64, Csr, Dense, Shared};
 use sparsum_solve::{
-    Check, DenseFactors, DenseSolver, Limits, Observer, Options, Preview, Report, Sink, Solver,
-    Source,
+    Check, ColumnObserver, DenseFactors, DenseSolver, Limits, Observer, Operation, Options,
+    Preview, Report, Sink, Solver, Source,
 };
 
 use crate::backend::Backend;
@@ -131,6 +131,13 @@ pub trait Engine<T>: Send {
         from_guess: bool,
         observer: &mut Observer<'_>,
     ) -> Result<Report>;
+    fn solve_many(
+        &mut self,
+        columns: &[&[T]],
+        guesses: Option<&[&[T]]>,
+        operation: Operation,
+        observer: &mut ColumnObserver<'_>,
+    ) -> Result<Vec<(Vec<T>, Report)>>;
 }
 
 impl<B: sparsum_backend::Backend, T: Field> Engine<T> for Solver<B, T> {
@@ -172,6 +179,16 @@ impl<B: sparsum_backend::Backend, T: Field> Engine<T> for Solver<B, T> {
         observer: &mut Observer<'_>,
     ) -> Result<Report> {
         self.solve(b, x, from_guess, observer)
+    }
+
+    fn solve_many(
+        &mut self,
+        columns: &[&[T]],
+        guesses: Option<&[&[T]]>,
+        operation: Operation,
+        observer: &mut ColumnObserver<'_>,
+    ) -> Result<Vec<(Vec<T>, Report)>> {
+        self.solve_many(columns, guesses, operation, observer)
     }
 }
 

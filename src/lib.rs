@@ -31,8 +31,8 @@ pub use sparsum_io::{
 };
 pub use sparsum_matrix::{Complex64, Csr, CsrView, Dense, Index, StructureError};
 pub use sparsum_solve::{
-    Attempt, Check, DenseFactors, Event, Family, Level, Observer, Options, Parameters, Preview,
-    Report, Seconds, Status, rigid_body_modes,
+    Attempt, Check, ColumnObserver, DenseFactors, Determinant, Event, Family, Inertia, Level,
+    Observer, Operation, Options, Parameters, Preview, Report, Seconds, Status, rigid_body_modes,
 };
 
 /// Rows that are spread over MPI ranks, for [`Solver::distributed`].

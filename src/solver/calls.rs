@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sparsum_backend::{Result, host_memory};
 use sparsum_matrix::{Csr, Shared, float_env, memory};
-use sparsum_solve::{Check, Observer, Preview, Report, Sink, Source};
+use sparsum_solve::{Check, ColumnObserver, Observer, Operation, Preview, Report, Sink, Source};
 
 use super::state::{BorrowingSolver, Solver};
 use crate::backend::Backend;
@@ -42,7 +42,7 @@ impl<T: Field, Loan> Solver<T, Loan> {
     ///
     /// With [`Options::expects_updates`](crate::Options::expects_updates), the next solve keeps the
     /// method and the interpolations of its multigrid, and computes only the rest anew. When those no
-    /// longer serve, it starts afresh by itself.
+    /// longer serve, it starts afresh by itself. A factorisation keeps its ordering even without that option.
     pub fn update(&mut self, a: impl Into<Arc<Csr<T>>>) -> Result<()> {
         let a = a.into();
         self.call(|engine| engine.update(a.clone()))?;
@@ -99,6 +99,42 @@ impl<T: Field, Loan> Solver<T, Loan> {
         self.call(|engine| {
             let observer: &mut Observer<'_> = &mut |event| float_env::as_host(|| observer(event));
             engine.solve(Source::Host(b), Sink::Host(x), start == Start::Guess, observer)
+        })
+    }
+
+    /// Solves `Aᵀ x = b`. Factors, and any method of a symmetric matrix, serve both ways; other methods are
+    /// set up for the transpose once. The solver then keeps a transposed copy of the matrix.
+    pub fn solve_transpose(&mut self, b: &[T]) -> Result<(Vec<T>, Report)> {
+        self.solve_many(&[b], Operation::Transpose).map(|mut solved| solved.remove(0))
+    }
+
+    /// The same for `Aᴴ x = b`.
+    pub fn solve_adjoint(&mut self, b: &[T]) -> Result<(Vec<T>, Report)> {
+        self.solve_many(&[b], Operation::Adjoint).map(|mut solved| solved.remove(0))
+    }
+
+    /// A solution and a report for each of several right-hand sides. Exact factors take sixteen at a time,
+    /// whose seconds are all in the first of their reports.
+    pub fn solve_many(
+        &mut self,
+        columns: &[&[T]],
+        operation: Operation,
+    ) -> Result<Vec<(Vec<T>, Report)>> {
+        self.solve_many_from(columns, None, operation, &mut |_, _| ControlFlow::Continue(()))
+    }
+
+    /// The same, telling `observer` how each goes. With a guess for each, they are solved one by one.
+    pub fn solve_many_from(
+        &mut self,
+        columns: &[&[T]],
+        guesses: Option<&[&[T]]>,
+        operation: Operation,
+        observer: &mut ColumnObserver<'_>,
+    ) -> Result<Vec<(Vec<T>, Report)>> {
+        self.call(|engine| {
+            engine.solve_many(columns, guesses, operation, &mut |column, event| {
+                float_env::as_host(|| observer(column, event))
+            })
         })
     }
 

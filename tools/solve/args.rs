@@ -74,6 +74,14 @@ pub struct Args {
     #[arg(long, help_heading = AMGCL)]
     pub f1: bool,
 
+    /// Solve with the transpose of the matrix
+    #[arg(long, conflicts_with = "f1")]
+    pub transpose: bool,
+
+    /// Solve with its conjugate transpose
+    #[arg(long, conflicts_with_all = ["transpose", "f1"])]
+    pub adjoint: bool,
+
     /// Write the solution: binary if the name ends in .bin, else MatrixMarket
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,

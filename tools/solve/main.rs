@@ -15,6 +15,7 @@ mod report;
 mod sparse;
 mod system;
 mod tracker;
+mod transpose;
 mod vectors;
 
 use std::process::ExitCode;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use sparsum::{Attempt, Backend, Level, Report, Status};
+use sparsum::{Attempt, Backend, Determinant, Inertia, Level, Report, Status};
 use sparsum_cli::{Exit, Failure, Sheet};
 
 use crate::args::Args;
@@ -143,6 +143,8 @@ impl Summary<'_> {
             "iterations": self.iterations(),
             "residual": worst.residual,
             "error_estimate": self.error_estimate(),
+            "inertia": worst.inertia.map(|found| json!({"positive": found.positive, "negative": found.negative, "zero": found.zero})),
+            "determinant": worst.determinant.map(|found| json!({"log_modulus": found.log_modulus, "sign": [found.sign.re, found.sign.im]})),
             "advice": worst.advice,
             "columns": self.reports.iter().map(column).collect::<Value>(),
             "analysis_seconds": self.reports[0].seconds.analysis,
@@ -209,6 +211,13 @@ impl Summary<'_> {
         }
         if let Some(Factors { seconds, gflops, .. }) = self.factors {
             line("Factors", format!("{seconds:.3} s, {gflops:.1} GFLOP/s"));
+        }
+        if let Some(Inertia { positive, negative, zero, .. }) = worst.inertia {
+            line("Inertia", format!("{positive} positive, {negative} negative, {zero} zero"));
+        }
+        if let Some(Determinant { log_modulus, sign, .. }) = worst.determinant {
+            let sign = if sign.im == 0.0 { format!("{:+}", sign.re) } else { format!("{sign:.6}") };
+            line("Log det", format!("{log_modulus:.12e} for the modulus, with the sign {sign}"));
         }
         line("Iterations", self.iterations().to_string());
         line("Error", format!("{:.3e}", worst.residual));

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use sparsum::{Backend, Context, Error, Event, Report, Solver, Status};
+use sparsum::{Backend, Context, Error, Event, Operation, Report, Solver, Status};
 use sparsum_cli::{Exit, Failure, interrupt};
 
 use crate::args::{Args, Request};
@@ -40,7 +40,7 @@ pub fn run<T: Stored>(
     let build = || Solver::in_context(system.a.clone(), context, system.options.clone());
     let mut tracker = Tracker::start(args, request, &system).cancelling();
     let Solved { solutions, reports, backend } =
-        fastest_run(args, &system, &build, &mut tracker, &mut |_| ())
+        fastest_run(args, (&system, Operation::Plain), &build, &mut tracker, &mut |_| ())
             .map_err(|error| system.failure(error))?;
     let history = tracker.finish();
     timings.device = context.startup_seconds();
@@ -80,7 +80,7 @@ pub fn run<T: Stored>(
 /// `listener` hears every event of the solvers that `build` makes.
 pub fn fastest_run<T: Stored, A>(
     args: &Args,
-    system: &System<T, A>,
+    task @ (system, _): (&System<T, A>, Operation),
     build: &dyn Fn() -> Result<Solver<T>, Error>,
     tracker: &mut Tracker,
     listener: &mut dyn FnMut(Event<'_>),
@@ -90,13 +90,13 @@ pub fn fastest_run<T: Stored, A>(
         args.common.warn(format!("{}: {warning}", system.name));
     }
     let why = solver.why_on_cpu().map(str::to_owned).inspect(|why| args.common.warn(why));
-    let first = solve_columns(system, &mut solver, tracker, listener);
+    let first = solve_columns(task, &mut solver, tracker, listener);
     solver.why_on_cpu().filter(|_| why.is_none()).inspect(|why| args.common.warn(why));
     drop(solver);
     let mut fastest = first?;
     for _ in (1..args.repeat).take_while(|_| !interrupt::is_pending()) {
         tracker.repeat();
-        let run = solve_columns(system, &mut build()?, tracker, listener)?;
+        let run = solve_columns(task, &mut build()?, tracker, listener)?;
         if run.seconds() < fastest.seconds() && !interrupt::is_pending() {
             fastest = run;
         }
@@ -105,20 +105,30 @@ pub fn fastest_run<T: Stored, A>(
 }
 
 fn solve_columns<T: Stored, A>(
-    system: &System<T, A>,
+    (system, operation): (&System<T, A>, Operation),
     solver: &mut Solver<T>,
     tracker: &mut Tracker,
     listener: &mut dyn FnMut(Event<'_>),
 ) -> Result<Solved<T>, Error> {
-    let solve = |(column, b): (usize, &Vec<T>)| {
-        let guess = system.guesses.as_ref().map(|guesses| guesses[column].as_slice());
-        tracker.begin_column(column, system.columns.len());
-        solver.solve_from(b, guess, &mut |event| {
+    let (columns, mut begun) = (slices(&system.columns), 0);
+    let guesses = system.guesses.as_deref().map(slices);
+    // A column that needs no work has no events.
+    let mut begin_up_to = |tracker: &mut Tracker, end: usize| {
+        (std::mem::replace(&mut begun, end)..end)
+            .for_each(|column| tracker.begin_column(column, columns.len()));
+    };
+    begin_up_to(tracker, 1);
+    let solved =
+        solver.solve_many_from(&columns, guesses.as_deref(), operation, &mut |column, event| {
+            begin_up_to(tracker, column + 1);
             listener(event);
             tracker.note(event)
-        })
-    };
-    let (solutions, reports) =
-        system.columns.iter().enumerate().map(solve).collect::<Result<_, _>>()?;
+        })?;
+    begin_up_to(tracker, columns.len());
+    let (solutions, reports) = solved.into_iter().unzip();
     Ok(Solved { solutions, reports, backend: solver.backend().clone() })
+}
+
+fn slices<T>(columns: &[Vec<T>]) -> Vec<&[T]> {
+    columns.iter().map(Vec::as_slice).collect()
 }

@@ -17,6 +17,7 @@ pub use named::{check_list, unknowns_of_node};
 
 use crate::args::{Args, Request, Source};
 use crate::failure::failure;
+use crate::transpose::transposed;
 use crate::vectors;
 
 /// The inputs as they were read.
@@ -130,10 +131,15 @@ impl Files {
     ) -> Result<System<T, A>, Failure> {
         let Named(name, matrix) = self.matrix;
         let shape @ sparsum_io::Shape { rows, .. } = matrix.shape();
+        check_square(&name, shape)?;
+        let matrix = if args.transpose || args.adjoint {
+            transposed(matrix, args.adjoint).map_err(failure)?
+        } else {
+            matrix
+        };
         let made = args.f1.then(|| vectors::row_sums(&matrix));
         let made = made.or(args.f0.then(|| memory::zeroed(rows)));
         let a = store(matrix).map_err(|fault| Named::fault(&name, fault))?;
-        check_square(&name, shape)?;
         let columns = match (made, self.rhs) {
             (Some(b), _) => vec![b],
             (None, Some(rhs)) => into_columns(rhs.tall("the right-hand side", rows)?),

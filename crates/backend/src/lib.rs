@@ -10,6 +10,7 @@ mod communicator;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod error;
+mod factoring;
 pub mod host_memory;
 mod kernels;
 mod rowwise;
@@ -24,13 +25,17 @@ pub use coarsening::{
 };
 pub use communicator::{Communicator, SingleProcess};
 pub use error::{Error, Result};
+pub use factoring::{Analysis, Elimination, Eliminator, Factoring, Front, PerVector, Pivoting};
 pub use kernels::{Coefficient, Epilogue, Kernels, random_unit};
-pub use rowwise::{PROMOTION_WINDOW, PROMOTIONS, Rowwise, is_strict_subset};
+pub use rowwise::{PROMOTION_WINDOW, PROMOTIONS, Rowwise, add_product, is_strict_subset};
 pub use storage::{Shape, Storage};
 pub use subsets::{Subsets, ZERO_SUM};
 pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// Everything that a machine must provide to run every method, setup included.
-pub trait Backend: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise {}
+pub trait Backend:
+    Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise + Factoring
+{
+}
 
-impl<B: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise> Backend for B {}
+impl<B: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise + Factoring> Backend for B {}

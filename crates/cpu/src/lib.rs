@@ -4,6 +4,7 @@
 //! on the cut, so any number of threads gives the same bits.
 
 mod algebra;
+mod blocks;
 mod coarsen;
 mod matrix;
 mod parallel;

@@ -1,26 +1,32 @@
 //! Everything that is decided before elimination: the form, the scaling, the order and the fronts.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use sparsum_graph::Error::{Overflow, StructurallySingular};
 use sparsum_graph::{
-    Graph, Matching, Nodes, Pattern, check_input, match_diagonal, minimum_degree, nested_dissection,
+    Buckets, Graph, Matching, Pattern, Supervariables, check_input, check_values, match_diagonal,
+    of_rows, pieces, scramble,
 };
+use sparsum_matrix::memory::Collect;
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use crate::cost::estimate;
 use crate::frontal::form::Form;
 use crate::frontal::low_rank::sizes::is_compressed;
 use crate::frontal::memory::peak_bytes;
 use crate::scaling::Scaling;
-use crate::symbolic::{AssemblyTree, Clusters, EliminationTree};
+use crate::symbolic::{
+    AssemblyTree, Clusters, Node, Task, borders, cheapest_tree, split_into_tasks,
+};
+use crate::tally::{Tally, is_odd};
 use crate::weak_pivots::WeakPivots;
 use crate::{Cost, Error};
 
-/// Nested dissection is tried when minimum degree leaves more flops than this for each edge, a
-/// vertex counting as ten: below it, finding the separators takes longer than they can save.
-const FLOPS_WORTH_DISSECTING: f64 = 1.5e4;
 /// A mesh in three dimensions takes fewer flops than this for each square of its rows.
 const MESH_FLOPS: f64 = 150.0;
+/// A scaled matrix that is this close to its transpose is factorised as if it were equal.
+const ASYMMETRY: f64 = 1e-10;
 /// Rows keep their places if the graph of `A + Aᵀ` is at most this much larger than that of `A`.
 const NEARLY_SYMMETRIC: f64 = 1.25;
 
@@ -33,119 +39,190 @@ pub enum SymmetryHint {
     General,
 }
 
-/// The scaling, ordering and symbolic analysis of one matrix.
+/// Where the elimination is to run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// Here, with or without compression.
+    Host,
+    /// Level by level, which wants a shallow tree; and with little choice of pivots, so that none is moved
+    /// for the sake of compression.
+    Device,
+}
+
+/// The ordering and the fronts of a pattern, and the scaling of its latest values. Clones share them.
+#[derive(Clone)]
 pub struct Symbolic {
-    pub(crate) form: Form,
-    pub(crate) scaling: Scaling,
-    /// The row of the matrix that starts out as each pivot row; `tree.order` has the columns.
-    pub(crate) row_order: Vec<u32>,
-    pub(crate) tree: AssemblyTree,
+    pub(crate) fronts: Arc<Fronts>,
+    pub(crate) scaling: Arc<Scaling>,
+    log_scale: f64,
+}
+
+/// What outlasts the values. Pivots are numbered in the planned order.
+pub struct Fronts {
+    /// Which factors are computed.
+    pub form: Form,
+    /// The row of the matrix that starts out as each pivot's.
+    pub row_order: Vec<u32>,
+    /// The same for the columns.
+    pub column_order: Vec<u32>,
+    /// Children come before their parents.
+    pub nodes: Vec<Node>,
+    /// The later pivots that each front updates, in their order.
+    pub borders: Buckets<u32>,
+    pub(crate) children: Buckets<u32>,
+    pub(crate) tasks: Arc<[Task]>,
     /// Present if some front is large enough to be compressed.
     pub(crate) clusters: Option<Clusters>,
-    pub(crate) fingerprint: u64,
+    /// If the rows were matched to the columns, whether by an odd permutation.
+    matching: Option<bool>,
+    fingerprint: u64,
     cost: Cost,
 }
 
 impl Symbolic {
     /// The cost of the factorisation, unless pivoting has to depart from the order.
     pub fn cost(&self) -> Cost {
-        self.cost
+        self.fronts.cost
     }
 
-    /// Whether [`Factorization::compressed`](crate::Factorization::compressed) is likely to find
+    /// The plan, for a machine that eliminates by itself.
+    pub fn fronts(&self) -> &Fronts {
+        &self.fronts
+    }
+
+    /// What the elimination expects to have been done to the matrix.
+    pub fn scaling(&self) -> &Scaling {
+        &self.scaling
+    }
+
+    /// Turns what the pivots tell of the scaled and permuted matrix into the same of the given one.
+    pub fn unscaled(&self, tally: Tally) -> Tally {
+        let half_turns = tally.half_turns + f64::from(self.fronts.matching == Some(true));
+        Tally { log_modulus: tally.log_modulus - self.log_scale, half_turns, ..tally }
+    }
+
+    /// Whether [compression](crate::Accuracy::Compressed) is likely to find
     /// low ranks: there are large fronts, but no larger than the separators of a mesh.
     pub fn suits_compression(&self) -> bool {
-        let flops: f64 = self.tree.nodes.iter().map(|node| node.flops()).sum();
-        self.clusters.is_some() && flops <= MESH_FLOPS * (self.row_order.len() as f64).powi(2)
+        let Fronts { nodes, clusters, row_order, .. } = &*self.fronts;
+        let flops: f64 = nodes.iter().map(Node::flops).sum();
+        clusters.is_some() && flops <= MESH_FLOPS * (row_order.len() as f64).powi(2)
+    }
+
+    pub(crate) fn check<T: Scalar>(&self, a: &Csr<T>) -> Result<(), Error> {
+        let is_same =
+            a.rows() == a.cols() && self.fronts.fingerprint == fingerprint(Pattern::of(a));
+        if is_same { Ok(check_values(a)?) } else { Err(Error::OtherPattern) }
+    }
+
+    fn scaled(fronts: Arc<Fronts>, scaling: Scaling) -> Self {
+        Self { fronts, log_scale: scaling.log_determinant(), scaling: scaling.into() }
     }
 
     /// A plan for LU with large entries moved to the diagonal.
-    pub(crate) fn matched<T: Scalar>(a: &Csr<T>) -> Result<Symbolic, Error> {
+    pub(crate) fn matched<T: Scalar>(a: &Csr<T>, target: Target) -> Result<Symbolic, Error> {
         let matching = match_diagonal(a)?;
-        let graph = Graph::symmetrized(Pattern::of(&matching.apply(a)));
+        let moved = matching.apply(a);
         let Matching { row_order, row_scale, column_scale } = matching;
         let mut scaling = Scaling { rows: memory::zeroed::<f64>(a.rows()), columns: column_scale };
         for (&old, scale) in row_order.iter().zip(row_scale) {
             scaling.rows[old as usize] = scale;
         }
-        let mut plan = Self::order(a, Form::Unsymmetric, scaling, &graph, &WeakPivots::default())?;
-        plan.row_order.iter_mut().for_each(|row| *row = row_order[*row as usize]);
-        Ok(plan)
-    }
-
-    fn order<T: Scalar>(
-        a: &Csr<T>,
-        form: Form,
-        scaling: Scaling,
-        graph: &Graph,
-        weak: &WeakPivots,
-    ) -> Result<Symbolic, Error> {
-        let weight = form.flops_per_cholesky_flop::<T>();
-        let mut tree = cheapest_tree(graph, weak, weight)?;
-        let clusters =
-            tree.nodes.iter().any(is_compressed).then(|| Clusters::new(&mut tree, graph));
-        let flops = weight * tree.nodes.iter().map(|node| node.flops()).sum::<f64>();
-        let cost = Cost { flops, bytes: peak_bytes::<T>(&tree, form, a, false) };
-        let (row_order, fingerprint) = (memory::copied(&tree.order), fingerprint(Pattern::of(a)));
-        Ok(Symbolic { form, scaling, row_order, tree, clusters, fingerprint, cost })
+        let mut fronts =
+            Fronts::new(&moved, Form::Unsymmetric, &WeakPivots::none(a.rows()), target)?;
+        fronts.row_order.iter_mut().for_each(|row| *row = row_order[*row as usize]);
+        (fronts.matching, fronts.fingerprint) =
+            (Some(is_odd(&row_order)), fingerprint(Pattern::of(a)));
+        Ok(Self::scaled(fronts.into(), scaling))
     }
 }
 
-pub(crate) fn analyze<T: Scalar>(a: &Csr<T>, symmetry: SymmetryHint) -> Result<Symbolic, Error> {
+impl Fronts {
+    fn new<T: Scalar>(
+        a: &Csr<T>,
+        form: Form,
+        weak: &WeakPivots,
+        target: Target,
+    ) -> Result<Self, Error> {
+        let (weight, groups) = (
+            form.flops_per_cholesky_flop::<T>(),
+            Supervariables::find(Pattern::of(a), &weak.is_weak),
+        );
+        let order = || {
+            cheapest_tree(&groups, weak, weight, target == Target::Device)
+                .map(|tree| AssemblyTree::new(&tree))
+        };
+        let (tree, fingerprint) = rayon::join(order, || fingerprint(Pattern::of(a)));
+        let mut tree = tree?;
+        let has_clusters = target == Target::Host && tree.nodes.iter().any(is_compressed);
+        let clusters = has_clusters.then(|| Clusters::new(&mut tree, &groups));
+        let tasks: Arc<[Task]> = split_into_tasks(&tree.nodes).into();
+        let (borders, column_order) =
+            rayon::join(|| borders(&tree, &tasks, &groups), || groups.expand(tree.members.items()));
+        let AssemblyTree { nodes, children, .. } = tree;
+        let flops = weight * nodes.iter().map(Node::flops).sum::<f64>();
+        let cost = Cost { flops, bytes: peak_bytes::<T>((&nodes, &children), form, a, false) };
+        let row_order = memory::copied(&column_order);
+        Ok(Self {
+            form,
+            row_order,
+            column_order,
+            nodes,
+            borders,
+            children,
+            tasks,
+            clusters,
+            matching: None,
+            fingerprint,
+            cost,
+        })
+    }
+}
+
+pub(crate) fn analyze<T: Scalar>(
+    a: &Csr<T>,
+    symmetry: SymmetryHint,
+    target: Target,
+) -> Result<Symbolic, Error> {
     check_input(a)?;
-    let (form, scaling) = match symmetry {
-        SymmetryHint::General if T::IS_COMPLEX && equals_transpose(a) => {
-            (Form::ComplexSymmetric, Scaling::symmetric(a))
-        }
-        SymmetryHint::General => (Form::Unsymmetric, Scaling::general(a)),
-        _ => (Form::Hermitian, Scaling::symmetric(a)),
-    };
-    let graph = Graph::symmetrized(Pattern::of(a));
+    let may_be_symmetric = symmetry == SymmetryHint::Hermitian || T::IS_COMPLEX;
+    let symmetric = may_be_symmetric
+        .then(|| Scaling::symmetric(a))
+        .map(|scaling| (form_of(a, &scaling), scaling));
+    let (form, scaling) = symmetric
+        .filter(|found| found.0.is_symmetric())
+        .unwrap_or_else(|| (Form::Unsymmetric, Scaling::general(a)));
     let weak = WeakPivots::find(a, &scaling);
     // Matching would spoil a symmetric pattern, where delayed pivots serve as well.
-    let needs_matching = || !is_nearly_symmetric(a, &graph) || is_badly_scaled(a, &scaling, &weak);
-    if form == Form::Unsymmetric && !weak.is_empty() && needs_matching() {
-        match Symbolic::matched(a) {
+    let needs_matching = || !is_nearly_symmetric(a) || is_badly_scaled(a, &scaling, &weak);
+    if form == Form::Unsymmetric && weak.rows().next().is_some() && needs_matching() {
+        match Symbolic::matched(a, target) {
             Err(Error::Graph(StructurallySingular { .. } | Overflow)) => {}
             result => return result,
         }
     }
-    Symbolic::order(a, form, scaling, &graph, &weak)
+    Ok(Symbolic::scaled(Fronts::new(a, form, &weak, target)?.into(), scaling))
 }
 
-fn cheapest_tree(graph: &Graph, weak: &WeakPivots, weight: f64) -> Result<AssemblyTree, Error> {
-    let nodes = Nodes::find(graph);
-    let eliminate = |order: Vec<u32>| {
-        let order = nodes.as_ref().map(|nodes| nodes.expand(&order)).unwrap_or(order);
-        EliminationTree::new(graph, &weak.postpone(order))
-    };
-    let ordered = nodes.as_ref().map_or(graph, |nodes| &nodes.graph);
-    let by_degree = || minimum_degree(ordered).map(eliminate);
-    let by_dissection = || nested_dissection(ordered).map(eliminate);
-    let size = (ordered.targets.len() + 10 * ordered.vertices()) as f64;
-    let is_worth_dissecting = |flops: f64| weight * flops > FLOPS_WORTH_DISSECTING * size;
-    let (first, second) = if is_mesh(graph) && is_worth_dissecting(estimate(graph.pattern()).0) {
-        // Minimum degree and the first separators each keep only one thread busy.
-        rayon::join(by_degree, || Some(by_dissection()))
-    } else {
-        let first = by_degree()?;
-        let second = is_worth_dissecting(first.flops()).then(by_dissection);
-        (Ok(first), second)
-    };
-    let first = first?;
-    let better = second.transpose()?.filter(|second| second.flops() < first.flops());
-    Ok(AssemblyTree::new(&better.unwrap_or(first)))
+pub(crate) fn rescale<T: Scalar>(plan: &Symbolic, a: &Csr<T>) -> Result<Symbolic, Error> {
+    plan.check(a)?;
+    let form = plan.fronts.form;
+    if plan.fronts.matching.is_some() && plan.scaling.suits(a) {
+        return Ok(plan.clone());
+    }
+    let scaling = if form.is_symmetric() { Scaling::symmetric(a) } else { Scaling::general(a) };
+    if form.is_symmetric() && form_of(a, &scaling) != form {
+        return Err(Error::OtherPattern);
+    }
+    Ok(Symbolic::scaled(plan.fronts.clone(), scaling))
 }
 
-/// Whether the graph is large and its degrees even, so that a rough cost can be trusted.
-fn is_mesh(graph: &Graph) -> bool {
-    let most = 4 * graph.targets.len() / graph.vertices().max(1);
-    graph.vertices() > 20_000 && graph.offsets.windows(2).all(|ends| ends[1] - ends[0] <= most)
-}
-
-fn is_nearly_symmetric<T: Scalar>(a: &Csr<T>, graph: &Graph) -> bool {
-    let off_diagonal: usize = (0..a.rows()).map(|i| a.row(i).filter(|e| e.0 != i).count()).sum();
-    graph.targets.len() as f64 <= NEARLY_SYMMETRIC * off_diagonal as f64
+fn is_nearly_symmetric<T: Scalar>(a: &Csr<T>) -> bool {
+    let off_diagonal =
+        || (0..a.rows()).map(|i| a.row(i).filter(|e| e.0 != i).count()).sum::<usize>();
+    Pattern::of(a).is_symmetric()
+        || Graph::symmetrized(Pattern::of(a)).targets.len() as f64
+            <= NEARLY_SYMMETRIC * off_diagonal() as f64
 }
 
 /// Whether many diagonals look weak that pass a test which no scaling can change.
@@ -155,22 +232,45 @@ fn is_badly_scaled<T: Scalar>(a: &Csr<T>, scaling: &Scaling, weak: &WeakPivots) 
         let own = size(i, i);
         own > 0.0 && a.row(i).all(|(j, _)| size(i, j) * size(j, i) <= 2.0 * own * size(j, j))
     };
-    weak.rows().filter(is_sound).count() > a.rows() / 100
+    weak.rows().into_vec().into_par_iter().filter(is_sound).count() > a.rows() / 100
 }
 
-fn equals_transpose<T: Scalar>(a: &Csr<T>) -> bool {
-    (0..a.rows()).into_par_iter().with_min_len(1 << 13).all(|i| {
-        let tolerance = 1e-14 * a.get(i, i).unwrap_or(T::ZERO).modulus();
-        a.row(i).all(|(j, v)| {
-            (v - a.get(j, i).unwrap_or(T::ZERO)).modulus() <= tolerance + 1e-14 * v.modulus()
-        })
-    })
+/// Compares `uᵀ A v` with `vᵀ A u`, for scattered real vectors in the scaled unknowns.
+fn form_of<T: Scalar>(a: &Csr<T>, scaling: &Scaling) -> Form {
+    let unit = |key: usize| f64::from(scramble(key as u32)) / 2f64.powi(31) - 1.0;
+    let vectors =
+        of_rows(Pattern::of(a), |i| [2 * i, 2 * i + 1].map(|key| unit(key) * scaling.rows[i]));
+    let add = |sums: [T; 2], terms: [T; 2]| [sums[0] + terms[0], sums[1] + terms[1]];
+    let of_row = |i: usize| {
+        let terms =
+            a.row(i).map(|(j, value)| [value.scaled(vectors[j][1]), value.scaled(vectors[j][0])]);
+        let sums = terms.fold([T::ZERO; 2], add);
+        [sums[0].scaled(vectors[i][0]), sums[1].scaled(vectors[i][1])]
+    };
+    let sums = parallel::map(pieces(a.rows(), a.entries()), Grain::Even, |rows| {
+        rows.map(of_row).fold([T::ZERO; 2], add)
+    });
+    let ([there, back], noise) =
+        (sums.into_iter().fold([T::ZERO; 2], add), ASYMMETRY * (a.rows() as f64).sqrt());
+    match [back.conj(), back].map(|back| (there - back).modulus() <= noise) {
+        [true, _] => Form::Hermitian,
+        [_, true] => Form::ComplexSymmetric,
+        _ => Form::Unsymmetric,
+    }
 }
 
 /// A hash of the pattern, which tells a plan that it has been given another matrix.
-pub(crate) fn fingerprint(pattern: Pattern) -> u64 {
+fn fingerprint(pattern: Pattern) -> u64 {
     let mix =
         |hash: u64, word: u64| (hash.rotate_left(5) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let hash = pattern.offsets.iter().map(|&offset| offset as u64).fold(1, mix);
-    pattern.columns.iter().map(|&column| u64::from(column)).fold(hash, mix)
+    let of_rows = |rows: std::ops::Range<usize>| {
+        let offsets = &pattern.offsets[rows.start..=rows.end];
+        let (pairs, odd) = pattern.columns[offsets[0]..offsets[rows.len()]].as_chunks::<2>();
+        let words = pairs.iter().map(|&[a, b]| u64::from(a) << 32 | u64::from(b));
+        let hash = offsets.iter().map(|&offset| offset as u64).fold(1, mix);
+        words.chain(odd.iter().map(|&last| last.into())).fold(hash, mix)
+    };
+    parallel::map(pieces(pattern.rows(), pattern.columns.len()), Grain::Even, of_rows)
+        .into_iter()
+        .fold(1, mix)
 }

@@ -40,7 +40,7 @@ pub fn rough_cost<T: Scalar>(a: &Csr<T>) -> Cost {
 }
 
 /// The flops, and the entries held at the peak.
-pub(crate) fn estimate(pattern: Pattern) -> (f64, f64) {
+fn estimate(pattern: Pattern) -> (f64, f64) {
     let n = pattern.rows();
     let limit = pattern.dense_row_length();
     let state = |i: usize| if pattern.row(i).len() > limit { DENSE } else { UNSEEN };

@@ -1,9 +1,9 @@
 //! The ways in. Each only forwards to code that is [compiled here](Factorable).
 
 use sparsum_graph::check_input;
-use sparsum_matrix::Csr;
+use sparsum_matrix::{Csr, Lanes};
 
-use crate::analysis::{Symbolic, SymmetryHint};
+use crate::analysis::{Symbolic, SymmetryHint, Target};
 use crate::error::Error;
 use crate::factorization::{Accuracy, Factorization};
 use crate::field::Factorable;
@@ -12,9 +12,18 @@ use crate::incomplete::factors::Incomplete;
 use crate::incomplete::{levels, power};
 
 impl Symbolic {
-    /// Analyses `a`. Orders by minimum degree, and by nested dissection too if that may pay.
-    pub fn new<T: Factorable>(a: &Csr<T>, symmetry: SymmetryHint) -> Result<Symbolic, Error> {
-        T::plan(a, symmetry)
+    /// Scales and orders `a`, and finds its fronts.
+    pub fn new<T: Factorable>(
+        a: &Csr<T>,
+        symmetry: SymmetryHint,
+        target: Target,
+    ) -> Result<Symbolic, Error> {
+        T::plan(a, symmetry, target)
+    }
+
+    /// The plan for other values in the same pattern, unless they lack its symmetry. Nothing is ordered again.
+    pub fn rescaled<T: Factorable>(&self, a: &Csr<T>) -> Result<Symbolic, Error> {
+        T::rescale(self, a)
     }
 }
 
@@ -23,35 +32,27 @@ impl<T: Factorable> Factorization<T> {
     ///
     /// A singular matrix is no error: its null pivots are replaced, so that a consistent system
     /// gets one of its solutions.
-    pub fn new(a: &Csr<T>, plan: Symbolic, memory_limit: u64) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, Accuracy::Double)
-    }
-
-    /// The same for a caller that refines by a Krylov method. Costly factors, and those that would
-    /// not fit otherwise, are then in single precision, if a test shows that a few steps make up
-    /// for it.
-    pub fn for_refinement(a: &Csr<T>, plan: Symbolic, memory_limit: u64) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, Accuracy::Refinable)
-    }
-
-    /// Approximate factors for a caller that iterates: in single precision, with the large fronts in
-    /// block low-rank form. Each block of the scaled matrix may be wrong by about `tolerance`.
-    /// Nothing tests whether that leaves enough of the matrix.
-    pub fn compressed(
+    pub fn new(
         a: &Csr<T>,
-        plan: Symbolic,
-        tolerance: f64,
+        plan: &Symbolic,
+        accuracy: Accuracy,
         memory_limit: u64,
     ) -> Result<Self, Error> {
-        T::factorize(a, plan, memory_limit, Accuracy::Compressed(tolerance))
+        T::factorize(a, plan, memory_limit, accuracy)
     }
 
-    /// Sets `x` to `A⁻¹ b` by one forward and one backward substitution, with no refinement.
+    /// Sets `x` to `A⁻¹ b` by one forward and one backward substitution, with no refinement. LU solves with
+    /// `Aᵀ` if `is_transposed`; the symmetric forms have no use for that.
     ///
     /// # Panics
     /// If `b` or `x` has another length than the matrix.
-    pub fn solve(&self, b: &[T], x: &mut [T]) {
-        T::substitute(self, b, x);
+    pub fn solve(&self, b: &[T], x: &mut [T], is_transposed: bool) {
+        T::substitute(self, b, x, is_transposed);
+    }
+
+    /// The same for a block of vectors, in the precision of the factors. They must not be compressed.
+    pub fn solve_block(&self, b: &[Lanes<T>], x: &mut [Lanes<T>], is_transposed: bool) {
+        T::substitute_block(self, b, x, is_transposed);
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Error {
     /// Compressed factors came out larger than the exact ones were planned to be.
     #[error("compression saved nothing, as the ranks are high or many pivots were delayed")]
     Incompressible,
-    /// The plan was made for a matrix with another pattern.
+    /// The plan was made for a matrix with another pattern or symmetry.
     #[error("the plan belongs to another matrix")]
     OtherPattern,
 }

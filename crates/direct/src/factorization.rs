@@ -1,17 +1,17 @@
 //! The direct solver: eliminates by a plan, tests the result, and starts again with stricter
 //! pivoting if it is inaccurate.
 
-use sparsum_graph::{Pattern, check_input};
-use sparsum_matrix::memory::Collect;
-use sparsum_matrix::{Csr, memory};
+use std::ops::Range;
 
-use crate::analysis::fingerprint;
+use sparsum_graph::pieces;
+use sparsum_matrix::memory::Collect;
+use sparsum_matrix::parallel::{self, Grain};
+use sparsum_matrix::{Csr, Lanes, Scalar, memory};
+
 use crate::element::{Double, Element};
-use crate::frontal::form::Form;
-use crate::frontal::{self, Factors};
+use crate::frontal::{self, Factors, Kernels};
 use crate::probe::{ACCURATE, Probe};
-use crate::scaling::Scaling;
-use crate::{Error, Symbolic};
+use crate::{Error, Symbolic, Tally, Target};
 
 /// The least size of a pivot relative to its column: at first, after an inaccurate attempt, and
 /// when nothing else fits in memory.
@@ -24,11 +24,19 @@ const SINGLE_THRESHOLD: f64 = 0.1;
 const OVERRUN: u64 = 5;
 const SMALL_OVERRUN: u64 = 64 << 20;
 
-/// What each constructor of [`Factorization`] asks for.
-#[derive(Clone, Copy, PartialEq)]
+/// How exact the factors must be.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Accuracy {
+    /// To double precision.
     Double,
+    /// Enough for a caller that refines by a Krylov method. Costly factors, and those that would not fit
+    /// otherwise, are then in single precision, if a test shows that a few steps make up for it.
     Refinable,
+    /// In single precision whatever their cost, if they pass that test.
+    Single,
+    /// Enough for a caller that iterates: in single precision, with the large fronts in block low-rank
+    /// form. Each block of the scaled matrix may be wrong by about this much. Nothing tests whether that
+    /// leaves enough of the matrix.
     Compressed(f64),
 }
 
@@ -51,44 +59,64 @@ macro_rules! with_factors {
 /// The triangular factors of a scaled and permuted matrix.
 pub struct Factorization<T: Double> {
     factors: Stored<T>,
-    scaling: Scaling,
-    row_order: Vec<u32>,
-    column_order: Vec<u32>,
+    plan: Symbolic,
+    /// The row and the column of each step.
+    orders: [Vec<u32>; 2],
+    /// The task and the step of each row and of each column.
+    steps: [Vec<[u32; 2]>; 2],
 }
 
 impl<T: Double> Factorization<T> {
-    /// `"Cholesky"` if a Hermitian matrix had only positive pivots, `"LDLT"` for other Hermitian
-    /// and complex symmetric matrices, or `"LU"`; with `", single"` or `", compressed"` after it.
-    pub fn name(&self) -> &'static str {
-        let names = with_factors!(&self.factors, factors => match factors.form() {
-            Form::Unsymmetric => ["LU", "LU, single", "LU, compressed"],
-            Form::Hermitian if factors.is_positive() => ["Cholesky", "Cholesky, single", "Cholesky, compressed"],
-            Form::Hermitian | Form::ComplexSymmetric => ["LDLT", "LDLT, single", "LDLT, compressed"],
-        });
+    /// How the factors fall short of double precision, if they do: `"single"` or `"compressed"`.
+    pub fn shortcut(&self) -> Option<&'static str> {
         match self.factors {
-            Stored::Double(_) => names[0],
-            Stored::Single(_) => names[1],
-            Stored::Compressed(_) => names[2],
+            Stored::Double(_) => None,
+            Stored::Single(_) => Some("single"),
+            Stored::Compressed(_) => Some("compressed"),
         }
     }
 
-    /// The number of pivots that were zero to working precision and were replaced. This is not
-    /// the nullity: rounding can lift a null pivot above that level, where it does no harm.
-    pub fn perturbed_pivots(&self) -> usize {
-        with_factors!(&self.factors, factors => factors.perturbed_pivots())
+    /// The [name of the form](crate::Form::name), and then that.
+    pub fn name(&self) -> String {
+        self.plan.fronts.form.name(self.tally(), self.shortcut())
     }
 
-    pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
-        let n = self.row_order.len();
-        assert!(b.len() == n && x.len() == n, "the vectors must have {n} entries");
-        let (rows, columns) = (&self.row_order, &self.column_order);
-        let load =
-            |step: usize| b[rows[step] as usize].scaled(self.scaling.rows[rows[step] as usize]);
-        let store = |step: usize, value: T| {
-            let j = columns[step] as usize;
-            x[j] = value.scaled(self.scaling.columns[j]);
-        };
-        with_factors!(&self.factors, factors => factors.solve(load, store));
+    /// What the pivots tell of the matrix.
+    pub fn tally(&self) -> Tally {
+        self.plan.unscaled(with_factors!(&self.factors, factors => factors.tally()))
+    }
+
+    /// The plan that was followed: the given one, unless its pivots called for a matching.
+    pub fn plan(&self) -> &Symbolic {
+        &self.plan
+    }
+
+    pub(crate) fn substitute(&self, b: &[T], x: &mut [T], is_transposed: bool) {
+        let ([from, to], order, steps) = self.axes([b.len(), x.len()], is_transposed);
+        let load = |step: usize| b[order[step] as usize].scaled(from[order[step] as usize]);
+        with_factors!(&self.factors, factors => {
+            let solution = factors.solve(&Kernels::<_, T>::ONE, is_transposed, load);
+            fill(x, |j| solution.at(steps[j]).scaled(to[j]));
+        });
+    }
+
+    pub(crate) fn substitute_block(&self, b: &[Lanes<T>], x: &mut [Lanes<T>], is_transposed: bool) {
+        assert!(!matches!(self.factors, Stored::Compressed(_)), "strips take one vector at a time");
+        let ([from, to], order, steps) = self.axes([b.len(), x.len()], is_transposed);
+        with_factors!(&self.factors, factors => {
+            let row = |i: usize| b[i].map(|value| value.scaled(from[i]).cast());
+            let solution = factors.solve(&Kernels::BLOCK, is_transposed, |step| row(order[step] as usize));
+            fill(x, |j| solution.at(steps[j]).map(|value| value.cast::<T>().scaled(to[j])));
+        });
+    }
+
+    /// The scales of the equations and of the unknowns, the equation of each step, and the step of each unknown.
+    fn axes(&self, lengths: [usize; 2], is_transposed: bool) -> ([&[f64]; 2], &[u32], &[[u32; 2]]) {
+        let (n, scales) =
+            (self.orders[0].len(), [&self.plan.scaling.rows, &self.plan.scaling.columns]);
+        assert!(lengths == [n; 2], "the vectors must have {n} entries");
+        let [from, to] = [is_transposed, !is_transposed].map(usize::from);
+        ([scales[from], scales[to]], &self.orders[from], &self.steps[to])
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -103,50 +131,73 @@ impl<T: Double> Factorization<T> {
         store: fn(Factors<S>) -> Stored<T>,
     ) -> Result<Self, Error> {
         let (factors, sequence) = frontal::eliminate(a, plan, tests, limit)?;
-        let row_order = sequence.rows.iter().map(|&i| plan.row_order[i as usize]).into_vec();
-        let column_order = sequence.columns.iter().map(|&j| plan.tree.order[j as usize]).into_vec();
+        let owners = factors.owners();
+        let of_axis = |planned: &[u32], given: &[u32]| {
+            let (order, mut steps) =
+                (planned.iter().map(|&i| given[i as usize]).into_vec(), memory::zeroed(a.rows()));
+            order
+                .iter()
+                .zip(&owners)
+                .zip(0..)
+                .for_each(|((&i, &task), step)| steps[i as usize] = [task, step]);
+            (order, steps)
+        };
+        let (rows, columns) = rayon::join(
+            || of_axis(&sequence.rows, &plan.fronts.row_order),
+            || of_axis(&sequence.columns, &plan.fronts.column_order),
+        );
         Ok(Self {
             factors: store(factors),
-            scaling: Scaling {
-                rows: memory::copied(&plan.scaling.rows),
-                columns: memory::copied(&plan.scaling.columns),
-            },
-            row_order,
-            column_order,
+            plan: plan.clone(),
+            orders: [rows.0, columns.0],
+            steps: [rows.1, columns.1],
         })
     }
 
     fn probe<R>(&self, a: &Csr<T>, test: fn(&Probe<T>) -> R) -> R {
-        test(&Probe { a, scaling: &self.scaling, solve: &|b, x| self.substitute(b, x) })
+        let multiply = |x: &[T], y: &mut [T]| {
+            fill(y, |i| a.row(i).fold(T::ZERO, |sum, (j, v)| sum + v * x[j]))
+        };
+        test(&Probe {
+            multiply: &multiply,
+            scaling: &self.plan.scaling,
+            solve: &|b, x| self.substitute(b, x, false),
+        })
     }
+}
+
+fn fill<R: Send>(x: &mut [R], value: impl Fn(usize) -> R + Sync) {
+    let rows = pieces(x.len(), size_of_val(x));
+    let parts = memory::cut(x, rows.clone().map(|rows| rows.len()));
+    parallel::for_each(rows.zip(parts), Grain::Even, |(rows, x): (Range<usize>, &mut [R])| {
+        x.iter_mut().zip(rows).for_each(|(x, row)| *x = value(row));
+    });
 }
 
 pub(crate) fn factorize<T: Double>(
     a: &Csr<T>,
-    plan: Symbolic,
+    plan: &Symbolic,
     limit: u64,
     accuracy: Accuracy,
 ) -> Result<Factorization<T>, Error> {
-    check_input(a)?;
-    if plan.fingerprint != fingerprint(Pattern::of(a)) {
-        return Err(Error::OtherPattern);
-    }
+    plan.check(a)?;
     if let Accuracy::Compressed(tolerance) = accuracy {
         let tests = (SINGLE_THRESHOLD, Some(tolerance));
         // As below, pivots that are delayed without end call for a matching instead.
         let allowance = limit.min(plan.cost().bytes.max(SMALL_OVERRUN));
-        return match Factorization::attempt(a, &plan, tests, allowance, Stored::Compressed) {
+        return match Factorization::attempt(a, plan, tests, allowance, Stored::Compressed) {
             Err(Error::MemoryLimit { .. }) if allowance < limit => Err(Error::Incompressible),
             result => result,
         };
     }
     let planned = plan.cost().bytes;
     let fits = planned <= limit;
-    if accuracy == Accuracy::Refinable && (!fits || plan.cost().suits_single_precision()) {
+    if accuracy == Accuracy::Single
+        || accuracy == Accuracy::Refinable && (!fits || plan.cost().suits_single_precision())
+    {
         // Delayed pivots may take what the precision saves, and no more.
         let allowance = limit.min(planned);
-        match Factorization::attempt(a, &plan, (SINGLE_THRESHOLD, None), allowance, Stored::Single)
-        {
+        match Factorization::attempt(a, plan, (SINGLE_THRESHOLD, None), allowance, Stored::Single) {
             Ok(single) if single.probe(a, |probe| probe.converges()) => return Ok(single),
             Err(error) if !fits => return Err(error),
             _ => {}
@@ -158,12 +209,14 @@ pub(crate) fn factorize<T: Double>(
     let judged = |plan: &Symbolic, threshold, limit| {
         let factorization =
             Factorization::attempt(a, plan, (threshold, None), limit, Stored::Double)?;
-        let residual = factorization.probe(a, |probe| probe.residual());
+        let is_stable = plan.fronts.form.is_stable(factorization.tally());
+        let residual =
+            if is_stable { 0.0 } else { factorization.probe(a, |probe| probe.residual()) };
         if residual.is_finite() { Ok((factorization, residual)) } else { Err(Error::Overflow) }
     };
     // When delayed pivots outgrow the plan, large entries on the diagonal are the cheaper cure.
     let allowance = limit.min(planned.saturating_mul(OVERRUN).max(SMALL_OVERRUN));
-    let first = match judged(&plan, USUAL_THRESHOLD, allowance) {
+    let first = match judged(plan, USUAL_THRESHOLD, allowance) {
         Ok((factorization, residual)) if residual <= ACCURATE => return Ok(factorization),
         doubtful => doubtful,
     };
@@ -171,12 +224,12 @@ pub(crate) fn factorize<T: Double>(
     let threshold = if outgrown { USUAL_THRESHOLD } else { STRICT_THRESHOLD };
     // Poor factors still make a preconditioner, so they are kept until better ones exist.
     let held = first.as_ref().map_or(0, |(factorization, _)| factorization.bytes());
-    let second =
-        Symbolic::matched(a).and_then(|plan| judged(&plan, threshold, limit.saturating_sub(held)));
+    let second = Symbolic::matched(a, Target::Host)
+        .and_then(|plan| judged(&plan, threshold, limit.saturating_sub(held)));
     match (first, second) {
         (Ok(first), Ok(second)) => Ok(if first.1 <= second.1 { first.0 } else { second.0 }),
         (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only.0),
-        (Err(_), Err(_)) if outgrown => Ok(judged(&plan, LAX_THRESHOLD, limit)?.0),
+        (Err(_), Err(_)) if outgrown => Ok(judged(plan, LAX_THRESHOLD, limit)?.0),
         (Err(error), Err(_)) => Err(error),
     }
 }

@@ -7,13 +7,13 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 use faer::linalg::triangular_solve;
 use faer::{MatMut, MatRef, Par};
-use sparsum_matrix::{Complex64, Csr, memory};
+use sparsum_matrix::{Complex64, Csr, Lanes, memory};
 
 use crate::element::{Double, reserve_packing_buffer};
 use crate::factorization::{self, Accuracy};
 use crate::{
-    BlockIncomplete, Error, Factorization, Fill, Incomplete, Symbolic, SymmetryHint, analysis,
-    incomplete,
+    BlockIncomplete, Error, Factorization, Fill, Incomplete, Symbolic, SymmetryHint, Target,
+    analysis, incomplete,
 };
 
 /// `f64` or [`Complex64`].
@@ -21,14 +21,26 @@ pub trait Factorable: Compiled {}
 
 /// Seals [`Factorable`], since other crates cannot name it.
 pub trait Compiled: Double {
-    fn plan(a: &Csr<Self>, symmetry: SymmetryHint) -> Result<Symbolic, Error>;
+    fn plan(a: &Csr<Self>, symmetry: SymmetryHint, target: Target) -> Result<Symbolic, Error>;
     fn factorize(
         a: &Csr<Self>,
-        plan: Symbolic,
+        plan: &Symbolic,
         limit: u64,
         accuracy: Accuracy,
     ) -> Result<Factorization<Self>, Error>;
-    fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]);
+    fn substitute(
+        factorization: &Factorization<Self>,
+        b: &[Self],
+        x: &mut [Self],
+        is_transposed: bool,
+    );
+    fn substitute_block(
+        factorization: &Factorization<Self>,
+        b: &[Lanes<Self>],
+        x: &mut [Lanes<Self>],
+        is_transposed: bool,
+    );
+    fn rescale(plan: &Symbolic, a: &Csr<Self>) -> Result<Symbolic, Error>;
     fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error>;
     fn ilut(a: &Csr<Self>, fill: f64, tau: f64) -> Result<Incomplete<Self>, Error>;
     fn block_ilu(a: &Csr<Self>, size: usize, fill: Fill) -> Result<BlockIncomplete<Self>, Error>;
@@ -45,21 +57,43 @@ macro_rules! field {
 
         impl Compiled for $type {
             #[inline(never)]
-            fn plan(a: &Csr<Self>, symmetry: SymmetryHint) -> Result<Symbolic, Error> {
-                analysis::analyze(a, symmetry)
+            fn plan(
+                a: &Csr<Self>,
+                symmetry: SymmetryHint,
+                target: Target,
+            ) -> Result<Symbolic, Error> {
+                analysis::analyze(a, symmetry, target)
             }
             #[inline(never)]
             fn factorize(
                 a: &Csr<Self>,
-                plan: Symbolic,
+                plan: &Symbolic,
                 limit: u64,
                 accuracy: Accuracy,
             ) -> Result<Factorization<Self>, Error> {
                 factorization::factorize(a, plan, limit, accuracy)
             }
             #[inline(never)]
-            fn substitute(factorization: &Factorization<Self>, b: &[Self], x: &mut [Self]) {
-                factorization.substitute(b, x)
+            fn substitute(
+                factorization: &Factorization<Self>,
+                b: &[Self],
+                x: &mut [Self],
+                is_transposed: bool,
+            ) {
+                factorization.substitute(b, x, is_transposed)
+            }
+            #[inline(never)]
+            fn substitute_block(
+                factorization: &Factorization<Self>,
+                b: &[Lanes<Self>],
+                x: &mut [Lanes<Self>],
+                is_transposed: bool,
+            ) {
+                factorization.substitute_block(b, x, is_transposed)
+            }
+            #[inline(never)]
+            fn rescale(plan: &Symbolic, a: &Csr<Self>) -> Result<Symbolic, Error> {
+                analysis::rescale(plan, a)
             }
             #[inline(never)]
             fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error> {

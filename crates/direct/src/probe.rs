@@ -1,15 +1,15 @@
 //! Tests of finished factors on a system whose solution is known.
 
-use rayon::prelude::*;
+use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::{self, Collect};
-use sparsum_matrix::{Csr, Scalar};
 
 use crate::kernels::{inner, subtract_multiple};
 use crate::scaling::Scaling;
 
 /// The scaled residual that shows double-precision factors to be sound.
 pub const ACCURATE: f64 = 1e-10;
-const REFINEMENTS: usize = 3;
+/// The steps of plain refinement that may take it there.
+pub const REFINEMENTS: usize = 3;
 /// Single-precision factors must shrink an error by this much in so many steps. The error starts
 /// with about a thousandth of itself in any one direction, so none can be left behind.
 const SHRINKAGE: f64 = 1e-5;
@@ -17,9 +17,13 @@ const KRYLOV_STEPS: usize = 14;
 /// An error with so small a scaled residual is a null vector, which no precision removes.
 const NULL: f64 = 1e-13;
 
+/// A matrix and its factors, wherever they are.
 pub struct Probe<'a, T> {
-    pub a: &'a Csr<T>,
+    /// Sets the second vector to `A` times the first.
+    pub multiply: &'a dyn Fn(&[T], &mut [T]),
+    /// That of the plan.
     pub scaling: &'a Scaling,
+    /// Sets the second vector to what the factors take for `A⁻¹` times the first.
     pub solve: &'a dyn Fn(&[T], &mut [T]),
 }
 
@@ -33,12 +37,13 @@ impl<T: Scalar> Probe<'_, T> {
 
     /// `A x`, with scaled rows.
     fn image(&self, x: &[T]) -> Vec<T> {
-        let of_row = |(i, &scale): (usize, &f64)| {
-            self.a.row(i).fold(T::ZERO, |sum, (j, v)| sum + v * x[j]).scaled(scale)
-        };
-        memory::par_collect(
-            self.scaling.rows.par_iter().enumerate().with_min_len(1 << 12).map(of_row),
-        )
+        let mut image = memory::zeroed::<T>(x.len());
+        (self.multiply)(x, &mut image);
+        image
+            .iter_mut()
+            .zip(&self.scaling.rows)
+            .for_each(|(value, &scale)| *value = value.scaled(scale));
+        image
     }
 
     /// What the factors take for the `x` with this image.

@@ -3,8 +3,10 @@
 //! After de Niet and Wubs, "Numerically stable LDLᵀ-factorization of F-type saddle point
 //! matrices", 2009.
 
-use sparsum_graph::inverse;
-use sparsum_matrix::memory::{self, Collect};
+use std::ops::Range;
+
+use sparsum_graph::{Buckets, NONE, Supervariables, inverse, pieces};
+use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
@@ -14,63 +16,132 @@ use crate::scaling::Scaling;
 const WEAK: f64 = 0.01;
 /// A scaled entry above this leaves a diagonal that is not weak.
 const STRONG: f64 = 0.1;
-const ROWS_PER_TASK: usize = 1 << 13;
 
-/// The rows with weak diagonals, each with the columns that could fill it.
-#[derive(Default)]
-pub struct WeakPivots(Vec<(u32, Vec<u32>)>);
+/// An entry of a weak row, off the diagonal and not zero.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    row: u32,
+    column: u32,
+    is_strong: bool,
+}
+
+/// The rows with weak diagonals, and the columns that could fill them.
+pub struct WeakPivots {
+    pub is_weak: Vec<bool>,
+    links: Vec<Link>,
+}
 
 impl WeakPivots {
+    pub fn none(rows: usize) -> Self {
+        Self { is_weak: memory::zeroed(rows), links: Vec::new() }
+    }
+
     pub fn find<T: Scalar>(a: &Csr<T>, scaling: &Scaling) -> Self {
-        let of_row = |i| {
-            let sizes = a.row(i).map(|(j, v)| (j, scaling.entry(i, j, v).modulus()));
-            let is_weak = !sizes.clone().any(|(j, size)| j == i && size >= WEAK);
-            let partners = sizes.filter(|&(_, size)| size >= STRONG).map(|(j, _)| j as u32);
-            is_weak.then(|| (i as u32, partners.collect()))
+        let of_piece = |rows: Range<usize>| {
+            let (mut is_weak, mut links) = (memory::with_capacity(rows.len()), Vec::new());
+            for i in rows {
+                let size = |j: usize, value: T| scaling.entry(i, j, value).modulus();
+                is_weak.push(a.get(i, i).is_none_or(|value| size(i, value) < WEAK));
+                if is_weak[is_weak.len() - 1] {
+                    let link = |(j, value)| Link {
+                        row: i as u32,
+                        column: j as u32,
+                        is_strong: size(j, value) >= STRONG,
+                    };
+                    links.append_all(
+                        a.row(i).filter(|&(j, value)| j != i && value != T::ZERO).map(link),
+                    );
+                }
+            }
+            Self { is_weak, links }
         };
-        let starts = (0..a.rows()).step_by(ROWS_PER_TASK);
-        let of_task = |start: usize| {
-            (start..a.rows().min(start + ROWS_PER_TASK)).filter_map(of_row).into_vec()
-        };
-        Self(parallel::map(starts, Grain::Even, of_task).into_iter().flatten().into_vec())
+        let mut all = Self::none(0);
+        for piece in parallel::map(pieces(a.rows(), a.entries()), Grain::One, of_piece) {
+            all.is_weak.append_slice(&piece.is_weak);
+            all.links.append_slice(&piece.links);
+        }
+        all
     }
 
     pub fn rows(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().map(|&(row, _)| row as usize)
+        (0..self.is_weak.len()).filter(|&row| self.is_weak[row])
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Gives each weak row the earliest partner that is still free, and puts it no earlier.
-    pub fn postpone(&self, mut order: Vec<u32>) -> Vec<u32> {
-        if self.is_empty() {
+    /// Gives each weak row a partner, and puts it no earlier. Each is a group of its own in the `order`.
+    pub fn postpone(&self, groups: &Supervariables, order: Vec<u32>) -> Vec<u32> {
+        if self.links.is_empty() {
             return order;
         }
-        let position = inverse(&order);
-        let mut rank: Vec<u32> = position.iter().map(|&at| 2 * at).into_vec();
-        let mut paired = memory::zeroed::<bool>(order.len());
-        let mut is_weak = memory::zeroed::<bool>(order.len());
-        self.0.iter().for_each(|&(row, _)| is_weak[row as usize] = true);
-        let mut weak: Vec<_> = self.0.iter().into_vec();
-        weak.sort_unstable_by_key(|(row, _)| position[*row as usize]);
-        for (row, partners) in weak {
-            let row = *row as usize;
-            let free = partners.iter().map(|&j| j as usize).filter(|&j| !paired[j]);
-            if !paired[row]
-                && let Some(partner) = free.min_by_key(|&j| position[j])
+        let (n, places) = (self.is_weak.len(), inverse(&order));
+        let position = |row: u32| places[groups.group_of[row as usize] as usize];
+        let mut rank: Vec<u32> = places.iter().map(|&at| 2 * at).into_vec();
+        let mut put_behind = |row: u32, partner: u32| {
+            let rank = &mut rank[groups.group_of[row as usize] as usize];
+            *rank = (2 * position(partner) + 1).max(*rank);
+        };
+        // A weak row stands for those that were merged into it, until it gets a partner.
+        let mut heirs = Heirs((0..n as u32).into_vec());
+        let by_column = self.links.iter().map(|&link| (link.column as usize, link));
+        let by_column = Buckets::new(n, Link::default(), by_column);
+        for column in groups.expand(&order).into_iter().filter(|&j| !self.is_weak[j as usize]) {
+            let links = by_column.get(column as usize);
+            if let [first, second] = links
+                && (first.is_strong || second.is_strong)
             {
-                (paired[row], paired[partner]) = (true, true);
-                if !is_weak[partner] || position[partner] > position[row] {
-                    rank[row] = rank[row].max(2 * position[partner] + 1);
-                } else {
-                    // Two weak rows can only be eliminated together.
-                    rank[partner] = 2 * position[row] + 1;
+                // A flux between two cells merges their pressures, and fills no diagonal if they are merged already.
+                let mut pair = [first, second].map(|link| heirs.of(link.row));
+                pair.sort_by_key(|&row| if row == NONE { NONE } else { position(row) });
+                if pair[0] != pair[1] {
+                    heirs.0[pair[0] as usize] = pair[1];
+                    put_behind(pair[0], column);
+                    pair.into_iter()
+                        .skip(1)
+                        .filter(|&row| row != NONE)
+                        .for_each(|row| put_behind(row, column));
+                }
+            } else {
+                let free =
+                    links.iter().filter(|link| link.is_strong).map(|link| heirs.of(link.row));
+                if let Some(row) = free.filter(|&row| row != NONE).min_by_key(|&row| position(row))
+                {
+                    heirs.0[row as usize] = NONE;
+                    put_behind(row, column);
                 }
             }
         }
-        memory::sort_by_key(&mut order, |&vertex| rank[vertex as usize]);
-        order
+        // Two weak rows can only be eliminated together.
+        for links in self.links.chunk_by(|a, b| a.row == b.row) {
+            let (row, is_free) = (links[0].row, |row: u32| {
+                self.is_weak[row as usize] && heirs.0[row as usize] == row
+            });
+            let partners = links
+                .iter()
+                .filter(|link| link.is_strong && is_free(link.column))
+                .map(|link| link.column);
+            if is_free(row)
+                && let Some(partner) = partners.min_by_key(|&j| position(j).abs_diff(position(row)))
+            {
+                let (earlier, later) =
+                    if position(row) < position(partner) { (row, partner) } else { (partner, row) };
+                put_behind(earlier, later);
+                (heirs.0[row as usize], heirs.0[partner as usize]) = (NONE, NONE);
+            }
+        }
+        let ranked = order.iter().map(|&group| (rank[group as usize] as usize, group));
+        memory::copied(Buckets::new(2 * order.len(), 0, ranked).items())
+    }
+}
+
+/// For each row, itself, one that it was merged into, or none once it has had its turn.
+struct Heirs(Vec<u32>);
+
+impl Heirs {
+    fn of(&mut self, mut row: u32) -> u32 {
+        while row != NONE && self.0[row as usize] != row {
+            let next = self.0[row as usize];
+            self.0[row as usize] = self.0.get(next as usize).copied().unwrap_or(NONE);
+            row = next;
+        }
+        row
     }
 }

@@ -9,6 +9,8 @@ use crate::matrix::{on_cpu, sorted};
 use crate::vector::Vector;
 use crate::{Dist, Inner, Matrix};
 
+impl<B: Inner> sparsum_backend::Factoring for Dist<B> {}
+
 impl<B: Inner> Rowwise for Dist<B> {
     fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Vector<B, T>> {
         self.adopt(Cpu.absolute_sums(&a.on_cpu()?)?, a.rows())

@@ -72,6 +72,8 @@ INLINE u32 priority(u32 row) {
     return (x ^ x >> 16) + 1;
 }
 
+INLINE double random_unit(u32 index, u32 seed) { return (priority(priority(index) ^ seed * 0x9e3779b9u) - 1) / 1073741824.0 - 1; }
+
 // Orders sizes by their top bits, and nearly equal ones by a tie-breaker.
 INLINE u64 rank_of(double size, u32 tie) { return (u64)__double_as_longlong(size) >> 44 << 32 | tie; }
 

@@ -55,6 +55,57 @@ KERNEL accurate_residual(Csr a, const T* x, const T* b, T* r, T* floor) {
     if (row.leads) r[row.index] = rest, floor[row.index] = 0x1p-52 * size;
 }
 
+// A thread of the next two kernels works on one vector of a block, in every so many rows.
+#define FOR_BLOCK_ROWS(row, rows) for (i64 row = thread_index() / LANES; row < rows; row += thread_count() / LANES)
+
+// Leaves the sum or the largest of the terms that a block of threads has for each vector.
+INLINE void combine_vectors(double term, bool is_sum, double* to) {
+    __shared__ double terms[BLOCK];
+    __syncthreads();
+    terms[threadIdx.x] = term;
+    __syncthreads();
+    if (threadIdx.x >= LANES) return;
+    for (int at = threadIdx.x + LANES; at < BLOCK; at += LANES) term = is_sum ? term + terms[at] : max(term, terms[at]);
+    to[threadIdx.x] = term;
+}
+
+KERNEL block_norms(i64 rows, const T* x, const T* weights, double* partials) {
+    double sum = 0, most = 0;
+    FOR_BLOCK_ROWS(row, rows) {
+        double square = squared(scaled(x[row * LANES + threadIdx.x % LANES], weights ? re(weights[row]) : 1));
+        sum += square, most = max(most, square);
+    }
+    combine_vectors(sum, true, partials + 2 * blockIdx.x * LANES);
+    combine_vectors(most, false, partials + (2 * blockIdx.x + 1) * LANES);
+}
+
+template <class R> INLINE void set_own(R& to, Compensated* parts) { to = parts[0].sum + parts[0].error; }
+INLINE void set_own(Complex& to, Compensated* parts) { set_own(to.re, parts), set_own(to.im, parts + 1); }
+
+KERNEL block_residual(Csr a, const T* x, const T* b, const T* first_weights, const T* second_weights, T* r, double* partials) {
+    const int vector = threadIdx.x % LANES;
+    double squares[3][2] = {};
+    FOR_BLOCK_ROWS(row, a.rows) {
+        Compensated parts[2];
+        T rest = b[row * LANES + vector];
+        double size = sqrt(squared(rest));
+        subtract_product(parts, T(-1), rest);
+#pragma unroll 4
+        for (i64 e = a.offsets[row]; e < a.offsets[row + 1]; e++) {
+            T value = a.values[e], other = x[(i64)a.columns[e] * LANES + vector];
+            subtract_product(parts, value, other);
+            size += IS_COMPLEX ? sqrt(squared(value * other)) : modulus(value * other);
+        }
+        set_own(rest, parts);
+        size *= 0x1p-52;
+        r[row * LANES + vector] = rest + T(size * random_unit(row, 3));
+        double weights[3] = {1, first_weights ? re(first_weights[row]) : 0, second_weights ? re(second_weights[row]) : 0};
+        for (int at = 0; at < 3; at++) squares[at][0] += squared(scaled(rest, weights[at])), squares[at][1] += squared(size * weights[at]);
+    }
+#pragma unroll
+    for (int at = 0; at < 6; at++) combine_vectors(squares[at / 2][at % 2], true, partials + (6 * blockIdx.x + at) * LANES);
+}
+
 KERNEL absolute_sums(Csr a, T* sums) {
     Row row(a);
     double sum = 0;

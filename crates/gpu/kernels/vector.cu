@@ -22,7 +22,7 @@ KERNEL fill(i64 n, Coefficient value, T* x) {
 }
 
 KERNEL randomize(i64 n, i64 seed, T* x) {
-    FOR_INDICES(i, n) x[i] = (priority(priority(i) ^ (u32)seed * 0x9e3779b9u) - 1) / 1073741824.0 - 1;
+    FOR_INDICES(i, n) x[i] = random_unit(i, seed);
 }
 
 KERNEL indicate(i64 n, const u32* __restrict__ labels, T* __restrict__ x) {

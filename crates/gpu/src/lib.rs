@@ -6,6 +6,7 @@
 mod backend;
 pub mod check;
 mod dense;
+mod frontal;
 mod runtime;
 
 pub use backend::{Cuda, DeviceArray, DeviceCsr};

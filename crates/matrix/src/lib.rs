@@ -4,6 +4,7 @@ mod csr;
 mod dense;
 pub mod float_env;
 mod interchange;
+mod lanes;
 pub mod memory;
 pub mod os;
 pub mod parallel;
@@ -14,7 +15,8 @@ mod view;
 
 pub use csr::{Csr, MAX_DIMENSION, StructureError};
 pub use dense::Dense;
-pub use num_complex::Complex64;
+pub use lanes::{LANES, Lanes};
+pub use num_complex::{Complex32, Complex64};
 pub use scalar::{Scalar, SystemScalar};
 pub use shared::Shared;
 pub use view::{CsrView, Index};

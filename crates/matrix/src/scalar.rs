@@ -29,7 +29,7 @@ impl SystemScalar for Complex64 {
     type Low = Complex64;
 }
 
-/// `f32`, `f64` or [`Complex64`]; and for host factors alone, a complex `f32`.
+/// `f32`, `f64` or [`Complex64`]; and for factors alone, a complex `f32`.
 pub trait Scalar:
     sealed::Sealed
     + bytemuck::Pod

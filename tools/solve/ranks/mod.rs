@@ -105,6 +105,11 @@ impl Job<'_> {
     fn run<T: Stored>(self, inputs: Inputs<'_>) -> Result<Exit, Failure> {
         let Self { world, args, request, mut outputs, start } = self;
         let system = inputs.into_system::<T>(request)?;
+        let operation = match (args.transpose, args.adjoint) {
+            (true, _) => sparsum::Operation::Transpose,
+            (_, true) => sparsum::Operation::Adjoint,
+            _ => sparsum::Operation::Plain,
+        };
         let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
         let backend = agree(world, open_backend(world, args, T::IS_COMPLEX).map_err(failure))?;
         timings.device = start.elapsed().as_secs_f64() - timings.read;
@@ -113,8 +118,10 @@ impl Job<'_> {
         let build = || Solver::distributed(system.a.clone(), &backend, system.options.clone());
         let mut tracker = Tracker::start(args, request, &system);
         let Solved { solutions, mut reports, .. } =
-            fastest_run(args, &system, &build, &mut tracker, &mut |event| meter.note(event))
-                .map_err(|error| system.failure(error))?;
+            fastest_run(args, (&system, operation), &build, &mut tracker, &mut |event| {
+                meter.note(event)
+            })
+            .map_err(|error| system.failure(error))?;
         let ranks = Some(meter.finish());
         if let Backend::Cuda(_) = backend {
             reports.iter_mut().for_each(|report| {

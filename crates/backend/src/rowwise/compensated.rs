@@ -27,11 +27,11 @@ pub fn residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> [Vec<T>; 2] {
 fn of_row<T: Scalar>(a: &Csr<T>, row: usize, x: &[T], b: T) -> (T, T) {
     let (mut real, mut imaginary, mut size) = ([b.re(), 0.0], [b.im(), 0.0], b.modulus());
     for (j, value) in a.row(row) {
-        add_product(&mut real, -value.re(), x[j].re());
+        add_product(real.each_mut(), -value.re(), x[j].re());
         if T::IS_COMPLEX {
-            add_product(&mut real, value.im(), x[j].im());
-            add_product(&mut imaginary, -value.re(), x[j].im());
-            add_product(&mut imaginary, -value.im(), x[j].re());
+            add_product(real.each_mut(), value.im(), x[j].im());
+            add_product(imaginary.each_mut(), -value.re(), x[j].im());
+            add_product(imaginary.each_mut(), -value.im(), x[j].re());
         }
         size += (value * x[j]).modulus();
     }
@@ -41,7 +41,7 @@ fn of_row<T: Scalar>(a: &Csr<T>, row: usize, x: &[T], b: T) -> (T, T) {
 
 /// Adds `a b` to a sum, and what the product and the addition round away to its error.
 #[inline(always)]
-fn add_product([sum, error]: &mut [f64; 2], a: f64, b: f64) {
+pub fn add_product([sum, error]: [&mut f64; 2], a: f64, b: f64) {
     let product = a * b;
     let next = *sum + product;
     let taken = next - *sum;

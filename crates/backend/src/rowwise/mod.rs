@@ -5,6 +5,7 @@ mod host;
 mod traces;
 mod vertices;
 
+pub use compensated::add_product;
 pub use vertices::{PROMOTION_WINDOW, PROMOTIONS, is_strict_subset};
 
 use sparsum_matrix::Scalar;

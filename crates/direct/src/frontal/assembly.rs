@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use sparsum_graph::{Buckets, inverse};
+use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::{self, Collect};
-use sparsum_matrix::{Csr, Scalar};
 
+use super::arrowheads::Arrowheads;
 use super::front::{Front, Indices};
 use super::spares::Spares;
 use super::update::{Contribution, Tile, tile_width};
-use crate::Symbolic;
 use crate::element::Element;
 use crate::kernels::for_each;
 use crate::symbolic::Node;
@@ -18,40 +17,6 @@ use crate::symbolic::Node;
 const SERIAL_SIZE: usize = 600;
 /// Runs of rows that are this long on average are added as vectors.
 const LONG_RUN: usize = 12;
-
-/// The scaled and permuted matrix, sorted by the first pivot that needs each entry.
-pub struct Arrowheads<T> {
-    /// List `2k` has column `k` from the diagonal down; for LU, list `2k + 1` has the rest of row `k`.
-    lists: Buckets<(u32, T)>,
-}
-
-impl<T: Scalar> Arrowheads<T> {
-    pub fn new<U: Scalar>(a: &Csr<U>, plan: &Symbolic) -> Self {
-        let (row_place, column_place) = (&inverse(&plan.row_order), &inverse(&plan.tree.order));
-        let entries = (0..a.rows()).flat_map(|row| {
-            a.row(row).filter_map(move |(column, value)| {
-                let (i, j) = (row_place[row], column_place[column]);
-                let value: T = plan.scaling.entry(row, column, value).cast();
-                if plan.form.is_symmetric() {
-                    (j >= i).then(|| (2 * i as usize, (j, plan.form.mirror(value))))
-                } else if j > i {
-                    Some((2 * i as usize + 1, (j, value)))
-                } else {
-                    Some((2 * j as usize, (i, value)))
-                }
-            })
-        });
-        Self { lists: Buckets::new(2 * a.rows(), (0, T::ZERO), entries) }
-    }
-
-    pub fn column(&self, pivot: u32) -> &[(u32, T)] {
-        self.lists.get(2 * pivot as usize)
-    }
-
-    pub fn row(&self, pivot: u32) -> &[(u32, T)] {
-        self.lists.get(2 * pivot as usize + 1)
-    }
-}
 
 /// A contribution, with the place in the front of each of its rows. The places increase.
 pub struct Child<T> {
@@ -198,11 +163,11 @@ impl<T: Scalar> Child<T> {
     }
 }
 
-/// Lists the delayed pivots, the node's own and the sorted border, and notes the last two in `places`,
+/// Lists the delayed pivots, the node's own and the border, and notes the last two in `places`,
 /// which may hold anything before.
 pub fn gather_indices<T: Scalar>(
     node: &Node,
-    arrowheads: &Arrowheads<T>,
+    border: &[u32],
     children: &[Contribution<T>],
     places: &mut [u32],
 ) -> Indices {
@@ -212,19 +177,9 @@ pub fn gather_indices<T: Scalar>(
     let rows: Vec<u32> = delayed_rows.chain(own.clone()).into_vec();
     let columns = delayed_columns.chain(own.clone()).into_vec();
 
-    let mut border = memory::with_capacity(node.border as usize);
-    let inherited = children.iter().flat_map(|child| &child.border).copied();
-    let entries = own.clone().flat_map(|k| arrowheads.column(k).iter().chain(arrowheads.row(k)));
-    inherited.chain(entries.map(|entry| entry.0)).filter(|&i| i >= own.end).for_each(|i| {
-        if border.get(places[i as usize] as usize) != Some(&i) {
-            places[i as usize] = border.len() as u32;
-            border.push(i);
-        }
-    });
-    border.sort();
     let first = rows.len() as u32 - node.pivots;
     for (place, i) in (first..).zip(own.chain(border.iter().copied())) {
         places[i as usize] = place;
     }
-    Indices { rows, columns, border }
+    Indices { rows, columns, border: memory::copied(border) }
 }

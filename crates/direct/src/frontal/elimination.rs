@@ -7,7 +7,8 @@ use sparsum_graph::NONE;
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use super::assembly::{Arrowheads, gather_indices, place_children};
+use super::arrowheads::{Arrowheads, Source};
+use super::assembly::{gather_indices, place_children};
 use super::factors::{Factors, PivotSequence};
 use super::front::{Front, Indices, Outcome};
 use super::low_rank::sizes::{is_compressed, is_packed};
@@ -21,7 +22,7 @@ use crate::analysis::Symbolic;
 use crate::element::Element;
 use crate::error::Error;
 use crate::kernels;
-use crate::symbolic::{Node, Task, bottom_up, split_into_tasks};
+use crate::symbolic::{Node, Task, bottom_up};
 
 /// Factorises `a`, with no pivot smaller than `threshold` times its column unless that is harmless.
 /// Factors in single precision are compressed if there is a `tolerance`.
@@ -31,34 +32,37 @@ pub fn eliminate<T: Element>(
     (threshold, tolerance): (f64, Option<f64>),
     limit: u64,
 ) -> Result<(Factors<T>, PivotSequence), Error> {
-    let tasks = split_into_tasks(&plan.tree.nodes);
-    let planned = peak_bytes::<T>(&plan.tree, plan.form, a, tolerance.is_some());
+    let (source, plan) = (Source::new(a, plan), &*plan.fronts);
+    let tasks = &plan.tasks;
+    let planned = peak_bytes::<T>((&plan.nodes, &plan.children), plan.form, a, tolerance.is_some());
     let elimination = Elimination {
         plan,
         threshold,
         tolerance,
         limit,
         needed: AtomicU64::new(0),
-        arrowheads: Arrowheads::new(a, plan),
-        contributions: plan.tree.nodes.iter().map(|_| Mutex::new(None)).into_vec(),
+
+        contributions: plan.nodes.iter().map(|_| Mutex::new(None)).into_vec(),
         spare_maps: Mutex::new(Vec::new()),
         spare_updates: Spares::new(planned / SPARE_SHARE),
         spare_accumulators: Mutex::new(Vec::new()),
     };
     elimination.reserve(planned)?;
     let segments: Vec<_> = tasks.iter().map(|_| Mutex::new(None)).into_vec();
-    bottom_up(&tasks, |at| {
-        elimination.run(&tasks[at]).map(|done| *lock(&segments[at]) = Some(done))
+    bottom_up(tasks, |at| {
+        elimination
+            .run(&tasks[at], &source.arrowheads(at))
+            .map(|done| *lock(&segments[at]) = Some(done))
     })?;
     let segments = segments.iter().filter_map(|segment| lock(segment).take());
-    Ok(Factors::new(plan.form, tasks, segments.into_vec()))
+    Ok(Factors::new(plan.form, tasks.clone(), segments.into_vec()))
 }
 
 impl<T: Element> Elimination<'_, T> {
-    fn run(&self, task: &Task) -> Result<Segment<T>, Error> {
-        let (form, tree) = (self.plan.form, &self.plan.tree);
+    fn run(&self, task: &Task, arrowheads: &Arrowheads<T>) -> Result<Segment<T>, Error> {
+        let (form, tree) = (self.plan.form, self.plan);
         let spare = lock(&self.spare_maps).pop();
-        let mut places = spare.unwrap_or_else(|| memory::zeroed(tree.order.len()));
+        let mut places = spare.unwrap_or_else(|| memory::zeroed(tree.row_order.len()));
         let (nodes, packs) = (tree.nodes[task.nodes.clone()].iter(), self.tolerance.is_some());
         let planned: usize = nodes.clone().map(|node| form.planned_entries(node)).sum();
         let plain = nodes.map(|node| plain_entries(form, node, packs)).sum();
@@ -70,7 +74,7 @@ impl<T: Element> Elimination<'_, T> {
                     lock(&self.contributions[child as usize]).take().map(|boxed| *boxed)
                 })
                 .into_vec();
-            let indices = gather_indices(node, &self.arrowheads, &children, &mut places);
+            let indices = gather_indices(node, tree.borders.get(at), &children, &mut places);
             let entries = form.panel_entries(indices.rows.len(), indices.border.len());
             // Delayed columns are held by the child, by its contribution and by this front.
             let unplanned = entries.saturating_sub(form.planned_entries(node));
@@ -80,9 +84,14 @@ impl<T: Element> Elimination<'_, T> {
             let contribution = if const { kernels::is_single::<T>() }
                 && let Some(compression) = compression.filter(|_| is_compressed(node))
             {
-                self.sweep((node, &indices, &places), children, compression, &mut segment)?
+                self.sweep(
+                    (node, &indices, &places, arrowheads),
+                    children,
+                    compression,
+                    &mut segment,
+                )?
             } else {
-                self.eliminate_whole((node, indices, &places), children, &mut segment)?
+                self.eliminate_whole((node, indices, &places, arrowheads), children, &mut segment)?
             };
             if node.parent == NONE && contribution.is_some() {
                 return Err(Error::Overflow);
@@ -97,14 +106,14 @@ impl<T: Element> Elimination<'_, T> {
     /// Adds a front's factors to `segment`, and returns what is left for the parent.
     fn eliminate_whole(
         &self,
-        (node, indices, places): (&Node, Indices, &[u32]),
+        (node, indices, places, arrowheads): (&Node, Indices, &[u32], &Arrowheads<T>),
         children: Vec<Contribution<T>>,
         segment: &mut Segment<T>,
     ) -> Result<Option<Contribution<T>>, Error> {
         let (form, spares) = (self.plan.form, &self.spare_updates);
         let entries = form.panel_entries(indices.rows.len(), indices.border.len());
         let factor = |front: &mut Front<T>| {
-            front.add_arrowheads(node, &self.arrowheads, places);
+            front.add_arrowheads(node, arrowheads, places);
             let children = place_children(children, places);
             front.add_children(&children);
             children.into_iter().for_each(|child| child.recycle(spares));

@@ -1,23 +1,25 @@
 //! The finished factors, and substitution along the tree of tasks.
 
 use std::convert::Infallible;
+use std::ops::AddAssign;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use sparsum_graph::inverse;
-use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::{self, Collect, Grow};
+use sparsum_matrix::{Lanes, Scalar};
 
 use super::form::Form;
 use super::segment::Segment;
 use crate::element::Element;
 use crate::kernels::for_each;
 use crate::symbolic::{Task, bottom_up, top_down};
+use crate::tally::Tally;
 
 /// Rows and columns are numbered by the step that eliminated them.
 pub struct Factors<T: Element> {
     form: Form,
-    tasks: Vec<Task>,
+    tasks: Arc<[Task]>,
     segments: Vec<Segment<T>>,
     /// The steps that each segment took.
     steps: Vec<Range<u32>>,
@@ -32,13 +34,13 @@ pub struct PivotSequence {
 impl<T: Element> Factors<T> {
     pub(super) fn new(
         form: Form,
-        tasks: Vec<Task>,
+        tasks: Arc<[Task]>,
         mut segments: Vec<Segment<T>>,
     ) -> (Self, PivotSequence) {
         let (mut rows, mut columns, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         for segment in &mut segments {
             let start = rows.len() as u32;
-            columns.append_slice(&segment.column_axis().pivots);
+            columns.append_slice(&segment.axis(true).pivots);
             rows.append_all(std::mem::take(&mut segment.rows.pivots));
             segment.columns.pivots = Vec::new();
             steps.push(start..rows.len() as u32);
@@ -51,77 +53,134 @@ impl<T: Element> Factors<T> {
         (Self { form, tasks, segments, steps }, PivotSequence { rows, columns })
     }
 
-    pub fn form(&self) -> Form {
-        self.form
-    }
-
-    pub fn is_positive(&self) -> bool {
-        self.segments.iter().all(|segment| segment.is_positive)
-    }
-
-    pub fn perturbed_pivots(&self) -> usize {
-        self.segments.iter().map(|segment| segment.perturbed).sum()
+    pub fn tally(&self) -> Tally {
+        self.segments.iter().fold(Tally::default(), |sum, segment| sum + segment.tally)
     }
 
     pub fn bytes(&self) -> u64 {
         self.segments.iter().map(|segment| segment.bytes() as u64).sum()
     }
 
-    /// Reads the right-hand side through `load`, and gives the solution to `store`, both by steps.
-    /// Working in `U` keeps rounded factors a linear map to the precision of the caller.
-    pub fn solve<U: Scalar>(
+    /// Reads the right-hand side through `load`, by steps. Only LU has a transpose of its own.
+    pub fn solve<R: Row>(
         &self,
-        load: impl Fn(usize) -> U + Sync,
-        mut store: impl FnMut(usize, U),
-    ) {
+        kernels: &Kernels<T, R>,
+        is_transposed: bool,
+        load: impl Fn(usize) -> R + Sync,
+    ) -> Solution<'_, T, R> {
+        let is_transposed = is_transposed && !self.form.is_symmetric();
         let empty =
-            || -> Vec<OnceLock<Vec<U>>> { self.tasks.iter().map(|_| OnceLock::new()).into_vec() };
+            || -> Vec<OnceLock<Vec<R>>> { self.tasks.iter().map(|_| OnceLock::new()).into_vec() };
         let (halfway, solved) = (empty(), empty());
         let Ok(()) = bottom_up::<Infallible>(&self.tasks, |at| {
-            halfway[at].get_or_init(|| self.forward(at, &load, &halfway));
+            halfway[at].get_or_init(|| self.forward(at, (kernels, is_transposed), &load, &halfway));
             Ok(())
         });
         top_down(&self.tasks, |at| {
-            solved[at].get_or_init(|| self.backward(at, halfway[at].wait(), &solved));
+            solved[at].get_or_init(|| {
+                self.backward(at, (kernels, is_transposed), halfway[at].wait(), &solved)
+            });
         });
-        for (steps, x) in self.steps.iter().zip(&solved) {
-            for (step, &value) in steps.clone().zip(x.wait()) {
-                store(step as usize, self.form.mirror(value));
-            }
-        }
+        Solution { factors: self, solved, mirror: kernels.mirror }
     }
 
-    fn forward<U: Scalar>(
+    /// The task that took each step.
+    pub fn owners(&self) -> Vec<u32> {
+        self.steps
+            .iter()
+            .zip(0..)
+            .flat_map(|(steps, task)| steps.clone().map(move |_| task))
+            .into_vec()
+    }
+
+    fn forward<R: Row>(
         &self,
         at: usize,
-        load: impl Fn(usize) -> U,
-        done: &[OnceLock<Vec<U>>],
-    ) -> Vec<U> {
-        let (segment, steps) = (&self.segments[at], &self.steps[at]);
-        let mut x = memory::with_capacity(steps.len() + segment.rows.later.len());
+        (kernels, is_transposed): (&Kernels<T, R>, bool),
+        load: impl Fn(usize) -> R,
+        done: &[OnceLock<Vec<R>>],
+    ) -> Vec<R> {
+        let (steps, axis) =
+            (&self.steps[at], |task: usize| self.segments[task].axis(is_transposed));
+        let mut x = memory::with_capacity(steps.len() + axis(at).later.len());
         x.extend(steps.clone().map(|step| load(step as usize)));
-        x.set_length(steps.len() + segment.rows.later.len(), U::ZERO);
+        x.set_length(steps.len() + axis(at).later.len(), R::zeroed());
         for &child in &self.tasks[at].children {
             let changes = &done[child].wait()[self.steps[child].len()..];
-            for (&step, &change) in self.segments[child].rows.later.iter().zip(changes) {
-                x[segment.rows.place(steps, step)] += change;
+            for (place, &change) in axis(at).places(steps, &axis(child).later).zip(changes) {
+                x[place] += change;
             }
         }
-        segment.forward(&mut x);
+        (kernels.forward)(&self.segments[at], &mut x, is_transposed);
         x
     }
 
     /// In the Hermitian form this finds the conjugate of the solution, so that L is read as it is.
-    fn backward<U: Scalar>(&self, at: usize, halfway: &[U], done: &[OnceLock<Vec<U>>]) -> Vec<U> {
+    fn backward<R: Row>(
+        &self,
+        at: usize,
+        (kernels, is_transposed): (&Kernels<T, R>, bool),
+        halfway: &[R],
+        done: &[OnceLock<Vec<R>>],
+    ) -> Vec<R> {
         let (own, parent) = (self.steps[at].len(), self.tasks[at].parent as usize);
-        let columns = |task: usize| self.segments[task].column_axis();
-        let known = columns(at)
-            .later
-            .iter()
-            .map(|&step| done[parent].wait()[columns(parent).place(&self.steps[parent], step)]);
-        let mut x: Vec<U> =
-            halfway[..own].iter().map(|&y| self.form.mirror(y)).chain(known).into_vec();
-        self.segments[at].backward(&mut x);
+        let axis = |task: usize| self.segments[task].axis(!is_transposed);
+        let mut x = memory::with_capacity(own + axis(at).later.len());
+        x.extend_from_slice(&halfway[..own]);
+        if T::IS_COMPLEX {
+            x.iter_mut().for_each(|y| *y = (kernels.mirror)(self.form, *y));
+        }
+        if let Some(known) = done.get(parent) {
+            x.extend(
+                axis(parent)
+                    .places(&self.steps[parent], &axis(at).later)
+                    .map(|place| known.wait()[place]),
+            );
+        }
+        (kernels.backward)(&self.segments[at], &mut x, is_transposed);
         x
     }
+}
+
+/// A solution as the tasks have left it.
+pub struct Solution<'a, T: Element, R> {
+    factors: &'a Factors<T>,
+    solved: Vec<OnceLock<Vec<R>>>,
+    mirror: fn(Form, R) -> R,
+}
+
+impl<T: Element, R: Row> Solution<'_, T, R> {
+    /// The unknown of a step, which that task took.
+    #[inline]
+    pub fn at(&self, [task, step]: [u32; 2]) -> R {
+        let first = self.factors.steps[task as usize].start;
+        let value = self.solved[task as usize].wait()[(step - first) as usize];
+        if T::IS_COMPLEX { (self.mirror)(self.factors.form, value) } else { value }
+    }
+}
+
+/// An element of one vector, or of each in a block.
+pub trait Row: bytemuck::Pod + AddAssign + Send + Sync {}
+
+impl<R: bytemuck::Pod + AddAssign + Send + Sync> Row for R {}
+
+/// What differs between those two.
+pub struct Kernels<T: Element, R> {
+    mirror: fn(Form, R) -> R,
+    forward: fn(&Segment<T>, &mut [R], bool),
+    backward: fn(&Segment<T>, &mut [R], bool),
+}
+
+impl<T: Element, U: Scalar> Kernels<T, U> {
+    /// Working in `U` keeps rounded factors a linear map to the precision of the caller.
+    pub const ONE: Self =
+        Self { mirror: Form::mirror, forward: Segment::forward, backward: Segment::backward };
+}
+
+impl<T: Element> Kernels<T, Lanes<T>> {
+    pub const BLOCK: Self = Self {
+        mirror: |form, row| row.map(|value| form.mirror(value)),
+        forward: Segment::forward_block,
+        backward: Segment::backward_block,
+    };
 }

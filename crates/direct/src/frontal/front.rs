@@ -8,6 +8,7 @@ use sparsum_matrix::memory::{self, Collect};
 use super::form::Form;
 use super::update::{Contribution, Update};
 use crate::element::Element;
+use crate::tally::Tally;
 
 /// A scaled pivot below this is rounding error.
 pub const NULL_PIVOT: f64 = 1e-14;
@@ -15,6 +16,8 @@ pub const NULL_PIVOT: f64 = 1e-14;
 pub const NULL_LINE: f64 = 1e-11;
 /// What replaces a null pivot: far above the rounding errors that it divides, far below the matrix.
 pub const REPLACEMENT: f64 = 1e-8;
+/// A pivot of any size is stable if it changes no scaled entry by more than this.
+pub const HARMLESS_CHANGE: f64 = 8.0;
 /// Runs of up to this many columns are eliminated one by one.
 const UNBLOCKED: usize = 12;
 
@@ -40,7 +43,7 @@ pub struct Front<'a, T> {
 #[derive(Default)]
 pub struct Outcome {
     pub eliminated: usize,
-    pub perturbed: usize,
+    pub tally: Tally,
     pub is_positive: bool,
 }
 

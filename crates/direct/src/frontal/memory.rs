@@ -1,11 +1,12 @@
 //! The memory that an elimination takes, known beforehand.
 
+use sparsum_graph::Buckets;
 use sparsum_matrix::{Csr, Scalar};
 
 use super::form::Form;
 use super::low_rank::sizes::{is_packed, unpacked_entries};
 use super::update::{Contribution, Update};
-use crate::symbolic::{AssemblyTree, Node};
+use crate::symbolic::Node;
 
 /// Spent updates may hold one part in this many of the planned memory.
 pub const SPARE_SHARE: u64 = 8;
@@ -19,7 +20,7 @@ pub fn plain_entries(form: Form, node: &Node, packs: bool) -> usize {
 /// The memory that an elimination needs for factors in `T` if no pivot is delayed. If it `packs`,
 /// the strips come on top.
 pub fn peak_bytes<T: Scalar>(
-    tree: &AssemblyTree,
+    (nodes, children): (&[Node], &Buckets<u32>),
     form: Form,
     a: &Csr<impl Scalar>,
     packs: bool,
@@ -27,17 +28,17 @@ pub fn peak_bytes<T: Scalar>(
     let overhead = 4 * size_of::<Contribution<T>>() / size_of::<T>();
     let update = |node: &Node| (Update::<T>::entries(form, node.border as usize) + overhead) as f64;
     let (mut stored, mut indices, mut stack, mut highest) = (0.0, 0.0, 0.0, 0.0f64);
-    for (at, node) in tree.nodes.iter().enumerate() {
+    for (at, node) in nodes.iter().enumerate() {
         let plain = plain_entries(form, node, packs) as f64;
         stored += plain;
         indices += 2.0 * f64::from(node.pivots + node.border);
         stack += update(node);
         highest = highest.max(stack + form.planned_entries(node) as f64 - plain);
-        stack -=
-            tree.children.get(at).iter().map(|&c| update(&tree.nodes[c as usize])).sum::<f64>();
+        stack -= children.get(at).iter().map(|&c| update(&nodes[c as usize])).sum::<f64>();
     }
     // Threads in other subtrees hold updates too, but the largest ones exist near the root only.
-    let values = stored + 1.25 * highest + 2.0 * a.entries() as f64 + 4.0 * a.rows() as f64;
+    let copied = if form.is_symmetric() { 0.25 } else { 1.5 } * a.entries() as f64;
+    let values = stored + 1.25 * highest + copied + 4.0 * a.rows() as f64;
     let bookkeeping = 4.0 * indices + 64.0 * a.rows() as f64;
     let bytes = (values * size_of::<T>() as f64 + bookkeeping) as u64;
     bytes.saturating_add(bytes / (SPARE_SHARE - 1))

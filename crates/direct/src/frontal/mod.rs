@@ -2,20 +2,24 @@
 //! delayed to the parent's. Duff and Reid, "The multifrontal solution of indefinite sparse
 //! symmetric linear equations", 1983, and "... of unsymmetric sets of linear equations", 1984.
 
+mod arrowheads;
 mod assembly;
+mod block_solve;
 mod elimination;
 mod factors;
 pub mod form;
-mod front;
+pub mod front;
 pub mod low_rank;
 pub mod memory;
+pub mod panel;
 mod pivoting;
 mod segment;
 mod shared;
-mod spares;
+pub mod spares;
+mod substitution;
 mod symmetric;
 mod unsymmetric;
 mod update;
 
 pub use elimination::eliminate;
-pub use factors::Factors;
+pub use factors::{Factors, Kernels};

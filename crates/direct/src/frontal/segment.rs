@@ -1,21 +1,18 @@
-//! The part of the factors that one task computes, and substitution with it.
+//! The part of the factors that one task computes.
 //!
 //! A segment works on a vector of its own: its pivots in the order of their elimination, then the
 //! later rows (going forward) or columns (going backward) that it touches.
 
 use std::ops::Range;
 
+use sparsum_matrix::memory;
 use sparsum_matrix::memory::{Collect, Grow};
-use sparsum_matrix::{Scalar, memory};
 
 use super::form::Form;
 use super::front::{Front, Indices, Outcome};
 use super::low_rank::strip::{Strip, Strips};
-use super::symmetric::invert_pair;
 use crate::element::Element;
-use crate::kernels::{
-    AHEAD, dot, dot_four, prefetch, subtract_four, subtract_multiple, vectorized,
-};
+use crate::tally::Tally;
 
 /// The rows or the columns of a segment.
 #[derive(Default)]
@@ -24,7 +21,7 @@ pub struct Axis {
     pub pivots: Vec<u32>,
     /// What each front did not eliminate: planned numbers until [`Axis::localize`], then places in
     /// the segment's vector.
-    remaining: Vec<u32>,
+    pub remaining: Vec<u32>,
     /// The steps at which the later rows or columns are eliminated, sorted.
     pub later: Vec<u32>,
 }
@@ -48,8 +45,20 @@ impl Axis {
         self.remaining = remaining;
     }
 
+    /// The place of each of some increasing steps.
+    pub fn places(&self, steps: &Range<u32>, wanted: &[u32]) -> impl Iterator<Item = usize> {
+        let mut passed = 0;
+        wanted.iter().map(move |&step| {
+            if step < steps.end {
+                return (step - steps.start) as usize;
+            }
+            passed += self.later[passed..].iter().take_while(|&&other| other < step).count();
+            steps.len() + passed
+        })
+    }
+
     #[inline]
-    pub fn place(&self, steps: &Range<u32>, step: u32) -> usize {
+    fn place(&self, steps: &Range<u32>, step: u32) -> usize {
         if step < steps.end {
             (step - steps.start) as usize
         } else {
@@ -59,7 +68,7 @@ impl Axis {
 }
 
 /// Where one front lies in the arrays of its segment.
-struct Block {
+pub struct Block {
     first_value: usize,
     first_remaining: usize,
     first_pivot: u32,
@@ -76,23 +85,22 @@ struct Block {
 pub struct Segment<T: Element> {
     values: Vec<T>,
     blocks: Vec<Block>,
-    strips: Strips<T>,
-    form: Form,
+    pub strips: Strips<T>,
+    pub form: Form,
     pub rows: Axis,
     /// Empty in the symmetric forms.
     pub columns: Axis,
-    pub perturbed: usize,
-    pub is_positive: bool,
+    pub tally: Tally,
 }
 
 /// One front of a segment, as `Front` laid it out.
-struct View<'a, T> {
-    block: &'a Block,
-    pivots: Range<usize>,
-    remaining: Range<usize>,
-    size: usize,
-    panel: &'a [T],
-    side: &'a [T],
+pub struct View<'a, T> {
+    pub block: &'a Block,
+    pub pivots: Range<usize>,
+    pub remaining: Range<usize>,
+    pub size: usize,
+    pub panel: &'a [T],
+    pub side: &'a [T],
 }
 
 impl<T: Element> Segment<T> {
@@ -106,8 +114,7 @@ impl<T: Element> Segment<T> {
             form,
             rows,
             columns,
-            perturbed: 0,
-            is_positive: true,
+            tally: Tally::default(),
         }
     }
 
@@ -173,8 +180,7 @@ impl<T: Element> Segment<T> {
         if !self.form.is_symmetric() {
             self.columns.push(&indices.columns, outcome.eliminated, &indices.border);
         }
-        self.perturbed += outcome.perturbed;
-        self.is_positive &= outcome.is_positive;
+        self.tally = self.tally + outcome.tally;
     }
 
     pub fn bytes(&self) -> usize {
@@ -191,7 +197,7 @@ impl<T: Element> Segment<T> {
 
     /// The strips of L, and those of the transpose of U.
     #[inline(always)]
-    fn sides(&self, block: &Block) -> [Range<usize>; 2] {
+    pub fn sides(&self, block: &Block) -> [Range<usize>; 2] {
         let (start, end) = (block.strips.start as usize, block.strips.end as usize);
         let middle = start.midpoint(end);
         if self.form.is_symmetric() {
@@ -201,12 +207,13 @@ impl<T: Element> Segment<T> {
         }
     }
 
-    pub fn column_axis(&self) -> &Axis {
-        if self.form.is_symmetric() { &self.rows } else { &self.columns }
+    /// The columns, or else the rows.
+    pub fn axis(&self, of_columns: bool) -> &Axis {
+        if of_columns && !self.form.is_symmetric() { &self.columns } else { &self.rows }
     }
 
     #[inline(always)]
-    fn views(&self) -> impl DoubleEndedIterator<Item = View<'_, T>> {
+    pub fn views(&self) -> impl DoubleEndedIterator<Item = View<'_, T>> {
         self.blocks.iter().filter(|block| block.eliminated > 0).map(|block| {
             let (size, eliminated) = (block.size as usize, block.eliminated as usize);
             let (panel, side) =
@@ -216,136 +223,5 @@ impl<T: Element> Segment<T> {
             let remaining = block.first_remaining..block.first_remaining + left;
             View { block, pivots, remaining, size, panel, side }
         })
-    }
-
-    /// Solves with L, and in the symmetric forms with D too.
-    pub fn forward<U: Scalar>(&self, x: &mut [U]) {
-        let (form, mut work, mut spare) = (self.form, Vec::new(), Vec::new());
-        vectorized(
-            #[inline(always)]
-            || {
-                for View { block, pivots, remaining, size, panel, side } in self.views() {
-                    work.clear();
-                    work.append_slice(&x[pivots.clone()]);
-                    work.set_length(pivots.len() + remaining.len(), U::ZERO);
-                    let (dense, rest) = work.split_at_mut(size);
-                    solve_lower(panel, pivots.len(), dense);
-                    let [lower, _] = self.sides(block);
-                    self.strips.subtract_image(lower, &dense[..pivots.len()], rest, &mut spare);
-                    let (solved, changes) = work.split_at_mut(pivots.len());
-                    for (&i, &change) in self.rows.remaining[remaining].iter().zip(&*changes) {
-                        x[i as usize] += change;
-                    }
-                    if form.is_symmetric() {
-                        solve_block_diagonal(form, side, solved);
-                    }
-                    x[pivots].copy_from_slice(solved);
-                }
-            },
-        );
-    }
-
-    /// Solves with U, or in the symmetric forms with `Lᵀ`, unconjugated.
-    pub fn backward<U: Scalar>(&self, x: &mut [U]) {
-        let (mut work, mut spare, places) = (Vec::new(), Vec::new(), &self.column_axis().remaining);
-        vectorized(
-            #[inline(always)]
-            || {
-                for View { block, pivots, remaining, size, panel, side } in self.views().rev() {
-                    work.clear();
-                    work.append_slice(&x[pivots.clone()]);
-                    work.append_all(places[remaining].iter().map(|&j| x[j as usize]));
-                    let (dense, rest) = work.split_at_mut(size);
-                    let [_, upper] = self.sides(block);
-                    self.strips.subtract_transposed(
-                        upper,
-                        rest,
-                        &mut dense[..pivots.len()],
-                        &mut spare,
-                    );
-                    if self.form.is_symmetric() {
-                        solve_lower_transposed(panel, pivots.len(), dense);
-                    } else {
-                        solve_upper(panel, side, pivots.len(), dense);
-                    }
-                    x[pivots.clone()].copy_from_slice(&work[..pivots.len()]);
-                }
-            },
-        );
-    }
-}
-
-/// Columns `first..first + 4` of a panel, below their own rows.
-#[inline(always)]
-fn four_columns<T>(panel: &[T], size: usize, first: usize) -> [&[T]; 4] {
-    let column = |k: usize| &panel[(first + k) * size..][first + 4..size];
-    [column(0), column(1), column(2), column(3)]
-}
-
-#[inline(always)]
-fn solve_lower<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut [U]) {
-    let size = work.len();
-    for first in (0..eliminated).step_by(4) {
-        let is_whole = first + 4 <= eliminated;
-        let end = if is_whole { first + 4 } else { size };
-        prefetch(&panel[first * size..eliminated.min(first + 4) * size], AHEAD);
-        for k in first..end.min(eliminated) {
-            let factor = work[k];
-            subtract_multiple(&mut work[k + 1..end], factor, &panel[k * size + k + 1..]);
-        }
-        if is_whole {
-            let factors = std::array::from_fn(|k| work[first + k]);
-            subtract_four(&mut work[end..], factors, four_columns(panel, size, first));
-        }
-    }
-}
-
-#[inline(always)]
-fn solve_lower_transposed<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut [U]) {
-    let size = work.len();
-    for first in (0..eliminated).step_by(4).rev() {
-        let is_whole = first + 4 <= eliminated;
-        let end = if is_whole { first + 4 } else { size };
-        prefetch(&panel[first * size..eliminated.min(first + 4) * size], -AHEAD);
-        if is_whole {
-            let known = dot_four(four_columns(panel, size, first), &work[end..]);
-            work[first..].iter_mut().zip(known).for_each(|(x, known)| *x -= known);
-        }
-        for k in (first..end.min(eliminated)).rev() {
-            let known = dot(&panel[k * size..][k + 1..end], &work[k + 1..end]);
-            work[k] -= known;
-        }
-    }
-}
-
-#[inline(always)]
-fn solve_block_diagonal<T: Scalar, U: Scalar>(form: Form, d: &[T], x: &mut [U]) {
-    let mut k = 0;
-    while k < x.len() {
-        if d[2 * k + 1] == T::ZERO {
-            x[k] = x[k] / d[2 * k].cast();
-            k += 1;
-        } else {
-            let [a, b, c] =
-                invert_pair(form, [d[2 * k], d[2 * k + 1], d[2 * k + 2]].map(T::cast::<U>));
-            (x[k], x[k + 1]) = (a * x[k] + form.mirror(b) * x[k + 1], b * x[k] + c * x[k + 1]);
-            k += 2;
-        }
-    }
-}
-
-#[inline(always)]
-fn solve_upper<T: Scalar, U: Scalar>(panel: &[T], side: &[T], eliminated: usize, work: &mut [U]) {
-    let size = work.len();
-    let (x, border) = work.split_at_mut(panel.len() / size);
-    for k in 0..eliminated {
-        x[k] -= dot(&side[k * border.len()..][..border.len()], border);
-    }
-    for k in (0..x.len()).rev() {
-        if k < eliminated {
-            x[k] = x[k] / panel[k * size + k].cast();
-        }
-        let factor = x[k];
-        subtract_multiple(&mut x[..k.min(eliminated)], factor, &panel[k * size..]);
     }
 }

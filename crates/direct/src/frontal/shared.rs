@@ -3,14 +3,13 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::assembly::Arrowheads;
 use super::front::{Front, Outcome};
 use super::low_rank::accumulator::Accumulator;
 use super::low_rank::strip::Strip;
 use super::segment::Segment;
 use super::spares::Spares;
 use super::update::Contribution;
-use crate::analysis::Symbolic;
+use crate::analysis::Fronts;
 use crate::element::Element;
 use crate::error::Error;
 
@@ -19,12 +18,12 @@ const SHORT_TOLERANCE: f64 = 1e-5;
 
 /// The state that tasks share.
 pub struct Elimination<'a, T> {
-    pub plan: &'a Symbolic,
+    pub plan: &'a Fronts,
     pub threshold: f64,
     pub tolerance: Option<f64>,
     pub limit: u64,
     pub needed: AtomicU64,
-    pub arrowheads: Arrowheads<T>,
+
     /// What each front leaves, until its parent takes it.
     pub contributions: Vec<Mutex<Option<Box<Contribution<T>>>>>,
     /// Maps from pivots to places in a front, one for each task that has run at once.

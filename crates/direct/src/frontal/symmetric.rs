@@ -8,15 +8,12 @@ use faer::{MatMut, MatRef};
 use sparsum_matrix::{Scalar, memory};
 
 use super::form::Form;
-use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
+use super::front::{Front, HARMLESS_CHANGE, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
 use super::update::tile_width;
 use crate::element::Element;
 use crate::kernels::{
     self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
 };
-
-/// A pivot of any size is stable if it changes no scaled entry by more than this.
-const HARMLESS_CHANGE: f64 = 8.0;
 
 pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
     let (form, summed, size) = (front.form, front.summed(), front.size());
@@ -102,7 +99,7 @@ impl<T: Element> Symmetric<'_, '_, T> {
         let (pivot, most) = (self.diagonal(k), self.largest_below(k, k));
         let size = pivot.modulus();
         if size <= NULL_PIVOT && most <= NULL_LINE {
-            self.outcome.perturbed += 1;
+            self.outcome.tally.perturbed += 1;
             self.eliminate_single(k, end, T::from_real(REPLACEMENT));
             return 1;
         }
@@ -139,6 +136,7 @@ impl<T: Element> Symmetric<'_, '_, T> {
         column[k + 1..].iter_mut().for_each(|entry| *entry = flushed(*entry * inverse));
         self.front.side[2 * k] = pivot;
         self.outcome.is_positive &= pivot.re() > 0.0;
+        self.outcome.tally.note(pivot, usize::from(pivot.re() < 0.0));
     }
 
     #[inline(always)]
@@ -160,6 +158,9 @@ impl<T: Element> Symmetric<'_, '_, T> {
         first[k + 1] = T::ZERO;
         self.front.side[2 * k..][..3].copy_from_slice(&pair);
         self.outcome.is_positive = false;
+        let determinant = pair[0] * pair[2] - pair[1] * form.mirror(pair[1]);
+        let negative = if determinant.re() < 0.0 { 1 } else { 2 * usize::from(pair[0].re() < 0.0) };
+        self.outcome.tally.note(determinant, negative);
     }
 }
 

@@ -11,13 +11,14 @@ use crate::element::Element;
 use crate::kernels::{
     self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
 };
+use crate::tally::Tally;
 
 /// The diagonal stays the pivot unless it is smaller than this share of its column.
 const DIAGONAL_PREFERENCE: f64 = 0.25;
 
 pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
     let (summed, size) = (front.summed(), front.size());
-    let mut pivoting = Unsymmetric { front, size, threshold, floor: NULL_LINE };
+    let mut pivoting = Unsymmetric { front, size, threshold, floor: NULL_LINE, exchanges: 0 };
     let mut regular = pivoting.exhaust(0..summed);
     if size == summed && regular < summed {
         // There is no parent to delay to, and the tiny columns that remain may be genuine.
@@ -28,7 +29,10 @@ pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
         pivoting.update_border(regular);
     }
     let eliminated = pivoting.replace_null_pivots(regular);
-    Outcome { eliminated, perturbed: eliminated - regular, is_positive: false }
+    let half_turns = f64::from(pivoting.exchanges % 2);
+    let mut tally = Tally { perturbed: eliminated - regular, half_turns, ..Tally::default() };
+    (0..eliminated).for_each(|k| tally.note(front.panel[k * size + k], 0));
+    Outcome { eliminated, tally, is_positive: false }
 }
 
 struct Unsymmetric<'a, 'b, T> {
@@ -37,6 +41,8 @@ struct Unsymmetric<'a, 'b, T> {
     threshold: f64,
     /// A column with nothing above this yields no pivot.
     floor: f64,
+    /// Those of rows and of columns, each of which negates the determinant.
+    exchanges: u32,
 }
 
 impl<T: Element> Unsymmetric<'_, '_, T> {
@@ -55,6 +61,7 @@ impl<T: Element> Unsymmetric<'_, '_, T> {
 
     fn exchange_rows(&mut self, first: usize, second: usize) {
         if first != second {
+            self.exchanges += 1;
             self.front.indices.rows.swap(first, second);
             self.front.panel.chunks_exact_mut(self.size).for_each(|c| c.swap(first, second));
             swap_lines(self.front.side, self.front.indices.border.len(), first, second);
@@ -135,6 +142,7 @@ impl<T: Element> Pivoting for Unsymmetric<'_, '_, T> {
 
     fn exchange(&mut self, first: usize, second: usize) {
         if first != second {
+            self.exchanges += 1;
             self.front.indices.columns.swap(first, second);
             swap_lines(self.front.panel, self.size, first, second);
         }

@@ -19,15 +19,18 @@ const COST_OF_FLOP: f64 = 0.02;
 /// A dense front, as it is when no pivot is delayed.
 #[derive(Clone, Copy)]
 pub struct Node {
+    /// The number of pivots before its own.
     pub first_pivot: u32,
+    /// The number of its own.
     pub pivots: u32,
     /// The number of later rows that its elimination updates.
     pub border: u32,
+    /// The front that takes its update, or `u32::MAX`.
     pub parent: u32,
 }
 
 impl Node {
-    pub fn pivot_range(&self) -> Range<u32> {
+    pub(crate) fn pivot_range(&self) -> Range<u32> {
         self.first_pivot..self.first_pivot + self.pivots
     }
 
@@ -38,7 +41,7 @@ impl Node {
     }
 
     /// The time to process the front, in arbitrary units.
-    pub fn work(&self) -> f64 {
+    pub(crate) fn work(&self) -> f64 {
         let update = f64::from(self.border).powi(2) / 2.0;
         COST_OF_FRONT + update + COST_OF_STORED_ENTRY * self.entries() + COST_OF_FLOP * self.flops()
     }
@@ -50,8 +53,8 @@ impl Node {
 
 /// The fronts in postorder, the heaviest child first.
 pub struct AssemblyTree {
-    /// The vertex of each pivot.
-    pub order: Vec<u32>,
+    /// The vertices whose unknowns are the pivots of each front.
+    pub members: Buckets<u32>,
     pub nodes: Vec<Node>,
     pub children: Buckets<u32>,
 }
@@ -80,7 +83,7 @@ impl AssemblyTree {
         let links = nodes.iter().zip(0..).filter(|(node, _)| node.parent != NONE);
         let links = links.map(|(node, child)| (node.parent as usize, child));
         let children = Buckets::new(nodes.len(), 0, links);
-        Self { order: memory::copied(members.items()), nodes, children }
+        Self { members, nodes, children }
     }
 }
 
@@ -97,10 +100,11 @@ pub fn subtree_work(nodes: &[Node]) -> Vec<f64> {
 fn supernodes(tree: &EliminationTree) -> (Vec<Node>, Vec<u32>) {
     let (mut nodes, mut node_of) = (Vec::<Node>::new(), memory::with_capacity(tree.order.len()));
     for (column, (&parent, &count)) in (0..).zip(tree.parent.iter().zip(&tree.counts)) {
-        let alone = Node { first_pivot: column, pivots: 1, border: count - 1, parent };
+        let pivots = tree.weights[column as usize];
+        let alone = Node { first_pivot: 0, pivots, border: count - pivots, parent };
         match nodes.last_mut() {
             Some(run) if run.parent == column && run.border == count => {
-                *run = Node { first_pivot: run.first_pivot, pivots: run.pivots + 1, ..alone };
+                *run = Node { pivots: run.pivots + pivots, ..alone };
             }
             _ => nodes.append_one(alone),
         }

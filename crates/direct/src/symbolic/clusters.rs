@@ -4,8 +4,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-use sparsum_graph::{Graph, inverse};
+use sparsum_graph::{Supervariables, of_rows};
 use sparsum_matrix::memory::{self, Collect};
 
 use super::AssemblyTree;
@@ -17,41 +16,45 @@ const FEWEST_PIVOTS: u32 = 48;
 pub struct Clusters(Vec<u32>);
 
 impl Clusters {
-    /// Reorders the pivots within the fronts of `tree`, which changes no fill.
-    pub fn new(tree: &mut AssemblyTree, graph: &Graph) -> Self {
-        let AssemblyTree { order, nodes, .. } = tree;
-        let position = inverse(order);
-        let earliest = |vertex: u32| {
-            let around = graph.neighbors(vertex).iter().map(|&other| position[other as usize]);
-            around.fold(position[vertex as usize], u32::min)
-        };
-        let earliest: Vec<u32> =
-            memory::par_collect((0..order.len() as u32).into_par_iter().map(earliest));
-        let owner = |pivot: u32| nodes.partition_point(|node| node.first_pivot <= pivot) as u32 - 1;
-        let mut seams = memory::zeroed(order.len());
-        for node in nodes.iter() {
-            let (first, end) = (node.first_pivot as usize, node.pivot_range().end);
-            seams[first] = u32::MAX;
-            if node.pivots < FEWEST_PIVOTS {
-                continue;
-            }
-            // Two steps, since the first may end on another separator.
-            let anchor = |vertex: u32| {
-                let inside =
-                    graph.neighbors(vertex).iter().filter(|&&v| position[v as usize] < end);
-                inside.map(|&v| earliest[v as usize]).fold(earliest[vertex as usize], u32::min)
+    /// Reorders the vertices within the fronts of `tree`, which changes no fill.
+    pub fn new(tree: &mut AssemblyTree, groups: &Supervariables) -> Self {
+        let (AssemblyTree { members, nodes, .. }, graph) = (tree, &groups.graph);
+        let mut owner = memory::zeroed::<u32>(graph.vertices());
+        (0..nodes.len())
+            .for_each(|at| members.get(at).iter().for_each(|&v| owner[v as usize] = at as u32));
+        let earliest = of_rows(graph.pattern(), |vertex| {
+            let around = graph.neighbors(vertex as u32).iter().map(|&other| owner[other as usize]);
+            around.fold(owner[vertex], u32::min)
+        });
+        let is_reordered = |at: usize| nodes[at].pivots >= FEWEST_PIVOTS;
+        // Two steps, since the first may end on another separator.
+        let anchors = of_rows(graph.pattern(), |vertex| {
+            let around = if is_reordered(owner[vertex] as usize) {
+                graph.neighbors(vertex as u32)
+            } else {
+                return 0;
             };
-            let pivots = &mut order[first..end as usize];
-            let mut anchored: Vec<_> = pivots.iter().map(|&v| (owner(anchor(v)), v)).into_vec();
-            anchored.sort_by_key(|&(anchor, _)| anchor);
-            pivots.iter_mut().zip(&anchored).for_each(|(pivot, &(_, vertex))| *pivot = vertex);
-            for (seam, pair) in seams[first + 1..].iter_mut().zip(anchored.windows(2)) {
+            let inside = around.iter().filter(|&&v| owner[v as usize] <= owner[vertex]);
+            inside.map(|&v| earliest[v as usize]).fold(earliest[vertex], u32::min)
+        });
+        members.fill(|at, own| {
+            if is_reordered(at) {
+                memory::sort_by_key(own, |&v| anchors[v as usize]);
+            }
+        });
+        let mut seams = memory::zeroed(groups.group_of.len());
+        for (at, node) in nodes.iter().enumerate() {
+            let mut pivot = node.first_pivot as usize;
+            seams[pivot] = u32::MAX;
+            for pair in members.get(at).windows(2) {
+                let [before, after] = [0, 1].map(|k| anchors[pair[k] as usize]);
+                pivot += groups.weights[pair[0] as usize] as usize;
                 // The later the first common ancestor, the larger the patches that meet here.
-                *seam = pair[0].0;
-                while *seam < pair[1].0 {
-                    *seam = nodes[*seam as usize].parent;
+                let mut seam = before;
+                while seam < after {
+                    seam = nodes[seam as usize].parent;
                 }
-                *seam *= u32::from(pair[0].0 != pair[1].0);
+                seams[pivot] = seam * u32::from(before != after);
             }
         }
         Self(seams)

@@ -1,4 +1,4 @@
-use sparsum_direct::{Error, Factorable, Factorization, Symbolic, SymmetryHint};
+use sparsum_direct::{Accuracy, Error, Factorable, Factorization, Symbolic, SymmetryHint, Target};
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::support::{
@@ -6,7 +6,13 @@ use crate::support::{
 };
 
 fn factorize<T: Factorable>(a: &Csr<T>, symmetry: SymmetryHint) -> Factorization<T> {
-    Factorization::new(a, Symbolic::new(a, symmetry).unwrap(), u64::MAX).unwrap()
+    Factorization::new(
+        a,
+        &Symbolic::new(a, symmetry, Target::Host).unwrap(),
+        Accuracy::Double,
+        u64::MAX,
+    )
+    .unwrap()
 }
 
 /// Checks that one substitution meets every row of a consistent system, and returns the solution.
@@ -15,7 +21,7 @@ fn assert_solves<T: Factorable>(a: &Csr<T>, factors: &Factorization<T>) -> Vec<T
     let mut random = Random(7);
     let b = product(a, &Vec::from_iter((0..a.rows()).map(|_| random.scalar())));
     let mut x = vec![T::from_real(f64::NAN); a.rows()];
-    factors.solve(&b, &mut x);
+    factors.solve(&b, &mut x, false);
     for (i, (&wanted, got)) in b.iter().zip(product(a, &x)).enumerate() {
         let size: f64 = a.row(i).map(|(_, value)| value.modulus()).sum();
         assert!((wanted - got).modulus() <= 1e-9 * size, "row {i}: {got:?}, not {wanted:?}");
@@ -30,7 +36,7 @@ fn definite_matrices_get_cholesky_whatever_their_scaling() {
         for size in [1e-150, 1.0, 1e150] {
             let a = shifted_grid(shape, 0.01).map(|i, j, value| size * unit(i) * unit(j) * value);
             let factors = factorize(&a, SymmetryHint::Hermitian);
-            assert_eq!((factors.name(), factors.perturbed_pivots()), ("Cholesky", 0));
+            assert_eq!((&*factors.name(), factors.tally().perturbed), ("Cholesky", 0));
             assert_solves(&a, &factors);
         }
     }
@@ -40,7 +46,7 @@ fn definite_matrices_get_cholesky_whatever_their_scaling() {
 fn an_indefinite_matrix_with_a_positive_diagonal_gets_ldlt() {
     let a = shifted_grid([13, 14, 15], -2.1);
     let factors = factorize(&a, SymmetryHint::Hermitian);
-    assert_eq!(factors.name(), "LDLT");
+    assert_eq!(&*factors.name(), "LDLT");
     assert_solves(&a, &factors);
 }
 
@@ -49,7 +55,7 @@ fn symmetric_forms_need_no_diagonal() {
     fn check<T: Factorable>(n: usize, mirror: fn(T) -> T, symmetry: SymmetryHint) {
         let a = mirrored(n, Random(n as u64).entries(n, 3), mirror);
         let factors = factorize(&a, symmetry);
-        assert_eq!(factors.name(), "LDLT", "{n} rows");
+        assert_eq!(&*factors.name(), "LDLT", "{n} rows");
         assert_solves(&a, &factors);
     }
     for n in (4..60).chain([300, 1500]) {
@@ -74,7 +80,7 @@ fn a_mesh_without_a_diagonal_is_not_taken_for_singular() {
                 (0..n).flat_map(|i| [(place(i, 0, n), epsilon), (place(i, 1, n), -epsilon)]);
             let a = matrix(2 * n, both.chain(diagonal.map(|(i, value)| (i, i, value))));
             let factors = factorize(&a, SymmetryHint::Hermitian);
-            assert_eq!((factors.name(), factors.perturbed_pivots()), ("LDLT", 0));
+            assert_eq!((&*factors.name(), factors.tally().perturbed), ("LDLT", 0));
             assert_solves(&a, &factors);
         }
     }
@@ -86,7 +92,7 @@ fn lu_solves_random_matrices_with_rows_in_mixed_units() {
         let a = matrix::<T>(n, Random(n as u64).entries(n, 5));
         let a = a.map(|i, _, value| value.scaled(10f64.powi(i as i32 % 19 - 9)));
         let factors = factorize(&a, SymmetryHint::General);
-        assert_eq!(factors.name(), "LU");
+        assert_eq!(&*factors.name(), "LU");
         assert_solves(&a, &factors);
     }
     for n in (2..60).chain([300, 2000]) {
@@ -99,9 +105,9 @@ fn lu_solves_random_matrices_with_rows_in_mixed_units() {
 fn columns_in_mixed_units_delay_no_pivots() {
     let a = shifted_grid([16, 16, 16], 0.1);
     let a = a.map(|_, j, value| value * 10f64.powi((j * j % 11) as i32 - 5));
-    let plan = Symbolic::new(&a, SymmetryHint::General).unwrap();
+    let plan = Symbolic::new(&a, SymmetryHint::General, Target::Host).unwrap();
     let planned = plan.cost().bytes;
-    assert_solves(&a, &Factorization::new(&a, plan, planned).unwrap());
+    assert_solves(&a, &Factorization::new(&a, &plan, Accuracy::Double, planned).unwrap());
 }
 
 #[test]
@@ -119,7 +125,7 @@ fn enclosed_flow_gets_a_modest_pressure() {
     {
         let a = saddle_point([6, 7, 8], skew);
         let factors = factorize(&a, symmetry);
-        assert_eq!(factors.name(), name);
+        assert_eq!(&*factors.name(), name);
         assert!(assert_solves(&a, &factors).iter().all(|x| x.abs() < 10.0));
     }
 }
@@ -131,7 +137,7 @@ fn each_floating_part_has_one_null_pivot() {
     let a = matrix(641, laplacian(edges));
     for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let factors = factorize(&a, symmetry);
-        assert_eq!(factors.perturbed_pivots(), 11);
+        assert_eq!(factors.tally().perturbed, 11);
         assert!(assert_solves(&a, &factors).iter().all(|x| x.abs() < 10.0));
     }
 }
@@ -156,7 +162,7 @@ fn a_large_null_space_is_harmless() {
     let a = matrix(edges.len(), entries);
     for symmetry in [SymmetryHint::Hermitian, SymmetryHint::General] {
         let factors = factorize(&a, symmetry);
-        assert!(factors.perturbed_pivots() > edges.len() / 3);
+        assert!(factors.tally().perturbed > edges.len() / 3);
         assert_solves(&a, &factors);
     }
 }
@@ -165,7 +171,7 @@ fn a_large_null_space_is_harmless() {
 fn a_wrong_hint_ends_in_lu() {
     let a = Random(3).dominant::<f64>(200);
     let factors = factorize(&a, SymmetryHint::Hermitian);
-    assert_eq!(factors.name(), "LU");
+    assert_eq!(&*factors.name(), "LU");
     assert_solves(&a, &factors);
 }
 
@@ -174,7 +180,7 @@ fn a_negligible_entry_needs_no_mirror_image() {
     let extra = (0..100).flat_map(|i| [(i, i, 1.0), (i, (i * 37 + 5) % 100, 1e-17)]);
     let a = matrix(100, laplacian(grid_edges([10, 10, 1])).into_iter().chain(extra));
     let factors = factorize(&a, SymmetryHint::Hermitian);
-    assert_eq!(factors.name(), "Cholesky");
+    assert_eq!(&*factors.name(), "Cholesky");
     assert_solves(&a, &factors);
 }
 
@@ -192,30 +198,30 @@ fn the_bits_do_not_depend_on_the_threads() {
 
 #[test]
 fn the_memory_limit_covers_the_plan_and_delayed_pivots() {
-    let plan = |a: &Csr<f64>| Symbolic::new(a, SymmetryHint::Hermitian).unwrap();
+    let plan = |a: &Csr<f64>| Symbolic::new(a, SymmetryHint::Hermitian, Target::Host).unwrap();
     let a = shifted_grid([10, 10, 10], 1.0);
     let needed = plan(&a).cost().bytes;
-    assert!(Factorization::new(&a, plan(&a), needed).is_ok());
-    let refusal = Factorization::new(&a, plan(&a), needed - 1).err();
+    assert!(Factorization::new(&a, &plan(&a), Accuracy::Double, needed).is_ok());
+    let refusal = Factorization::new(&a, &plan(&a), Accuracy::Double, needed - 1).err();
     assert_eq!(refusal, Some(Error::MemoryLimit { needed, limit: needed - 1 }));
 
     let a = mirrored(1500, Random(1).entries(1500, 3), |value| value);
-    let refusal = Factorization::new(&a, plan(&a), plan(&a).cost().bytes).err();
+    let refusal = Factorization::new(&a, &plan(&a), Accuracy::Double, plan(&a).cost().bytes).err();
     assert!(matches!(refusal, Some(Error::MemoryLimit { .. })), "{refusal:?}");
 }
 
 #[test]
 fn single_precision_fits_where_double_does_not_and_refines_to_the_same() {
     fn check<T: Factorable>(a: Csr<T>, symmetry: SymmetryHint, name: &str) {
-        let plan = Symbolic::new(&a, symmetry).unwrap();
+        let plan = Symbolic::new(&a, symmetry, Target::Host).unwrap();
         let limit = plan.cost().bytes * 3 / 4;
-        let factors = Factorization::for_refinement(&a, plan, limit).unwrap();
-        assert_eq!(factors.name(), name);
+        let factors = Factorization::new(&a, &plan, Accuracy::Refinable, limit).unwrap();
+        assert_eq!(&*factors.name(), name);
         let mut random = Random(2);
         let mut error = Vec::from_iter((0..a.rows()).map(|_| random.scalar::<T>()));
         let mut step = error.clone();
         for _ in 0..6 {
-            factors.solve(&product(&a, &error), &mut step);
+            factors.solve(&product(&a, &error), &mut step, false);
             error.iter_mut().zip(&step).for_each(|(error, &step)| *error -= step);
         }
         assert!(error.iter().all(|error| error.modulus() < 1e-12), "{name}");
@@ -235,9 +241,9 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
     let n = 6000;
     let links: Vec<_> = (0..16 * n).map(|k| (k % n, random.below(n))).collect();
     let name = |a: Csr<f64>| {
-        let plan = Symbolic::new(&a, SymmetryHint::Hermitian).unwrap();
+        let plan = Symbolic::new(&a, SymmetryHint::Hermitian, Target::Host).unwrap();
         assert!(plan.cost().suits_single_precision());
-        Factorization::for_refinement(&a, plan, u64::MAX).unwrap().name()
+        Factorization::new(&a, &plan, Accuracy::Refinable, u64::MAX).unwrap().name()
     };
     let floating = || laplacian(links.iter().copied());
     assert!(name(matrix(n, floating())).ends_with("single"));
@@ -247,17 +253,18 @@ fn costly_factors_are_single_unless_that_loses_the_solution() {
         [(i, i, 1.0), (i, j, 1.0), (j, i, 1.0), (j, j, 1.0 + gap)]
     });
     let a = matrix(n + 200, floating().into_iter().chain(twins).chain([(0, 0, 1.0)]));
-    let plan = Symbolic::new(&a, SymmetryHint::Hermitian).unwrap();
+    let plan = Symbolic::new(&a, SymmetryHint::Hermitian, Target::Host).unwrap();
     let limit = plan.cost().bytes - 1;
-    let refusal = Factorization::for_refinement(&a, plan, limit).err();
+    let refusal = Factorization::new(&a, &plan, Accuracy::Refinable, limit).err();
     assert!(matches!(refusal, Some(Error::MemoryLimit { .. })), "{refusal:?}");
     assert_eq!(name(a), "Cholesky");
 }
 
 #[test]
 fn only_the_separators_of_a_large_mesh_suit_compression() {
-    let suits =
-        |a: &Csr<f64>| Symbolic::new(a, SymmetryHint::Hermitian).unwrap().suits_compression();
+    let suits = |a: &Csr<f64>| {
+        Symbolic::new(a, SymmetryHint::Hermitian, Target::Host).unwrap().suits_compression()
+    };
     assert!(suits(&shifted_grid([44, 44, 44], 0.1)) && !suits(&shifted_grid([200, 200, 1], 0.1)));
     let mut random = Random(4);
     assert!(!suits(&matrix(6000, laplacian((0..96_000).map(|k| (k % 6000, random.below(6000)))))));
@@ -265,7 +272,7 @@ fn only_the_separators_of_a_large_mesh_suit_compression() {
 
 #[test]
 fn bad_input_is_named() {
-    let refusal = |a: Csr<f64>| Symbolic::new(&a, SymmetryHint::General).err();
+    let refusal = |a: Csr<f64>| Symbolic::new(&a, SymmetryHint::General, Target::Host).err();
     assert_eq!(
         refusal(Csr::from_rows(2, [[(0, 1.0)]]).unwrap()),
         Some(Error::Graph(sparsum_graph::Error::NotSquare))
@@ -279,8 +286,10 @@ fn bad_input_is_named() {
         Some(Error::Graph(sparsum_graph::Error::NotFinite { row: 2 }))
     );
 
-    let plan = Symbolic::new(&shifted_grid([4, 6, 1], 1.0), SymmetryHint::General).unwrap();
-    let refusal = Factorization::new(&shifted_grid([6, 4, 1], 1.0), plan, u64::MAX).err();
+    let plan =
+        Symbolic::new(&shifted_grid([4, 6, 1], 1.0), SymmetryHint::General, Target::Host).unwrap();
+    let refusal =
+        Factorization::new(&shifted_grid([6, 4, 1], 1.0), &plan, Accuracy::Double, u64::MAX).err();
     assert_eq!(refusal, Some(Error::OtherPattern));
 }
 
@@ -291,7 +300,7 @@ fn matrices_without_entries_are_factorised() {
     {
         let a = matrix::<f64>(n, []);
         let factors = factorize(&a, symmetry);
-        assert_eq!(factors.perturbed_pivots(), n);
+        assert_eq!(factors.tally().perturbed, n);
         assert_eq!(assert_solves(&a, &factors), vec![0.0; n]);
     }
 }
@@ -319,8 +328,13 @@ fn values_at_the_ends_of_the_range_give_factors_or_an_overflow() {
         let sizes = [1e-320, 1e-300, 1.0, 1e300, 1e307];
         let a = a.map(|i, j, value| value * sizes[(i * j + seed as usize) % sizes.len()]);
         for symmetry in [SymmetryHint::General, SymmetryHint::Hermitian] {
-            let refusal =
-                Factorization::new(&a, Symbolic::new(&a, symmetry).unwrap(), u64::MAX).err();
+            let refusal = Factorization::new(
+                &a,
+                &Symbolic::new(&a, symmetry, Target::Host).unwrap(),
+                Accuracy::Double,
+                u64::MAX,
+            )
+            .err();
             assert!(matches!(refusal, None | Some(Error::Overflow)), "{refusal:?}");
         }
     }

@@ -1,11 +1,11 @@
-use sparsum_direct::{Symbolic, SymmetryHint, rough_cost};
+use sparsum_direct::{Symbolic, SymmetryHint, Target, rough_cost};
 use sparsum_graph::reverse_cuthill_mckee;
 use sparsum_matrix::Csr;
 
 use crate::support::{Random, grid_edges, laplacian, matrix, shifted_grid};
 
 fn planned_flops(a: &Csr<f64>) -> f64 {
-    Symbolic::new(a, SymmetryHint::Hermitian).unwrap().cost().flops
+    Symbolic::new(a, SymmetryHint::Hermitian, Target::Host).unwrap().cost().flops
 }
 
 #[test]
@@ -35,8 +35,10 @@ fn the_rough_cost_is_within_a_factor_of_ten() {
     let expander = laplacian((0..9000).map(|k| (k / 3, random.below(3000))));
     let grids = [[150, 150, 1], [24, 24, 24], [12, 12, 200]].map(|shape| shifted_grid(shape, 1.0));
     for (case, a) in grids.iter().chain([&with_hub, &matrix(3000, expander)]).enumerate() {
-        let (rough, plan) =
-            (rough_cost(a), Symbolic::new(a, SymmetryHint::Hermitian).unwrap().cost());
+        let (rough, plan) = (
+            rough_cost(a),
+            Symbolic::new(a, SymmetryHint::Hermitian, Target::Host).unwrap().cost(),
+        );
         for ratio in [rough.flops / plan.flops, rough.bytes as f64 / plan.bytes as f64] {
             assert!((0.1..10.0).contains(&ratio), "case {case}: {rough:?}, {plan:?}");
         }

@@ -332,6 +332,8 @@ impl Subsets for Whole {
     }
 }
 
+impl sparsum_backend::Factoring for Whole {}
+
 impl Rowwise for Whole {
     fn accurate_residual<T: Scalar>(
         &self,

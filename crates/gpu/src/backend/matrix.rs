@@ -82,7 +82,7 @@ impl<T> Matrix<T> {
     }
 
     /// A group of threads for each row.
-    pub(super) fn grid(&self) -> Grid {
+    pub(crate) fn grid(&self) -> Grid {
         Grid::threads(self.rows() << self.lane_bits())
     }
 }

@@ -5,6 +5,7 @@ mod block_product;
 mod coarsening;
 mod cuda;
 mod early;
+mod factoring;
 mod interpolation;
 mod kernels;
 mod matrix;

@@ -55,6 +55,15 @@ impl<T> Buffer<T> {
         }
     }
 
+    pub(crate) fn into_bytes(self) -> Buffer<u8> {
+        Buffer {
+            pointer: self.pointer,
+            len: self.bytes(),
+            allocation: self.allocation,
+            element: PhantomData,
+        }
+    }
+
     pub(crate) fn zeroed(stream: &Arc<Stream>, len: usize) -> Result<Self> {
         Self::new(stream, len).inspect(Self::clear)
     }

@@ -10,6 +10,7 @@ pub mod launch;
 pub mod library;
 pub mod modules;
 pub mod nvrtc;
+pub mod pinned;
 pub mod pool;
 pub mod properties;
 pub mod recording;

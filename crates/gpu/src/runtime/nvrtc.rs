@@ -140,18 +140,23 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn nvrtc_compiles_every_variant_without_warnings() {
-        for architecture in [75, 90] {
+        for architecture in [75, 80, 90] {
             let nvrtc = Nvrtc::find(Target { driver: 13_000, architecture }).unwrap();
-            [Unit::all(false), Unit::all(true), Unit::ON_DEMAND.to_vec()]
-                .concat()
-                .into_par_iter()
-                .for_each(|unit| {
-                    let (code, log) = nvrtc
-                        .compile(unit, architecture)
-                        .unwrap_or_else(|error| panic!("{unit:?}: {error}"));
-                    assert!(code.starts_with(b"\x7fELF"), "{unit:?}");
-                    assert!(log.is_empty(), "{unit:?}: {log}");
-                });
+            [
+                Unit::all(false),
+                Unit::all(true),
+                Unit::ON_DEMAND.to_vec(),
+                Unit::of_single_factors(),
+            ]
+            .concat()
+            .into_par_iter()
+            .for_each(|unit| {
+                let (code, log) = nvrtc
+                    .compile(unit, architecture)
+                    .unwrap_or_else(|error| panic!("{unit:?}: {error}"));
+                assert!(code.starts_with(b"\x7fELF"), "{unit:?}");
+                assert!(log.is_empty(), "{unit:?}: {log}");
+            });
         }
     }
 

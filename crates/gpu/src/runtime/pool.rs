@@ -134,17 +134,28 @@ impl Pool {
         }
     }
 
-    /// Refuses work that needs more than the budget has left or the card has free, counting what
-    /// the pool holds idle.
-    pub fn check_room(&self, bytes: u64) -> Result<()> {
-        self.after(self.in_use(), bytes).ok_or_else(|| self.over_budget(bytes))?;
+    /// The bytes that the pool holds for later.
+    fn idle(&self) -> Result<u64> {
         let mut reserved = 0u64;
         if let Some(pool) = &self.handle {
             let attribute = CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT;
             // SAFETY: the call fills a 64-bit integer.
             unsafe { cu!(cuMemPoolGetAttribute(pool.0, attribute, (&raw mut reserved).cast())) }?;
         }
-        let idle = reserved.saturating_sub(self.in_use());
+        Ok(reserved.saturating_sub(self.in_use()))
+    }
+
+    /// The bytes that can still be allocated.
+    pub fn room(&self) -> Result<u64> {
+        Ok((free_and_total()?[0] as u64 + self.idle()?)
+            .min(self.budget.saturating_sub(self.in_use())))
+    }
+
+    /// Refuses work that needs more than the budget has left or the card has free, counting what
+    /// the pool holds idle.
+    pub fn check_room(&self, bytes: u64) -> Result<()> {
+        self.after(self.in_use(), bytes).ok_or_else(|| self.over_budget(bytes))?;
+        let idle = self.idle()?;
         if bytes <= idle {
             return Ok(());
         }

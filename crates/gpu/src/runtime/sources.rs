@@ -1,7 +1,8 @@
 //! The kernel files, and the variants in which each is compiled.
 
 use sparsum_backend as seam;
-use sparsum_matrix::Scalar;
+use sparsum_direct as direct;
+use sparsum_matrix::{LANES, Scalar};
 
 use super::grid::BLOCK;
 
@@ -11,12 +12,15 @@ pub enum Variant {
     Single,
     Double,
     Complex,
+    /// Only for factors.
+    ComplexSingle,
 }
 
 impl Variant {
     pub fn of<T: Scalar>() -> Self {
         match size_of::<T>() {
             4 => Self::Single,
+            8 if T::IS_COMPLEX => Self::ComplexSingle,
             8 => Self::Double,
             _ => Self::Complex,
         }
@@ -40,6 +44,9 @@ macro_rules! files {
 }
 
 files!(
+    FrontPivots = "front_pivots.cu",
+    FrontProducts = "front_products.cu",
+    FrontSolve = "front_solve.cu",
     Operator = "operator.cu",
     Product = "product.cu",
     BlockProduct = "block_product.cu",
@@ -60,6 +67,12 @@ files!(
     Wmma = "wmma.cu"
 );
 
+impl File {
+    fn has_fronts(self) -> bool {
+        matches!(self, Self::FrontPivots | Self::FrontProducts | Self::FrontSolve)
+    }
+}
+
 /// One file for one scalar: what is compiled, cached and loaded as a whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Unit(pub File, pub Variant);
@@ -73,6 +86,15 @@ impl Unit {
         Self(File::Probe, Variant::Double),
         Self(File::Wmma, Variant::Double),
     ];
+
+    /// Those for factors in single precision, which few cards and matrices call for.
+    #[cfg(test)]
+    pub fn of_single_factors() -> Vec<Self> {
+        let files = FILES.iter().filter(|file| file.has_fronts());
+        files
+            .flat_map(|&file| [Self(file, Variant::Single), Self(file, Variant::ComplexSingle)])
+            .collect()
+    }
 
     /// The units that real sparse systems need, or those that complex ones need besides.
     pub fn all(complex: bool) -> Vec<Self> {
@@ -98,14 +120,23 @@ impl Unit {
         let (scalar, wide, other) = match self.1 {
             Variant::Single => ("float", "double", "double"),
             Variant::Double => ("double", "double", "float"),
-            Variant::Complex => ("Complex", "Complex", "Complex"),
+            Variant::Complex | Variant::ComplexSingle => ("Complex", "Complex", "Complex"),
         };
         let real = |value: f64| format!("{value:e}");
         let definitions = [
             ("T", scalar.into()),
             ("Wide", wide.into()),
             ("Other", other.into()),
-            ("IS_COMPLEX", u8::from(self.1 == Variant::Complex).to_string()),
+            ("IS_COMPLEX", u8::from(scalar == "Complex").to_string()),
+            (
+                "IS_SINGLE",
+                u8::from(matches!(self.1, Variant::Single | Variant::ComplexSingle)).to_string(),
+            ),
+            ("LANES", LANES.to_string()),
+            ("NULL_PIVOT", real(direct::NULL_PIVOT)),
+            ("NULL_LINE", real(direct::NULL_LINE)),
+            ("REPLACEMENT", real(direct::REPLACEMENT)),
+            ("HARMLESS_CHANGE", real(direct::HARMLESS_CHANGE)),
             ("BLOCK", BLOCK.to_string()),
             ("DEPENDS", seam::DEPENDS.to_string()),
             ("MUTUAL", seam::MUTUAL.to_string()),
@@ -121,6 +152,11 @@ impl Unit {
         let header = definitions.map(|(name, value)| format!("#define {name} {value}\n")).concat();
         let ((name, text), common) =
             (self.0.name_and_text(), include_str!("../../kernels/common.cuh"));
-        format!("{header}#line 1 \"common.cuh\"\n{common}#line 1 \"{name}\"\n{text}")
+        let fronts = if self.0.has_fronts() {
+            concat!("#line 1 \"front.cuh\"\n", include_str!("../../kernels/front.cuh"))
+        } else {
+            ""
+        };
+        format!("{header}#line 1 \"common.cuh\"\n{common}{fronts}#line 1 \"{name}\"\n{text}")
     }
 }

@@ -148,6 +148,10 @@ impl Stream {
         unsafe { cu!(cuStreamSynchronize(self.handle())) }
     }
 
+    pub fn room(&self) -> Result<u64> {
+        self.enter().and_then(|_current| self.pool.room())
+    }
+
     pub fn check_room(&self, bytes: u64) -> Result<()> {
         self.enter().and_then(|_current| self.pool.check_room(bytes))
     }

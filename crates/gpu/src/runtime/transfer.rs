@@ -29,7 +29,16 @@ impl<T: Pod> Buffer<T> {
 
     pub(crate) fn write(&self, values: &[T]) -> Result<()> {
         assert_eq!(values.len(), self.len());
-        self.write_bytes(0, bytemuck::cast_slice(values), &mut copy_in_parallel)
+        self.write_at(0, values)
+    }
+
+    /// Overwrites the elements from `start` on.
+    pub(crate) fn write_at(&self, start: usize, values: &[T]) -> Result<()> {
+        self.write_bytes(
+            start * size_of::<T>(),
+            bytemuck::cast_slice(values),
+            &mut copy_in_parallel,
+        )
     }
 
     /// Overwrites the bytes from `start` on. `copy` fills a slot of the ring.

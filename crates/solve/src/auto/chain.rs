@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use sparsum_backend::{Error, Result};
+use sparsum_direct::{Symbolic, Target};
 
 use super::analysis::Analysis;
 use super::cost::{CostModel, HostCopy};
@@ -159,8 +160,8 @@ impl FallbackChain {
     }
 
     /// The direct solver's ordering, if estimating its cost has produced one.
-    pub fn take_ordering(&mut self) -> Option<sparsum_direct::Symbolic> {
-        self.costs.ordering.take()
+    pub fn take_ordering(&mut self, target: Target) -> Option<Symbolic> {
+        self.costs.ordering.take().filter(|_| target == self.machine.target())
     }
 
     /// The memory of the direct solver, by an ordering that is kept for it.

@@ -12,9 +12,11 @@ use super::machine::Machine;
 use crate::precond::direct::order;
 use crate::precond::{Solvable, Symmetry};
 
-const ORDERING_SECONDS_PER_ENTRY: f64 = 3e-7;
-/// What is left of that where the graph of the nodes is ordered: 0.02 to 0.06 µs on solids.
+const ORDERING_SECONDS_PER_ENTRY: f64 = 9e-8;
+/// What is left of that where the graph of the nodes is ordered: 0.01 to 0.02 µs on solids.
 const NODAL_SHARE: f64 = 0.15;
+/// No factorisation on the host takes less than so many orderings of single rows.
+const ORDERINGS_ON_HOST: f64 = 3.3;
 const SECONDS_PER_FLOP: f64 = 1.5e-11;
 const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
 /// What single precision leaves of a factorisation's time and memory.
@@ -81,12 +83,19 @@ impl CostModel {
 
     /// A method that is expected to take less than this is not worth weighing against the direct solver.
     pub fn worth_weighing(&self) -> f64 {
-        self.entries * ORDERING_SECONDS_PER_ENTRY * self.machine.host_share()
+        if self.machine.is_host() {
+            ORDERINGS_ON_HOST * self.entries * ORDERING_SECONDS_PER_ENTRY
+        } else {
+            self.least_direct()
+        }
     }
 
     /// The time of the ordering.
     fn least_direct(&self) -> f64 {
-        self.worth_weighing() * if self.has_nodes { NODAL_SHARE } else { 1.0 }
+        self.entries
+            * ORDERING_SECONDS_PER_ENTRY
+            * self.machine.host_share()
+            * if self.has_nodes { NODAL_SHARE } else { 1.0 }
     }
 
     /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
@@ -139,7 +148,7 @@ impl CostModel {
     }
 
     fn order<T: Solvable>(&self, a: HostCopy<'_, T>) -> Option<Symbolic> {
-        memory::catch(|| order(&*a()?, self.symmetry).ok()).ok()?
+        memory::catch(|| order(&*a()?, self.symmetry, self.machine.target()).ok()).ok()?
     }
 
     fn plan<T: Solvable>(&mut self, a: HostCopy<'_, T>) {
@@ -151,6 +160,9 @@ impl CostModel {
     fn exact(&self, cost: Cost) -> f64 {
         if !self.fits(cost, SINGLE_SHARE) {
             return f64::INFINITY;
+        }
+        if let Some(seconds) = self.machine.device_elimination(cost) {
+            return seconds;
         }
         let double = cost.flops * SECONDS_PER_FLOP + cost.bytes as f64 * SECONDS_PER_FACTOR_BYTE;
         self.machine.host_share()

@@ -4,8 +4,10 @@
 //! the result, does not depend on them. A card goes by the bandwidth of its memory.
 
 use sparsum_backend::Backend;
+use sparsum_direct::{Cost, Target};
 
 use crate::precond::Work;
+use crate::precond::direct::DirectParams;
 
 /// Between what two cores stream in a solid's blocks (25 GB/s) and in rows without locality (14).
 const HOST_BYTES_PER_SECOND: f64 = 2e10;
@@ -16,7 +18,12 @@ const DEVICE_EFFICIENCY: f64 = 0.5;
 const DEVICE_SECONDS_PER_STEP: f64 = 3e-6;
 /// One thread of the host, and a card that waits level by level.
 const CHAINED_BYTES_PER_SECOND: [f64; 2] = [1e10, 5e9];
-/// A card's host has more than two cores: on sixteen, the direct solver takes 0.3 to 0.6 of the time.
+/// An elimination with its substitutions on an H100: the flops for each byte of bandwidth, the passes over
+/// the factors, and the steps that wait for each other.
+const DEVICE_FLOPS_PER_BYTE: f64 = 5.0;
+const DEVICE_PASSES: f64 = 60.0;
+const DEVICE_ELIMINATION_SECONDS: f64 = 5e-3;
+/// A card's host has more than two cores: on sixteen, the ordering takes 0.3 to 0.6 of the time.
 const HOST_TIME_BESIDE_DEVICE: f64 = 0.45;
 
 #[derive(Debug, Clone, Copy)]
@@ -37,6 +44,19 @@ impl Machine {
 
     pub fn is_host(self) -> bool {
         self.bandwidth.is_none()
+    }
+
+    /// Where exact factors are computed.
+    pub fn target(self) -> Target {
+        DirectParams::EXACT.target(self.is_host())
+    }
+
+    /// The time that a card takes to eliminate; none on the host.
+    pub fn device_elimination(self, cost: Cost) -> Option<f64> {
+        let seconds = |bandwidth: f64| {
+            (cost.flops / DEVICE_FLOPS_PER_BYTE + DEVICE_PASSES * cost.bytes as f64) / bandwidth
+        };
+        self.bandwidth.map(|bandwidth| DEVICE_ELIMINATION_SECONDS + seconds(bandwidth))
     }
 
     fn bytes_per_second(self) -> f64 {

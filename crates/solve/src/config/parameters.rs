@@ -134,7 +134,7 @@ impl Parameters {
             (Class::Cpr, &["pprecond", "sprecond", "active_rows"]),
             (Class::Hiptmair, &["eprecond", "nprecond"]),
             (Class::Woodbury, &["cprecond", "cycles"]),
-            (Class::Direct, &["compression"]),
+            (Class::Direct, &["compression", "factors"]),
             (Class::Nested, &["solver", "precond"]),
             (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),
             (Class::Amg, &["npre", "npost", "ncycle", "pre_cycles", "precision", "shift"]),

@@ -1,6 +1,7 @@
 //! The property that defines each method, tested on any backend.
 
 pub mod composite;
+pub mod direct;
 mod elements;
 pub mod fields;
 mod harness;
@@ -31,6 +32,7 @@ macro_rules! method_tests {
             smoothers::blockwise
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
             composite::schur composite::cpr composite::hiptmair
+            direct::factors direct::pivots direct::blocks_and_transposes direct::new_values
             methods::named_methods);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
             meshes: solids supports hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);

@@ -7,7 +7,8 @@ use sparsum_backend::{Backend, Error, Result};
 
 use super::accuracy::Estimate;
 use super::method::{Method, State};
-use super::report::{Attempt, Event, Observer, Report, Seconds, Status};
+use super::outcome::Outcome;
+use super::report::{Attempt, Event, Observer, Report, Status};
 use super::solver::{Solver, recovering};
 use super::vectors::largest;
 use super::verdict::{ERROR_SLACK, Evidence};
@@ -431,40 +432,18 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
 
         backend.convert::<T, T>(1.0 / self.scale, &self.state.x, &mut self.state.spare);
 
-        let (status, advice) = self.evidence.verdict();
+        let status = self.evidence.verdict().0;
         let is_unlimited = self.solver.chain.iteration_limit().is_none();
         if status == Status::Stagnation || status == Status::OutOfIterations && is_unlimited {
             // More memory is the remedy, and a GPU's caller can turn to the host.
             self.shortage.map_or(Ok(()), |why| Err(Error::OutOfMemory(why)))?;
         }
-        let (Candidate { mut plan, reason, .. }, description) = self.author;
-        plan.limits.iterations =
-            self.solver.chain.iteration_limit().unwrap_or(plan.limits.iterations);
-        let method = match description.factorization {
-            Some(name) if plan.precond.class == Class::Direct => {
-                plan.to_string().replace("direct", &format!("direct({name})"))
-            }
-            _ => plan.to_string(),
-        };
-        let mut warnings =
-            if solved { self.solver.analysis.unused_by(&mut plan) } else { Vec::new() };
-        warnings.extend(self.evidence.doubt(self.estimate.error));
-        let report = Report {
-            warnings,
-            error_estimate: self.estimate.error,
-            status,
-            advice,
-            residual: self.evidence.measure.residual,
-            iterations: iterations(&self.attempts),
-            method,
-            reason,
-            parameters: plan.to_json(),
-            levels: description.levels,
-            host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
+        let outcome = Outcome {
+            evidence: self.evidence,
+            error: self.estimate.error,
             attempts: self.attempts,
-            seconds: Seconds::default(),
         };
-        Ok((self.state.spare, report))
+        Ok((self.state.spare, self.solver.report(self.author, outcome)))
     }
 }
 

@@ -9,8 +9,8 @@ use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::{Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher, solve_in_single};
 use crate::precond::composite::Nestable;
 
-use crate::precond::direct::{Direct, order};
-use crate::precond::{Boxed, Class, Description, Hints, Single, Solvable, Symmetry, Work};
+use crate::precond::direct::{Direct, Request};
+use crate::precond::{Boxed, Class, Description, Exact, Hints, Single, Solvable, Symmetry, Work};
 use crate::problem::{Measure, Problem, unit_scale};
 
 const SLOW_MODE_CYCLES: usize = 4;
@@ -56,7 +56,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
         let is_direct = plan.precond.class == Class::Direct;
         // New values may be matched to other rows, which old interpolations would not fit.
-        let is_reusable = expects_updates && plan.scaling != Scaling::Matching && !is_direct;
+        let is_reusable = (expects_updates || is_direct) && plan.scaling != Scaling::Matching;
         let outdated = outdated.filter(|_| is_reusable);
         let on_host = if B::IS_HOST { plan.added_bytes::<T>(rows, entries) } else { 0 };
         backend.communicator().agree(host_memory::check_budget(on_host, problem.budget))?;
@@ -88,18 +88,13 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
-        // This way may factorise in single precision, which takes refinement.
-        let is_refined = plan.solver.kind != KrylovKind::Preonly;
-        let mut preconditioner = if is_direct && transform.is_none() && is_refined {
-            let (a, compression) = (problem.host()?, plan.precond.compression);
-            let ordering = chain.take_ordering().map_or_else(|| order(a, hints.symmetry), Ok)?;
-            Box::new(Direct::<B, T, T>::for_refinement(
-                backend,
-                a,
-                ordering,
-                compression,
-                hints.budget,
-            )?)
+        let mut preconditioner = if is_direct && transform.is_none() && outdated.is_none() {
+            let request = Request {
+                params: plan.precond.direct,
+                is_refined: plan.solver.kind != KrylovKind::Preonly,
+            };
+            let ordering = chain.take_ordering(request.params.target(B::IS_HOST));
+            Box::new(Direct::ordered(backend, (matrix, problem.host()?), ordering, request, hints)?)
         } else {
             plan.precond.renew(outdated, backend, matrix, hints)?
         };
@@ -111,7 +106,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             preconditioner,
             gain: if plan.precond.is_identity() { 1.0 / survey.largest_scale } else { 1.0 },
             progress: [0.0; 2],
-            expects_updates,
+            expects_updates: expects_updates || is_direct,
         })
     }
 
@@ -120,12 +115,25 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         self.expects_updates.then_some(self.preconditioner)
     }
 
+    /// Its factors, if they are exact ones of the matrix as it was given.
+    pub fn as_exact(&mut self) -> Option<&mut dyn Exact<B, T>> {
+        self.preconditioner.as_exact().filter(|_| self.transform.is_none())
+    }
+
+    /// The method for the transposed matrix: right if the matrix is symmetric, or if it [is exact](Self::as_exact).
+    pub fn transposed(mut self) -> Self {
+        self.as_exact().into_iter().for_each(Exact::transpose);
+        // What the Krylov method has recorded would multiply by the other matrix.
+        Self { krylov: Krylov::new(&self.plan.solver), ..self }
+    }
+
     pub fn describe(&self) -> Description {
         let mut description = Description::default();
         if self.plan.renumbers() {
             description.note_host_work("ordering");
         }
         self.preconditioner.describe(&mut description);
+        description.pivots.take_if(|_| self.transform.is_some() || !self.plan.precond.is_exact());
         description
     }
 

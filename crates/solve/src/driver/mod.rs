@@ -3,11 +3,14 @@
 mod accuracy;
 mod aim;
 mod attempts;
+mod block;
 mod check;
 mod clock;
 mod coordinates;
 mod dense;
+mod many;
 mod method;
+mod outcome;
 mod preview;
 mod refine;
 mod report;
@@ -24,7 +27,8 @@ mod watch;
 
 pub use check::Check;
 pub use dense::{DenseFactors, DenseSolver};
+pub use many::{ColumnObserver, Operation};
 pub use preview::Preview;
-pub use report::{Attempt, Event, Observer, Report, Seconds, Status};
+pub use report::{Attempt, Determinant, Event, Inertia, Observer, Report, Seconds, Status};
 pub use solver::Solver;
 pub use vectors::{Sink, Source};

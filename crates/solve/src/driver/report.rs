@@ -1,8 +1,12 @@
 //! What a solve tells its caller.
 
+use std::f64::consts::PI;
 use std::ops::ControlFlow;
 
-use crate::precond::Level;
+use sparsum_direct::Tally;
+use sparsum_matrix::Complex64;
+
+use crate::precond::{Description, Level};
 
 /// The verdict on a solve.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,6 +73,49 @@ pub struct Seconds {
     pub solve: f64,
 }
 
+/// How many eigenvalues of a Hermitian matrix have each sign.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inertia {
+    /// Those above zero.
+    pub positive: usize,
+    /// Those below.
+    pub negative: usize,
+    /// The pivots that were zero to working precision. Rounding can give a null one either sign instead.
+    pub zero: usize,
+}
+
+/// The determinant, which is `sign * exp(log_modulus)`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Determinant {
+    /// The natural logarithm of its modulus.
+    pub log_modulus: f64,
+    /// A number of modulus one; 1 or -1 for a real or a Hermitian matrix.
+    pub sign: Complex64,
+}
+
+/// What the pivots of a factorisation of so many rows tell.
+pub(super) fn read_pivots(
+    description: &Description,
+    rows: usize,
+) -> (Option<Inertia>, Option<Determinant>) {
+    let Some((Tally { perturbed: zero, negative, log_modulus, half_turns }, is_hermitian)) =
+        description.pivots
+    else {
+        return (None, None);
+    };
+    let sign = match half_turns {
+        _ if is_hermitian => Complex64::from(if negative % 2 == 0 { 1.0 } else { -1.0 }),
+        turns if turns.fract() == 0.0 => (turns * PI).cos().round().into(),
+        turns => Complex64::cis(turns * PI),
+    };
+    (
+        is_hermitian.then(|| Inertia { positive: rows - negative - zero, negative, zero }),
+        (zero == 0).then_some(Determinant { log_modulus, sign }),
+    )
+}
+
 /// The result of solving for one right-hand side.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -97,6 +144,10 @@ pub struct Report {
     pub levels: Vec<Level>,
     /// The parts of it that ran on the host although the backend is a device.
     pub host_work: Vec<String>,
+    /// That of a Hermitian matrix, if the method is a sparse factorisation in double precision.
+    pub inertia: Option<Inertia>,
+    /// That of the matrix that was solved with, if such a factorisation met no zero pivot.
+    pub determinant: Option<Determinant>,
     /// Every method tried, in order.
     pub attempts: Vec<Attempt>,
     /// The time since the previous report, or since the solver was created.

@@ -43,7 +43,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     }
 
     /// Sets up the first method that can be.
-    fn set_up_any(&mut self) -> Result<()> {
+    pub(super) fn set_up_any(&mut self) -> Result<()> {
         if self.reuse.is_spoilt {
             self.start_afresh()?;
         }

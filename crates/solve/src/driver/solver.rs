@@ -32,6 +32,8 @@ pub struct Solver<B: Backend, T: Solvable> {
     pub(super) options: Options<T>,
     pub(super) reuse: Reuse<B, T>,
     pub(super) clock: Clock,
+    /// The solver of the transposed matrix once it was needed, and whether that is conjugated too.
+    pub(super) twin: Option<(Box<Self>, bool)>,
 }
 
 impl<B: Backend, T: Solvable> Solver<B, T> {
@@ -100,6 +102,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             options,
             reuse: Reuse::default(),
             clock,
+            twin: None,
         })
     }
 
@@ -110,7 +113,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
 
     /// The method of the current candidate, which is set up unless it has been.
     pub(super) fn set_up(&mut self) -> Result<&mut Method<B, T>> {
-        let Self { problem, analysis, chain, candidate, method, options, reuse, clock } = self;
+        let Self { problem, analysis, chain, candidate, method, options, reuse, clock, .. } = self;
         if method.is_none() {
             let (plan, outdated) = (&candidate.plan, reuse.outdated.take());
             let build =

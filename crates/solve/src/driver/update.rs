@@ -1,5 +1,5 @@
 //! New values in the old pattern. The next solve keeps the method and the interpolations of its
-//! multigrid, and computes the rest anew. When those no longer serve, it starts afresh by itself.
+//! multigrid or the ordering of its factors, and computes the rest anew. When those no longer serve, it starts afresh by itself.
 
 use std::sync::Arc;
 
@@ -47,7 +47,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         problem.choose_row_weights(self.analysis.may_be_definite())?;
         problem.candidates = self.problem.candidates.take();
         problem.operators = self.problem.operators.take();
-        (self.problem, self.options.expects_updates) = (problem, true);
+        (self.problem, self.options.expects_updates, self.twin) = (problem, true, None);
 
         if let Some(method) = self.method.take() {
             self.reuse.outdated = method.into_updatable();

@@ -6,7 +6,7 @@ use sparsum_backend::{Backend, Result};
 
 use super::amg::{self, AmgParams};
 use super::composite::{self, Elements, Nestable};
-use super::direct::Direct;
+use super::direct::{Direct, DirectParams};
 use super::interface::{Boxed, Hints, Solvable};
 use super::relax::{self, RelaxKind, RelaxParams};
 use crate::keys::{Keys, choice};
@@ -34,8 +34,7 @@ pub struct PrecondParams {
     /// The smoother of multigrid, or the whole of a relaxation.
     pub relax: RelaxParams,
     pub parts: Composite,
-    /// The tolerance of a factorisation's low-rank blocks; zero for one without.
-    pub compression: f64,
+    pub direct: DirectParams,
 }
 
 /// The parameters that only a composite class has.
@@ -76,7 +75,7 @@ impl PrecondParams {
             amg: AmgParams::default(),
             relax: RelaxParams::default(),
             parts,
-            compression: 0.0,
+            direct: DirectParams::EXACT,
         }
     }
 
@@ -87,7 +86,7 @@ impl PrecondParams {
 
     /// Whether it is a factorisation that nothing but rounding keeps from being the inverse.
     pub fn is_exact(&self) -> bool {
-        self.class == Class::Direct && self.compression == 0.0
+        self.class == Class::Direct && self.direct.compression == 0.0
     }
 
     /// The part that near-null-space vectors and blocks would go to, if it takes them.
@@ -179,10 +178,7 @@ impl Nestable for PrecondParams {
                 keys.within("iters", &mut self.relax.sweeps, 1..=10_000, help);
             });
         });
-        keys.when(self.class == Class::Direct, |keys| {
-            let help = "direct: the error allowed in each block of the scaled factors, which are then compressed and in single precision; 0 for exact ones";
-            keys.within("compression", &mut self.compression, 0.0..=1.0, help);
-        });
+        keys.when(self.class == Class::Direct, |keys| self.direct.visit(keys));
         if self.lacks_coarse_points() {
             keys.refuse("cf_jacobi needs the coarse points of pmis coarsening".into());
         }
@@ -261,9 +257,7 @@ impl Nestable for PrecondParams {
             (Composite::Woodbury(inverse), _) => composite::woodbury(backend, a, *inverse, hints),
             _ if self.is_identity() => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, hints.symmetry),
-            (_, Class::Direct) => {
-                Ok(Box::new(Direct::<B, T, T>::new(backend, a, [1.0, self.compression], hints)?))
-            }
+            (_, Class::Direct) => Ok(Box::new(Direct::new(backend, a, self.direct, hints)?)),
             _ => amg::build(backend, a, (self.amg.clone(), self.relax.clone()), hints),
         }
     }

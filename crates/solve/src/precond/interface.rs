@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Result, Storage};
-use sparsum_direct::Factorable;
+use sparsum_direct::{Factorable, Tally};
 use sparsum_matrix::{Scalar, SystemScalar};
 
 use super::work::Work;
@@ -27,8 +27,23 @@ pub trait Preconditioner<B: Backend, T: Scalar>: Map<B, T> + Send {
         None
     }
 
+    /// Itself, if it is an exact factorisation.
+    fn as_exact(&mut self) -> Option<&mut dyn Exact<B, T>> {
+        None
+    }
+
     /// Adds what a report should say about this preconditioner.
     fn describe(&self, _: &mut Description) {}
+}
+
+/// What only factors can do.
+pub trait Exact<B: Backend, T: Scalar> {
+    /// Whether they are `L D Lᴴ`.
+    fn is_hermitian(&self) -> bool;
+    /// Turns LU into the inverse of the transposed matrix, or back. Symmetric factors stay as they are.
+    fn transpose(&mut self);
+    /// Applies it to a [block](sparsum_backend::Factoring) of vectors.
+    fn apply_to_block(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()>;
 }
 
 pub type Boxed<B, T> = Box<dyn Preconditioner<B, T>>;
@@ -63,7 +78,9 @@ pub struct Description {
     pub levels: Vec<Level>,
     /// The parts that were computed by host code, whatever the backend.
     pub host_work: Vec<String>,
-    pub factorization: Option<&'static str>,
+    pub factorization: Option<String>,
+    /// Those of factors in double precision, and whether the matrix is Hermitian.
+    pub pivots: Option<(Tally, bool)>,
     pub perturbed_pivots: usize,
     /// That of one application, inner iterations aside.
     pub work: Work,
@@ -81,7 +98,8 @@ impl Description {
             self.levels.clone_from(&part.levels);
         }
         part.host_work.iter().for_each(|work| self.note_host_work(work));
-        self.factorization = part.factorization.or(self.factorization);
+        self.factorization = part.factorization.clone().or(self.factorization.take());
+        self.pivots = part.pivots.or(self.pivots);
         self.perturbed_pivots += part.perturbed_pivots;
         self.work += part.work;
     }

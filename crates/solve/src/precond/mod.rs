@@ -9,5 +9,5 @@ pub mod relax;
 mod work;
 
 pub use choice::{Class, Composite, InnerParams, PrecondParams, SchurParams};
-pub use interface::{Boxed, Description, Hints, Level, Single, Solvable, Symmetry};
+pub use interface::{Boxed, Description, Exact, Hints, Level, Single, Solvable, Symmetry};
 pub use work::Work;

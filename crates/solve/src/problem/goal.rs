@@ -47,12 +47,17 @@ impl<B: Backend, T: Scalar> Goal<B, T> {
 
     /// The measure of a vector with these norms.
     pub fn relative(&self, norms: &[f64]) -> Measure {
-        let mut ratios = norms.iter().zip(&self.norms).map(|(&above, &below)| match above {
-            0.0 => 0.0,
-            _ if above.is_finite() && below.is_finite() => above / below,
-            _ => f64::INFINITY,
-        });
-        let residual = ratios.next().expect("the plain norm comes first");
-        Measure { residual, weighted: ratios.fold(0.0, f64::max) }
+        relative(norms.iter().copied().zip(self.norms.iter().copied()))
     }
+}
+
+/// The same from each norm together with that of the right-hand side.
+pub fn relative(norms: impl Iterator<Item = (f64, f64)>) -> Measure {
+    let mut ratios = norms.map(|(above, below)| match above {
+        0.0 => 0.0,
+        _ if above.is_finite() && below.is_finite() => above / below,
+        _ => f64::INFINITY,
+    });
+    let residual = ratios.next().expect("the plain norm comes first");
+    Measure { residual, weighted: ratios.fold(0.0, f64::max) }
 }

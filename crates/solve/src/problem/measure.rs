@@ -90,9 +90,17 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         let [r, floors] = self.backend.accurate_residual(&self.matrix, x, &goal.b)?;
         let floor = goal.relative(&self.norms(&floors, spare)?);
         let measure = goal.relative(&self.norms(&r, spare)?);
-        // Twice the precision has its rounding too.
-        let measure = measure.plus(self.terms().powi(2) * f64::EPSILON, floor);
-        Ok(Accurate { r, measure, floors, floor })
+        Ok(Accurate { r, measure: self.with_own_rounding(measure, floor), floors, floor })
+    }
+
+    /// Twice the precision has its rounding too.
+    pub fn with_own_rounding(&self, accurate: Measure, floor: Measure) -> Measure {
+        accurate.plus(self.terms().powi(2) * f64::EPSILON, floor)
+    }
+
+    /// The scales under which a residual is judged too.
+    pub fn weights(&self) -> &[B::Vector<T>] {
+        &self.row_weights.0
     }
 
     /// The relative error of `x` if its residual `r` acted on the softest couplings of an uneven matrix,

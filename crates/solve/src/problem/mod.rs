@@ -6,6 +6,7 @@ mod norm;
 mod range;
 mod system;
 
+pub use goal::relative;
 pub use goal::{Goal, RowWeights};
 pub use norm::unit_scale;
 pub use sparsum_direct::Measure;

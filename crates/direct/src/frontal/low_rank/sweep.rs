@@ -11,6 +11,7 @@ use super::expansion::Expansion;
 use super::sizes::CLUSTER;
 use crate::Error;
 use crate::element::Element;
+use crate::frontal::arrowheads::Arrowheads;
 use crate::frontal::assembly::{Child, place_children};
 use crate::frontal::front::{Front, Indices};
 use crate::frontal::segment::Segment;
@@ -28,6 +29,7 @@ struct Sweep<'a, T: Element> {
     tolerance: f64,
     indices: &'a Indices,
     places: &'a [u32],
+    arrowheads: &'a Arrowheads<T>,
     children: &'a [Child<T>],
     /// The pivots that the children delayed, which come first.
     delayed: usize,
@@ -56,7 +58,7 @@ impl<T: Element> Elimination<'_, T> {
     /// Adds the front's factors to `segment`, and returns what is left for the parent.
     pub(in crate::frontal) fn sweep(
         &self,
-        (node, indices, places): (&Node, &Indices, &[u32]),
+        (node, indices, places, arrowheads): (&Node, &Indices, &[u32], &Arrowheads<T>),
         children: Vec<Contribution<T>>,
         (clusters, tolerance): (&Clusters, f64),
         segment: &mut Segment<T>,
@@ -77,6 +79,7 @@ impl<T: Element> Elimination<'_, T> {
             tolerance,
             indices,
             places,
+            arrowheads,
             children: &children,
             delayed,
             clusters,
@@ -169,10 +172,10 @@ impl<T: Element> Sweep<'_, T> {
         }
         let place = |index: u32| self.places[index as usize] as usize + carried - own.start;
         for &pivot in &self.indices.rows[own.start.max(self.delayed)..own.end] {
-            for &(i, value) in self.shared.arrowheads.column(pivot) {
+            for &(i, value) in self.arrowheads.column(pivot) {
                 front.panel[place(pivot) * size + place(i)] += value;
             }
-            for &(j, value) in self.shared.arrowheads.row(pivot) {
+            for &(j, value) in self.arrowheads.row(pivot) {
                 *front.in_summed_row(place(pivot), place(j)) += value;
             }
         }

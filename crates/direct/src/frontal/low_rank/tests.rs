@@ -5,16 +5,16 @@ use sparsum_matrix::{Complex64, Csr};
 use crate::support::{
     Random, grid_edges, laplacian, matrix, mirrored, product, saddle_point, shifted_grid,
 };
-use crate::{Error, Factorable, Factorization, Symbolic, SymmetryHint};
+use crate::{Accuracy, Error, Factorable, Factorization, Symbolic, SymmetryHint, Target};
 
 fn compressed<T: Factorable>(
     a: &Csr<T>,
     symmetry: SymmetryHint,
     tolerance: f64,
 ) -> Factorization<T> {
-    let plan = Symbolic::new(a, symmetry).unwrap();
-    assert!(plan.clusters.is_some());
-    Factorization::compressed(a, plan, tolerance, u64::MAX).unwrap()
+    let plan = Symbolic::new(a, symmetry, Target::Host).unwrap();
+    assert!(plan.fronts.clusters.is_some());
+    Factorization::new(a, &plan, Accuracy::Compressed(tolerance), u64::MAX).unwrap()
 }
 
 /// What some steps of refinement leave of the residual of a consistent system.
@@ -24,7 +24,7 @@ fn refined<T: Factorable>(a: &Csr<T>, factors: &Factorization<T>, steps: usize) 
     let mut residual = product(a, &Vec::from_iter((0..a.rows()).map(|_| random.scalar())));
     let (initial, mut x) = (norm(&residual), vec![T::ZERO; a.rows()]);
     for _ in 0..steps {
-        factors.solve(&residual, &mut x);
+        factors.solve(&residual, &mut x, false);
         residual.iter_mut().zip(product(a, &x)).for_each(|(r, change)| *r -= change);
     }
     norm(&residual) / initial
@@ -118,10 +118,10 @@ fn the_bits_do_not_depend_on_the_threads() {
 fn strips_count_towards_the_memory_limit() {
     let a = shifted_grid([16, 16, 16], 0.01);
     let within = |limit| {
-        Factorization::compressed(
+        Factorization::new(
             &a,
-            Symbolic::new(&a, SymmetryHint::Hermitian).unwrap(),
-            1e-4,
+            &Symbolic::new(&a, SymmetryHint::Hermitian, Target::Host).unwrap(),
+            Accuracy::Compressed(1e-4),
             limit,
         )
         .err()

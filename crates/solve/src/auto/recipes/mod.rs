@@ -45,7 +45,7 @@ pub fn direct() -> Plan {
 /// Approximate factors leave a few stray eigenvalues, which a restart would have to find again.
 pub fn compressed(compression: f64) -> Plan {
     let mut plan = direct();
-    (plan.precond.compression, plan.solver.restart) = (compression, plan.limits.iterations);
+    (plan.precond.direct.compression, plan.solver.restart) = (compression, plan.limits.iterations);
     plan
 }
 

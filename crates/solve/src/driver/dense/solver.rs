@@ -275,6 +275,8 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
             }),
             levels: Vec::new(),
             host_work: Vec::new(),
+            inertia: None,
+            determinant: None,
             attempts,
             seconds: Seconds::default(),
         };

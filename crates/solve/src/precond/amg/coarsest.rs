@@ -4,7 +4,7 @@ use sparsum_backend::{Backend, Epilogue, MAX_DENSE_BLOCK, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use crate::krylov::Map;
-use crate::precond::direct::Direct;
+use crate::precond::direct::{Direct, DirectParams};
 use crate::precond::interface::{Description, Hints, Solvable};
 
 pub type Coarsest<B, U> = Box<dyn Map<B, U> + Send>;
@@ -15,6 +15,15 @@ struct Inverse<B: Backend, U: Scalar> {
     inverse: B::Operator<U>,
 }
 
+/// The inverse of `factor` times the matrix, for vectors in the hierarchy's precision.
+struct Factors<B: Backend, T: Solvable> {
+    backend: B,
+    direct: Direct<B, T>,
+    factor: f64,
+    b: B::Vector<T>,
+    x: B::Vector<T>,
+}
+
 pub fn build<B: Backend, T: Solvable, U: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
@@ -23,9 +32,16 @@ pub fn build<B: Backend, T: Solvable, U: Scalar>(
     description: &mut Description,
 ) -> Result<Coarsest<B, U>> {
     if a.all_rows() > MAX_DENSE_BLOCK {
-        let factors = Direct::<B, T, U>::new(backend, a, [factor, 0.0], hints)?;
-        description.add(&factors.description());
-        return Ok(Box::new(factors));
+        let (direct, vector) =
+            (Direct::new(backend, a, DirectParams::EXACT, hints)?, || backend.zeros::<T>(a.rows()));
+        description.add(&direct.description());
+        return Ok(Box::new(Factors {
+            backend: backend.clone(),
+            direct,
+            factor,
+            b: vector()?,
+            x: vector()?,
+        }));
     }
     let inverse =
         backend.to_solve_format::<T, U>(&backend.invert_blocks(a, a.all_rows())?, 1.0 / factor)?;
@@ -36,5 +52,18 @@ impl<B: Backend, U: Scalar> Map<B, U> for Inverse<B, U> {
     fn apply(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) -> Result<()> {
         self.backend.apply::<U>(&self.inverse, b, x, Epilogue::Set);
         Ok(())
+    }
+}
+
+impl<B: Backend, T: Solvable, U: Scalar> Map<B, U> for Factors<B, T> {
+    fn apply(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) -> Result<()> {
+        self.backend.convert::<U, T>(1.0, b, &mut self.b);
+        self.direct.apply(&self.b, &mut self.x)?;
+        self.backend.convert::<T, U>(1.0 / self.factor, &self.x, x);
+        Ok(())
+    }
+
+    fn is_replayable(&self) -> bool {
+        self.direct.is_replayable()
     }
 }

@@ -1,128 +1,245 @@
-//! A sparse factorisation as a preconditioner. It lives on the host, whatever the backend, and the
+//! A sparse factorisation as a preconditioner. The host orders, the backend eliminates if it can, and the
 //! Krylov method around it does the iterative refinement.
 
-use sparsum_backend::{Backend, Error, Result, host_memory};
-use sparsum_direct::{Factorization, Symbolic, SymmetryHint};
-use sparsum_graph::Error::{StructurallySingular, TooLarge};
-use sparsum_matrix::{Csr, Scalar, memory};
+mod device;
 
-use super::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
+use std::sync::Arc;
+
+use sparsum_backend::{Backend, Error, Result, Shape, host_memory};
+use sparsum_direct::{Accuracy, Factorization, Form, Symbolic, SymmetryHint, Tally, Target};
+use sparsum_graph::Error::{StructurallySingular, TooLarge};
+use sparsum_matrix::{Csr, LANES};
+
+use super::interface::{Boxed, Description, Exact, Hints, Preconditioner, Solvable, Symmetry};
 use super::work::Work;
+use crate::keys::{Keys, choice};
 use crate::krylov::Map;
 use crate::matrices::sorted_on_host;
+use device::OnDevice;
 
-pub struct Direct<B, T: Solvable, U> {
-    backend: B,
-    factors: Factorization<T>,
-    factor: f64,
-    compression: f64,
-    work: Work,
-    staged: Vec<U>,
-    b: Vec<T>,
-    x: Vec<T>,
+choice! {
+    /// The precision of exact factors.
+    Precision { Auto = "auto", Single = "single", Double = "double" }
 }
 
-pub fn order<T: Solvable>(a: &Csr<T>, symmetry: Symmetry) -> Result<Symbolic> {
-    Symbolic::new(
-        a,
-        if symmetry == Symmetry::Hermitian {
-            SymmetryHint::Hermitian
-        } else {
-            SymmetryHint::General
-        },
-    )
-    .map_err(failure)
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct DirectParams {
+    /// The tolerance of the low-rank blocks; zero for factors without.
+    pub compression: f64,
+    pub precision: Precision,
 }
 
-impl<B: Backend, T: Solvable, U: Scalar> Direct<B, T, U> {
-    /// The inverse of `factor * a`, applied to vectors of `U`. It is approximate if `compression` is not
-    /// zero.
-    pub fn new(
-        backend: &B,
-        a: &B::Matrix<T>,
-        [factor, compression]: [f64; 2],
-        hints: Hints<'_, B, T>,
-    ) -> Result<Self> {
-        let a = sorted_on_host(backend, a)?;
-        let (ordering, room) = (order(&a, hints.symmetry)?, room(hints.budget));
-        let work = substitution(&ordering, compression);
-        let factors = match compression > 0.0 {
-            true => Factorization::compressed(&a, ordering, compression, room),
-            false => Factorization::new(&a, ordering, room),
-        };
-        Ok(Self::of(backend, (factors.map_err(failure)?, work), a.rows(), [factor, compression]))
+impl DirectParams {
+    pub const EXACT: Self = Self { compression: 0.0, precision: Precision::Auto };
+
+    pub fn visit(&mut self, keys: &mut Keys) {
+        let help = "direct: the error allowed in each block of the scaled factors, which are then compressed and in single precision; 0 for exact ones";
+        keys.within("compression", &mut self.compression, 0.0..=1.0, help);
+        keys.when(self.compression == 0.0, |keys| {
+            let help = "direct: the precision of exact factors; single ones that fail a test are replaced by double ones";
+            keys.any("factors", &mut self.precision, help);
+        });
     }
 
-    /// The same for the system's own matrix, once ordered. The outer method refines what this gives, so
-    /// the factors may be in single precision.
-    pub fn for_refinement(
-        backend: &B,
-        a: &Csr<T>,
-        ordering: Symbolic,
-        compression: f64,
-        budget: u64,
-    ) -> Result<Self> {
-        let work = substitution(&ordering, compression);
-        let factors = match compression > 0.0 {
-            true => Factorization::compressed(a, ordering, compression, room(budget)),
-            false => Factorization::for_refinement(a, ordering, room(budget)),
-        };
-        Ok(Self::of(backend, (factors.map_err(failure)?, work), a.rows(), [1.0, compression]))
+    /// Where such factors are computed.
+    pub fn target(self, is_on_host: bool) -> Target {
+        if is_on_host || self.compression > 0.0 { Target::Host } else { Target::Device }
     }
 
-    fn of(
-        backend: &B,
-        (factors, work): (Factorization<T>, Work),
-        rows: usize,
-        [factor, compression]: [f64; 2],
-    ) -> Self {
-        let (staged, b, x) = (memory::zeroed(rows), memory::zeroed(rows), memory::zeroed(rows));
-        Self { backend: backend.clone(), factors, factor, compression, work, staged, b, x }
-    }
-
-    pub fn description(&self) -> Description {
-        Description {
-            levels: Vec::new(),
-            host_work: vec!["factorisation and its substitutions".into()],
-            factorization: Some(self.factors.name()),
-            perturbed_pivots: self.factors.perturbed_pivots(),
-            work: self.work,
+    fn accuracy(self, is_refined: bool) -> Accuracy {
+        match self.precision {
+            _ if self.compression > 0.0 => Accuracy::Compressed(self.compression),
+            Precision::Single => Accuracy::Single,
+            Precision::Auto if is_refined => Accuracy::Refinable,
+            Precision::Auto | Precision::Double => Accuracy::Double,
         }
     }
 }
 
-/// As measured against the rows of a sparse triangle, which are read more slowly than dense panels.
-fn substitution(ordering: &Symbolic, compression: f64) -> Work {
-    let share = if compression > 0.0 { 0.3 } else { 0.6 };
-    Work { chained_bytes: share * ordering.cost().bytes as f64, ..Work::default() }
+pub fn order<T: Solvable>(a: &Csr<T>, symmetry: Symmetry, target: Target) -> Result<Symbolic> {
+    let hint = if symmetry == Symmetry::Hermitian {
+        SymmetryHint::Hermitian
+    } else {
+        SymmetryHint::General
+    };
+    Symbolic::new(a, hint, target).map_err(failure)
+}
+
+/// What is asked of the factors, whatever the values.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub params: DirectParams,
+    /// Whether an outer method refines what they give.
+    pub is_refined: bool,
+}
+
+pub struct Direct<B: Backend, T: Solvable> {
+    backend: B,
+    request: Request,
+    factors: Factors<B, T>,
+    is_transposed: bool,
+}
+
+enum Factors<B: Backend, T: Solvable> {
+    Host(Box<Factorization<T>>),
+    Device(Box<OnDevice<B, T>>),
+}
+
+impl<B: Backend, T: Solvable> Direct<B, T> {
+    /// For a part of another preconditioner.
+    pub fn new(
+        backend: &B,
+        a: &B::Matrix<T>,
+        params: DirectParams,
+        hints: Hints<'_, B, T>,
+    ) -> Result<Self> {
+        let request = Request { params, is_refined: false };
+        Self::ordered(backend, (a, &sorted_on_host(backend, a)?), None, request, hints)
+    }
+
+    /// Follows a `plan` for these very values, if there is one already.
+    pub fn ordered(
+        backend: &B,
+        (a, host): (&B::Matrix<T>, &Arc<Csr<T>>),
+        plan: Option<Symbolic>,
+        request: Request,
+        hints: Hints<'_, B, T>,
+    ) -> Result<Self> {
+        let (target, room) = (request.params.target(B::IS_HOST), room(hints.budget));
+        let plan = plan.map_or_else(|| order(host, hints.symmetry, target), Ok)?;
+        let device = if target == Target::Device { OnDevice::new(backend, &plan)? } else { None };
+        let factors = match device
+            .map(|device| device.factorized(backend, a, request, room))
+            .transpose()?
+            .flatten()
+        {
+            Some(device) => Factors::Device(device.into()),
+            None => {
+                let factors = Factorization::new(
+                    host,
+                    &plan,
+                    request.params.accuracy(request.is_refined),
+                    room,
+                );
+                Factors::Host(factors.map_err(failure)?.into())
+            }
+        };
+        Ok(Self { backend: backend.clone(), request, factors, is_transposed: false })
+    }
+
+    pub fn description(&self) -> Description {
+        match &self.factors {
+            Factors::Device(device) => device.description(),
+            Factors::Host(factors) => {
+                // As measured against the rows of a sparse triangle, which are read more slowly than dense panels.
+                let share = if self.request.params.compression > 0.0 { 0.3 } else { 0.6 };
+                Description {
+                    host_work: vec!["factorisation and its substitutions".into()],
+                    work: Work {
+                        chained_bytes: share * factors.plan().cost().bytes as f64,
+                        ..Work::default()
+                    },
+                    ..described(factors.plan(), factors.tally(), factors.shortcut())
+                }
+            }
+        }
+    }
+
+    fn substitute(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>, is_block: bool) -> Result<()> {
+        let is_transposed = self.is_transposed;
+        match &mut self.factors {
+            Factors::Device(device) => device.eliminator.substitute(b, x, is_transposed),
+            Factors::Host(factors) => {
+                let len =
+                    factors.plan().fronts().row_order.len() * if is_block { LANES } else { 1 };
+                let solve = |b: &[T], x: &mut [T]| match is_block {
+                    true => factors.solve_block(
+                        bytemuck::cast_slice(b),
+                        bytemuck::cast_slice_mut(x),
+                        is_transposed,
+                    ),
+                    false => factors.solve(b, x, is_transposed),
+                };
+                let mut written = Ok(());
+                self.backend.show_to_host::<T>(b, len, &mut |b| {
+                    written = self.backend.fill_from_host::<T>(x, len, &mut |x| solve(b, x))
+                })?;
+                written
+            }
+        }
+    }
+}
+
+/// `shortcut` says how the factors fall short of double precision, if they do.
+fn described(plan: &Symbolic, tally: Tally, shortcut: Option<&str>) -> Description {
+    let form = plan.fronts().form;
+    Description {
+        factorization: Some(form.name(tally, shortcut)),
+        perturbed_pivots: tally.perturbed,
+        // Rounding to single precision may turn a small pivot's sign.
+        pivots: shortcut.is_none().then_some((tally, form == Form::Hermitian)),
+        ..Description::default()
+    }
 }
 
 fn room(budget: u64) -> u64 {
     budget.min(host_memory::available() / 10 * 9)
 }
 
-impl<B: Backend, T: Solvable, U: Scalar> Map<B, U> for Direct<B, T, U> {
-    fn apply(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) -> Result<()> {
-        self.backend.read_vector(b, &mut self.staged)?;
-        self.b.iter_mut().zip(&self.staged).for_each(|(to, from)| *to = from.cast());
-        self.factors.solve(&self.b, &mut self.x);
-        self.staged
-            .iter_mut()
-            .zip(&self.x)
-            .for_each(|(to, from)| *to = from.scaled(1.0 / self.factor).cast());
-        self.backend.write_vector(&self.staged, x)
+impl<B: Backend, T: Solvable> Map<B, T> for Direct<B, T> {
+    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        self.substitute(b, x, false)
     }
 
     fn is_replayable(&self) -> bool {
-        false
+        matches!(self.factors, Factors::Device(_))
     }
 }
 
-impl<B: Backend, T: Solvable> Preconditioner<B, T> for Direct<B, T, T> {
+impl<B: Backend, T: Solvable> Exact<B, T> for Direct<B, T> {
+    fn is_hermitian(&self) -> bool {
+        let plan = match &self.factors {
+            Factors::Host(factors) => factors.plan(),
+            Factors::Device(device) => &device.plan,
+        };
+        plan.fronts().form == Form::Hermitian
+    }
+
+    fn transpose(&mut self) {
+        self.is_transposed = !self.is_transposed;
+    }
+
+    fn apply_to_block(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        self.substitute(b, x, true)
+    }
+}
+
+impl<B: Backend, T: Solvable> Preconditioner<B, T> for Direct<B, T> {
+    /// Keeps the ordering and the fronts. The host sees the new values only if it eliminates, or if they
+    /// need another scaling.
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
-        let (backend, compression) = (self.backend.clone(), self.compression);
-        drop(self);
-        Ok(Box::new(Self::new(&backend, a, [1.0, compression], hints)?))
+        let Self { backend, request, factors, .. } = *self;
+        let old = match factors {
+            Factors::Host(factors) => Some(factors.plan().clone()),
+            Factors::Device(device) => {
+                let is_same_size = device.plan.fronts().row_order.len() == a.rows();
+                let rescaled = if is_same_size { device.rescaled(&backend, a)? } else { None };
+                let renewed = rescaled
+                    .map(|device| device.factorized(&backend, a, request, room(hints.budget)));
+                if let Some(device) = renewed.transpose()?.flatten() {
+                    let factors = Factors::Device(device.into());
+                    return Ok(Box::new(Self { backend, request, factors, is_transposed: false }));
+                }
+                None
+            }
+        };
+        let host = sorted_on_host(&backend, a)?;
+        let plan = old.and_then(|old| old.rescaled(&host).ok());
+        Ok(Box::new(Self::ordered(&backend, (a, &host), plan, request, hints)?))
+    }
+
+    fn as_exact(&mut self) -> Option<&mut dyn Exact<B, T>> {
+        if self.request.params.compression == 0.0 { Some(self) } else { None }
     }
 
     fn describe(&self, description: &mut Description) {
