@@ -1,6 +1,7 @@
 //! Times the direct solver's reuse: `factors cpu|cuda STEM...`, for files `STEM_A.bin` and `STEM_b.bin`.
 //!
-//! Each figure is the fastest of three, in seconds of setup and solve. Transfers are left out.
+//! Each figure is the fastest of three, in seconds of setup and solve. Transfers are left out. The new values
+//! and the further right-hand sides are multiples of the first ones, which saves no work.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -13,13 +14,14 @@ use sparsum::{
 const COLUMNS: usize = 64;
 
 fn seconds(reports: &[&Report]) -> f64 {
-    assert!(reports.iter().all(|report| report.status == Status::Converged), "{reports:?}");
+    assert!(reports.iter().all(|report| report.status == Status::Converged));
     reports.iter().map(|report| report.seconds.setup + report.seconds.solve).sum()
 }
 
 fn time<T: Field>(name: &str, backend: &Backend, a: Csr<T>, b: &[T]) -> Result<(), Box<dyn Error>> {
     let (a, mut fastest) = (Arc::new(a), [f64::INFINITY; 4]);
-    let columns: Vec<Vec<T>> = (0..COLUMNS).map(|k| [&b[k..], &b[..k]].concat()).collect();
+    let columns: Vec<Vec<T>> =
+        (0..COLUMNS).map(|k| b.iter().map(|b| b.scaled(1.0 + 0.01 * k as f64)).collect()).collect();
     let columns: Vec<&[T]> = columns.iter().map(Vec::as_slice).collect();
     let newer: Vec<T> = a.values().iter().map(|value| value.scaled(1.25)).collect();
     let mut method = String::new();

@@ -119,14 +119,15 @@ pub trait Factoring: Storage {
     }
 
     /// Returns the 2-norms of the two results of [`Rowwise::accurate_residual`](crate::Rowwise::accurate_residual)
-    /// for blocks `x` and `b`: plain, and then under each of at most two weights. `r` gets the first plus the
-    /// second, each row of which is times [`random_unit`](crate::random_unit) with the seed 3.
+    /// for blocks `x` and `b`: plain, and then under each of at most two weights. The first goes to
+    /// `r`; and to `noise` the second, each row times [`random_unit`](crate::random_unit) with the seed 3.
+    /// Unless it `is_accurate`, a backend may save time by ordinary arithmetic.
     fn block_residual<T: Scalar>(
         &self,
         _a: &Self::Matrix<T>,
-        _x_and_b: [&Self::Vector<T>; 2],
+        _x_b_and_is_accurate: ([&Self::Vector<T>; 2], bool),
         _weights: &[Self::Vector<T>],
-        _r: &mut Self::Vector<T>,
+        _r_and_noise: [&mut Self::Vector<T>; 2],
     ) -> Result<Vec<[PerVector; 2]>> {
         Err(Error::not_distributed("a block of vectors"))
     }

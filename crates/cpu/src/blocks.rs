@@ -60,21 +60,24 @@ impl Factoring for Cpu {
     fn block_residual<T: Scalar>(
         &self,
         a: &Matrix<T>,
-        [x, b]: [&Vec<T>; 2],
+        ([x, b], is_accurate): ([&Vec<T>; 2], bool),
         weights: &[Vec<T>],
-        r: &mut Vec<T>,
+        [r, noise]: [&mut Vec<T>; 2],
     ) -> Result<Vec<Sums>> {
         let (x, b): (&[Lanes<T>], &[Lanes<T>]) = (bytemuck::cast_slice(x), bytemuck::cast_slice(b));
-        let of_task = |(task, r): (usize, &mut [Lanes<T>])| {
+        let of_task = |(task, [r, noise]): (usize, [&mut [Lanes<T>]; 2])| {
             pulp::Arch::new().dispatch(
                 #[inline(always)]
                 || {
                     let mut squares = vec![[[0.0; LANES]; 2]; 1 + weights.len()];
-                    for (row, r) in (task * ROWS_PER_TASK..).zip(r) {
-                        let ((left, floors), noise) =
-                            (residual(&a.csr, row, x, &b[row]), random_unit(row, 3));
-                        (0..LANES)
-                            .for_each(|k| r.0[k] = left.0[k] + T::from_real(noise * floors[k]));
+                    for (row, (r, noise)) in (task * ROWS_PER_TASK..).zip(r.iter_mut().zip(noise)) {
+                        let (left, floors) = match is_accurate {
+                            true => residual::<T, true>(&a.csr, row, x, &b[row]),
+                            false => residual::<T, false>(&a.csr, row, x, &b[row]),
+                        };
+                        let share = random_unit(row, 3);
+                        (*r, *noise) =
+                            (left, Lanes(floors).map(|floor| T::from_real(share * floor)));
                         for (at, [of_left, of_floors]) in squares.iter_mut().enumerate() {
                             let weight = at.checked_sub(1).map_or(1.0, |at| weights[at][row].re());
                             for lane in 0..LANES {
@@ -87,11 +90,10 @@ impl Factoring for Cpu {
                 },
             )
         };
-        let tasks = parallel::map(
-            bytemuck::cast_slice_mut(r).chunks_mut(ROWS_PER_TASK).enumerate(),
-            Grain::Even,
-            of_task,
-        );
+        let [r, noise] =
+            [r, noise].map(|block| bytemuck::cast_slice_mut(block).chunks_mut(ROWS_PER_TASK));
+        let tasks =
+            parallel::map(r.zip(noise).map(<[_; 2]>::from).enumerate(), Grain::Even, of_task);
         let norms =
             |at: usize| [0, 1].map(|kind| root_of_sum(tasks.iter().map(|task| &task[at][kind])));
         Ok((0..=weights.len()).map(norms).collect())
@@ -102,9 +104,9 @@ fn root_of_sum<'a>(terms: impl Iterator<Item = &'a PerVector> + Clone) -> PerVec
     std::array::from_fn(|lane| terms.clone().map(|term| term[lane]).sum::<f64>().sqrt())
 }
 
-/// One row of the compensated residual, and of what rounding may leave in an ordinary one.
+/// One row of the residual, and of what rounding may leave in an ordinary one.
 #[inline(always)]
-fn residual<T: Scalar>(
+fn residual<T: Scalar, const IS_ACCURATE: bool>(
     a: &Csr<T>,
     row: usize,
     x: &[Lanes<T>],
@@ -118,11 +120,11 @@ fn residual<T: Scalar>(
     for (j, value) in a.row(row) {
         for k in 0..LANES {
             let x = x[j].0[k];
-            add_product([&mut re[k], &mut lost_re[k]], -value.re(), x.re());
+            add::<IS_ACCURATE>([&mut re[k], &mut lost_re[k]], -value.re(), x.re());
             if T::IS_COMPLEX {
-                add_product([&mut re[k], &mut lost_re[k]], value.im(), x.im());
-                add_product([&mut im[k], &mut lost_im[k]], -value.re(), x.im());
-                add_product([&mut im[k], &mut lost_im[k]], -value.im(), x.re());
+                add::<IS_ACCURATE>([&mut re[k], &mut lost_re[k]], value.im(), x.im());
+                add::<IS_ACCURATE>([&mut im[k], &mut lost_im[k]], -value.re(), x.im());
+                add::<IS_ACCURATE>([&mut im[k], &mut lost_im[k]], -value.im(), x.re());
             }
             sizes[k] += size(value * x);
         }
@@ -133,4 +135,9 @@ fn residual<T: Scalar>(
             (T::from_parts(re[k] + lost_re[k], im[k] + lost_im[k]), f64::EPSILON * sizes[k])
     });
     (left, sizes)
+}
+
+#[inline(always)]
+fn add<const IS_ACCURATE: bool>([sum, lost]: [&mut f64; 2], a: f64, b: f64) {
+    if IS_ACCURATE { add_product([sum, lost], a, b) } else { *sum += a * b }
 }

@@ -27,6 +27,9 @@ pub enum Error {
     /// Compressed factors came out larger than the exact ones were planned to be.
     #[error("compression saved nothing, as the ranks are high or many pivots were delayed")]
     Incompressible,
+    /// Too many pivots were lost to rounding.
+    #[error("single precision is too little for this matrix")]
+    Imprecise,
     /// The plan was made for a matrix with another pattern or symmetry.
     #[error("the plan belongs to another matrix")]
     OtherPattern,

@@ -9,7 +9,7 @@ use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Lanes, Scalar, memory};
 
 use crate::element::{Double, Element};
-use crate::frontal::{self, Factors, Kernels};
+use crate::frontal::{self, Factors, Kernels, Tests};
 use crate::probe::{ACCURATE, Probe};
 use crate::{Error, Symbolic, Tally, Target};
 
@@ -20,6 +20,9 @@ const STRICT_THRESHOLD: f64 = 0.5;
 const LAX_THRESHOLD: f64 = 1e-6;
 /// Single precision has fewer digits to lose to growth.
 const SINGLE_THRESHOLD: f64 = 0.1;
+/// Each pivot that it loses costs a step of refinement, unless it stands for a null vector. Those of edge
+/// elements with a small mass show in the first fronts, so giving up early costs next to nothing.
+const MOST_TINY: usize = 64;
 /// The first attempt stops at this many times the planned bytes, or at a size too small to matter.
 const OVERRUN: u64 = 5;
 const SMALL_OVERRUN: u64 = 64 << 20;
@@ -126,7 +129,7 @@ impl<T: Double> Factorization<T> {
     fn attempt<S: Element>(
         a: &Csr<T>,
         plan: &Symbolic,
-        tests: (f64, Option<f64>),
+        tests: Tests,
         limit: u64,
         store: fn(Factors<S>) -> Stored<T>,
     ) -> Result<Self, Error> {
@@ -182,7 +185,7 @@ pub(crate) fn factorize<T: Double>(
 ) -> Result<Factorization<T>, Error> {
     plan.check(a)?;
     if let Accuracy::Compressed(tolerance) = accuracy {
-        let tests = (SINGLE_THRESHOLD, Some(tolerance));
+        let tests = Tests { tolerance: Some(tolerance), ..Tests::exact(SINGLE_THRESHOLD) };
         // As below, pivots that are delayed without end call for a matching instead.
         let allowance = limit.min(plan.cost().bytes.max(SMALL_OVERRUN));
         return match Factorization::attempt(a, plan, tests, allowance, Stored::Compressed) {
@@ -197,7 +200,11 @@ pub(crate) fn factorize<T: Double>(
     {
         // Delayed pivots may take what the precision saves, and no more.
         let allowance = limit.min(planned);
-        match Factorization::attempt(a, plan, (SINGLE_THRESHOLD, None), allowance, Stored::Single) {
+        let tests = Tests {
+            most_tiny: if fits { MOST_TINY } else { usize::MAX },
+            ..Tests::exact(SINGLE_THRESHOLD)
+        };
+        match Factorization::attempt(a, plan, tests, allowance, Stored::Single) {
             Ok(single) if single.probe(a, |probe| probe.converges()) => return Ok(single),
             Err(error) if !fits => return Err(error),
             _ => {}
@@ -208,7 +215,7 @@ pub(crate) fn factorize<T: Double>(
     }
     let judged = |plan: &Symbolic, threshold, limit| {
         let factorization =
-            Factorization::attempt(a, plan, (threshold, None), limit, Stored::Double)?;
+            Factorization::attempt(a, plan, Tests::exact(threshold), limit, Stored::Double)?;
         let is_stable = plan.fronts.form.is_stable(factorization.tally());
         let residual =
             if is_stable { 0.0 } else { factorization.probe(a, |probe| probe.residual()) };

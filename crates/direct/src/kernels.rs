@@ -9,9 +9,9 @@ use crate::element::Element;
 use crate::packed::Entry;
 
 /// A job with fewer multiplications than this stays on its thread.
-pub const SERIAL_PRODUCT: usize = 1 << 23;
+pub const SERIAL_PRODUCT: usize = 1 << 21;
 /// faer's kernels need about this many rows or columns to run at full speed.
-const LEAST_SIDE: usize = 512;
+const LEAST_SIDE: usize = 256;
 
 /// Runs a closure marked `#[inline(always)]` with the widest vector instructions at hand.
 #[inline(always)]
@@ -186,7 +186,7 @@ pub fn largest<T: Scalar>(x: &[T]) -> f64 {
 /// `c -= a b`.
 pub fn subtract_product<T: Element>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
     let (rows, columns) = c.shape();
-    if rows * columns * a.ncols() < SERIAL_PRODUCT || rows.max(columns) < 2 * LEAST_SIDE {
+    if rows * columns * a.ncols() < 2 * SERIAL_PRODUCT || rows.max(columns) < 2 * LEAST_SIDE {
         T::subtract_product(c, a, b);
     } else if rows >= columns {
         let half = (rows / 2).next_multiple_of(96);

@@ -82,7 +82,8 @@ KERNEL block_norms(i64 rows, const T* x, const T* weights, double* partials) {
 template <class R> INLINE void set_own(R& to, Compensated* parts) { to = parts[0].sum + parts[0].error; }
 INLINE void set_own(Complex& to, Compensated* parts) { set_own(to.re, parts), set_own(to.im, parts + 1); }
 
-KERNEL block_residual(Csr a, const T* x, const T* b, const T* first_weights, const T* second_weights, T* r, double* partials) {
+KERNEL block_residual(Csr a, const T* x, const T* b, const T* first_weights, const T* second_weights, T* r, T* noise,
+                      double* partials) {
     const int vector = threadIdx.x % LANES;
     double squares[3][2] = {};
     FOR_BLOCK_ROWS(row, a.rows) {
@@ -98,7 +99,7 @@ KERNEL block_residual(Csr a, const T* x, const T* b, const T* first_weights, con
         }
         set_own(rest, parts);
         size *= 0x1p-52;
-        r[row * LANES + vector] = rest + T(size * random_unit(row, 3));
+        r[row * LANES + vector] = rest, noise[row * LANES + vector] = size * random_unit(row, 3);
         double weights[3] = {1, first_weights ? re(first_weights[row]) : 0, second_weights ? re(second_weights[row]) : 0};
         for (int at = 0; at < 3; at++) squares[at][0] += squared(scaled(rest, weights[at])), squares[at][1] += squared(size * weights[at]);
     }

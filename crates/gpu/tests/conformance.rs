@@ -18,3 +18,10 @@ fn methods_take_the_iterations_of_the_cpu() {
     same_iterations::<f64>(&cuda(), &Cpu).unwrap();
     same_iterations::<Complex64>(&cuda(), &Cpu).unwrap();
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn factors_that_do_not_fit_shrink_or_use_the_host() {
+    let within = |budget| Cuda::with_budget(Device::open(0).unwrap(), budget).unwrap();
+    sparsum_solve::conformance::direct::short_of_room(&within, &Cuda::peak_bytes).unwrap();
+}

@@ -87,20 +87,27 @@ impl Graph {
         let mut mirrors = tasks.into_iter().flatten().into_vec();
         mirrors.par_sort_unstable();
 
-        let mut offsets = memory::with_capacity(n + 1);
-        let mut targets = memory::with_capacity(a.columns.len() + mirrors.len());
-        let mut mirrors = mirrors.chunk_by(|a, b| a.0 == b.0).peekable();
-        for i in 0..n {
-            let start = targets.len();
-            offsets.push(start);
-            targets.extend(edges(i));
-            if let Some(added) = mirrors.next_if(|added| added[0].0 as usize == i) {
-                targets.extend(added.iter().map(|edge| edge.1));
-                targets[start..].sort();
+        let of_piece = |rows: Range<usize>| {
+            let [first, end] = [rows.start, rows.end]
+                .map(|row| mirrors.partition_point(|edge| (edge.0 as usize) < row));
+            let mut targets =
+                memory::with_capacity(a.offsets[rows.end] - a.offsets[rows.start] + end - first);
+            let (mut ends, mut mirrors) = (
+                memory::with_capacity(rows.len()),
+                mirrors[first..end].chunk_by(|a, b| a.0 == b.0).peekable(),
+            );
+            for i in rows {
+                let start = targets.len();
+                targets.extend(edges(i));
+                if let Some(added) = mirrors.next_if(|added| added[0].0 as usize == i) {
+                    targets.extend(added.iter().map(|edge| edge.1));
+                    targets[start..].sort();
+                }
+                ends.push(targets.len());
             }
-        }
-        offsets.push(targets.len());
-        Self { offsets, targets }
+            (ends, targets)
+        };
+        Self::joined(parallel::map(pieces(n, a.columns.len()), Grain::Even, of_piece))
     }
 
     /// The graph of consecutive runs of vertices, each given by the ends of its lists and by those lists.

@@ -23,7 +23,7 @@ macro_rules! operation_tests {
             algebra::row_measures algebra::sums_and_transposes algebra::sparse_products algebra::block_inverses
             subsets::partitions subsets::singular_components algebra::sparsification
             coarsening::aggregation coarsening::wide_aggregation coarsening::candidates coarsening::classical
-            rowwise::accurate_residuals rowwise::row_sums_and_minima rowwise::vertices rowwise::block_traces rowwise::rigid_body_modes rowwise::fitted_inverses rowwise::factor_sweeps);
+            rowwise::accurate_residuals rowwise::blocks rowwise::row_sums_and_minima rowwise::vertices rowwise::block_traces rowwise::rigid_body_modes rowwise::fitted_inverses rowwise::factor_sweeps);
     };
 }
 

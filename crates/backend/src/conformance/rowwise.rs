@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::{Csr, LANES, Scalar};
 
 use super::reference::{
     Rows, assert_close, assert_matrix, entry, fetch, gather, sum, to_csr, to_rows,
@@ -10,7 +10,7 @@ use super::reference::{
 use super::samples::{
     LARGE, SIZES, banded, blocked, full_blocks, scattered, squares, value, values,
 };
-use crate::{Backend, Result};
+use crate::{Backend, Result, random_unit};
 
 fn moderate<T: Scalar>() -> impl Iterator<Item = Arc<Csr<T>>> {
     let small = SIZES.into_iter().map(|n| scattered(n, n, 9));
@@ -44,6 +44,75 @@ pub fn accurate_residuals<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
         for (i, floor) in fetch::<B, T>(backend, &floor, n)?.into_iter().enumerate() {
             let size = a.row(i).map(|(j, v)| (v * x[j]).modulus()).sum::<f64>() + b[i].modulus();
             assert!((floor.re() / f64::EPSILON - size).abs() <= 1e-10 * size, "floor of row {i}");
+        }
+    }
+    Ok(())
+}
+
+/// Each vector of a block gets what it would get alone.
+pub fn blocks<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
+    for a in moderate::<T>() {
+        let (n, matrix) = (a.rows(), backend.upload(&a)?);
+        let (x, b, scales) = (
+            values::<T>(LANES * n, 1),
+            values::<T>(LANES * n, 2),
+            [3, 4].map(|seed| values::<f64>(n, seed)),
+        );
+        let weights = scales.iter().map(|scales| {
+            backend.vector(&scales.iter().map(|&scale| T::from_real(scale)).collect::<Vec<_>>())
+        });
+        let (weights, blocks) =
+            (weights.collect::<Result<Vec<_>>>()?, [backend.vector(&x)?, backend.vector(&b)?]);
+        let (mut r, mut noise) = (backend.vector(&x)?, backend.vector(&x)?);
+        let plain = backend.block_residual(
+            &matrix,
+            (blocks.each_ref(), false),
+            &[],
+            [&mut r, &mut noise],
+        )?;
+        let norms = backend.block_residual(
+            &matrix,
+            (blocks.each_ref(), true),
+            &weights,
+            [&mut r, &mut noise],
+        )?;
+        let of_x = backend.block_norms::<T>(&blocks[0], weights.first())?;
+        let (r, noise) =
+            (fetch::<B, T>(backend, &r, LANES * n)?, fetch::<B, T>(backend, &noise, LANES * n)?);
+        let is_near = |found: f64, expected: f64| (found - expected).abs() <= 1e-12 * expected;
+        for lane in [0, 5, LANES - 1] {
+            let own =
+                |block: &[T]| block.iter().skip(lane).step_by(LANES).copied().collect::<Vec<_>>();
+            let [left, floor] = backend.accurate_residual(
+                &matrix,
+                &backend.vector(&own(&x))?,
+                &backend.vector(&own(&b))?,
+            )?;
+            let alone = [fetch::<B, T>(backend, &left, n)?, fetch::<B, T>(backend, &floor, n)?];
+            assert!(
+                own(&r)
+                    .into_iter()
+                    .zip(&alone[0])
+                    .all(|(r, &alone)| (r - alone).modulus() <= 1e-15 * alone.modulus())
+            );
+            assert!((0..n).all(|i| is_near(
+                noise[LANES * i + lane].re() / random_unit(i, 3),
+                alone[1][i].re()
+            )));
+            let sizes = |x: &[T], at: usize| {
+                (0..n)
+                    .map(|i| {
+                        x[i].modulus() * at.checked_sub(1).map_or(1.0, |at| scales[at][i].abs())
+                    })
+                    .collect::<Vec<_>>()
+            };
+            let norm = |x: &[T], at: usize| {
+                sizes(x, at).iter().map(|size| size * size).sum::<f64>().sqrt()
+            };
+            assert!((0..6).all(|k| is_near(norms[k / 2][k % 2][lane], norm(&alone[k % 2], k / 2))));
+            assert!((0..2).all(|kind| is_near(plain[0][kind][lane], norms[0][kind][lane])));
+            assert!(is_near(of_x[0][lane], norm(&own(&x), 1)));
+            assert!(is_near(of_x[1][lane], sizes(&own(&x), 1).into_iter().fold(0.0, f64::max)));
         }
     }
     Ok(())

@@ -8,13 +8,13 @@ use sparsum_matrix::memory::{self, Collect};
 use super::arrowheads::Arrowheads;
 use super::front::{Front, Indices};
 use super::spares::Spares;
-use super::update::{Contribution, Tile, tile_width};
+use super::update::{Contribution, Tile};
 use crate::element::Element;
 use crate::kernels::for_each;
 use crate::symbolic::Node;
 
 /// A front with fewer rows than this is summed on one thread.
-const SERIAL_SIZE: usize = 600;
+const SERIAL_SIZE: usize = 400;
 /// Runs of rows that are this long on average are added as vectors.
 const LONG_RUN: usize = 12;
 
@@ -56,7 +56,7 @@ impl<T: Element> Front<'_, T> {
 
     pub fn add_children(&mut self, children: &[Child<T>]) {
         let (summed, size) = (self.summed(), self.size());
-        let width = tile_width(size);
+        let width = 64;
         let panel = self.panel.chunks_mut(width * size).enumerate().map(|(at, values)| Tile {
             first_row: 0,
             first_column: at * width,
@@ -83,14 +83,18 @@ impl<T: Element> Front<'_, T> {
         self.add_delayed_rows(child, self.size());
         let split = places.partition_point(|&place| (place as usize) < summed);
         // Strips of rows keep the transposed writes in the cache.
-        for first in (delayed..split).step_by(32) {
-            let rows = &places[first..split.min(first + 32)];
-            for (column, &j) in places.iter().enumerate().skip(split) {
-                for (&i, &value) in rows.iter().zip(&part.column(column).1[first - delayed..]) {
-                    self.side[i as usize * border + j as usize - summed] += value;
+        let strips = self.side.chunks_mut(32 * border.max(1)).zip((0..).step_by(32));
+        for_each(strips, summed + border >= SERIAL_SIZE, |(strip, top)| {
+            let (first, end) =
+                (child.first_at(top).max(delayed), child.first_at(top + 32).min(split));
+            for (column, &j) in places.iter().enumerate().skip(split).take_while(|_| first < end) {
+                for (&i, &value) in
+                    places[first..end].iter().zip(&part.column(column).1[first - delayed..])
+                {
+                    strip[(i as usize - top) * border + j as usize - summed] += value;
                 }
             }
-        }
+        });
     }
 
     /// Adds a child's delayed rows, from its border up to the column `end` of this front.

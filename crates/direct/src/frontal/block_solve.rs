@@ -7,7 +7,7 @@ use sparsum_matrix::{LANES, Lanes};
 use super::segment::{Segment, View};
 use super::symmetric::invert_pair;
 use crate::element::Element;
-use crate::kernels::vectorized;
+use crate::kernels::{subtract_product, vectorized};
 
 /// Triangles up to this side, and products with no more terms, are worked out row by row.
 const UNBLOCKED: usize = 8;
@@ -87,7 +87,7 @@ fn subtract<T: Element>(y: &mut [Lanes<T>], a: MatRef<T>, x: &[Lanes<T>]) {
     if y.len().min(x.len()) > UNBLOCKED {
         let (rows, width) = (y.len(), LANES);
         let y = MatMut::from_column_major_slice_mut(bytemuck::cast_slice_mut(y), width, rows);
-        return T::subtract_product(
+        return subtract_product(
             y,
             MatRef::from_column_major_slice(bytemuck::cast_slice(x), width, x.len()),
             a.transpose(),

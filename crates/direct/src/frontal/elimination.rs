@@ -1,7 +1,7 @@
 //! The walk up the assembly tree: each front is summed, factorised, and hands the rest to its parent.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use sparsum_graph::NONE;
 use sparsum_matrix::memory::Collect;
@@ -24,12 +24,27 @@ use crate::error::Error;
 use crate::kernels;
 use crate::symbolic::{Node, Task, bottom_up};
 
-/// Factorises `a`, with no pivot smaller than `threshold` times its column unless that is harmless.
-/// Factors in single precision are compressed if there is a `tolerance`.
+/// What an elimination accepts.
+#[derive(Clone, Copy)]
+pub struct Tests {
+    /// No pivot is smaller than this times its column, unless that is harmless.
+    pub threshold: f64,
+    /// Factors in single precision are compressed if there is one.
+    pub tolerance: Option<f64>,
+    /// It gives up after so many [tiny](super::front::TINY_PIVOT) pivots.
+    pub most_tiny: usize,
+}
+
+impl Tests {
+    pub fn exact(threshold: f64) -> Self {
+        Self { threshold, tolerance: None, most_tiny: usize::MAX }
+    }
+}
+
 pub fn eliminate<T: Element>(
     a: &Csr<impl Scalar>,
     plan: &Symbolic,
-    (threshold, tolerance): (f64, Option<f64>),
+    Tests { threshold, tolerance, most_tiny }: Tests,
     limit: u64,
 ) -> Result<(Factors<T>, PivotSequence), Error> {
     let (source, plan) = (Source::new(a, plan), &*plan.fronts);
@@ -41,6 +56,7 @@ pub fn eliminate<T: Element>(
         tolerance,
         limit,
         needed: AtomicU64::new(0),
+        tiny_left: AtomicUsize::new(most_tiny),
 
         contributions: plan.nodes.iter().map(|_| Mutex::new(None)).into_vec(),
         spare_maps: Mutex::new(Vec::new()),
@@ -124,6 +140,7 @@ impl<T: Element> Elimination<'_, T> {
             let mut front = Front::new(form, indices, segment.allocate(entries), update);
             let outcome = factor(&mut front);
             let (indices, contribution) = front.finish(outcome.eliminated);
+            self.count_tiny(outcome.tiny)?;
             segment.push(&indices, outcome);
             return Ok(contribution);
         }

@@ -18,6 +18,8 @@ pub const NULL_LINE: f64 = 1e-11;
 pub const REPLACEMENT: f64 = 1e-8;
 /// A pivot of any size is stable if it changes no scaled entry by more than this.
 pub const HARMLESS_CHANGE: f64 = 8.0;
+/// One below this has lost all but a digit of single precision.
+pub const TINY_PIVOT: f64 = 1e-6;
 /// Runs of up to this many columns are eliminated one by one.
 const UNBLOCKED: usize = 12;
 
@@ -44,6 +46,8 @@ pub struct Front<'a, T> {
 pub struct Outcome {
     pub eliminated: usize,
     pub tally: Tally,
+    /// The pivots that single precision cannot tell from zero.
+    pub tiny: usize,
     pub is_positive: bool,
 }
 
@@ -95,6 +99,8 @@ impl<'a, T: Element> Front<'a, T> {
 pub trait Pivoting {
     /// Eliminates what it can, moves the other columns behind and returns where they start.
     fn unblocked(&mut self, columns: Range<usize>) -> usize;
+    /// Eliminates all of them where they stand, or else does nothing. Tells which.
+    fn unsearched(&mut self, columns: Range<usize>) -> bool;
     /// Applies pivots to later columns.
     fn apply(&mut self, pivots: Range<usize>, columns: Range<usize>);
     /// Exchanges two candidates, the earlier given first.
@@ -105,6 +111,9 @@ pub trait Pivoting {
         let Range { start, end } = columns;
         if columns.len() <= UNBLOCKED {
             return self.unblocked(columns);
+        }
+        if self.unsearched(columns.clone()) {
+            return end;
         }
         let middle = start + (columns.len() / 2).next_multiple_of(4);
         let first_end = self.blocked(start..middle);

@@ -9,8 +9,10 @@ mod elimination;
 mod factors;
 pub mod form;
 pub mod front;
+mod large_solve;
 pub mod low_rank;
 pub mod memory;
+mod optimistic;
 pub mod panel;
 mod pivoting;
 mod segment;
@@ -21,5 +23,5 @@ mod symmetric;
 mod unsymmetric;
 mod update;
 
-pub use elimination::eliminate;
+pub use elimination::{Tests, eliminate};
 pub use factors::{Factors, Kernels};

@@ -11,6 +11,7 @@ use sparsum_matrix::memory::{Collect, Grow};
 use super::form::Form;
 use super::front::{Front, Indices, Outcome};
 use super::low_rank::strip::{Strip, Strips};
+use super::spares::append_zeros;
 use crate::element::Element;
 use crate::tally::Tally;
 
@@ -121,7 +122,7 @@ impl<T: Element> Segment<T> {
     /// Zeros for the next front to be factorised in.
     pub fn allocate(&mut self, entries: usize) -> &mut [T] {
         let start = self.values.len();
-        self.values.set_length(start + entries, T::ZERO);
+        append_zeros(&mut self.values, entries);
         &mut self.values[start..]
     }
 

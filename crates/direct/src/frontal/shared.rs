@@ -1,7 +1,7 @@
 //! What the tasks of one elimination share.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::front::{Front, Outcome};
 use super::low_rank::accumulator::Accumulator;
@@ -23,6 +23,7 @@ pub struct Elimination<'a, T> {
     pub tolerance: Option<f64>,
     pub limit: u64,
     pub needed: AtomicU64,
+    pub tiny_left: AtomicUsize,
 
     /// What each front leaves, until its parent takes it.
     pub contributions: Vec<Mutex<Option<Box<Contribution<T>>>>>,
@@ -44,6 +45,14 @@ impl<T: Element> Elimination<'_, T> {
         // An error in a finished Cholesky factor grows by only the root of the condition number.
         let are_short = outcome.is_positive && self.tolerance >= Some(SHORT_TOLERANCE);
         self.reserve(segment.push_packed(front, outcome, strips, are_short))
+    }
+
+    pub fn count_tiny(&self, pivots: usize) -> Result<(), Error> {
+        let take = || {
+            self.tiny_left
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(pivots))
+        };
+        if pivots == 0 || take().is_ok() { Ok(()) } else { Err(Error::Imprecise) }
     }
 
     pub fn reserve(&self, bytes: u64) -> Result<(), Error> {

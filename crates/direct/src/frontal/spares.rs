@@ -9,7 +9,7 @@ use sparsum_matrix::{Scalar, memory};
 /// The allocator reuses arrays shorter than this well enough.
 const SHORT: usize = 1 << 13;
 /// Arrays are cleared in pieces of this length.
-const PIECE: usize = 1 << 19;
+const PIECE: usize = 1 << 18;
 
 pub struct Spares<T> {
     /// The oldest first.
@@ -43,12 +43,7 @@ impl<T: Scalar> Spares<T> {
         });
         array.truncate(kept);
         let missing = length - array.len();
-        // Zeros are written even to fresh pages, which would fault twice if they were read first.
-        if missing < 2 * PIECE {
-            array.set_length(length, T::ZERO);
-        } else {
-            array.par_extend(rayon::iter::repeat_n(T::ZERO, missing).with_min_len(PIECE));
-        }
+        append_zeros(&mut array, missing);
         array
     }
 
@@ -74,4 +69,14 @@ impl<T: Scalar> Spares<T> {
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Zeros are written even to fresh pages, which would fault twice if they were read first.
+pub fn append_zeros<T: Scalar>(array: &mut Vec<T>, count: usize) {
+    array.make_room(count);
+    if count < 2 * PIECE {
+        array.set_length(array.len() + count, T::ZERO);
+    } else {
+        array.par_extend(rayon::iter::repeat_n(T::ZERO, count).with_min_len(PIECE));
+    }
 }

@@ -1,9 +1,12 @@
 //! Substitution of one vector with the factors of a segment.
 
+use std::ops::Range;
+
 use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::Grow;
 
 use super::form::Form;
+use super::large_solve::{self as large, LARGE};
 use super::segment::{Segment, View};
 use super::symmetric::invert_pair;
 use crate::element::Element;
@@ -26,7 +29,10 @@ impl<T: Element> Segment<T> {
                     let (dense, rest) = work.split_at_mut(size);
                     match is_transposed {
                         true => solve_upper_transposed(panel, side, pivots.len(), dense),
-                        false => solve_lower(panel, pivots.len(), dense),
+                        false if panel.len() > LARGE => {
+                            large::solve_lower(panel, pivots.len(), dense)
+                        }
+                        false => solve_lower(panel, size, pivots.len(), dense),
                     }
                     let strips = self.sides(block)[usize::from(is_transposed)].clone();
                     self.strips.subtract_image(strips, &dense[..pivots.len()], rest, &mut spare);
@@ -63,10 +69,11 @@ impl<T: Element> Segment<T> {
                         &mut dense[..pivots.len()],
                         &mut spare,
                     );
-                    if self.form.is_symmetric() || is_transposed {
-                        solve_lower_transposed(panel, pivots.len(), dense);
-                    } else {
-                        solve_upper(panel, side, pivots.len(), dense);
+                    match (self.form.is_symmetric() || is_transposed, panel.len() > LARGE) {
+                        (true, true) => large::solve_lower_transposed(panel, pivots.len(), dense),
+                        (true, false) => solve_lower_transposed(panel, size, pivots.len(), dense),
+                        (false, true) => large::solve_upper(panel, side, pivots.len(), dense),
+                        (false, false) => solve_upper(panel, side, pivots.len(), dense),
                     }
                     x[pivots.clone()].copy_from_slice(&work[..pivots.len()]);
                 }
@@ -75,40 +82,54 @@ impl<T: Element> Segment<T> {
     }
 }
 
-/// Columns `first..first + 4` of a panel, below their own rows.
+/// Some rows of columns `first..first + 4` of a panel, whose columns are `size` apart.
 #[inline(always)]
-fn four_columns<T>(panel: &[T], size: usize, first: usize) -> [&[T]; 4] {
-    let column = |k: usize| &panel[(first + k) * size..][first + 4..size];
+pub fn four_columns<T>(panel: &[T], size: usize, first: usize, rows: Range<usize>) -> [&[T]; 4] {
+    let column = |k: usize| &panel[(first + k) * size..][rows.clone()];
     [column(0), column(1), column(2), column(3)]
 }
 
 #[inline(always)]
-fn solve_lower<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut [U]) {
-    let size = work.len();
+pub fn solve_lower<T: Scalar, U: Scalar>(
+    panel: &[T],
+    size: usize,
+    eliminated: usize,
+    work: &mut [U],
+) {
+    let rows = work.len();
     for first in (0..eliminated).step_by(4) {
         let is_whole = first + 4 <= eliminated;
-        let end = if is_whole { first + 4 } else { size };
-        prefetch(&panel[first * size..eliminated.min(first + 4) * size], AHEAD);
+        let end = if is_whole { first + 4 } else { rows };
+        if rows == size {
+            prefetch(&panel[first * size..eliminated.min(first + 4) * size], AHEAD);
+        }
         for k in first..end.min(eliminated) {
             let factor = work[k];
             subtract_multiple(&mut work[k + 1..end], factor, &panel[k * size + k + 1..]);
         }
         if is_whole {
             let factors = std::array::from_fn(|k| work[first + k]);
-            subtract_four(&mut work[end..], factors, four_columns(panel, size, first));
+            subtract_four(&mut work[end..], factors, four_columns(panel, size, first, end..rows));
         }
     }
 }
 
 #[inline(always)]
-fn solve_lower_transposed<T: Scalar, U: Scalar>(panel: &[T], eliminated: usize, work: &mut [U]) {
-    let size = work.len();
+pub fn solve_lower_transposed<T: Scalar, U: Scalar>(
+    panel: &[T],
+    size: usize,
+    eliminated: usize,
+    work: &mut [U],
+) {
+    let rows = work.len();
     for first in (0..eliminated).step_by(4).rev() {
         let is_whole = first + 4 <= eliminated;
-        let end = if is_whole { first + 4 } else { size };
-        prefetch(&panel[first * size..eliminated.min(first + 4) * size], -AHEAD);
+        let end = if is_whole { first + 4 } else { rows };
+        if rows == size {
+            prefetch(&panel[first * size..eliminated.min(first + 4) * size], -AHEAD);
+        }
         if is_whole {
-            let known = dot_four(four_columns(panel, size, first), &work[end..]);
+            let known = dot_four(four_columns(panel, size, first, end..rows), &work[end..]);
             work[first..].iter_mut().zip(known).for_each(|(x, known)| *x -= known);
         }
         for k in (first..end.min(eliminated)).rev() {

@@ -8,7 +8,9 @@ use faer::{MatMut, MatRef};
 use sparsum_matrix::{Scalar, memory};
 
 use super::form::Form;
-use super::front::{Front, HARMLESS_CHANGE, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
+use super::front::{
+    Front, HARMLESS_CHANGE, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT, TINY_PIVOT,
+};
 use super::update::tile_width;
 use crate::element::Element;
 use crate::kernels::{
@@ -134,7 +136,13 @@ impl<T: Element> Symmetric<'_, '_, T> {
             subtract_multiple(&mut target[j..], form.mirror(column[j]) * inverse, &column[j..]);
         }
         column[k + 1..].iter_mut().for_each(|entry| *entry = flushed(*entry * inverse));
+        self.keep_single(k, pivot);
+    }
+
+    #[inline(always)]
+    fn keep_single(&mut self, k: usize, pivot: T) {
         self.front.side[2 * k] = pivot;
+        self.outcome.tiny += usize::from(pivot.modulus() < TINY_PIVOT);
         self.outcome.is_positive &= pivot.re() > 0.0;
         self.outcome.tally.note(pivot, usize::from(pivot.re() < 0.0));
     }
@@ -181,6 +189,13 @@ impl<T: Element> Pivoting for Symmetric<'_, '_, T> {
                 next
             },
         )
+    }
+
+    fn unsearched(&mut self, columns: Range<usize>) -> bool {
+        let pivots = self.front.eliminate_unsearched(columns.clone(), self.threshold);
+        pivots
+            .map(|pivots| columns.zip(pivots).for_each(|(k, pivot)| self.keep_single(k, pivot)))
+            .is_some()
     }
 
     fn apply(&mut self, pivots: Range<usize>, columns: Range<usize>) {

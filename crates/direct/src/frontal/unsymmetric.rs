@@ -6,7 +6,7 @@ use std::ops::Range;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
-use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT};
+use super::front::{Front, NULL_LINE, NULL_PIVOT, Outcome, Pivoting, REPLACEMENT, TINY_PIVOT};
 use crate::element::Element;
 use crate::kernels::{
     self, SERIAL_PRODUCT, flushed, for_each, largest, subtract_multiple, vectorized,
@@ -32,7 +32,8 @@ pub fn factor<T: Element>(front: &mut Front<T>, threshold: f64) -> Outcome {
     let half_turns = f64::from(pivoting.exchanges % 2);
     let mut tally = Tally { perturbed: eliminated - regular, half_turns, ..Tally::default() };
     (0..eliminated).for_each(|k| tally.note(front.panel[k * size + k], 0));
-    Outcome { eliminated, tally, is_positive: false }
+    let tiny = (0..eliminated).filter(|k| front.panel[k * size + k].modulus() < TINY_PIVOT).count();
+    Outcome { eliminated, tally, tiny, is_positive: false }
 }
 
 struct Unsymmetric<'a, 'b, T> {
@@ -131,6 +132,10 @@ impl<T: Element> Pivoting for Unsymmetric<'_, '_, T> {
                 k
             },
         )
+    }
+
+    fn unsearched(&mut self, columns: Range<usize>) -> bool {
+        self.front.eliminate_unsearched(columns, self.threshold.max(DIAGONAL_PREFERENCE)).is_some()
     }
 
     fn apply(&mut self, pivots: Range<usize>, columns: Range<usize>) {

@@ -41,15 +41,19 @@ impl Factoring for Cuda {
     fn block_residual<T: Scalar>(
         &self,
         a: &Matrix<T>,
-        [x, b]: [&Buffer<T>; 2],
+        ([x, b], _): ([&Buffer<T>; 2], bool),
         weights: &[Buffer<T>],
-        r: &mut Buffer<T>,
+        [r, noise]: [&mut Buffer<T>; 2],
     ) -> Result<Vec<[PerVector; 2]>> {
         assert_eq!(
             [x.len(), b.len(), r.len()],
             [a.cols(), a.rows(), a.rows()].map(|len| LANES * len)
         );
-        assert!(weights.len() <= 2 && weights.iter().all(|weights| weights.len() == a.rows()));
+        assert!(
+            noise.len() == r.len()
+                && weights.len() <= 2
+                && weights.iter().all(|weights| weights.len() == a.rows())
+        );
         let grid = self.for_block(b);
         let partials = self.buffer::<[[PerVector; 2]; 3]>(grid.blocks)?;
         launch!(
@@ -62,6 +66,7 @@ impl Factoring for Cuda {
             weights.first(),
             weights.get(1),
             *r,
+            *noise,
             partials
         );
         let partials = partials.to_host()?;

@@ -289,3 +289,42 @@ pub fn new_values<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     }
     Ok(())
 }
+
+/// Where a device has too little room, its factors are single, then partly on the host, then the host's own.
+/// `within` makes a backend that may take so many bytes, of which the plain solve takes `peak`.
+pub fn short_of_room<B: Backend>(
+    within: &dyn Fn(Option<u64>) -> B,
+    peak: &dyn Fn(&B) -> u64,
+) -> Result<()> {
+    for a in [cube::<f64>(26, 6.0, |value| value), cube(26, 3.0, |value| 0.7 * value)] {
+        let report = |backend: &B, settings: &str| {
+            Ok(solved(
+                &mut solver(backend, &a, Family::Direct, settings)?,
+                &a,
+                1,
+                Operation::Plain,
+            )?
+            .remove(0)
+            .1)
+        };
+        let ample = within(None);
+        let determinant = report(&ample, "")?.determinant;
+        let (mut was_single, mut was_shared, mut was_on_host) = (false, false, false);
+        for share in [0.95, 0.85, 0.75, 0.6, 0.3] {
+            let backend = within(Some((share * peak(&ample) as f64) as u64));
+            let (chosen, double) =
+                (report(&backend, "")?, report(&backend, "precond.factors=double")?);
+            was_single |= chosen.method.contains("single") && !is_on_host(&chosen);
+            was_on_host |= is_on_host(&double);
+            if double.host_work.iter().any(|work| work.ends_with("MB of the factors")) {
+                was_shared = true;
+                assert!(double.iterations == 1 && double.determinant == determinant, "{double:?}");
+            }
+        }
+        assert!(
+            was_single && was_shared && was_on_host,
+            "{was_single}, {was_shared}, {was_on_host}"
+        );
+    }
+    Ok(())
+}

@@ -78,16 +78,31 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let factors = method.as_exact().expect("it takes blocks");
         factors.apply_to_block(b, x)?;
         let (mut history, mut errors) = (Vec::<Vec<[Measure; 2]>>::new(), [1.0; LANES]);
+        let mut is_accurate = false;
         loop {
-            let norms = backend.block_residual(&problem.matrix, [x, b], weights, r)?;
+            let norms = backend.block_residual(
+                &problem.matrix,
+                ([x, b], is_accurate),
+                weights,
+                [r, correction],
+            )?;
             let measures = |lane: usize| {
                 let [measure, floor] = [0, 1].map(|kind| {
                     relative(norms.iter().zip(&of_b).map(|(norms, b)| (norms[kind][lane], b[lane])))
                 });
                 [problem.with_own_rounding(measure, floor), floor]
             };
-            history.push((0..columns.len()).map(measures).collect());
-            factors.apply_to_block(r, correction)?;
+            let latest: Vec<_> = (0..columns.len()).map(measures).collect();
+            let is_in_doubt = |&[measure, floor]: &[Measure; 2]| {
+                let slack = problem.with_rounding(Measure::default(), floor).error();
+                (measure.error() - limits.tolerance).abs() <= slack
+            };
+            if !is_accurate && latest.iter().any(is_in_doubt) {
+                is_accurate = true;
+                continue;
+            }
+            history.push(latest);
+
             let mut is_gaining = false;
             for ([measure, _], before) in history[history.len() - 1].iter().zip(&mut errors) {
                 is_gaining |=
@@ -97,8 +112,12 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             if !is_gaining || history.len() >= limit {
                 break;
             }
+            factors.apply_to_block(r, correction)?;
             backend.add_scaled(T::ONE, correction, x);
         }
+        // The error is what the factors make of the residual, with the rounding of the data added.
+        backend.add_scaled(T::ONE, correction, r);
+        factors.apply_to_block(r, correction)?;
         let (of_x, of_error) =
             (backend.block_norms::<T>(x, None)?, backend.block_norms::<T>(correction, None)?);
         let author = (self.candidate.clone(), method.describe());

@@ -93,6 +93,11 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         Ok(Accurate { r, measure: self.with_own_rounding(measure, floor), floors, floor })
     }
 
+    /// A bound on the exact measure, from that of an ordinary residual and of its floors.
+    pub fn with_rounding(&self, ordinary: Measure, floor: Measure) -> Measure {
+        ordinary.plus(self.terms(), floor)
+    }
+
     /// Twice the precision has its rounding too.
     pub fn with_own_rounding(&self, accurate: Measure, floor: Measure) -> Measure {
         accurate.plus(self.terms().powi(2) * f64::EPSILON, floor)
