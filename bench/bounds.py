@@ -31,7 +31,7 @@ BOUNDS = {
     "stokes": 60,
     "darcy": 45,
     "supg": 60,
-    "oseen": 220,  # So coarse a mesh does not resolve the flow.
+    "oseen": 90,
     "rubber": 160,
     "dg_upwind": 8,
     "magnet0": 25,

@@ -11,6 +11,7 @@ mod dense;
 mod device;
 mod diff;
 mod exactness;
+mod factors;
 mod gpucheck;
 mod history;
 mod huge;

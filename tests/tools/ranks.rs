@@ -164,3 +164,14 @@ fn the_first_rank_writes_the_history() {
     assert_eq!(shared["iterations"], scratch.text("r.csv").lines().count() - 1);
     assert!(scratch.text("r.svg").contains("poisson:20: converged"));
 }
+
+#[test]
+fn ranks_solve_with_transposes() {
+    let (system, transposes) = crate::factors::with_transposes();
+    let (scratch, x) = (system.save(), system.solution());
+    for (flag, transposed) in transposes {
+        scratch.write("c.mtx", array(&[&transposed.apply(&x)]));
+        report_on(2, &scratch, &format!("A.mtx c.mtx -o x.mtx {flag}"));
+        assert!(distance(&values(&scratch, "x.mtx"), &x) < 1e-6, "{flag}");
+    }
+}

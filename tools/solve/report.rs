@@ -217,7 +217,7 @@ impl Summary<'_> {
         }
         if let Some(Determinant { log_modulus, sign, .. }) = worst.determinant {
             let sign = if sign.im == 0.0 { format!("{:+}", sign.re) } else { format!("{sign:.6}") };
-            line("Log det", format!("{log_modulus:.12e} for the modulus, with the sign {sign}"));
+            line("Log det", format!("{log_modulus:.6} for the modulus, with the sign {sign}"));
         }
         line("Iterations", self.iterations().to_string());
         line("Error", format!("{:.3e}", worst.residual));

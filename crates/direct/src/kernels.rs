@@ -10,6 +10,8 @@ use crate::packed::Entry;
 
 /// A job with fewer multiplications than this stays on its thread.
 pub const SERIAL_PRODUCT: usize = 1 << 21;
+/// One with more than this takes milliseconds, for which the other threads may have to wait.
+const LONG_PRODUCT: usize = 1 << 24;
 /// faer's kernels need about this many rows or columns to run at full speed.
 const LEAST_SIDE: usize = 256;
 
@@ -186,7 +188,11 @@ pub fn largest<T: Scalar>(x: &[T]) -> f64 {
 /// `c -= a b`.
 pub fn subtract_product<T: Element>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
     let (rows, columns) = c.shape();
-    if rows * columns * a.ncols() < 2 * SERIAL_PRODUCT || rows.max(columns) < 2 * LEAST_SIDE {
+    // A deep product repays the copies that faer makes of narrower pieces.
+    let (terms, longest) = (rows * columns * a.ncols(), rows.max(columns));
+    if terms < 2 * SERIAL_PRODUCT
+        || longest < if terms < LONG_PRODUCT { 2 * LEAST_SIDE } else { LEAST_SIDE }
+    {
         T::subtract_product(c, a, b);
     } else if rows >= columns {
         let half = (rows / 2).next_multiple_of(96);
@@ -205,18 +211,25 @@ pub fn subtract_lower_product<T: Element>(c: MatMut<T>, a: MatRef<T>, b: MatRef<
     if width <= 48 {
         return subtract_product(c, a, b);
     }
+    let is_large = c.nrows() * width * a.ncols() >= 2 * SERIAL_PRODUCT;
     let ((square, below), (a0, a1)) = (c.split_at_row_mut(width), a.split_at_row(width));
-    T::subtract_lower_product(square, a0, b);
-    subtract_product(below, a1, b);
+    let (on_square, on_rest) =
+        (|| T::subtract_lower_product(square, a0, b), || subtract_product(below, a1, b));
+    if is_large {
+        rayon::join(on_rest, on_square);
+    } else {
+        on_square();
+        on_rest();
+    }
 }
 
 /// Overwrites `b` with `l⁻¹ b`, taking ones for the diagonal of `l`.
 pub fn solve_unit_lower<T: Element>(l: MatRef<T>, b: MatMut<T>) {
     let (rows, columns) = b.shape();
-    if rows * rows * columns < SERIAL_PRODUCT || columns < LEAST_SIDE {
+    if rows * rows * columns < SERIAL_PRODUCT || columns < 128 {
         T::solve_unit_lower(l, b);
     } else {
-        let (b0, b1) = b.split_at_col_mut((columns / 2).next_multiple_of(96));
+        let (b0, b1) = b.split_at_col_mut((columns / 2).next_multiple_of(16));
         rayon::join(|| solve_unit_lower(l, b0), || solve_unit_lower(l, b1));
     }
 }

@@ -1,6 +1,6 @@
 //! One row of a block of vectors, which are stored row by row so that a matrix is read once for all.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, SubAssign};
 
 use crate::Scalar;
 
@@ -36,5 +36,12 @@ impl<T: Scalar> AddAssign for Lanes<T> {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {
         (0..LANES).for_each(|lane| self.0[lane] += other.0[lane]);
+    }
+}
+
+impl<T: Scalar> SubAssign for Lanes<T> {
+    #[inline(always)]
+    fn sub_assign(&mut self, other: Self) {
+        (0..LANES).for_each(|lane| self.0[lane] -= other.0[lane]);
     }
 }

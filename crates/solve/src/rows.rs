@@ -31,7 +31,7 @@ impl<'a, T: Scalar> RowView<'a, T> {
     }
 
     /// The columns and the values of a row.
-    #[inline]
+    #[inline(always)]
     pub fn slices(self, row: usize) -> (&'a [u32], &'a [T]) {
         match self {
             Self::Whole(a) => (&a.columns()[a.span(row)], &a.values()[a.span(row)]),

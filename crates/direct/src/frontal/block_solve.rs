@@ -7,10 +7,12 @@ use sparsum_matrix::{LANES, Lanes};
 use super::segment::{Segment, View};
 use super::symmetric::invert_pair;
 use crate::element::Element;
-use crate::kernels::{subtract_product, vectorized};
+use crate::kernels::{SERIAL_PRODUCT, for_each, subtract_product, vectorized};
 
-/// Triangles up to this side, and products with no more terms, are worked out row by row.
+/// Triangles up to this side are worked out row by row.
 const UNBLOCKED: usize = 8;
+/// So many rows of a block stay in the cache while the columns pass.
+const ROWS_PER_TASK: usize = 1024;
 
 impl<T: Element> Segment<T> {
     /// What [`Segment::forward`] does, for factors without strips.
@@ -84,25 +86,92 @@ fn parts<'a, T>(view: &View<'a, T>, of_upper: bool) -> [MatRef<'a, T>; 2] {
 
 /// `y -= a x`.
 fn subtract<T: Element>(y: &mut [Lanes<T>], a: MatRef<T>, x: &[Lanes<T>]) {
-    if y.len().min(x.len()) > UNBLOCKED {
-        let (rows, width) = (y.len(), LANES);
-        let y = MatMut::from_column_major_slice_mut(bytemuck::cast_slice_mut(y), width, rows);
+    if y.is_empty() || x.is_empty() {
+        return;
+    }
+    // faer is good at complex numbers, but has too few sums in flight for sixteen real ones.
+    if T::IS_COMPLEX && y.len().min(x.len()) > UNBLOCKED {
+        let rows = y.len();
+        let y = MatMut::from_column_major_slice_mut(bytemuck::cast_slice_mut(y), LANES, rows);
         return subtract_product(
             y,
-            MatRef::from_column_major_slice(bytemuck::cast_slice(x), width, x.len()),
+            MatRef::from_column_major_slice(bytemuck::cast_slice(x), LANES, x.len()),
             a.transpose(),
         );
     }
-    vectorized(
-        #[inline(always)]
-        || {
-            for (i, y) in y.iter_mut().enumerate() {
-                let mut sum = *y;
-                x.iter().enumerate().for_each(|(k, x)| sum += x.times(-a[(i, k)]));
-                *y = sum;
+    let is_large = y.len() * x.len() * LANES >= SERIAL_PRODUCT;
+    let rows = if is_large && a.row_stride() != 1 { 32 } else { ROWS_PER_TASK };
+    for_each(y.chunks_mut(rows).enumerate(), is_large, |(task, y)| {
+        let a = a.subrows(task * rows, y.len());
+        vectorized(
+            #[inline(always)]
+            || match a.row_stride() {
+                1 => {
+                    let done = by_columns::<T, 8>(y, a, x, 0);
+                    let done = by_columns::<T, 2>(y, a, x, done);
+                    by_columns::<T, 1>(y, a, x, done)
+                }
+                _ => {
+                    let done = by_rows::<T, 8>(y, a.transpose(), x, 0);
+                    let done = by_rows::<T, 2>(y, a.transpose(), x, done);
+                    by_rows::<T, 1>(y, a.transpose(), x, done)
+                }
+            },
+        );
+    });
+}
+
+/// Takes `N` columns at a time from `first` on, with their factors in registers. Returns where it has stopped.
+#[inline(always)]
+fn by_columns<T: Element, const N: usize>(
+    y: &mut [Lanes<T>],
+    a: MatRef<T>,
+    x: &[Lanes<T>],
+    first: usize,
+) -> usize {
+    let (groups, rest) = x[first..].as_chunks::<N>();
+    for (group, &factors) in groups.iter().enumerate() {
+        let columns = columns::<T, N>(a, first + group * N, y.len());
+        for (i, y) in y.iter_mut().enumerate() {
+            let mut sum = factors[0].times(columns[0][i]);
+            for k in 1..N {
+                sum += factors[k].times(columns[k][i]);
             }
-        },
-    );
+            *y -= sum;
+        }
+    }
+    x.len() - rest.len()
+}
+
+/// The same for `N` rows, which are the columns of `transpose`, with their sums in registers.
+#[inline(always)]
+fn by_rows<T: Element, const N: usize>(
+    y: &mut [Lanes<T>],
+    transpose: MatRef<T>,
+    x: &[Lanes<T>],
+    first: usize,
+) -> usize {
+    let (groups, _) = y[first..].as_chunks_mut::<N>();
+    for (group, y) in groups.iter_mut().enumerate() {
+        let (rows, mut sums) = (columns::<T, N>(transpose, first + group * N, x.len()), *y);
+        for (k, &x) in x.iter().enumerate() {
+            for i in 0..N {
+                sums[i] -= x.times(rows[i][k]);
+            }
+        }
+        *y = sums;
+    }
+    first + N * groups.len()
+}
+
+#[inline(always)]
+fn columns<T, const N: usize>(a: MatRef<'_, T>, first: usize, rows: usize) -> [&[T]; N] {
+    let mut columns = [&[][..]; N];
+    for (k, column) in columns.iter_mut().enumerate() {
+        *column =
+            &a.col(first + k).try_as_col_major().expect("one stride is one").as_slice()[..rows];
+    }
+    columns
 }
 
 /// Solves with the upper or the lower triangle of `a`, and with its diagonal or with ones.

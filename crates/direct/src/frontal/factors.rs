@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::ops::AddAssign;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use sparsum_graph::inverse;
 use sparsum_matrix::memory::{self, Collect, Grow};
@@ -11,6 +11,7 @@ use sparsum_matrix::{Lanes, Scalar};
 
 use super::form::Form;
 use super::segment::Segment;
+use super::spares::lock;
 use crate::element::Element;
 use crate::kernels::for_each;
 use crate::symbolic::{Task, bottom_up, top_down};
@@ -76,11 +77,16 @@ impl<T: Element> Factors<T> {
             halfway[at].get_or_init(|| self.forward(at, (kernels, is_transposed), &load, &halfway));
             Ok(())
         });
+        let halfway = halfway
+            .into_iter()
+            .map(|x| Mutex::new(x.into_inner().expect("every task has run")))
+            .into_vec();
         top_down(&self.tasks, |at| {
-            solved[at].get_or_init(|| {
-                self.backward(at, (kernels, is_transposed), halfway[at].wait(), &solved)
-            });
+            let x = std::mem::take(&mut *lock(&halfway[at]));
+            solved[at].get_or_init(|| self.backward(at, (kernels, is_transposed), x, &solved));
         });
+        let solved =
+            solved.into_iter().map(|x| x.into_inner().expect("every task has run")).into_vec();
         Solution { factors: self, solved, mirror: kernels.mirror }
     }
 
@@ -120,13 +126,13 @@ impl<T: Element> Factors<T> {
         &self,
         at: usize,
         (kernels, is_transposed): (&Kernels<T, R>, bool),
-        halfway: &[R],
+        mut x: Vec<R>,
         done: &[OnceLock<Vec<R>>],
     ) -> Vec<R> {
         let (own, parent) = (self.steps[at].len(), self.tasks[at].parent as usize);
         let axis = |task: usize| self.segments[task].axis(!is_transposed);
-        let mut x = memory::with_capacity(own + axis(at).later.len());
-        x.extend_from_slice(&halfway[..own]);
+        x.truncate(own);
+        x.make_room(axis(at).later.len());
         if T::IS_COMPLEX {
             x.iter_mut().for_each(|y| *y = (kernels.mirror)(self.form, *y));
         }
@@ -145,7 +151,7 @@ impl<T: Element> Factors<T> {
 /// A solution as the tasks have left it.
 pub struct Solution<'a, T: Element, R> {
     factors: &'a Factors<T>,
-    solved: Vec<OnceLock<Vec<R>>>,
+    solved: Vec<Vec<R>>,
     mirror: fn(Form, R) -> R,
 }
 
@@ -154,7 +160,7 @@ impl<T: Element, R: Row> Solution<'_, T, R> {
     #[inline]
     pub fn at(&self, [task, step]: [u32; 2]) -> R {
         let first = self.factors.steps[task as usize].start;
-        let value = self.solved[task as usize].wait()[(step - first) as usize];
+        let value = self.solved[task as usize][(step - first) as usize];
         if T::IS_COMPLEX { (self.mirror)(self.factors.form, value) } else { value }
     }
 }

@@ -1,5 +1,5 @@
 use sparsum_direct::{Accuracy, Error, Factorable, Factorization, Symbolic, SymmetryHint, Target};
-use sparsum_matrix::{Complex64, Csr, Scalar};
+use sparsum_matrix::{Complex64, Csr, Lanes, Scalar};
 
 use crate::support::{
     Entries, Random, grid_edges, laplacian, matrix, mirrored, product, saddle_point, shifted_grid,
@@ -338,4 +338,60 @@ fn values_at_the_ends_of_the_range_give_factors_or_an_overflow() {
             assert!(matches!(refusal, None | Some(Error::Overflow)), "{refusal:?}");
         }
     }
+}
+
+#[test]
+fn new_values_keep_the_fronts_unless_they_lose_the_symmetry() {
+    let a = shifted_grid([9, 10, 11], 0.5);
+    let plan = Symbolic::new(&a, SymmetryHint::Hermitian, Target::Host).unwrap();
+    let unit = |i: usize| 10f64.powi(i as i32 % 9);
+    let scaled = a.map(|i, j, value| value * unit(i) * unit(j));
+    let renewed = plan.rescaled(&scaled).unwrap();
+    assert!(std::ptr::eq(renewed.fronts(), plan.fronts()));
+    let factors =
+        Factorization::new(&scaled, &renewed, Accuracy::Double, plan.cost().bytes).unwrap();
+    assert_eq!(factors.name(), "Cholesky");
+    assert_solves(&scaled, &factors);
+    let drifting = a.map(|i, j, value| if (i, j) == (5, 6) { 0.9 * value } else { value });
+    assert_eq!(plan.rescaled(&drifting).err(), Some(Error::OtherPattern));
+}
+
+/// The fronts are large enough for threads to share them.
+#[test]
+fn blocks_and_transposes_agree_with_single_substitutions() {
+    let grid = shifted_grid([30, 30, 30], -0.3);
+    let drifting = grid.map(|i, j, value| if i < j { 0.95 * value } else { value });
+    let transposed = grid.map(|i, j, value| if i > j { 0.95 * value } else { value });
+    for (a, transpose) in [(&grid, &grid), (&drifting, &transposed)] {
+        let (factors, mut random) = (factorize(a, SymmetryHint::Hermitian), Random(3));
+        let expected = Vec::from_iter((0..a.rows()).map(|_| random.scalar::<f64>()));
+        for (matrix, is_transposed) in [(a, false), (transpose, true)] {
+            let b = product(matrix, &expected);
+            let block = Vec::from_iter(
+                b.iter().map(|&b| Lanes(std::array::from_fn(|lane| b * lane as f64))),
+            );
+            let (mut x, mut solved) = (b.clone(), block.clone());
+            factors.solve(&b, &mut x, is_transposed);
+            factors.solve_block(&block, &mut solved, is_transposed);
+            for ((x, row), expected) in x.iter().zip(&solved).zip(&expected) {
+                assert!((x - expected).abs() < 1e-7 && (row.0[13] - 13.0 * expected).abs() < 1e-6);
+            }
+        }
+    }
+}
+
+#[test]
+fn fluxes_fill_the_diagonals_of_their_pressures_without_delays() {
+    let a = saddle_point([12, 13, 14], 0.0);
+    // Without its neighbours along the numbering, each flux is a mass of its own.
+    let points = 12 * 13 * 14;
+    let entries = (0..a.rows()).flat_map(|i| a.row(i).map(move |(j, value)| (i, j, value)));
+    let a = matrix(
+        a.rows(),
+        entries.filter(|&(i, j, _)| i == j || i.min(j) < points).chain([(0, 0, -1.0)]),
+    );
+    let plan = Symbolic::new(&a, SymmetryHint::Hermitian, Target::Device).unwrap();
+    let factors = Factorization::new(&a, &plan, Accuracy::Double, plan.cost().bytes).unwrap();
+    assert_eq!(factors.tally().negative, points);
+    assert_solves(&a, &factors);
 }

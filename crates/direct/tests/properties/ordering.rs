@@ -1,5 +1,5 @@
 use sparsum_direct::{Symbolic, SymmetryHint, Target, rough_cost};
-use sparsum_graph::reverse_cuthill_mckee;
+use sparsum_graph::{Graph, Pattern, nested_dissection, reverse_cuthill_mckee};
 use sparsum_matrix::Csr;
 
 use crate::support::{Random, grid_edges, laplacian, matrix, shifted_grid};
@@ -52,4 +52,41 @@ fn trees_cost_in_proportion_to_their_size() {
         assert!(planned_flops(&a) < 1000.0 * 50_000.0);
         assert!(rough_cost(&a).flops < 1000.0 * 50_000.0, "{branches} branches");
     }
+}
+
+#[test]
+fn dissection_orders_every_vertex_of_any_graph_once() {
+    for seed in 0..60 {
+        let (mut random, n) = (Random(seed), 1 + 50 * seed as usize);
+        // Several parts, lone vertices, a clique and a hub.
+        let links = Vec::from_iter(
+            (0..n * (seed as usize % 4)).map(|k| (k % n, (k + random.below(30)) % n)),
+        );
+        let clique =
+            (0..n.min(300)).flat_map(|i| (0..i).map(move |j| (i, j))).filter(|_| seed % 7 == 0);
+        let hub = (0..n).map(|i| (n / 2, i)).filter(|_| seed % 5 == 0);
+        let a = matrix(n, laplacian(links.into_iter().chain(clique).chain(hub)));
+        let weights = Vec::from_iter((0..n).map(|_| 1 + random.below(6) as u32));
+        let mut order = nested_dissection(&Graph::symmetrized(Pattern::of(&a)), &weights).unwrap();
+        order.sort();
+        assert!(order.into_iter().eq(0..n as u32), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_numbering_of_the_components_does_not_change_the_cost() {
+    let grid = shifted_grid([20, 20, 20], 1.0);
+    let flops = [|node, k| 3 * node + k, |node, k| node + 8000 * k].map(
+        |place: fn(usize, usize) -> usize| {
+            let couplings =
+                (0..8000).flat_map(|i| grid.row(i).map(move |(j, value)| (i, j, value)));
+            let block = |(i, j, value)| {
+                (0..9).map(move |k| {
+                    (place(i, k / 3), place(j, k % 3), value * (1.0 + f64::from(k % 4 == 0)))
+                })
+            };
+            planned_flops(&matrix(24_000, couplings.flat_map(block)))
+        },
+    );
+    assert!(flops[0] == flops[1] && flops[0] < 27.0 * 7.0 * 20f64.powi(6), "{flops:?}");
 }

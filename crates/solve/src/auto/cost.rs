@@ -12,29 +12,30 @@ use super::machine::Machine;
 use crate::precond::direct::order;
 use crate::precond::{Solvable, Symmetry};
 
-const ORDERING_SECONDS_PER_ENTRY: f64 = 9e-8;
-/// What is left of that where the graph of the nodes is ordered: 0.01 to 0.02 µs on solids.
-const NODAL_SHARE: f64 = 0.15;
-/// No factorisation on the host takes less than so many orderings of single rows.
-const ORDERINGS_ON_HOST: f64 = 3.3;
-const SECONDS_PER_FLOP: f64 = 1.5e-11;
-const SECONDS_PER_FACTOR_BYTE: f64 = 1e-9;
+/// An ordering's time for each node, for each coupling of two nodes, and for each entry.
+const ORDERING_SECONDS: [f64; 3] = [5e-7, 4.5e-8, 6e-9];
+/// The least that factors and their refinement take for each entry of the matrix, on meshes of any kind.
+const LEAST_SECONDS_PER_ENTRY: f64 = 3.5e-8;
+const SECONDS_PER_FLOP: f64 = 5.5e-12;
+const SECONDS_PER_FACTOR_BYTE: f64 = 5e-10;
 /// What single precision leaves of a factorisation's time and memory.
-const SINGLE_SHARE: f64 = 0.55;
+const SINGLE_SHARE: f64 = 0.6;
 /// The tolerances of compressed factorisations, in the order of trying, and the relative time of
 /// each. The second is about all that single precision holds.
 const COMPRESSIONS: [(f64, f64); 2] = [(3e-5, 1.0), (1e-6, 1.7)];
 /// The first one's time with its iterations, by the flops and bytes of
 /// the exact factorisation.
-const COMPRESSED_SECONDS_PER_FLOP: f64 = 4e-13;
-const COMPRESSED_SECONDS_PER_BYTE: f64 = 1.6e-9;
+const COMPRESSED_SECONDS_PER_FLOP: f64 = 1.6e-13;
+const COMPRESSED_SECONDS_PER_BYTE: f64 = 7e-10;
 
 /// What compression leaves of the memory.
 const COMPRESSED_SHARE: f64 = 0.3;
 /// It may fail, so it must promise to take no more than this share of the exact time.
 const WORTH_COMPRESSING: f64 = 0.65;
-/// How many times too high the quick look at the graph may be on a mesh.
-const ROUGH_ERROR: f64 = 10.0;
+/// How many times too high the quick look at the graph is on an unstructured mesh, as a rule: in the flops
+/// and in the bytes. It may be so many times worse again.
+const ROUGH_ERROR: [f64; 2] = [8.0, 2.0];
+const FURTHER_ERROR: f64 = 3.0;
 
 const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
 
@@ -45,7 +46,8 @@ pub struct CostModel {
     entries: f64,
     symmetry: Symmetry,
     has_hubs: bool,
-    has_nodes: bool,
+    /// The time of the ordering.
+    least_direct: f64,
     machine: Machine,
     /// The direct solver's cost by a quick look at the graph, once it has mattered.
     rough: Option<Cost>,
@@ -61,11 +63,15 @@ pub struct CostModel {
 
 impl CostModel {
     pub fn new(analysis: &Analysis, machine: Machine, budget: u64) -> Self {
+        let (node, entries) =
+            (analysis.block.max(analysis.field.node) as f64, analysis.entries as f64);
+        let sizes = [analysis.rows as f64 / node, entries / (node * node), entries];
         Self {
-            entries: analysis.entries as f64,
+            entries,
             symmetry: analysis.symmetry,
             has_hubs: analysis.has_hubs(),
-            has_nodes: analysis.block >= 3,
+            least_direct: machine.host_share()
+                * (0..3).map(|k| sizes[k] * ORDERING_SECONDS[k]).sum::<f64>(),
             machine,
             rough: None,
             planned: None,
@@ -77,25 +83,13 @@ impl CostModel {
     }
 
     pub fn attempt(&self, seconds_per_entry: f64, is_at_host_speed: bool) -> f64 {
-        let share = if is_at_host_speed { 1.0 } else { self.machine.parallel_share() };
+        let share = if is_at_host_speed { 1.0 } else { self.machine.method_share() };
         SETUP_OVERHEAD_SECONDS + self.entries * seconds_per_entry * share
     }
 
     /// A method that is expected to take less than this is not worth weighing against the direct solver.
     pub fn worth_weighing(&self) -> f64 {
-        if self.machine.is_host() {
-            ORDERINGS_ON_HOST * self.entries * ORDERING_SECONDS_PER_ENTRY
-        } else {
-            self.least_direct()
-        }
-    }
-
-    /// The time of the ordering.
-    fn least_direct(&self) -> f64 {
-        self.entries
-            * ORDERING_SECONDS_PER_ENTRY
-            * self.machine.host_share()
-            * if self.has_nodes { NODAL_SHARE } else { 1.0 }
+        self.least_direct + self.entries * LEAST_SECONDS_PER_ENTRY * self.machine.method_share()
     }
 
     /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
@@ -110,21 +104,22 @@ impl CostModel {
             })
         });
         let Some(rough) = self.rough else { return f64::INFINITY };
-        // The quick look errs by up to ten times on meshes, and by hundreds where there are hubs.
-        // The benefit of that doubt costs an ordering, so only a far dearer rival calls for it.
-        let doubt = if rival > 4.0 * self.least_direct() { ROUGH_ERROR } else { 1.0 };
-        // It errs less in the bytes, which are what a compressed factorisation takes its time over.
-        let hopeful = Cost { bytes: (rough.bytes as f64 / doubt.sqrt()) as u64, ..rough };
+        // The benefit of the doubt costs an ordering, so only a far dearer rival gets all of it. Where there
+        // are hubs, the quick look errs by hundreds of times.
+        let [flops, bytes] = ROUGH_ERROR;
+        let hopeful =
+            Cost { flops: rough.flops / flops, bytes: (rough.bytes as f64 / bytes) as u64 };
+        let doubt = if rival > 20.0 * self.least_direct { FURTHER_ERROR } else { 1.0 };
         let could_win = self.has_hubs
-            || self.least_direct() + self.exact(rough) < doubt * rival
-            || self.least_direct() + self.compressed(hopeful) < rival;
-        if self.planned.is_none() && could_win && rival > 2.0 * self.least_direct() {
+            || self.least_direct + self.exact(hopeful).min(self.compressed(hopeful))
+                < doubt * rival;
+        if self.planned.is_none() && could_win && rival > self.worth_weighing() {
             self.plan(a);
             self.planned.get_or_insert((rough, false));
         }
         let (cost, compresses) = self.planned.unwrap_or((rough, false));
         let compressed = if compresses { self.compressed(cost) } else { f64::INFINITY };
-        self.least_direct() + compressed.min(self.exact(cost))
+        self.least_direct + compressed.min(self.exact(cost))
     }
 
     /// The tolerance of a compressed factorisation that is worth trying before the exact one.
@@ -201,7 +196,7 @@ mod tests {
             entries: 1e7,
             symmetry: Symmetry::Hermitian,
             has_hubs: false,
-            has_nodes: false,
+            least_direct: 1.0,
             machine: Machine::HOST,
             rough: None,
             planned: Some((Cost { flops, bytes }, true)),

@@ -14,17 +14,20 @@ const HOST_BYTES_PER_SECOND: f64 = 2e10;
 const HOST_SECONDS_PER_STEP: f64 = 1e-6;
 /// What the products of a cycle reach of a card's bandwidth: 46 to 83% on an H100.
 const DEVICE_EFFICIENCY: f64 = 0.5;
+/// Its setup and its coarse levels fill no card: on real meshes an H100 takes 0.03 to 0.12 of the time of two
+/// cores, where streaming would take 0.012.
+const DEVICE_SLOWDOWN: f64 = 5.0;
 /// One kernel of a replayed graph.
 const DEVICE_SECONDS_PER_STEP: f64 = 3e-6;
 /// One thread of the host, and a card that waits level by level.
 const CHAINED_BYTES_PER_SECOND: [f64; 2] = [1e10, 5e9];
 /// An elimination with its substitutions on an H100: the flops for each byte of bandwidth, the passes over
 /// the factors, and the steps that wait for each other.
-const DEVICE_FLOPS_PER_BYTE: f64 = 5.0;
-const DEVICE_PASSES: f64 = 60.0;
-const DEVICE_ELIMINATION_SECONDS: f64 = 5e-3;
-/// A card's host has more than two cores: on sixteen, the ordering takes 0.3 to 0.6 of the time.
-const HOST_TIME_BESIDE_DEVICE: f64 = 0.45;
+const DEVICE_FLOPS_PER_BYTE: f64 = 8.0;
+const DEVICE_PASSES: f64 = 45.0;
+const DEVICE_ELIMINATION_SECONDS: f64 = 8e-3;
+/// A card's host has more than two cores: on sixteen, the ordering takes 0.4 to 0.8 of the time.
+const HOST_TIME_BESIDE_DEVICE: f64 = 0.55;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Machine {
@@ -70,9 +73,13 @@ impl Machine {
             + work.steps * step
     }
 
-    /// What is left here of the time that two cores take for work that streams.
-    pub fn parallel_share(self) -> f64 {
-        HOST_BYTES_PER_SECOND / self.bytes_per_second()
+    /// What is left here of the time that two cores take for an iterative method.
+    pub fn method_share(self) -> f64 {
+        if self.is_host() {
+            1.0
+        } else {
+            (DEVICE_SLOWDOWN * HOST_BYTES_PER_SECOND / self.bytes_per_second()).min(1.0)
+        }
     }
 
     /// The same for work that stays on the host.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sparsum_backend::conformance::reference::apply;
 use sparsum_backend::conformance::samples::{value, values};
-use sparsum_backend::{Backend, Result};
+use sparsum_backend::{Backend, MAX_DENSE_BLOCK, Result};
 use sparsum_graph::scramble;
 use sparsum_matrix::{Complex64, Csr, Scalar};
 
@@ -287,6 +287,26 @@ pub fn new_values<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+/// A hierarchy's last level is factorised on the backend too.
+pub fn coarsest_level<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
+    let a = cube::<T>(20, 6.1, T::conj);
+    let report = |settings: &str| {
+        Ok(solved(&mut solver(backend, &a, Family::Auto, settings)?, &a, 1, Operation::Plain)?
+            .remove(0)
+            .1)
+    };
+    let (shallow, deep) =
+        (report("precond.coarse_enough=4000")?, report("precond.coarse_enough=20")?);
+    assert!(shallow.levels.len() == 2 && shallow.levels[1].rows > MAX_DENSE_BLOCK, "{shallow:?}");
+    assert!(
+        shallow.iterations <= deep.iterations
+            && !is_on_host(&shallow)
+            && shallow.determinant.is_none(),
+        "{shallow:?}"
+    );
     Ok(())
 }
 

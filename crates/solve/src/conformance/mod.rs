@@ -32,7 +32,7 @@ macro_rules! method_tests {
             smoothers::blockwise
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
             composite::schur composite::cpr composite::hiptmair
-            direct::factors direct::pivots direct::blocks_and_transposes direct::new_values
+            direct::factors direct::pivots direct::blocks_and_transposes direct::new_values direct::coarsest_level
             methods::named_methods);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
             meshes: solids supports hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);

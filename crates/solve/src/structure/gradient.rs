@@ -5,6 +5,9 @@
 //! at most; where two share more, the worse is dropped. Batches of searches run in parallel, and their
 //! results are taken in order, so that the threads do not matter.
 
+use std::ops::Range;
+
+use sparsum_graph::pieces;
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
@@ -89,10 +92,16 @@ impl Nodes {
             let beside = curl.beside(row).filter(|&other| curl.diagonal(other) != 0.0);
             2 * beside.clone().filter(|&other| self.ends[other][0] != 0).count() >= beside.count()
         };
-        let open = (0..rows)
-            .filter(is_open)
-            .map(|row| (row, pass.number > 0 && self.ends[row][0] == 0 && is_gap(row)));
-        let open = open.filter(|seed| seed.1 || !pass.is_narrow).into_vec();
+        let of_piece = |rows: Range<usize>| {
+            let open = rows
+                .filter(is_open)
+                .map(|row| (row, pass.number > 0 && self.ends[row][0] == 0 && is_gap(row)));
+            open.filter(|seed| seed.1 || !pass.is_narrow).into_vec()
+        };
+        let open = parallel::map(pieces(rows, 8 * rows), Grain::Even, of_piece)
+            .into_iter()
+            .flatten()
+            .into_vec();
         let gaps = open.iter().filter(|seed| seed.1).count();
         let tries = (FEW_SEARCHES / gaps.max(1)).clamp(1, MOST_TRIES);
         // Other edges on a wall or in a good conductor have no star, and one failure speaks for many.
@@ -152,7 +161,18 @@ impl Nodes {
         }
         let shares_two =
             |end: u32| end != 0 && neighbours.iter().filter(|&&e| e == end).count() > 1;
-        let rivals = Vec::from_iter(neighbours.iter().copied().filter(|&end| shares_two(end)));
+        // Few stars have a rival, which a small table of bits mostly tells at once.
+        let (_, may_share) = neighbours.iter().filter(|&&end| end != 0).fold(
+            ([0u64; 16], false),
+            |(mut seen, may_share), &end| {
+                let (word, bit) = (end as usize / 64 % 16, 1 << (end % 64));
+                let is_seen = seen[word] & bit != 0;
+                seen[word] |= bit;
+                (seen, may_share | is_seen)
+            },
+        );
+        let rivals =
+            Vec::from_iter(neighbours.iter().copied().filter(|&end| may_share && shares_two(end)));
         let has_room = |ends: &[u32]| ends[1] == 0 || ends.iter().any(|end| rivals.contains(end));
         let is_worse = |&end: &u32| {
             let [own, other] =

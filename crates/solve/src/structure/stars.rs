@@ -45,8 +45,11 @@ pub struct Curl<'a, T> {
 /// The scratch memory of a search.
 pub struct Search<'a, T> {
     curl: &'a Curl<'a, T>,
-    /// A hash table of one more than a row's place in `near`.
-    places: [u16; 2 * MOST_NEAR],
+    /// A hash table of one more than a row, and of its place in `near`.
+    places: [[u32; 2]; 2 * MOST_NEAR],
+    /// The places of one row's columns, and which of those are still to be found.
+    found: [u16; MOST_NEAR],
+    missing: [u16; MOST_NEAR],
     near: Vec<Near>,
     /// For each of those, the leading bits of what its joining would gain, and then its place.
     gains: [i32; MOST_NEAR],
@@ -149,6 +152,11 @@ impl Stars {
     }
 }
 
+#[inline(always)]
+fn first_slot(row: u32) -> usize {
+    (row.wrapping_mul(0x9e37_79b9) >> 16) as usize % (2 * MOST_NEAR)
+}
+
 fn seeds(rows: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count as u32).map(move |sample| priority(sample) as usize % rows)
 }
@@ -181,14 +189,16 @@ impl<'a, T: Scalar> Curl<'a, T> {
 
     /// A row's diagonal, and a preference for it. Taking the edges with many cells round them
     /// first lets up to a third more searches succeed.
-    #[inline]
+    #[inline(always)]
     fn weights(&self, row: usize) -> [f64; 2] {
-        self.known.get(row).copied().unwrap_or_else(|| {
-            let (of, len) = (|row| self.part(self.a.entry(row, row)), self.a.row(row).len() as f64);
-            let is_stiffer = |twin| of(twin).abs() > SOFT_TWIN * of(row).abs();
-            let is_soft = self.has_soft_twins && self.a.twins(row).any(is_stiffer);
-            [if is_soft { 0.0 } else { of(row) }, len * len.sqrt()]
-        })
+        if let Some(&known) = self.known.get(row) { known } else { self.find_weights(row) }
+    }
+
+    fn find_weights(&self, row: usize) -> [f64; 2] {
+        let (of, len) = (|row| self.part(self.a.entry(row, row)), self.a.row(row).len() as f64);
+        let is_stiffer = |twin| of(twin).abs() > SOFT_TWIN * of(row).abs();
+        let is_soft = self.has_soft_twins && self.a.twins(row).any(is_stiffer);
+        [if is_soft { 0.0 } else { of(row) }, len * len.sqrt()]
     }
 
     /// The rows that one is coupled to.
@@ -225,7 +235,9 @@ impl<'a, T: Scalar> Search<'a, T> {
     pub fn new(curl: &'a Curl<'a, T>) -> Self {
         Self {
             curl,
-            places: [0; 2 * MOST_NEAR],
+            places: [[0; 2]; 2 * MOST_NEAR],
+            found: [0; MOST_NEAR],
+            missing: [0; MOST_NEAR],
             near: Vec::new(),
             gains: [0; MOST_NEAR],
             salt: 0,
@@ -237,10 +249,10 @@ impl<'a, T: Scalar> Search<'a, T> {
     /// The place of a row in `near`. Its weight is its diagonal in `unit`s.
     #[inline(always)]
     fn touch(&mut self, row: usize, unit: f64, may_join: &impl Fn(usize) -> bool) -> usize {
-        let mut slot = ((row as u32).wrapping_mul(0x9e37_79b9) >> 16) as usize % self.places.len();
-        while let Some(place) = (self.places[slot] as usize).checked_sub(1) {
-            if self.near[place].row as usize == row {
-                return place;
+        let mut slot = first_slot(row as u32);
+        while self.places[slot][0] != 0 {
+            if self.places[slot][0] == row as u32 + 1 {
+                return self.places[slot][1] as usize;
             }
             slot = (slot + 1) % self.places.len();
         }
@@ -257,7 +269,7 @@ impl<'a, T: Scalar> Search<'a, T> {
             open: self.closed.powi(2)
                 / if self.is_lenient { (diagonal * unit).abs().min(1.0) } else { 1.0 },
         });
-        self.places[slot] = self.near.len() as u16;
+        self.places[slot] = [row as u32 + 1, self.near.len() as u32 - 1];
         self.near.len() - 1
     }
 
@@ -273,7 +285,22 @@ impl<'a, T: Scalar> Search<'a, T> {
         limit: usize,
         may_join: impl Fn(usize) -> bool,
     ) -> Result<Star, Star> {
-        self.near.drain(..).for_each(|near| self.places[near.slot as usize] = 0);
+        // The baseline instructions have no maximum of integers.
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || self.grow_inline(seed, limit, may_join),
+        )
+    }
+
+    #[inline(always)]
+    fn grow_inline(
+        &mut self,
+        seed: usize,
+        limit: usize,
+        may_join: impl Fn(usize) -> bool,
+    ) -> Result<Star, Star> {
+        self.gains[..self.near.len()].fill(0);
+        self.near.drain(..).for_each(|near| self.places[near.slot as usize] = [0; 2]);
         let (curl, mut star, mut open_rows) = (self.curl, Star::with_capacity(limit.min(24)), 0);
         let unit = curl.diagonal(seed).inverse_or_zero();
         let (mut best, mut is_turned) = (self.touch(seed, unit, &may_join), false);
@@ -287,8 +314,18 @@ impl<'a, T: Scalar> Search<'a, T> {
             energy += (1.0 - 2.0 * self.near[best].step.abs()) * curl.diagonal(edge) * unit;
             star.push((edge as u32, is_turned));
             (self.near[best].weight, self.gains[best]) = (0.0, 0);
-            for (row, value) in curl.a.row(edge) {
-                let place = self.touch(row, unit, &may_join);
+            // Whether a row is new cannot be predicted, so the new ones get a loop of their own.
+            let ((rows, values), mut count) = (curl.a.slices(edge), 0);
+            for (at, &row) in rows.iter().enumerate() {
+                let [key, place] = self.places[first_slot(row)];
+                (self.found[at], self.missing[count]) = (place as u16, at as u16);
+                count += usize::from(key != row + 1);
+            }
+            for at in 0..count {
+                let at = self.missing[at] as usize;
+                self.found[at] = self.touch(rows[at] as usize, unit, &may_join) as u16;
+            }
+            for (place, &value) in self.found.iter().map(|&place| place as usize).zip(values) {
                 let near = &mut self.near[place];
                 open_rows -= usize::from(near.step.powi(2) >= near.open);
                 near.step += sign(is_turned) * curl.part(value) * near.inverse_diagonal;
@@ -305,8 +342,12 @@ impl<'a, T: Scalar> Search<'a, T> {
                     break;
                 }
             }
-            let most =
-                self.gains[..self.near.len()].iter().fold(0, |most, &gain| gain.max(most)) as usize;
+            // Whole vectors at a time: the gains beyond those in use are zero.
+            let mut most = [0; 16];
+            for gains in self.gains[..self.near.len().next_multiple_of(16)].as_chunks::<16>().0 {
+                (0..16).for_each(|lane| most[lane] = most[lane].max(gains[lane]));
+            }
+            let most = most.into_iter().fold(0, i32::max) as usize;
             if most < MOST_NEAR {
                 break;
             }

@@ -34,16 +34,16 @@ fn on_cells(analysis: &Analysis) -> PrecondParams {
 pub fn for_elements(analysis: &Analysis, elements: Elements) -> Recipe {
     let method = |class| Plan::new(krylov(analysis), with_potentials(analysis, class));
     match (elements, analysis.resonances) {
-        (Elements::Faces, _) if analysis.has_operators => recipe(method(Class::Ads), 800, 0.6),
-        (Elements::Faces, _) => recipe(Plan::new(krylov(analysis), on_cells(analysis)), 800, 0.5),
-        (Elements::Edges, None) => recipe(method(Class::Ams), 1600, 0.3),
+        (Elements::Faces, _) if analysis.has_operators => recipe(method(Class::Ads), 800, 0.24),
+        (Elements::Faces, _) => recipe(Plan::new(krylov(analysis), on_cells(analysis)), 800, 0.33),
+        (Elements::Edges, None) => recipe(method(Class::Ams), 1600, 0.12),
         // Multigrid on the edges would be indefinite, and each mode below the frequency is an
         // eigenvalue that the Krylov method has to find.
         (Elements::Edges, Some(count)) => {
             let (mut plan, is_lossless) =
                 (method(Class::Hiptmair), analysis.symmetry == Symmetry::Hermitian);
             plan.solver.kind = if is_lossless { Minres } else { plan.solver.kind };
-            recipe(plan, if is_lossless { 20_000 } else { 3000 }, 0.5 + 0.1 * count)
+            recipe(plan, if is_lossless { 20_000 } else { 3000 }, 0.2 + 0.04 * count)
         }
     }
 }

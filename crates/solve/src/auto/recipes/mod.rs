@@ -17,10 +17,14 @@ pub use saddle_points::schur;
 use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Richardson};
-use crate::precond::amg::Precision;
+use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
 use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::precond::{Class, Composite, PrecondParams, Symmetry};
 use crate::structure::NEARLY_ZERO;
+
+/// The iterations of ILU(0) on a flow with diffusion grow with its width. From about so many rows on, coarse
+/// levels under it repay their setup.
+const ONE_LEVEL_ROWS: usize = 600_000;
 
 /// A plan and what it is expected to cost on the host, its chance of failing included.
 pub struct Recipe {
@@ -77,7 +81,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         recipes.push(recipe(
             Plan::new(krylov(analysis), relaxation(RelaxParams::of(RelaxKind::Spai0))),
             300,
-            0.1,
+            0.04,
         ));
     }
     recipes.extend((analysis.is_transport && !on_host).then(|| along_the_flow(analysis)));
@@ -89,7 +93,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     // Coupled equations often have a mixed or empty diagonal inside regular blocks.
     let is_coupled = analysis.block > 1 && analysis.symmetry == Symmetry::General;
     recipes.extend(match analysis.pressure_rows {
-        _ if krylov(analysis) == Cg => for_definite(analysis, on_host),
+        _ if krylov(analysis) == Cg => for_definite(analysis),
         Some(_) if is_coupled => for_coupled(analysis, cells)
             .into_iter()
             .chain(for_saddle_points(analysis, on_host))
@@ -118,9 +122,9 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     }
     // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.
     let doubt = if krylov(analysis) == Cg { 6.0 } else { 1.0 };
-    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 3.0 * doubt));
-    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 15.0 * doubt));
-    recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 100.0));
+    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 1.2 * doubt));
+    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 6.0 * doubt));
+    recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 40.0));
     recipes
 }
 
@@ -137,22 +141,22 @@ fn multigrid_cost(analysis: &Analysis) -> f64 {
     let is_linear = analysis.constant.is_some() && analysis.block <= 4;
     if analysis.field.has_slopes {
         // No coarse level holds a plate's slopes, so the iterations grow with its width.
-        50.0
+        20.0
     } else if analysis.is_incompressible || analysis.stiffness > THIN {
         // Over a hundred cycles, each of several times the usual cost.
-        1.2
-    } else if analysis.is_diffusion_like()
-        || is_solid
-        || is_linear
-        || analysis.field.vertex_share.is_some()
-    {
-        0.25 * analysis.stiffness
-    } else {
         0.6
+    } else if analysis.is_diffusion_like() || analysis.field.vertex_share.is_some() {
+        0.04 * analysis.stiffness
+    } else if is_solid || analysis.field.has_layers {
+        0.09 * analysis.stiffness
+    } else if is_linear {
+        0.17
+    } else {
+        0.3
     }
 }
 
-fn for_definite(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
+fn for_definite(analysis: &Analysis) -> Vec<Recipe> {
     // Scaled, since unknowns in mixed units mislead the coarsening; patient, since nothing
     // iterative is likelier to succeed.
     let mut careful = system_multigrid(analysis);
@@ -163,21 +167,13 @@ fn for_definite(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let has_constant = analysis.is_diffusion_like()
         || analysis.field.vertex_share.is_some()
         || analysis.field.row_sum < NEARLY_ZERO;
-    let mut patience = if takes_slow_mode && !has_constant { 150 } else { 800 };
-    let (mut first, is_soft) =
-        (multigrid(analysis), analysis.is_incompressible || analysis.stiffness > THIN);
-    if is_soft && !on_host {
-        // On a card the plain cycle takes several times the iterations, and yet 0.55 to 0.75 of the time.
-        let chebyshev = &mut first.relax.chebyshev;
-        (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (false, 2, 0);
-        (first.amg.repeat_share, patience) = (0.0, 4 * patience);
-    }
+    let patience = if takes_slow_mode && !has_constant { 150 } else { 800 };
     vec![
-        recipe(Plan::new(Cg, first), patience, multigrid_cost(analysis)),
+        recipe(Plan::new(Cg, multigrid(analysis)), patience, multigrid_cost(analysis)),
         recipe(
             Plan { scaling: Scaling::Symmetric, takes_slow_mode, ..Plan::new(Cg, careful) },
             10_000,
-            multigrid_cost(analysis).max(3.0),
+            multigrid_cost(analysis).max(1.2),
         ),
     ]
 }
@@ -192,7 +188,7 @@ fn for_transport(analysis: &Analysis) -> Recipe {
     let mut plan = Plan::new(Bicgstab, relaxation(RelaxParams::of(RelaxKind::Ilu0)));
     (plan.downwind, plan.drops_zeros) = (analysis.is_transport, analysis.is_transport);
     (plan.block, plan.twist) = (analysis.block, !analysis.is_transport);
-    recipe(plan, 200, if analysis.is_transport { 0.1 } else { 0.25 })
+    recipe(plan, 200, if analysis.is_transport { 0.02 } else { 0.08 })
 }
 
 /// Each Jacobi sweep carries the solution one cell downstream. A card makes a thousand of them sooner
@@ -206,7 +202,7 @@ fn along_the_flow(analysis: &Analysis) -> Recipe {
         scaling: Scaling::Blocks,
         ..Plan::new(Richardson, precond)
     };
-    recipe(plan, 2000, 0.1)
+    recipe(plan, 2000, 0.04)
 }
 
 /// Central and streamline-diffusion schemes give a strong flow that is no M-matrix.
@@ -225,7 +221,14 @@ fn for_central(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         // It would weigh the test functions unevenly, and the coarse levels would lose their stability.
         first.scaling = Scaling::None;
     }
-    recipes.insert(usize::from(!on_host), for_transport(analysis));
+    let mut by_fronts = for_transport(analysis);
+    if analysis.rows > ONE_LEVEL_ROWS && !analysis.is_distributed {
+        let precond = &mut by_fronts.plan.precond;
+        (precond.class, precond.amg.coarsening) =
+            (Class::Amg, CoarseningParams::of(CoarseningKind::Aggregation));
+        precond.amg.coarsening.over_interp = 1.0;
+    }
+    recipes.insert(usize::from(!on_host), by_fronts);
     recipes
 }
 
@@ -234,7 +237,7 @@ fn for_cells(analysis: &Analysis, block: usize) -> Recipe {
     (cpr.block, cpr.pressure) = (block, unsymmetric_pressure(analysis));
     let precond =
         PrecondParams { parts: Composite::Cpr(cpr.into()), ..PrecondParams::of(Class::Cpr) };
-    recipe(Plan { block, ..scaled(Scaling::Blocks, precond) }, 200, 0.6)
+    recipe(Plan { block, ..scaled(Scaling::Blocks, precond) }, 200, 0.24)
 }
 
 fn for_coupled(analysis: &Analysis, cells: Option<Recipe>) -> Vec<Recipe> {
@@ -243,26 +246,26 @@ fn for_coupled(analysis: &Analysis, cells: Option<Recipe>) -> Vec<Recipe> {
     let mut precond = PrecondParams { relax: ilu0.clone(), ..system_multigrid(analysis) };
     // Unsmoothed aggregates keep an upwind scheme upwind.
     precond.amg.coarsening.relax = if analysis.candidates > 0 { 1.0 } else { 0.0 };
-    let last = recipe(in_blocks(relaxation(ilu0)), 2000, 1.0);
-    [recipe(in_blocks(precond), 200, 1.0)].into_iter().chain(cells).chain([last]).collect()
+    let last = recipe(in_blocks(relaxation(ilu0)), 2000, 0.4);
+    [recipe(in_blocks(precond), 200, 0.4)].into_iter().chain(cells).chain([last]).collect()
 }
 
 fn for_general(analysis: &Analysis) -> Vec<Recipe> {
     let survey = &analysis.survey;
     if survey.zero_diagonal > 0 || analysis.share(survey.weak_diagonal) > 0.01 {
-        return vec![recipe(scaled(Scaling::Matching, classical_multigrid(analysis)), 100, 2.0)];
+        return vec![recipe(scaled(Scaling::Matching, classical_multigrid(analysis)), 100, 0.8)];
     }
     if analysis.symmetry == Symmetry::ComplexSymmetric
         && analysis.share(survey.dominant - survey.decoupled) < 0.5
     {
         let mut precond = scalar_multigrid(analysis);
         precond.amg.shift = 0.5;
-        return vec![recipe(Plan::new(Bicgstab, precond), 2000, 3.0)];
+        return vec![recipe(Plan::new(Bicgstab, precond), 2000, 1.2)];
     }
     let is_uneven = survey.largest_scale > 1e3 * survey.smallest_scale || !analysis.has_one_sign();
     let scaling = if is_uneven { Scaling::Rows } else { Scaling::None };
     vec![
         recipe(scaled(scaling, multigrid(analysis)), 300, multigrid_cost(analysis)),
-        recipe(scaled(Scaling::Rows, relaxation(RelaxParams::of(RelaxKind::Ilu0))), 1000, 2.0),
+        recipe(scaled(Scaling::Rows, relaxation(RelaxParams::of(RelaxKind::Ilu0))), 1000, 0.8),
     ]
 }

@@ -12,6 +12,9 @@ const CHEAP_LEVEL: f64 = 0.3;
 /// The stiffness from which a solid counts as a shell. One that is 100 times as wide as thick has 2 or more.
 pub const THIN: f64 = 1.5;
 
+/// Factors of so many rows of a shell take a third less time than the levels that they replace.
+const THIN_COARSE_ROWS: usize = 30_000;
+
 fn hierarchy(analysis: &Analysis) -> PrecondParams {
     let mut precond = PrecondParams::default();
     if analysis.is_complex {
@@ -92,6 +95,11 @@ pub fn aggregation(analysis: &Analysis) -> PrecondParams {
         // Bending is of fourth order, where a V-cycle loses a factor on every level.
         (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (true, 3, 4);
         (amg.repeat_share, amg.coarsening.eps_strong) = (8.0, 0.33);
+        if !analysis.is_distributed {
+            // So there are two or three. A surface is cheap to factorise.
+            (amg.repeat_share, amg.coarse_enough) =
+                (0.0, (analysis.rows / 16).max(THIN_COARSE_ROWS).min(analysis.rows - 1));
+        }
     } else if analysis.constant.is_some() {
         // The penalty on the jumps leaves the continuous functions to the smoother.
         (chebyshev.finest_degree, chebyshev.lower) = (3, 0.1);

@@ -63,9 +63,9 @@ pub fn for_saddle_points(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let (porous, convective) =
         (with_multigrid(Simple), with(with_multigrid(Commutator), 60, &|_| ()));
     let mut recipes = if is_symmetric {
-        vec![recipe(viscous, 400, 0.5), recipe(porous, 400, 1.0), recipe(convective, 400, 2.0)]
+        vec![recipe(viscous, 400, 0.2), recipe(porous, 400, 0.4), recipe(convective, 400, 0.8)]
     } else {
-        vec![recipe(convective, 400, 1.0), recipe(viscous, 300, 1.5), recipe(porous, 300, 2.0)]
+        vec![recipe(convective, 400, 0.4), recipe(viscous, 300, 0.6), recipe(porous, 300, 0.8)]
     };
     let has_pressure_block = analysis.survey.zero_diagonal == 0;
     // Taylor-Hood has 25 unknowns to a pressure in space and 9 in the plane; a staggered grid has 4.
@@ -81,14 +81,16 @@ pub fn for_saddle_points(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let best = if !is_symmetric {
         let mut robust = with(with_multigrid(Commutator), 100, &|params| {
             params.flow.precond = in_basis(analysis, params.flow.precond.clone());
-            params.flow.precond.relax = RelaxParams::of(RelaxKind::Ilu0);
+            // On a coarse mesh the factors of a strong flow overshoot, which costs up to five times the iterations.
+            params.flow.precond.relax =
+                RelaxParams { damping: Some(0.6), ..RelaxParams::of(RelaxKind::Ilu0) };
         });
         let may_renumber = robust.precond.node_size().is_some();
         (robust.reorder, robust.shuffle) = (may_renumber && on_host, may_renumber && !on_host);
-        // In the plane a factorisation is cheap, and a card tries the plain cycle in no time.
+        // In the plane the iterations are many, and a factorisation is cheap.
         let is_plane = field.vertex_share.is_some_and(|share| share > PLANE_VERTEX_SHARE);
-        let (place, cost) = (usize::from(is_plane && !on_host), if is_plane { 1.0 } else { 0.25 });
-        recipes.splice(place..place, field.vertex_share.map(|_| recipe(robust, 600, cost)));
+        let cost = if is_plane { 0.8 } else { 0.1 };
+        recipes.splice(0..0, field.vertex_share.map(|_| recipe(robust, 600, cost)));
         // The commutator leaves out a block that stabilises the pressure.
         let is_stabilised = is_equal_order && !analysis.has_one_sign();
         is_stabilised.then(|| with(with_multigrid(Sum), 100, &|_| ()))
@@ -105,7 +107,7 @@ pub fn for_saddle_points(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         let is_meshed = has_few_pressures || is_equal_order || field.vertex_share.is_some();
         is_meshed.then(|| with(with_multigrid(Sum), 40, &|_| ()))
     };
-    recipes.splice(0..0, best.map(|plan| recipe(plan, 400, 0.25)));
+    recipes.splice(0..0, best.map(|plan| recipe(plan, 400, 0.045)));
     recipes
 }
 
