@@ -57,8 +57,10 @@ fn each_of_many_columns_has_its_solution_and_its_history() {
             "column {k}"
         );
     }
-    let listed =
-        history.lines().skip(1).map(|line| line.split(',').nth(3).unwrap().parse().unwrap());
+    let listed = history
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').nth(3).unwrap().parse::<usize>().unwrap());
     assert!(listed.eq((1..=37).filter(|column: &usize| size(column - 1) > 0.0)), "{history}");
 }
 

@@ -144,10 +144,8 @@ impl Fronts {
         weak: &WeakPivots,
         target: Target,
     ) -> Result<Self, Error> {
-        let (weight, groups) = (
-            form.flops_per_cholesky_flop::<T>(),
-            Supervariables::find(Pattern::of(a), &weak.is_weak),
-        );
+        let groups = Supervariables::find(Pattern::of(a), &weak.is_weak);
+        let weight = form.flops_per_cholesky_flop::<T>();
         let order = || {
             cheapest_tree(&groups, weak, weight, target == Target::Device)
                 .map(|tree| AssemblyTree::new(&tree))
@@ -160,8 +158,6 @@ impl Fronts {
         let (borders, column_order) =
             rayon::join(|| borders(&tree, &tasks, &groups), || groups.expand(tree.members.items()));
         let AssemblyTree { nodes, children, .. } = tree;
-        let flops = weight * nodes.iter().map(Node::flops).sum::<f64>();
-        let cost = Cost { flops, bytes: peak_bytes::<T>((&nodes, &children), form, a, false) };
         let row_order = memory::copied(&column_order);
         Ok(Self {
             form,
@@ -174,8 +170,17 @@ impl Fronts {
             clusters,
             matching: None,
             fingerprint,
-            cost,
-        })
+            cost: Cost { flops: 0.0, bytes: 0 },
+        }
+        .in_form(a, form))
+    }
+
+    /// The same fronts for other factors, and what those cost.
+    fn in_form<T: Scalar>(self, a: &Csr<T>, form: Form) -> Self {
+        let flops =
+            form.flops_per_cholesky_flop::<T>() * self.nodes.iter().map(Node::flops).sum::<f64>();
+        let bytes = peak_bytes::<T>((&self.nodes, &self.children), form, a, false);
+        Self { form, cost: Cost { flops, bytes }, ..self }
     }
 }
 
@@ -185,14 +190,28 @@ pub(crate) fn analyze<T: Scalar>(
     target: Target,
 ) -> Result<Symbolic, Error> {
     check_input(a)?;
-    let may_be_symmetric = symmetry == SymmetryHint::Hermitian || T::IS_COMPLEX;
-    let symmetric = may_be_symmetric
-        .then(|| Scaling::symmetric(a))
-        .map(|scaling| (form_of(a, &scaling), scaling));
-    let (form, scaling) = symmetric
-        .filter(|found| found.0.is_symmetric())
-        .unwrap_or_else(|| (Form::Unsymmetric, Scaling::general(a)));
-    let weak = WeakPivots::find(a, &scaling);
+    let on_values = || {
+        let may_be_symmetric = symmetry == SymmetryHint::Hermitian || T::IS_COMPLEX;
+        let symmetric = may_be_symmetric
+            .then(|| Scaling::symmetric(a))
+            .map(|scaling| (form_of(a, &scaling), scaling));
+        let (form, scaling) = symmetric
+            .filter(|found| found.0.is_symmetric())
+            .unwrap_or_else(|| (Form::Unsymmetric, Scaling::general(a)));
+        (form, WeakPivots::find(a, &scaling), scaling)
+    };
+    // With such a diagonal the values hardly ever change the order. The passes over them then fill the threads
+    // that wait for the first separators.
+    let is_positive = |i: usize| a.get(i, i).is_some_and(|value| value.re() > 0.0);
+    let is_plain = (symmetry == SymmetryHint::Hermitian || T::IS_COMPLEX)
+        && !of_rows(Pattern::of(a), is_positive).contains(&false);
+    let on_pattern =
+        || is_plain.then(|| Fronts::new(a, Form::Hermitian, &WeakPivots::none(a.rows()), target));
+    let (early, (form, weak, scaling)) =
+        if is_plain { rayon::join(on_pattern, on_values) } else { (None, on_values()) };
+    if let Some(fronts) = early.filter(|_| weak.rows().next().is_none()) {
+        return Ok(Symbolic::scaled(fronts?.in_form(a, form).into(), scaling));
+    }
     // Matching would spoil a symmetric pattern, where delayed pivots serve as well.
     let needs_matching = || !is_nearly_symmetric(a) || is_badly_scaled(a, &scaling, &weak);
     if form == Form::Unsymmetric && weak.rows().next().is_some() && needs_matching() {

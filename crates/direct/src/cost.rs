@@ -30,17 +30,17 @@ impl Cost {
 
 /// Guesses the cost of a symmetric factorisation in about one pass over the pattern.
 /// LU takes twice the flops and bytes. Circuit-like graphs with a few long links can come out
-/// hundreds of times too high.
-pub fn rough_cost<T: Scalar>(a: &Csr<T>) -> Cost {
-    let (flops, entries) = estimate(Pattern::of(a));
-    Cost {
-        flops: if T::IS_COMPLEX { 4.0 * flops } else { flops },
-        bytes: (entries * size_of::<T>() as f64) as u64,
-    }
+/// hundreds of times too high. Also tells whether the numbering has shown cuts as narrow as the search did, as
+/// that of a grid does; on other meshes the guess is several times too high.
+pub fn rough_cost<T: Scalar>(a: &Csr<T>) -> (Cost, bool) {
+    let (flops, entries, is_tight) = estimate(Pattern::of(a));
+    let (flops, bytes) =
+        (if T::IS_COMPLEX { 4.0 * flops } else { flops }, (entries * size_of::<T>() as f64) as u64);
+    (Cost { flops, bytes }, is_tight)
 }
 
-/// The flops, and the entries held at the peak.
-fn estimate(pattern: Pattern) -> (f64, f64) {
+/// The flops, the entries held at the peak, and that.
+fn estimate(pattern: Pattern) -> (f64, f64, bool) {
     let n = pattern.rows();
     let limit = pattern.dense_row_length();
     let state = |i: usize| if pattern.row(i).len() > limit { DENSE } else { UNSEEN };
@@ -48,16 +48,21 @@ fn estimate(pattern: Pattern) -> (f64, f64) {
     let dense = states.iter().filter(|&&state| state == DENSE).count() as f64;
     let natural = natural_width(pattern, &states) as f64;
     let (mut flops, mut entries) = (dense.powi(3) / 3.0, dense * dense);
-    let (mut queue, mut widths) = (Vec::new(), Vec::new());
+    let (mut queue, mut widths, mut widest) = (Vec::new(), Vec::new(), 0);
     for root in 0..n {
         if states[root] == UNSEEN {
             search(pattern, root, &mut states, &mut queue, &mut widths);
+            widest = widths.iter().copied().fold(widest, usize::max);
             let (more_flops, more_entries) = dissection_cost(queue.len() as f64, &widths, natural);
             (flops, entries) = (flops + more_flops, entries + more_entries);
         }
     }
     let stored = pattern.columns.len() as f64;
-    (flops + stored * stored / n.max(1) as f64, entries + 3.0 * stored + 20.0 * n as f64)
+    (
+        flops + stored * stored / n.max(1) as f64,
+        entries + 3.0 * stored + 20.0 * n as f64,
+        natural <= 1.5 * widest as f64,
+    )
 }
 
 /// The largest of the separators between the earlier and the later rows, at a few places.

@@ -36,7 +36,7 @@ fn the_rough_cost_is_within_a_factor_of_ten() {
     let grids = [[150, 150, 1], [24, 24, 24], [12, 12, 200]].map(|shape| shifted_grid(shape, 1.0));
     for (case, a) in grids.iter().chain([&with_hub, &matrix(3000, expander)]).enumerate() {
         let (rough, plan) = (
-            rough_cost(a),
+            rough_cost(a).0,
             Symbolic::new(a, SymmetryHint::Hermitian, Target::Host).unwrap().cost(),
         );
         for ratio in [rough.flops / plan.flops, rough.bytes as f64 / plan.bytes as f64] {
@@ -50,7 +50,7 @@ fn trees_cost_in_proportion_to_their_size() {
     for branches in [1, 2] {
         let a = matrix(50_000, laplacian((1..50_000).map(|i| (i, (i - 1) / branches))));
         assert!(planned_flops(&a) < 1000.0 * 50_000.0);
-        assert!(rough_cost(&a).flops < 1000.0 * 50_000.0, "{branches} branches");
+        assert!(rough_cost(&a).0.flops < 1000.0 * 50_000.0, "{branches} branches");
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Analysis {
     pub is_convective: bool,
     /// Whether most have no way back at all, so that some order makes the matrix nearly triangular.
     pub is_transport: bool,
+    /// Whether most diagonal entries have an imaginary part, as for waves in a lossy medium.
+    pub is_damped: bool,
     /// For a solid, how many times longer than usual multigrid will take: see [`patches`].
     pub stiffness: f64,
     pub is_incompressible: bool,
@@ -85,6 +87,13 @@ impl Analysis {
             symmetry,
             is_convective: symmetry == Symmetry::General
                 && problem.sample(&|a, rows| (flow::skew(a, rows) > 0.5).into())? == 1,
+            is_damped: symmetry == Symmetry::ComplexSymmetric
+                && problem.sample(&|a, rows| {
+                    let lossy = (0..32)
+                        .map(|k| priority(k) as usize % rows)
+                        .filter(|&row| a.entry(row, row).im() != 0.0);
+                    (lossy.count() > 16).into()
+                })? == 1,
             block: match block {
                 Some(given) => given,
                 None => problem

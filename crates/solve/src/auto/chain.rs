@@ -161,7 +161,8 @@ impl FallbackChain {
 
     /// The direct solver's ordering, if estimating its cost has produced one.
     pub fn take_ordering(&mut self, target: Target) -> Option<Symbolic> {
-        self.costs.ordering.take().filter(|_| target == self.machine.target())
+        let made_for = self.costs.target;
+        self.costs.ordering.take().filter(|_| target == made_for)
     }
 
     /// The memory of the direct solver, by an ordering that is kept for it.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use sparsum_backend::host_memory;
-use sparsum_direct::{Cost, Symbolic, rough_cost};
+use sparsum_direct::{Cost, Symbolic, Target, rough_cost};
 use sparsum_matrix::{Csr, memory};
 
 use super::analysis::Analysis;
@@ -35,7 +35,7 @@ const WORTH_COMPRESSING: f64 = 0.65;
 /// How many times too high the quick look at the graph is on an unstructured mesh, as a rule: in the flops
 /// and in the bytes. It may be so many times worse again.
 const ROUGH_ERROR: [f64; 2] = [8.0, 2.0];
-const FURTHER_ERROR: f64 = 3.0;
+const FURTHER_ERROR: f64 = 4.0;
 
 const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
 
@@ -49,8 +49,8 @@ pub struct CostModel {
     /// The time of the ordering.
     least_direct: f64,
     machine: Machine,
-    /// The direct solver's cost by a quick look at the graph, once it has mattered.
-    rough: Option<Cost>,
+    /// The direct solver's cost by a quick look at the graph, once it has mattered; and whether that is tight.
+    rough: Option<(Cost, bool)>,
     /// Its cost by a real ordering, once that has mattered too, and whether compression would help.
     planned: Option<(Cost, bool)>,
     compressions_tried: usize,
@@ -59,6 +59,8 @@ pub struct CostModel {
     budget: u64,
     /// That ordering, for the direct solver to use.
     pub ordering: Option<Symbolic>,
+    /// Where it is made for.
+    pub target: Target,
 }
 
 impl CostModel {
@@ -79,6 +81,7 @@ impl CostModel {
             room: OnceCell::new(),
             budget,
             ordering: None,
+            target: machine.target(),
         }
     }
 
@@ -96,20 +99,18 @@ impl CostModel {
     /// infinite if it will not fit in memory.
     pub fn direct<T: Solvable>(&mut self, a: HostCopy<'_, T>, rival: f64) -> f64 {
         self.rough = self.rough.or_else(|| {
-            let cost = memory::catch(|| a().map(|a| rough_cost(&a))).ok()??;
+            let (cost, is_tight) = memory::catch(|| a().map(|a| rough_cost(&a))).ok()??;
             let halves = if self.symmetry == Symmetry::General { 2 } else { 1 };
-            Some(Cost {
-                flops: cost.flops * halves as f64,
-                bytes: cost.bytes.saturating_mul(halves),
-            })
+            let bytes = cost.bytes.saturating_mul(halves);
+            Some((Cost { flops: cost.flops * halves as f64, bytes }, is_tight))
         });
-        let Some(rough) = self.rough else { return f64::INFINITY };
+        let Some((rough, is_tight)) = self.rough else { return f64::INFINITY };
         // The benefit of the doubt costs an ordering, so only a far dearer rival gets all of it. Where there
         // are hubs, the quick look errs by hundreds of times.
-        let [flops, bytes] = ROUGH_ERROR;
+        let [flops, bytes] = if is_tight { [1.0; 2] } else { ROUGH_ERROR };
         let hopeful =
             Cost { flops: rough.flops / flops, bytes: (rough.bytes as f64 / bytes) as u64 };
-        let doubt = if rival > 20.0 * self.least_direct { FURTHER_ERROR } else { 1.0 };
+        let doubt = if rival > 10.0 * self.worth_weighing() { FURTHER_ERROR } else { 1.0 };
         let could_win = self.has_hubs
             || self.least_direct + self.exact(hopeful).min(self.compressed(hopeful))
                 < doubt * rival;
@@ -143,11 +144,17 @@ impl CostModel {
     }
 
     fn order<T: Solvable>(&self, a: HostCopy<'_, T>) -> Option<Symbolic> {
-        memory::catch(|| order(&*a()?, self.symmetry, self.machine.target()).ok()).ok()?
+        memory::catch(|| order(&*a()?, self.symmetry, self.target).ok()).ok()?
     }
 
     fn plan<T: Solvable>(&mut self, a: HostCopy<'_, T>) {
         self.ordering = self.order(a);
+        let is_too_large = |plan: &Symbolic| !self.fits(plan.cost(), SINGLE_SHARE);
+        if self.target == Target::Device && self.ordering.as_ref().is_some_and(is_too_large) {
+            // Only the host compresses, and it needs an order of its own for that.
+            self.target = Target::Host;
+            self.ordering = self.order(a);
+        }
         self.planned = self.ordering.as_ref().map(|plan| (plan.cost(), plan.suits_compression()));
     }
 
@@ -204,6 +211,7 @@ mod tests {
             room: room.into(),
             budget: u64::MAX,
             ordering: None,
+            target: Target::Host,
         };
         let a = || Csr::from_rows(1, [[(0, 1.0)]]).ok().map(Arc::new);
         let tolerances = std::iter::from_fn(|| model.take_compression(&a)).collect();

@@ -41,6 +41,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
                 .iter()
                 .all(|scale| MODERATE.contains(scale))
             && self.problem.singular_components().is_none()
+            && self.chain.iteration_limit() != Some(0)
             && !self.reuse.is_spoilt;
         let is_exact = |method: &mut Method<B, T>| {
             method.as_exact().is_some() && method.describe().perturbed_pivots == 0

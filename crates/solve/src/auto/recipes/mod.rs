@@ -136,7 +136,7 @@ pub fn lean(analysis: &Analysis) -> Recipe {
 /// The expected cost of the first multigrid attempt.
 fn multigrid_cost(analysis: &Analysis) -> f64 {
     // Solids in three dimensions are the dearest to factorise, and mostly suit multigrid.
-    let is_solid = analysis.candidates > 0 || analysis.node() >= 3 && analysis.constant.is_none();
+    let is_solid = analysis.node() >= 3 && analysis.constant.is_none();
     // Discontinuous elements of higher order take twice the iterations of linear ones.
     let is_linear = analysis.constant.is_some() && analysis.block <= 4;
     if analysis.field.has_slopes {
@@ -145,7 +145,10 @@ fn multigrid_cost(analysis: &Analysis) -> f64 {
     } else if analysis.is_incompressible || analysis.stiffness > THIN {
         // Over a hundred cycles, each of several times the usual cost.
         0.6
-    } else if analysis.is_diffusion_like() || analysis.field.vertex_share.is_some() {
+    } else if analysis.is_diffusion_like()
+        || analysis.field.vertex_share.is_some()
+        || analysis.candidates > 0
+    {
         0.04 * analysis.stiffness
     } else if is_solid || analysis.field.has_layers {
         0.09 * analysis.stiffness
@@ -260,7 +263,12 @@ fn for_general(analysis: &Analysis) -> Vec<Recipe> {
     {
         let mut precond = scalar_multigrid(analysis);
         precond.amg.shift = 0.5;
-        return vec![recipe(Plan::new(Bicgstab, precond), 2000, 1.2)];
+        // Waves that only the boundary absorbs take tens of times the iterations.
+        return vec![recipe(
+            Plan::new(Bicgstab, precond),
+            2000,
+            if analysis.is_damped { 0.4 } else { 1.2 },
+        )];
     }
     let is_uneven = survey.largest_scale > 1e3 * survey.smallest_scale || !analysis.has_one_sign();
     let scaling = if is_uneven { Scaling::Rows } else { Scaling::None };
