@@ -48,11 +48,11 @@ fn estimate(pattern: Pattern) -> (f64, f64, bool) {
     let dense = states.iter().filter(|&&state| state == DENSE).count() as f64;
     let natural = natural_width(pattern, &states) as f64;
     let (mut flops, mut entries) = (dense.powi(3) / 3.0, dense * dense);
-    let (mut queue, mut widths, mut widest) = (Vec::new(), Vec::new(), 0);
+    let (mut queue, mut widths, mut widest) = (Vec::new(), Vec::new(), 0.0);
     for root in 0..n {
         if states[root] == UNSEEN {
             search(pattern, root, &mut states, &mut queue, &mut widths);
-            widest = widths.iter().copied().fold(widest, usize::max);
+            widest = level_width(&widths).max(widest);
             let (more_flops, more_entries) = dissection_cost(queue.len() as f64, &widths, natural);
             (flops, entries) = (flops + more_flops, entries + more_entries);
         }
@@ -61,7 +61,7 @@ fn estimate(pattern: Pattern) -> (f64, f64, bool) {
     (
         flops + stored * stored / n.max(1) as f64,
         entries + 3.0 * stored + 20.0 * n as f64,
-        natural <= 1.5 * widest as f64,
+        natural <= 1.1 * widest,
     )
 }
 
@@ -119,14 +119,19 @@ fn search(
     }
 }
 
+/// Levels bend around their root, so the widest overstates a flat cut and the mean understates it.
+fn level_width(widths: &[usize]) -> f64 {
+    let mean = widths.iter().sum::<usize>() as f64 / widths.len() as f64;
+    (widths.iter().copied().max().unwrap_or(0) as f64 * mean).sqrt()
+}
+
 fn dissection_cost(vertices: f64, widths: &[usize], natural: f64) -> (f64, f64) {
     let widest = widths.iter().copied().max().unwrap_or(0);
-    let mean = widths.iter().sum::<usize>() as f64 / widths.len() as f64;
+
     // A long domain is a row of compact ones, each as long as the search needs to fill it.
     let rise = widths.iter().take_while(|&&width| 2 * width < widest).count() + 1;
     let pieces = (widths.len() as f64 / (4 * rise) as f64).max(1.0);
-    // Levels bend around their root, so the widest overstates a flat cut and the mean understates it.
-    let s = (widest as f64 * mean).sqrt().min(natural);
+    let s = level_width(widths).min(natural);
     let flops = (20.0 * pieces * s.powi(3)).min(vertices * s * s);
     let entries = (20.0 * pieces * s * s + 4.0 * vertices * (s + 1.0).log2()).min(vertices * s);
     (flops, entries)

@@ -98,7 +98,12 @@ impl CostModel {
     /// The direct solver's time, compressed or not, known well enough to compare it with `rival`;
     /// infinite if it will not fit in memory.
     pub fn direct<T: Solvable>(&mut self, a: HostCopy<'_, T>, rival: f64) -> f64 {
-        self.rough = self.rough.or_else(|| {
+        // Beside a card the ordering is most of the price, and the quick look would add a third to it.
+        if !self.machine.is_host() && self.planned.is_none() && rival > 2.0 * self.worth_weighing()
+        {
+            self.plan(a);
+        }
+        self.rough = self.rough.or(self.planned.map(|(cost, _)| (cost, true))).or_else(|| {
             let (cost, is_tight) = memory::catch(|| a().map(|a| rough_cost(&a))).ok()??;
             let halves = if self.symmetry == Symmetry::General { 2 } else { 1 };
             let bytes = cost.bytes.saturating_mul(halves);
