@@ -14,6 +14,9 @@ use crate::config::{Family, Parameters, Plan};
 use crate::krylov::Limits;
 use crate::precond::{Class, Solvable};
 
+/// A matrix that defeats one method is harder than those on which the next was timed.
+const FALLBACK_DOUBT: f64 = 2.5;
+
 /// One method to try.
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -151,7 +154,8 @@ impl FallbackChain {
     fn expected(&self, recipe: &Recipe) -> f64 {
         // A card's speed says little of a matrix that has defeated two methods already.
         let is_at_host_speed = recipe.plan.is_sequential() || self.tried >= 2;
-        self.costs.attempt(recipe.seconds_per_entry, is_at_host_speed)
+        let doubt = if self.tried > 0 { FALLBACK_DOUBT } else { 1.0 };
+        doubt * self.costs.attempt(recipe.seconds_per_entry, is_at_host_speed)
     }
 
     /// What the direct solver would take, for comparison with `rival`; infinite if it is not to be had.

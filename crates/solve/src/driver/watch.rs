@@ -5,6 +5,10 @@ use crate::auto::{Candidate, FallbackChain, HostCopy};
 use crate::krylov::Watcher;
 use crate::precond::Solvable;
 
+/// A forecast must lose to the direct solver by this factor. On the plateaus of GMRES it was up to three times
+/// too high.
+const PESSIMISM: f64 = 2.0;
+
 pub struct Watch<'a, 'o, T> {
     pub observer: &'a mut Observer<'o>,
     pub count: usize,
@@ -36,6 +40,6 @@ impl<T: Solvable> Watcher for Watch<'_, '_, T> {
 
     fn worthwhile_iterations(&mut self, needed: f64) -> f64 {
         let each = self.seconds_per_iteration;
-        self.chain.direct_seconds(self.a, needed * each) / each
+        PESSIMISM * self.chain.direct_seconds(self.a, needed * each / PESSIMISM) / each
     }
 }

@@ -150,7 +150,7 @@ fn multigrid_cost(analysis: &Analysis) -> f64 {
         || analysis.candidates > 0
     {
         0.04 * analysis.stiffness
-    } else if is_solid || analysis.field.has_layers {
+    } else if is_solid || analysis.field.has_layers && analysis.symmetry == Symmetry::Hermitian {
         0.09 * analysis.stiffness
     } else if is_linear {
         0.17
