@@ -1,12 +1,13 @@
 //! Everything that is decided before elimination: the form, the scaling, the order and the fronts.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use sparsum_graph::Error::{Overflow, StructurallySingular};
 use sparsum_graph::{
-    Buckets, Graph, Matching, Pattern, Supervariables, check_input, check_values, match_diagonal,
-    of_rows, pieces, scramble,
+    Buckets, Graph, Matching, Pattern, check_input, check_values, match_diagonal, of_rows, pieces,
+    scramble,
 };
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::parallel::{self, Grain};
@@ -17,7 +18,7 @@ use crate::frontal::low_rank::sizes::is_compressed;
 use crate::frontal::memory::peak_bytes;
 use crate::scaling::Scaling;
 use crate::symbolic::{
-    AssemblyTree, Clusters, Node, Task, borders, cheapest_tree, split_into_tasks,
+    AssemblyTree, Clusters, Grouped, Node, Task, borders, cheapest_tree, split_into_tasks,
 };
 use crate::tally::{Tally, is_odd};
 use crate::weak_pivots::WeakPivots;
@@ -128,11 +129,16 @@ impl Symbolic {
         for (&old, scale) in row_order.iter().zip(row_scale) {
             scaling.rows[old as usize] = scale;
         }
-        let mut fronts =
-            Fronts::new(&moved, Form::Unsymmetric, &WeakPivots::none(a.rows()), target)?;
+        let weak = WeakPivots::none(a.rows());
+        let grouped = Grouped::new(Pattern::of(&moved), &weak.is_weak)?;
+        let mut fronts = Fronts::new(
+            a,
+            (Form::Unsymmetric, fingerprint(Pattern::of(a))),
+            (&grouped, &weak),
+            target,
+        )?;
         fronts.row_order.iter_mut().for_each(|row| *row = row_order[*row as usize]);
-        (fronts.matching, fronts.fingerprint) =
-            (Some(is_odd(&row_order)), fingerprint(Pattern::of(a)));
+        fronts.matching = Some(is_odd(&row_order));
         Ok(Self::scaled(fronts.into(), scaling))
     }
 }
@@ -140,25 +146,22 @@ impl Symbolic {
 impl Fronts {
     fn new<T: Scalar>(
         a: &Csr<T>,
-        form: Form,
-        weak: &WeakPivots,
+        (form, fingerprint): (Form, u64),
+        (grouped, weak): (&Grouped, &WeakPivots),
         target: Target,
     ) -> Result<Self, Error> {
-        let groups = Supervariables::find(Pattern::of(a), &weak.is_weak);
-        let weight = form.flops_per_cholesky_flop::<T>();
-        let order = || {
-            cheapest_tree(&groups, weak, weight, target == Target::Device)
-                .map(|tree| AssemblyTree::new(&tree))
-        };
-        let (tree, fingerprint) = rayon::join(order, || fingerprint(Pattern::of(a)));
-        let mut tree = tree?;
+        let (groups, weight) = (&grouped.groups, form.flops_per_cholesky_flop::<T>());
+        let mut tree =
+            AssemblyTree::new(&cheapest_tree(grouped, weak, weight, target == Target::Device)?);
         let has_clusters = target == Target::Host && tree.nodes.iter().any(is_compressed);
-        let clusters = has_clusters.then(|| Clusters::new(&mut tree, &groups));
+        let clusters = has_clusters.then(|| Clusters::new(&mut tree, groups));
         let tasks: Arc<[Task]> = split_into_tasks(&tree.nodes).into();
         let (borders, column_order) =
-            rayon::join(|| borders(&tree, &tasks, &groups), || groups.expand(tree.members.items()));
+            rayon::join(|| borders(&tree, &tasks, groups), || groups.expand(tree.members.items()));
         let AssemblyTree { nodes, children, .. } = tree;
         let row_order = memory::copied(&column_order);
+        let flops = weight * nodes.iter().map(Node::flops).sum::<f64>();
+        let bytes = peak_bytes::<T>((&nodes, &children), form, a, false);
         Ok(Self {
             form,
             row_order,
@@ -170,17 +173,8 @@ impl Fronts {
             clusters,
             matching: None,
             fingerprint,
-            cost: Cost { flops: 0.0, bytes: 0 },
-        }
-        .in_form(a, form))
-    }
-
-    /// The same fronts for other factors, and what those cost.
-    fn in_form<T: Scalar>(self, a: &Csr<T>, form: Form) -> Self {
-        let flops =
-            form.flops_per_cholesky_flop::<T>() * self.nodes.iter().map(Node::flops).sum::<f64>();
-        let bytes = peak_bytes::<T>((&self.nodes, &self.children), form, a, false);
-        Self { form, cost: Cost { flops, bytes }, ..self }
+            cost: Cost { flops, bytes },
+        })
     }
 }
 
@@ -198,20 +192,13 @@ pub(crate) fn analyze<T: Scalar>(
         let (form, scaling) = symmetric
             .filter(|found| found.0.is_symmetric())
             .unwrap_or_else(|| (Form::Unsymmetric, Scaling::general(a)));
-        (form, WeakPivots::find(a, &scaling), scaling)
+        (form, WeakPivots::find(a, &scaling), scaling, fingerprint(Pattern::of(a)))
     };
-    // With such a diagonal the values hardly ever change the order. The passes over them then fill the threads
-    // that wait for the first separators.
-    let is_positive = |i: usize| a.get(i, i).is_some_and(|value| value.re() > 0.0);
-    let is_plain = (symmetry == SymmetryHint::Hermitian || T::IS_COMPLEX)
-        && !of_rows(Pattern::of(a), is_positive).contains(&false);
-    let on_pattern =
-        || is_plain.then(|| Fronts::new(a, Form::Hermitian, &WeakPivots::none(a.rows()), target));
-    let (early, (form, weak, scaling)) =
-        if is_plain { rayon::join(on_pattern, on_values) } else { (None, on_values()) };
-    if let Some(fronts) = early.filter(|_| weak.rows().next().is_none()) {
-        return Ok(Symbolic::scaled(fronts?.in_form(a, form).into(), scaling));
-    }
+    // The passes over the values fill the threads that wait for the coarsening and the first separators.
+    let (early, (form, weak, scaling, fingerprint)) = match foreseen_weak_rows(a, symmetry) {
+        Some(is_weak) => rayon::join(|| Some(Grouped::new(Pattern::of(a), &is_weak)), on_values),
+        None => (None, on_values()),
+    };
     // Matching would spoil a symmetric pattern, where delayed pivots serve as well.
     let needs_matching = || !is_nearly_symmetric(a) || is_badly_scaled(a, &scaling, &weak);
     if form == Form::Unsymmetric && weak.rows().next().is_some() && needs_matching() {
@@ -220,7 +207,23 @@ pub(crate) fn analyze<T: Scalar>(
             result => return result,
         }
     }
-    Ok(Symbolic::scaled(Fronts::new(a, form, &weak, target)?.into(), scaling))
+    let grouped = match early.transpose()?.filter(|early| early.suits(&weak)) {
+        Some(early) => early,
+        None => Grouped::new(Pattern::of(a), &weak.is_weak)?,
+    };
+    let fronts = Fronts::new(a, (form, fingerprint), (&grouped, &weak), target)?;
+    Ok(Symbolic::scaled(fronts.into(), scaling))
+}
+
+/// The rows with a zero on the diagonal, if the scaling is unlikely to find other weak ones or to call for
+/// a matching: the rest of the diagonal has one sign, and the pattern is symmetric.
+fn foreseen_weak_rows<T: Scalar>(a: &Csr<T>, symmetry: SymmetryHint) -> Option<Vec<bool>> {
+    let signs =
+        of_rows(Pattern::of(a), |i| a.get(i, i).and_then(|value| value.re().partial_cmp(&0.0)));
+    let has_both =
+        signs.contains(&Some(Ordering::Less)) && signs.contains(&Some(Ordering::Greater));
+    (!has_both && (symmetry == SymmetryHint::Hermitian || Pattern::of(a).is_symmetric()))
+        .then(|| signs.iter().map(|sign| sign.is_none_or(Ordering::is_eq)).into_vec())
 }
 
 pub(crate) fn rescale<T: Scalar>(plan: &Symbolic, a: &Csr<T>) -> Result<Symbolic, Error> {

@@ -46,16 +46,25 @@ fn estimate(pattern: Pattern) -> (f64, f64, bool) {
     let state = |i: usize| if pattern.row(i).len() > limit { DENSE } else { UNSEEN };
     let mut states: Vec<u8> = (0..n).map(state).into_vec();
     let dense = states.iter().filter(|&&state| state == DENSE).count() as f64;
-    let natural = natural_width(pattern, &states) as f64;
-    let (mut flops, mut entries) = (dense.powi(3) / 3.0, dense * dense);
-    let (mut queue, mut widths, mut widest) = (Vec::new(), Vec::new(), 0.0);
-    for root in 0..n {
-        if states[root] == UNSEEN {
-            search(pattern, root, &mut states, &mut queue, &mut widths);
-            widest = level_width(&widths).max(widest);
-            let (more_flops, more_entries) = dissection_cost(queue.len() as f64, &widths, natural);
-            (flops, entries) = (flops + more_flops, entries + more_entries);
+    let is_sparse = |i: usize| i < n && (dense == 0.0 || pattern.row(i).len() <= limit);
+    // Each component's rows and the widths of its levels, one after the other.
+    let (mut queue, mut widths, mut components) = (Vec::new(), Vec::new(), Vec::new());
+    let search_all = || {
+        for root in 0..n {
+            if states[root] == UNSEEN {
+                search(pattern, root, &mut states, &mut queue, &mut widths);
+                components.append_one((queue.len(), widths.len()));
+            }
         }
+    };
+    let natural = rayon::join(search_all, || natural_width(pattern, is_sparse)).1 as f64;
+    let (mut flops, mut entries) = (dense.powi(3) / 3.0, dense * dense);
+    let (mut start, mut widest) = (0, 0.0);
+    for (rows, end) in components {
+        let widths = &widths[std::mem::replace(&mut start, end)..end];
+        widest = level_width(widths).max(widest);
+        let (more_flops, more_entries) = dissection_cost(rows as f64, widths, natural);
+        (flops, entries) = (flops + more_flops, entries + more_entries);
     }
     let stored = pattern.columns.len() as f64;
     (
@@ -67,9 +76,9 @@ fn estimate(pattern: Pattern) -> (f64, f64, bool) {
 
 /// The largest of the separators between the earlier and the later rows, at a few places.
 /// Where a few long links make every level wide, the given numbering often shows a narrow cut.
-fn natural_width(pattern: Pattern, states: &[u8]) -> usize {
+fn natural_width(pattern: Pattern, is_sparse: impl Fn(usize) -> bool) -> usize {
     let cuts: [usize; 6] = std::array::from_fn(|k| (k + 1) * pattern.rows() / 7);
-    let is_sparse = |i: &usize| states.get(*i) == Some(&UNSEEN);
+    let is_sparse = |&i: &usize| is_sparse(i);
     let mut crossing = [[0; 2]; 6];
     for i in (0..pattern.rows()).filter(is_sparse) {
         let mut columns = pattern.row(i).iter().map(|&j| j as usize).filter(is_sparse);
@@ -83,7 +92,7 @@ fn natural_width(pattern: Pattern, states: &[u8]) -> usize {
     crossing.into_iter().flatten().max().unwrap_or(0)
 }
 
-/// Fills `queue` with all that `root` reaches, and `widths` with the separator in each level.
+/// Fills `queue` with all that `root` reaches, and adds the separator in each level to `widths`.
 fn search(
     pattern: Pattern,
     root: usize,
@@ -91,30 +100,37 @@ fn search(
     queue: &mut Vec<u32>,
     widths: &mut Vec<usize>,
 ) {
-    widths.clear();
+    let first_level = widths.len();
     queue.clear();
     queue.append_one(root as u32);
     states[root] = FIRST_LEVEL;
     let mut start = 0;
     while start < queue.len() {
-        let next_level = FIRST_LEVEL + ((widths.len() + 1) % 250) as u8;
+        let next_level = FIRST_LEVEL + ((widths.len() - first_level + 1) % 250) as u8;
         let (end, mut width, mut links) = (queue.len(), 0, 0);
+        let (mut previous, mut own_links) = (&[][..], 0);
         for at in start..end {
-            let (row, links_before) = (pattern.row(queue[at] as usize), links);
-            for &j in row {
-                let Some(state) = states.get_mut(j as usize) else { continue };
-                if *state == UNSEEN {
-                    *state = next_level;
-                    queue.append_one(j);
+            pattern.prefetch_rows(&queue[at..]);
+            let row = pattern.row(queue[at] as usize);
+            // The rows of a node come one after the other, and find the same.
+            if std::mem::replace(&mut previous, row) != row {
+                own_links = 0;
+                for &j in row {
+                    let Some(state) = states.get_mut(j as usize) else { continue };
+                    if *state == UNSEEN {
+                        *state = next_level;
+                        queue.append_one(j);
+                    }
+                    own_links += usize::from(*state == next_level);
                 }
-                links += usize::from(*state == next_level);
             }
+            links += own_links;
             // Dead ends separate nothing, and chains are eliminated without fill.
-            width += usize::from(links > links_before && row.len() > 3);
+            width += usize::from(own_links > 0 && row.len() > 3);
         }
         // Branches that never meet, as in a tree, do not fill each other.
         let meetings = links - (queue.len() - end);
-        widths.push(width.min(2 * meetings));
+        widths.append_one(width.min(2 * meetings));
         start = end;
     }
 }

@@ -3,6 +3,7 @@
 
 use faer::{MatMut, MatRef};
 use sparsum_matrix::Scalar;
+pub use sparsum_matrix::memory::prefetch;
 use sparsum_matrix::parallel::{self, Grain};
 
 use crate::element::Element;
@@ -133,20 +134,6 @@ pub fn squared_norm<T: Scalar>(x: &[T]) -> f64 {
 
 /// How many bytes of the factors a substitution asks for in advance.
 pub const AHEAD: isize = 8192;
-
-/// Asks memory for what lies `distance` bytes on from `values`. Columns are too short for the
-/// processor to foresee that by itself.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub fn prefetch<T>(values: &[T], distance: isize) {
-    #[cfg(target_arch = "x86_64")]
-    for at in (0..size_of_val(values)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        let address = values.as_ptr().cast::<i8>().wrapping_add(at).wrapping_offset(distance);
-        // SAFETY: a prefetch reads nothing, and takes any address.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(address) };
-    }
-}
 
 /// `xᴴ y`.
 pub fn inner<T: Scalar>(x: &[T], y: &[T]) -> T {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use sparsum_graph::{Buckets, NONE, Supervariables, inverse, pieces};
+use sparsum_graph::{Buckets, NONE, Supervariables, inverse, pieces, tabulate};
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
@@ -29,11 +29,13 @@ struct Link {
 pub struct WeakPivots {
     pub is_weak: Vec<bool>,
     links: Vec<Link>,
+    /// Absent without links.
+    by_column: Option<Buckets<Link>>,
 }
 
 impl WeakPivots {
     pub fn none(rows: usize) -> Self {
-        Self { is_weak: memory::zeroed(rows), links: Vec::new() }
+        Self { is_weak: memory::zeroed(rows), links: Vec::new(), by_column: None }
     }
 
     pub fn find<T: Scalar>(a: &Csr<T>, scaling: &Scaling) -> Self {
@@ -53,13 +55,16 @@ impl WeakPivots {
                     );
                 }
             }
-            Self { is_weak, links }
+            (is_weak, links)
         };
         let mut all = Self::none(0);
-        for piece in parallel::map(pieces(a.rows(), a.entries()), Grain::One, of_piece) {
-            all.is_weak.append_slice(&piece.is_weak);
-            all.links.append_slice(&piece.links);
+        for (is_weak, links) in parallel::map(pieces(a.rows(), a.entries()), Grain::One, of_piece) {
+            all.is_weak.append_slice(&is_weak);
+            all.links.append_slice(&links);
         }
+        let by_column = all.links.iter().map(|&link| (link.column as usize, link));
+        all.by_column =
+            (!all.links.is_empty()).then(|| Buckets::new(a.rows(), Link::default(), by_column));
         all
     }
 
@@ -68,23 +73,32 @@ impl WeakPivots {
     }
 
     /// Gives each weak row a partner, and puts it no earlier. Each is a group of its own in the `order`.
-    pub fn postpone(&self, groups: &Supervariables, order: Vec<u32>) -> Vec<u32> {
-        if self.links.is_empty() {
-            return order;
-        }
-        let (n, places) = (self.is_weak.len(), inverse(&order));
-        let position = |row: u32| places[groups.group_of[row as usize] as usize];
-        let mut rank: Vec<u32> = places.iter().map(|&at| 2 * at).into_vec();
+    pub fn postpone(&self, groups: &Supervariables, order: &[u32]) -> Vec<u32> {
+        let Some(by_column) = &self.by_column else { return memory::copied(order) };
+        let (n, places) = (self.is_weak.len(), inverse(order));
+        let positions = tabulate(n, 4 * n, |row| places[groups.group_of[row] as usize]);
+        let position = |row: u32| positions[row as usize];
+        let mut rank: Vec<u32> = (0..order.len() as u32).map(|at| 2 * at).into_vec();
         let mut put_behind = |row: u32, partner: u32| {
-            let rank = &mut rank[groups.group_of[row as usize] as usize];
+            let rank = &mut rank[position(row) as usize];
             *rank = (2 * position(partner) + 1).max(*rank);
         };
         // A weak row stands for those that were merged into it, until it gets a partner.
         let mut heirs = Heirs((0..n as u32).into_vec());
-        let by_column = self.links.iter().map(|&link| (link.column as usize, link));
-        let by_column = Buckets::new(n, Link::default(), by_column);
-        for column in groups.expand(&order).into_iter().filter(|&j| !self.is_weak[j as usize]) {
-            let links = by_column.get(column as usize);
+        // Threads copy the links into the order of this pass, which would otherwise wait for each column's.
+        let columns = groups.expand(order);
+        let of_column = |at: usize| match self.is_weak[columns[at] as usize] {
+            true => &[][..],
+            false => by_column.get(columns[at] as usize),
+        };
+        let of_piece = |places: Range<usize>| {
+            let mut links = Vec::new();
+            places.for_each(|at| links.append_slice(of_column(at)));
+            links
+        };
+        let ordered = parallel::map(pieces(n, 8 * n), Grain::Even, of_piece);
+        for links in ordered.iter().flat_map(|links| links.chunk_by(|a, b| a.column == b.column)) {
+            let column = links[0].column;
             if let [first, second] = links
                 && (first.is_strong || second.is_strong)
             {
@@ -127,7 +141,7 @@ impl WeakPivots {
                 (heirs.0[row as usize], heirs.0[partner as usize]) = (NONE, NONE);
             }
         }
-        let ranked = order.iter().map(|&group| (rank[group as usize] as usize, group));
+        let ranked = rank.iter().zip(order).map(|(&rank, &group)| (rank as usize, group));
         memory::copied(Buckets::new(2 * order.len(), 0, ranked).items())
     }
 }

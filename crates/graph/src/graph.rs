@@ -35,6 +35,15 @@ impl<'a> Pattern<'a> {
         &self.columns[self.offsets[row]..self.offsets[row + 1]]
     }
 
+    /// For a search that is at the front of this queue, whose rows lie all over the matrix.
+    #[inline(always)]
+    pub fn prefetch_rows(self, queue: &[u32]) {
+        if let Some(&[near, .., far]) = queue.get(6..14) {
+            memory::prefetch(&self.offsets[far as usize..][..1], 0);
+            memory::prefetch(self.row(near as usize), 0);
+        }
+    }
+
     /// Whether every entry of the square part has a mirror, by a 64-bit checksum in which the two cancel.
     pub fn is_symmetric(self) -> bool {
         let term = |i: u32, j: u32| {
@@ -150,10 +159,26 @@ pub fn pieces(count: usize, entries: usize) -> impl Iterator<Item = Range<usize>
     (0..count).step_by(length).map(move |start| start..count.min(start + length))
 }
 
+/// The same with one run for each thread, for work whose result does not depend on the runs, and whose
+/// scratch is as long as all items.
+pub fn thread_shares(count: usize, entries: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let threads = rayon::current_num_threads();
+    let length = count.div_ceil((entries >> 15).clamp(1, threads).max(entries >> 28)).max(1);
+    (0..count).step_by(length).map(move |start| start..count.min(start + length))
+}
+
 /// A value for each row, found in parallel.
 pub fn of_rows<V: Send + Clone + Default>(a: Pattern, value: impl Fn(usize) -> V + Sync) -> Vec<V> {
-    let (mut values, rows) =
-        (memory::filled(V::default(), a.rows()), pieces(a.rows(), a.columns.len()));
+    tabulate(a.rows(), a.columns.len(), value)
+}
+
+/// The same for `count` items that take about as long as so many entries.
+pub fn tabulate<V: Send + Clone + Default>(
+    count: usize,
+    entries: usize,
+    value: impl Fn(usize) -> V + Sync,
+) -> Vec<V> {
+    let (mut values, rows) = (memory::filled(V::default(), count), pieces(count, entries));
     let parts = memory::cut(&mut values, rows.clone().map(|rows| rows.len()));
     parallel::for_each(rows.zip(parts), Grain::One, |(rows, values)| {
         values.iter_mut().zip(rows).for_each(|(slot, row)| *slot = value(row));
@@ -237,6 +262,11 @@ impl<T: Copy> Buckets<T> {
     #[inline]
     pub fn get(&self, bucket: usize) -> &[T] {
         &self.items[self.offsets[bucket]..self.offsets[bucket + 1]]
+    }
+
+    /// Those of consecutive lists.
+    pub fn run(&self, buckets: Range<usize>) -> &[T] {
+        &self.items[self.offsets[buckets.start]..self.offsets[buckets.end]]
     }
 
     /// All items, list by list.

@@ -8,7 +8,7 @@ mod matching;
 mod ordering;
 
 pub use error::{Error, check_input, check_values};
-pub use graph::{Buckets, Graph, Pattern, inverse, mix, of_rows, pieces};
+pub use graph::{Buckets, Graph, Pattern, inverse, mix, of_rows, pieces, tabulate};
 pub use matching::{Matching, match_diagonal};
 pub use ordering::{
     Supervariables, downwind, independent_runs, minimum_degree, nested_dissection,

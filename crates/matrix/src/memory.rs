@@ -208,6 +208,20 @@ impl<T> Grow<T> for Vec<T> {
     }
 }
 
+/// Asks memory for what lies `distance` bytes on from `values`. Columns are too short for the
+/// processor to foresee that by itself.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(values: &[T], distance: isize) {
+    #[cfg(target_arch = "x86_64")]
+    for at in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let address = values.as_ptr().cast::<i8>().wrapping_add(at).wrapping_offset(distance);
+        // SAFETY: a prefetch reads nothing, and takes any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address) };
+    }
+}
+
 /// Cuts the front of `values` into consecutive parts of the given lengths.
 pub fn cut<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     let take = |length| values.split_off_mut(..length).expect("the parts fit in the slice");

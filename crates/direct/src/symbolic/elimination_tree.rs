@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use sparsum_graph::{Buckets, Graph, NONE, inverse};
+use sparsum_graph::{Buckets, Graph, NONE, inverse, tabulate};
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 
@@ -24,16 +24,22 @@ pub struct EliminationTree {
 
 impl EliminationTree {
     pub fn new(graph: &Graph, weights: &[u32], order: &[u32]) -> Self {
+        let picked = |values: &[u32], places: &[u32]| {
+            tabulate(places.len(), 4 * places.len(), |at| values[places[at] as usize])
+        };
         let (permuted, weights) =
-            (Permuted::new(graph, order), order.iter().map(|&v| weights[v as usize]).into_vec());
+            rayon::join(|| Permuted::new(graph, order), || picked(weights, order));
         let parent = parents(&permuted, order.len());
         let post = postorder(&parent, 0..order.len() as u32);
-        let renamed = inverse(&post);
-        let rename = |node: u32| if node == NONE { NONE } else { renamed[node as usize] };
-        let in_post = |values: &[u32]| post.iter().map(|&node| values[node as usize]).into_vec();
-        let parent: Vec<u32> = post.iter().map(|&node| rename(parent[node as usize])).into_vec();
-        let counts = column_counts(&permuted, &weights, &post, &parent);
-        Self { order: in_post(order), parent, weights: in_post(&weights), counts }
+        let counted = || {
+            let renamed = inverse(&post);
+            let rename = |node: u32| renamed.get(node as usize).copied().unwrap_or(NONE);
+            let parent = post.iter().map(|&node| rename(parent[node as usize])).into_vec();
+            (column_counts(&permuted, &weights, &post, &parent), parent)
+        };
+        let ((counts, parent), [order, weights]) =
+            rayon::join(counted, || [order, &weights].map(|values| picked(values, &post)));
+        Self { order, parent, weights, counts }
     }
 
     /// The additions and multiplications of a real Cholesky factorisation.

@@ -12,5 +12,5 @@ pub use assembly_tree::{AssemblyTree, Node};
 pub use borders::borders;
 pub use clusters::Clusters;
 pub use elimination_tree::EliminationTree;
-pub use order::cheapest_tree;
+pub use order::{Grouped, cheapest_tree};
 pub use schedule::{Task, bottom_up, split_into_tasks, top_down};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use sparsum_graph::{Graph, Supervariables, minimum_degree, nested_dissection, scramble};
+use sparsum_graph::{Graph, Pattern, Supervariables, minimum_degree, nested_dissection, scramble};
 
 use super::EliminationTree;
 use crate::Error;
@@ -16,28 +16,49 @@ const FEWEST_UNKNOWNS: usize = 20_000;
 const SEARCHED: usize = 2000;
 const LEAST_WIDTH: usize = 40;
 
+/// The groups of a pattern's rows, and all of their order that needs no values.
+pub struct Grouped {
+    pub groups: Supervariables,
+    /// Only for a mesh.
+    dissection: Option<Vec<u32>>,
+}
+
+impl Grouped {
+    pub fn new(a: Pattern, is_apart: &[bool]) -> Result<Self, Error> {
+        let groups = Supervariables::find(a, is_apart);
+        let Supervariables { graph, weights, .. } = &groups;
+        let is_large_mesh = a.rows() > FEWEST_UNKNOWNS && is_mesh(graph);
+        let dissection = is_large_mesh.then(|| nested_dissection(graph, weights)).transpose()?;
+        Ok(Self { groups, dissection })
+    }
+
+    /// Whether each weak row can be moved by itself.
+    pub fn suits(&self, weak: &WeakPivots) -> bool {
+        weak.rows().all(|row| self.groups.weights[self.groups.group_of[row] as usize] == 1)
+    }
+}
+
 /// A flop of Cholesky's stands for `weight` of the factorisation's. A tree that `is_shallow` comes from a
 /// dissection wherever that costs few flops, or no more than twice as many.
 pub fn cheapest_tree(
-    groups: &Supervariables,
+    Grouped { groups, dissection }: &Grouped,
     weak: &WeakPivots,
     weight: f64,
     is_shallow: bool,
 ) -> Result<EliminationTree, Error> {
     let Supervariables { graph, weights, .. } = groups;
     let eliminate =
-        |order: Vec<u32>| EliminationTree::new(graph, weights, &weak.postpone(groups, order));
-    let by_dissection = || nested_dissection(graph, weights).map(eliminate);
-    if groups.group_of.len() > FEWEST_UNKNOWNS && is_mesh(graph) {
-        return Ok(by_dissection()?);
+        |order: &[u32]| EliminationTree::new(graph, weights, &weak.postpone(groups, order));
+    if let Some(order) = dissection {
+        return Ok(eliminate(order));
     }
-    let first = eliminate(minimum_degree(graph)?);
+    let first = eliminate(&minimum_degree(graph)?);
     let size = (graph.targets.len() + 10 * graph.vertices()) as f64;
     let free = FLOPS_WORTH_DISSECTING * size / weight;
     if first.flops() <= free && !is_shallow {
         return Ok(first);
     }
-    let second = by_dissection()?;
+    let second = eliminate(&nested_dissection(graph, weights)?);
     let allowance = if is_shallow { (2.0 * first.flops()).max(free) } else { first.flops() };
     Ok(if second.flops() < allowance { second } else { first })
 }

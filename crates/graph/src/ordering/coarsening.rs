@@ -1,5 +1,6 @@
-//! Ever coarser copies of a graph, each made by merging the ends of heavy edges. Karypis and Kumar,
-//! "A fast and high quality multilevel scheme for partitioning irregular graphs", 1998.
+//! Ever coarser copies of a graph, in each of which a vertex has joined the neighbour that it is most
+//! heavily tied to. Urschel, Hu, Xu and Zikatanov, "A cascadic multigrid algorithm for computing the
+//! Fiedler vector of graph Laplacians", 2015.
 
 use std::hint::select_unpredictable;
 
@@ -7,10 +8,13 @@ use sparsum_matrix::memory;
 use sparsum_matrix::parallel::{self, Grain};
 
 use crate::NONE;
-use crate::graph::{Graph, pieces};
+use crate::graph::{Buckets, Graph, of_rows, thread_shares};
 
 /// Coarsening stops at this many vertices.
 pub const COARSEST: usize = 60;
+/// A group takes in further vertices up to this many times the mean weight. A level then keeps about 0.6 of
+/// the vertices; with 3 it keeps fewer, and the factors take 6% more flops.
+const GROWTH: f64 = 2.5;
 
 /// A graph whose vertices and edges each stand for several of the original's.
 #[derive(Clone, Copy)]
@@ -84,13 +88,14 @@ impl<'a> Hierarchy<'a> {
             if n <= COARSEST {
                 break;
             }
-            let (pairs, group_of) = pair_up(fine, heaviest, seed + level as u32);
-            if pairs.len() >= n - n / 8 {
+            let (weights, group_of) = group(fine, heaviest, seed + level as u32);
+            if weights.len() >= n - n / 8 {
                 break;
             }
-            let coarse = contract(fine, &pairs, &group_of);
+            let coarse = contract(fine, weights, &group_of);
             hierarchy.coarser.push((coarse, group_of));
         }
+
         hierarchy
     }
 
@@ -108,18 +113,19 @@ impl<'a> Hierarchy<'a> {
     }
 }
 
-fn contract(fine: Weighted, pairs: &[[u32; 2]], group_of: &[u32]) -> Owned {
+fn contract(fine: Weighted, weights: Vec<u32>, group_of: &[u32]) -> Owned {
+    let pairs = group_of.iter().zip(0..).map(|(&group, vertex)| (group as usize, vertex));
+    let members = Buckets::new(weights.len(), 0, pairs);
     let of_piece = |groups: std::ops::Range<usize>| {
-        let own = &pairs[groups.clone()];
         let degree = |&v: &u32| fine.graph.neighbors(v).len();
         // Edge 0 takes the loops. A slot below the start of the current list is out of date.
-        let room = own.iter().flat_map(distinct).map(degree).sum::<usize>() + 1;
+        let room = members.run(groups.clone()).iter().map(degree).sum::<usize>() + 1;
         let (mut targets, mut strengths) = (memory::zeroed(room), memory::zeroed::<u32>(room));
-        let (mut slot_of, mut end) = (memory::zeroed::<u32>(pairs.len()), 1);
-        let mut ends = memory::with_capacity(own.len());
-        for (group, pair) in groups.zip(own) {
+        let (mut slot_of, mut end) = (memory::zeroed::<u32>(weights.len()), 1);
+        let mut ends = memory::with_capacity(groups.len());
+        for group in groups {
             let start = end;
-            for &member in distinct(pair) {
+            for &member in members.get(group) {
                 // Whether an edge is new cannot be predicted, so this loop does not branch on it.
                 for (neighbor, strength) in fine.edges(member) {
                     let other = group_of[neighbor as usize];
@@ -135,10 +141,11 @@ fn contract(fine: Weighted, pairs: &[[u32; 2]], group_of: &[u32]) -> Owned {
         }
         (ends, targets, strengths)
     };
-    let parts = parallel::map(pieces(pairs.len(), fine.graph.targets.len()), Grain::One, of_piece);
+    let parts =
+        parallel::map(thread_shares(weights.len(), fine.graph.targets.len()), Grain::One, of_piece);
     let length = |ends: &Vec<u32>| ends.last().map_or(0, |&end| end as usize);
     let total = parts.iter().map(|part| length(&part.0)).sum();
-    let mut offsets = memory::with_capacity(pairs.len() + 1);
+    let mut offsets = memory::with_capacity(weights.len() + 1);
     offsets.push(0);
     for (ends, ..) in &parts {
         let start = offsets[offsets.len() - 1];
@@ -152,38 +159,51 @@ fn contract(fine: Weighted, pairs: &[[u32; 2]], group_of: &[u32]) -> Owned {
         into.0.copy_from_slice(&targets[1..=into.0.len()]);
         into.1.copy_from_slice(&strengths[1..=into.1.len()]);
     });
-    let mut weights = memory::zeroed::<u32>(pairs.len());
-    group_of.iter().zip(fine.weights).for_each(|(&group, own)| weights[group as usize] += own);
+
     Owned { graph: Graph { offsets, targets }, weights, strengths }
 }
 
-fn distinct(pair: &[u32; 2]) -> &[u32] {
-    &pair[..if pair[0] == pair[1] { 1 } else { 2 }]
-}
-
-/// The pairs, in which a vertex left alone is named twice, and the pair of each vertex.
-fn pair_up(fine: Weighted, heaviest: u32, seed: u32) -> (Vec<[u32; 2]>, Vec<u32>) {
-    let n = fine.weights.len();
-    let (mut pairs, mut group_of) = (memory::with_capacity(n), memory::filled(NONE, n));
-    for vertex in 0..n as u32 {
-        if group_of[vertex as usize] != NONE {
-            continue;
-        }
-        let room = heaviest.saturating_sub(fine.weights[vertex as usize]);
+/// The weight of each group, and the group of each vertex. Threads find the favourites, so that the pass
+/// in order reads no edges.
+fn group(fine: Weighted, heaviest: u32, seed: u32) -> (Vec<u32>, Vec<u32>) {
+    let favourites = of_rows(fine.graph.pattern(), |vertex| {
+        let (vertex, room) = (vertex as u32, heaviest.saturating_sub(fine.weights[vertex]));
         let salt = scramble(vertex ^ scramble(seed));
         let merits = fine.edges(vertex).map(|(other, strength)| {
-            let is_free =
-                (group_of[other as usize] == NONE) & (fine.weights[other as usize] <= room);
-            let merit =
-                (strength.min(0xF_FFFF) << 12) | ((other ^ salt).wrapping_mul(0x9E37_79B9) >> 20);
-            ((u64::from(merit) << 32) | u64::from(other)) * u64::from(is_free)
+            // Heavy vertices have heavy edges, and would grow at the cost of all others.
+            let weight = fine.weights[other as usize];
+            let tie = strength as f32 / weight as f32;
+            let merit = tie.to_bits() & !0xFFF | (other ^ salt).wrapping_mul(0x9E37_79B9) >> 20;
+            (u64::from(merit) << 32 | u64::from(other)) * u64::from(weight <= room)
         });
-        let partner = merits.max().filter(|&best| best > 0).map_or(vertex, |best| best as u32);
-        group_of[vertex as usize] = pairs.len() as u32;
-        group_of[partner as usize] = pairs.len() as u32;
-        pairs.push([vertex, partner]);
+        merits.max().filter(|&best| best > 0).map_or(vertex, |best| best as u32)
+    });
+    let n = favourites.len();
+    let total = fine.weights.iter().sum::<u32>();
+    let most = heaviest.min((GROWTH * f64::from(total) / n as f64) as u32);
+    let (mut weights, mut group_of) = (memory::with_capacity(n), memory::filled(NONE, n));
+
+    for (vertex, favourite) in favourites.into_iter().map(|v| v as usize).enumerate() {
+        if group_of[vertex] != NONE {
+            continue;
+        }
+        let (own, joined) = (fine.weights[vertex], group_of[favourite]);
+        match weights.get_mut(joined as usize) {
+            Some(weight) if *weight + own <= most => {
+                (group_of[vertex], *weight) = (joined, *weight + own)
+            }
+            Some(_) => {
+                group_of[vertex] = weights.len() as u32;
+                weights.push(own);
+            }
+            None => {
+                (group_of[vertex], group_of[favourite]) =
+                    (weights.len() as u32, weights.len() as u32);
+                weights.push(own + fine.weights[favourite] * u32::from(favourite != vertex));
+            }
+        }
     }
-    (pairs, group_of)
+    (weights, group_of)
 }
 
 /// A number that looks random.

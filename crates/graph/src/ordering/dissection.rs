@@ -1,7 +1,7 @@
 //! Nested dissection: a separator comes after the two parts that it leaves, which are ordered the
 //! same way and in parallel. George, "Nested dissection of a regular finite element mesh", 1973.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use sparsum_matrix::memory::{self, Collect};
 
@@ -37,23 +37,26 @@ pub fn nested_dissection(graph: &Graph, weights: &[u32]) -> Result<Vec<u32>, Err
 
 fn dissect(whole: Weighted) -> Result<Vec<u32>, Error> {
     let mut order = (0..whole.weights.len() as u32).into_vec();
-    Dissection { hierarchy: Hierarchy::new(whole, 0), idle: Mutex::default() }.order(&mut order)?;
-    Ok(order)
+    let (hierarchy, idle, failure) = (Hierarchy::new(whole, 0), Mutex::default(), OnceLock::new());
+    let dissection = Dissection { hierarchy, idle, failure };
+    rayon::scope(|scope| dissection.order(scope, &mut order));
+    dissection.failure.into_inner().map_or(Ok(order), Err)
 }
 
 /// All parts share one coarsening, which on twenty meshes gave as little fill as one for each.
 struct Dissection<'a> {
     hierarchy: Hierarchy<'a>,
     idle: Mutex<Vec<Workspace>>,
+    failure: OnceLock<Error>,
 }
 
 impl Dissection<'_> {
-    /// Puts some vertices into the order of elimination.
-    fn order(&self, vertices: &mut [u32]) -> Result<(), Error> {
+    /// Puts some vertices into the order of elimination. Each part is a task that waits for no other, or a
+    /// thread that has taken one while it waits for its trials would be gone for a whole subtree.
+    fn order<'s>(&'s self, scope: &rayon::Scope<'s>, vertices: &'s mut [u32]) {
         let whole = self.hierarchy.level(0);
         if vertices.len() <= LEAF {
-            order_leaf(whole.graph, vertices);
-            return Ok(());
+            return order_leaf(whole.graph, vertices);
         }
         let effort = Effort::for_part(vertices.len(), whole.weights.len());
         let (parts, _) = self
@@ -62,9 +65,13 @@ impl Dissection<'_> {
         let (left, right, old) = (count(Part::Left), count(Part::Right), memory::copied(vertices));
         if left == 0 || right == 0 {
             let own = self.with_workspace(|workspace| workspace.restrict(whole, vertices));
-            let order = minimum_degree(own.view().graph)?;
-            vertices.iter_mut().zip(order).for_each(|(vertex, at)| *vertex = old[at as usize]);
-            return Ok(());
+            return match minimum_degree(own.view().graph) {
+                Ok(order) => vertices
+                    .iter_mut()
+                    .zip(order)
+                    .for_each(|(vertex, at)| *vertex = old[at as usize]),
+                Err(error) => _ = self.failure.set(error),
+            };
         }
         let mut next = [0, 0, left, left + right];
         for (vertex, part) in old.into_iter().zip(parts) {
@@ -72,8 +79,9 @@ impl Dissection<'_> {
             next[part as usize] += 1;
         }
         let (left, right) = vertices[..left + right].split_at_mut(left);
-        let (first, second) = rayon::join(|| self.order(left), || self.order(right));
-        first.and(second)
+        for part in [left, right] {
+            scope.spawn(|scope| self.order(scope, part));
+        }
     }
 
     fn with_workspace<R>(&self, work: impl FnOnce(&mut Workspace) -> R) -> R {

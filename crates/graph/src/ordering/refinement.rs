@@ -3,11 +3,10 @@
 
 use sparsum_matrix::memory::{self, Grow};
 
+use super::separator::Effort;
 use crate::NONE;
 use crate::graph::Graph;
 
-/// No side may have more than this share of the weight.
-const LARGEST_SIDE: f64 = 0.68;
 /// The fewest moves that a pass makes in vain.
 const LEAST_PATIENCE: usize = 25;
 
@@ -185,7 +184,7 @@ impl Refiner {
         cells: &mut Cells,
         cut: &mut Cut,
         vertices: usize,
-        patience: f64,
+        effort: Effort,
     ) {
         let total = cut.weights.iter().sum::<u32>();
         self.queue.buckets_per_weight = BUCKETS_PER_VERTEX * vertices as f32 / total as f32;
@@ -193,7 +192,7 @@ impl Refiner {
         sides.sort_by_key(|&side| cut.weights[side as usize]);
         for round in 0..20 {
             let before = cut.badness();
-            self.pass(graph, cells, cut, sides, patience);
+            self.pass(graph, cells, cut, sides, effort);
             if cut.badness() == before && round > 0 {
                 break;
             }
@@ -208,7 +207,7 @@ impl Refiner {
         cells: &mut Cells,
         cut: &mut Cut,
         sides: [Part; 2],
-        patience: f64,
+        effort: Effort,
     ) {
         let ([growing, shrinking], Self { queue, log, found: [drawn, touched] }) = (sides, self);
         let if_shrinking = |state: u32| (state >> 2) * u32::from(state & 3 == shrinking as u32);
@@ -221,9 +220,9 @@ impl Refiner {
             cells.gains[vertex as usize] = gain;
             queue.push(vertex, gain);
         }
-        let largest = (LARGEST_SIDE * f64::from(cut.weights.iter().sum::<u32>())) as u32;
+        let largest = (effort.largest_side * f64::from(cut.weights.iter().sum::<u32>())) as u32;
         // A gain may appear only when most of a layer has moved.
-        let most_idle = LEAST_PATIENCE + (cut.separator.len() as f64 * patience) as usize;
+        let most_idle = LEAST_PATIENCE + (cut.separator.len() as f64 * effort.patience) as usize;
         let (mut best, mut best_length, mut idle) = (cut.badness(), 0, 0);
         while let Some(vertex) = queue.pop() {
             if !cells.is_in(vertex, Part::Separator) {

@@ -14,7 +14,7 @@ use super::refinement::{Cells, Cut, Part, Refiner};
 /// The separators grown on the coarsest graph.
 const STARTS: u32 = 3;
 /// The trials begin at one vertex for so many unknowns, or at the least size.
-const TRIAL_SHRINKAGE: usize = 24;
+const TRIAL_SHRINKAGE: usize = 48;
 const LEAST_TRIAL_SIZE: usize = 200;
 
 /// The scratch for the separators in one hierarchy. Between searches, no vertex takes part.
@@ -30,7 +30,9 @@ pub struct Effort {
     /// The independent searches, each with a coarsening of its own.
     trials: u32,
     /// The share of a separator that a pass moves in vain before it gives up.
-    patience: f64,
+    pub patience: f64,
+    /// The share of the weight that no side may exceed.
+    pub largest_side: f64,
 }
 
 impl Effort {
@@ -39,7 +41,9 @@ impl Effort {
     pub fn for_part(vertices: usize, whole: usize) -> Self {
         let share = vertices as f64 / whole as f64;
         let trials = if vertices < 10 * LEAST_TRIAL_SIZE { 1.0 } else { 8.0 * share.powf(0.75) };
-        Self { trials: trials.round() as u32, patience: 4.0 * share.powf(0.4) }
+        // An uneven first cut looks cheap, and costs some meshes a tenth more flops in the end.
+        let largest_side = if share > 0.2 { 0.6 } else { 0.68 };
+        Self { trials: trials.round() as u32, patience: 2.0 * share.powf(0.4), largest_side }
     }
 }
 
@@ -113,7 +117,7 @@ impl Search<'_> {
         let parts = vertices.iter().map(|&v| coarser[0].part(group_of[v as usize]));
         let mut cut = Cut::new(cells, vertices, parts);
         coarser[0].leave_out(&groups[..count]);
-        self.refiner.improve(graph, cells, &mut cut, n, self.effort.patience);
+        self.refiner.improve(graph, cells, &mut cut, n, self.effort);
         cut
     }
 
@@ -135,7 +139,7 @@ impl Search<'_> {
         let grow = |start: u32| {
             let root = scramble((self.seed << 8) + start) as usize % n;
             let mut cut = Cut::grown(graph, cells, vertices, root);
-            self.refiner.improve(graph, cells, &mut cut, n, self.effort.patience);
+            self.refiner.improve(graph, cells, &mut cut, n, self.effort);
             (cut.badness(), vertices.iter().map(|&v| cells.part(v)).into_vec())
         };
         let (_, parts) =

@@ -10,7 +10,7 @@ use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 
 use super::scramble;
-use crate::graph::{Buckets, Graph, Pattern, mix, of_rows, pieces};
+use crate::graph::{Buckets, Graph, Pattern, mix, of_rows, thread_shares};
 
 const LARGEST_NODE: usize = 6;
 /// Smaller graphs take no time to order, and minimum degree knows nothing of weights.
@@ -75,7 +75,8 @@ impl Supervariables {
                 if hashes.is_empty() { all } else { &all[..1] }
             };
             let (mut seen_by, mut ends) = (memory::zeroed::<u32>(weights.len()), Vec::new());
-            let (mut targets, mut end) = (Vec::new(), 0);
+            let room = groups.clone().flat_map(rows).map(|&row| a.row(row as usize).len()).sum();
+            let (mut targets, mut end) = (memory::with_capacity(room), 0);
             for group in groups {
                 let mark = group as u32 + 1;
                 seen_by[group] = mark;
@@ -93,7 +94,8 @@ impl Supervariables {
             targets.truncate(end);
             (ends, targets)
         };
-        let lists = parallel::map(pieces(weights.len(), a.columns.len()), Grain::One, of_piece);
+        let lists =
+            parallel::map(thread_shares(weights.len(), a.columns.len()), Grain::One, of_piece);
         Self { graph: Graph::joined(lists), weights, group_of, members }
     }
 
