@@ -10,6 +10,7 @@ use sparsum_matrix::{Csr, Lanes, Scalar, memory};
 
 use crate::element::{Double, Element};
 use crate::frontal::{self, Factors, Kernels, Tests};
+use crate::kernels::prefetch;
 use crate::probe::{ACCURATE, Probe};
 use crate::{Error, Symbolic, Tally, Target};
 
@@ -26,6 +27,7 @@ const MOST_TINY: usize = 64;
 /// The first attempt stops at this many times the planned bytes, or at a size too small to matter.
 const OVERRUN: u64 = 5;
 const SMALL_OVERRUN: u64 = 64 << 20;
+const ROWS_AHEAD: usize = 16;
 
 /// How exact the factors must be.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -107,9 +109,16 @@ impl<T: Double> Factorization<T> {
         assert!(!matches!(self.factors, Stored::Compressed(_)), "strips take one vector at a time");
         let ([from, to], order, steps) = self.axes([b.len(), x.len()], is_transposed);
         with_factors!(&self.factors, factors => {
-            let row = |i: usize| b[i].map(|value| value.scaled(from[i]).cast());
-            let solution = factors.solve(&Kernels::BLOCK, is_transposed, |step| row(order[step] as usize));
-            fill(x, |j| solution.at(steps[j]).map(|value| value.cast::<T>().scaled(to[j])));
+            let row = |step: usize| {
+                // The rows lie all over the block, and each fills whole lines of the cache.
+                order.get(step + ROWS_AHEAD).into_iter().for_each(|&i| prefetch(&b[i as usize].0, 0));
+                b[order[step] as usize].map(|value| value.scaled(from[order[step] as usize]).cast())
+            };
+            let solution = factors.solve(&Kernels::BLOCK, is_transposed, row);
+            fill(x, |j| {
+                steps.get(j + ROWS_AHEAD).into_iter().for_each(|&step| solution.prefetch(step));
+                solution.at(steps[j]).map(|value| value.cast::<T>().scaled(to[j]))
+            });
         });
     }
 

@@ -1,18 +1,20 @@
 //! Substitution of several vectors at once, by matrix products in the precision of the factors.
 
-use faer::{MatMut, MatRef};
+use faer::MatRef;
 use sparsum_matrix::memory::Grow;
 use sparsum_matrix::{LANES, Lanes};
 
+use super::block_product::subtract;
 use super::segment::{Segment, View};
 use super::symmetric::invert_pair;
 use crate::element::Element;
-use crate::kernels::{SERIAL_PRODUCT, for_each, subtract_product, vectorized};
+use crate::kernels::{prefetch, vectorized};
 
 /// Triangles up to this side are worked out row by row.
 const UNBLOCKED: usize = 8;
-/// So many rows of a block stay in the cache while the columns pass.
-const ROWS_PER_TASK: usize = 1024;
+
+/// A front of up to so many bytes is over before the processor has noticed that it is read.
+const SMALL_FRONT: usize = 1 << 15;
 
 impl<T: Element> Segment<T> {
     /// What [`Segment::forward`] does, for factors without strips.
@@ -20,9 +22,10 @@ impl<T: Element> Segment<T> {
         let (form, places, mut work) = (self.form, &self.axis(is_transposed).remaining, Vec::new());
         for view in self.views() {
             let (pivots, count) = (view.pivots.clone(), view.pivots.len());
-            work.clear();
-            work.append_slice(&x[pivots.clone()]);
-            work.set_length(view.size, Lanes::ZERO);
+            prefetch_beside(&view, 1);
+            let work = aligned(&mut work, view.size);
+            work[..count].copy_from_slice(&x[pivots.clone()]);
+            work[count..].fill(Lanes::ZERO);
             let ([square, border], (solved, changes)) =
                 (parts(&view, is_transposed), work.split_at_mut(count));
             solve_triangle(square.get(..count, ..), solved, [false, is_transposed]);
@@ -61,14 +64,36 @@ impl<T: Element> Segment<T> {
         let (places, mut known) = (&self.axis(!is_transposed).remaining, Vec::new());
         let is_upper = !self.form.is_symmetric() && !is_transposed;
         for view in self.views().rev() {
-            known.clear();
-            known.append_all(places[view.remaining.clone()].iter().map(|&j| x[j as usize]));
+            prefetch_beside(&view, -1);
+            let known = aligned(&mut known, view.remaining.len());
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (known, &j) in known.iter_mut().zip(&places[view.remaining.clone()]) {
+                        *known = x[j as usize];
+                    }
+                },
+            );
             let ([square, border], own) = (parts(&view, is_upper), &mut x[view.pivots.clone()]);
             let (count, (delayed, later)) = (own.len(), known.split_at(square.nrows() - own.len()));
             subtract(own, border.transpose(), later);
             subtract(own, square.get(count.., ..).transpose(), delayed);
             solve_triangle(square.get(..count, ..).transpose(), own, [true, is_upper]);
         }
+    }
+}
+
+/// Rows that may hold anything, none of whose vectors straddles two lines of the cache.
+fn aligned<T: Element>(scratch: &mut Vec<T>, rows: usize) -> &mut [Lanes<T>] {
+    scratch.set_length(scratch.len().max(LANES * (rows + 1)), T::ZERO);
+    let first = scratch.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>();
+    bytemuck::cast_slice_mut(&mut scratch[first..][..LANES * rows])
+}
+
+/// Asks for as many factors again, after those of a small front or before them.
+fn prefetch_beside<T>(view: &View<T>, direction: isize) {
+    if size_of_val(view.panel) <= SMALL_FRONT {
+        prefetch(view.panel, direction * size_of_val(view.panel) as isize);
     }
 }
 
@@ -84,96 +109,6 @@ fn parts<'a, T>(view: &View<'a, T>, of_upper: bool) -> [MatRef<'a, T>; 2] {
         .map(|part| part.get(.., ..count))
 }
 
-/// `y -= a x`.
-fn subtract<T: Element>(y: &mut [Lanes<T>], a: MatRef<T>, x: &[Lanes<T>]) {
-    if y.is_empty() || x.is_empty() {
-        return;
-    }
-    // faer is good at complex numbers, but has too few sums in flight for sixteen real ones.
-    if T::IS_COMPLEX && y.len().min(x.len()) > UNBLOCKED {
-        let rows = y.len();
-        let y = MatMut::from_column_major_slice_mut(bytemuck::cast_slice_mut(y), LANES, rows);
-        return subtract_product(
-            y,
-            MatRef::from_column_major_slice(bytemuck::cast_slice(x), LANES, x.len()),
-            a.transpose(),
-        );
-    }
-    let is_large = y.len() * x.len() * LANES >= SERIAL_PRODUCT;
-    let rows = if is_large && a.row_stride() != 1 { 32 } else { ROWS_PER_TASK };
-    for_each(y.chunks_mut(rows).enumerate(), is_large, |(task, y)| {
-        let a = a.subrows(task * rows, y.len());
-        vectorized(
-            #[inline(always)]
-            || match a.row_stride() {
-                1 => {
-                    let done = by_columns::<T, 8>(y, a, x, 0);
-                    let done = by_columns::<T, 2>(y, a, x, done);
-                    by_columns::<T, 1>(y, a, x, done)
-                }
-                _ => {
-                    let done = by_rows::<T, 8>(y, a.transpose(), x, 0);
-                    let done = by_rows::<T, 2>(y, a.transpose(), x, done);
-                    by_rows::<T, 1>(y, a.transpose(), x, done)
-                }
-            },
-        );
-    });
-}
-
-/// Takes `N` columns at a time from `first` on, with their factors in registers. Returns where it has stopped.
-#[inline(always)]
-fn by_columns<T: Element, const N: usize>(
-    y: &mut [Lanes<T>],
-    a: MatRef<T>,
-    x: &[Lanes<T>],
-    first: usize,
-) -> usize {
-    let (groups, rest) = x[first..].as_chunks::<N>();
-    for (group, &factors) in groups.iter().enumerate() {
-        let columns = columns::<T, N>(a, first + group * N, y.len());
-        for (i, y) in y.iter_mut().enumerate() {
-            let mut sum = factors[0].times(columns[0][i]);
-            for k in 1..N {
-                sum += factors[k].times(columns[k][i]);
-            }
-            *y -= sum;
-        }
-    }
-    x.len() - rest.len()
-}
-
-/// The same for `N` rows, which are the columns of `transpose`, with their sums in registers.
-#[inline(always)]
-fn by_rows<T: Element, const N: usize>(
-    y: &mut [Lanes<T>],
-    transpose: MatRef<T>,
-    x: &[Lanes<T>],
-    first: usize,
-) -> usize {
-    let (groups, _) = y[first..].as_chunks_mut::<N>();
-    for (group, y) in groups.iter_mut().enumerate() {
-        let (rows, mut sums) = (columns::<T, N>(transpose, first + group * N, x.len()), *y);
-        for (k, &x) in x.iter().enumerate() {
-            for i in 0..N {
-                sums[i] -= x.times(rows[i][k]);
-            }
-        }
-        *y = sums;
-    }
-    first + N * groups.len()
-}
-
-#[inline(always)]
-fn columns<T, const N: usize>(a: MatRef<'_, T>, first: usize, rows: usize) -> [&[T]; N] {
-    let mut columns = [&[][..]; N];
-    for (k, column) in columns.iter_mut().enumerate() {
-        *column =
-            &a.col(first + k).try_as_col_major().expect("one stride is one").as_slice()[..rows];
-    }
-    columns
-}
-
 /// Solves with the upper or the lower triangle of `a`, and with its diagonal or with ones.
 fn solve_triangle<T: Element>(
     a: MatRef<T>,
@@ -182,7 +117,7 @@ fn solve_triangle<T: Element>(
 ) {
     let n = x.len();
     if n > UNBLOCKED {
-        let middle = (n / 2).next_multiple_of(UNBLOCKED / 2);
+        let middle = (n / 2).next_multiple_of(UNBLOCKED);
         let ((first, above, below, second), (top, bottom)) =
             (a.split_at(middle, middle), x.split_at_mut(middle));
         let (first, coupling, second) = match is_upper {
@@ -198,8 +133,9 @@ fn solve_triangle<T: Element>(
         || {
             for i in (0..n).map(|step| if is_upper { n - 1 - step } else { step }) {
                 let mut sum = x[i];
-                (if is_upper { i + 1..n } else { 0..i })
-                    .for_each(|k| sum += x[k].times(-a[(i, k)]));
+                for k in if is_upper { i + 1..n } else { 0..i } {
+                    sum -= x[k].times(a[(i, k)]);
+                }
                 x[i] = if divides { sum.times(T::ONE / a[(i, i)]) } else { sum };
             }
         },

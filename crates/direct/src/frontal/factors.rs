@@ -13,7 +13,7 @@ use super::form::Form;
 use super::segment::Segment;
 use super::spares::lock;
 use crate::element::Element;
-use crate::kernels::for_each;
+use crate::kernels::{for_each, prefetch};
 use crate::symbolic::{Task, bottom_up, top_down};
 use crate::tally::Tally;
 
@@ -158,10 +158,19 @@ pub struct Solution<'a, T: Element, R> {
 impl<T: Element, R: Row> Solution<'_, T, R> {
     /// The unknown of a step, which that task took.
     #[inline]
-    pub fn at(&self, [task, step]: [u32; 2]) -> R {
-        let first = self.factors.steps[task as usize].start;
-        let value = self.solved[task as usize][(step - first) as usize];
+    pub fn at(&self, step: [u32; 2]) -> R {
+        let value = *self.stored(step);
         if T::IS_COMPLEX { (self.mirror)(self.factors.form, value) } else { value }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, step: [u32; 2]) {
+        prefetch(std::slice::from_ref(self.stored(step)), 0);
+    }
+
+    #[inline]
+    fn stored(&self, [task, step]: [u32; 2]) -> &R {
+        &self.solved[task as usize][(step - self.factors.steps[task as usize].start) as usize]
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod arrowheads;
 mod assembly;
+mod block_product;
 mod block_solve;
 mod elimination;
 mod factors;
