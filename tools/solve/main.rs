@@ -38,6 +38,7 @@ const NO_MPI: &str = "this build has no MPI, so each rank would solve the whole 
 fn main() -> ExitCode {
     sparsum_cli::run("solve", || {
         let start = Instant::now();
+        ALLOCATOR.hoard();
         let refusal = match Launch::find() {
             #[cfg(feature = "mpi")]
             Some(launch) => match ranks::join(&launch) {

@@ -60,3 +60,32 @@ pub fn has_mpi_ancestor(setting: &str) -> bool {
         .filter(|(_, environment)| !environment.split('\0').any(is_preloaded))
         .any(|(id, _)| read(id, "maps").contains("/libmpi"))
 }
+
+/// Sets the size from which a block is mapped by itself, the heap's step, and the free bytes that it keeps.
+/// Tells whether the C library has such settings.
+#[cfg(target_env = "gnu")]
+pub fn tune_heap(mapped: usize, step: usize, reserve: usize) -> bool {
+    let settings = [
+        (libc::M_MMAP_THRESHOLD, mapped),
+        (libc::M_TOP_PAD, step),
+        (libc::M_TRIM_THRESHOLD, reserve),
+    ];
+    // SAFETY: the call takes no pointer.
+    settings.into_iter().all(|(key, bytes)| unsafe { libc::mallopt(key, bytes as i32) } == 1)
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub fn tune_heap(_: usize, _: usize, _: usize) -> bool {
+    false
+}
+
+/// Asks for huge pages under a block and the heap just after it.
+pub fn prefer_huge_pages_around(address: usize, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (first, end) = (
+        address / HUGE_PAGE * HUGE_PAGE,
+        (address + bytes).next_multiple_of(HUGE_PAGE) + HUGE_PAGE,
+    );
+    // SAFETY: the advice changes no contents, and passes over what is not mapped.
+    unsafe { libc::madvise(first as *mut libc::c_void, end - first, libc::MADV_HUGEPAGE) };
+}

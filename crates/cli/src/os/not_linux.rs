@@ -24,3 +24,9 @@ pub fn end_with_parent() {}
 pub fn has_mpi_ancestor(_: &str) -> bool {
     false
 }
+
+pub fn tune_heap(_: usize, _: usize, _: usize) -> bool {
+    false
+}
+
+pub fn prefer_huge_pages_around(_: usize, _: usize) {}
