@@ -58,23 +58,15 @@ impl Field {
         if rows.is_empty() {
             return Self::SCALAR;
         }
-        let share = |holds: &dyn Fn(usize) -> bool| {
-            rows.iter().filter(|&&i| holds(i)).count() as f64 / rows.len() as f64
+        // The rows around each are in no cache, and a card waits for this look.
+        let samples =
+            parallel::map(rows.iter(), Grain::AtLeast(4), |&row| Sample::of(a, row, members));
+        let share = |holds: fn(&Sample) -> bool| {
+            samples.iter().filter(|sample| holds(sample)).count() as f64 / rows.len() as f64
         };
-        let own = |i: usize| a.row(i).filter(|entry| members(entry.0));
-        let twins = |i: usize| a.twins(i).filter(|&j| members(j));
-        // An edge or a face may have several functions of one component, but a vertex has one.
-        let vertex_near =
-            |i: usize| own(i).map(|e| e.0).max_by_key(|&j| a.row(j).len()).unwrap_or(i);
-        let node = median(rows.iter().map(|&i| twins(vertex_near(i)).count() as f64)) as usize;
-        let zeros = |i: usize| own(i).filter(|entry| entry.1 == T::ZERO).count();
-        let is_alone = |i: usize| {
-            let vertex = vertex_near(i);
-            2 * zeros(i) >= own(i).count()
-                && twins(vertex).all(|j| j == vertex || a.entry(vertex, j) == T::ZERO)
-        };
-        let stores_zeros = node > 1 && share(&is_alone) > 0.75;
-        let row_sum = median(rows.iter().map(|&i| relative_sum(a, i, own(i))));
+        let node = median(samples.iter().map(|sample| sample.node as f64)) as usize;
+        let stores_zeros = node > 1 && share(|sample| sample.is_alone) > 0.75;
+        let row_sum = median(samples.iter().map(|sample| sample.sum));
         let vertices = (row_sum > NEARLY_ZERO).then(|| vertex_share(a, &rows, members)).flatten();
         let has_slopes = vertices.is_some()
             && node == 1
@@ -89,8 +81,37 @@ impl Field {
             vertex_share: vertices.filter(|_| !has_slopes),
             has_slopes,
             row_sum,
-            has_layers: share(&|i| is_flat(a, i)) > 0.2,
-            constrained_share: share(&|i| a.row(i).any(|(j, v)| v != T::ZERO && !members(j))),
+            has_layers: share(|sample| sample.is_flat) > 0.2,
+            constrained_share: share(|sample| sample.is_constrained),
+        }
+    }
+}
+
+/// What one row shows.
+struct Sample {
+    node: usize,
+    /// Whether the other unknowns of that node enter it only by stored zeros.
+    is_alone: bool,
+    sum: f64,
+    is_flat: bool,
+    is_constrained: bool,
+}
+
+impl Sample {
+    fn of<T: Scalar>(a: RowView<'_, T>, row: usize, members: Members<'_>) -> Self {
+        let own = Vec::from_iter(a.row(row).filter(|entry| members(entry.0)));
+        // An edge or a face may have several functions of one component, but a vertex has one.
+        let vertex = own.iter().map(|e| e.0).max_by_key(|&j| a.row(j).len()).unwrap_or(row);
+        let twins = Vec::from_iter(a.twins(vertex).filter(|&j| members(j)));
+        let zeros = own.iter().filter(|entry| entry.1 == T::ZERO).count();
+        Self {
+            node: twins.len(),
+            is_alone: 2 * zeros >= own.len()
+                && twins.iter().all(|&j| j == vertex || a.entry(vertex, j) == T::ZERO),
+            is_flat: is_flat(a, row),
+            is_constrained: a.row(row).filter(|entry| entry.1 != T::ZERO).count()
+                > own.len() - zeros,
+            sum: relative_sum(a, row, own.into_iter()),
         }
     }
 }

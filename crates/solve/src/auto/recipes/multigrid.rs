@@ -11,6 +11,8 @@ const CUBIC_VERTEX_SHARE: f64 = 0.17;
 const CHEAP_LEVEL: f64 = 0.3;
 /// The stiffness from which a solid counts as a shell. One that is 100 times as wide as thick has 2 or more.
 pub const THIN: f64 = 1.5;
+/// From this one, its elements are still wider than its wall. Those of a compact solid give one.
+const SLENDER: f64 = 1.15;
 
 /// Factors of so many rows of a shell take a third less time than the levels that they replace.
 const THIN_COARSE_ROWS: usize = 30_000;
@@ -100,6 +102,9 @@ pub fn aggregation(analysis: &Analysis) -> PrecondParams {
             (amg.repeat_share, amg.coarse_enough) =
                 (0.0, (analysis.rows / 16).max(THIN_COARSE_ROWS).min(analysis.rows - 1));
         }
+    } else if analysis.stiffness > SLENDER && !analysis.is_distributed {
+        // The plain smoother does, and even in a compact solid a level this small is cheap to factorise.
+        amg.coarse_enough = amg.coarse_enough.max(analysis.rows / 32);
     } else if analysis.constant.is_some() {
         // The penalty on the jumps leaves the continuous functions to the smoother.
         (chebyshev.finest_degree, chebyshev.lower) = (3, 0.1);

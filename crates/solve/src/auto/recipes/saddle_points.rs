@@ -4,7 +4,7 @@ use super::multigrid::{classical_multigrid, in_basis, scalar_multigrid, system_m
 use super::{Recipe, diagonal, recipe, relaxation};
 use crate::auto::analysis::Analysis;
 use crate::config::Plan;
-use crate::krylov::KrylovKind::Gmres;
+use crate::krylov::KrylovKind::{Bicgstab, Gmres};
 use crate::precond::composite::{Adjustment, SchurApproximation};
 use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::precond::{Class, Composite, InnerParams, PrecondParams, SchurParams, Symmetry};
@@ -98,7 +98,11 @@ pub fn for_saddle_points(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         // Multipliers that tie a few unknowns. Without them, a body may be free to move.
         Some(with(schur(analysis, Augmented, diagonal()), 60, &|_| ()))
     } else if field.row_sum > MASS_LIKE && field.vertex_share.is_none() {
-        Some(with(with_multigrid(Simple), 30, &|params| params.flow.precond = polynomial()))
+        // The preconditioner costs no more than GMRES's orthogonalisation would, and BiCGStab needs it no more often.
+        let mut plan =
+            with(with_multigrid(Simple), 30, &|params| params.flow.precond = polynomial());
+        plan.solver.kind = Bicgstab;
+        Some(plan)
     } else if has_pressure_block && field.node > 1 {
         // A porous solid: the fixed-stress split (Kim, Tchelepi and Juanes, 2011).
         Some(with(with_multigrid(Simple), 60, &|params| params.adjustment = Adjustment::Diagonal))

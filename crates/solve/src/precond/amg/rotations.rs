@@ -33,14 +33,16 @@ struct Form {
     /// A matrix that leaves an eigenvalue of this size, or twice as much after the trial steps, is not of
     /// the kind.
     useless: f64,
+    /// Whether they keep an eigenvalue above zero, so that one below it comes from the supports.
+    is_positive: bool,
 }
 
 /// The eigenvalue is about the square of the strain in a rotation, and supports leave up to 0.02 of it.
-const ANY_SOLID: Form = Form { weights: [1.0, 0.0], useless: 0.05 };
+const ANY_SOLID: Form = Form { weights: [1.0, 0.0], useless: 0.05, is_positive: false };
 /// In rubber every field without curl has next to none of that energy. But there `R` is little more than
 /// `(div x)²`, and that reaches `3 |∇x|²` only for the true places. They keep `10 μ / 3 (λ + 4 μ)`, which is
 /// 0.12 at a Poisson's ratio of 0.48.
-const RUBBER: Form = Form { weights: [0.0, 1.0 / 3.0], useless: 0.15 };
+const RUBBER: Form = Form { weights: [0.0, 1.0 / 3.0], useless: 0.15, is_positive: true };
 
 /// Builds a multigrid cycle for a scalar matrix, times the target's factor.
 pub type ScalarCycle<'a, B, T, U> =
@@ -77,7 +79,7 @@ pub fn rigid_body_modes<B: Backend, T: Scalar, U: Scalar>(
             Some(metric) => metric,
             None => metric.insert(Laplacian::new(backend, &traces, target.factor, scalar_cycle)?),
         };
-        found = softest_field(backend, rows, (&energy, form.useless), metric)?;
+        found = softest_field(backend, rows, (&energy, form), metric)?;
         if found.is_some() {
             break;
         }
@@ -203,7 +205,7 @@ impl<'a, B: Backend, U: Scalar> Laplacian<'a, B, U> {
 fn softest_field<B: Backend, U: Scalar>(
     backend: &B,
     rows: usize,
-    (energy, useless): (&B::Operator<U>, f64),
+    (energy, &Form { useless, is_positive, .. }): (&B::Operator<U>, &Form),
     metric: &mut Laplacian<'_, B, U>,
 ) -> Result<Option<B::Vector<U>>> {
     let (mut w, mut scratch) = (backend.zeros::<U>(rows)?, backend.zeros::<U>(rows)?);
@@ -214,6 +216,8 @@ fn softest_field<B: Backend, U: Scalar>(
     let (mut basis, mut columns) = (Vec::<[B::Vector<U>; 2]>::new(), Vec::<Vec<f64>>::new());
     let (mut weights, [mut theta, mut residual]) = (Vec::new(), [f64::INFINITY; 2]);
     let mut recording = B::Recording::default();
+    // The step with the least residual so far.
+    let mut steadiest = (Vec::new(), [f64::INFINITY; 2]);
     loop {
         metric.apply(false, &w, &mut scratch)?;
         let norm = backend.inner::<U>(&w, &scratch)?.re().sqrt();
@@ -221,6 +225,13 @@ fn softest_field<B: Backend, U: Scalar>(
         if let Some(last) = columns.last_mut() {
             last.push(norm);
             let Some(best) = shortest_image(&columns) else { break };
+            if is_positive && best.1[0] < 0.0 && steadiest.1[0].hypot(steadiest.1[1]) < useless {
+                (weights, [theta, residual]) = steadiest;
+                break;
+            }
+            if best.1[1] < steadiest.1[1] {
+                steadiest = best.clone();
+            }
             (weights, [theta, residual]) = best;
         }
         let is_hopeless = steps >= TRIAL_STEPS && theta.hypot(residual) > 2.0 * useless;
