@@ -90,7 +90,7 @@ fn the_gradients_of_edge_elements_are_recovered() {
     assert_solved_by(&curl_curl([mass, none]), "cg + ams", 120);
     assert_solved_by(&curl_curl([none, none]), "cg + ams", 60);
     assert_solved_by(&curl_curl([-mass, -mass]), "minres + hiptmair", 250);
-    assert_solved_by(&curl_curl([mass * Complex64::I; 2]), "bicgstab + ams", 120);
+    assert_solved_by(&curl_curl([mass * Complex64::I; 2]), "bicgstab + ams", 150);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Matrices that several methods need, made by operations of the seam.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -119,6 +120,12 @@ pub fn spread<B: Backend, T: Scalar>(
 ) -> Result<B::Matrix<T>> {
     let ranks = backend.communicator();
     let before = |rank: usize| whole.cols() / block * rank / ranks.ranks() * block;
+    let own_columns = before(ranks.rank() + 1) - before(ranks.rank());
+    if let Some(same) =
+        (whole as &dyn Any).downcast_ref::<Csr<T>>().filter(|_| own.len() == whole.rows())
+    {
+        return backend.upload_rows(&same.clone().into(), own_columns);
+    }
     let offsets = &whole.offsets()[own.start..=own.end];
     let span = offsets[0]..offsets[own.len()];
     let rows = Csr::new(
@@ -127,7 +134,6 @@ pub fn spread<B: Backend, T: Scalar>(
         memory::copied(&whole.columns()[span.clone()]),
         whole.values()[span].iter().map(|&value| T::from_real(value)).into_vec(),
     );
-    let own_columns = before(ranks.rank() + 1) - before(ranks.rank());
     backend.upload_rows(&rows.expect("rows of a valid matrix").into(), own_columns)
 }
 

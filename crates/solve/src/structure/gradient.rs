@@ -1,5 +1,6 @@
 //! Recovers the discrete gradient of edge elements: the [stars](super::stars) of all nodes.
 //!
+//! Most are found in [clusters](super::cluster), and the rest by passes over the edges that lack an end.
 //! A search may close around several nodes, or on a part of one. So the smallest and the most tightly
 //! closed stars are taken first, and their edges fence in later searches. Two true stars share one edge
 //! at most; where two share more, the worse is dropped. Batches of searches run in parallel, and their
@@ -12,12 +13,19 @@ use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
+use super::cluster::Cluster;
 use super::incidence::{gradient_of, sign};
 use super::stars::{CLOSED, Curl, SIZES, Search, Star, Stars, TIGHTLY_CLOSED};
 use crate::rows::RowView;
 
 /// In a batch, about one search in ten finds the same star as another.
 const BATCHES: usize = 32;
+/// But a batch with fewer open edges than this is not worth the threads' meeting.
+const SEEDS_PER_BATCH: usize = 1000;
+/// Clusters start from one edge in so many. Those that lie on walls would all fail.
+const SEED_SHARE: usize = 4;
+const FEWEST_CLUSTERS: usize = 32;
+const CLUSTER_BATCHES: usize = 20;
 const SEEDS_PER_TASK: usize = 64;
 /// The factor from one threshold for a closed star to the next.
 const LOOSENING: f64 = 5.0;
@@ -45,6 +53,8 @@ struct Pass {
     is_lenient: bool,
     /// Whether it starts only from edges with no end, amid others that have one.
     is_narrow: bool,
+    /// Whether it only tells if there is a star to take.
+    is_trial: bool,
 }
 
 /// A row for each row of `a`, and a column for each node on whose gradient the curl cancels.
@@ -55,13 +65,19 @@ pub fn recover<T: Scalar>(a: &Csr<T>) -> Option<Csr<f64>> {
     let looser = |&closed: &f64| (closed < CLOSED).then(|| CLOSED.min(LOOSENING * closed));
     let thresholds =
         std::iter::successors(Some(sample.closed), looser).map(|closed| (closed, false));
-    let mut pass = Pass { number: 0, limit: 0, closed: 0.0, is_lenient: false, is_narrow: false };
+    let mut pass = Pass {
+        number: 1,
+        limit: 0,
+        closed: 0.0,
+        is_lenient: false,
+        is_narrow: false,
+        is_trial: false,
+    };
+    nodes.search_in_clusters(&curl, sample);
     // The second time replaces the parts that looser searches have left. What is still missing then
     // lies beside a good conductor, whose mass leaves large steps in the soft rows.
-    for stage in thresholds.clone().chain(thresholds).chain([(CLOSED, true)]) {
-        (pass.closed, pass.is_lenient) = stage;
-        pass.is_narrow = false;
-
+    for (count, stage) in thresholds.clone().chain(thresholds).chain([(CLOSED, true)]).enumerate() {
+        (pass.closed, pass.is_lenient, pass.is_narrow) = (stage.0, stage.1, false);
         for _ in 0..MOST_PASSES {
             pass.limit = (sample.size * (3 + 2 * pass.number) / 2).min(*SIZES.end());
             let has_found = nodes.search(&curl, pass);
@@ -71,6 +87,18 @@ pub fn recover<T: Scalar>(a: &Csr<T>) -> Option<Csr<f64>> {
                 (false, true) => pass.is_narrow = true,
                 (true, _) => pass.is_narrow = has_found,
             }
+        }
+        // Mostly, only edges on walls are left by now, and every further pass would search from them in vain.
+        let loosest = Pass {
+            limit: *SIZES.end(),
+            closed: CLOSED,
+            is_lenient: true,
+            is_narrow: false,
+            is_trial: true,
+            ..pass
+        };
+        if count == 0 && !nodes.search(&curl, loosest) {
+            break;
         }
     }
     nodes.join_parts(&curl);
@@ -83,6 +111,50 @@ pub fn recover<T: Scalar>(a: &Csr<T>) -> Option<Csr<f64>> {
 }
 
 impl Nodes {
+    /// Finds nearly all stars that close tightly.
+    fn search_in_clusters<T: Scalar>(&mut self, curl: &Curl<'_, T>, sample: Stars) {
+        let rows = self.ends.len();
+        let limits = [3 * sample.size / 2, 2 * sample.size].map(|limit| limit.min(*SIZES.end()));
+        let (mut has_failed, mut count) = (memory::zeroed::<bool>(rows), FEWEST_CLUSTERS);
+        // A batch is to find this many stars, so that few of its clusters overlap.
+        let wanted = 2 * rows / sample.size / CLUSTER_BATCHES;
+        // Steps of the golden ratio keep the seeds of a batch apart.
+        let stride = ((0.618_033_988_749_895 * rows as f64) as usize..)
+            .find(|&stride| gcd(stride, rows) == 1)
+            .expect("there are primes");
+        let mut scattered = std::iter::successors(Some(0), |row| {
+            Some(if row + stride < rows { row + stride } else { row + stride - rows })
+        })
+        .take(rows / SEED_SHARE);
+        loop {
+            let is_seed = |&row: &usize| {
+                self.ends[row][1] == 0 && !has_failed[row] && curl.diagonal(row) != 0.0
+            };
+            let seeds = scattered.by_ref().filter(is_seed).take(count).into_vec();
+            if seeds.is_empty() {
+                return;
+            }
+            let found =
+                parallel::map(seeds.chunks(seeds.len().div_ceil(64)), Grain::One, |seeds| {
+                    let (mut search, mut cluster) = (Search::new(curl), Cluster::new(&self.ends));
+                    search.closed = sample.closed;
+                    seeds
+                        .iter()
+                        .flat_map(|&seed| cluster.grow(&mut search, seed, limits))
+                        .into_vec()
+                });
+            let mut searches = 0;
+            for result in found.into_iter().flatten() {
+                searches += 1;
+                match result {
+                    Ok((star, step)) => self.offer(star, step),
+                    Err(tried) => tried.iter().for_each(|edge| has_failed[edge.0 as usize] = true),
+                }
+            }
+            count = (count * wanted / searches).clamp(FEWEST_CLUSTERS, 2 * count);
+        }
+    }
+
     /// Tells whether it has found any star.
     fn search<T: Scalar>(&mut self, curl: &Curl<'_, T>, pass: Pass) -> bool {
         let (rows, before) = (self.ends.len(), self.stars.len());
@@ -106,13 +178,14 @@ impl Nodes {
         let tries = (FEW_SEARCHES / gaps.max(1)).clamp(1, MOST_TRIES);
         // Other edges on a wall or in a good conductor have no star, and one failure speaks for many.
         let mut has_failed = memory::zeroed::<bool>(rows);
-        let turn = 13 * pass.number % BATCHES;
-        for batch in (turn..BATCHES).chain(0..turn) {
+        let batches = (open.len() / SEEDS_PER_BATCH).clamp(BATCHES / 4, BATCHES);
+        let turn = 13 * pass.number % batches;
+        for batch in (turn..batches).chain(0..turn) {
             let Self { ends, steps, .. } = &*self;
             let is_seed = |&&(row, is_gap): &&(usize, bool)| {
                 ends[row][usize::from(!is_gap)] == 0 && (is_gap || !has_failed[row])
             };
-            let seeds = open.iter().skip(batch).step_by(BATCHES).filter(is_seed);
+            let seeds = open.iter().skip(batch).step_by(batches).filter(is_seed);
             let seeds = seeds
                 .flat_map(|&(row, is_gap)| {
                     (0..if is_gap { tries } else { 1 }).map(move |attempt| (row, attempt))
@@ -144,6 +217,11 @@ impl Nodes {
             );
             for result in found.into_iter().flatten() {
                 match result {
+                    Ok((star, step)) if pass.is_trial => {
+                        if self.rivals(&star, step).is_some() {
+                            return true;
+                        }
+                    }
                     Ok((star, step)) => self.offer(star, step),
                     Err(tried) => tried.iter().for_each(|edge| has_failed[edge.0 as usize] = true),
                 }
@@ -152,11 +230,11 @@ impl Nodes {
         self.stars.len() > before
     }
 
-    /// Takes a star, unless it clashes with one that is as good.
-    fn offer(&mut self, star: Star, step: f64) {
+    /// The stars that this one would replace; none if it clashes with one that is as good.
+    fn rivals(&self, star: &Star, step: f64) -> Option<Vec<u32>> {
         let mut neighbours = [0; 2 * *SIZES.end()];
         let neighbours = &mut neighbours[..2 * star.len()];
-        for (ends, &(edge, _)) in neighbours.chunks_mut(2).zip(&star) {
+        for (ends, &(edge, _)) in neighbours.chunks_mut(2).zip(star) {
             ends.copy_from_slice(&self.ends[edge as usize]);
         }
         let shares_two =
@@ -185,9 +263,13 @@ impl Nodes {
             end != 0 && LOOSENING.powi(2) * self.steps[end as usize - 1].max(TIGHTLY_CLOSED) < step
         };
         let is_chance = neighbours.iter().step_by(2).all(is_tighter);
-        if is_chance || !rivals.iter().all(is_worse) || !neighbours.chunks(2).all(has_room) {
-            return;
-        }
+        (!is_chance && rivals.iter().all(is_worse) && neighbours.chunks(2).all(has_room))
+            .then_some(rivals)
+    }
+
+    /// Takes a star, unless it clashes.
+    fn offer(&mut self, star: Star, step: f64) {
+        let Some(rivals) = self.rivals(&star, step) else { return };
         for rival in rivals {
             for (edge, _) in std::mem::take(&mut self.stars[rival as usize - 1]) {
                 let ends = &mut self.ends[edge as usize];
@@ -242,4 +324,8 @@ impl Nodes {
             }
         }
     }
+}
+
+fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -1,7 +1,7 @@
 //! Signed sets of rows, of which each row lies in two at most: the nodes of edges, or the cells of faces.
 
 use sparsum_matrix::Csr;
-use sparsum_matrix::memory::{self, Grow};
+use sparsum_matrix::memory::{self, Collect};
 
 /// A row, and whether it is turned against the first of its set.
 pub type Member = (u32, bool);
@@ -13,40 +13,53 @@ pub fn sign(is_turned: bool) -> f64 {
 /// A column for each set, turned so that each row leaves one set and enters the other. Only then does
 /// the constant have no gradient, as multigrid expects.
 pub fn gradient_of<'a>(rows: usize, count: usize, set: impl Fn(usize) -> &'a [Member]) -> Csr<f64> {
-    let mut offsets = memory::zeroed::<usize>(rows + 2);
-    (0..count).flat_map(&set).for_each(|member| offsets[member.0 as usize + 2] += 1);
-    (2..rows + 2).for_each(|row| offsets[row] += offsets[row - 1]);
-    let entries = offsets[rows + 1];
-    let (mut columns, mut values) =
-        (memory::zeroed::<u32>(entries), memory::zeroed::<f64>(entries));
+    // One more than twice the column of each entry, plus its turn; zero for none, and then last.
+    let mut pairs = memory::zeroed::<[u32; 2]>(rows);
     for column in 0..count {
         for &(row, is_turned) in set(column) {
-            let place = &mut offsets[row as usize + 1];
-            (columns[*place], values[*place]) = (column as u32, sign(is_turned));
-            *place += 1;
+            let pair = &mut pairs[row as usize];
+            pair[usize::from(pair[0] != 0)] = 1 + 2 * column as u32 + u32::from(is_turned);
         }
     }
-    offsets.pop();
-    let (mut turns, mut queue) = (memory::zeroed::<i8>(count), Vec::new());
-    for root in 0..count {
-        let mut next = queue.len();
-        if turns[root] == 0 {
-            turns[root] = 1;
-            queue.append_one(root);
-        }
-        while let Some(&column) = queue.get(next) {
-            for &(row, is_turned) in set(column) {
-                for place in offsets[row as usize]..offsets[row as usize + 1] {
-                    let other = columns[place] as usize;
-                    if turns[other] == 0 {
-                        turns[other] = -turns[column] * (sign(is_turned) * values[place]) as i8;
-                        queue.append_one(other);
-                    }
-                }
-            }
-            next += 1;
+    let entry = |code: u32| ((code - 1) / 2, code.is_multiple_of(2));
+    let mut turns = Turns((0..count as u32).map(|column| (column, false)).into_vec());
+    for pair in pairs.iter().filter(|pair| pair[1] != 0) {
+        let [one, other] = pair.map(|code| turns.against_root(entry(code)));
+        if one.0 != other.0 {
+            turns.0[one.0.max(other.0) as usize] = (one.0.min(other.0), one.1 == other.1);
         }
     }
-    values.iter_mut().zip(&columns).for_each(|(value, &j)| *value *= f64::from(turns[j as usize]));
+    let (mut offsets, mut columns, mut values) = (
+        memory::with_capacity(rows + 1),
+        memory::with_capacity(2 * rows),
+        memory::with_capacity(2 * rows),
+    );
+    offsets.push(0);
+    for pair in pairs {
+        for entry in pair.into_iter().filter(|&code| code != 0).map(entry) {
+            columns.push(entry.0);
+            values.push(sign(turns.against_root(entry).1));
+        }
+        offsets.push(columns.len());
+    }
     Csr::new(count, offsets, columns, values).expect("each member has its place")
+}
+
+/// For each column, an earlier one of its connected part or itself, and whether it is turned against that.
+struct Turns(Vec<(u32, bool)>);
+
+impl Turns {
+    /// The first column of the part, and the turn of an entry once all agree with that.
+    #[inline]
+    fn against_root(&mut self, (mut column, mut is_turned): (u32, bool)) -> (u32, bool) {
+        loop {
+            let (parent, own) = self.0[column as usize];
+            let (above, further) = self.0[parent as usize];
+            is_turned ^= own ^ further;
+            if above == parent {
+                return (above, is_turned);
+            }
+            (self.0[column as usize], column) = ((above, own ^ further), above);
+        }
+    }
 }

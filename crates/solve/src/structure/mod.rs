@@ -2,6 +2,7 @@
 
 pub mod blocks;
 pub mod cells;
+mod cluster;
 mod components;
 mod field;
 pub mod flow;

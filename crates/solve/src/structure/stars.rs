@@ -248,7 +248,7 @@ impl<'a, T: Scalar> Search<'a, T> {
 
     /// The place of a row in `near`. Its weight is its diagonal in `unit`s.
     #[inline(always)]
-    fn touch(&mut self, row: usize, unit: f64, may_join: &impl Fn(usize) -> bool) -> usize {
+    fn touch(&mut self, row: usize, unit: f64) -> usize {
         let mut slot = first_slot(row as u32);
         while self.places[slot][0] != 0 {
             if self.places[slot][0] == row as u32 + 1 {
@@ -264,7 +264,7 @@ impl<'a, T: Scalar> Search<'a, T> {
             slot: slot as u16,
             members: 0,
             inverse_diagonal: if diagonal == 0.0 { 0.0 } else { 1.0 / diagonal },
-            weight: if may_join(row) { (diagonal * unit).abs() * preference * bias } else { 0.0 },
+            weight: (diagonal * unit).abs() * preference * bias,
             step: 0.0,
             open: self.closed.powi(2)
                 / if self.is_lenient { (diagonal * unit).abs().min(1.0) } else { 1.0 },
@@ -273,17 +273,36 @@ impl<'a, T: Scalar> Search<'a, T> {
         self.near.len() - 1
     }
 
+    /// The place of the row that gains most, among those that may join.
+    #[inline(always)]
+    fn best_admitted(&mut self, may_join: &mut impl FnMut(usize) -> bool) -> Option<usize> {
+        loop {
+            // Whole vectors at a time: the gains beyond those in use are zero.
+            let mut most = [0; 16];
+            for gains in self.gains[..self.near.len().next_multiple_of(16)].as_chunks::<16>().0 {
+                (0..16).for_each(|lane| most[lane] = most[lane].max(gains[lane]));
+            }
+            let most = most.into_iter().fold(0, i32::max) as usize;
+            let best = (most >= MOST_NEAR).then_some(most % MOST_NEAR)?;
+            if may_join(self.near[best].row as usize) {
+                return Some(best);
+            }
+            (self.near[best].weight, self.gains[best]) = (0.0, 0);
+        }
+    }
+
     /// The largest step that the last star has left.
     pub fn largest_step(&self) -> f64 {
         self.near.iter().map(|near| near.step.abs()).fold(0.0, f64::max)
     }
 
-    /// A star through `seed` of at most `limit` edges, or else the edges that were tried.
+    /// A star through `seed` of at most `limit` edges, or else the edges that were tried. Each further edge that
+    /// `may_join` does so at once.
     pub fn grow(
         &mut self,
         seed: usize,
         limit: usize,
-        may_join: impl Fn(usize) -> bool,
+        may_join: impl FnMut(usize) -> bool,
     ) -> Result<Star, Star> {
         // The baseline instructions have no maximum of integers.
         pulp::Arch::new().dispatch(
@@ -297,13 +316,13 @@ impl<'a, T: Scalar> Search<'a, T> {
         &mut self,
         seed: usize,
         limit: usize,
-        may_join: impl Fn(usize) -> bool,
+        mut may_join: impl FnMut(usize) -> bool,
     ) -> Result<Star, Star> {
         self.gains[..self.near.len()].fill(0);
         self.near.drain(..).for_each(|near| self.places[near.slot as usize] = [0; 2]);
         let (curl, mut star, mut open_rows) = (self.curl, Star::with_capacity(limit.min(24)), 0);
         let unit = curl.diagonal(seed).inverse_or_zero();
-        let (mut best, mut is_turned) = (self.touch(seed, unit, &may_join), false);
+        let (mut best, mut is_turned) = (self.touch(seed, unit), false);
         // The energy in `unit`s, and its least value on a closed star with that star's size.
         let (mut energy, mut least) = (0.0, (f64::INFINITY, 0));
         loop {
@@ -323,7 +342,7 @@ impl<'a, T: Scalar> Search<'a, T> {
             }
             for at in 0..count {
                 let at = self.missing[at] as usize;
-                self.found[at] = self.touch(rows[at] as usize, unit, &may_join) as u16;
+                self.found[at] = self.touch(rows[at] as usize, unit) as u16;
             }
             for (place, &value) in self.found.iter().map(|&place| place as usize).zip(values) {
                 let near = &mut self.near[place];
@@ -342,16 +361,8 @@ impl<'a, T: Scalar> Search<'a, T> {
                     break;
                 }
             }
-            // Whole vectors at a time: the gains beyond those in use are zero.
-            let mut most = [0; 16];
-            for gains in self.gains[..self.near.len().next_multiple_of(16)].as_chunks::<16>().0 {
-                (0..16).for_each(|lane| most[lane] = most[lane].max(gains[lane]));
-            }
-            let most = most.into_iter().fold(0, i32::max) as usize;
-            if most < MOST_NEAR {
-                break;
-            }
-            best = most % MOST_NEAR;
+            let Some(next) = self.best_admitted(&mut may_join) else { break };
+            best = next;
             is_turned = self.near[best].step > 0.0;
         }
         if least.1 == 0 {

@@ -1,9 +1,12 @@
 //! The auxiliary spaces of edges and faces (Hiptmair and Xu, "Nodal auxiliary space preconditioning
 //! in H(curl) and H(div) spaces", 2007): the potentials, and the vector fields on the nodes.
 
+use std::ops::Range;
+
 use sparsum_backend::{Backend, CANCELLATION, Diagonal, Error, Result, Shape};
-use sparsum_graph::{Buckets, NONE};
-use sparsum_matrix::memory::{self, Collect};
+use sparsum_graph::{Buckets, Graph, NONE, pieces, tabulate};
+use sparsum_matrix::memory::{self, Collect, Grow};
+use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::harmonic::{edge_vectors, has_bricks};
@@ -213,26 +216,41 @@ fn to_faces(
 fn interpolation<I: Iterator<Item = usize>>(
     sites: &[u32],
     vectors: &Dense<f64>,
-    nodes_of: impl Fn(usize) -> I,
+    nodes_of: impl Fn(usize) -> I + Sync,
 ) -> Csr<f64> {
-    let size = |axis| vectors.column(axis).map(f64::abs).sum::<f64>() / vectors.rows() as f64;
-    let scales = [0, 1, 2].map(|axis| size(axis).inverse_or_zero());
-    let (mut offsets, mut nodes) = (memory::zeroed::<usize>(vectors.rows() + 1), Vec::new());
-    let entries = (0..vectors.rows()).map(|row| 3 * nodes_of(row).count()).sum();
-    let (mut columns, mut values) =
-        (memory::with_capacity(entries), memory::with_capacity(entries));
-    for row in 0..vectors.rows() {
-        nodes.clear();
-        nodes.extend(nodes_of(row).map(|node| sites[node]));
-        nodes.sort_unstable();
-        nodes.dedup();
-        let weights = [0, 1, 2].map(|k| vectors.row(row)[k] * scales[k] / nodes.len() as f64);
-        for &node in &nodes {
-            columns.extend([0, 1, 2].map(|k| 3 * node + k));
-            values.extend(weights);
-        }
-        offsets[row + 1] = columns.len();
+    let mut sizes = [0.0; 3];
+    for vector in vectors.values().as_chunks::<3>().0 {
+        (0..3).for_each(|axis| sizes[axis] += vector[axis].abs());
     }
+    let scales = sizes.map(|size: f64| (size / vectors.rows() as f64).inverse_or_zero());
+    let of_piece = |rows: Range<usize>| {
+        let (mut ends, mut all, mut nodes) =
+            (memory::with_capacity(rows.len()), Vec::new(), Vec::new());
+        for row in rows {
+            nodes.clear();
+            nodes.extend(nodes_of(row).map(|node| sites[node]));
+            nodes.sort_unstable();
+            nodes.dedup();
+            all.append_slice(&nodes);
+            ends.push(all.len());
+        }
+        (ends, all)
+    };
+    let runs = pieces(vectors.rows(), 6 * vectors.rows());
+    let lists = Graph::joined(parallel::map(runs.clone(), Grain::Even, of_piece));
+    let entries = 3 * lists.targets.len();
+    let columns = tabulate(entries, entries, |at| 3 * lists.targets[at / 3] + (at % 3) as u32);
+    let mut values = memory::zeroed::<f64>(entries);
+    let lengths = runs.clone().map(|rows| lists.offsets[rows.end] - lists.offsets[rows.start]);
+    let parts = memory::cut(values.as_chunks_mut::<3>().0, lengths);
+    parallel::for_each(runs.zip(parts), Grain::Even, |(rows, mut part)| {
+        for row in rows {
+            let count = lists.neighbors(row as u32).len();
+            let weights = [0, 1, 2].map(|k| vectors.row(row)[k] * scales[k] / count as f64);
+            part.split_off_mut(..count).expect("counted above").fill(weights);
+        }
+    });
+    let offsets = lists.offsets.iter().map(|offset| 3 * offset).into_vec();
     without_unused(
         Csr::new(3 * sites.len(), offsets, columns, values).expect("nodes lie inside the mesh"),
     )

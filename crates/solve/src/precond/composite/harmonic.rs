@@ -9,6 +9,7 @@
 use std::ops::Range;
 
 use sparsum_backend::{Backend, Coefficient, Epilogue, Result, priority, random_unit};
+use sparsum_graph::{Pattern, of_rows};
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
@@ -82,7 +83,7 @@ pub fn edge_vectors<B: Backend, T: Scalar, P: Nestable>(
         groups = boundary.split(&groups, &values, axis == 0);
         modes.push([values, load]);
     }
-    Ok(Dense::from_fn(gradient.rows(), 3, |edge, axis| {
+    let along = |edge: usize, axis: usize| {
         let [values, load] = &modes[axis];
         match gradient.row(edge).next() {
             _ if is_inner(edge) => gradient.row(edge).map(|(node, g)| g * values[node]).sum(),
@@ -92,7 +93,10 @@ pub fn edge_vectors<B: Backend, T: Scalar, P: Nestable>(
             }
             _ => 0.0,
         }
-    }))
+    };
+    let vectors = of_rows(Pattern::of(gradient), |edge| [0, 1, 2].map(|axis| along(edge, axis)));
+    Ok(Dense::new(gradient.rows(), 3, vectors.into_flattened())
+        .expect("three values for each edge"))
 }
 
 /// A node of bricks has six edges, and one of tetrahedra 11 to 14 in the mean.
