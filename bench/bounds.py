@@ -36,6 +36,7 @@ BOUNDS = {
     "dg_upwind": 8,
     "magnet0": 25,
     "magnet1": 65,
+    "magnet2": 120,
     "eddy": 45,
     "graddiv": 55,
 }

@@ -41,6 +41,7 @@ KINDS: dict[str, Callable[[float, Random], System]] = {
     "graddiv": flow.graddiv,
     "magnet0": partial(waves.magnet, 0, 0),
     "magnet1": partial(waves.magnet, 1, 0),
+    "magnet2": partial(waves.magnet, 2, 0),
     "eddy": partial(waves.magnet, 0, 50),
     "scatter": waves.scatter,
     "plate": packages.plate,

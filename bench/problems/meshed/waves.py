@@ -15,7 +15,7 @@ MU0 = 4e-7 * np.pi
 def magnet(order: int, hertz: float, scale: float, rng: Random) -> System:
     """The inductor's vector potential: static with a small gauge term, or with eddy currents."""
     splits = int(order == 0 and scale > 0.5)
-    near = (0.005 if order else 0.0032) * scale ** (-1 / 3) * 2**splits
+    near = (0.005 * order if order else 0.0032) * scale ** (-1 / 3) * 2**splits
     mesh = mesh_of(inductor(rng, near), 0.025, scale, splits=splits)
     space = ng.HCurl(mesh, order=order, dirichlet="far", complex=hertz > 0)
     u, v = space.TnT()

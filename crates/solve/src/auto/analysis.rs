@@ -12,7 +12,8 @@ use crate::precond::Symmetry;
 use crate::precond::composite::{Elements, count_pressure_rows, has_one_sign, is_pressure_row};
 use crate::problem::Problem;
 use crate::rows::RowView;
-use crate::structure::stars::{Stars, has_soft_twins};
+use crate::structure::edge_basis::Basis;
+use crate::structure::stars::Stars;
 use crate::structure::{Field, Layout, blocks, cells, flow, patches};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
@@ -149,7 +150,7 @@ impl Analysis {
         // The rows of one edge in a hierarchical basis look like the unknowns of a node.
         if is_possible
             && self.elements != Some(Elements::Faces)
-            && (self.node() == 1 || holds(&has_soft_twins)?)
+            && (self.node() == 1 || holds(&|a| Basis::sample(a).has_soft_twins)?)
         {
             let stars = problem.look_anywhere(&|a| Stars::sample(a))?;
             let stars = stars.filter(|stars| !stars.are_rings || stars.resonances.is_some());

@@ -4,6 +4,7 @@ pub mod blocks;
 pub mod cells;
 mod cluster;
 mod components;
+pub mod edge_basis;
 mod field;
 pub mod flow;
 pub mod gradient;

@@ -9,6 +9,7 @@ use sparsum_backend::{CANCELLATION, priority, random_unit};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Scalar, memory};
 
+use super::edge_basis::Basis;
 use super::incidence::{Member, sign};
 use crate::rows::RowView;
 
@@ -22,8 +23,7 @@ pub const TIGHTLY_CLOSED: f64 = 2e-3;
 pub const SIZES: RangeInclusive<usize> = 3..=48;
 /// A search that touches more rows has left the mesh's edges.
 const MOST_NEAR: usize = 1 << 10;
-/// A row that is this many times softer than another of the same edge is a gradient of higher order.
-const SOFT_TWIN: f64 = 10.0;
+
 /// On tetrahedra 40 to 80% of the searches succeed, so as many failures in a row rule out edges.
 const FIRST_SAMPLES: usize = 16;
 const SAMPLES: usize = 32;
@@ -37,7 +37,7 @@ pub struct Curl<'a, T> {
     a: RowView<'a, T>,
     /// Whether that is the imaginary part. The other one holds the conductivity, which may be large.
     is_imaginary: bool,
-    has_soft_twins: bool,
+    basis: Basis,
     /// The [`Curl::weights`] of every row, or of none.
     known: Vec<[f64; 2]>,
 }
@@ -90,24 +90,23 @@ pub struct Stars {
     pub are_rings: bool,
     /// If the mass term opposes the curl: about how many modes have a lower frequency.
     pub resonances: Option<f64>,
-    /// Whether the basis is hierarchical, with gradients of higher order as rows of their own.
-    pub has_soft_twins: bool,
+    basis: Basis,
     is_imaginary: bool,
 }
 
 impl Stars {
     /// None unless some rows of `a` are edges.
     pub fn sample<T: Scalar>(a: RowView<'_, T>) -> Option<Self> {
-        let has_soft_twins = has_soft_twins(a);
+        let basis = Basis::sample(a);
         let parts = [false, true].into_iter().take(1 + usize::from(T::IS_COMPLEX));
         parts
-            .map(|is_imaginary| Curl { a, is_imaginary, has_soft_twins, known: Vec::new() })
+            .map(|is_imaginary| Curl { a, is_imaginary, basis, known: Vec::new() })
             .find_map(|curl| Self::of(&curl))
     }
 
     fn of<T: Scalar>(curl: &Curl<'_, T>) -> Option<Self> {
         let (mut search, mut stars, mut steps) = (Search::new(curl), Vec::new(), Vec::new());
-        let seeds = seeds(curl.a.rows(), 4 * SAMPLES).filter(|&seed| curl.diagonal(seed) != 0.0);
+        let seeds = seeds(curl.a.rows(), 16 * SAMPLES).filter(|&seed| curl.diagonal(seed) != 0.0);
         for (tries, seed) in seeds.take(SAMPLES).enumerate() {
             if tries == FIRST_SAMPLES && stars.is_empty() {
                 return None;
@@ -129,15 +128,15 @@ impl Stars {
             closed: (3.0 * steps[steps.len() / 2]).clamp(TIGHTLY_CLOSED, CLOSED),
 
             resonances: density.map(|sum| sum / stars.len() as f64 * curl.a.rows() as f64),
-            has_soft_twins: curl.has_soft_twins,
+            basis: curl.basis,
             is_imaginary: curl.is_imaginary,
         })
     }
 
     /// The matrix, ready for searches all over it.
     pub fn curl<T: Scalar>(self, a: RowView<'_, T>) -> Curl<'_, T> {
-        let Self { is_imaginary, has_soft_twins, .. } = self;
-        let curl = Curl { a, is_imaginary, has_soft_twins, known: Vec::new() };
+        let Self { is_imaginary, basis, .. } = self;
+        let curl = Curl { a, is_imaginary, basis, known: Vec::new() };
         let mut known = memory::zeroed(a.rows());
         parallel::for_each(
             known.chunks_mut(ROWS_PER_TASK).enumerate(),
@@ -161,19 +160,10 @@ fn seeds(rows: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count as u32).map(move |sample| priority(sample) as usize % rows)
 }
 
-/// Whether most rows belong with one of quite another stiffness.
-pub fn has_soft_twins<T: Scalar>(a: RowView<'_, T>) -> bool {
-    let differs = |&row: &usize| {
-        let ratio = |twin| a.entry(twin, twin).modulus() / a.entry(row, row).modulus();
-        a.twins(row).any(|twin| ratio(twin).ln().abs() > SOFT_TWIN.ln())
-    };
-    2 * seeds(a.rows(), FIRST_SAMPLES).filter(differs).count() > FIRST_SAMPLES
-}
-
 impl<'a, T: Scalar> Curl<'a, T> {
     /// The real part of a matrix, for a few searches.
     pub fn new(a: RowView<'a, T>) -> Self {
-        Self { a, is_imaginary: false, has_soft_twins: false, known: Vec::new() }
+        Self { a, is_imaginary: false, basis: Basis::LOWEST_ORDER, known: Vec::new() }
     }
 
     #[inline]
@@ -196,9 +186,14 @@ impl<'a, T: Scalar> Curl<'a, T> {
 
     fn find_weights(&self, row: usize) -> [f64; 2] {
         let (of, len) = (|row| self.part(self.a.entry(row, row)), self.a.row(row).len() as f64);
-        let is_stiffer = |twin| of(twin).abs() > SOFT_TWIN * of(row).abs();
-        let is_soft = self.has_soft_twins && self.a.twins(row).any(is_stiffer);
-        [if is_soft { 0.0 } else { of(row) }, len * len.sqrt()]
+        [
+            if self.basis.is_lowest_order(self.a, row, |row| of(row).abs()) {
+                of(row)
+            } else {
+                0.0
+            },
+            len * len.sqrt(),
+        ]
     }
 
     /// The rows that one is coupled to.

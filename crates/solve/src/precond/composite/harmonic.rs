@@ -16,8 +16,6 @@ use sparsum_matrix::{Csr, Dense, Scalar};
 use super::part::Nestable;
 use crate::matrices::{diagonal_matrix, own_rows, spread};
 use crate::precond::interface::Hints;
-use crate::rows::RowView;
-use crate::structure::stars::has_soft_twins;
 
 /// Twice as many save no further iterations; with six, some meshes take twice the iterations.
 const STEPS: usize = 8;
@@ -126,17 +124,23 @@ impl Boundary {
             }
             node
         };
-        let mut lengths = Vec::from_iter(
-            (0..63).map(|sample| a.span(priority(sample) as usize % a.rows()).len()),
-        );
-        let usual_len = *lengths.select_nth_unstable(47).1;
-        // A hierarchical basis has a second row for each edge.
-        let rows_of_edge = 1 + usize::from(has_soft_twins(RowView::Whole(a)));
+
+        // A hierarchical basis has further rows, which no node takes.
+        let is_edge = |row: usize| !gradient.span(row).is_empty();
+        let is_hierarchical =
+            4 * edges.clone().filter(|&row| is_edge(row)).count() < 3 * edges.len();
+        let lengths = of_rows(Pattern::of(a), |row| match is_hierarchical {
+            true if is_edge(row) => a.row(row).filter(|entry| is_edge(entry.0)).count(),
+            _ => a.span(row).len(),
+        });
+        let sampled = (0..63).map(|sample| priority(sample) as usize % a.rows());
+        let mut usual = Vec::from_iter(sampled.filter(|&row| is_edge(row)).map(|row| lengths[row]));
+        usual.sort_unstable();
+        let usual_len = usual.get(3 * usual.len() / 4).copied().unwrap_or(0);
         for (edge, [from, to]) in edges.filter_map(|edge| Some((edge, ends(gradient, edge)?))) {
             // Each tetrahedron round an inner edge adds three more. Of bricks, it has the usual four.
-            let len = a.span(edge).len();
-            let is_in_surface =
-                if has_bricks(gradient) { len < usual_len } else { len / rows_of_edge % 3 != 1 };
+            let len = lengths[edge];
+            let is_in_surface = if has_bricks(gradient) { len < usual_len } else { len % 3 != 1 };
             if is_in_surface && !is_at_wall[from] && !is_at_wall[to] {
                 [from, to].into_iter().for_each(|node| weights[node] += 1.0);
             }
