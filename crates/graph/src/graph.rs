@@ -128,11 +128,7 @@ impl Graph {
             let start = offsets[offsets.len() - 1];
             offsets.extend(ends.iter().map(|end| start + end));
         }
-        let mut targets = memory::zeroed(offsets[offsets.len() - 1]);
-        let parts = memory::cut(&mut targets, runs.iter().map(|run| run.1.len()));
-        parallel::for_each(runs.into_iter().zip(parts), Grain::Even, |(run, part)| {
-            part.copy_from_slice(&run.1)
-        });
+        let targets = memory::concatenated(&runs.iter().map(|run| &run.1[..]).into_vec());
         Self { offsets, targets }
     }
 

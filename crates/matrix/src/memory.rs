@@ -16,6 +16,7 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use crate::os::{self, prefer_huge_pages};
+use crate::parallel::{self, Grain};
 
 /// Requests from this size up are compared with the memory that is really there, because Linux
 /// would grant them and kill the process later.
@@ -119,6 +120,19 @@ pub fn par_collect<T: Send>(items: impl IndexedParallelIterator<Item = T>) -> Ve
     let mut vector = with_capacity(items.len());
     items.collect_into_vec(&mut vector);
     vector
+}
+
+/// `parts.concat()`, in parallel. Clearing the room first would take one thread as long again.
+pub fn concatenated<T: Copy + Send + Sync>(parts: &[&[T]]) -> Vec<T> {
+    let len = parts.iter().map(|part| part.len()).sum();
+    let mut all = with_capacity(len);
+    let rooms = cut(all.spare_capacity_mut(), parts.iter().map(|part| part.len()));
+    parallel::for_each(rooms.into_iter().zip(parts), Grain::Even, |(room, part)| {
+        room.iter_mut().zip(*part).for_each(|(place, &item)| _ = place.write(item));
+    });
+    // SAFETY: the parts cover that many elements.
+    unsafe { all.set_len(len) };
+    all
 }
 
 /// `sort_by_key`, which would ask for its scratch memory elsewhere.

@@ -144,21 +144,19 @@ fn contract(fine: Weighted, weights: Vec<u32>, group_of: &[u32]) -> Owned {
     let parts =
         parallel::map(thread_shares(weights.len(), fine.graph.targets.len()), Grain::One, of_piece);
     let length = |ends: &Vec<u32>| ends.last().map_or(0, |&end| end as usize);
-    let total = parts.iter().map(|part| length(&part.0)).sum();
+
     let mut offsets = memory::with_capacity(weights.len() + 1);
     offsets.push(0);
     for (ends, ..) in &parts {
         let start = offsets[offsets.len() - 1];
         offsets.extend(ends.iter().map(|&end| start + end as usize));
     }
-    let (mut targets, mut strengths) = (memory::zeroed(total), memory::zeroed(total));
-    let [into_targets, into_strengths] = [&mut targets, &mut strengths]
-        .map(|list| memory::cut(list, parts.iter().map(|part| length(&part.0))));
-    let copies = parts.into_iter().zip(into_targets.into_iter().zip(into_strengths));
-    parallel::for_each(copies, Grain::Even, |((_, targets, strengths), into)| {
-        into.0.copy_from_slice(&targets[1..=into.0.len()]);
-        into.1.copy_from_slice(&strengths[1..=into.1.len()]);
+    let lists = parts.iter().map(|(ends, targets, strengths)| {
+        (&targets[1..=length(ends)], &strengths[1..=length(ends)])
     });
+    let (targets, strengths): (Vec<_>, Vec<_>) = lists.unzip();
+    let (targets, strengths) =
+        rayon::join(|| memory::concatenated(&targets), || memory::concatenated(&strengths));
 
     Owned { graph: Graph { offsets, targets }, weights, strengths }
 }

@@ -143,9 +143,15 @@ impl Nodes {
                         .flat_map(|&seed| cluster.grow(&mut search, seed, limits))
                         .into_vec()
                 });
-            let mut searches = 0;
-            for result in found.into_iter().flatten() {
-                searches += 1;
+            let mut results = found.into_iter().flatten().into_vec().into_iter();
+            let searches = results.len();
+            while let Some(result) = results.next() {
+                // Other threads have had these in their caches, and now wait for this one.
+                let ahead = |steps: usize| results.as_slice().iter().skip(steps).take(1).flatten();
+                ahead(6).for_each(|(star, _)| memory::prefetch(star, 0));
+                for &(edge, _) in ahead(2).flat_map(|(star, _)| star) {
+                    memory::prefetch(&self.ends[edge as usize], 0);
+                }
                 match result {
                     Ok((star, step)) => self.offer(star, step),
                     Err(tried) => tried.iter().for_each(|edge| has_failed[edge.0 as usize] = true),

@@ -16,6 +16,7 @@ pub fn gradient_of<'a>(rows: usize, count: usize, set: impl Fn(usize) -> &'a [Me
     // One more than twice the column of each entry, plus its turn; zero for none, and then last.
     let mut pairs = memory::zeroed::<[u32; 2]>(rows);
     for column in 0..count {
+        memory::prefetch(set((column + 4).min(count - 1)), 0);
         for &(row, is_turned) in set(column) {
             let pair = &mut pairs[row as usize];
             pair[usize::from(pair[0] != 0)] = 1 + 2 * column as u32 + u32::from(is_turned);
