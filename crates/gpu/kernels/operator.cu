@@ -98,8 +98,9 @@ multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restric
     if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
 }
 
+// The epilogue's `x` is the operand too, unless the matrix adds up pieces of rows.
 KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
-multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
+multiply_rows(Csr a, const T* __restrict__ operand, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
     T dot = 0;
     for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {
         Row row(a, thread);
@@ -107,7 +108,7 @@ multiply_rows(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilog
         i64 first = row.begin + row.lane;
         int count = (row.end - first + row.lanes - 1) >> a.lane_bits;
         auto column = [&](int k) { return __ldg(a.columns + first + ((i64)k << a.lane_bits)); };
-        T product = row.sum(strided_product(count, a.values + first, row.lanes, x, column));
+        T product = row.sum(strided_product(count, a.values + first, row.lanes, operand, column));
         if (row.leads) y[row.index] = ending.value(epilogue, product);
         dot += conjugate(ending.b) * product;
     }

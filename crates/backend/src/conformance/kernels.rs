@@ -106,6 +106,7 @@ pub fn products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
     for a in squares::<T>().into_iter().chain([
         scattered(LARGE, 100, 4),
         scattered(100, LARGE, 80),
+        scattered(5, 2 * LARGE, LARGE),
         blocked(9000, 9000),
         blocked(1026, 60),
         full_blocks(999),

@@ -19,8 +19,16 @@ pub struct Matrix<T> {
     pub(super) offsets: Arc<Buffer<usize>>,
     pub(super) columns: Arc<Buffer<u32>>,
     pub(super) values: Arc<Buffer<T>>,
-    /// The sliced form of the pattern, if it suits it, once it has been converted.
-    pub(super) slices: Arc<OnceLock<Option<Arc<Slices>>>>,
+    /// The solve format that suits the pattern, once it has been converted.
+    pub(super) layout: Arc<OnceLock<Layout>>,
+}
+
+#[derive(Clone)]
+pub enum Layout {
+    Sliced(Arc<Slices>),
+    Rows,
+    /// Compressed rows, some of which may be too long for one group of threads.
+    LongRows,
 }
 
 /// The pattern of a matrix in slices of 32 rows.
@@ -63,13 +71,13 @@ impl<T> Matrix<T> {
             offsets: offsets.into(),
             columns: columns.into(),
             values: values.into(),
-            slices: Arc::default(),
+            layout: Arc::default(),
         }
     }
 
     pub(super) fn with_values<U>(&self, values: Buffer<U>) -> Matrix<U> {
         Matrix {
-            slices: self.slices.clone(),
+            layout: self.layout.clone(),
             ..Matrix::new(self.cols, self.offsets.clone(), self.columns.clone(), values)
         }
     }

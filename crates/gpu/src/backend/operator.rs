@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sparsum_backend::{Epilogue, Kernels, Result, Shape};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::cuda::Cuda;
-use super::matrix::{Matrix, Slices};
+use super::matrix::{Layout, Matrix, Slices};
 use super::registers::Total;
 use crate::runtime::buffer::Buffer;
 use crate::runtime::grid::Grid;
@@ -16,6 +17,8 @@ use crate::runtime::launch::{fields, launch};
 const FEWEST_SLICED_ROWS: usize = 1 << 15;
 /// Rows of this length get four threads or more, and so one for each row of a node.
 const SHORTEST_NODAL_ROW: usize = 16;
+/// A longer row would keep the whole card waiting for its few threads.
+const LONGEST_WHOLE_ROW: usize = 1 << 14;
 
 /// A matrix in its solve format on the device.
 pub struct Operator<T>(Format<T>);
@@ -25,6 +28,8 @@ enum Format<T> {
     Rows(Matrix<T>),
     /// Compressed rows, of which every three store the same columns.
     Nodes(Matrix<T>),
+    /// Long rows are cut into pieces. A second matrix adds up their products, which the vector holds.
+    Pieces(Box<[Matrix<T>; 2]>, Buffer<T>),
 }
 
 impl Cuda {
@@ -42,35 +47,70 @@ impl Cuda {
         if a.entries() >= SHORTEST_NODAL_ROW * a.rows().max(1) && self.has_nodes(a)? {
             return Ok(Operator(Format::Nodes(converted()?)));
         }
-        let is_new = a.slices.get().is_none();
-        let slices = match a.slices.get() {
+        let is_new = a.layout.get().is_none();
+        let layout = match a.layout.get() {
             Some(known) => known.clone(),
-            None => self.plan_slices::<T, U>(a)?.map(Arc::new),
+            None => self.plan_layout::<T, U>(a)?,
         };
-        let format = if let Some(slices) = &slices {
-            let values = self.buffer(slices.value_count)?;
-            launch!(
-                self,
-                Operator::<U>::fill_slices,
-                Grid::threads(a.rows()),
-                a,
-                factor,
-                slices,
-                is_new,
-                values
-            );
-            Format::Sliced(slices.clone(), values)
-        } else {
-            Format::Rows(converted()?)
+        let format = match &layout {
+            Layout::Sliced(slices) => {
+                let values = self.buffer(slices.value_count)?;
+                launch!(
+                    self,
+                    Operator::<U>::fill_slices,
+                    Grid::threads(a.rows()),
+                    a,
+                    factor,
+                    slices,
+                    is_new,
+                    values
+                );
+                Format::Sliced(slices.clone(), values)
+            }
+            Layout::Rows => Format::Rows(converted()?),
+            Layout::LongRows => self.in_pieces(converted()?)?,
         };
-        a.slices.get_or_init(|| slices);
+        a.layout.get_or_init(|| layout);
         Ok(Operator(format))
     }
 
+    fn in_pieces<T: Scalar>(&self, a: Matrix<T>) -> Result<Format<T>> {
+        let offsets = a.offsets.to_host()?;
+        let longest = offsets.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
+        if longest <= LONGEST_WHOLE_ROW {
+            return Ok(Format::Rows(a));
+        }
+        // Then no row of either matrix is longer than that.
+        let piece = longest.isqrt() + 1;
+        let (mut cuts, mut firsts) = (Vec::new(), memory::with_capacity(offsets.len()));
+        for row in offsets.windows(2) {
+            firsts.push(cuts.len());
+            cuts.append_all((row[0]..row[1]).step_by(piece));
+        }
+        let count = cuts.len();
+        firsts.push(count);
+        cuts.append_all([a.entries()]);
+        let stream = a.offsets.stream();
+        let sums = Matrix::new(
+            count,
+            Buffer::from_host(stream, &firsts)?,
+            Buffer::from_host(stream, &(0..count as u32).into_vec())?,
+            Buffer::from_host(stream, &(0..count).map(|_| T::ONE).into_vec())?,
+        );
+        let pieces = Matrix {
+            offsets: Buffer::from_host(stream, &cuts)?.into(),
+            layout: Arc::default(),
+            ..a
+        };
+        Ok(Format::Pieces(Box::new([pieces, sums]), self.buffer(count)?))
+    }
+
     /// Room for the slices, unless their padding would cost more than they gain.
-    fn plan_slices<T: Scalar, U: Scalar>(&self, a: &Matrix<T>) -> Result<Option<Slices>> {
+    fn plan_layout<T: Scalar, U: Scalar>(&self, a: &Matrix<T>) -> Result<Layout> {
         if a.rows() < FEWEST_SLICED_ROWS {
-            return Ok(None);
+            let is_wide =
+                a.cols() > 4 * LONGEST_WHOLE_ROW && a.entries() > a.rows() * LONGEST_WHOLE_ROW / 16;
+            return Ok(if is_wide { Layout::LongRows } else { Layout::Rows });
         }
         let count = a.rows().div_ceil(32);
         let (step_counts, word_counts) = (self.buffer(count)?, self.buffer(count)?);
@@ -84,19 +124,22 @@ impl Cuda {
         );
         let ((steps, step_count), (starts, word_count)) =
             (self.scan(&step_counts)?, self.scan(&word_counts)?);
+        if step_count >= u32::MAX as usize {
+            return Ok(Layout::LongRows);
+        }
         // In words of four bytes; compressed rows also read an offset and waste part of a sector.
         if 32 * step_count + word_count > 5 * a.entries() / 2 + 6 * a.rows() {
-            return Ok(None);
+            return Ok(Layout::Rows);
         }
         let words = self.buffer(word_count)?;
-        Ok(Some(Slices {
+        Ok(Layout::Sliced(Arc::new(Slices {
             steps,
             starts,
             words,
             rows: a.rows(),
             cols: a.cols(),
             value_count: 32 * step_count,
-        }))
+        })))
     }
 
     pub(super) fn apply_operator<T: Scalar>(
@@ -154,9 +197,28 @@ impl Cuda {
                     grid(y.len() << a.lane_bits()),
                     a,
                     x,
+                    x,
                     *y,
                     epilogue
                 );
+            }
+            Format::Pieces(matrices, products) => {
+                let [pieces, sums] = &**matrices;
+                assert_eq!((sums.rows(), pieces.cols()), (y.len(), x.len()));
+                let (none, total) = (None::<&Buffer<T>>, Total::<T>(None));
+                let set = fields![0usize, none, none, 0.0, 0.0, 0.0, total];
+                launch!(
+                    self,
+                    Operator::<T>::multiply_rows,
+                    pieces.grid(),
+                    pieces,
+                    x,
+                    x,
+                    products,
+                    set
+                );
+                let grid = grid(y.len() << sums.lane_bits());
+                launch!(self, Operator::<T>::multiply_rows, grid, sums, products, x, *y, epilogue);
             }
         }
     }

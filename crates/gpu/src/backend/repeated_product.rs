@@ -38,8 +38,8 @@ impl Cuda {
         let (differs, grid) = (self.zeroed::<u32>(1)?, self.looping(a.entries().max(a.rows())));
         launch!(self, RepeatedProduct::<T>::compare_patterns, grid, a, known, a.entries(), differs);
         let is_same = differs.element(0)? == 0;
-        if let Some(slices) = known.slices.get().filter(|_| is_same) {
-            a.slices.get_or_init(|| slices.clone());
+        if let Some(layout) = known.layout.get().filter(|_| is_same) {
+            a.layout.get_or_init(|| layout.clone());
         }
         Ok(is_same)
     }
