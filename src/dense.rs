@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 use sparsum_backend::{Error, Result, host_memory};
 use sparsum_direct::dense::{Machine, Precision, operations};
 use sparsum_gpu::{DenseCard, DenseSpeed};
-use sparsum_matrix::{Dense, float_env};
-use sparsum_solve::{DenseFactors, Limits, Observer, Parameters, Report};
+use sparsum_matrix::{Csr, Dense, float_env};
+use sparsum_solve::{DenseFactors, Family, Limits, Observer, Parameters, Report, Status};
 
 use crate::backend::{Backend, Choice};
 use crate::context::Context;
 use crate::engine::{DenseEngine, Field, Full};
+use crate::least_squares::{LeastSquares, LeastSquaresOptions};
 
 /// What one host thread computes while a GPU and its libraries start.
 const OPERATIONS_FOR_ONE_THREAD: f64 = 1e10;
@@ -38,7 +39,8 @@ impl DenseOptions {
     }
 }
 
-/// Solves systems with one dense matrix, by LU with partial pivoting and iterative refinement.
+/// Solves systems with one dense matrix, by LU with partial pivoting and iterative refinement. Where that fails,
+/// QR on the host takes over.
 pub struct DenseSolver<'a, T: Field> {
     engine: Box<dyn DenseEngine<T> + 'a>,
     context: Context,
@@ -46,6 +48,9 @@ pub struct DenseSolver<'a, T: Field> {
     choice: Choice,
     /// What the CPU needs to take over, if it may.
     retreat: Option<(&'a Dense<T>, Limits)>,
+    /// The matrix, if the host has it, and its QR factors once LU has failed.
+    a: Option<&'a Dense<T>>,
+    fallback: Option<LeastSquares<T>>,
 }
 
 impl<'a, T: Field> DenseSolver<'a, T> {
@@ -108,6 +113,8 @@ impl<'a, T: Field> DenseSolver<'a, T> {
                 entries,
                 choice,
                 retreat: optional.map(|_| (a, limits)),
+                a: Some(a),
+                fallback: None,
             }),
         }
     }
@@ -119,7 +126,15 @@ impl<'a, T: Field> DenseSolver<'a, T> {
                 .and_then(|()| host_memory::check_room(bytes))?;
             T::dense_engine(Full::Host(a), Precision::Double, limits)
         })?;
-        Ok(Self { engine, context: context.clone(), entries, choice, retreat: None })
+        Ok(Self {
+            engine,
+            context: context.clone(),
+            entries,
+            choice,
+            retreat: None,
+            a: Some(a),
+            fallback: None,
+        })
     }
 
     /// A solver for a matrix that only a machine has, for the checks of a card.
@@ -136,6 +151,8 @@ impl<'a, T: Field> DenseSolver<'a, T> {
             entries: 0,
             choice: Choice::default(),
             retreat: None,
+            a: None,
+            fallback: None,
         })
     }
 
@@ -157,10 +174,72 @@ impl<'a, T: Field> DenseSolver<'a, T> {
         });
         let (Err(error @ Error::OutOfMemory(_)), Some((a, limits))) = (&result, self.retreat)
         else {
-            return result;
+            let retry = |(b, solved): (&&[T], _)| self.with_fallback(b, solved);
+            return columns.iter().zip(result?).map(retry).collect();
         };
         *self = Self::on_host(a, &self.context, Choice::cpu_because(error), limits)?;
         self.solve_columns(columns, guesses, observer)
+    }
+
+    /// Tries QR where the entries of LU have grown, or where it has met a singular matrix.
+    fn with_fallback(
+        &mut self,
+        b: &[T],
+        (x, mut report): (Vec<T>, Report),
+    ) -> Result<(Vec<T>, Report)> {
+        let has_failed =
+            matches!(report.status, Status::Singular | Status::Stagnation | Status::PrecisionLimit);
+        let Some(a) = self.a.filter(|_| has_failed) else { return Ok((x, report)) };
+        let mut by_qr = || {
+            if self.fallback.is_none() {
+                let rows = (0..a.rows()).map(|i| a.row(i).iter().copied().enumerate());
+                let sparse = self.context.run(self.entries, || {
+                    Ok(Csr::from_rows(a.cols(), rows).expect("it is square"))
+                })?;
+                let options = LeastSquaresOptions {
+                    family: Family::Direct,
+                    ..LeastSquaresOptions::default()
+                };
+                self.fallback = Some(LeastSquares::in_context(
+                    sparse,
+                    &self.context.clone().with_backend(Backend::Cpu),
+                    &options,
+                )?);
+            }
+            self.fallback.as_mut().expect("it has been made").solve(b)
+        };
+        let (guess, fit) = match by_qr() {
+            Err(Error::OutOfMemory(_)) => return Ok((x, report)),
+            result => result?,
+        };
+        if fit.status == Status::PrecisionLimit && !guess.iter().all(|value| value.is_finite()) {
+            return Ok((x, report));
+        }
+        // It is judged like any guess.
+        let judge = || self.engine.solve(&[b], Some(&[&guess]), &mut |_| ControlFlow::Continue(()));
+        let (better, verdict) = self.context.run(self.entries, judge)?.remove(0);
+        report.seconds.setup += fit.seconds.setup;
+        report.seconds.solve += fit.seconds.solve + verdict.seconds.solve;
+        report.iterations += fit.iterations;
+        for mut attempt in fit.attempts {
+            attempt.residual = fit.residual;
+            if verdict.status != Status::Converged && fit.status == Status::Converged {
+                attempt.outcome = "not even the least residual meets the tolerance".into();
+            }
+            report.attempts.push(attempt);
+        }
+        if verdict.status != Status::Converged {
+            return Ok((x, report));
+        }
+        let singular = (report.status == Status::Singular).then(|| {
+            "the matrix is singular or nearly so, and this solution may be one of many".into()
+        });
+        (report.status, report.advice, report.residual) =
+            (verdict.status, verdict.advice, verdict.residual);
+        (report.method, report.reason) = (fit.method, "an array that LU did not solve".into());
+        (report.error_estimate, report.warnings) =
+            (fit.error_estimate, fit.warnings.into_iter().chain(singular).collect());
+        Ok((better, report))
     }
 
     /// The factorisation, once a solve has made it.

@@ -12,11 +12,12 @@ use sparsum_dist::{Dist, Matrix as Spread};
 use sparsum_gpu::{Cuda, DenseCard};
 use sparsum_matrix::{Complex64, Csr, Dense, Shared};
 use sparsum_solve::{
-    Check, ColumnObserver, DenseFactors, DenseSolver, Limits, Observer, Operation, Options,
-    Preview, Report, Sink, Solver, Source,
+    Check, ColumnObserver, DenseFactors, DenseSolver, LeastSquares, Limits, NullSpace, Observer,
+    Operation, Options, Preview, Report, Sink, Solver, Source,
 };
 
 use crate::backend::Backend;
+use crate::least_squares::LeastSquaresOptions;
 
 pub type OnDevice<T> = <Cuda as Storage>::Matrix<T>;
 
@@ -46,6 +47,14 @@ pub trait Field: sparsum_solve::Solvable {
     ) -> Result<Box<dyn Engine<Self>>>;
 
     #[doc(hidden)]
+    fn fitting_engine(
+        a: Arc<Csr<Self>>,
+        backend: &Backend,
+        options: &LeastSquaresOptions,
+        budget: u64,
+    ) -> Result<Box<dyn FittingEngine<Self>>>;
+
+    #[doc(hidden)]
     fn dense_engine<'a>(
         a: Full<'a, Self>,
         precision: Precision,
@@ -59,6 +68,15 @@ macro_rules! fields {
             #[inline(never)]
             fn engine(a: Sparse<Self>, backend: &Backend, options: Options<Self>, budget: u64) -> Result<Box<dyn Engine<Self>>> {
                 engine(a, backend, options, budget)
+            }
+
+            #[inline(never)]
+            fn fitting_engine(a: Arc<Csr<Self>>, backend: &Backend, options: &LeastSquaresOptions, budget: u64) -> Result<Box<dyn FittingEngine<Self>>> {
+                let LeastSquaresOptions { family, parameters } = options;
+                Ok(match backend.clone() {
+                    Backend::Cpu => Box::new(LeastSquares::new(Cpu, a, *family, parameters, budget)?),
+                    Backend::Cuda(cuda) => Box::new(LeastSquares::new(cuda, a, *family, parameters, budget)?),
+                })
             }
 
             #[inline(never)]
@@ -119,6 +137,7 @@ fn dense_engine<'a, T: Field>(
 pub trait Engine<T>: Send {
     fn warnings(&self) -> Vec<String>;
     fn preview(&mut self) -> Preview;
+    fn null_space(&mut self) -> Result<NullSpace<T>>;
     fn check(&self, b: &[T], x: &[T]) -> Result<Check>;
     fn update(&mut self, a: Arc<Csr<T>>) -> Result<()>;
     fn update_values(&mut self, values: &Shared<T>) -> Result<()>;
@@ -147,6 +166,10 @@ impl<B: sparsum_backend::Backend, T: Field> Engine<T> for Solver<B, T> {
 
     fn preview(&mut self) -> Preview {
         self.preview()
+    }
+
+    fn null_space(&mut self) -> Result<NullSpace<T>> {
+        self.null_space()
     }
 
     fn check(&self, b: &[T], x: &[T]) -> Result<Check> {
@@ -215,5 +238,16 @@ impl<T: Field> DenseEngine<T> for DenseSolver<'_, Cpu, T> {
         observer: &mut Observer<'_>,
     ) -> Result<Vec<(Vec<T>, Report)>> {
         self.solve(columns, guesses, observer)
+    }
+}
+
+/// A least-squares solver on any backend.
+pub trait FittingEngine<T>: Send {
+    fn solve(&mut self, b: &[T], observer: &mut Observer<'_>) -> Result<(Vec<T>, Report)>;
+}
+
+impl<B: sparsum_backend::Backend, T: Field> FittingEngine<T> for LeastSquares<B, T> {
+    fn solve(&mut self, b: &[T], observer: &mut Observer<'_>) -> Result<(Vec<T>, Report)> {
+        self.solve(b, observer)
     }
 }

@@ -14,6 +14,7 @@ mod backend;
 mod context;
 mod dense;
 mod engine;
+mod least_squares;
 mod read;
 mod solver;
 
@@ -21,6 +22,7 @@ pub use backend::Backend;
 pub use context::Context;
 pub use dense::{DenseOptions, DenseSolver};
 pub use engine::Field;
+pub use least_squares::{LeastSquares, LeastSquaresOptions};
 pub use read::read;
 pub use solver::{BorrowingSolver, Solver, Start};
 pub use sparsum_backend::Error;
@@ -32,7 +34,8 @@ pub use sparsum_io::{
 pub use sparsum_matrix::{Complex64, Csr, CsrView, Dense, Index, StructureError};
 pub use sparsum_solve::{
     Attempt, Check, ColumnObserver, DenseFactors, Determinant, Event, Family, Inertia, Level,
-    Observer, Operation, Options, Parameters, Preview, Report, Seconds, Status, rigid_body_modes,
+    NullSpace, Observer, Operation, Options, Parameters, Preview, Report, Seconds, Status,
+    rigid_body_modes,
 };
 
 /// Rows that are spread over MPI ranks, for [`Solver::distributed`].

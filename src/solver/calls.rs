@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use sparsum_backend::{Result, host_memory};
 use sparsum_matrix::{Csr, Shared, float_env, memory};
-use sparsum_solve::{Check, ColumnObserver, Observer, Operation, Preview, Report, Sink, Source};
+use sparsum_solve::{
+    Check, ColumnObserver, NullSpace, Observer, Operation, Preview, Report, Sink, Source,
+};
 
 use super::state::{BorrowingSolver, Solver};
 use crate::backend::Backend;
@@ -29,6 +31,12 @@ impl<T: Field, Loan> Solver<T, Loan> {
     /// Tells what the next solve would try first, without setting it up.
     pub fn preview(&mut self) -> Preview {
         self.context.install(|| self.engine.preview())
+    }
+
+    /// Up to 1,000 vectors that the matrix annihilates. Unless it is one of diffusion, that takes a
+    /// factorisation; [`Family::Iterative`](crate::Family::Iterative) finds only those that are constant on a part.
+    pub fn null_space(&mut self) -> Result<NullSpace<T>> {
+        self.call(|engine| engine.null_space())
     }
 
     /// Judges a solution from elsewhere as [`Solver::solve`] judges its own, and sets nothing up.

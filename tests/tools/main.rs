@@ -28,6 +28,7 @@ mod ranks;
 mod readme;
 mod solve;
 mod solve_outputs;
+mod structures;
 mod support;
 mod systems;
 mod terminal;

@@ -125,12 +125,6 @@ fn what_solve_refuses_is_still_described() {
             json!({"empty_rows": 3, "moduli": null}),
         ),
         (
-            "coordinate pattern symmetric",
-            "3 3 1\n2 1\n",
-            "row 3",
-            json!({"symmetry": "symmetric", "nonzeros": 2}),
-        ),
-        (
             "coordinate real general",
             "2 2 3\n1 1 nan\n1 2 0\n2 2 5\n",
             "NaN",

@@ -140,7 +140,9 @@ fn a_failure_has_one_message_and_leaves_no_output() {
     scratch.succeeds("mm2bin A.mtx A.bin && head -c 5000 A.bin > cut.bin");
     let before = scratch.names();
     for (arguments, code, words) in [
-        ("A.bin -o x.bin", 2, "row 101 of the matrix is empty"),
+        ("A.bin -q -o x.bin", 2, "row 101 of the matrix is empty, but the right-hand side"),
+        ("-n 5 --least-squares", 2, "--least-squares has no distributed form"),
+        ("-n 5 --null-space N.bin", 2, "--null-space has no distributed form"),
         ("cut.bin -o x.bin", 2, "cut short"),
         ("-n 5 b.mtx -o x.bin", 2, "but the matrix has 125 rows"),
         ("-n 5 --method direct -o x.bin", 2, "direct has no distributed form"),

@@ -19,6 +19,7 @@ Examples:
   solve K.mtx f.mtx -C coordinates.mtx
   solve A.mtx b.mtx --plot r.svg --history r.csv
   solve A.mtx b.mtx --check x.mtx
+  solve --least-squares A.mtx b.mtx -o x.mtx
   solve -n 128 -p solver.type=gmres precond.relax.type=spai0";
 
 const METHOD: &str = "Naming a method";
@@ -31,6 +32,13 @@ const ONLY_FOR_SOLVING: [&str; 26] = [
     "random_initial", "null", "coords", "block_size", "parameters", "parameter_file", "pmask",
     "ub", "pb", "weights", "scale", "reorder", "single_level", "verbose", "repeat",
     "gradient", "curl",
+];
+
+/// The flags that `--least-squares` would have no use for.
+#[rustfmt::skip]
+const ONLY_FOR_SQUARE: [&str; 19] = [
+    "check", "f0", "f1", "x0", "initial", "random_initial", "null", "coords", "block_size", "pmask", "ub",
+    "pb", "weights", "scale", "reorder", "single_level", "gradient", "curl", "null_space",
 ];
 
 /// Solve a sparse or dense linear system A x = b
@@ -81,6 +89,14 @@ pub struct Args {
     /// Solve with its conjugate transpose
     #[arg(long, conflicts_with_all = ["transpose", "f1"])]
     pub adjoint: bool,
+
+    /// Take a matrix of any shape and rank, and find the shortest x among those with the least residual
+    #[arg(long, conflicts_with_all = ONLY_FOR_SQUARE)]
+    pub least_squares: bool,
+
+    /// Write vectors that the matrix annihilates, one to a column; the search may factorise it
+    #[arg(long, value_name = "FILE", conflicts_with = "check")]
+    pub null_space: Option<PathBuf>,
 
     /// Write the solution: binary if the name ends in .bin, else MatrixMarket
     #[arg(short, long, value_name = "FILE")]

@@ -25,7 +25,10 @@ pub fn is_wanted(args: &Args, request: &Request, files: &Files) -> Result<bool, 
     let is_wanted = files.is_array()
         && !(request.family == Family::Iterative
             || !request.parameters.suit_dense_lu()
-            || is_for_multigrid);
+            || is_for_multigrid
+            || args.least_squares
+            || args.null_space.is_some()
+            || request.dense_precision.is_none() && files.has_empty_row());
     match request.dense_precision {
         Some(_) if !is_wanted => Err(Failure::bad_input(
             "dense.precision has a meaning only for dense LU: an array file, with no other method named",
@@ -76,7 +79,7 @@ fn run_as<T: Stored>(
             a.0.seconds().total_cmp(&b.0.seconds())
         });
     }
-    let ((Solved { solutions, mut reports, backend }, factors), mut history) =
+    let ((Solved { solutions, mut reports, backend, .. }, factors), mut history) =
         (fastest, tracker.finish());
     history.split_columns(&reports);
 
@@ -126,6 +129,6 @@ fn solve<T: Stored>(
         ControlFlow::Continue(())
     })?;
     let (solutions, reports) = found.into_iter().unzip();
-    let solved = Solved { solutions, reports, backend: solver.backend().clone() };
+    let solved = Solved { solutions, reports, backend: solver.backend().clone(), null_space: None };
     Ok(((solved, solver.factors().expect("it has solved")), solver.why_on_cpu().map(str::to_owned)))
 }

@@ -4,8 +4,11 @@ use sparsum::Error;
 use sparsum_cli::Failure;
 
 /// Words of the library, and the flags that do what they ask for.
-const FLAGS: [(&str, &str); 2] =
-    [("give the block size", "-b, --ub or --pb"), ("as its near-null space", "-N")];
+const FLAGS: [(&str, &str); 3] = [
+    ("give the block size", "-b, --ub or --pb"),
+    ("as its near-null space", "-N"),
+    ("ask for least squares", "--least-squares"),
+];
 
 pub fn failure(error: Error) -> Failure {
     match error {
@@ -14,7 +17,7 @@ pub fn failure(error: Error) -> Failure {
     }
 }
 
-pub fn with_flags(error: Error) -> String {
+pub fn with_flags(error: impl std::fmt::Display) -> String {
     let add =
         |message: String, (words, flags)| message.replace(words, &format!("{words} with {flags}"));
     FLAGS.into_iter().fold(error.to_string(), add)

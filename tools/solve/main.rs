@@ -5,6 +5,7 @@ mod check;
 mod dense;
 mod failure;
 mod history;
+mod least_squares;
 mod machine;
 mod outputs;
 mod plot;

@@ -1,4 +1,4 @@
-//! The files that a solve writes: the solution, and the history as a table and as a picture.
+//! The files that a solve writes: the solution, the null vectors, and the history as a table and as a picture.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,7 @@ use crate::system::Stored;
 #[derive(Default)]
 pub struct Outputs<'a> {
     solution: Option<(Output, &'a Path)>,
+    null_space: Option<(Output, &'a Path)>,
     table: Option<Output>,
     picture: Option<Output>,
     /// Whether the solution's name is new or that of the guess, so that nothing of value is there.
@@ -27,7 +28,7 @@ pub struct Outputs<'a> {
 
 impl<'a> Outputs<'a> {
     pub fn open(args: &'a Args, request: &Request) -> Result<Self, Failure> {
-        let named = [&args.output, &args.history, &args.plot];
+        let named = [&args.output, &args.history, &args.plot, &args.null_space];
         let paths: Vec<&PathBuf> = named.into_iter().flatten().collect();
         for (place, &path) in paths.iter().enumerate() {
             // A solution may well replace the guess that it improves.
@@ -37,7 +38,7 @@ impl<'a> Outputs<'a> {
             inputs.try_for_each(|input| Output::refuse_input(path, input))?;
             if paths[..place].iter().any(|other| Output::collide(other, path)) {
                 return Err(Failure::bad_input(format!(
-                    "{}: -o, --history and --plot each need a file of their own",
+                    "{}: -o, --null-space, --history and --plot each need a file of their own",
                     path.display()
                 )));
             }
@@ -50,10 +51,12 @@ impl<'a> Outputs<'a> {
         let is_free = args.output.as_ref().is_some_and(is_free);
         let create = |path: &Option<PathBuf>| path.as_deref().map(Output::create).transpose();
         let (solution, table, picture) = (create(named[0])?, create(named[1])?, create(named[2])?);
+        let null_space = create(named[3])?;
         let takes_stdout =
-            [&solution, &table, &picture].into_iter().flatten().any(Output::is_stdout);
+            [&solution, &table, &picture, &null_space].into_iter().flatten().any(Output::is_stdout);
         Ok(Self {
             solution: solution.zip(args.output.as_deref()),
+            null_space: null_space.zip(args.null_space.as_deref()),
             table,
             picture,
             is_free,
@@ -85,13 +88,13 @@ impl<'a> Outputs<'a> {
     }
 
     pub fn write_solutions<T: Stored>(&mut self, columns: Vec<Vec<T>>) -> bool {
-        self.write_solution_by(|output, path| {
-            let matrix = T::into_matrix(side_by_side(columns));
-            match names_binary(path) {
-                true => Ok(sparsum_io::write_binary(output, &matrix)?),
-                false => Ok(sparsum_io::write_text(output, &matrix)?),
-            }
-        })
+        self.write_solution_by(|output, path| write_table(output, path, side_by_side(columns)))
+    }
+
+    pub fn write_null_space<T: Stored>(&mut self, vectors: Dense<T>) {
+        if let Some((output, path)) = self.null_space.take() {
+            self.write(output, |output| write_table(output, path, vectors));
+        }
     }
 
     /// The same after Ctrl-C, which never costs an older file. Tells the user what became of them.
@@ -125,6 +128,17 @@ impl<'a> Outputs<'a> {
             Ok(()) => failure,
             Err(missed) => failure.and(missed),
         })
+    }
+}
+
+fn write_table<T: Stored>(
+    output: &mut Output,
+    path: &Path,
+    table: Dense<T>,
+) -> Result<(), Failure> {
+    match names_binary(path) {
+        true => Ok(sparsum_io::write_binary(output, &T::into_matrix(table))?),
+        false => Ok(sparsum_io::write_text(output, &T::into_matrix(table))?),
     }
 }
 

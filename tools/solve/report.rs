@@ -7,6 +7,7 @@ use sparsum::{Attempt, Backend, Determinant, Inertia, Level, Report, Status};
 use sparsum_cli::{Exit, Failure, Sheet};
 
 use crate::args::Args;
+use crate::failure::with_flags;
 
 #[derive(Default)]
 pub struct Timings {
@@ -89,8 +90,9 @@ impl Summary<'_> {
     /// The column that fared worst, which speaks for the run.
     fn worst(&self) -> &Report {
         let order = |a: &&Report, b: &&Report| {
+            let judged = |report: &Report| report.normal_residual.unwrap_or(report.residual);
             let missed = |report: &Report| report.status != Status::Converged;
-            missed(a).cmp(&missed(b)).then(a.residual.total_cmp(&b.residual))
+            missed(a).cmp(&missed(b)).then(judged(a).total_cmp(&judged(b)))
         };
         self.reports.iter().max_by(order).expect("there is a right-hand side")
     }
@@ -151,6 +153,12 @@ impl Summary<'_> {
             "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
             "seconds": self.seconds().into_iter().collect::<Value>(),
         });
+        if let Some(residual) = worst.normal_residual {
+            json["normal_residual"] = residual.into();
+            (0..).zip(self.reports).for_each(|(at, report): (usize, _)| {
+                json["columns"][at]["normal_residual"] = report.normal_residual.into()
+            });
+        }
         if let Some(Factors { seconds, gflops, singular_pivot }) = self.factors {
             json["factor_seconds"] = seconds.into();
             json["gflops"] = gflops.into();
@@ -221,6 +229,9 @@ impl Summary<'_> {
         }
         line("Iterations", self.iterations().to_string());
         line("Error", format!("{:.3e}", worst.residual));
+        if let Some(residual) = worst.normal_residual {
+            line("Normal", format!("{residual:.3e} for A'r over A'b, which the tolerance is for"));
+        }
         line("Estimate", format!("{:.0e} for the relative error in x", self.error_estimate()));
         line("Status", worst.status.name().replace('_', " "));
         let shown = self
@@ -248,5 +259,5 @@ pub fn miss<'a>(causes: impl ExactSizeIterator<Item = Option<&'a str>>) -> Optio
     let has_several = causes.len() > 1;
     let (cause, column) = causes.zip(1..).find_map(|(cause, column)| Some((cause?, column)))?;
     let place = if has_several { format!("column {column}: ") } else { String::new() };
-    Some(Failure::missed(format!("{place}{cause}")))
+    Some(Failure::missed(format!("{place}{}", with_flags(cause))))
 }

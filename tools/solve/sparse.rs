@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use sparsum::{Backend, Context, Error, Event, Operation, Report, Solver, Status};
+use sparsum::{Backend, Context, Error, Event, NullSpace, Operation, Report, Solver, Status};
 use sparsum_cli::{Exit, Failure, interrupt};
 
 use crate::args::{Args, Request};
 
+use crate::least_squares;
 use crate::outputs::Outputs;
 use crate::report::{Summary, Timings};
 use crate::system::{Files, Stored, System};
@@ -17,6 +18,8 @@ pub struct Solved<T> {
     pub solutions: Vec<Vec<T>>,
     pub reports: Vec<Report>,
     pub backend: Backend,
+    /// If it was asked for.
+    pub null_space: Option<Result<NullSpace<T>, Error>>,
 }
 
 impl<T> Solved<T> {
@@ -39,9 +42,12 @@ pub fn run<T: Stored>(
     _ = context.open_gpu_for(system.a.entries());
     let build = || Solver::in_context(system.a.clone(), context, system.options.clone());
     let mut tracker = Tracker::start(args, request, &system).cancelling();
-    let Solved { solutions, reports, backend } =
-        fastest_run(args, (&system, Operation::Plain), &build, &mut tracker, &mut |_| ())
-            .map_err(|error| system.failure(error))?;
+    let solved = match args.least_squares {
+        true => least_squares::fastest_run(args, &system, context, &mut tracker),
+        false => fastest_run(args, (&system, Operation::Plain), &build, &mut tracker, &mut |_| ()),
+    };
+    let Solved { solutions, reports, backend, null_space } =
+        solved.map_err(|error| system.failure(error))?;
     let history = tracker.finish();
     timings.device = context.startup_seconds();
 
@@ -55,6 +61,23 @@ pub fn run<T: Stored>(
         }
     };
     outputs.write_history(&system.name, &history, &reports);
+    if let Some(NullSpace { vectors, is_complete, .. }) =
+        null_space.transpose().map_err(|error| system.failure(error))?
+    {
+        let count = vectors.cols();
+        match (is_complete, count) {
+            (false, _) => args.common.warn(format!(
+                "{}: {count} null vectors were found, and there may be more",
+                system.name
+            )),
+            (true, 0) => args.common.warn(format!(
+                "{}: the matrix has no null vector, so their table has no columns",
+                system.name
+            )),
+            _ => {}
+        }
+        outputs.write_null_space(vectors);
+    }
     timings.end(start, writing);
 
     let summary = Summary {
@@ -92,6 +115,8 @@ pub fn fastest_run<T: Stored, A>(
     let why = solver.why_on_cpu().map(str::to_owned).inspect(|why| args.common.warn(why));
     let first = solve_columns(task, &mut solver, tracker, listener);
     solver.why_on_cpu().filter(|_| why.is_none()).inspect(|why| args.common.warn(why));
+    let is_wanted = args.null_space.is_some() && first.is_ok() && !interrupt::is_pending();
+    let null_space = is_wanted.then(|| solver.null_space());
     drop(solver);
     let mut fastest = first?;
     for _ in (1..args.repeat).take_while(|_| !interrupt::is_pending()) {
@@ -101,7 +126,7 @@ pub fn fastest_run<T: Stored, A>(
             fastest = run;
         }
     }
-    Ok(fastest)
+    Ok(Solved { null_space, ..fastest })
 }
 
 fn solve_columns<T: Stored, A>(
@@ -126,7 +151,7 @@ fn solve_columns<T: Stored, A>(
         })?;
     begin_up_to(tracker, columns.len());
     let (solutions, reports) = solved.into_iter().unzip();
-    Ok(Solved { solutions, reports, backend: solver.backend().clone() })
+    Ok(Solved { solutions, reports, backend: solver.backend().clone(), null_space: None })
 }
 
 fn slices<T>(columns: &[Vec<T>]) -> Vec<&[T]> {

@@ -115,6 +115,17 @@ impl Files {
         self.matrix.1.shape().entries.is_none()
     }
 
+    pub fn has_empty_row(&self) -> bool {
+        fn has<T: Scalar>(a: &Dense<T>) -> bool {
+            (0..a.rows()).any(|row| a.row(row).iter().all(|&value| value == T::ZERO))
+        }
+        match &self.matrix.1 {
+            Matrix::Dense(a) => has(a),
+            Matrix::DenseComplex(a) => has(a),
+            _ => false,
+        }
+    }
+
     pub fn into_dense_system<T: Stored>(
         self,
         args: &Args,
@@ -130,13 +141,15 @@ impl Files {
         store: fn(Matrix) -> Result<A, sparsum::StructureError>,
     ) -> Result<System<T, A>, Failure> {
         let Named(name, matrix) = self.matrix;
-        let shape @ sparsum_io::Shape { rows, .. } = matrix.shape();
-        check_square(&name, shape)?;
+        if !args.least_squares {
+            check_square(&name, matrix.shape())?;
+        }
         let matrix = if args.transpose || args.adjoint {
             transposed(matrix, args.adjoint).map_err(failure)?
         } else {
             matrix
         };
+        let rows = matrix.shape().rows;
         let made = args.f1.then(|| vectors::row_sums(&matrix));
         let made = made.or(args.f0.then(|| memory::zeroed(rows)));
         let a = store(matrix).map_err(|fault| Named::fault(&name, fault))?;
@@ -172,7 +185,7 @@ pub fn check_square(
         return Ok(());
     }
     Err(Failure::bad_input(format!(
-        "{name}: the matrix has {rows} rows and {cols} columns; only a square one can be solved"
+        "{name}: the matrix has {rows} rows and {cols} columns; only a square one can be solved, unless you ask for least squares with --least-squares"
     )))
 }
 

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use sparsum_graph::Error::{Overflow, StructurallySingular};
+use sparsum_graph::Error::StructurallySingular;
 use sparsum_graph::{
-    Buckets, Graph, Matching, Pattern, check_input, check_values, match_diagonal, of_rows, pieces,
-    scramble,
+    Buckets, Graph, Matching, NONE, Pattern, check_input, check_values, match_diagonal, of_rows,
+    pieces, scramble,
 };
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::parallel::{self, Grain};
@@ -16,6 +16,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 use crate::frontal::form::Form;
 use crate::frontal::low_rank::sizes::is_compressed;
 use crate::frontal::memory::peak_bytes;
+use crate::redundant::leave_out_redundant;
 use crate::scaling::Scaling;
 use crate::symbolic::{
     AssemblyTree, Clusters, Grouped, Node, Task, borders, cheapest_tree, split_into_tasks,
@@ -144,6 +145,36 @@ impl Symbolic {
 }
 
 impl Fronts {
+    /// Those of a Hermitian matrix, whatever its values.
+    pub(crate) fn of_pattern<T: Scalar>(a: &Csr<T>) -> Result<Self, Error> {
+        let weak = WeakPivots::none(a.rows());
+        Self::new(
+            a,
+            (Form::Hermitian, 0),
+            (&Grouped::new(Pattern::of(a), &weak.is_weak)?, &weak),
+            Target::Host,
+        )
+    }
+
+    /// A single front.
+    pub(crate) fn dense(rows: usize) -> Self {
+        let nodes = vec![Node { first_pivot: 0, pivots: rows as u32, border: 0, parent: NONE }];
+        let (order, none) = (|| (0..rows as u32).into_vec(), || Buckets::shaped([0].into_iter()));
+        Self {
+            form: Form::Hermitian,
+            row_order: order(),
+            column_order: order(),
+            borders: none(),
+            children: none(),
+            tasks: split_into_tasks(&nodes).into(),
+            clusters: None,
+            matching: None,
+            fingerprint: 0,
+            cost: Cost { flops: nodes[0].flops(), bytes: 0 },
+            nodes,
+        }
+    }
+
     fn new<T: Scalar>(
         a: &Csr<T>,
         (form, fingerprint): (Form, u64),
@@ -189,9 +220,10 @@ pub(crate) fn analyze<T: Scalar>(
         let symmetric = may_be_symmetric
             .then(|| Scaling::symmetric(a))
             .map(|scaling| (form_of(a, &scaling), scaling));
-        let (form, scaling) = symmetric
+        let (form, mut scaling) = symmetric
             .filter(|found| found.0.is_symmetric())
             .unwrap_or_else(|| (Form::Unsymmetric, Scaling::general(a)));
+        leave_out_redundant(a, &mut scaling);
         (form, WeakPivots::find(a, &scaling), scaling, fingerprint(Pattern::of(a)))
     };
     // The passes over the values fill the threads that wait for the coarsening and the first separators.
@@ -203,7 +235,7 @@ pub(crate) fn analyze<T: Scalar>(
     let needs_matching = || !is_nearly_symmetric(a) || is_badly_scaled(a, &scaling, &weak);
     if form == Form::Unsymmetric && weak.rows().next().is_some() && needs_matching() {
         match Symbolic::matched(a, target) {
-            Err(Error::Graph(StructurallySingular { .. } | Overflow)) => {}
+            Err(Error::Graph(StructurallySingular { .. })) => {}
             result => return result,
         }
     }
@@ -232,10 +264,11 @@ pub(crate) fn rescale<T: Scalar>(plan: &Symbolic, a: &Csr<T>) -> Result<Symbolic
     if plan.fronts.matching.is_some() && plan.scaling.suits(a) {
         return Ok(plan.clone());
     }
-    let scaling = if form.is_symmetric() { Scaling::symmetric(a) } else { Scaling::general(a) };
+    let mut scaling = if form.is_symmetric() { Scaling::symmetric(a) } else { Scaling::general(a) };
     if form.is_symmetric() && form_of(a, &scaling) != form {
         return Err(Error::OtherPattern);
     }
+    leave_out_redundant(a, &mut scaling);
     Ok(Symbolic::scaled(plan.fronts.clone(), scaling))
 }
 

@@ -10,6 +10,7 @@ use crate::field::Factorable;
 use crate::incomplete::blocks::{BlockIncomplete, Fill};
 use crate::incomplete::factors::Incomplete;
 use crate::incomplete::{levels, power};
+use crate::qr::Qr;
 
 impl Symbolic {
     /// Scales and orders `a`, and finds its fronts.
@@ -53,6 +54,14 @@ impl<T: Factorable> Factorization<T> {
     /// The same for a block of vectors, in the precision of the factors. They must not be compressed.
     pub fn solve_block(&self, b: &[Lanes<T>], x: &mut [Lanes<T>], is_transposed: bool) {
         T::substitute_block(self, b, x, is_transposed);
+    }
+}
+
+impl<T: Factorable> Qr<T> {
+    /// Factorises `a`, of any shape, in at most `memory_limit` bytes. `normal` has the pattern of `AᴴA`, with
+    /// sorted rows; without it, `a` is taken for dense.
+    pub fn new(a: &Csr<T>, normal: Option<&Csr<T>>, memory_limit: u64) -> Result<Self, Error> {
+        T::qr(a, normal, memory_limit)
     }
 }
 

@@ -12,8 +12,8 @@ use sparsum_matrix::{Complex64, Csr, Lanes, memory};
 use crate::element::{Double, reserve_packing_buffer};
 use crate::factorization::{self, Accuracy};
 use crate::{
-    BlockIncomplete, Error, Factorization, Fill, Incomplete, Symbolic, SymmetryHint, Target,
-    analysis, incomplete,
+    BlockIncomplete, Error, Factorization, Fill, Incomplete, Qr, Symbolic, SymmetryHint, Target,
+    analysis, incomplete, qr,
 };
 
 /// `f64` or [`Complex64`].
@@ -41,6 +41,7 @@ pub trait Compiled: Double {
         is_transposed: bool,
     );
     fn rescale(plan: &Symbolic, a: &Csr<Self>) -> Result<Symbolic, Error>;
+    fn qr(a: &Csr<Self>, normal: Option<&Csr<Self>>, limit: u64) -> Result<Qr<Self>, Error>;
     fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error>;
     fn ilut(a: &Csr<Self>, fill: f64, tau: f64) -> Result<Incomplete<Self>, Error>;
     fn block_ilu(a: &Csr<Self>, size: usize, fill: Fill) -> Result<BlockIncomplete<Self>, Error>;
@@ -94,6 +95,14 @@ macro_rules! field {
             #[inline(never)]
             fn rescale(plan: &Symbolic, a: &Csr<Self>) -> Result<Symbolic, Error> {
                 analysis::rescale(plan, a)
+            }
+            #[inline(never)]
+            fn qr(
+                a: &Csr<Self>,
+                normal: Option<&Csr<Self>>,
+                limit: u64,
+            ) -> Result<Qr<Self>, Error> {
+                qr::factorize(a, normal, limit)
             }
             #[inline(never)]
             fn ilu0(a: &Csr<Self>) -> Result<Incomplete<Self>, Error> {

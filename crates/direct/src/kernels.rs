@@ -136,8 +136,14 @@ pub fn squared_norm<T: Scalar>(x: &[T]) -> f64 {
 pub const AHEAD: isize = 8192;
 
 /// `xᴴ y`.
+#[inline(always)]
 pub fn inner<T: Scalar>(x: &[T], y: &[T]) -> T {
-    x.iter().zip(y).fold(T::ZERO, |sum, (&x, &y)| sum + x.conj() * y)
+    let ((groups, rest), mut sums) = (x.as_chunks::<8>(), [T::ZERO; 8]);
+    for (x, y) in groups.iter().zip(y.as_chunks::<8>().0) {
+        (0..8).for_each(|lane| sums[lane] += x[lane].conj() * y[lane]);
+    }
+    let rest = rest.iter().zip(&y[8 * groups.len()..]).map(|(&x, &y)| x.conj() * y);
+    rest.chain(sums).fold(T::ZERO, |sum, term| sum + term)
 }
 
 pub const fn is_single<T: Scalar>() -> bool {

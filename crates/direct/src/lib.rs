@@ -1,4 +1,4 @@
-//! Factorisations on the host: a sparse direct solver, and incomplete LU.
+//! Factorisations on the host: a sparse direct solver, QR, and incomplete LU.
 //!
 //! A direct solve has three steps: [`Symbolic::new`] scales and orders, [`Factorization::new`]
 //! eliminates, and [`Factorization::solve`] substitutes. Work runs on the current rayon pool, and
@@ -33,6 +33,8 @@ mod kernels;
 mod measure;
 mod packed;
 mod probe;
+mod qr;
+mod redundant;
 mod scaling;
 #[cfg(test)]
 #[path = "../tests/properties/support.rs"]
@@ -55,6 +57,7 @@ pub use incomplete::blocks::{BlockIncomplete, Fill};
 pub use incomplete::factors::Incomplete;
 pub use measure::{HIDDEN_ROW_SLACK, Measure};
 pub use probe::{ACCURATE, Probe, REFINEMENTS};
+pub use qr::Qr;
 pub use scaling::{SCALE_DRIFT, Scaling};
 pub use symbolic::Node;
 pub use tally::Tally;

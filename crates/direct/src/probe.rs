@@ -110,7 +110,7 @@ impl<T: Scalar> Probe<'_, T> {
 }
 
 fn unscaled<T: Scalar>(x: &[T], scales: &[f64]) -> impl Iterator<Item = T> {
-    x.iter().zip(scales).map(|(value, scale)| value.scaled(1.0 / scale))
+    x.iter().zip(scales).map(|(value, scale)| value.scaled(scale.inverse_or_zero()))
 }
 
 fn norm<T: Scalar>(x: impl Iterator<Item = T>) -> f64 {

@@ -20,7 +20,7 @@ const NOISE: f64 = 1e-14;
 /// New values keep an old scaling while that leaves the largest entry of each row within this factor of one.
 pub const SCALE_DRIFT: f64 = 32.0;
 
-/// The scaled matrix is `diag(rows) A diag(columns)`.
+/// The scaled matrix is `diag(rows) A diag(columns)`. A row and a column with a factor of zero are left out.
 pub struct Scaling {
     /// The factor of each row.
     pub rows: Vec<f64>,
@@ -71,6 +71,13 @@ impl Scaling {
             let size = largest(a.row(i).map(scaled)).max(diagonal[i].sqrt());
             scale[i] = if size == 0.0 { of_row(i) } else { reciprocal(size) };
         }
+        for i in dense_rows(a) {
+            let (own, sum) =
+                (scale[i], a.row(i).map(|(j, value)| value.modulus() * scale[j]).sum::<f64>());
+            if diagonal[i] * own * own < DWARFED && sum * own > 1.0 {
+                scale[i] = reciprocal(sum);
+            }
+        }
         Self { rows: memory::copied(&scale), columns: scale }
     }
 
@@ -80,7 +87,7 @@ impl Scaling {
         let diagonal = diagonal_sizes(a);
         // Sizes order as their bits do.
         let columns: Vec<_> = (0..a.rows()).map(|_| AtomicU64::new(0)).into_vec();
-        let rows = of_rows(Pattern::of(a), |i| {
+        let mut rows = of_rows(Pattern::of(a), |i| {
             let sizes = a.row(i).map(|(j, v)| (j, v.modulus()));
             let all = largest(sizes.clone().map(|(_, size)| size));
             let primary = largest(sizes.clone().filter(|&(j, _)| diagonal[j] > 0.0).map(|e| e.1));
@@ -92,13 +99,14 @@ impl Scaling {
             }
             scale
         });
-        Self {
-            rows,
-            columns: columns
-                .into_iter()
-                .map(|most| reciprocal(f64::from_bits(most.into_inner())))
-                .into_vec(),
+        let columns = columns
+            .into_iter()
+            .map(|most| reciprocal(f64::from_bits(most.into_inner())))
+            .into_vec();
+        for i in dense_rows(a) {
+            rows[i] = reciprocal(a.row(i).map(|(j, value)| value.modulus() * columns[j]).sum());
         }
+        Self { rows, columns }
     }
 
     /// Whether the largest entry of every row of `a` comes out near enough to one.
@@ -117,6 +125,13 @@ impl Scaling {
             .into_iter()
             .sum()
     }
+}
+
+/// Elimination adds up the entries of such a row, so it is scaled to a sum of one. Its entries would otherwise
+/// outgrow the pivots, and delay them all.
+fn dense_rows<T: Scalar>(a: &Csr<T>) -> impl Iterator<Item = usize> {
+    let limit = Pattern::of(a).dense_row_length().max(1000);
+    (0..a.rows()).filter(move |&i| a.span(i).len() > limit)
 }
 
 fn diagonal_sizes<T: Scalar>(a: &Csr<T>) -> Vec<f64> {

@@ -31,9 +31,6 @@ pub enum Error {
     /// The ordering ran out of memory or of 32-bit indices.
     #[error("the matrix is too large to be ordered")]
     TooLarge,
-    /// The scales of a matching lie outside the range of a double.
-    #[error("the scaling of the matching overflowed")]
-    Overflow,
 }
 
 /// Accepts a square matrix with finite entries, in sorted rows without duplicates.

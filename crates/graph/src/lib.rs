@@ -6,12 +6,13 @@ mod error;
 mod graph;
 mod matching;
 mod ordering;
+mod transversal;
 
 pub use error::{Error, check_input, check_values};
 pub use graph::{Buckets, Graph, Pattern, inverse, mix, of_rows, pieces, tabulate};
 pub use matching::{Matching, match_diagonal};
 pub use ordering::{
-    Supervariables, downwind, independent_runs, minimum_degree, nested_dissection,
+    BlockOrder, Supervariables, downwind, independent_runs, minimum_degree, nested_dissection,
     reverse_cuthill_mckee, scramble, twisted,
 };
 

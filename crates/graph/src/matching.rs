@@ -12,7 +12,10 @@ use crate::error::check_input;
 use crate::graph::Pattern;
 use crate::{Error, NONE};
 
-/// A row order and a scaling that leave entries of modulus one on the diagonal and none larger.
+const SCALES: std::ops::Range<f64> = 1e-100..1e100;
+
+/// A row order and a scaling that leave entries of modulus one on the diagonal and none larger. Where that
+/// takes extreme scales, only the rows are scaled, each to a largest entry of one.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Matching {
     /// New row `i` is old row `row_order[i]`.
@@ -39,7 +42,18 @@ impl Matching {
 /// Finds the [`Matching`] of `a`. Stored zeros count as absent.
 pub fn match_diagonal<T: Scalar>(a: &Csr<T>) -> Result<Matching, Error> {
     check_input(a)?;
-    assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).into_vec())
+    let mut matching =
+        assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).into_vec())?;
+    // Along a chain the duals can grow with every link, to scales that no double holds or that drown a solution.
+    if !matching.row_scale.iter().chain(&matching.column_scale).all(|scale| SCALES.contains(scale))
+    {
+        let largest = |&row: &u32| {
+            a.row(row as usize).map(|entry| entry.1.modulus()).fold(f64::MIN_POSITIVE, f64::max)
+        };
+        matching.row_scale = matching.row_order.iter().map(|row| 1.0 / largest(row)).into_vec();
+        matching.column_scale.fill(1.0);
+    }
+    Ok(matching)
 }
 
 fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
@@ -58,13 +72,11 @@ fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
     };
     let Assignment { row_of, row_dual, column_dual, .. } = assignment;
     let shift = (middle(&row_dual) - middle(&column_dual)) / 2.0;
-    let matching = Matching {
+    Ok(Matching {
         row_scale: row_of.iter().map(|&row| (row_dual[row as usize] - shift).exp()).into_vec(),
         column_scale: column_dual.iter().map(|dual| (dual + shift).exp()).into_vec(),
         row_order: row_of,
-    };
-    let in_range = matching.row_scale.iter().chain(&matching.column_scale).all(|s| s.is_normal());
-    if in_range { Ok(matching) } else { Err(Error::Overflow) }
+    })
 }
 
 /// A partial matching with duals: no entry has a negative slack, and matched entries have none.

@@ -8,7 +8,7 @@ use sparsum_matrix::{Dense, Scalar};
 pub fn check_shape(rows: usize, cols: usize) -> Result<()> {
     if rows != cols {
         return Err(Error::Input(format!(
-            "the matrix has {rows} rows and {cols} columns; only a square one can be solved"
+            "the matrix has {rows} rows and {cols} columns; only a square one can be solved, unless you ask for least squares"
         )));
     }
     if rows == 0 {
@@ -71,38 +71,23 @@ pub fn check_values<B: Backend, T: Scalar>(
             "the rows of the matrix must be sorted by column and free of duplicates".into(),
         ));
     }
-    if survey.not_finite + survey.empty == 0 {
+    if survey.empty as usize == a.all_rows() {
+        return Err(Error::Input("every row of the matrix is empty".into()));
+    }
+    if survey.not_finite == 0 {
         return Ok(());
     }
     let (host, number) = (backend.whole_rows(a)?, |row: usize| a.first_row() + row + 1);
     let numbers = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).into_vec();
     let (rows, columns) = (0..a.rows(), backend.with_ghosts(a, numbers));
-    let fault = if survey.not_finite > 0 {
-        let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));
-        entries.find(|(_, entry)| !entry.1.is_finite()).map(|(row, (j, value))| {
-            format!(
-                "the matrix has {} in row {}, column {}",
-                name(value),
-                number(row),
-                columns[j].re()
-            )
-        })
-    } else {
-        let first = rows.into_iter().find(|&row| host.row(row).all(|entry| entry.1 == T::ZERO));
-        first.map(|row| empty_rows(number(row), survey.empty))
-    };
+    let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));
+    let fault = entries.find(|(_, entry)| !entry.1.is_finite()).map(|(row, (j, value))| {
+        format!("the matrix has {} in row {}, column {}", name(value), number(row), columns[j].re())
+    });
     backend.communicator().agree(fault.map_or(Ok(()), |fault| Err(Error::Input(fault))))?;
     Err(Error::Input(
         "the entries of a row of the matrix overflow a double when they are added".into(),
     ))
-}
-
-/// An empty row is the equation `0 = b`: a fault whatever `b` is, as it leaves an unknown open.
-fn empty_rows(first: usize, count: u64) -> String {
-    let others = if count > 1 { format!(", and so are {} more", count - 1) } else { String::new() };
-    format!(
-        "row {first} of the matrix is empty{others}: the matrix is singular; put a one on the diagonal of an unknown that is not used"
-    )
 }
 
 pub fn check_length(what: &str, len: usize, rows: usize) -> Result<()> {

@@ -20,7 +20,8 @@ mod structure;
 pub use config::{Family, Options, Parameters, describe_parameters};
 pub use driver::{
     Attempt, Check, ColumnObserver, DenseFactors, DenseSolver, Determinant, Event, Inertia,
-    Observer, Operation, Preview, Report, Seconds, Sink, Solver, Source, Status,
+    LeastSquares, NullSpace, Observer, Operation, Preview, Report, Seconds, Sink, Solver, Source,
+    Status,
 };
 pub use input::check_shape;
 pub use krylov::Limits;

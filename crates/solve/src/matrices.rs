@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Epilogue, Result, Shape};
+use sparsum_backend::{Backend, Epilogue, Error, Result, Shape};
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
@@ -140,4 +140,31 @@ pub fn spread<B: Backend, T: Scalar>(
 /// The numbers of this rank's rows.
 pub fn own_rows(a: &impl Shape) -> Range<usize> {
     a.first_row()..a.first_row() + a.rows()
+}
+
+/// Refuses `a b`, and `bᵀ a b` if it `is_galerkin`, if hubs could make it far larger than even rows would.
+pub fn check_fill<B: Backend, T: Scalar>(
+    backend: &B,
+    [a, b]: [&B::Matrix<T>; 2],
+    is_galerkin: bool,
+) -> Result<()> {
+    /// The times by which the bound may exceed that for even rows, and entries too few to matter.
+    const ALLOWED: [f64; 2] = [8.0, 1e7];
+    if backend.communicator().ranks() > 1 {
+        return Ok(());
+    }
+    let (a, b) = (backend.download(a)?, backend.download(b)?);
+    let (mean, cols) = ((b.entries() as f64 / b.rows() as f64).max(1.0), b.cols() as f64);
+    let (mut first, mut second) = (0.0, 0.0);
+    for row in 0..a.rows() {
+        let len = (a.row(row).map(|(j, _)| b.span(j).len()).sum::<usize>() as f64).min(cols);
+        first += len;
+        second += if is_galerkin { len * b.span(row).len() as f64 } else { 0.0 };
+    }
+    let fits =
+        |entries: f64, even: f64| entries <= ALLOWED[0] * even * a.entries() as f64 + ALLOWED[1];
+    match fits(first, mean) && fits(second.min(cols * cols), mean * mean) {
+        true => Ok(()),
+        false => Err(Error::Breakdown("dense rows would fill a product".into())),
+    }
 }

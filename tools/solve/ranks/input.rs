@@ -39,6 +39,8 @@ impl<'a> Inputs<'a> {
     pub fn open(world: &'a World, args: &'a Args, request: &Request) -> Result<Self, Failure> {
         let refusals = [
             (args.check.is_some(), "--check"),
+            (args.least_squares, "--least-squares"),
+            (args.null_space.is_some(), "--null-space"),
             (args.weights.is_some(), "the method cpr_drs"),
             (request.dense_precision.is_some(), "dense LU"),
         ];

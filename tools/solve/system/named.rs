@@ -6,6 +6,8 @@ use sparsum_cli::Failure;
 use sparsum_io::Stored;
 
 /// A matrix with the name of its file, for messages.
+const MOST_VALUES: usize = 1 << 30;
+
 pub struct Named(pub String, pub Matrix);
 
 impl Named {
@@ -30,11 +32,13 @@ impl Named {
                 ),
             ));
         }
-        if shape.entries.is_some() && !is_row && shape.cols > 1000 && shape.cols >= rows {
-            return Err(Self::fault(
-                name,
-                format!("{what} is a {}; were the files given in the right order?", matrix.shape()),
-            ));
+        // A sparse table becomes a dense one, and so does its solution.
+        if shape.entries.is_some() && shape.rows.saturating_mul(shape.cols) > MOST_VALUES {
+            let cause = format!(
+                "{what} is a {}, which is too large to be stored densely; were the files given in the right order?",
+                matrix.shape()
+            );
+            return Err(Self::fault(name, cause));
         }
         let mut values = T::dense_of(self.1);
         if is_row {

@@ -1,5 +1,6 @@
 //! Orders of elimination. In each, place `i` holds the vertex that comes `i`-th.
 
+mod block_triangular;
 mod coarsening;
 mod cuthill_mckee;
 mod dissection;
@@ -11,6 +12,7 @@ mod separator;
 mod supervariables;
 mod twisted;
 
+pub use block_triangular::BlockOrder;
 pub use coarsening::scramble;
 pub use cuthill_mckee::reverse_cuthill_mckee;
 pub use dissection::nested_dissection;

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, Survey, priority};
+use sparsum_graph::BlockOrder;
 use sparsum_matrix::{Dense, Scalar};
 
 use crate::config::{Plan, Scaling};
@@ -14,7 +15,7 @@ use crate::problem::Problem;
 use crate::rows::RowView;
 use crate::structure::edge_basis::Basis;
 use crate::structure::stars::Stars;
-use crate::structure::{Field, Layout, blocks, cells, flow, patches};
+use crate::structure::{Field, Layout, blocks, cells, expansion, flow, hubs, patches};
 
 /// A matrix this close to its transpose, with its diagonal scaled to one, counts as symmetric.
 const ASYMMETRY: f64 = 1e-8;
@@ -23,6 +24,11 @@ const ASYMMETRY: f64 = 1e-8;
 const ONE_WAY: f64 = 0.7;
 /// That of steel in well-shaped linear or quadratic elements is from 0.1 to 0.35.
 const USUAL_SOFTEST_MODE: f64 = 0.1;
+
+/// A mesh has next to no entry without a mirror image, and then no triangular form.
+const UNMIRRORED: f64 = 0.1;
+/// A smaller matrix takes no time even if it fills.
+const FEWEST_ROWS_FOR_BORDER: usize = 2000;
 
 pub struct Analysis {
     pub rows: usize,
@@ -63,6 +69,13 @@ pub struct Analysis {
     pub candidates: usize,
     /// The number of pressure rows, if the matrix is a saddle point.
     pub pressure_rows: Option<usize>,
+    /// Whether the graph has no small separators.
+    pub is_expanding: bool,
+    /// The block triangular form, if no block is most of the matrix.
+    pub block_order: Option<BlockOrder>,
+    /// A few dense rows and columns, and what the rest is like.
+    pub border: Option<Box<(Vec<u32>, Self)>>,
+    empty_rows: Option<String>,
     /// The number of parts on which constants solve `A x = 0`, as far as it is known at first.
     singular_components: usize,
     is_triangular: bool,
@@ -71,6 +84,50 @@ pub struct Analysis {
 
 impl Analysis {
     pub fn new<B: Backend, T: Scalar>(
+        problem: &Problem<B, T>,
+        block: Option<usize>,
+    ) -> Result<Self> {
+        let mut analysis = Self::as_a_mesh(problem, block)?;
+        if !analysis.is_distributed {
+            analysis.look_at_graph(problem, block)?;
+        }
+        Ok(analysis)
+    }
+
+    /// Looks for what no mesh has.
+    fn look_at_graph<B: Backend, T: Scalar>(
+        &mut self,
+        problem: &Problem<B, T>,
+        block: Option<usize>,
+    ) -> Result<()> {
+        let is_general = self.symmetry == Symmetry::General;
+        // ILU(0) downwind does as well on cells of several unknowns.
+        let has_better = self.is_transport && self.block > 1;
+        if is_general && !has_better && problem.look(&flow::unmirrored_share)? > UNMIRRORED {
+            let is_worthwhile = |order: &BlockOrder| 4 * order.largest() <= 3 * self.rows;
+            self.block_order =
+                problem.host_copy().and_then(|a| BlockOrder::find(&a)).filter(is_worthwhile);
+        }
+        if self.block_order.is_some() {
+            return Ok(());
+        }
+        self.is_expanding =
+            self.survey.zero_diagonal == 0 && problem.look(&expansion::is_expanding)?;
+        if self.rows > FEWEST_ROWS_FOR_BORDER
+            && (self.has_hubs() || is_general && problem.look(&hubs::has_dense_column)?)
+        {
+            let border = problem.host_copy().map_or(Vec::new(), |a| hubs::border(&a));
+            // A row that has entries in the border alone would get no correction.
+            let rest = (!border.is_empty()).then(|| problem.without(&border)).and_then(Result::ok);
+            if let Some((rest, _)) = rest.filter(|rest| rest.0.survey.empty == self.survey.empty) {
+                let block = block.filter(|&block| rest.rows().is_multiple_of(block));
+                self.border = Some(Box::new((border, Self::as_a_mesh(&rest, block)?)));
+            }
+        }
+        Ok(())
+    }
+
+    fn as_a_mesh<B: Backend, T: Scalar>(
         problem: &Problem<B, T>,
         block: Option<usize>,
     ) -> Result<Self> {
@@ -107,6 +164,10 @@ impl Analysis {
                 }
                 _ => None,
             },
+            is_expanding: false,
+            block_order: None,
+            border: None,
+            empty_rows: problem.empty_rows_warning()?,
             field: Field::SCALAR,
             is_scattered: false,
             constant: None,
@@ -229,7 +290,7 @@ impl Analysis {
 
     /// Whether some rows are far longer than a mesh would make them.
     pub fn has_hubs(&self) -> bool {
-        self.survey.longest_row as usize > (20 * self.entries / self.rows).max(100)
+        self.survey.longest_row as usize > hubs::hub_length(self.rows, self.entries)
     }
 
     /// The pressure rows, unless cells or edges explain the diagonal better than a saddle point.
@@ -262,6 +323,7 @@ impl Analysis {
             None => "positive diagonal".into(),
         };
         let spread = survey.largest_scale / survey.smallest_scale;
+        let largest_block = self.block_order.as_ref().map(BlockOrder::largest);
         let findings = [
             (true, symmetry.into()),
             (true, diagonal),
@@ -279,8 +341,24 @@ impl Analysis {
                 singular_components > 1,
                 format!("{singular_components} parts with a constant null space"),
             ),
-            (survey.decoupled > 0, format!("{} identity or penalty rows", survey.decoupled)),
+            (
+                survey.decoupled > survey.empty,
+                format!("{} identity or penalty rows", survey.decoupled - survey.empty),
+            ),
             (spread > 1e4, format!("rows differ in scale by {spread:.0e}")),
+            (self.is_expanding, "no small separators".into()),
+            (largest_block == Some(1), "triangular in some order".into()),
+            (
+                largest_block > Some(1),
+                format!("block triangular, with up to {} rows a block", largest_block.unwrap_or(1)),
+            ),
+            (
+                self.border.is_some(),
+                format!(
+                    "{} dense rows or columns",
+                    self.border.as_ref().map_or(0, |border| border.0.len())
+                ),
+            ),
             (self.has_hubs(), format!("rows of up to {} entries", survey.longest_row)),
         ];
         findings
@@ -314,7 +392,11 @@ impl Analysis {
 
     pub fn warnings(&self) -> Vec<String> {
         let triangle = "all entries lie on one side of the diagonal; if the file holds one triangle of a symmetric matrix, its banner must say 'symmetric', not 'general'";
-        self.is_triangular.then(|| triangle.into()).into_iter().collect()
+        self.is_triangular
+            .then(|| triangle.into())
+            .into_iter()
+            .chain(self.empty_rows.clone())
+            .collect()
     }
 }
 

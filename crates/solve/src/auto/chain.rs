@@ -12,6 +12,7 @@ use super::recipes::{self, Recipe};
 
 use crate::config::{Family, Parameters, Plan};
 use crate::krylov::Limits;
+use crate::precond::triangular::BlockMethod;
 use crate::precond::{Class, Solvable};
 
 /// A matrix that defeats one method is harder than those on which the next was timed.
@@ -66,7 +67,11 @@ impl FallbackChain {
             first.check_distributed()?;
         }
         let is_direct = first.precond.class == Class::Direct;
-        if named && family != Family::Auto && is_direct != (family == Family::Direct) {
+        if named
+            && family != Family::Auto
+            && first.precond.class != Class::Triangular
+            && is_direct != (family == Family::Direct)
+        {
             return Err(Error::Parameter(format!(
                 "{first} is not of the kind of method asked for"
             )));
@@ -87,7 +92,21 @@ impl FallbackChain {
             seeks_null_vector,
             ..
         } = first;
+        // A smaller matrix is factorised whole, which tells its determinant too.
+        let is_reducible = analysis.block_order.is_some() && analysis.rows > 20_000;
+        let by_blocks = |blocks| {
+            let mut recipe = recipes::triangular();
+            recipe.plan.precond.blocks = blocks;
+            recipe
+        };
         let (iterative, direct) = match family {
+            Family::Direct if !named && is_reducible => {
+                (vec![by_blocks(BlockMethod::Direct)], Some(first))
+            }
+            Family::Iterative if !named && analysis.block_order.is_some() => {
+                let others = recipes::iterative(analysis, on_host).into_iter().skip(1);
+                ([by_blocks(BlockMethod::Iterative)].into_iter().chain(others).collect(), None)
+            }
             _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
             _ if analysis.is_distributed => {
                 let adapt =
@@ -113,7 +132,7 @@ impl FallbackChain {
             absolute,
             seeks_null_vector,
             iteration_limit: parameters.get("solver.maxiter").map(|_| limit),
-            named: named || is_direct,
+            named: named || is_direct && !is_reducible,
             tried: 0,
         })
     }

@@ -11,3 +11,4 @@ pub use analysis::Analysis;
 pub use chain::{Candidate, FallbackChain};
 pub use cost::HostCopy;
 pub use machine::Machine;
+pub use recipes::direct as direct_plan;

@@ -12,6 +12,7 @@ impl Plan {
     pub fn check_distributed(&self) -> Result<()> {
         let obstacle = match self.scaling {
             Scaling::Matching => Some("system.scale=matching".into()),
+            _ if self.border => Some("system.border".into()),
             _ if self.reorder => Some("system.reorder".into()),
             _ if self.twist => Some("system.twist".into()),
             _ if self.shuffle => Some("system.shuffle".into()),

@@ -52,6 +52,8 @@ pub struct Plan {
     /// Whether they are numbered by fronts from two ends.
     pub twist: bool,
     pub drops_zeros: bool,
+    /// Whether a few dense rows and columns are split off, and all else is for the rest.
+    pub border: bool,
     /// Whether its aggregates also span what an earlier attempt was slow to reduce.
     pub takes_slow_mode: bool,
 }
@@ -78,6 +80,7 @@ impl Plan {
             shuffle: false,
             twist: false,
             drops_zeros: false,
+            border: false,
             takes_slow_mode: false,
         }
     }
@@ -112,20 +115,14 @@ impl Plan {
                 "how the system is scaled; matching also moves large entries to the diagonal",
             );
             let was_reordered = self.reorder;
-keys.any(
-                "reorder",
-                &mut self.reorder,
-                "renumber the unknowns by reverse Cuthill-McKee",
-            );
-// An order that the user names replaces the recipe's.
-self.twist &= was_reordered || !self.reorder;
-            keys.any(
-                "downwind",
+            keys.any("reorder", &mut self.reorder, "renumber the unknowns by reverse Cuthill-McKee");
+            // An order that the user names replaces the recipe's.
+            self.twist &= was_reordered || !self.reorder;
+            keys.any("downwind",
                 &mut self.downwind,
                 "renumber the nodes along the flow, for an ILU or Gauss-Seidel",
             );
-            let help = "renumber the unknowns at random, short rows first, so that a GPU substitutes in few steps";
-keys.any("shuffle", &mut self.shuffle, help);
+            keys.any("shuffle", &mut self.shuffle, "renumber the unknowns at random, short rows first, so that a GPU substitutes in few steps");
             let help = "renumber the unknowns by fronts from two ends, so that two threads substitute";
             keys.any("twist", &mut self.twist, help);
             keys.when(self.scaling == Scaling::Blocks || self.downwind, |keys| {
@@ -136,7 +133,9 @@ keys.any("shuffle", &mut self.shuffle, help);
                     "blocks, downwind: the unknowns of a node",
                 );
             });
-            keys.any(
+            let help = "split off up to 48 dense rows and columns; the preconditioner and the other system keys are for the rest";
+keys.any("border", &mut self.border, help);
+keys.any(
                 "drop_zeros",
                 &mut self.drops_zeros,
                 "the method gets the matrix without its stored zeros",
@@ -155,6 +154,7 @@ keys.any("shuffle", &mut self.shuffle, help);
     pub fn can_mix(&self) -> bool {
         let amg = &self.precond.amg;
         self.solver.restarts_cheaply()
+            && !self.border
             && self.precond.class == Class::Amg
             && amg.precision == Precision::Single
             && amg.pre_cycles > 0
@@ -195,7 +195,9 @@ keys.any("shuffle", &mut self.shuffle, help);
     /// Catches parts that cannot work together.
     pub fn check(&self) -> Result<()> {
         let node_size = self.precond.node_size();
-        let fault = if self.solver.kind.needs_symmetry() && !self.keeps_symmetry() {
+        let fault = if self.border && self.precond.class == Class::Direct {
+            "the direct solver takes dense rows as they are"
+        } else if self.solver.kind.needs_symmetry() && !self.keeps_symmetry() {
             "this scaling destroys symmetry; use solver.type=bicgstab or gmres"
         } else if self.scaling == Scaling::Matching && node_size != Some(1) {
             "matching would tear apart blocks and pressure patterns"
@@ -221,6 +223,7 @@ impl fmt::Display for Plan {
             Scaling::Matching => ", matched",
         })?;
         f.write_str(if self.reorder { ", reordered" } else { "" })?;
+        f.write_str(if self.border { ", bordered" } else { "" })?;
         f.write_str(if self.twist { ", twisted" } else { "" })?;
         f.write_str(if self.shuffle { ", shuffled" } else { "" })?;
         f.write_str(if self.takes_slow_mode { ", with a slow mode" } else { "" })?;

@@ -69,7 +69,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let error = if !is_exact {
             (ratio * self.shortfall()).max(measure.residual).max(UNCANCELLED * unseen)
         } else if self.describe().perturbed_pivots
-            > null.map_or(0, |null| backend.label_count(null))
+            > null.map_or(0, |null| backend.label_count(null)) + problem.survey.empty as usize
         {
             // The factors hide a null vector, any multiple of which may be in x.
             is_final = true;

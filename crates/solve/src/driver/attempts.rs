@@ -20,6 +20,9 @@ use crate::krylov::Stop;
 use crate::precond::{Class, Description, Solvable, Symmetry};
 use crate::problem::{Goal, Measure};
 
+/// What a factorisation may take that only serves to say why there is no solution.
+const DIAGNOSIS_SECONDS: f64 = 30.0;
+
 struct Attempts<'a, 'o, B: Backend, T: Solvable> {
     solver: &'a mut Solver<B, T>,
     observer: &'a mut Observer<'o>,
@@ -58,6 +61,7 @@ pub fn solve<B: Backend, T: Solvable>(
     backend.convert::<T, T>(scale, &spare, &mut scaled_b);
     let tolerance = solver.candidate.plan.limits.tolerance;
     let goal = problem.goal(scaled_b, tolerance, &mut spare)?;
+    problem.check_empty_rows(&goal)?;
     let mut measure = Measure { residual: 0.0, weighted: 0.0 };
     if largest > 0.0 && from_guess {
         backend.convert::<T, T>(scale, &r, &mut start);
@@ -115,6 +119,21 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             self.solver.problem.look_for_singular_components()?;
         }
         self.project()?;
+        // A free body has more null vectors than the constant, and no iteration gets past those.
+        self.evidence.is_body =
+            self.solver.analysis.node() > 1 && self.solver.analysis.constant.is_none();
+        let is_hopeless = self.evidence.is_body && self.evidence.unreachable > self.goal.tolerance;
+        let Solver { chain, problem, .. } = &mut *self.solver;
+        if is_hopeless
+            && chain.direct_seconds(&|| problem.host_copy(), DIAGNOSIS_SECONDS) < DIAGNOSIS_SECONDS
+        {
+            self.solver.next_candidate(|plan| plan.precond.is_exact());
+        } else if is_hopeless
+            && !self.evidence.named
+            && !self.solver.candidate.plan.precond.is_exact()
+        {
+            return Ok(());
+        }
         loop {
             let stop = self.attempt(has_start)?;
             has_start = true;
@@ -152,7 +171,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
                     return Ok(());
                 }
             }
-            if !self.solver.next_candidate(|_| true) {
+            if self.evidence.has_conflict || !self.solver.next_candidate(|_| true) {
                 return Ok(());
             }
         }
@@ -365,6 +384,11 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
                 });
                 self.evidence.is_regular |= zero_pivots == 0 && method.contracts(problem)?;
                 self.evidence.floor = problem.accurately(goal, &state.x, &mut state.spare)?.floor;
+                if !self.evidence.is_regular
+                    && let Some(conflict) = method.conflict(problem, &self.goal)?
+                {
+                    (self.evidence.singular, self.evidence.has_conflict) = (Some(conflict), true);
+                }
             }
             Ok((stop, done))
         });

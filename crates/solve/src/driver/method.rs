@@ -4,6 +4,7 @@ use sparsum_backend::{Backend, Epilogue, Result, Shape, host_memory};
 use sparsum_matrix::{Dense, Scalar};
 
 use super::transform::Transform;
+use super::{border, nested};
 use crate::auto::{Analysis, FallbackChain};
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::{Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher, solve_in_single};
@@ -54,6 +55,20 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         outdated: Option<Boxed<B, T>>,
     ) -> Result<Self> {
         let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
+        if plan.border {
+            let preconditioner = border::build(problem, plan, analysis, chain)?;
+            let (plan, krylov) = (plan.clone(), Krylov::new(&plan.solver));
+            return Ok(Self {
+                plan,
+                krylov,
+                transform: None,
+                preconditioner,
+                is_mixed: false,
+                gain: 1.0,
+                progress: [0.0; 2],
+                expects_updates: false,
+            });
+        }
         let is_direct = plan.precond.class == Class::Direct;
         // New values may be matched to other rows, which old interpolations would not fit.
         let is_reusable = (expects_updates || is_direct) && plan.scaling != Scaling::Matching;
@@ -85,6 +100,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             interpolation: None,
             expects_updates: is_reusable,
             budget: problem.budget - on_host,
+            has_hubs: analysis.has_hubs(),
+            block_solver: Some(nested::block_solver),
+            block_order: analysis.block_order.as_ref().filter(|_| transform.is_none()),
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
@@ -93,7 +111,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 params: plan.precond.direct,
                 is_refined: plan.solver.kind != KrylovKind::Preonly,
             };
-            let ordering = chain.take_ordering(request.params.target(B::IS_HOST));
+            let ordering = chain
+                .take_ordering(request.params.target(B::IS_HOST))
+                .filter(|plan| plan.fronts().row_order.len() == rows);
             Box::new(Direct::ordered(backend, (matrix, problem.host()?), ordering, request, hints)?)
         } else {
             plan.precond.renew(outdated, backend, matrix, hints)?

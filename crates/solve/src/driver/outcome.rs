@@ -42,6 +42,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             status,
             advice,
             residual: evidence.measure.residual,
+            normal_residual: None,
             iterations: attempts.iter().map(|attempt| attempt.iterations).sum(),
             method,
             reason,

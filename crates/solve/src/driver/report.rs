@@ -128,6 +128,8 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// `‖b - A x‖₂ / ‖b‖₂`, recomputed in double precision from the caller's `A` and `b`.
     pub residual: f64,
+    /// For least squares, what the tolerance is for: `‖Aᴴ(b - A x)‖₂` over `‖Aᴴb‖₂`, or over `10⁻⁶ ‖A‖ ‖b‖₂` if that is more.
+    pub normal_residual: Option<f64>,
     /// An estimate of the error in `x` relative to `x`, in the 2-norm or in the largest element,
     /// whichever is more. It includes what rounding `A` and `b` to doubles does, and is infinite
     /// if no method could be set up.

@@ -31,6 +31,10 @@ pub struct Evidence {
     pub cancelled: bool,
     /// A finding that the matrix is singular.
     pub singular: Option<String>,
+    /// Whether that finding shows that there is no solution.
+    pub has_conflict: bool,
+    /// Whether the nodes have several unknowns, as those of a solid do.
+    pub is_body: bool,
     /// Why the last attempt ended, if it did not simply stall.
     pub failure: Option<String>,
     /// Whether the solution is too large or too small for a double.
@@ -96,6 +100,17 @@ impl Evidence {
         };
         let (status, cause) = if self.cancelled {
             (Status::Cancelled, "the solve was cancelled".into())
+        } else if unreachable > tolerance && self.is_body {
+            let finding = match &self.singular {
+                Some(conflict) if self.has_conflict => conflict.clone(),
+                _ => format!(
+                    "nothing holds the body, and its loads add up to {unreachable:.1e} of their size"
+                ),
+            };
+            let cause = format!(
+                "incompatible right-hand side: the matrix is singular; {finding}. Balance the forces and their moments, or fix one unknown for each rigid-body motion: three in the plane, and six in space"
+            );
+            (Status::Incompatible, cause)
         } else if unreachable > tolerance {
             let cause = format!(
                 "incompatible right-hand side: the matrix is singular, with constants in its null space, and {unreachable:.1e} of the right-hand side lies along them. Make it sum to zero on each connected part, or fix one unknown in each"
@@ -109,7 +124,7 @@ impl Evidence {
             .filter(|_| !self.is_regular && !self.out_of_iterations && !self.is_at_floor())
         {
             let cause = format!(
-                "singular matrix: {finding}. Check the boundary conditions and constraints, and that the right-hand side is in the matrix's range"
+                "singular matrix: {finding}. Check the boundary conditions and constraints, and that the right-hand side is in the matrix's range; or ask for least squares"
             );
             (Status::Singular, cause)
         } else if self.is_at_floor() {

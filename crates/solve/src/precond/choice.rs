@@ -9,6 +9,7 @@ use super::composite::{self, Elements, Nestable};
 use super::direct::{Direct, DirectParams};
 use super::interface::{Boxed, Hints, Solvable};
 use super::relax::{self, RelaxKind, RelaxParams};
+use super::triangular::{self, BlockMethod};
 use crate::keys::{Keys, choice};
 use crate::krylov::Identity;
 
@@ -22,7 +23,7 @@ choice! {
     Class {
         Amg = "amg", Relaxation = "relaxation", Dummy = "dummy", Nested = "nested",
         Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Hiptmair = "hiptmair", Ams = "ams", Ads = "ads", Woodbury = "woodbury",
-        Direct = "direct",
+        Direct = "direct", Triangular = "triangular",
     }
 }
 
@@ -35,6 +36,7 @@ pub struct PrecondParams {
     pub relax: RelaxParams,
     pub parts: Composite,
     pub direct: DirectParams,
+    pub blocks: BlockMethod,
 }
 
 /// The parameters that only a composite class has.
@@ -68,7 +70,9 @@ impl PrecondParams {
                     HiptmairParams { auxiliary, ..HiptmairParams::default() }.into(),
                 )
             }
-            Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct => Composite::None,
+            Class::Amg | Class::Relaxation | Class::Dummy | Class::Direct | Class::Triangular => {
+                Composite::None
+            }
         };
         Self {
             class,
@@ -76,6 +80,7 @@ impl PrecondParams {
             relax: RelaxParams::default(),
             parts,
             direct: DirectParams::EXACT,
+            blocks: BlockMethod::Auto,
         }
     }
 
@@ -179,6 +184,13 @@ impl Nestable for PrecondParams {
             });
         });
         keys.when(self.class == Class::Direct, |keys| self.direct.visit(keys));
+        keys.when(self.class == Class::Triangular, |keys| {
+            keys.any(
+                "blocks",
+                &mut self.blocks,
+                "triangular: the kinds of method for a diagonal block of over 1000 rows",
+            );
+        });
         if self.lacks_coarse_points() {
             keys.refuse("cf_jacobi needs the coarse points of pmis coarsening".into());
         }
@@ -209,6 +221,7 @@ impl Nestable for PrecondParams {
             (Composite::Woodbury(inverse), _) => inverse.cells.is_symmetric(),
             (Composite::Hiptmair(sum), _) => sum.edges.is_symmetric() && sum.nodes.is_symmetric(),
             (Composite::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
+            (Composite::None, Class::Triangular) => false,
             (Composite::None, class) => class != Class::Relaxation || self.relax.is_symmetric(),
         }
     }
@@ -258,6 +271,7 @@ impl Nestable for PrecondParams {
             _ if self.is_identity() => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, hints.symmetry),
             (_, Class::Direct) => Ok(Box::new(Direct::new(backend, a, self.direct, hints)?)),
+            (_, Class::Triangular) => triangular::build(backend, a, self.blocks, hints),
             _ => amg::build(backend, a, (self.amg.clone(), self.relax.clone()), hints),
         }
     }

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Result, Storage};
+use sparsum_backend::{Backend, Result, Shape, Storage};
 use sparsum_direct::{Factorable, Tally};
+use sparsum_graph::BlockOrder;
 use sparsum_matrix::{Scalar, SystemScalar};
 
+use super::triangular::BlockSolver;
 use super::work::Work;
 use crate::krylov::{Identity, Map};
 use crate::structure::Operators;
+use crate::structure::hubs::hub_length;
 
 /// The type of a system's values: `f64` or a complex `f64`.
 pub trait Solvable: SystemScalar + Factorable {}
@@ -127,6 +130,12 @@ pub struct Hints<'a, B: Backend, T: Scalar> {
     pub scales: [f64; 2],
     /// Whether the values may change, so that a hierarchy keeps what makes an update cheap.
     pub expects_updates: bool,
+    /// Whether some rows are so long that a product must be measured before it is formed.
+    pub has_hubs: bool,
+    /// The block triangular form, if the analysis has found it.
+    pub block_order: Option<&'a BlockOrder>,
+    /// What solves its large blocks. Without it they are factorised.
+    pub block_solver: Option<BlockSolver<B, T>>,
     /// The most bytes that a factorisation may take on the host.
     pub budget: u64,
 }
@@ -153,6 +162,9 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
             operators: None,
             interpolation: None,
             scales: [survey.smallest_scale, survey.largest_scale],
+            has_hubs: survey.longest_row as usize > hub_length(a.all_rows(), a.all_entries()),
+            block_order: None,
+            block_solver: None,
             expects_updates: false,
             budget: u64::MAX,
         })
@@ -165,7 +177,14 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
         a: &B::Matrix<T>,
         candidates: Option<NearNullSpace<'a, B, T>>,
     ) -> Result<Self> {
-        let Self { symmetry, expects_updates, budget, .. } = self;
-        Ok(Self { symmetry, candidates, expects_updates, budget, ..Self::plain(backend, a)? })
+        let Self { symmetry, expects_updates, budget, block_solver, .. } = self;
+        Ok(Self {
+            symmetry,
+            candidates,
+            block_solver,
+            expects_updates,
+            budget,
+            ..Self::plain(backend, a)?
+        })
     }
 }

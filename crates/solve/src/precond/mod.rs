@@ -6,8 +6,11 @@ pub mod composite;
 pub mod direct;
 mod interface;
 pub mod relax;
+pub mod triangular;
 mod work;
 
 pub use choice::{Class, Composite, InnerParams, PrecondParams, SchurParams};
-pub use interface::{Boxed, Description, Exact, Hints, Level, Single, Solvable, Symmetry};
+pub use interface::{
+    Boxed, Description, Exact, Hints, Level, Preconditioner, Single, Solvable, Symmetry,
+};
 pub use work::Work;

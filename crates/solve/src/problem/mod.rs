@@ -1,5 +1,6 @@
 //! The user's system on the backend, and the measure that every answer is judged by.
 
+mod empty;
 mod goal;
 mod measure;
 mod norm;

@@ -8,8 +8,10 @@ use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::goal::RowWeights;
 use crate::input;
+use crate::matrices::selection;
 use crate::rows::{RowView, look_across_ranks, look_from_afar};
 use crate::structure::Operators;
+use sparsum_matrix::memory::Collect;
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
@@ -49,8 +51,12 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             }
             host => host,
         };
-        let survey = backend.survey(&matrix)?;
+        let mut survey = backend.survey(&matrix)?;
         input::check_values(&backend, &matrix, &survey)?;
+        // An empty row is solved apart, like an identity row.
+        for count in [&mut survey.decoupled, &mut survey.dominant, &mut survey.very_dominant] {
+            *count += survey.empty;
+        }
         let diagonal = |kind| backend.diagonal(&matrix, kind);
         let decoupled = match survey.decoupled {
             0 => None,
@@ -76,6 +82,19 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             decoupled,
             singular_components,
         })
+    }
+
+    /// The problem of all rows and columns but those of a rising `border`, and the matrix that picks them.
+    pub fn without(&self, border: &[u32]) -> Result<(Self, B::Matrix<T>)> {
+        let (backend, is_kept) = (&self.backend, |row: &u32| border.binary_search(row).is_err());
+        let kept = (0..self.rows() as u32).filter(is_kept).into_vec();
+        let candidates = self
+            .candidates
+            .as_ref()
+            .map(|all| Dense::from_fn(kept.len(), all.cols(), |i, k| all.row(kept[i] as usize)[k]));
+        let pick = selection::<B, T>(backend, kept, self.rows(), |_| 1.0)?;
+        let matrix = backend.submatrix(&pick, &self.matrix, &backend.transpose(&pick, false)?)?;
+        Ok((Self { candidates, ..Self::new(backend.clone(), None, matrix, self.budget)? }, pick))
     }
 
     /// The matrix on the host. Of one that is spread over ranks, this rank's

@@ -49,3 +49,14 @@ pub fn one_way_share<T: Scalar>(a: RowView<'_, T>, rows: usize, block: usize) ->
     }
     one_way * f64::inverse_or_zero(all)
 }
+
+/// The share of the entries off the diagonal that have no mirror image, wherever the pivots are.
+pub fn unmirrored_share<T: Scalar>(a: RowView<'_, T>) -> f64 {
+    let of_row = |i: usize| {
+        let others = a.row(i).take(ENTRIES).filter(move |&(j, value)| j != i && value != T::ZERO);
+        others.map(move |(j, _)| a.entry(j, i) == T::ZERO)
+    };
+    let rows = (0..SAMPLES / 4).map(|sample| priority(sample) as usize % a.rows());
+    let are_alone = Vec::from_iter(rows.flat_map(of_row));
+    are_alone.iter().filter(|&&is_alone| is_alone).count() as f64 / are_alone.len().max(1) as f64
+}

@@ -18,6 +18,7 @@ use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Richardson};
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
+use crate::precond::composite::Nestable;
 use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::precond::{Class, Composite, PrecondParams, Symmetry};
 use crate::structure::NEARLY_ZERO;
@@ -74,15 +75,24 @@ fn incomplete(fill: f64, tau: f64) -> Plan {
 
 pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     let survey = &analysis.survey;
-    let mut recipes = Vec::new();
+    let mut recipes = Vec::from_iter(analysis.block_order.is_some().then(triangular));
+    recipes.extend(
+        analysis.is_expanding.then(|| recipe(Plan::new(krylov(analysis), diagonal()), 1000, 0.04)),
+    );
     // Hubs connect everything in a few steps, and would fill the coarse levels.
     let has_short_paths = analysis.has_hubs() && survey.dominant as usize == analysis.rows;
-    if survey.very_dominant as usize == analysis.rows || has_short_paths {
+    if !analysis.is_expanding && (survey.very_dominant as usize == analysis.rows || has_short_paths)
+    {
         recipes.push(recipe(
             Plan::new(krylov(analysis), relaxation(RelaxParams::of(RelaxKind::Spai0))),
             300,
             0.04,
         ));
+    }
+    if let Some((_, rest)) = analysis.border.as_deref() {
+        recipes.extend(
+            iterative(rest, on_host).into_iter().take(2).map(|recipe| bordered(analysis, recipe)),
+        );
     }
     recipes.extend((analysis.is_transport && !on_host).then(|| along_the_flow(analysis)));
     recipes.extend(analysis.is_transport.then(|| for_transport(analysis)));
@@ -126,6 +136,22 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     recipes.push(recipe(incomplete(10.0, 1e-5), 600, 6.0 * doubt));
     recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 40.0));
     recipes
+}
+
+pub fn triangular() -> Recipe {
+    recipe(Plan::new(Fgmres, PrecondParams::of(Class::Triangular)), 10, 0.01)
+}
+
+/// The same for a matrix with a border, which may cost it its symmetry or its definiteness.
+fn bordered(analysis: &Analysis, mut recipe: Recipe) -> Recipe {
+    let plan = &mut recipe.plan;
+    (plan.border, plan.arithmetic, plan.takes_slow_mode) = (true, Arithmetic::Double, false);
+    // The parts of a solution for the rest and for the border may be huge, and nearly cancel.
+    plan.precond = plan.precond.in_double();
+    if plan.solver.kind != Gmres && (plan.solver.kind, krylov(analysis)) != (Cg, Cg) {
+        (plan.solver.kind, plan.solver.restart) = (Gmres, 30);
+    }
+    recipe
 }
 
 /// For when a hierarchy or factors do not fit: it stores nothing but a few vectors.

@@ -266,6 +266,7 @@ impl<'a, B: OnHost<T>, T: Solvable> DenseSolver<'a, B, T> {
             warnings: warning.or(evidence.doubt(error)).into_iter().collect(),
             error_estimate: error,
             residual: evidence.measure.residual,
+            normal_residual: None,
             iterations: attempts.iter().map(|attempt| attempt.iterations).sum(),
             method,
             reason: reason.into(),

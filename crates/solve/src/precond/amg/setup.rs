@@ -12,6 +12,7 @@ use super::params::AmgParams;
 use super::transfer::Transfer;
 use super::{coarsest, shifted};
 use crate::krylov::Map;
+use crate::matrices::check_fill;
 use crate::precond::Work;
 use crate::precond::interface::{Description, Hints, Level, Solvable};
 use crate::precond::relax::{Iterate, RelaxParams, Target};
@@ -91,6 +92,9 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
         let (mut correction, mut coarse, mut coarse_points) = (None, None, None);
         if let Some(mut transfer) = transfer {
             (block, coarse_points) = (transfer.block, transfer.step.coarse_points.take());
+            if hints.has_hubs {
+                check_fill::<B, T>(backend, [&a, &transfer.step.p], true)?;
+            }
             // Errors of sparsification add up from level to level, and the small levels are cheap anyway.
             let share =
                 params.coarsening.eps_coarse * SPARSIFICATION_DECAY.powi(stages.len() as i32);

@@ -13,6 +13,7 @@ use super::schur_inverse::SchurInverse;
 use super::split::{Unknowns, split};
 use crate::keys::{Keys, choice};
 use crate::krylov::{Map, Product};
+use crate::matrices::check_fill;
 use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable};
 
@@ -178,6 +179,9 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
     let kind = if params.row_sums { Diagonal::InverseAbsoluteSum } else { Diagonal::Inverse };
     let inverse = backend.diagonal(&kuu, kind)?;
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
+    if hints.has_hubs && params.adjustment != Adjustment::Nothing {
+        check_fill::<B, T>(backend, [&kpu, &gradient], false)?;
+    }
     let mut complement = pressure_matrix::<B, T>(backend, [&kpp, &kpu, &gradient], &params)?;
     let bare = (params.approximation == SchurApproximation::Augmented).then(|| kuu.clone());
     if bare.is_some() {
@@ -186,6 +190,9 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
         complement = backend.scale(Some(&shrink), &complement, None)?;
         let springs =
             backend.scale(Some(&backend.diagonal(&complement, Diagonal::Inverse)?), &kpu, None)?;
+        if hints.has_hubs {
+            check_fill::<B, T>(backend, [&kup, &springs], false)?;
+        }
         kuu = backend.add(&kuu, -T::ONE, &backend.multiply(&kup, &springs)?)?;
     }
 

@@ -1,0 +1,484 @@
+//! Least squares: of all `x` with the least residual, the shortest. Methods are tried from the cheapest on,
+//! and each must pass a [test](null) before it is used.
+
+mod method;
+mod null;
+mod system;
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::json;
+use sparsum_backend::{Backend, Epilogue, Error, Result, SingleProcess, host_memory};
+use sparsum_direct::Qr;
+use sparsum_matrix::{Csr, Scalar};
+
+use super::clock::Clock;
+use super::report::{Attempt, Event, Observer, Report, Seconds, Status};
+use super::solver::Solver;
+use super::verdict::ERROR_SLACK;
+use crate::config::{Family, Options, Parameters};
+use crate::input;
+use crate::krylov::Stop;
+use crate::precond::direct::failure;
+use crate::precond::{Description, Solvable};
+use crate::problem::unit_scale;
+use method::{Inverse, Method};
+use null::{Null, ROUND_GAIN, TOO_SLOW, Trial};
+use system::{SparsePart, System};
+
+/// Dense QR of up to so many flops is over before anything else has been set up.
+const SMALL_FLOPS: f64 = 1e8;
+/// `‖Aᴴr‖` is judged against `‖Aᴴb‖`, or against this share of `‖A‖ ‖b‖` where `b` hardly touches the range.
+const LEAST_PROJECTION: f64 = 1e-6;
+const MOST_ROUNDS: usize = 8;
+/// Factors refine until a round changes this share of the solution.
+const SETTLED: f64 = 1e-11;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// The diagonal of `BᴴB`, for as long as that is quick.
+    Scaled,
+    /// No preconditioner, for as long as that is quick or to the end.
+    Quick,
+    Patient,
+    /// A method of this family for `BᴴB`.
+    Normal(Family),
+    Qr,
+}
+
+/// Solves least-squares problems with one matrix, of any shape and rank.
+pub struct LeastSquares<B: Backend, T: Solvable> {
+    system: System<B, T>,
+    kinds: VecDeque<Kind>,
+    method: Option<(Method<B, T>, Trial)>,
+    sparse_part: Option<SparsePart<B, T>>,
+    tolerance: f64,
+    iteration_limit: Option<usize>,
+    budget: u64,
+    clock: Clock,
+}
+
+/// A solution for the scaled right-hand side.
+struct Fit<V> {
+    x: V,
+    residual: f64,
+    normal_residual: f64,
+    /// What rounding alone may leave of that.
+    floor: f64,
+    error: f64,
+}
+
+/// Counts the iterations of a right-hand side for its observer.
+struct Counter<'a, 'o> {
+    observer: &'a mut Observer<'o>,
+    count: usize,
+    limit: usize,
+    is_cancelled: bool,
+}
+
+impl Counter<'_, '_> {
+    fn tell(&mut self, event: Event<'_>) -> ControlFlow<()> {
+        self.is_cancelled |= (self.observer)(event).is_break();
+        if self.is_over() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn step(&mut self, residual: f64) -> ControlFlow<()> {
+        self.count += 1;
+        self.tell(Event::Iteration(self.count, residual))
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_cancelled || self.count >= self.limit
+    }
+}
+
+impl<B: Backend, T: Solvable> LeastSquares<B, T> {
+    /// The rows must be sorted and free of duplicates. No factors take over about `budget` bytes on the host.
+    pub fn new(
+        backend: B,
+        a: Arc<Csr<T>>,
+        family: Family,
+        parameters: &Parameters,
+        budget: u64,
+    ) -> Result<Self> {
+        if !parameters.suit_dense_lu() {
+            return Err(Error::Parameter(
+                "least squares takes only solver.tol and solver.maxiter".into(),
+            ));
+        }
+        let (limits, mut clock) =
+            (parameters.limits()?, Clock { since: Instant::now(), seconds: Seconds::default() });
+        let system = System::new(backend, a)?;
+        clock.charge(&system.backend, |seconds| &mut seconds.setup)?;
+        clock.seconds.analysis = clock.seconds.setup;
+        let is_small = system.shape[0] as f64 * (system.shape[1] as f64).powi(2) <= SMALL_FLOPS;
+        let kinds = match family {
+            Family::Iterative => {
+                vec![Kind::Scaled, Kind::Quick, Kind::Normal(family), Kind::Patient]
+            }
+            _ if is_small => vec![Kind::Qr],
+            Family::Direct => vec![Kind::Normal(family), Kind::Qr],
+            _ => vec![
+                Kind::Scaled,
+                Kind::Quick,
+                Kind::Normal(family),
+                Kind::Normal(Family::Direct),
+                Kind::Qr,
+                Kind::Patient,
+            ],
+        };
+        let iteration_limit = parameters.get("solver.maxiter").map(|_| limits.iterations);
+        Ok(Self {
+            system,
+            kinds: kinds.into(),
+            method: None,
+            sparse_part: None,
+            tolerance: limits.tolerance,
+            iteration_limit,
+            budget,
+            clock,
+        })
+    }
+
+    /// When the tolerance is missed, the report says why and `x` is the best that was found.
+    pub fn solve(&mut self, b: &[T], observer: &mut Observer<'_>) -> Result<(Vec<T>, Report)> {
+        let (backend, side) = (self.system.backend.clone(), usize::from(self.system.is_adjoint));
+        input::check_length("the right-hand side", b.len(), self.system.shape[side])?;
+        input::check_finite(&SingleProcess, "the right-hand side", b)?;
+        self.clock.since = Instant::now();
+        let (given, mut b) = (backend.vector(b)?, backend.zeros::<T>(b.len())?);
+        self.clock.charge(&backend, |seconds| &mut seconds.upload)?;
+        let scale = unit_scale(backend.largest::<T>(&given)?);
+        backend.convert::<T, T>(scale, &given, &mut b);
+        let mut counter = Counter {
+            observer,
+            count: 0,
+            limit: self.iteration_limit.unwrap_or(usize::MAX),
+            is_cancelled: false,
+        };
+        let mut best = self.judge(&b, backend.zeros(self.system.shape[1 - side])?)?.0;
+        let (mut attempts, mut author) =
+            (Vec::new(), (String::from("none"), Description::default()));
+        best.error = if best.normal_residual == 0.0 { 0.0 } else { 1.0 };
+        while best.normal_residual > 0.0 && !counter.is_over() {
+            let (since, before, mut name) = (Instant::now(), counter.count, String::new());
+            let result = host_memory::guarded(|| self.attempt(&b, &mut counter, &mut name));
+            let (is_done, outcome, residual) = match result {
+                Ok(None) => break,
+                Ok(Some(fit)) => {
+                    let (passes, residual) =
+                        (fit.normal_residual <= self.tolerance, fit.normal_residual);
+                    let is_done = passes
+                        || residual <= fit.floor
+                            && self.method.as_ref().is_some_and(|own| own.0.is_factorised());
+                    if residual < best.normal_residual {
+                        (best, author) = (fit, (name.clone(), self.describe()));
+                    }
+                    (
+                        is_done,
+                        if passes { Stop::Converged } else { Stop::Stalled }.name().into(),
+                        residual,
+                    )
+                }
+                Err(Error::OutOfMemory(why)) if self.kinds.is_empty() && author.0 == "none" => {
+                    return Err(Error::OutOfMemory(why));
+                }
+                Err(
+                    Error::OutOfMemory(why)
+                    | Error::Breakdown(why)
+                    | Error::Singular(why)
+                    | Error::Input(why),
+                ) => (false, why, best.normal_residual),
+                Err(error) => return Err(error),
+            };
+            attempts.push(Attempt {
+                method: name,
+                iterations: counter.count - before,
+                residual,
+                outcome,
+                seconds: since.elapsed().as_secs_f64(),
+            });
+            // The last method stays, for the next right-hand side.
+            if is_done || self.kinds.is_empty() || counter.is_over() {
+                break;
+            }
+            self.method = None;
+        }
+        self.clock.charge(&backend, |seconds| &mut seconds.solve)?;
+        let mut x = backend.to_host::<T>(&best.x, self.system.shape[1 - side])?;
+        x.iter_mut().for_each(|x| *x = x.scaled(self.system.scale).scaled(1.0 / scale));
+        self.clock.charge(&backend, |seconds| &mut seconds.upload)?;
+        let is_in_range = x.iter().all(|x| x.is_finite())
+            && (best.error == 0.0
+                || author.0 == "none"
+                || x.iter().any(|x| x.modulus().is_normal()));
+        let report = self.report(&best, (&counter, is_in_range), author, attempts);
+        Ok((x, report))
+    }
+
+    /// Runs the method in use, or else the next one; none if there is none.
+    fn attempt(
+        &mut self,
+        b: &B::Vector<T>,
+        counter: &mut Counter,
+        name: &mut String,
+    ) -> Result<Option<Fit<B::Vector<T>>>> {
+        if let Some((method, _)) = &self.method {
+            *name = name_of(method, self.system.is_adjoint);
+            _ = counter.tell(Event::Resumed);
+            return self.refine(b, counter).map(Some);
+        }
+        let Some(&kind) = self.kinds.front() else { return Ok(None) };
+        *name = match kind {
+            Kind::Scaled | Kind::Quick | Kind::Patient => "cgls",
+            Kind::Normal(_) => "a method for the normal equations",
+            Kind::Qr => "qr",
+        }
+        .into();
+        self.clock.charge(&self.system.backend, |seconds| &mut seconds.solve)?;
+        _ = counter.tell(Event::Setup(name));
+        let tested = host_memory::guarded(|| {
+            let mut method = self.build(kind)?;
+            *name = name_of(&method, self.system.is_adjoint);
+            _ = counter.tell(Event::Levels(&[]));
+            // The test's iterations are part of the setup, and only look whether to go on.
+            let is_last = matches!(kind, Kind::Qr | Kind::Patient);
+            let trial =
+                method.test(&self.system, is_last, &mut |_| counter.tell(Event::Levels(&[])))?;
+            Ok((method, trial))
+        });
+        self.clock.charge(&self.system.backend, |seconds| &mut seconds.setup)?;
+        if !counter.is_cancelled {
+            self.kinds.retain(|&other| other != kind);
+        }
+        if kind == Kind::Scaled && matches!(&tested, Err(Error::Breakdown(why)) if why == TOO_SLOW)
+        {
+            self.kinds.retain(|&other| other != Kind::Quick);
+        }
+        let (mut method, trial) = tested?;
+        (method.is_impatient, method.limit) = (false, method.limit.saturating_mul(3));
+        self.method = Some((method, trial));
+        self.refine(b, counter).map(Some)
+    }
+
+    fn build(&mut self, kind: Kind) -> Result<Method<B, T>> {
+        let method = |inverse, limit, is_impatient| Method {
+            inverse,
+            null: Null::NONE,
+            limit,
+            is_impatient,
+        };
+        match kind {
+            Kind::Scaled => return Ok(method(Inverse::Diagonal, 150, true)),
+            Kind::Quick => return Ok(method(Inverse::Identity, 150, true)),
+            Kind::Patient => {
+                return Ok(method(
+                    Inverse::Identity,
+                    self.iteration_limit.unwrap_or(20_000),
+                    false,
+                ));
+            }
+            _ => {}
+        }
+        let (system, backend) = (&self.system, &self.system.backend);
+        let SparsePart { matrix, normal, dense_rows } = match &mut self.sparse_part {
+            Some(known) => known,
+            unknown => unknown.insert(system.sparse_part()?),
+        };
+        if let Kind::Normal(family) = kind {
+            let normal = normal.clone().ok_or_else(|| {
+                Error::Breakdown("dense rows would fill the normal equations".into())
+            })?;
+            let mut solver = Solver::on_backend(
+                backend.clone(),
+                normal,
+                Options { family, ..Options::default() },
+                self.budget,
+            )?;
+            solver.set_up_any()?;
+            let mut method = method(Inverse::Chosen(solver.into()), 400 + *dense_rows, true);
+            if method.is_factorised() {
+                (method.limit, method.is_impatient) = (20 + 3 * *dense_rows, false);
+                self.kinds.retain(|&other| other != Kind::Normal(Family::Direct));
+            }
+            return Ok(method);
+        }
+        let (normal, room) = (
+            normal.as_ref().map(|normal| backend.download(normal)).transpose()?,
+            self.budget.min(host_memory::available()),
+        );
+        let factors =
+            Qr::new(&*backend.download(matrix)?, normal.as_deref(), room).map_err(failure)?;
+        let mut method = method(Inverse::Qr(factors), 6 + 3 * *dense_rows, false);
+        // The null vectors of a part of the rows are no more than candidates, so the test finds the true ones.
+        if *dense_rows == 0 {
+            method.take_dependent(system)?;
+        }
+        Ok(method)
+    }
+
+    /// The measures of `x`, and its residual.
+    #[expect(clippy::type_complexity, reason = "a name would say no more")]
+    fn judge(
+        &self,
+        b: &B::Vector<T>,
+        x: B::Vector<T>,
+    ) -> Result<(Fit<B::Vector<T>>, B::Vector<T>)> {
+        let System { backend, operators, shape, norm, is_adjoint, .. } = &self.system;
+        let (side, of_b) = (usize::from(*is_adjoint), backend.norm::<T>(b)?);
+        let (mut r, mut projection) =
+            (backend.zeros::<T>(shape[side])?, backend.zeros::<T>(shape[1 - side])?);
+        backend.apply::<T>(&operators[1 - side], b, &mut projection, Epilogue::Set);
+        let unit = f64::inverse_or_zero(
+            backend.norm::<T>(&projection)?.max(LEAST_PROJECTION * norm * of_b),
+        );
+        backend.apply::<T>(&operators[side], &x, &mut r, Epilogue::Residual(b));
+        backend.apply::<T>(&operators[1 - side], &r, &mut projection, Epilogue::Set);
+        let fit = Fit {
+            residual: if of_b > 0.0 { backend.norm::<T>(&r)? / of_b } else { 0.0 },
+            normal_residual: backend.norm::<T>(&projection)? * unit,
+            floor: 4.0 * f64::EPSILON * norm * (norm * backend.norm::<T>(&x)? + of_b) * unit,
+            error: f64::INFINITY,
+            x,
+        };
+        Ok((fit, r))
+    }
+
+    /// Rounds of corrections from zero.
+    fn refine(&mut self, b: &B::Vector<T>, counter: &mut Counter) -> Result<Fit<B::Vector<T>>> {
+        let (backend, is_adjoint) = (self.system.backend.clone(), self.system.is_adjoint);
+        let (mut fit, mut r) =
+            self.judge(b, backend.zeros(self.system.shape[usize::from(!is_adjoint)])?)?;
+        let mut last_change = f64::INFINITY;
+        for round in 1..=MOST_ROUNDS {
+            let (method, trial) = self.method.as_mut().expect("it has been set up");
+            let (is_factorised, start) = (method.is_factorised(), fit.normal_residual);
+            let Trial { rounds, error: tested_error } = *trial;
+            // Short of the test's gain, its error would say nothing.
+            let is_tested = is_factorised || round <= rounds && self.tolerance <= ROUND_GAIN;
+            let target =
+                if is_tested { ROUND_GAIN } else { (self.tolerance / start).max(ROUND_GAIN) };
+            let (mut x, stop) =
+                method.correction(&self.system, is_adjoint, (r, 0.9 * target), &mut |gain| {
+                    counter.step(start * gain)
+                })?;
+            if !is_adjoint {
+                method.remove_null(&self.system, &mut x)?;
+            }
+            let size = backend.norm::<T>(&x)?;
+            backend.add_scaled(T::ONE, &fit.x, &mut x);
+            let (change, error) = (
+                size / backend.norm::<T>(&x)?.max(f64::MIN_POSITIVE),
+                tested_error * (self.tolerance / ROUND_GAIN).max(1.0),
+            );
+            let next;
+            (next, r) = self.judge(b, x)?;
+            let passes = next.normal_residual <= self.tolerance;
+            if !passes
+                && round > 1
+                && (next.normal_residual > start.max(next.floor) || change.is_nan())
+            {
+                break;
+            }
+            fit = Fit {
+                error: if is_factorised {
+                    change.max(tested_error)
+                } else {
+                    error.max(next.normal_residual)
+                },
+                ..next
+            };
+            let is_stuck = change > 0.5 * std::mem::replace(&mut last_change, change) && round > 2;
+            let is_done = passes && if is_factorised { change <= SETTLED } else { round >= rounds };
+            if is_done || is_stuck || stop == Stop::Cancelled {
+                break;
+            }
+        }
+        Ok(fit)
+    }
+
+    fn describe(&self) -> Description {
+        match self.method.as_ref().map(|own| &own.0.inverse) {
+            Some(Inverse::Chosen(solver)) => {
+                solver.method.as_ref().map(super::method::Method::describe).unwrap_or_default()
+            }
+            Some(Inverse::Qr(_)) => Description {
+                host_work: vec!["factorisation and its substitutions".into()],
+                ..Description::default()
+            },
+            _ => Description::default(),
+        }
+    }
+
+    fn report(
+        &mut self,
+        fit: &Fit<B::Vector<T>>,
+        (counter, is_in_range): (&Counter, bool),
+        (method, description): (String, Description),
+        attempts: Vec<Attempt>,
+    ) -> Report {
+        let (tolerance, passes) = (self.tolerance, fit.normal_residual <= self.tolerance);
+        let (status, cause) = match () {
+            _ if !is_in_range => (Status::PrecisionLimit, "the solution lies outside the range of a double. Rescale the system".into()),
+            _ if passes => (Status::Converged, String::new()),
+            _ if counter.is_cancelled => (Status::Cancelled, "the solve was cancelled".into()),
+            _ if counter.is_over() => (Status::OutOfIterations, "out of iterations. Allow more".into()),
+            _ if fit.normal_residual <= fit.floor => (Status::PrecisionLimit, format!("the limit of double precision: rounding alone may leave {:.0e} for this solution", fit.floor)),
+            _ => (Status::Stagnation, "stagnation: no method brought it down. Try the direct method, or give the columns even units".into()),
+        };
+        let missed = format!(
+            "the residual of the normal equations, {:.1e}, misses the tolerance {tolerance:.1e}; ",
+            fit.normal_residual
+        );
+        let doubt = format!(
+            "the tolerance is met, but the solution may be wrong by {:.0e} of its size: the matrix has singular values that are nearly zero",
+            fit.error
+        );
+        let shape = if self.system.is_adjoint {
+            "fewer rows than columns"
+        } else {
+            "at least as many rows as columns"
+        };
+        Report {
+            status,
+            advice: if passes { cause } else { missed + &cause },
+            warnings: Vec::from_iter(
+                (passes && fit.error > ERROR_SLACK * tolerance).then_some(doubt),
+            ),
+            residual: fit.residual,
+            normal_residual: Some(fit.normal_residual),
+            error_estimate: fit.error,
+            iterations: counter.count,
+            method,
+            reason: format!(
+                "least squares, {shape}{}",
+                if attempts.len() > 1 { "; earlier attempts failed" } else { "" }
+            ),
+            parameters: match self.iteration_limit {
+                Some(limit) => json!({"solver": {"tol": tolerance, "maxiter": limit}}),
+                None => json!({"solver": {"tol": tolerance}}),
+            },
+            levels: description.levels,
+            host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
+            inertia: None,
+            determinant: None,
+            attempts,
+            seconds: std::mem::take(&mut self.clock.seconds),
+        }
+    }
+}
+
+fn name_of<B: Backend, T: Solvable>(method: &Method<B, T>, is_adjoint: bool) -> String {
+    let (krylov, normal) = if is_adjoint { ("craig", "A A'") } else { ("cgls", "A'A") };
+    match &method.inverse {
+        Inverse::Identity => "cgls".into(),
+        Inverse::Diagonal => format!("{krylov} + diagonal of {normal}"),
+        Inverse::Chosen(solver) => {
+            format!("{krylov} + {} of {normal}", solver.candidate.plan.precond)
+        }
+        Inverse::Qr(_) => format!("{krylov} + qr"),
+    }
+}

@@ -1,0 +1,37 @@
+//! A whole solver for a diagonal block of another's matrix.
+
+use std::ops::ControlFlow;
+
+use sparsum_backend::{Backend, Result};
+use sparsum_matrix::Csr;
+
+use super::solver::Solver;
+use super::vectors::{Sink, Source};
+use crate::config::{Family, Options};
+use crate::precond::Solvable;
+use crate::precond::triangular::{BlockMethod, Solve};
+
+/// The errors of the blocks add up, and the outer method should not need a second pass.
+const TOLERANCE: f64 = 1e-10;
+
+/// A block that misses its tolerance is left to the outer verdict.
+pub fn block_solver<B: Backend, T: Solvable>(
+    backend: &B,
+    a: Csr<T>,
+    method: BlockMethod,
+    budget: u64,
+) -> Result<Solve<T>> {
+    let family = match method {
+        BlockMethod::Auto => Family::Auto,
+        BlockMethod::Iterative => Family::Iterative,
+        BlockMethod::Direct => Family::Direct,
+    };
+    let mut options = Options { family, ..Options::default() };
+    options.parameters.set("solver.tol", TOLERANCE)?;
+    let mut solver = Solver::new(backend.clone(), a.into(), options, budget)?;
+    Ok(Box::new(move |b, x| {
+        solver
+            .solve(Source::Host(b), Sink::Host(x), false, &mut |_| ControlFlow::Continue(()))
+            .map(drop)
+    }))
+}

@@ -1,0 +1,45 @@
+//! `--least-squares`.
+
+use sparsum::{Context, Error, LeastSquares, LeastSquaresOptions};
+use sparsum_cli::interrupt;
+
+use crate::args::Args;
+use crate::sparse::Solved;
+use crate::system::{Stored, System};
+use crate::tracker::Tracker;
+
+pub fn fastest_run<T: Stored>(
+    args: &Args,
+    system: &System<T>,
+    context: &Context,
+    tracker: &mut Tracker,
+) -> Result<Solved<T>, Error> {
+    let mut options = LeastSquaresOptions::default();
+    (options.family, options.parameters) =
+        (system.options.family, system.options.parameters.clone());
+    let run = |tracker: &mut Tracker, warns: bool| {
+        let mut solver = LeastSquares::in_context(system.a.clone(), context, &options)?;
+        let solve = |(column, b): (usize, &Vec<T>)| {
+            tracker.begin_column(column, system.columns.len());
+            solver.solve_observed(b, &mut |event| tracker.note(event))
+        };
+        let (solutions, reports) =
+            system.columns.iter().enumerate().map(solve).collect::<Result<_, Error>>()?;
+        solver.why_on_cpu().filter(|_| warns).inspect(|why| args.common.warn(why));
+        Ok::<_, Error>(Solved {
+            solutions,
+            reports,
+            backend: solver.backend().clone(),
+            null_space: None,
+        })
+    };
+    let mut fastest = run(tracker, true)?;
+    for _ in (1..args.repeat).take_while(|_| !interrupt::is_pending()) {
+        tracker.repeat();
+        let again = run(tracker, false)?;
+        if again.seconds() < fastest.seconds() && !interrupt::is_pending() {
+            fastest = again;
+        }
+    }
+    Ok(fastest)
+}
