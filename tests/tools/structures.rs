@@ -213,21 +213,18 @@ fn agrees_with_the_reference(context: &Context) {
     }
     // The normal equations of Läuchli's matrix round to a matrix of ones. This one is too large for dense QR.
     let (n, ones) = (600, |i: usize| Vec::from_iter((i / 3 * 3..i / 3 * 3 + 3).map(|j| (j, 1.0))));
-    let a = Csr::from_rows(n, (0..n).step_by(3).map(ones).chain((0..n).map(|j| vec![(j, 1e-9)])))
-        .unwrap();
+    let small = |j: usize| vec![(j, 1e-8 * 0.01f64.powf(j as f64 / n as f64))];
+    let a = Csr::from_rows(n, (0..n).step_by(3).map(ones).chain((0..n).map(small))).unwrap();
     let b = Vec::from_iter(
         (0..a.rows()).map(|i| a.row(i).map(|(j, value)| value * j as f64).sum::<f64>()),
     );
     for family in [Family::Auto, Family::Direct] {
         let mut options = LeastSquaresOptions::default();
         options.family = family;
-        let mut solver = LeastSquares::in_context(a.clone(), context, &options).unwrap();
-        let (x, report) = solver.solve(&b).unwrap();
+        let (x, report) =
+            LeastSquares::in_context(a.clone(), context, &options).unwrap().solve(&b).unwrap();
         assert!(x.iter().enumerate().all(|(j, x)| (x - j as f64).abs() < 1e-3), "{report:?}");
-        // A card's perturbed pivots happen to be a preconditioner that passes the test.
-        let needs_qr =
-            family == Family::Direct && matches!(solver.backend(), sparsum::Backend::Cpu);
-        assert!(!needs_qr || report.method == "cgls + qr", "{report:?}");
+        assert!(family == Family::Auto || report.method == "cgls + qr", "{report:?}");
     }
 }
 

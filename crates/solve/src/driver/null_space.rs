@@ -54,11 +54,16 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         for _ in 0..ROUNDS {
             self.precondition(problem, [&mut image, &mut spare])?;
             backend.add_scaled(-T::ONE, &image, v);
-            for other in known {
-                backend.add_scaled(-backend.inner::<T>(other, v)?, other, v);
+            let mut norms = [0.0; 2];
+            for norm in &mut norms {
+                for other in known {
+                    backend.add_scaled(-backend.inner::<T>(other, v)?, other, v);
+                }
+                *norm = problem.norm(None, v, &mut spare)?;
             }
-            let norm = problem.norm(None, v, &mut spare)?;
-            if !norm.is_normal() {
+            // What shrinks again was only rounding along the known vectors.
+            let [first, norm] = norms;
+            if !norm.is_normal() || norm < 0.5 * first {
                 return Ok(false);
             }
             backend.convert::<T, T>(1.0 / norm, v, &mut spare);
