@@ -15,7 +15,7 @@ import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class Bench:
         return self.scratch / "theirs.mtx"
 
     def command(
-        self, tool: str, source: Path, target: Path, piped: bool = False
+        self, tool: str, source: Path, target: Path, piped: bool = False, flags: Sequence[str] = ()
     ) -> Run:
         """The tool under GNU time, which leaves its peak memory beside the target."""
         words = [
@@ -53,6 +53,7 @@ class Bench:
             f"-o{target}.peak",
             self.tools / tool,
             "-q",
+            *flags,
             "-o",
             target,
         ]
@@ -61,7 +62,8 @@ class Bench:
         line = f"cat {name} | {line}" if piped else f"{line} -i {name}"
         return lambda: subprocess.run(line, shell=True, check=True)
 
-    def race(self, label: str, ours: Run, other_name: str, other: Run) -> None:
+    def race(self, label: str, ours: Run, other_name: str, other: Run) -> float:
+        """Prints the result, and gives our time over the other's."""
         best = {self.ours: float("inf"), self.theirs: float("inf")}
         for _ in range(self.repeats):
             for target, run in ((self.ours, ours), (self.theirs, other)):
@@ -77,10 +79,11 @@ class Bench:
         )
         peak = int(Path(f"{self.ours}.peak").read_text()) * 1024
         print(
-            f"{label:<10} {mine:.3f} s, {ratio} {other_name} ({others:.3f} s); "
+            f"{label:<18} {mine:.3f} s, {ratio} {other_name} ({others:.3f} s); "
             f"peak {peak / 1e6:.0f} MB, output {self.ours.stat().st_size / 1e6:.0f} MB",
             flush=True,
         )
+        return mine / others
 
     def to_binary(self, label: str, source: Path, other_name: str, other: Run) -> None:
         self.race(label, self.command("mm2bin", source, self.ours), other_name, other)

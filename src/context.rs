@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use sparsum_backend::{Result, host_memory};
+use sparsum_backend::{Error, Result, host_memory};
 use sparsum_gpu::Cuda;
 use sparsum_matrix::float_env;
+use sparsum_matrix::interrupt::{self, Flag};
 use sparsum_matrix::threads::{self, Threads};
 
 use crate::backend::{Backend, Card, Choice, repays_gpu};
@@ -21,6 +23,7 @@ pub struct Context {
     backend: Backend,
     /// It takes the place of the backend.
     card: Option<Arc<Card>>,
+    interrupt: Option<Flag>,
 }
 
 impl Context {
@@ -39,6 +42,14 @@ impl Context {
     /// A factorisation counts its bytes. Any other method is passed over by an estimate of its peak.
     pub fn with_memory_budget(self, bytes: u64) -> Self {
         Self { budget: Some(bytes), ..self }
+    }
+
+    /// While another thread has `flag` set, a solver's call soon ends with [`Error::Interrupted`], in a setup too.
+    /// The solver stays usable, but sets up anew, and an update may or may not have taken place.
+    ///
+    /// A call from a thread of a rayon pool is not interrupted, and solvers on MPI ranks refuse the flag.
+    pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Some(flag), ..self }
     }
 
     /// Solves on this backend. A [`Cuda`] brings its own memory pool, budget and stream.
@@ -87,11 +98,22 @@ impl Context {
     }
 
     /// Every call of a solver goes through here.
-    pub(crate) fn run<V>(&self, entries: usize, work: impl FnOnce() -> Result<V>) -> Result<V> {
-        self.on_threads(entries, || host_memory::guarded(work))
+    #[doc(hidden)]
+    pub fn run<V>(&self, entries: usize, work: impl FnOnce() -> Result<V>) -> Result<V> {
+        let work = || self.on_threads(entries, || host_memory::guarded(work));
+        match &self.interrupt {
+            Some(flag) => interrupt::catch(flag, work).unwrap_or(Err(Error::Interrupted)),
+            None => work(),
+        }
     }
 
-    pub(crate) fn threads(&self) -> usize {
+    #[cfg(feature = "mpi")]
+    pub(crate) fn has_interrupt(&self) -> bool {
+        self.interrupt.is_some()
+    }
+
+    /// The most threads that a call works on.
+    pub fn threads(&self) -> usize {
         match &self.threads {
             Some((_, count)) if rayon::current_thread_index().is_none() => count.get(),
             _ => rayon::current_num_threads(),

@@ -137,6 +137,7 @@ fn dense_engine<'a, T: Field>(
 pub trait Engine<T>: Send {
     fn warnings(&self) -> Vec<String>;
     fn preview(&mut self) -> Preview;
+    fn set_tolerance(&mut self, tolerance: f64) -> Result<()>;
     fn null_space(&mut self) -> Result<NullSpace<T>>;
     fn check(&self, b: &[T], x: &[T]) -> Result<Check>;
     fn update(&mut self, a: Arc<Csr<T>>) -> Result<()>;
@@ -166,6 +167,10 @@ impl<B: sparsum_backend::Backend, T: Field> Engine<T> for Solver<B, T> {
 
     fn preview(&mut self) -> Preview {
         self.preview()
+    }
+
+    fn set_tolerance(&mut self, tolerance: f64) -> Result<()> {
+        self.set_tolerance(tolerance)
     }
 
     fn null_space(&mut self) -> Result<NullSpace<T>> {

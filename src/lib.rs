@@ -14,22 +14,25 @@ mod backend;
 mod context;
 mod dense;
 mod engine;
+mod files;
 mod least_squares;
-mod read;
 mod solver;
+#[allow(missing_docs)]
+mod summary;
 
 pub use backend::Backend;
 pub use context::Context;
 pub use dense::{DenseOptions, DenseSolver};
 pub use engine::Field;
+pub use files::{read, write};
 pub use least_squares::{LeastSquares, LeastSquaresOptions};
-pub use read::read;
 pub use solver::{BorrowingSolver, Solver, Start};
 pub use sparsum_backend::Error;
 pub use sparsum_direct::dense::Precision;
 pub use sparsum_gpu::{Cuda, Device, DeviceArray, DeviceCsr};
 pub use sparsum_io::{
-    Error as ReadError, ErrorKind as ReadErrorKind, Loaded, Matrix, ReadOptions, Shape, Warning,
+    Error as ReadError, ErrorKind as ReadErrorKind, Loaded, Matrix, Mirror, ReadAs, ReadOptions,
+    Role, Shape, Warning, WriteAs,
 };
 pub use sparsum_matrix::{Complex64, Csr, CsrView, Dense, Index, StructureError};
 pub use sparsum_solve::{
@@ -37,6 +40,8 @@ pub use sparsum_solve::{
     NullSpace, Observer, Operation, Options, Parameters, Preview, Report, Seconds, Status,
     rigid_body_modes,
 };
+#[doc(hidden)]
+pub use summary::Summary;
 
 /// Rows that are spread over MPI ranks, for [`Solver::distributed`].
 #[cfg(feature = "mpi")]

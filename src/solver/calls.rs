@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use sparsum_backend::{Result, host_memory};
+use sparsum_backend::{Error, Result, host_memory};
 use sparsum_matrix::{Csr, Shared, float_env, memory};
 use sparsum_solve::{
     Check, ColumnObserver, NullSpace, Observer, Operation, Preview, Report, Sink, Source,
@@ -26,6 +26,14 @@ impl<T: Field, Loan> Solver<T, Loan> {
     /// Doubts about the matrix that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
         self.engine.warnings()
+    }
+
+    /// Makes the next solves aim at another relative residual, as `solver.tol` does. The setup stays.
+    pub fn set_tolerance(&mut self, tolerance: f64) -> Result<()> {
+        self.engine.set_tolerance(tolerance)?;
+        self.retreat
+            .iter_mut()
+            .try_for_each(|(_, options)| options.parameters.set("solver.tol", tolerance))
     }
 
     /// Tells what the next solve would try first, without setting it up.
@@ -52,6 +60,11 @@ impl<T: Field, Loan> Solver<T, Loan> {
     /// method and the interpolations of its multigrid, and computes only the rest anew. When those no
     /// longer serve, it starts afresh by itself. A factorisation keeps its ordering even without that option.
     pub fn update(&mut self, a: impl Into<Arc<Csr<T>>>) -> Result<()> {
+        if self.is_distributed() {
+            return Err(Error::Input(
+                "a solver on ranks takes new values by `update_values`".into(),
+            ));
+        }
         let a = a.into();
         self.call(|engine| engine.update(a.clone()))?;
         self.retreat.iter_mut().for_each(|(old, _)| *old = a.clone());
@@ -60,8 +73,10 @@ impl<T: Field, Loan> Solver<T, Loan> {
 
     /// The same from a value for each stored entry, in their order. They are copied.
     pub fn update_values(&mut self, values: &[T]) -> Result<()> {
-        if self.retreat.is_none() && matches!(self.backend(), Backend::Cuda(_)) {
-            // SAFETY: a device has its copy when the call returns, and keeps nothing of these.
+        if self.is_distributed()
+            || self.retreat.is_none() && matches!(self.backend(), Backend::Cuda(_))
+        {
+            // SAFETY: a rank or a device has its copy when the call returns, and keeps nothing of these.
             return self.take_values(unsafe { Shared::lent(values) });
         }
         let copy = host_memory::guarded(|| Ok(memory::copied(values)))?;

@@ -58,7 +58,8 @@ impl<T: Field> Solver<T> {
     }
 
     /// A solver for rows that are spread over MPI ranks, each of which makes the same calls. Every
-    /// vector, in the options too, is the rank's own rows. It cannot [update](Self::update).
+    /// vector, in the options too, is the rank's own rows. It takes new values by
+    /// [`update_values`](Self::update_values), in the order of rows that were sorted by their global columns.
     #[cfg(feature = "mpi")]
     pub fn distributed(
         a: sparsum_dist::Matrix<T>,
@@ -77,12 +78,32 @@ impl<T: Field> Solver<T> {
     ) -> Result<Self> {
         let (entries, world) = (sparsum_backend::Shape::entries(&a), a.world().clone());
         world.check_thread()?;
+        if context.has_interrupt() {
+            return Err(Error::not_distributed("an interrupt"));
+        }
         let choice = <dyn sparsum_backend::Communicator>::agree(
             &world,
             context.choose(|_| false, T::IS_COMPLEX),
         )?;
         let solver = Self::start(Sparse::Spread(a), entries, context, choice, options)?;
         Ok(Self { world: Some(world), ..solver })
+    }
+}
+
+impl<T: Field> From<Solver<T>> for BorrowingSolver<'_, T> {
+    fn from(solver: Solver<T>) -> Self {
+        let Solver { engine, context, entries, choice, retreat, on_device, .. } = solver;
+        Self {
+            engine,
+            context,
+            entries,
+            choice,
+            retreat,
+            on_device,
+            #[cfg(feature = "mpi")]
+            world: solver.world,
+            loan: PhantomData,
+        }
     }
 }
 
@@ -129,6 +150,13 @@ impl<T: Field, Loan> Solver<T, Loan> {
             world: None,
             loan: PhantomData,
         })
+    }
+
+    pub(super) fn is_distributed(&self) -> bool {
+        #[cfg(feature = "mpi")]
+        return self.world.is_some();
+        #[cfg(not(feature = "mpi"))]
+        false
     }
 
     /// Refuses a thread that may not call the MPI under this solver.

@@ -4,7 +4,7 @@ use serde_json::json;
 use sparsum_cli::{Exit, Failure};
 use sparsum_gpu::check::{Accuracy, gemm};
 
-use crate::{Args, cannot, side};
+use crate::gpucheck::{Args, cannot, side};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -5,7 +5,7 @@ use sparsum::Error;
 use sparsum_cli::{Exit, Failure};
 use sparsum_gpu::check::{Card, Component, inventory};
 
-use crate::Args;
+use crate::gpucheck::Args;
 
 pub fn run(args: &Args) -> Result<Exit, Failure> {
     let found = inventory(args.device);

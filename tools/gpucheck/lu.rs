@@ -9,7 +9,7 @@ use sparsum_cli::{Exit, Failure};
 use sparsum_direct::dense::{Precision, operations};
 use sparsum_gpu::check::random_matrix;
 
-use crate::{Args, cannot, count, side};
+use crate::gpucheck::{Args, cannot, count, side};
 
 /// The largest scaled residual of a sound card.
 const LIMIT: f64 = 16.0;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sparsum_cli::{Exit, Failure, interrupt};
 use sparsum_gpu::check::{Arithmetic, Reading, Round, Stress};
 
-use crate::{Args, cannot, count, side};
+use crate::gpucheck::{Args, cannot, count, side};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -4,7 +4,7 @@ use serde_json::json;
 use sparsum_cli::{Exit, Failure};
 use sparsum_gpu::check::{Tuning, Winner, tune};
 
-use crate::{Args, cannot};
+use crate::gpucheck::{Args, cannot};
 
 pub fn run(args: &Args) -> Result<Exit, Failure> {
     let Tuning { winners, path } = tune(args.device()).map_err(cannot)?;

@@ -9,12 +9,15 @@ use sparsum_inspect::{Difference, Mismatch};
 use sparsum_io::{Stored, input_name};
 use sparsum_matrix::Scalar;
 
-use crate::text::{counted, exact};
-use crate::{Args, in_rows};
+use crate::matinfo::text::{counted, exact};
+use crate::matinfo::{Args, in_rows};
 
 pub fn run(args: &Args, paths: [&Path; 2]) -> Result<Exit, Failure> {
-    let read = |path| args.common.read(path, args.strict).map(|loaded| loaded.matrix);
-    let (names, [a, b]) = (paths.map(input_name), [read(paths[0])?, read(paths[1])?]);
+    let read = |path, role| args.reading.read(&args.common, path, role).map(|loaded| loaded.matrix);
+    let (names, [a, b]) = (
+        paths.map(input_name),
+        [read(paths[0], None)?, read(paths[1], Some(sparsum_io::Role::Matrix))?],
+    );
     let sizes = [&a, &b].map(|matrix| [matrix.shape().rows, matrix.shape().cols]);
     let mut sheet = Sheet::default();
     sheet.line("A", format!("{}, {}", names[0], a.shape()));

@@ -16,6 +16,7 @@ pub struct File {
     pub name: String,
     pub format: String,
     pub wrappers: Vec<&'static str>,
+    pub objects: Vec<(String, Shape)>,
     pub shape: Shape,
     pub is_complex: bool,
     /// Those that come with the matrix.
@@ -38,11 +39,11 @@ pub struct Findings {
 impl File {
     pub fn of(
         name: String,
-        Loaded { matrix, rhs, format, wrappers, .. }: Loaded,
+        Loaded { matrix, rhs, format, wrappers, objects, .. }: Loaded,
     ) -> (Self, Matrix) {
         let (shape, is_complex) = (matrix.shape(), matrix.is_complex());
         let right_hand_sides = rhs.map_or(0, |rhs| rhs.shape().cols);
-        (Self { name, format, wrappers, shape, is_complex, right_hand_sides }, matrix)
+        (Self { name, format, wrappers, objects, shape, is_complex, right_hand_sides }, matrix)
     }
 
     pub fn is_array(&self) -> bool {

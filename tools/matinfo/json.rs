@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sparsum_inspect::{Definiteness, ExactSymmetry};
 
-use crate::findings::Findings;
+use crate::matinfo::findings::Findings;
 
 pub fn report(findings: &Findings) -> Value {
     let Findings { file, entries, census, symmetry, definiteness, preview } = findings;
@@ -15,6 +15,7 @@ pub fn report(findings: &Findings) -> Value {
         "file": file.name,
         "format": file.format,
         "wrappers": file.wrappers,
+        "objects": file.objects.iter().map(|(name, shape)| json!({"name": name, "rows": shape.rows, "columns": shape.cols, "nonzeros": shape.entries})).collect::<Value>(),
         "storage": if file.is_array() { "dense" } else { "sparse" },
         "field": if file.is_complex { "complex" } else { "real" },
         "rows": file.shape.rows,

@@ -4,7 +4,7 @@ use sparsum::Preview;
 use sparsum_cli::Sheet;
 use sparsum_inspect::{Definiteness, Diagonal, ExactSymmetry};
 
-use crate::findings::{File, Findings};
+use crate::matinfo::findings::{File, Findings};
 
 /// `free_bytes` is the memory that a solve could have.
 pub fn report(findings: &Findings, free_bytes: Option<u64>) -> String {
@@ -12,6 +12,12 @@ pub fn report(findings: &Findings, free_bytes: Option<u64>) -> String {
     let mut sheet = Sheet::default();
     sheet.line("File", &file.name);
     sheet.line("Format", [&[&*file.format][..], &file.wrappers].concat().join(", in "));
+    if file.objects.len() > 1 {
+        let each = |(name, shape): &(String, sparsum::Shape)| {
+            format!("{name} ({} by {})", shape.rows, shape.cols)
+        };
+        sheet.line("Objects", file.objects.iter().map(each).collect::<Vec<_>>().join(", "));
+    }
     sheet.line("Size", size(file, findings.entries));
     let optional = [
         ("Rows", (file.shape.rows > 0 && file.shape.cols > 1).then(|| rows(findings))),

@@ -6,7 +6,8 @@ mod settings;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
-use sparsum_cli::Common;
+use sparsum::WriteAs;
+use sparsum_cli::{Common, Reading, choice};
 
 pub use request::{Request, Source};
 pub use settings::list_parameters;
@@ -16,6 +17,7 @@ Examples:
   solve A.mtx b.mtx -o x.mtx
   solve --backend cuda A.bin b.bin --json
   zcat A.mtx.gz | mm2bin | solve - b.mtx
+  solve system.mat:K system.mat:f -o x.npy
   solve K.mtx f.mtx -C coordinates.mtx
   solve A.mtx b.mtx --plot r.svg --history r.csv
   solve A.mtx b.mtx --check x.mtx
@@ -98,9 +100,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "check")]
     pub null_space: Option<PathBuf>,
 
-    /// Write the solution: binary if the name ends in .bin, else MatrixMarket
+    /// Write the solution, in the format of an ending such as .bin, .npy, .mat or .csv, and else as MatrixMarket
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+
+    /// The format of the solution, whatever its name
+    #[arg(long, value_name = "FORMAT", requires = "output", value_parser = choice::<WriteAs>(WriteAs::NAMES))]
+    pub to: Option<WriteAs>,
 
     /// Draw the residual at every iteration as an SVG picture, with each attempt marked
     #[arg(long, value_name = "FILE.svg")]
@@ -208,10 +214,6 @@ pub struct Args {
     #[arg(short = '1', long, conflicts_with = "pmask", help_heading = METHOD)]
     single_level: bool,
 
-    /// Refuse files that could only be read with a warning
-    #[arg(long)]
-    pub strict: bool,
-
     /// Show the multigrid levels and the residual at every iteration
     #[arg(short, long, conflicts_with = "quiet")]
     pub verbose: bool,
@@ -226,6 +228,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub common: Common,
+
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use sparsum::{Backend, Check, Complex64, Family, Solver};
 use sparsum_cli::{Exit, Failure, Sheet, interrupt};
 
-use crate::args::{Args, Request};
-use crate::report::{describe_matrix, miss};
-use crate::system::{Files, Stored};
+use crate::solve::args::{Args, Request};
+use crate::solve::report::{describe_matrix, miss};
+use crate::solve::system::{Files, Stored};
 
 pub fn run(args: &Args, request: &Request, solution: &Path) -> Result<Exit, Failure> {
     let files = Files::read(args, request, &mut |_, _| false)?;

@@ -9,12 +9,12 @@ use sparsum::{
 use sparsum_cli::{Exit, Failure};
 use sparsum_direct::dense::operations;
 
-use crate::args::{Args, BackendChoice, Request};
-use crate::outputs::Outputs;
-use crate::report::{Factors, Summary, Timings};
-use crate::sparse::Solved;
-use crate::system::{Files, Stored, System};
-use crate::tracker::Tracker;
+use crate::solve::args::{Args, BackendChoice, Request};
+use crate::solve::outputs::Outputs;
+use crate::solve::report::{Factors, Summary, Timings};
+use crate::solve::sparse::Solved;
+use crate::solve::system::{Files, Stored, System};
+use crate::solve::tracker::Tracker;
 
 /// Whether the matrix is an array, and nothing asks for a sparse method.
 pub fn is_wanted(args: &Args, request: &Request, files: &Files) -> Result<bool, Failure> {

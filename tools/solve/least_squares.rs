@@ -3,10 +3,10 @@
 use sparsum::{Context, Error, LeastSquares, LeastSquaresOptions};
 use sparsum_cli::interrupt;
 
-use crate::args::Args;
-use crate::sparse::Solved;
-use crate::system::{Stored, System};
-use crate::tracker::Tracker;
+use crate::solve::args::Args;
+use crate::solve::sparse::Solved;
+use crate::solve::system::{Stored, System};
+use crate::solve::tracker::Tracker;
 
 pub fn fastest_run<T: Stored>(
     args: &Args,

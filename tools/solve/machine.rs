@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use sparsum::{Context, Cuda, Device};
 
-use crate::args::{Args, BackendChoice, Source};
-use crate::failure::failure;
+use crate::solve::args::{Args, BackendChoice, Source};
+use crate::solve::failure::failure;
 
 /// The driver's files on Linux and under WSL. Where there is one, there is hardly a doubt of a card.
 const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];

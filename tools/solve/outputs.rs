@@ -3,21 +3,21 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sparsum::{Dense, Report};
+use sparsum::{Dense, Report, WriteAs};
 use sparsum_cli::{Exit, Failure, Output, interrupt};
 
-use crate::args::{Args, Request};
-use crate::history::History;
-use crate::plot;
-use crate::report::Summary;
-use crate::system::Stored;
+use crate::solve::args::{Args, Request};
+use crate::solve::history::History;
+use crate::solve::plot;
+use crate::solve::report::Summary;
+use crate::solve::system::Stored;
 
 /// They are opened before the work, so that a bad name does not cost a whole solve. A failure
 /// in writing one is kept for [`Outputs::conclude`], so that it costs no other.
 #[derive(Default)]
 pub struct Outputs<'a> {
-    solution: Option<(Output, &'a Path)>,
-    null_space: Option<(Output, &'a Path)>,
+    solution: Option<(Output, &'a Path, WriteAs)>,
+    null_space: Option<(Output, WriteAs)>,
     table: Option<Output>,
     picture: Option<Output>,
     /// Whether the solution's name is new or that of the guess, so that nothing of value is there.
@@ -54,9 +54,14 @@ impl<'a> Outputs<'a> {
         let null_space = create(named[3])?;
         let takes_stdout =
             [&solution, &table, &picture, &null_space].into_iter().flatten().any(Output::is_stdout);
+        let by_name = |path: &Path| WriteAs::of_name(path).unwrap_or(WriteAs::Market);
+        let solution = solution
+            .zip(args.output.as_deref())
+            .map(|(output, path)| (output, path, args.to.unwrap_or(by_name(path))));
+        solution.iter().try_for_each(|(output, _, format)| output.refuse_terminal(*format))?;
         Ok(Self {
-            solution: solution.zip(args.output.as_deref()),
-            null_space: null_space.zip(args.null_space.as_deref()),
+            solution,
+            null_space: null_space.zip(args.null_space.as_deref().map(by_name)),
             table,
             picture,
             is_free,
@@ -80,20 +85,20 @@ impl<'a> Outputs<'a> {
     /// Lets `fill` write the solution, if it is wanted. Tells whether it is there.
     pub fn write_solution_by(
         &mut self,
-        fill: impl FnOnce(&mut Output, &Path) -> Result<(), Failure>,
+        fill: impl FnOnce(&mut Output, WriteAs) -> Result<(), Failure>,
     ) -> bool {
-        let Some((output, path)) = self.solution.take() else { return false };
+        let Some((output, path, format)) = self.solution.take() else { return false };
         interrupt::note_activity(&format!("writing {}", path.display()));
-        self.write(output, |output| fill(output, path))
+        self.write(output, |output| fill(output, format))
     }
 
     pub fn write_solutions<T: Stored>(&mut self, columns: Vec<Vec<T>>) -> bool {
-        self.write_solution_by(|output, path| write_table(output, path, side_by_side(columns)))
+        self.write_solution_by(|output, format| write_table(output, format, side_by_side(columns)))
     }
 
     pub fn write_null_space<T: Stored>(&mut self, vectors: Dense<T>) {
-        if let Some((output, path)) = self.null_space.take() {
-            self.write(output, |output| write_table(output, path, vectors));
+        if let Some((output, format)) = self.null_space.take() {
+            self.write(output, |output| write_table(output, format, vectors));
         }
     }
 
@@ -131,15 +136,12 @@ impl<'a> Outputs<'a> {
     }
 }
 
-fn write_table<T: Stored>(
+pub fn write_table<T: Stored>(
     output: &mut Output,
-    path: &Path,
+    format: WriteAs,
     table: Dense<T>,
 ) -> Result<(), Failure> {
-    match names_binary(path) {
-        true => Ok(sparsum_io::write_binary(output, &T::into_matrix(table))?),
-        false => Ok(sparsum_io::write_text(output, &T::into_matrix(table))?),
-    }
+    Ok(format.write(output, &T::into_matrix(table))?)
 }
 
 pub fn side_by_side<T: Stored>(mut columns: Vec<Vec<T>>) -> Dense<T> {
@@ -147,8 +149,4 @@ pub fn side_by_side<T: Stored>(mut columns: Vec<Vec<T>>) -> Dense<T> {
         1 => Dense::from_column(columns.remove(0)),
         count => Dense::from_fn(columns[0].len(), count, |i, j| columns[j][i]),
     }
-}
-
-pub fn names_binary(path: &Path) -> bool {
-    Output::kind(path) == Some("bin")
 }

@@ -3,7 +3,7 @@
 use sparsum::{Attempt, Report, Status};
 use sparsum_cli::printable;
 
-use crate::history::{History, Stretch};
+use crate::solve::history::{History, Stretch};
 
 const WIDTH: f64 = 760.0;
 /// The edges of the frame around the curves.

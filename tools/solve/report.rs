@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use sparsum::{Attempt, Backend, Determinant, Inertia, Level, Report, Status};
+use sparsum::{Attempt, Backend, Determinant, Inertia, Report, Status};
 use sparsum_cli::{Exit, Failure, Sheet};
 
-use crate::args::Args;
-use crate::failure::with_flags;
+use crate::solve::args::Args;
+use crate::solve::failure::with_flags;
 
 #[derive(Default)]
 pub struct Timings {
@@ -58,7 +58,7 @@ pub struct Ranks {
 impl Summary<'_> {
     /// Prints the report, and fails if a tolerance was missed.
     pub fn conclude(&self, args: &Args, stdout_is_taken: bool) -> Result<Exit, Failure> {
-        self.warnings().for_each(|warning| args.common.warn(warning));
+        self.solved().warnings().for_each(|warning| args.common.warn(warning));
         let printed =
             args.common.report(args.json.then(|| self.json()), &self.text(), stdout_is_taken);
         let advice = self
@@ -68,96 +68,34 @@ impl Summary<'_> {
         miss(advice).map_or(printed, Err)
     }
 
-    /// Those of the first column, and the others of the column whose solution is the most in doubt.
-    fn warnings(&self) -> impl Iterator<Item = String> {
-        let doubt = |(report, _): &(&Report, usize)| {
-            (report.warnings.len(), report.error_estimate.to_bits())
-        };
-        let (most, column) =
-            self.reports.iter().zip(1..).max_by_key(doubt).expect("there is a right-hand side");
-        let first = &self.reports[0].warnings;
-        let others = most.warnings.iter().filter(|warning| !first.contains(warning));
-        first
-            .iter()
-            .cloned()
-            .chain(others.map(move |warning| format!("column {column}: {warning}")))
-    }
-
-    fn error_estimate(&self) -> f64 {
-        self.reports.iter().map(|report| report.error_estimate).fold(0.0, f64::max)
-    }
-
-    /// The column that fared worst, which speaks for the run.
-    fn worst(&self) -> &Report {
-        let order = |a: &&Report, b: &&Report| {
-            let judged = |report: &Report| report.normal_residual.unwrap_or(report.residual);
-            let missed = |report: &Report| report.status != Status::Converged;
-            missed(a).cmp(&missed(b)).then(judged(a).total_cmp(&judged(b)))
-        };
-        self.reports.iter().max_by(order).expect("there is a right-hand side")
-    }
-
-    fn iterations(&self) -> usize {
-        self.reports.iter().map(|report| report.iterations).sum()
-    }
-
     fn seconds(&self) -> [(&'static str, f64); 7] {
-        let sum = |phase: fn(&Report) -> f64| self.reports.iter().map(phase).sum();
+        let ([upload, setup, solve], Timings { read, device, write, total }) =
+            (self.solved().seconds(), &self.timings);
         [
-            ("read", self.timings.read),
-            ("device", self.timings.device),
-            ("upload", sum(|report| report.seconds.upload)),
-            ("setup", sum(|report| report.seconds.setup)),
-            ("solve", sum(|report| report.seconds.solve)),
-            ("write", self.timings.write),
-            ("total", self.timings.total),
+            ("read", *read),
+            ("device", *device),
+            upload,
+            setup,
+            solve,
+            ("write", *write),
+            ("total", *total),
         ]
     }
 
-    fn cuda(&self) -> Option<&sparsum::Cuda> {
-        if let Backend::Cuda(cuda) = self.backend { Some(cuda) } else { None }
+    fn solved(&self) -> sparsum::Summary<'_> {
+        let Self { rows, entries, backend, reports, .. } = *self;
+        let (threads, ranks) =
+            (rayon::current_num_threads(), self.ranks.as_ref().map_or(1, |ranks| ranks.count));
+        sparsum::Summary { rows, entries, backend, threads, ranks, reports }
     }
 
     fn json(&self) -> Value {
-        let worst = self.worst();
-        let attempt = |attempt: &Attempt| json!({"method": attempt.method, "iterations": attempt.iterations, "residual": attempt.residual, "outcome": attempt.outcome, "seconds": attempt.seconds});
-        let column = |report: &Report| json!({"status": report.status.name(), "iterations": report.iterations, "residual": report.residual, "error_estimate": report.error_estimate});
-        let busiest = |ranks: &Ranks| {
-            let [messages, bytes, collectives] = ranks.per_iteration;
-            json!({"messages_per_iteration": messages, "bytes_per_iteration": bytes, "collectives_per_iteration": collectives, "peak_bytes": ranks.peak_bytes})
-        };
-        let level = |level: &Level| json!({"rows": level.rows, "nonzeros": level.entries});
-        let mut json = json!({
-            "status": worst.status.name(),
-            "backend": if self.cuda().is_some() { "cuda" } else { "cpu" },
-            "device": self.cuda().map(sparsum::Cuda::name),
-            "ranks": self.ranks.as_ref().map_or(1, |ranks| ranks.count),
-            "busiest_rank": self.ranks.as_ref().map(busiest),
-            "threads": rayon::current_num_threads(),
-            "rows": self.rows,
-            "nonzeros": self.entries,
-            "method": worst.method,
-            "reason": worst.reason,
-            "parameters": worst.parameters,
-            "levels": worst.levels.iter().map(level).collect::<Value>(),
-            "on_host": worst.host_work,
-            "attempts": worst.attempts.iter().map(attempt).collect::<Value>(),
-            "iterations": self.iterations(),
-            "residual": worst.residual,
-            "error_estimate": self.error_estimate(),
-            "inertia": worst.inertia.map(|found| json!({"positive": found.positive, "negative": found.negative, "zero": found.zero})),
-            "determinant": worst.determinant.map(|found| json!({"log_modulus": found.log_modulus, "sign": [found.sign.re, found.sign.im]})),
-            "advice": worst.advice,
-            "columns": self.reports.iter().map(column).collect::<Value>(),
-            "analysis_seconds": self.reports[0].seconds.analysis,
-            "peak_device_bytes": self.cuda().map(sparsum::Cuda::peak_bytes),
-            "seconds": self.seconds().into_iter().collect::<Value>(),
-        });
-        if let Some(residual) = worst.normal_residual {
-            json["normal_residual"] = residual.into();
-            (0..).zip(self.reports).for_each(|(at, report): (usize, _)| {
-                json["columns"][at]["normal_residual"] = report.normal_residual.into()
-            });
+        let mut json = self.solved().json();
+        json["seconds"] = self.seconds().into_iter().collect();
+        if let Some(Ranks { per_iteration: [messages, bytes, collectives], peak_bytes, .. }) =
+            self.ranks
+        {
+            json["busiest_rank"] = json!({"messages_per_iteration": messages, "bytes_per_iteration": bytes, "collectives_per_iteration": collectives, "peak_bytes": peak_bytes});
         }
         if let Some(Factors { seconds, gflops, singular_pivot }) = self.factors {
             json["factor_seconds"] = seconds.into();
@@ -168,12 +106,12 @@ impl Summary<'_> {
     }
 
     fn text(&self) -> String {
-        let (worst, mut sheet) = (self.worst(), Sheet::default());
+        let (worst, mut sheet) = (self.solved().worst(), Sheet::default());
         let mut line = |label: &str, content: String| sheet.line(label, content);
         line("Matrix", describe_matrix(self.name, self.rows, self.entries, self.is_complex));
         line(
             "Backend",
-            match self.cuda() {
+            match self.solved().cuda() {
                 Some(cuda) => format!(
                     "cuda, {}, {:.2} GB at the peak",
                     cuda.name(),
@@ -227,17 +165,19 @@ impl Summary<'_> {
             let sign = if sign.im == 0.0 { format!("{:+}", sign.re) } else { format!("{sign:.6}") };
             line("Log det", format!("{log_modulus:.6} for the modulus, with the sign {sign}"));
         }
-        line("Iterations", self.iterations().to_string());
+        line("Iterations", self.solved().iterations().to_string());
         line("Error", format!("{:.3e}", worst.residual));
         if let Some(residual) = worst.normal_residual {
             line("Normal", format!("{residual:.3e} for A'r over A'b, which the tolerance is for"));
         }
-        line("Estimate", format!("{:.0e} for the relative error in x", self.error_estimate()));
+        line(
+            "Estimate",
+            format!("{:.0e} for the relative error in x", self.solved().error_estimate()),
+        );
         line("Status", worst.status.name().replace('_', " "));
-        let shown = self
-            .seconds()
-            .into_iter()
-            .filter(|(phase, _)| self.cuda().is_some() || !matches!(*phase, "device" | "upload"));
+        let shown = self.seconds().into_iter().filter(|(phase, _)| {
+            self.solved().cuda().is_some() || !matches!(*phase, "device" | "upload")
+        });
         line(
             "Seconds",
             shown

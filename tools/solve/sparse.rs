@@ -5,13 +5,13 @@ use std::time::Instant;
 use sparsum::{Backend, Context, Error, Event, NullSpace, Operation, Report, Solver, Status};
 use sparsum_cli::{Exit, Failure, interrupt};
 
-use crate::args::{Args, Request};
+use crate::solve::args::{Args, Request};
 
-use crate::least_squares;
-use crate::outputs::Outputs;
-use crate::report::{Summary, Timings};
-use crate::system::{Files, Stored, System};
-use crate::tracker::Tracker;
+use crate::solve::least_squares;
+use crate::solve::outputs::Outputs;
+use crate::solve::report::{Summary, Timings};
+use crate::solve::system::{Files, Stored, System};
+use crate::solve::tracker::Tracker;
 
 /// A solution and a report for each right-hand side, and where they were found.
 pub struct Solved<T> {

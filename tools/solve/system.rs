@@ -5,7 +5,7 @@ mod named;
 
 use std::sync::Arc;
 
-use sparsum::{Csr, Dense, Field, Matrix, Options};
+use sparsum::{Csr, Dense, Field, Matrix, Options, Role};
 use sparsum_cli::Failure;
 use sparsum_io::input_name;
 use sparsum_matrix::{Scalar, memory};
@@ -15,10 +15,10 @@ pub use named::Named;
 #[cfg(feature = "mpi")]
 pub use named::{check_list, unknowns_of_node};
 
-use crate::args::{Args, Request, Source};
-use crate::failure::failure;
-use crate::transpose::transposed;
-use crate::vectors;
+use crate::solve::args::{Args, Request, Source};
+use crate::solve::failure::failure;
+use crate::solve::transpose::transposed;
+use crate::solve::vectors;
 
 /// The inputs as they were read.
 pub struct Files {
@@ -69,31 +69,33 @@ impl Files {
                 (Named(format!("poisson:{size}"), Matrix::Sparse(a)), None)
             }
             Source::File(path) => {
-                let loaded = args.common.read_watched(path, args.strict, watcher)?;
+                let loaded = args.reading.read_watched(&args.common, path, watcher)?;
                 (
                     Named(input_name(path), loaded.matrix),
                     loaded.rhs.map(|rhs| Named(input_name(path), rhs)),
                 )
             }
         };
-        let read = |path: &Option<std::path::PathBuf>| {
+        let read = |path: &Option<std::path::PathBuf>, role| {
             let read = |path| {
-                args.common
-                    .read(path, args.strict)
+                args.reading
+                    .read(&args.common, path, Some(role))
                     .map(|loaded| Named(input_name(path), loaded.matrix))
             };
             path.as_deref().map(read).transpose()
         };
-        let rhs = read(&request.rhs)?.or(attached);
+        let sparsum::Shape { rows, cols, .. } = matrix.1.shape();
+        let rows = if args.transpose || args.adjoint { cols } else { rows };
+        let rhs = read(&request.rhs, Role::RightHandSide(rows))?.or(attached);
         Ok(Self {
             matrix,
             rhs,
-            guess: read(args.unknowns().0)?,
-            null: read(&args.null)?,
-            coordinates: read(args.solid_coordinates())?,
+            guess: read(args.unknowns().0, Role::Vectors(rows))?,
+            null: read(&args.null, Role::Vectors(rows))?,
+            coordinates: read(args.solid_coordinates(), Role::Coordinates(rows))?,
             mesh: Mesh::read(args)?,
-            mask: read(&request.mask)?,
-            weights: read(&args.weights)?,
+            mask: read(&request.mask, Role::Vectors(rows))?,
+            weights: read(&args.weights, Role::Vectors(rows))?,
         })
     }
 

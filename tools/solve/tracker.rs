@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use sparsum::{Event, Level};
 use sparsum_cli::{StatusLine, interrupt};
 
-use crate::args::{Args, Request};
-use crate::history::History;
-use crate::progress::Progress;
-use crate::system::System;
+use crate::solve::args::{Args, Request};
+use crate::solve::history::History;
+use crate::solve::progress::Progress;
+use crate::solve::system::System;
 
 pub struct Tracker {
     is_verbose: bool,

@@ -7,7 +7,7 @@ use sparsum::{Csr, Dense, Matrix};
 use sparsum_backend::random_unit;
 use sparsum_matrix::{Scalar, memory};
 
-use crate::args::Args;
+use crate::solve::args::Args;
 
 /// Unlike those that the solver draws for its own estimates.
 const SEED: u32 = 4242;

@@ -22,6 +22,9 @@ pub enum Error {
     /// The device, its driver or its compiler is missing or failed.
     #[error("{0}")]
     Device(String),
+    /// The flag of the solver's context was set.
+    #[error("the call was interrupted")]
+    Interrupted,
 }
 
 impl Error {

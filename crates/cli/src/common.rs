@@ -2,12 +2,8 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
-use std::sync::Arc;
 
-use sparsum_io::{Loaded, ReadOptions, Watcher};
-
-use crate::progress::{self, Progress};
+use crate::progress;
 use crate::{CoreSet, Exit, Failure, own_cores, printable, printable_json, status_line, threads};
 
 /// `-q` and `--threads`.
@@ -76,34 +72,4 @@ impl Common {
         }
         Ok(Exit::Done)
     }
-
-    /// Reads a matrix with a progress bar, and prints the warnings.
-    pub fn read(&self, path: &Path, strict: bool) -> Result<Loaded, Failure> {
-        Ok(self.warned(sparsum_io::read(path, &read_options(path, strict))?))
-    }
-
-    /// The same, showing `watcher` the parts of the matrix as they arrive.
-    pub fn read_watched(
-        &self,
-        path: &Path,
-        strict: bool,
-        watcher: &mut Watcher<'_>,
-    ) -> Result<Loaded, Failure> {
-        Ok(self.warned(sparsum_io::read_watched(path, &read_options(path, strict), watcher)?))
-    }
-
-    fn warned(&self, loaded: Loaded) -> Loaded {
-        loaded.warnings.iter().for_each(|warning| self.warn(warning));
-        loaded
-    }
-}
-
-/// Options that show progress until they are dropped.
-pub(crate) fn read_options(path: &Path, strict: bool) -> ReadOptions {
-    let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-    let progress = Progress::new(format!("reading {}", sparsum_io::input_name(path)), size)
-        .map(|progress| Arc::new(move |bytes| progress.advance(bytes)) as _);
-    let mut options = ReadOptions::default();
-    (options.strict, options.progress) = (strict, progress);
-    options
 }

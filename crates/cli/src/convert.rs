@@ -3,10 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use sparsum_io::{Loaded, Shape, TextExport};
+use sparsum_io::{Shape, WriteAs};
 
-use crate::common::read_options;
-use crate::{Common, Exit, Failure, Output};
+use crate::{Common, Exit, Failure, Output, Reading, choice};
 
 /// One input, one output, and how to read.
 #[derive(Debug, clap::Args)]
@@ -23,12 +22,15 @@ pub struct Conversion {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Refuse a file that needs any guess, instead of warning
-    #[arg(long)]
-    strict: bool,
+    /// The format to write [default: by an ending such as .npz or .mat, and else the tool's own]
+    #[arg(long, value_name = "FORMAT", value_parser = choice::<WriteAs>(WriteAs::NAMES))]
+    to: Option<WriteAs>,
 
     #[command(flatten)]
     common: Common,
+
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Conversion {
@@ -46,32 +48,33 @@ impl Conversion {
         }
     }
 
-    /// Starts the threads and opens the output, so that a bad name fails before the work.
-    pub fn start(&self) -> Result<Output, Failure> {
+    /// Converts to the format `own`, unless another is asked for. With `symmetric` only one triangle is written.
+    /// `accept` may refuse the input.
+    pub fn run(
+        &self,
+        own: WriteAs,
+        symmetric: bool,
+        accept: impl FnOnce(Shape) -> Result<(), Failure>,
+    ) -> Result<Exit, Failure> {
         let (input, output) = self.paths()?;
+        // A name that ends in .mtx or .bin does not turn one tool into the other.
+        let by_name = WriteAs::of_name(output)
+            .filter(|format| !matches!(format, WriteAs::Market | WriteAs::Binary));
+        let format = self.to.or(by_name).unwrap_or(own);
         if self.input.is_none() && self.files.is_empty() && io::stdin().is_terminal() {
             return Err(Failure::bad_input("no input: name a file or pipe one in; see --help"));
         }
         Output::refuse_input(output, input)?;
+        self.reading.check(Some(input), [input].into_iter())?;
         self.common.start()?;
-        Output::create(output)
-    }
-
-    /// Reads the input into memory, and prints the warnings.
-    pub fn read(&self) -> Result<Loaded, Failure> {
-        self.common.read(self.paths()?.0, self.strict)
-    }
-
-    /// Prepares the input to be written as text, and prints the warnings.
-    pub fn export(&self, symmetric: bool) -> Result<TextExport, Failure> {
-        let input = self.paths()?.0;
-        let export = TextExport::open(input, &read_options(input, self.strict), symmetric)?;
-        export.warnings().iter().for_each(|warning| self.common.warn(warning));
-        Ok(export)
-    }
-
-    /// Completes the output, and says what was written unless that would mix with the data.
-    pub fn finish(&self, output: Output, shape: Shape) -> Result<Exit, Failure> {
+        // A bad name fails before the work.
+        let mut output = Output::create(output)?;
+        output.refuse_terminal(format)?;
+        let export = self.reading.export(&self.common, input, format, symmetric)?;
+        let shape = export.shape();
+        accept(shape)?;
+        export.write(&mut output)?;
+        // The line must not mix with the data.
         let silent = self.common.quiet || output.is_stdout();
         output.finish()?;
         if !silent {

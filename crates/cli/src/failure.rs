@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::panic::{self, PanicHookInfo};
-use std::process::ExitCode;
 
 use sparsum_matrix::{float_env, memory};
 
@@ -59,17 +58,6 @@ impl Failure {
     }
 }
 
-impl From<sparsum_io::Error> for Failure {
-    fn from(error: sparsum_io::Error) -> Self {
-        match error.kind() {
-            sparsum_io::ErrorKind::OutOfMemory => Self::machine(error),
-            _ => Self::bad_input(
-                error.to_string().replace("refused, as reading is strict", "refused by --strict"),
-            ),
-        }
-    }
-}
-
 /// For errors in writing. A closed pipe is no fault: the reader has all that it wants.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
@@ -80,8 +68,8 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Runs a tool's `main`: prints its failure, and turns signals and panics into clean ends.
-pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode {
+/// Runs a tool's `main`: prints its failure, and turns signals and panics into clean ends. Gives the exit code.
+pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> u8 {
     // A preloaded library or a wrapper may have turned traps on. Every later thread inherits this.
     float_env::enter();
     signals::install(tool);
@@ -99,7 +87,7 @@ pub fn run(tool: &str, main: impl FnOnce() -> Result<Exit, Failure>) -> ExitCode
     if interrupt::is_pending() {
         signals::die_of(crate::os::SIGINT);
     }
-    ExitCode::from(exit as u8)
+    exit as u8
 }
 
 fn explain_panic(tool: &str, panic: &PanicHookInfo) -> Failure {

@@ -2,7 +2,6 @@
 
 mod allocator;
 mod common;
-mod compress;
 mod convert;
 mod destination;
 mod exit;
@@ -14,6 +13,7 @@ mod os;
 mod output;
 mod place;
 mod progress;
+mod reading;
 mod sheet;
 mod signals;
 mod status_line;
@@ -28,11 +28,12 @@ pub use exit::Exit;
 pub use failure::{Failure, run};
 pub use launcher::Launch;
 pub use output::Output;
+pub use reading::{Reading, choice};
 pub use sheet::Sheet;
 pub use status_line::StatusLine;
 pub use text::{printable, printable_json};
 pub use threads::{CoreSet, own_cores};
-pub use usage::{Answer, parse, try_parse};
+pub use usage::{Answer, parse, set_arguments, try_parse};
 
 /// The most memory that this process has had in use.
 pub fn peak_bytes() -> u64 {

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 
-use crate::compress::Compressor;
+use sparsum_io::{Compressor, WriteAs, first_rank_file, rank_files};
+
 use crate::destination::{self, Replacement};
 use crate::place::Place;
 use crate::progress::Progress;
-use crate::{Failure, os};
+use crate::{Failure, os, reading};
 
 /// A buffered writer. A regular file takes its place only in [`Output::finish`], and until then
 /// an older one stays as it is. Pipes and devices are written through, and symlinks followed.
@@ -17,9 +18,9 @@ use crate::{Failure, os};
 pub struct Output {
     name: String,
     is_stdout: bool,
-    file: BufWriter<File>,
+    file: Compressor<BufWriter<File>>,
     replacement: Option<Replacement>,
-    compressor: Option<Compressor>,
+
     progress: Option<Progress>,
 }
 
@@ -40,10 +41,9 @@ impl Output {
         // In a pipeline, the bar is left to the tool that reads.
         let progress =
             Progress::new(format!("writing {name}"), None).filter(|_| replacement.is_some());
-        let (file, compressor) =
-            (BufWriter::with_capacity(1 << 16, file), Compressor::for_name(path));
+        let file = Compressor::new(BufWriter::with_capacity(1 << 16, file), path);
         let is_stdout = Place::are_one(path, Path::new("-"));
-        Ok(Self { name, is_stdout, file, replacement, compressor, progress })
+        Ok(Self { name, is_stdout, file, replacement, progress })
     }
 
     /// Whether `output` and `input` are the same regular file under any names, `-` included.
@@ -59,23 +59,19 @@ impl Output {
 
     /// Fails if the output [would replace](Self::would_replace) the input.
     pub fn refuse_input(output: &Path, input: &Path) -> Result<(), Failure> {
-        if !Self::would_replace(output, input) {
+        let input = reading::split(input).0;
+        let input = first_rank_file(input).unwrap_or_else(|| input.into());
+        let mut files = rank_files(&input).into_iter().chain([input.clone()]);
+        if !files.any(|file| Self::would_replace(output, &file)) {
             return Ok(());
         }
         let name = output.display();
         Err(Failure::bad_input(format!("{name}: the output is also an input; choose another name")))
     }
 
-    /// The ending of a name that tells what is in the file, before any for compression.
-    pub fn kind(path: &Path) -> Option<&str> {
-        let plain =
-            if Compressor::for_name(path).is_some() { path.file_stem()?.as_ref() } else { path };
-        plain.extension()?.to_str()
-    }
-
     /// Fails if a name promises another kind of file than the only one that will be written.
     pub fn expect_kind(path: &Path, kind: &str) -> Result<(), Failure> {
-        match Self::kind(path) {
+        match sparsum_io::inner_ending(path) {
             Some(other) if !other.eq_ignore_ascii_case(kind) => Err(Failure::bad_input(format!(
                 "{}: this is written as {}, so its name should end in .{kind}",
                 path.display(),
@@ -85,9 +81,19 @@ impl Output {
         }
     }
 
+    /// Fails if a binary format would go to a terminal.
+    pub fn refuse_terminal(&self, format: WriteAs) -> Result<(), Failure> {
+        match format.is_binary() && self.is_terminal() {
+            true => Err(Failure::bad_input(
+                "will not write binary to a terminal: use -o FILE or a pipe",
+            )),
+            false => Ok(()),
+        }
+    }
+
     /// Whether the data goes to a terminal.
     pub fn is_terminal(&self) -> bool {
-        self.file.get_ref().is_terminal()
+        self.file.get_ref().get_ref().is_terminal()
     }
 
     /// Whether the data goes where stdout does, so that nothing else may be printed there.
@@ -97,10 +103,9 @@ impl Output {
 
     /// Writes what is left, and puts a regular file in its place.
     pub fn finish(self) -> Result<(), Failure> {
-        let Self { name, mut file, replacement, compressor, .. } = self;
+        let Self { name, file, replacement, .. } = self;
         let complete = || {
-            compressor.map_or(Ok(()), |mut compressor| compressor.drain(&mut file))?;
-            let file = file.into_inner()?;
+            let file = file.finish()?.into_inner()?;
             replacement.map_or(Ok(()), |replacement| replacement.commit(file))
         };
         Ok(complete().map_err(|error| cannot_write(&name, error))?)
@@ -109,19 +114,13 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = match &mut self.compressor {
-            Some(compressor) => compressor.write(bytes, &mut self.file),
-            None => self.file.write(bytes),
-        };
-        let written = written.map_err(|error| cannot_write(&self.name, error))?;
+        let written = self.file.write(bytes).map_err(|error| cannot_write(&self.name, error))?;
         self.progress.as_ref().inspect(|progress| progress.advance(written as u64));
         Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let drained =
-            self.compressor.as_mut().map_or(Ok(()), |pending| pending.drain(&mut self.file));
-        drained.and_then(|()| self.file.flush()).map_err(|error| cannot_write(&self.name, error))
+        self.file.flush().map_err(|error| cannot_write(&self.name, error))
     }
 }
 

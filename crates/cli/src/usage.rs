@@ -1,7 +1,8 @@
 //! Parses a tool's command line, and makes its man page and completions from the same definition.
 
-use std::env::args_os;
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Arg, Command, Parser, ValueEnum};
@@ -46,7 +47,18 @@ pub fn parse<A: Parser>() -> Result<A, Failure> {
     try_parse().map_err(Answer::give)
 }
 
-/// The same, with nothing printed yet.
+static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// Takes the place of the process's arguments, where those are an interpreter's.
+pub fn set_arguments(arguments: Vec<OsString>) {
+    _ = ARGUMENTS.set(arguments);
+}
+
+fn args_os() -> impl Iterator<Item = &'static OsString> {
+    ARGUMENTS.get_or_init(|| std::env::args_os().collect()).iter()
+}
+
+/// Like [`parse`], with nothing printed yet.
 pub fn try_parse<A: Parser>() -> Result<A, Answer> {
     let shells = Shell::value_variants().iter().filter_map(Shell::to_possible_value);
     let generate = Arg::new(GENERATE)
@@ -61,11 +73,13 @@ pub fn try_parse<A: Parser>() -> Result<A, Answer> {
     let name = command.get_name().to_owned();
     let mut command = command.bin_name(&name);
     // Even an exclusive flag does not excuse a missing subcommand.
-    let mut lenient = command.clone().subcommand_required(false).try_get_matches();
+    let mut lenient = command.clone().subcommand_required(false).try_get_matches_from(args_os());
     let Some(what) = lenient.as_mut().ok().and_then(|flags| flags.remove_one::<String>(GENERATE))
     else {
-        let parsed =
-            command.clone().try_get_matches().and_then(|flags| A::from_arg_matches(&flags));
+        let parsed = command
+            .clone()
+            .try_get_matches_from(args_os())
+            .and_then(|flags| A::from_arg_matches(&flags));
         // A complaint quotes the arguments, so it is made again from printable ones.
         let words = args_os().map(|word| printable(word.display()));
         return parsed.map_err(|error| {

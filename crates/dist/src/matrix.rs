@@ -195,6 +195,22 @@ impl<T: Scalar> Matrix<T> {
         Ok(Self::new(&self.frame.world, &self.frame.rows, columns, from_cpu(result)?))
     }
 
+    /// The same pattern with a value for each entry, in the order of their global columns.
+    pub(crate) fn with_values(&self, values: &[T]) -> Self {
+        let (csr, frame, mut values) = (self.csr(), &self.frame, memory::copied(values));
+        let first_own = frame.columns.layout.own().start;
+        for span in frame.border.iter().map(|&row| csr.span(row as usize)) {
+            // Here the ghosts come after the own columns, also those of earlier ranks.
+            let columns = csr.columns()[span.clone()].iter().map(|&column| column as usize);
+            let own = columns.clone().filter(|&column| column < frame.columns.own()).count();
+            let earlier =
+                columns.filter(|&column| frame.columns.global(column) < first_own).count();
+            values[span][..earlier + own].rotate_left(earlier);
+        }
+        let csr = csr.with_values(values).expect("the solver has counted them");
+        Self { entries: Arc::new(Some(csr.into()).into()), frame: frame.clone() }
+    }
+
     /// The entries in the ghosts' columns, with global indices.
     pub(crate) fn ghost_entries(&self) -> impl Iterator<Item = Entry<T>> {
         let (csr, frame, mut entries) = (self.csr(), &self.frame, Vec::new());

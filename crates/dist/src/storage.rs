@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use sparsum_backend::{Communicator, Error, Result, Shape, Storage};
+use sparsum_backend::{Communicator, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar, Shared};
 
@@ -57,8 +57,8 @@ impl<B: Inner> Storage for Dist<B> {
         Matrix::from_global(&self.world, [&rows, &cols], offsets, &columns, values)
     }
 
-    fn upload_values<T: Scalar>(&self, _: &Shared<T>, _: &Matrix<T>) -> Result<Matrix<T>> {
-        Err(Error::not_distributed("an update of the values"))
+    fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {
+        Ok(like.with_values(values))
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

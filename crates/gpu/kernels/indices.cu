@@ -9,6 +9,22 @@ KERNEL narrow(i64 n, const u64* __restrict__ from, u32* __restrict__ to) {
     for (i64 i = thread_index(); i < n; i += thread_count()) to[i] = min(from[i], 0xffffffffull);
 }
 
+KERNEL lower_narrow(i64 n, i64 base, u32* indices) {
+    for (i64 i = thread_index(); i < n; i += thread_count()) indices[i] -= base;
+}
+
+KERNEL lower_wide(i64 n, i64 base, u64* indices) {
+    for (i64 i = thread_index(); i < n; i += thread_count()) indices[i] -= base;
+}
+
+// The offsets have been checked.
+KERNEL check_order(i64 rows, const u64* offsets, const u32* columns, u32* is_faulty) {
+    bool faulty = false;
+    for (i64 i = thread_index(); i < rows; i += thread_count())
+        for (u64 k = offsets[i] + 1; k < offsets[i + 1]; k++) faulty |= columns[k - 1] >= columns[k];
+    if (faulty) *is_faulty = 1;
+}
+
 KERNEL check_indices(i64 rows, i64 cols, i64 entries, const u64* offsets, const u32* columns, u32* is_faulty) {
     bool faulty = offsets[0] != 0 || offsets[rows] != entries;
     for (i64 i = thread_index(); i < rows; i += thread_count()) faulty |= offsets[i] > offsets[i + 1];

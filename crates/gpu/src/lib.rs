@@ -12,3 +12,4 @@ mod runtime;
 pub use backend::{Cuda, DeviceArray, DeviceCsr};
 pub use dense::{DenseCard, DenseMatrix, DenseSpeed};
 pub use runtime::device::Device;
+pub use runtime::search::set_python_path;

@@ -1,94 +1,113 @@
-//! Tar archives as the SuiteSparse Matrix Collection packs them: `NAME/NAME.mtx`, and perhaps
-//! a right-hand side `NAME/NAME_b.mtx`, in any order.
+//! Tar archives. The SuiteSparse Matrix Collection packs `NAME/NAME.mtx`, and perhaps a right-hand side
+//! `NAME/NAME_b.mtx`, in any order. Of any other archive, the members that are matrices are its objects.
 
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::error::{Error, ErrorKind, Result, Warning};
-
-use crate::Loaded;
+use crate::error::{ErrorKind, Result, Warning};
 use crate::source::Source;
+use crate::{Loaded, ReadOptions, Role, objects};
 
 pub(crate) fn is_tar(head: &[u8]) -> bool {
     matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"))
 }
 
-enum Role {
-    Matrix,
+/// What a member's name makes of it, the likeliest matrix first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Collection,
+    MatrixFile,
+    Other,
     Rhs,
-    /// A matrix file under another name, which serves if it is the only one.
-    Stray,
+    /// One of the collection's further fields, such as `NAME_coord.mtx`.
+    Extra,
 }
 
-fn role(member: &Path) -> Option<Role> {
+fn rank(member: &Path) -> Option<Rank> {
     let stem = member.file_stem()?.to_str().filter(|stem| !stem.starts_with('.'))?;
-    if !["mtx", "rb"].contains(&member.extension()?.to_str()?) {
-        return None;
-    }
+    let is_matrix_file = member.extension().is_some_and(|ending| ending == "mtx" || ending == "rb");
     let folder = member.parent().and_then(Path::file_name).and_then(|name| name.to_str());
-    match folder.and_then(|folder| stem.strip_prefix(folder)) {
-        Some("") => Some(Role::Matrix),
-        _ if stem.ends_with("_b") => Some(Role::Rhs),
-        Some(suffix) if suffix.starts_with('_') => None,
-        _ => Some(Role::Stray),
-    }
+    Some(match folder.and_then(|folder| stem.strip_prefix(folder)) {
+        Some("") if is_matrix_file => Rank::Collection,
+        _ if stem.ends_with("_b") => Rank::Rhs,
+        Some(suffix) if suffix.starts_with('_') => Rank::Extra,
+        _ if is_matrix_file => Rank::MatrixFile,
+        _ => Rank::Other,
+    })
 }
 
 pub(crate) fn read(
     reader: impl Read,
     name: &str,
+    options: &ReadOptions,
     read_member: &dyn Fn(Source<'_>, &str) -> Result<Loaded>,
 ) -> Result<Loaded> {
     let mut archive = tar::Archive::new(reader);
-    let (mut matrix, mut stray, mut strays, mut sides) = (None, None, 0, Vec::new());
+    let takes_any = options.object.is_some() || matches!(options.role, Role::Coordinates(_));
+    let mut members: Vec<(Rank, PathBuf, Result<Loaded>)> = Vec::new();
     for member in archive.entries()? {
         let member = member?;
         let path = member.path()?.into_owned();
-        let role = role(&path).filter(|_| member.header().entry_type().is_file());
-        let load = || -> Result<Loaded> {
-            let name = format!("{name}({})", path.display());
-            let mut loaded = read_member(Source::Stream(Box::new(member)), &name)
-                .map_err(|error| error.in_file(&name))?;
-            loaded.warnings.iter_mut().for_each(|warning| warning.name_file(&name));
-            Ok(loaded)
+        let Some(rank) = rank(&path).filter(|_| member.header().entry_type().is_file()) else {
+            continue;
         };
-        match role {
-            Some(Role::Matrix) if matrix.is_some() => return Err(no_single_matrix()),
-            Some(Role::Matrix) => matrix = Some((load()?, path)),
-            Some(Role::Rhs) => match load() {
-                Err(error) if error.kind() == ErrorKind::Unreadable => return Err(error),
-                outcome => sides.push((outcome, path)),
-            },
-            Some(Role::Stray) => {
-                strays += 1;
-                stray = (strays == 1 && matrix.is_none()).then(load).map(|first| (first, path));
-            }
-            None => {}
+        let is_outranked = rank == Rank::Extra || members.iter().any(|other| other.0 < rank);
+        if !takes_any && rank != Rank::Rhs && is_outranked {
+            continue;
         }
+        let name = format!("{name}({})", path.display());
+        let outcome = match read_member(Source::Stream(Box::new(member)), &name)
+            .map_err(|error| error.in_file(&name))
+        {
+            Err(error)
+                if error.kind() != ErrorKind::Invalid
+                    && (rank == Rank::Collection || rank == Rank::Rhs) =>
+            {
+                return Err(error);
+            }
+            outcome => outcome.map(|mut loaded| {
+                loaded.warnings.iter_mut().for_each(|warning| warning.name_file(&name));
+                loaded
+            }),
+        };
+        members.push((rank, path, outcome));
     }
     // The checksum of a compressed archive comes last.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
 
-    let (mut loaded, path) = match (matrix, stray) {
-        (Some(found), _) => found,
-        (None, Some((outcome, path))) => (outcome?, path),
-        (None, None) => return Err(no_single_matrix()),
+    let best = members.iter().map(|member| member.0).min();
+    let (matrices, sides): (Vec<_>, Vec<_>) =
+        members.into_iter().partition(|member| takes_any || Some(member.0) == best);
+    // A member that may be just a note is no fault, unless nothing else is there.
+    let is_fault = |(rank, _, outcome): &&(Rank, _, Result<Loaded>)| {
+        outcome.as_ref().is_err_and(|error| {
+            error.kind() != ErrorKind::Invalid || (*rank < Rank::Other && !takes_any)
+        })
     };
-    let rhs_stem = format!("{}_b", path.file_stem().unwrap_or_default().display());
-    let belongs = |side: &Path| side.file_stem() == Some(rhs_stem.as_ref());
-    match sides.into_iter().find(|(_, side)| belongs(side)) {
-        Some((Ok(side), _)) => {
+    let only_faults = matrices.first().filter(|_| matrices.iter().all(|member| member.2.is_err()));
+    if let Some((.., Err(error))) = matrices.iter().find(is_fault).or(only_faults) {
+        return Err(error.clone());
+    }
+    let rhs_stem =
+        |matrix: &Path| format!("{}_b", matrix.file_stem().unwrap_or_default().display());
+    let belongs = |side: &Path| {
+        matrices.iter().any(|matrix| side.file_stem() == Some(rhs_stem(&matrix.1).as_ref()))
+    };
+    let side = sides.into_iter().find(|side| side.0 == Rank::Rhs && belongs(&side.1));
+    let found = matrices
+        .into_iter()
+        .filter_map(|(_, path, outcome)| Some((path.display().to_string(), outcome.ok()?)));
+    let mut loaded = objects::choose_among(found.collect(), options)?;
+    match side.map(|side| side.2) {
+        Some(Ok(side)) if matches!(options.role, Role::RightHandSide(_)) => loaded = side,
+        Some(Ok(side)) => {
             loaded.rhs = Some(side.matrix);
             loaded.warnings.extend(side.warnings);
         }
-        Some((Err(error), _)) => {
-            loaded.warnings.push(Warning::excusing(error, "this right-hand side is left out"));
+        Some(Err(error)) => {
+            loaded.warnings.push(Warning::excusing(error, "this right-hand side is left out"))
         }
         None => {}
     }
     Ok(loaded.wrapped_in("tar"))
-}
-
-fn no_single_matrix() -> Error {
-    Error::invalid("the archive has no single matrix NAME/NAME.mtx: unpack the file that you want")
 }

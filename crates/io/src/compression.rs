@@ -1,6 +1,6 @@
 //! Compressed streams, known by their first bytes.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use crate::error::{Error, ErrorKind};
 
@@ -49,19 +49,62 @@ impl Compression {
 
     /// Decodes every member of the stream, as the command-line tools do.
     pub fn decoder<'a>(self, packed: Box<dyn Read + 'a>) -> io::Result<Box<dyn Read + 'a>> {
-        let packed = BufReader::with_capacity(1 << 16, packed);
-        let decoder: Box<dyn Read + 'a> = match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(packed, true)),
+        let first = self.member(BufReader::with_capacity(1 << 16, packed))?;
+        Ok(Box::new(Named(self.name(), Members(self, Some(first)))))
+    }
+
+    fn member<R: BufRead>(self, packed: R) -> io::Result<Member<R>> {
+        Ok(match self {
+            Self::Gzip => Member::Gzip(flate2::bufread::GzDecoder::new(packed).into()),
+            Self::Bzip2 => Member::Bzip2(bzip2::bufread::BzDecoder::new(packed)),
+            Self::Xz => Member::Xz(lzma_rust2::XzReader::new(packed, false).into()),
             Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(packed)?;
+                let mut decoder = zstd::Decoder::with_buffer(packed)?.single_frame();
                 // `zstd --long` writes windows above the default limit.
                 decoder.window_log_max(31)?;
-                Box::new(decoder)
+                Member::Zstd(decoder)
             }
-        };
-        Ok(Box::new(Named(self.name(), decoder)))
+        })
+    }
+}
+
+enum Member<R: BufRead> {
+    Gzip(Box<flate2::bufread::GzDecoder<R>>),
+    Bzip2(bzip2::bufread::BzDecoder<R>),
+    Xz(Box<lzma_rust2::XzReader<R>>),
+    Zstd(zstd::Decoder<'static, R>),
+}
+
+/// One member after another. Tapes and block devices leave zeros after them.
+struct Members<R: BufRead>(Compression, Option<Member<R>>);
+
+impl<R: BufRead> Read for Members<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.1 {
+            let bytes = match member {
+                Member::Gzip(decoder) => decoder.read(buffer),
+                Member::Bzip2(decoder) => decoder.read(buffer),
+                Member::Xz(decoder) => decoder.read(buffer),
+                Member::Zstd(decoder) => decoder.read(buffer),
+            }?;
+            if bytes > 0 || buffer.is_empty() {
+                return Ok(bytes);
+            }
+            let mut packed = match self.1.take().expect("it has just been read") {
+                Member::Gzip(decoder) => decoder.into_inner(),
+                Member::Bzip2(decoder) => decoder.into_inner(),
+                Member::Xz(decoder) => decoder.into_inner(),
+                Member::Zstd(decoder) => decoder.finish(),
+            };
+            while let zeros @ 1.. = packed.fill_buf()?.iter().take_while(|&&byte| byte == 0).count()
+            {
+                packed.consume(zeros);
+            }
+            if !packed.fill_buf()?.is_empty() {
+                self.1 = Some(self.0.member(packed)?);
+            }
+        }
+        Ok(0)
     }
 }
 

@@ -12,6 +12,8 @@ pub trait Stored: Scalar {
     fn dense_of(matrix: Matrix) -> Dense<Self>;
     /// The values as a matrix that can be written.
     fn into_matrix(dense: Dense<Self>) -> Matrix;
+    /// The same for compressed rows.
+    fn sparse(a: Csr<Self>) -> Matrix;
 }
 
 macro_rules! stored {
@@ -39,6 +41,10 @@ macro_rules! stored {
 
             fn into_matrix(dense: Dense<Self>) -> Matrix {
                 Matrix::$dense(dense)
+            }
+
+            fn sparse(a: Csr<Self>) -> Matrix {
+                Matrix::$sparse(a)
             }
         }
     };

@@ -60,6 +60,20 @@ impl Error {
         Self::new(ErrorKind::Invalid, Some(line), cause)
     }
 
+    /// The same in a text that `lines` others come before.
+    pub(crate) fn after_lines(mut self, lines: impl FnOnce() -> u64) -> Self {
+        self.remark.line = self.remark.line.map(|line| line + lines());
+        self
+    }
+
+    /// Adds advice to a fault of the contents.
+    pub(crate) fn advising(mut self, advice: &str) -> Self {
+        if self.kind == ErrorKind::Invalid {
+            self.remark.cause = format!("{}; {advice}", self.remark.cause);
+        }
+        self
+    }
+
     pub(crate) fn in_file(mut self, file: &str) -> Self {
         self.remark.name(file);
         self
@@ -76,9 +90,24 @@ impl From<io::Error> for Error {
     }
 }
 
+/// For the writers, whose own faults are a lack of memory.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(io::ErrorKind::OutOfMemory, error.remark.cause)
+    }
+}
+
 impl Warning {
     pub(crate) fn new(line: Option<u64>, cause: impl Into<String>) -> Self {
         Self(Remark { file: String::new(), line, cause: cause.into() })
+    }
+
+    pub(crate) fn after_lines(&mut self, lines: impl FnOnce() -> u64) {
+        self.0.line = self.0.line.map(|line| line + lines());
+    }
+
+    pub(crate) fn advise(&mut self, advice: &str) {
+        self.0.cause = format!("{}; {advice}", self.0.cause);
     }
 
     pub(crate) fn name_file(&mut self, file: &str) {

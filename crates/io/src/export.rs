@@ -1,4 +1,4 @@
-//! Matrices on their way to MatrixMarket text.
+//! Matrices on their way from one file to another.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -10,19 +10,21 @@ use crate::binary::InPlace;
 use crate::error::{Error, Result, Warning};
 use crate::matrix::{Shape, Value};
 use crate::read::{Format, open, read_input};
-use crate::source::{Input, Mapping};
+use crate::source::{Input, Mapping, head};
 use crate::view::{Column, View};
-use crate::{Matrix, ReadOptions, asymmetry, market};
+use crate::write::lower_triangle;
+use crate::{Matrix, ReadOptions, WriteAs, asymmetry, first_rank_file, market};
 
 /// Writes `matrix` as a `general` MatrixMarket file that reads back bit for bit.
 pub fn write_text(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
     view_of(matrix).write(out, StoredSymmetry::General)
 }
 
-/// A file that has been checked and can be written as MatrixMarket text.
+/// A file that has been checked and can be written in another format.
 ///
-/// A plain binary file is not loaded: it is written straight from the disk, in constant memory.
-pub struct TextExport {
+/// For MatrixMarket, a plain binary file is not loaded: it is written straight from the disk, in constant memory.
+pub struct Export {
+    format: WriteAs,
     content: Content,
     symmetry: StoredSymmetry,
     warnings: Vec<Warning>,
@@ -33,15 +35,25 @@ enum Content {
     Loaded(Matrix),
 }
 
-impl TextExport {
+impl Export {
     /// Opens any file that [`read`](crate::read) takes. With `symmetric`, only the lower triangle
     /// is to be written, and a matrix that is neither symmetric nor Hermitian is an error.
-    pub fn open(path: &Path, options: &ReadOptions, symmetric: bool) -> Result<Self> {
+    pub fn open(
+        path: &Path,
+        options: &ReadOptions,
+        format: WriteAs,
+        symmetric: bool,
+    ) -> Result<Self> {
+        let path = &first_rank_file(path).unwrap_or_else(|| path.into());
         let (input, name) = open(path)?;
         let named = |error: Error| error.in_file(&name);
         let mut warnings = Vec::new();
         let in_place = match &input {
-            Input::Mapped(mapping) if Format::detect(mapping.bytes()) == Format::Binary => {
+            Input::Mapped(mapping)
+                if format == WriteAs::Market
+                    && options.takes_binary_as_is()
+                    && matches!(Format::detect(head(mapping.bytes())), Format::Binary) =>
+            {
                 InPlace::check(mapping, &mut warnings).map_err(named)?
             }
             _ => None,
@@ -52,7 +64,7 @@ impl TextExport {
                 Content::InPlace(mapping, layout)
             }
             (input, _) => {
-                let loaded = read_input(input, &name, options, None)?;
+                let loaded = read_input(input, path, options, None)?;
                 warnings = loaded.warnings;
                 Content::Loaded(loaded.matrix)
             }
@@ -61,7 +73,20 @@ impl TextExport {
             true => content.view().find_symmetry().map_err(named)?,
             false => StoredSymmetry::General,
         };
-        Ok(Self { content, symmetry, warnings })
+        let is_sparse = content.view().size().entries.is_some();
+        if symmetric
+            && !(format == WriteAs::Market || (format == WriteAs::RutherfordBoeing && is_sparse))
+        {
+            return Err(named(Error::invalid(
+                "one triangle can only be written as MatrixMarket or, if sparse, as Rutherford-Boeing",
+            )));
+        }
+        if let Content::Loaded(matrix) = &content {
+            format
+                .check(matrix.shape(), matrix.is_complex())
+                .map_err(|cause| named(Error::invalid(cause)))?;
+        }
+        Ok(Self { format, content, symmetry, warnings })
     }
 
     /// The size of the whole matrix.
@@ -74,9 +99,19 @@ impl TextExport {
         &self.warnings
     }
 
-    /// Writes the text.
+    /// Writes it.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.content.view().write(out, self.symmetry)
+        match &self.content {
+            Content::Loaded(matrix) if self.format != WriteAs::Market => {
+                match (matrix, self.symmetry) {
+                    (_, StoredSymmetry::General) => self.format.write(out, matrix),
+                    (Matrix::Sparse(a), symmetry) => lower_triangle(out, a, symmetry),
+                    (Matrix::SparseComplex(a), symmetry) => lower_triangle(out, a, symmetry),
+                    _ => unreachable!("a dense triangle has been refused"),
+                }
+            }
+            content => content.view().write(out, self.symmetry),
+        }
     }
 }
 

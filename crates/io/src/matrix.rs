@@ -36,7 +36,7 @@ pub struct Shape {
 pub struct Loaded {
     /// The matrix, with any symmetry expanded.
     pub matrix: Matrix,
-    /// A right-hand side from an archive, an AMGX tail, or a Harwell-Boeing or PETSc file.
+    /// A right-hand side that came with it.
     pub rhs: Option<Matrix>,
     /// The guesses made, one for each kind.
     pub warnings: Vec<Warning>,
@@ -44,6 +44,10 @@ pub struct Loaded {
     pub format: String,
     /// The encoding, archive and compression around that format, from the inside out.
     pub wrappers: Vec<&'static str>,
+    /// The names and shapes of all that the file holds, if its format can hold several.
+    pub objects: Vec<(String, Shape)>,
+    /// Whether the format would have said so if one triangle stood for both.
+    pub(crate) knows_symmetry: bool,
 }
 
 impl Matrix {
@@ -64,6 +68,12 @@ impl Matrix {
     }
 }
 
+impl Shape {
+    pub(crate) fn dense(rows: usize, cols: usize) -> Self {
+        Self { rows, cols, entries: None }
+    }
+}
+
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} by {} ", self.rows, self.cols)?;
@@ -76,7 +86,19 @@ impl fmt::Display for Shape {
 
 impl Loaded {
     pub(crate) fn new(matrix: Matrix, warnings: Vec<Warning>) -> Self {
-        Self { matrix, rhs: None, warnings, format: String::new(), wrappers: Vec::new() }
+        Self {
+            matrix,
+            rhs: None,
+            warnings,
+            format: String::new(),
+            wrappers: Vec::new(),
+            objects: Vec::new(),
+            knows_symmetry: false,
+        }
+    }
+
+    pub(crate) fn knowing_symmetry(self) -> Self {
+        Self { knows_symmetry: true, ..self }
     }
 
     pub(crate) fn in_format(self, format: impl Into<String>) -> Self {
@@ -92,7 +114,6 @@ impl Loaded {
 /// The two scalars of files, each a whole number of doubles.
 pub(crate) trait Value: Stored {
     const DOUBLES: usize = size_of::<Self>() / 8;
-    fn sparse(matrix: Csr<Self>) -> Matrix;
 
     /// Row-major values whose number the caller has checked.
     fn dense_from(rows: usize, cols: usize, values: Vec<Self>) -> Matrix {
@@ -108,14 +129,5 @@ pub(crate) trait Value: Stored {
     }
 }
 
-impl Value for f64 {
-    fn sparse(matrix: Csr<Self>) -> Matrix {
-        Matrix::Sparse(matrix)
-    }
-}
-
-impl Value for Complex64 {
-    fn sparse(matrix: Csr<Self>) -> Matrix {
-        Matrix::SparseComplex(matrix)
-    }
-}
+impl Value for f64 {}
+impl Value for Complex64 {}

@@ -33,6 +33,7 @@ pub(crate) fn run<J: Default + Send, E>(
         let (mut filled, mut drained, mut ending) = (0, 0, None);
         let (mut spare, mut finished) = (Vec::new(), BTreeMap::new());
         loop {
+            sparsum_matrix::interrupt::checkpoint();
             while ending.is_none() && filled - drained < window {
                 let mut job = spare.pop().unwrap_or_default();
                 match fill(&mut job) {

@@ -97,9 +97,7 @@ impl<'a> Source<'a> {
     /// The first bytes, which stay in the source.
     pub fn peek(self) -> Result<(Vec<u8>, Self)> {
         match self {
-            Self::Mapped(mapping) => {
-                Ok((mapping.map[..mapping.map.len().min(HEAD_BYTES)].to_vec(), self))
-            }
+            Self::Mapped(mapping) => Ok((head(&mapping.map).to_vec(), self)),
             Self::Stream(mut reader) => {
                 let mut head = vec![0; HEAD_BYTES];
                 let len = fill(&mut reader, &mut head)?;
@@ -119,6 +117,10 @@ impl<'a> Source<'a> {
             Self::Stream(reader) => reader,
         }
     }
+}
+
+pub(crate) fn head(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.len().min(HEAD_BYTES)]
 }
 
 /// Tells the progress hook of what is read.

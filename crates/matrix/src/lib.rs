@@ -4,6 +4,7 @@ mod csr;
 mod dense;
 pub mod float_env;
 mod interchange;
+pub mod interrupt;
 mod lanes;
 pub mod memory;
 pub mod os;

@@ -58,6 +58,7 @@ pub fn may_fail() -> bool {
 /// Makes a request for `bytes`, of which `more` are new.
 #[inline]
 fn ask<V>([bytes, more]: [usize; 2], allocate: impl FnOnce() -> Option<V>) -> V {
+    crate::interrupt::checkpoint();
     if more >= CHECKED_BYTES && available().is_some_and(|free| free < more as u64) {
         fail(bytes);
     }

@@ -44,6 +44,7 @@ pub fn for_each<I: Send>(items: impl Iterator<Item = I>, grain: Grain, work: imp
 
 fn for_slots<I: Send>(slots: &[Mutex<Option<I>>], grain: Grain, work: &(dyn Fn(I) + Sync)) {
     for_indices(slots.len(), grain, &|index| {
+        crate::interrupt::checkpoint();
         let item = slots[index].lock().ok().and_then(|mut slot| slot.take());
         work(item.expect("each item is taken once"));
     });

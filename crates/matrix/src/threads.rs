@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
 use crate::float_env::{self, Finally};
+use crate::interrupt::{self, Flag};
 
 /// Work on fewer entries is over before a helper has woken.
 const FEWEST_TO_SHARE: usize = 1 << 14;
@@ -31,14 +32,19 @@ pub struct Threads {
 struct Helper {
     /// A child of `fork` has this record, but not the thread.
     process: u32,
-    pools: Sender<ThreadBuilder>,
+    pools: Sender<(ThreadBuilder, Option<Flag>)>,
     thread: JoinHandle<()>,
 }
 
 impl Helper {
     fn start() -> Option<Self> {
         let (pools, queue) = mpsc::channel();
-        let serve = move || queue.into_iter().for_each(ThreadBuilder::run);
+        let serve = move || {
+            for (worker, flag) in queue {
+                interrupt::heed(flag);
+                ThreadBuilder::run(worker);
+            }
+        };
         let thread = thread::Builder::new().name("sparsum".into()).spawn(serve).ok()?;
         Some(Self { process: std::process::id(), pools, thread })
     }
@@ -134,9 +140,10 @@ fn lead(helpers: &[Helper], work: &mut dyn FnMut()) {
         .spawn_handler(|worker| {
             match worker.index().checked_sub(1) {
                 None => first = Some(worker),
-                Some(index) => {
-                    helpers[index].pools.send(worker).expect("a helper lives until it is dropped")
-                }
+                Some(index) => helpers[index]
+                    .pools
+                    .send((worker, interrupt::heeded()))
+                    .expect("a helper lives until it is dropped"),
             }
             Ok(())
         })

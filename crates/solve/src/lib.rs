@@ -20,8 +20,8 @@ mod structure;
 pub use config::{Family, Options, Parameters, describe_parameters};
 pub use driver::{
     Attempt, Check, ColumnObserver, DenseFactors, DenseSolver, Determinant, Event, Inertia,
-    LeastSquares, NullSpace, Observer, Operation, Preview, Report, Seconds, Sink, Solver, Source,
-    Status,
+    LeastSquares, MOST_SMALL_ROWS, NullSpace, Observer, Operation, Preview, Report, Seconds, Sink,
+    Solver, Source, Status, solve_small,
 };
 pub use input::check_shape;
 pub use krylov::Limits;

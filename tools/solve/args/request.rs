@@ -9,7 +9,7 @@ use sparsum_io::input_name;
 
 use super::settings::Settings;
 use super::{Args, BackendChoice, MethodChoice};
-use crate::failure::{failure, with_flags};
+use crate::solve::failure::{failure, with_flags};
 
 /// The size of the Poisson problem that AMGCL's `solver` takes when it is given no matrix.
 const DEFAULT_GRID: usize = 32;
@@ -98,6 +98,10 @@ impl Args {
         if self.inputs(&request).filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Failure::bad_input("only one input can come from stdin"));
         }
+        let matrix = if let Source::File(path) = &request.matrix { Some(&**path) } else { None };
+        let matrices =
+            self.inputs(&request).filter(|&path| Some(path) != self.parameter_file.as_ref());
+        self.reading.check(matrix, matrices.map(PathBuf::as_path))?;
         Ok(request)
     }
 

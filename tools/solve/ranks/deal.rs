@@ -6,8 +6,8 @@ use sparsum_cli::Failure;
 use sparsum_io::{Part, Shape};
 
 use super::file::{Input, Reader};
-use crate::failure::failure;
-use crate::system::{self, Named, Stored};
+use crate::solve::failure::failure;
+use crate::solve::system::{self, Named, Stored};
 
 impl Reader<'_> {
     /// The rows of each rank, if the nodes have room for them.

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use sparsum_cli::Failure;
 use sparsum_dist::World;
-use sparsum_io::{PartReader, Shape, input_name};
+use sparsum_io::{PartReader, Role, Shape, input_name};
 
 use super::agree::agree;
-use crate::args::Args;
-use crate::system::Named;
+use crate::solve::args::Args;
+use crate::solve::system::Named;
 
 /// One input file.
 pub struct Input {
     path: PathBuf,
+    role: Option<Role>,
     pub shape: Shape,
     pub is_complex: bool,
     /// For a plain binary file, which the ranks can read side by side.
@@ -53,16 +54,21 @@ impl Reader<'_> {
     }
 
     /// The file, and any right-hand side that comes with it.
-    pub fn open(self, path: &Path) -> Result<(Input, Option<Input>), Failure> {
-        let reader = Some(path).filter(|&path| path != Path::new("-")).and_then(PartReader::open);
+    pub fn open(self, path: &Path, role: Option<Role>) -> Result<(Input, Option<Input>), Failure> {
+        let reader = Some(path)
+            .filter(|&path| path != Path::new("-") && self.args.reading.takes_as_is(path, role))
+            .and_then(PartReader::open);
         // Ranks on other machines may not see the file.
         match self.if_all(reader) {
             Some(reader) => {
                 let (shape, is_complex, reader) =
                     (reader.shape(), reader.is_complex(), Some(reader));
-                Ok((Input { path: path.into(), shape, is_complex, reader, whole: None }, None))
+                Ok((
+                    Input { path: path.into(), role, shape, is_complex, reader, whole: None },
+                    None,
+                ))
             }
-            None => self.read_whole(path),
+            None => self.read_whole(path, role),
         }
     }
 
@@ -70,8 +76,12 @@ impl Reader<'_> {
         if self.world.any(value.is_none()) { None } else { value }
     }
 
-    fn read_whole(self, path: &Path) -> Result<(Input, Option<Input>), Failure> {
-        let loaded = self.on_first(|| self.args.common.read(path, self.args.strict))?;
+    fn read_whole(
+        self,
+        path: &Path,
+        role: Option<Role>,
+    ) -> Result<(Input, Option<Input>), Failure> {
+        let loaded = self.on_first(|| self.args.reading.read(&self.args.common, path, role))?;
         let (matrix, rhs) = loaded.map(|loaded| (loaded.matrix, loaded.rhs)).unzip();
         let announce = |matrix: Option<sparsum::Matrix>| {
             let whole = matrix.map(|matrix| Named(input_name(path), matrix));
@@ -84,6 +94,7 @@ impl Reader<'_> {
                 (Shape { rows, cols, entries: entries.checked_sub(1) }, is_complex == 1);
             (exists == 1).then(|| Input {
                 path: path.into(),
+                role,
                 shape,
                 is_complex,
                 reader: None,
@@ -95,6 +106,10 @@ impl Reader<'_> {
 
     /// What rank 0 has of a file, which it now reads if it had not.
     pub fn whole(self, input: Input) -> Result<Option<Named>, Failure> {
-        Ok(if input.reader.is_some() { self.read_whole(&input.path)?.0.whole } else { input.whole })
+        Ok(if input.reader.is_some() {
+            self.read_whole(&input.path, input.role)?.0.whole
+        } else {
+            input.whole
+        })
     }
 }

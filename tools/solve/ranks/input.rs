@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use sparsum::Error;
 use sparsum_cli::Failure;
 use sparsum_dist::{Matrix, Partition, World};
-use sparsum_io::Part;
+use sparsum_io::{Part, Role};
 use sparsum_matrix::memory;
 use sparsum_solve::gallery::Grid;
 
 use super::agree::agree;
 use super::file::{Input, Reader};
-use crate::args::{Args, Request, Source};
-use crate::failure::failure;
-use crate::system::{self, Mesh, Named, Stored, System, into_columns};
-use crate::vectors;
+use crate::solve::args::{Args, Request, Source};
+use crate::solve::failure::failure;
+use crate::solve::system::{self, Mesh, Named, Stored, System, into_columns};
+use crate::solve::vectors;
 
 /// As many as leave the entries of a grid countable.
 const MOST_ROWS: usize = 1 << 60;
@@ -53,19 +53,27 @@ impl<'a> Inputs<'a> {
                 let grid = Grid::new(size, args.anisotropy.unwrap_or(1.0), MOST_ROWS);
                 (Origin::Grid(size, grid.map_err(failure)?), None)
             }
-            Source::File(path) => files.open(path).map(|(a, rhs)| (Origin::File(a.into()), rhs))?,
+            Source::File(path) => {
+                files.open(path, None).map(|(a, rhs)| (Origin::File(a.into()), rhs))?
+            }
         };
-        let open = |path: &Option<PathBuf>| {
-            path.as_deref().map(|path| files.open(path).map(|opened| opened.0)).transpose()
+        let rows = match &matrix {
+            Origin::File(input) => input.shape.rows,
+            Origin::Grid(_, grid) => grid.rows(),
+        };
+        let open = |path: &Option<PathBuf>, role| {
+            path.as_deref()
+                .map(|path| files.open(path, Some(role)).map(|opened| opened.0))
+                .transpose()
         };
         Ok(Self {
             files,
             matrix,
-            rhs: open(&request.rhs)?.or(attached),
-            guess: open(&args.x0)?,
-            null: open(&args.null)?,
-            coordinates: open(args.solid_coordinates())?,
-            mask: open(&request.mask)?,
+            rhs: open(&request.rhs, Role::RightHandSide(rows))?.or(attached),
+            guess: open(&args.x0, Role::Vectors(rows))?,
+            null: open(&args.null, Role::Vectors(rows))?,
+            coordinates: open(args.solid_coordinates(), Role::Coordinates(rows))?,
+            mask: open(&request.mask, Role::Vectors(rows))?,
         })
     }
 

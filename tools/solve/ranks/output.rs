@@ -2,13 +2,13 @@
 
 use std::io::Write;
 
-use sparsum::Dense;
+use sparsum::{Dense, WriteAs};
 use sparsum_dist::World;
 
-use crate::outputs::{Outputs, names_binary, side_by_side};
-use crate::system::Stored;
+use crate::solve::outputs::{Outputs, side_by_side, write_table};
+use crate::solve::system::Stored;
 
-/// Binary output passes through one rank's rows at a time. Text needs them all at once.
+/// Binary output passes through one rank's rows at a time. The other formats need them all at once.
 pub fn write<T: Stored>(
     world: &World,
     columns: Vec<Vec<T>>,
@@ -19,12 +19,12 @@ pub fn write<T: Stored>(
     if world.rank() > 0 {
         return world.collect(own.values(), |_| ());
     }
-    outputs.write_solution_by(|output, path| {
-        if !names_binary(path) {
+    outputs.write_solution_by(|output, format| {
+        if format != WriteAs::Binary {
             let mut all = Vec::with_capacity(rows * own.cols());
             world.collect(own.values(), |part| all.extend_from_slice(part));
             let all = Dense::new(rows, own.cols(), all).expect("every row has one owner");
-            return Ok(sparsum_io::write_text(output, &T::into_matrix(all))?);
+            return write_table(output, format, all);
         }
         // After a failed write the other ranks must still get rid of their rows.
         let mut written = sparsum_io::write_dense_header(output, rows, own.cols());

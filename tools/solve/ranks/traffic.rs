@@ -4,7 +4,7 @@ use sparsum::Event;
 use sparsum_cli::peak_bytes;
 use sparsum_dist::World;
 
-use crate::report::Ranks;
+use crate::solve::report::Ranks;
 
 pub struct Meter<'a> {
     world: &'a World,

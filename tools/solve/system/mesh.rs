@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use sparsum::{Csr, Dense, Options};
+use sparsum::{Csr, Dense, Options, Role};
 use sparsum_cli::Failure;
 use sparsum_io::{Stored, input_name};
 
 use super::Named;
-use crate::args::Args;
+use crate::solve::args::Args;
 
 /// Empty unless a gradient is given.
 pub struct Mesh {
@@ -18,21 +18,25 @@ pub struct Mesh {
 
 impl Mesh {
     pub fn read(args: &Args) -> Result<Self, Failure> {
-        let read = |path: &Path| match args.common.read(path, args.strict)?.matrix {
-            matrix if matrix.is_complex() => Err(Named::fault(
-                &input_name(path),
-                "the mesh's operators and coordinates must be real",
-            )),
-            matrix => Ok(matrix),
-        };
+        let read =
+            |path: &Path, role| match args.reading.read(&args.common, path, Some(role))?.matrix {
+                matrix if matrix.is_complex() => Err(Named::fault(
+                    &input_name(path),
+                    "the mesh's operators and coordinates must be real",
+                )),
+                matrix => Ok(matrix),
+            };
         let sparse = |path: &Path| {
-            f64::sparse_of(read(path)?).map_err(|fault| Named::fault(&input_name(path), fault))
+            f64::sparse_of(read(path, Role::Matrix)?)
+                .map_err(|fault| Named::fault(&input_name(path), fault))
         };
         let coordinates = args.gradient.as_ref().and(args.coords.as_deref());
+        let gradient = args.gradient.as_deref().map(sparse).transpose()?;
+        let nodes = Role::Coordinates(gradient.as_ref().map_or(0, Csr::cols));
         Ok(Self {
-            gradient: args.gradient.as_deref().map(sparse).transpose()?,
+            gradient,
             curl: args.curl.as_deref().map(sparse).transpose()?,
-            coordinates: coordinates.map(read).transpose()?.map(f64::dense_of),
+            coordinates: coordinates.map(|path| read(path, nodes)).transpose()?.map(f64::dense_of),
         })
     }
 

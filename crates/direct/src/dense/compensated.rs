@@ -18,25 +18,28 @@ impl Sum {
     }
 }
 
+/// `b` less the products of some pairs.
+pub fn row<T: Scalar>(b: T, pairs: impl Iterator<Item = (T, T)>) -> T {
+    let (mut re, mut im) = (Sum(b.re(), 0.0), Sum(b.im(), 0.0));
+    vectorized(
+        #[inline(always)]
+        || {
+            for (a, x) in pairs {
+                re.add_product(-a.re(), x.re());
+                if T::IS_COMPLEX {
+                    re.add_product(a.im(), x.im());
+                    im.add_product(-a.re(), x.im());
+                    im.add_product(-a.im(), x.re());
+                }
+            }
+        },
+    );
+    T::from_parts(re.0 + re.1, im.0 + im.1)
+}
+
 /// `b - a x`.
 pub fn residual<T: Scalar>(a: &Dense<T>, x: &[T], b: &[T]) -> Vec<T> {
-    let of_row = |(row, b): (&[T], &T)| {
-        let (mut re, mut im) = (Sum(b.re(), 0.0), Sum(b.im(), 0.0));
-        vectorized(
-            #[inline(always)]
-            || {
-                for (a, x) in row.iter().zip(x) {
-                    re.add_product(-a.re(), x.re());
-                    if T::IS_COMPLEX {
-                        re.add_product(a.im(), x.im());
-                        im.add_product(-a.re(), x.im());
-                        im.add_product(-a.im(), x.re());
-                    }
-                }
-            },
-        );
-        T::from_parts(re.0 + re.1, im.0 + im.1)
-    };
+    let of_row = |(a, &b): (&[T], &T)| row(b, a.iter().copied().zip(x.iter().copied()));
     a.values().par_chunks(x.len()).zip(b).map(of_row).collect()
 }
 

@@ -5,7 +5,7 @@ mod host;
 mod machine;
 mod rows;
 
-pub use compensated::residual as accurate_residual;
+pub use compensated::{residual as accurate_residual, row as accurate_row};
 pub use host::Host;
 pub use machine::{Factored, Machine, Precision, operations};
 pub use rows::{RowSize, floors};

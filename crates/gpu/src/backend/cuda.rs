@@ -73,6 +73,18 @@ impl Cuda {
         float_env::by_default(|_| self.stream.device.modules.lock().load(Unit::all(true)))
     }
 
+    /// Waits until the work that has been queued on a `CUstream` or `cudaStream_t` is done. Null is the legacy
+    /// default stream.
+    ///
+    /// # Safety
+    ///
+    /// `stream` must be a stream that is not being captured.
+    pub unsafe fn wait_for(&self, stream: *mut c_void) -> Result<()> {
+        let _current = self.stream.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { crate::runtime::driver::cu!(cuStreamSynchronize(stream.cast())) }
+    }
+
     /// The card's product name.
     pub fn name(&self) -> String {
         self.stream.device.name().into()

@@ -61,6 +61,20 @@ impl<T: Pod + Send + Sync> DeviceArray<T> {
         Ok(Self { buffer: unsafe { Buffer::lent(&cuda.stream, address, len) }, cuda: cuda.clone() })
     }
 
+    /// A copy on the card.
+    pub fn copied(&self) -> Result<Self> {
+        let buffer = self.cuda.buffer(self.buffer.len())?;
+        buffer.copy_from(0, &self.buffer);
+        self.cuda.stream.synchronize().map(|()| Self { buffer, cuda: self.cuda.clone() })
+    }
+
+    /// Overwrites it with as many values from the host.
+    #[doc(hidden)]
+    pub fn set(&mut self, values: &[T]) -> Result<()> {
+        self.buffer.copy_from(0, &Self::from_host(&self.cuda, values)?.buffer);
+        self.cuda.stream.synchronize()
+    }
+
     /// The address on the card.
     pub fn as_ptr(&self) -> *const T {
         std::ptr::without_provenance(self.buffer.pointer as usize)
@@ -86,6 +100,19 @@ impl<T: Pod + Send + Sync> DeviceArray<T> {
     pub fn vector_mut_of(&mut self, cuda: &Cuda) -> Result<(&mut dyn Any, usize)> {
         let len = self.buffer.len();
         self.check_backend(cuda).map(|()| (&mut self.buffer as &mut dyn Any, len))
+    }
+}
+
+impl<I: Index> DeviceArray<I> {
+    /// A copy of indices that count from `base`, which counts from 0.
+    pub fn counted_from_zero(&self, base: usize) -> Result<Self> {
+        let (copy, cuda, n) = (self.copied()?, &self.cuda, self.buffer.len());
+        match size_of::<I>() {
+            _ if base == 0 => {}
+            8 => launch!(cuda, Indices::<f64>::lower_wide, cuda.looping(n), n, base, copy.buffer),
+            _ => launch!(cuda, Indices::<f64>::lower_narrow, cuda.looping(n), n, base, copy.buffer),
+        }
+        Ok(copy)
     }
 }
 
@@ -148,6 +175,21 @@ impl<'a, T: Scalar> DeviceCsr<'a, T> {
             let matrix = Matrix::new(cols, offsets, columns, values.buffer.alias());
             Ok(Self { matrix, cuda: cuda.clone(), arrays: PhantomData })
         })
+    }
+
+    /// Whether the columns of every row strictly increase, as a solver needs.
+    pub fn is_canonical(&self) -> Result<bool> {
+        let (cuda, a, is_faulty) = (&self.cuda, &self.matrix, self.cuda.zeroed::<u32>(1)?);
+        launch!(
+            cuda,
+            Indices::<f64>::check_order,
+            cuda.looping(a.rows()),
+            a.rows(),
+            *a.offsets,
+            *a.columns,
+            is_faulty
+        );
+        Ok(is_faulty.element(0)? == 0)
     }
 
     /// The backend, and the matrix as it takes it.

@@ -1,6 +1,7 @@
 //! Where NVIDIA's libraries may be, in the order in which they are tried.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 /// Where the system and container runtimes put a driver, beside the folders of `ld.so.conf`.
@@ -13,6 +14,22 @@ const SYSTEM_FOLDERS: [&str; 7] = [
     "run/opengl-driver/lib",
     ".singularity.d/libs",
 ];
+
+static PYTHON_PATH: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Names the folders from which a running Python imports, since pip may have put NVIDIA's libraries there.
+pub fn set_python_path(folders: Vec<PathBuf>) {
+    _ = PYTHON_PATH.set(folders);
+}
+
+fn python_folders() -> Vec<PathBuf> {
+    PYTHON_PATH
+        .get()
+        .into_iter()
+        .flatten()
+        .flat_map(|folder| matching(folder, "nvidia/*/lib"))
+        .collect()
+}
 
 pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -29,7 +46,7 @@ fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
 /// What the process has loaded comes first, since two copies of a library would share one set of
 /// dependencies.
 pub fn candidates(files: &[String]) -> impl Iterator<Item = PathBuf> {
-    let later: [fn() -> Vec<PathBuf>; 2] = [system_folders, environment_folders];
+    let later: [fn() -> Vec<PathBuf>; 3] = [python_folders, system_folders, environment_folders];
     (files.iter().flat_map(|file| loaded(file)))
         .chain(within(listed("LD_LIBRARY_PATH"), files))
         .chain(files.iter().map(PathBuf::from))

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use sparsum_matrix::Csr;
 
 use crate::Matrix;
-use crate::error::{Warning, counted};
+use crate::error::{Error, Result, Warning, counted};
 use crate::matrix::Value;
+use crate::text::number::dimension;
 
 /// Less than this is not worth a thread.
 pub(super) const PARALLEL_ENTRIES: usize = 1 << 16;
@@ -93,6 +94,19 @@ impl<T: Value> Rows<T> {
         first.map(|first| summed(count, first))
     }
 
+    /// Checks, sorts and wraps rows that come straight from a file.
+    pub fn into_checked(mut self, cols: usize, warnings: &mut Vec<Warning>) -> Result<Matrix> {
+        check_offsets(&self.offsets, self.columns.len().min(self.values.len()))?;
+        let entries = self.offsets[self.offsets.len() - 1];
+        self.columns.truncate(entries);
+        self.values.truncate(entries);
+        dimension(cols.max(self.offsets.len() - 1) as u64).map_err(Error::invalid)?;
+        check_indices(&self.columns, cols, "column")?;
+        self.canonicalize(warnings);
+        // SAFETY: all has just been checked.
+        Ok(unsafe { self.into_matrix(cols) })
+    }
+
     /// Wraps the rows.
     ///
     /// # Safety
@@ -101,6 +115,28 @@ impl<T: Value> Rows<T> {
     pub unsafe fn into_matrix(self, cols: usize) -> Matrix {
         // SAFETY: passed on to the caller.
         T::sparse(unsafe { Csr::new_unchecked(cols, self.offsets, self.columns, self.values) })
+    }
+}
+
+/// Fails unless the offsets rise from 0 to `entries` or less.
+pub(crate) fn check_offsets(offsets: &[usize], entries: usize) -> Result<()> {
+    match offsets.first() == Some(&0) && offsets.is_sorted() && offsets.last() <= Some(&entries) {
+        true => Ok(()),
+        false => Err(Error::invalid(format!(
+            "the offsets do not rise from 0 through the {entries} entries"
+        ))),
+    }
+}
+
+/// Fails unless every index, from 0, is below `size`.
+pub(crate) fn check_indices(indices: &[u32], size: usize, axis: &str) -> Result<()> {
+    let largest = indices
+        .par_chunks(PARALLEL_ENTRIES)
+        .map(|part| part.iter().fold(0, |a, &b| b.max(a)))
+        .max();
+    match largest.is_some_and(|largest| largest as usize >= size) {
+        true => Err(Error::invalid(format!("an index is outside the {size} {axis}s declared"))),
+        false => Ok(()),
     }
 }
 

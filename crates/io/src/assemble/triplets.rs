@@ -2,12 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::rows::PARALLEL_ENTRIES;
+use super::rows::{PARALLEL_ENTRIES, check_indices};
 use super::sort::Unsorted;
 use super::symmetry::agree;
 use super::{Rows, StoredSymmetry};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::matrix::Value;
+use crate::text::number::dimension;
 use crate::{Matrix, memory};
 
 /// The rows of a batch of entries as `(row, first entry)`, if the batch is in canonical order.
@@ -133,6 +134,26 @@ impl<T: Value> Triplets<T> {
         Ok(())
     }
 
+    /// Builds the matrix from indices that nobody has checked.
+    pub fn assemble_checked(
+        mut self,
+        (rows, cols): (usize, usize),
+        symmetry: StoredSymmetry,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Matrix> {
+        dimension(rows.max(cols) as u64)
+            .and(symmetry.check_shape(rows, cols))
+            .map_err(Error::invalid)?;
+        check_indices(self.each_row()?, rows, "row")?;
+        check_indices(&self.columns, cols, "column")?;
+        let len = self.columns.len();
+        if self.each_row()?.len() != len || self.values.len() != len {
+            return Err(Error::invalid("the file has not as many indices as values"));
+        }
+        // SAFETY: all has just been checked.
+        unsafe { self.assemble((rows, cols), symmetry, |_| None, warnings) }
+    }
+
     /// Builds the matrix. `line_of` finds an entry in the file by its number.
     ///
     /// # Safety
@@ -149,6 +170,16 @@ impl<T: Value> Triplets<T> {
             RowIndices::Runs(runs) if symmetry == StoredSymmetry::General => {
                 let offsets = offsets_of(runs, rows, self.columns.len())?;
                 Rows { offsets, columns: self.columns, values: self.values }
+            }
+            RowIndices::Each(each) if symmetry == StoredSymmetry::General && each.is_sorted() => {
+                let mut offsets: Vec<usize> = memory::zeroed(rows + 1)?;
+                for (row, run) in each.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())) {
+                    offsets[row as usize + 1] = run;
+                }
+                (0..rows).for_each(|row| offsets[row + 1] += offsets[row]);
+                let mut grouped = Rows { offsets, columns: self.columns, values: self.values };
+                grouped.canonicalize(warnings);
+                grouped
             }
             _ => {
                 let row_indices = std::mem::take(self.each_row()?);
@@ -177,7 +208,9 @@ fn sort_and_expand<T: Value>(
     warnings: &mut Vec<Warning>,
 ) -> Result<Rows<T>> {
     let symmetry = entries.symmetry;
-    let mut sorted = if symmetry != StoredSymmetry::General && has_both_triangles(entries) {
+    let mut sorted = if symmetry != StoredSymmetry::General
+        && has_both_triangles(entries.rows, entries.columns)
+    {
         merge_triangles(entries, rows, line_of, warnings)?
     } else {
         entries.by_row(rows)?
@@ -187,13 +220,13 @@ fn sort_and_expand<T: Value>(
     Ok(sorted)
 }
 
-fn has_both_triangles<T>(entries: &Unsorted<T>) -> bool {
+pub(crate) fn has_both_triangles(rows: &[u32], columns: &[u32]) -> bool {
     let blocks = |indices| <[u32]>::par_chunks(indices, PARALLEL_ENTRIES);
     let sides = |(rows, columns): (&[u32], &[u32])| {
         let side = |(i, j): (&u32, &u32)| u8::from(i < j) | u8::from(i > j) << 1;
         rows.iter().zip(columns).fold(0, |sides, position| sides | side(position))
     };
-    blocks(entries.rows).zip(blocks(entries.columns)).map(sides).reduce(|| 0, |a, b| a | b) == 3
+    blocks(rows).zip(blocks(columns)).map(sides).reduce(|| 0, |a, b| a | b) == 3
 }
 
 /// Mirrors only the entries whose image the file lacks. Where it has both, they must agree.

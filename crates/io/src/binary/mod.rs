@@ -16,3 +16,4 @@ pub use part::{Part, PartReader};
 pub(crate) use read::read;
 pub use watch::Watcher;
 pub use write::{write_binary, write_dense_header};
+pub(crate) use write::{write_dense, write_sparse};

@@ -45,6 +45,9 @@ impl PartReader {
         let len = path.metadata().ok().filter(|file| file.is_file())?.len() as usize;
         let file = File::open(path).ok()?;
         let header = read::<usize>(&file, 0, 2)?;
+        if crate::hypre::is_binary(&read::<u8>(&file, 0, len.min(16 * WORD))?) {
+            return None;
+        }
         let (rows, is_sparse) = (header[0], header[1] == 0);
         // Unlike a whole matrix, a sparse one that is read in parts may have over 2³² rows.
         if rows == 0 || rows > len || !(is_sparse || is_binary(bytemuck::cast_slice(&header))) {

@@ -44,7 +44,7 @@ pub(crate) fn read(
         words.take::<u64>(1, "header")?;
         read_sparse(&mut words, rows, &mut warnings, watcher)?
     };
-    Ok(Loaded::new(matrix, warnings).in_format("binary"))
+    Ok(Loaded::new(matrix, warnings).in_format("binary").knowing_symmetry())
 }
 
 fn read_sparse(

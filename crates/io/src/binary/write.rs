@@ -2,17 +2,12 @@
 
 use std::io::{self, Write};
 
-use bytemuck::{Pod, cast_slice};
 use byteorder::{LittleEndian, WriteBytesExt};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::layout::COLUMNS_TAG;
 use crate::Matrix;
-
-/// The columns that are widened at a time, inside the cache.
-const BLOCK: usize = 1 << 16;
-/// The items in one write: long writes are cheaper, but progress must show.
-const WRITE: usize = 1 << 21;
+use crate::raw::{write_all, write_slice};
 
 /// Writes `matrix` as AMGCL does, with the number of columns appended if it is sparse and not square.
 pub fn write_binary(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
@@ -24,15 +19,10 @@ pub fn write_binary(out: &mut dyn Write, matrix: &Matrix) -> io::Result<()> {
     }
 }
 
-fn write_sparse<T: Scalar>(out: &mut dyn Write, matrix: &Csr<T>) -> io::Result<()> {
+pub(crate) fn write_sparse<T: Scalar>(out: &mut dyn Write, matrix: &Csr<T>) -> io::Result<()> {
     out.write_u64::<LittleEndian>(matrix.rows() as u64)?;
     write_slice(out, matrix.offsets())?;
-    let mut wide = Vec::new();
-    for columns in matrix.columns().chunks(BLOCK) {
-        wide.clear();
-        wide.extend(columns.iter().map(|&column| u64::from(column)));
-        write_slice(out, &wide)?;
-    }
+    write_all(out, matrix.columns().iter().map(|&column| u64::from(column)))?;
     write_slice(out, matrix.values())?;
     if matrix.rows() != matrix.cols() {
         out.write_u64::<LittleEndian>(matrix.cols() as u64)?;
@@ -47,11 +37,7 @@ pub fn write_dense_header(out: &mut dyn Write, rows: usize, cols: usize) -> io::
     out.write_u64::<LittleEndian>(cols as u64)
 }
 
-fn write_dense<T: Scalar>(out: &mut dyn Write, matrix: &Dense<T>) -> io::Result<()> {
+pub(crate) fn write_dense<T: Scalar>(out: &mut dyn Write, matrix: &Dense<T>) -> io::Result<()> {
     write_dense_header(out, matrix.rows(), matrix.cols())?;
     write_slice(out, matrix.values())
-}
-
-fn write_slice<T: Pod>(out: &mut dyn Write, items: &[T]) -> io::Result<()> {
-    items.chunks(WRITE).try_for_each(|block| out.write_all(cast_slice(block)))
 }

@@ -1,6 +1,8 @@
 //! Harwell-Boeing and Rutherford-Boeing files: compressed columns on fixed-width lines.
 
+mod descriptor;
 mod fortran;
+pub(crate) mod write;
 
 use sparsum_matrix::Complex64;
 
@@ -10,7 +12,7 @@ use crate::matrix::Value;
 use crate::text::lines::{Text, fields, lines};
 use crate::text::number;
 use crate::{Loaded, memory};
-use fortran::Format;
+use descriptor::Format;
 
 /// The third line starts with a type such as `RUA`, and the fourth with a Fortran format.
 pub(crate) fn is_harwell_boeing(head: &[u8]) -> bool {
@@ -41,7 +43,9 @@ pub(crate) fn read(mut text: Text) -> Result<Loaded> {
     // The checksum of a compressed file comes last.
     while text.next_chunk(&mut Default::default())? {}
     let pattern = if header.is_pattern() { " pattern" } else { "" };
-    Ok(loaded.in_format(format!("Harwell-Boeing{pattern} {}", header.symmetry.name())))
+    Ok(loaded
+        .knowing_symmetry()
+        .in_format(format!("Harwell-Boeing{pattern} {}", header.symmetry.name())))
 }
 
 fn next_line(text: &mut Text) -> Result<Vec<u8>> {
@@ -80,7 +84,8 @@ impl Header {
         let cols = number::dimension(cols).map_err(refuse)?;
         symmetry.check_shape(rows, cols).map_err(refuse)?;
 
-        let formats = fortran::formats(&next_line(text)?).map_err(|cause| Error::at(4, cause))?;
+        let formats =
+            descriptor::formats(&next_line(text)?).map_err(|cause| Error::at(4, cause))?;
         let mut sides = 0;
         if fields(&line_counts).nth(4).and_then(number::digits).is_some_and(|lines| lines > 0) {
             let line = next_line(text)?;
@@ -98,9 +103,9 @@ impl Header {
         matches!(self.field, b'P' | b'Q')
     }
 
-    fn format(&self, position: usize, what: &str) -> Result<Format> {
+    fn format(&self, position: usize, what: &str) -> Result<&Format> {
         let missing = || Error::at(4, format!("the line has no format for the {what}"));
-        self.formats.get(position).copied().ok_or_else(missing)
+        self.formats.get(position).ok_or_else(missing)
     }
 }
 
@@ -112,7 +117,7 @@ fn read_body<T: Value>(
     let &Header { rows, cols, entries, symmetry, sides, .. } = header;
     let starts = read_pointers(text, header)?;
     let mut row_indices: Vec<u32> = Vec::new();
-    header.format(1, "row indices")?.read(text, entries, "row indices", |field, line| {
+    header.format(1, "row indices")?.read(text, entries, "row indices", |field, _, line| {
         let row = number::digits(field).filter(|row| (1..=rows as u64).contains(row));
         let cause = || format!("{} is not one of the {rows} rows declared", quoted(field));
         let row = row.ok_or_else(|| Error::at(line, cause()))?;
@@ -151,31 +156,40 @@ fn read_body<T: Value>(
 fn read_pointers(text: &mut Text, header: &Header) -> Result<Vec<usize>> {
     let (count, entries) = (header.cols + 1, header.entries);
     let mut starts: Vec<usize> = Vec::new();
-    header.format(0, "column pointers")?.read(text, count, "column pointers", |field, line| {
-        let least = if starts.len() + 1 == count { entries } else { *starts.last().unwrap_or(&0) };
-        let most = if starts.is_empty() { 0 } else { entries };
-        let start = number::digits(field).and_then(|pointer| (pointer as usize).checked_sub(1));
-        let start = start.filter(|start| (least..=most).contains(start)).ok_or_else(|| {
-            let field = quoted(field);
-            Error::at(
-                line,
-                format!("column pointer {field} does not rise from 1 through {entries} entries"),
-            )
-        })?;
-        memory::append(&mut starts, &[start], Some(count))
-    })?;
+    header.format(0, "column pointers")?.read(
+        text,
+        count,
+        "column pointers",
+        |field, _, line| {
+            let least =
+                if starts.len() + 1 == count { entries } else { *starts.last().unwrap_or(&0) };
+            let most = if starts.is_empty() { 0 } else { entries };
+            let start = number::digits(field).and_then(|pointer| (pointer as usize).checked_sub(1));
+            let start = start.filter(|start| (least..=most).contains(start)).ok_or_else(|| {
+                let field = quoted(field);
+                Error::at(
+                    line,
+                    format!(
+                        "column pointer {field} does not rise from 1 through {entries} entries"
+                    ),
+                )
+            })?;
+            memory::append(&mut starts, &[start], Some(count))
+        },
+    )?;
     Ok(starts)
 }
 
 fn read_values<T: Value>(
     text: &mut Text,
-    format: Format,
+    format: &Format,
     count: usize,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<T>> {
     let count = count * T::DOUBLES;
-    let (mut doubles, mut pointless, mut not_finite) = (Vec::new(), None, None);
-    format.read(text, count, "values", |field, line| {
+    let (mut doubles, mut pointless, mut unscaled, mut not_finite) = (Vec::new(), None, None, None);
+    format.read(text, count, "values", |field, format, line| {
+        unscaled = unscaled.or(format.is_scaled_one_way(field).then_some(line));
         let value = format.value(field).map_err(|cause| Error::at(line, cause))?;
         pointless = pointless.or(format.implies_point(field).then_some(line));
         not_finite = not_finite.or((!value.is_finite()).then_some(line));
@@ -183,6 +197,10 @@ fn read_values<T: Value>(
     })?;
     for (line, cause) in [
         (pointless, "a value without a decimal point is read as written; Fortran would imply one"),
+        (
+            unscaled,
+            "a value without an exponent under `P` and `G` is read as written; Fortran would scale it",
+        ),
         (not_finite, number::NOT_FINITE),
     ] {
         warnings.extend(line.map(|line| Warning::new(Some(line), cause)));

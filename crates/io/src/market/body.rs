@@ -6,6 +6,7 @@ use super::tail::Tail;
 use crate::assemble::{RowRuns, StoredSymmetry};
 use crate::error::{Error, Result, Warning};
 use crate::pipeline;
+use crate::text::cells::Spelling;
 use crate::text::lines::{Chunk, Text, fields, lines};
 use crate::text::number;
 
@@ -23,6 +24,8 @@ pub(super) struct Body {
 #[derive(Default)]
 struct Job<'a> {
     chunk: Chunk<'a>,
+    /// The chunk with blanks between its numbers, unless it came so.
+    words: Option<Vec<u8>>,
     batch: Batch,
     experience: Experience,
     runs: RowRuns,
@@ -42,7 +45,7 @@ struct Judge<'h> {
 pub(super) fn expected_entries(text: &Text, header: &Header) -> Option<usize> {
     let shortest_line = 2 * (header.indices + header.field.numbers());
     let possible = text.size().map_or(usize::MAX, |size| size / shortest_line + 1);
-    header.entries.map(|entries| entries.min(possible))
+    header.entries.map(|entries| entries.min(possible)).or_else(|| text.likely_lines())
 }
 
 /// Hands each batch to `store`, in order.
@@ -50,7 +53,7 @@ pub(super) fn read(
     mut text: Text,
     header: &Header,
     warnings: &mut Vec<Warning>,
-    mut store: impl FnMut(&Batch, &RowRuns) -> Result<()>,
+    mut store: impl FnMut(&mut Batch, &RowRuns) -> Result<()>,
 ) -> Result<Body> {
     let grammar = Grammar::new(header);
     let body =
@@ -58,7 +61,14 @@ pub(super) fn read(
     let line = text.line_number();
     let mut judge = Judge { header, body, line, oddities: Oddities::default(), has_points: false };
     let scan = |job: &mut Job| {
-        grammar.scan(job.chunk.bytes(), &mut job.batch, &mut job.experience);
+        if header.spelling != Spelling::Blanks {
+            header.spelling.respell(job.chunk.bytes(), job.words.get_or_insert_default());
+        }
+        grammar.scan(
+            job.words.as_deref().unwrap_or(job.chunk.bytes()),
+            &mut job.batch,
+            &mut job.experience,
+        );
         let Batch { rows, columns, .. } = &job.batch;
         job.runs.find(rows, columns);
         job.largest =
@@ -69,7 +79,7 @@ pub(super) fn read(
         |job: &mut Job| text.next_chunk(&mut job.chunk),
         scan,
         |job| match judge.admit(job)? {
-            true => store(&job.batch, &job.runs),
+            true => store(&mut job.batch, &job.runs),
             false => Ok(()),
         },
     )?;
@@ -88,7 +98,8 @@ pub(super) fn surplus(line: u64, declared: usize) -> Error {
 impl Judge<'_> {
     /// Checks a chunk, and tells whether it belongs to the matrix.
     fn admit(&mut self, job: &Job) -> Result<bool> {
-        let (bytes, batch, first_line) = (job.chunk.bytes(), &job.batch, self.line);
+        let (bytes, batch, first_line) =
+            (job.words.as_deref().unwrap_or(job.chunk.bytes()), &job.batch, self.line);
         if let Some(tail) = &mut self.body.tail {
             return tail.extend(lines(bytes)).map(|()| false);
         }
@@ -139,11 +150,10 @@ impl Judge<'_> {
             return Err(Error::at(self.line - 1, cause));
         }
         if let Some(line) = seen.comma.filter(|_| self.has_points) {
-            let cause = "this value has a comma and others have a point, so the comma is ambiguous";
-            return Err(Error::at(line, cause));
+            return Err(Error::at(line, number::MIXED_MARKS));
         }
         for (line, cause) in [
-            (seen.comma, "commas in values are read as decimal points"),
+            (seen.comma, number::COMMAS),
             (seen.not_finite, number::NOT_FINITE),
             (seen.not_integer, "declared integer, but has fractions or huge values; read as real"),
         ] {

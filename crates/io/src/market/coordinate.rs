@@ -4,11 +4,12 @@ use sparsum_matrix::MAX_DIMENSION;
 
 use super::body::{self, Body};
 use super::header::{Header, TRIPLETS, no_banner};
-use crate::Loaded;
+use super::tail::Appended;
 use crate::assemble::Triplets;
 use crate::error::{Error, Result, Warning};
 use crate::matrix::Value;
 use crate::text::lines::Text;
+use crate::{Loaded, ReadAs};
 
 pub(super) fn read<T: Value>(
     text: Text,
@@ -21,6 +22,12 @@ pub(super) fn read<T: Value>(
     })?;
     let rhs = match body.tail.take() {
         Some(tail) => tail.into_rhs::<T>(header, &mut warnings)?,
+        None if matches!(header.appended, Appended::Lis { has_rhs: true, .. }) => {
+            return Err(Error::at(
+                header.line,
+                "the size line announces a right-hand side, but none follows",
+            ));
+        }
         None => None,
     };
     let declared = match header.doubtful {
@@ -73,8 +80,10 @@ fn settle_first_line<T: Value>(
     if !representable || bounds_all || (counts_all && third <= row * column) {
         let cause = format!(
             "no %%MatrixMarket banner, and this is either an entry or a size line that does not \
-             fit the {} entries after it: add a banner and a size line",
-            body.entries
+             fit the {} entries after it: name {} or {}",
+            body.entries,
+            ReadAs::Triplets.hint(),
+            ReadAs::SizedTriplets.hint()
         );
         return Err(Error::at(line, cause));
     }

@@ -26,8 +26,7 @@ pub(super) fn read_line<'a, const INDICES: usize, const NUMBERS: usize>(
         if INDICES + part > 0 {
             rest = skip_separator(rest)?;
         }
-        let window = rest.first_chunk()?;
-        let found = decimal::double(window).or_else(|| rare_double(window))?;
+        let found = decimal::leading(rest)?;
         pointed |= found.has_point;
         (*number, rest) = (found.value, &rest[found.len..]);
     }
@@ -41,17 +40,6 @@ pub(super) fn read_line<'a, const INDICES: usize, const NUMBERS: usize>(
     batch.push(&indices, &numbers);
     batch.has_points |= pointed;
     Some(next)
-}
-
-/// Close ties, long integers and the like.
-#[cold]
-fn rare_double(window: &[u8; decimal::WINDOW]) -> Option<decimal::Double> {
-    let (value, len) = fast_float2::parse_partial::<f64, _>(window).ok()?;
-    value.is_finite().then(|| decimal::Double {
-        value,
-        len,
-        has_point: window[..len].contains(&b'.'),
-    })
 }
 
 #[inline(always)]

@@ -1,5 +1,5 @@
 //! What AMGX appends to the entries: a right-hand side, then perhaps an initial guess, each with
-//! or without its length on a line before it.
+//! or without its length on a line before it. Lis appends the same as lines of `index value`.
 
 use super::body::surplus;
 use super::header::Header;
@@ -8,6 +8,14 @@ use crate::matrix::Value;
 use crate::text::lines::{check_length, fields};
 use crate::text::number;
 use crate::{Matrix, memory};
+
+/// What may follow the entries.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Appended {
+    Nothing,
+    Amgx,
+    Lis { has_rhs: bool, has_guess: bool },
+}
 
 pub(super) struct Tail {
     first_line: u64,
@@ -23,7 +31,9 @@ impl Tail {
     /// Starts at `line`, the first with anything after the `declared` entries.
     pub fn new(header: &Header, line: u64, declared: usize) -> Self {
         let rows = header.shape.map_or(0, |shape| shape.0);
-        let width = if header.indices == 2 { header.field.numbers() } else { 0 };
+        let is_indexed = matches!(header.appended, Appended::Lis { .. });
+        let may_be = header.indices == 2 && header.appended != Appended::Nothing;
+        let width = if may_be { header.field.numbers() + usize::from(is_indexed) } else { 0 };
         Self { first_line: line, line, declared, rows, width, numbers: Vec::new() }
     }
 
@@ -55,12 +65,28 @@ impl Tail {
         Error::at(self.first_line, cause)
     }
 
+    fn into_indexed<T: Value>(self, has_rhs: bool, has_guess: bool) -> Result<Option<Matrix>> {
+        let lines = || self.numbers.chunks_exact(self.width);
+        let is_in_order =
+            lines().zip((1..=self.rows).cycle()).all(|(line, row)| line[0] == row as f64);
+        let vectors = usize::from(has_rhs) + usize::from(has_guess);
+        if self.numbers.len() != vectors * self.rows * self.width || !is_in_order || self.width == 1
+        {
+            return Err(self.misfit());
+        }
+        let values = lines().take(self.rows).flat_map(|line| &line[1..]).copied().collect();
+        Ok(has_rhs.then(|| T::dense_from(self.rows, 1, T::from_doubles(values))))
+    }
+
     pub fn into_rhs<T: Value>(
         self,
         header: &Header,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<Matrix>> {
         let len = self.rows * self.width;
+        if let Appended::Lis { has_rhs, has_guess } = header.appended {
+            return self.into_indexed::<T>(has_rhs, has_guess);
+        }
         let fits = |len| [len, 2 * len].contains(&self.numbers.len());
         let has_length = fits(len + 1) && self.numbers[0] == self.rows as f64;
         if !has_length && !fits(len) {

@@ -7,11 +7,8 @@ use crate::assemble::StoredSymmetry;
 use crate::matrix::Value;
 use crate::ordered::Ordered;
 use crate::panels::Panels;
-use crate::pipeline;
+use crate::text::write::{JOB_ENTRIES, push_parts, write_jobs, write_ranges};
 use crate::view::{Column, View};
-
-/// The entries in a job: their text stays in a core's own cache.
-const JOB_ENTRIES: usize = 1 << 13;
 
 /// Writes the whole matrix if `symmetry` is general, and else its lower triangle.
 pub(crate) fn write<I: Column, T: Value>(
@@ -33,13 +30,7 @@ pub(crate) fn write<I: Column, T: Value>(
 
     match view.pattern {
         Some(pattern) if view.is_canonical => {
-            let mut next = 0;
-            let fill = |entries: &mut Range<usize>| {
-                *entries = next..view.entries.min(next + JOB_ENTRIES);
-                next = entries.end;
-                Ok(entries.start < next)
-            };
-            write_jobs(out, fill, |entries, text| {
+            write_ranges(out, view.entries, JOB_ENTRIES, |entries, text| {
                 sparse_lines(view, pattern, lower_only, entries, text)
             })
         }
@@ -69,22 +60,6 @@ pub(crate) fn write<I: Column, T: Value>(
 
 fn is_lower<T>(&(row, column, _): &(u32, u32, T)) -> bool {
     column <= row
-}
-
-/// Writes the text of each job in turn, until `fill` gives `false`.
-fn write_jobs<J: Default + Send>(
-    out: &mut dyn Write,
-    mut fill: impl FnMut(&mut J) -> io::Result<bool>,
-    format: impl Fn(&J, &mut Vec<u8>) + Sync,
-) -> io::Result<()> {
-    pipeline::run(
-        |(job, _): &mut (J, Vec<u8>)| fill(job),
-        |(job, text)| {
-            text.clear();
-            format(job, text);
-        },
-        |(_, text)| out.write_all(text),
-    )
 }
 
 fn sparse_lines<I: Column, T: Value>(
@@ -124,20 +99,6 @@ fn push_entry<T: Value>(text: &mut Vec<u8>, row: &str, column: u32, value: T) {
 
 #[inline(always)]
 fn push_value<T: Value>(text: &mut Vec<u8>, value: T) {
-    push_double(text, value.re());
-    if T::IS_COMPLEX {
-        text.push(b' ');
-        push_double(text, value.im());
-    }
+    push_parts(text, value, b" ");
     text.push(b'\n');
-}
-
-#[inline(always)]
-fn push_double(text: &mut Vec<u8>, value: f64) {
-    if value.is_finite() {
-        text.extend_from_slice(zmij::Buffer::new().format_finite(value).as_bytes());
-    } else {
-        text.extend(value.is_sign_negative().then_some(b'-'));
-        text.extend_from_slice(if value.is_nan() { b"nan" } else { b"inf" });
-    }
 }

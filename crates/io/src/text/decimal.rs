@@ -97,6 +97,60 @@ pub(crate) struct Double {
     pub has_point: bool,
 }
 
+/// The finite double that `text` starts with, unless fewer than [`WINDOW`] bytes are left.
+#[inline(always)]
+pub(crate) fn leading(text: &[u8]) -> Option<Double> {
+    let window = text.first_chunk()?;
+    double(window).or_else(|| rare_double(window))
+}
+
+/// The same for a number of `len` bytes. One digit, a point and up to eight more, as C's `%g` mostly
+/// prints, take a single exact division.
+#[inline(always)]
+pub(crate) fn of_length(text: &[u8], len: usize) -> Option<f64> {
+    const POWERS: [f64; 9] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8];
+    let window: &[u8; WINDOW] = text.first_chunk()?;
+    let sign_len = usize::from(window[0] == b'-');
+    let (bytes, digits) = (&window[sign_len..], len.wrapping_sub(sign_len + 2));
+
+    let is_short = (1..=8).contains(&digits) && bytes[1] == b'.' && bytes[0].is_ascii_digit();
+    if is_short
+        && digit_bits(bytes[2..18].try_into().expect("sixteen bytes")).trailing_ones() as usize
+            == digits
+    {
+        let fraction = eight_digits((word_at(bytes, 2) ^ ZEROS) << (64 - 8 * digits)) as i64 as f64;
+        let size = (f64::from(bytes[0] - b'0') * POWERS[digits] + fraction) / POWERS[digits];
+        return Some(f64::from_bits(size.to_bits() | (sign_len as u64) << 63));
+    }
+    leading(text).filter(|found| found.len == len).map(|found| found.value)
+}
+
+/// Where `mark` first stands in the next 32 bytes, or 32.
+#[inline(always)]
+pub(crate) fn place_of(mark: u8, bytes: &[u8; 32]) -> usize {
+    #[cfg(not(target_arch = "x86_64"))]
+    let half = |at: usize| {
+        (0..16).fold(0, |bits, place| bits | u64::from(bytes[at + place] == mark) << place)
+    };
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE2, and both loads lie inside the array.
+    let half = |at: usize| unsafe {
+        use std::arch::x86_64::*;
+        _mm_movemask_epi8(_mm_cmpeq_epi8(
+            _mm_loadu_si128(bytes.as_ptr().add(at).cast()),
+            _mm_set1_epi8(mark as i8),
+        )) as u64
+    };
+    (half(0) | half(16) << 16 | 1 << 32).trailing_zeros() as usize
+}
+
+/// Close ties, long integers and the like.
+#[cold]
+fn rare_double(window: &[u8; WINDOW]) -> Option<Double> {
+    let (value, len) = fast_float2::parse_partial::<f64, _>(window).ok()?;
+    value.is_finite().then(|| Double { value, len, has_point: window[..len].contains(&b'.') })
+}
+
 /// The correctly rounded double that `window` starts with. The caller checks what follows it.
 #[inline(always)]
 pub(crate) fn double(window: &[u8; WINDOW]) -> Option<Double> {
@@ -217,6 +271,12 @@ mod tests {
             text in "[-+]?[0-9]{1,9}(\\.0{0,6}[0-9]{0,19})?([eEdD][-+]?[0-9]{1,3})?"
         ) {
             is_taken(&text);
+        }
+
+        #[test]
+        fn short_numbers_agree_with_the_standard_library(text in "-?[0-9]{1,2}\\.[0-9]{0,10}") {
+            let value = of_length(format!("{text:60}").as_bytes(), text.len());
+            prop_assert_eq!(value.map(f64::to_bits), text.parse().ok().map(f64::to_bits));
         }
 
         #[test]

@@ -7,6 +7,11 @@ use crate::error::quoted;
 /// The warning for values that are read, but that no solver can use.
 pub(crate) const NOT_FINITE: &str = "some values are NaN or infinite";
 
+/// The warning for decimal commas, and the fault of a file that has points too.
+pub(crate) const COMMAS: &str = "commas in values are read as decimal points";
+pub(crate) const MIXED_MARKS: &str =
+    "this value has a comma and others have a point, so the comma is ambiguous";
+
 /// A value, with C's, Fortran's or a decimal comma's spelling. The error is the cause.
 pub(crate) fn value(word: &[u8]) -> Result<f64, String> {
     let parsed = fast_float2::parse::<f64, _>(word).ok().or_else(|| respelled(word));
@@ -50,6 +55,24 @@ fn not_finite(word: &[u8]) -> Option<f64> {
     ["nan(", "1.#ind", "1.#qnan", "1.#snan"].into_iter().any(starts).then_some(f64::NAN)
 }
 
+/// A value, and its imaginary part if it is spelled as in `1.5-2j`, `(1.5-2i)` or `2j`.
+pub(crate) fn complex(word: &[u8]) -> Result<(f64, Option<f64>), String> {
+    let bare = word.strip_prefix(b"(").and_then(|rest| rest.strip_suffix(b")")).unwrap_or(word);
+    let Some(parts) = bare.strip_suffix(b"j").or_else(|| bare.strip_suffix(b"i")) else {
+        return value(word).map(|re| (re, None));
+    };
+    let is_joint = |pair: &[u8]| matches!(pair, [before, b'+' | b'-'] if !b"eE+".contains(before));
+    let (re, im) = match parts.windows(2).rposition(is_joint) {
+        // numpy writes `1+-2j`.
+        Some(at) => (
+            value(&parts[..=at]),
+            value(parts[at + 1..].strip_prefix(b"+").unwrap_or(&parts[at + 1..])),
+        ),
+        None => (Ok(0.0), value(parts)),
+    };
+    re.and_then(|re| Ok((re, Some(im?)))).map_err(|_| format!("{} is not a number", quoted(word)))
+}
+
 /// Digits alone, saturating at the largest `u64`.
 pub(crate) fn digits(word: &[u8]) -> Option<u64> {
     let append = |sum: u64, byte: &u8| {
@@ -68,7 +91,8 @@ pub(crate) fn whole(word: &[u8]) -> Option<u64> {
     })
 }
 
-fn is_grouped(word: &[u8]) -> bool {
+/// Whether a comma may be there to group thousands.
+pub(crate) fn is_grouped(word: &[u8]) -> bool {
     matches!(word, [.., b',', _, _, b'0'..=b'9'])
 }
 

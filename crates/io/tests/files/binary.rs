@@ -1,6 +1,6 @@
 //! The binary layouts, sound and damaged.
 
-use sparsum_io::{Matrix, ReadOptions, TextExport};
+use sparsum_io::{Export, Matrix, ReadOptions};
 use sparsum_matrix::{Csr, Dense};
 
 use crate::support::*;
@@ -13,8 +13,9 @@ fn file(integers: &[i64], values: &[f64]) -> Vec<u8> {
 /// The text that is written straight from the mapped file.
 pub fn exported(bytes: &[u8], symmetric: bool) -> Result<Vec<u8>, String> {
     with_file(bytes, |path| {
-        let export = TextExport::open(path, &ReadOptions::default(), symmetric)
-            .map_err(|error| error.to_string().replace(path.to_str().unwrap(), "F"))?;
+        let export =
+            Export::open(path, &ReadOptions::default(), sparsum_io::WriteAs::Market, symmetric)
+                .map_err(|error| error.to_string().replace(path.to_str().unwrap(), "F"))?;
         let mut text = Vec::new();
         export.write(&mut text).unwrap();
         Ok(text)
@@ -71,7 +72,7 @@ fn disordered_rows_of_any_length_are_exported_as_they_would_be_loaded() {
         with_file(&bytes, |path| {
             let options = ReadOptions::default();
             let loaded = sparsum_io::read(path, &options).unwrap();
-            let export = TextExport::open(path, &options, false).unwrap();
+            let export = Export::open(path, &options, sparsum_io::WriteAs::Market, false).unwrap();
             assert_eq!(export.warnings(), loaded.warnings);
             assert_eq!(export.shape(), loaded.matrix.shape());
             assert!(exported(&bytes, false).unwrap() == text_of(&loaded.matrix));

@@ -78,7 +78,7 @@ fn an_archive_gives_its_matrix_and_right_hand_side() {
 #[test]
 fn faults_in_an_archive_name_the_member() {
     is_refused(archive(&[("a/a.mtx", "1 1 x")]), "F(a/a.mtx):1: ");
-    is_refused(archive(&[("x.mtx", MATRIX), ("y.mtx", MATRIX)]), "F: the archive has no single");
+    is_refused(archive(&[("notes.txt", "nothing")]), "F(notes.txt):1: ");
     let bad_side = archive(&[("a/a.mtx", MATRIX), ("a/a_b.mtx", "x")]);
     reads_as(bad_side, &sparse(&[[5.0]]), &["F(a/a_b.mtx):1: "]);
 }
@@ -88,4 +88,32 @@ fn a_member_that_is_cut_off_is_refused() {
     // What is left would be a valid file, with a wrong last value.
     let whole = archive(&[("a/a.mtx", &MATRIX.replace('5', "5.25"))]);
     assert!(both_ways(&whole[..512 + MATRIX.len() + 1]).is_err());
+}
+
+#[test]
+fn zeros_after_a_stream_are_padding() {
+    for (kind, zeros) in COMPRESSIONS.into_iter().flat_map(|kind| [(kind, 1), (kind, 70_001)]) {
+        reads_as(
+            [compressed(kind, MATRIX.as_bytes()), vec![0; zeros]].concat(),
+            &sparse(&[[5.0]]),
+            &[],
+        );
+    }
+}
+
+#[test]
+fn any_archive_of_matrices_is_read() {
+    reads_as(
+        archive(&[("notes.txt", "see below"), ("K.csv", "row,col,v\n1,1,5\n")]),
+        &sparse(&[[5.0]]),
+        &[],
+    );
+    let other = MATRIX.replace('5', "6");
+    let two = archive(&[("K.mtx", MATRIX), ("M.mtx", &other)]);
+    assert_eq!(
+        load_with(&two, |options| options.object = Some("M".into())).unwrap().matrix,
+        sparse(&[[6.0]])
+    );
+    assert!(load(&two).warnings[0].to_string().contains("holds `K.mtx` (1 by 1, sparse), `M.mtx`"));
+    assert_eq!(load(archive(&[("b.mtx", RHS), ("A.mtx", MATRIX)])).rhs, Some(dense(&[[7.0]])));
 }

@@ -5,15 +5,30 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use sparsum_io::{ErrorKind, ReadOptions};
+use sparsum_io::{ErrorKind, Matrix, ReadOptions, WriteAs};
 
 use crate::support::*;
-use crate::{binary, containers, harwell, petsc, properties};
+use crate::{binary, containers, foreign, harwell, petsc, properties, tables, writers};
 
-const PARSERS: [&str; 6] = ["market", "stencil", "binary", "harwell", "petsc", "containers"];
+const PARSERS: [&str; 14] = [
+    "market",
+    "stencil",
+    "binary",
+    "harwell",
+    "petsc",
+    "containers",
+    "numpy",
+    "matlab",
+    "octave",
+    "viewers",
+    "hypre",
+    "ginkgo",
+    "abaqus",
+    "tables",
+];
 const WORDS: &str = "0 1 2 -1 2147483647 4294967296 18446744073709551616 1e999 nan 1,5 1.0-300 \
     .5D+1 % \n \r \r\n \t symmetric skew-symmetric hermitian complex pattern integer array vector \
-    %%AMGX ( ) 1P I E";
+    %%AMGX ( ) 1P I E X , ; \" # j :";
 
 fn seeds(parser: &str, random: &mut Random) -> Vec<Vec<u8>> {
     let texts = [
@@ -25,7 +40,26 @@ fn seeds(parser: &str, random: &mut Random) -> Vec<Vec<u8>> {
         "2 2 2\n1 1 1\n2 2 2\n",
         "1\n2\n3\n",
     ];
+    let mut in_format = |format: WriteAs| {
+        let fits = |matrix: &&Matrix| format.check(matrix.shape(), matrix.is_complex()).is_ok();
+        Vec::from_iter(
+            writers::samples(random, 3).iter().filter(fits).map(|matrix| written(matrix, format)),
+        )
+    };
     match parser {
+        "numpy" => [in_format(WriteAs::Npy), in_format(WriteAs::Npz)].concat(),
+        "matlab" => in_format(WriteAs::Matlab),
+        "octave" => vec![foreign::OCTAVE.into()],
+        "viewers" => vec![foreign::PETSC_ROWS.into(), foreign::PETSC_MATLAB.into()],
+        "hypre" => {
+            [in_format(WriteAs::Hypre), vec![foreign::HYPRE.into(), foreign::hypre_binary(1, 3)]]
+                .concat()
+        }
+        "ginkgo" => vec![foreign::ginkgo()],
+        "abaqus" => vec![foreign::ABAQUS.into()],
+        "tables" => {
+            [in_format(WriteAs::Csv), vec![tables::TABLE.into(), tables::ENTRIES.into()]].concat()
+        }
         "market" => texts.map(Vec::from).into(),
         "stencil" => (0..8).map(|_| properties::any_file(random, 900).0.into()).collect(),
         "binary" => texts.map(|text| binary_of(&load(text).matrix)).into(),
@@ -62,8 +96,20 @@ fn is_huge(bytes: &[u8]) -> bool {
             String::from_utf8_lossy(word).replace(',', ".").replace(['d', 'D', 'q', 'Q'], "e");
         word.parse().is_ok_and(|size: f64| (1e5..2147483648.0).contains(&size))
     };
+    let sizes = match bytes.get(..6) {
+        Some(b"MATLAB") => bytes.get(160..168),
+        Some(b"GINKGO") => bytes.get(8..24),
+        _ => None,
+    };
+    if sizes.is_some_and(|sizes| sizes.chunks(4).any(|size| size[2..] != [0, 0] && size[3] < 128)) {
+        return true;
+    }
     let head = if bytes.len() < 1000 { bytes } else { &bytes[..70] };
-    head.split(|byte| !byte.is_ascii_graphic()).any(is_large)
+    let (words, cells) = (
+        |byte: &u8| !byte.is_ascii_graphic(),
+        |byte: &u8| !byte.is_ascii_alphanumeric() && *byte != b'.',
+    );
+    head.split(words).chain(head.split(cells)).any(is_large)
 }
 
 /// Gives whether the mutant was read.

@@ -48,3 +48,14 @@ fn faults_are_named_with_their_line() {
         is_refused(UNSYMMETRIC.replace(from, to), message);
     }
 }
+
+#[test]
+fn a_scale_factor_under_g_leaves_the_values_as_written() {
+    let file = |format: &str| {
+        format!(
+            "title\n3 1 1 1\nRUA 1 2 2 0\n(3(1X,I1))      (SP,2I2)        {format}\n 1 2 3\n 1 1\n  2.500     1.250E+09\n"
+        )
+    };
+    reads_as(file("(1P,2G10.3)"), &sparse(&[[2.5, 1.25e9]]), &["F:7: a value without an exponent"]);
+    reads_as(file("(1P,2(1X,E9.3))"), &sparse(&[[0.25, 1.25e9]]), &[]);
+}

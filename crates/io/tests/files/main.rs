@@ -2,9 +2,13 @@
 
 mod binary;
 mod containers;
+mod foreign;
 mod fuzz;
 mod harwell;
 mod market;
 mod petsc;
 mod properties;
 mod support;
+mod tables;
+mod triangles;
+mod writers;

@@ -98,7 +98,9 @@ fn faults_are_named_with_their_line() {
         (array("pattern general", "1 1\n"), "F:1: an array cannot be a pattern"),
         (array("real general", "2 2\n1 2\n3 4\n"), "F:3: the line has 2 fields"),
         ("3 3 7\n1 1 1\n2 2 2\n".into(), "F:1: no %%MatrixMarket banner, and this is either"),
-        ("1 2\n2 3\n".into(), "F:1: no %%MatrixMarket banner, and two numbers"),
+        ("1 2\n2 3\n".into(), "F:1: no %%MatrixMarket banner, and the lines can mean two things"),
+        ("1\n#DIV/0!\n3\n".into(), "F:2: `#DIV/0!` is not a number"),
+        (general("2 3 1 1 0\n1 1 1\n"), "F:2: the size line announces a right-hand side"),
         ("<html>\n".into(), "F:1: no %%MatrixMarket banner, and `<html>`"),
     ] {
         is_refused(text, message);
@@ -167,4 +169,18 @@ fn the_format_is_named_as_it_was_read() {
     assert_eq!(load(BODY).format, "MatrixMarket coordinate real general");
     let pattern = load(coordinate("Pattern SYMMETRIC", "1 1 0\n"));
     assert_eq!(pattern.format, "MatrixMarket coordinate pattern symmetric");
+}
+
+#[test]
+fn other_programs_dialects_are_read() {
+    let column = dense(&[[1.5], [-2.0]]);
+    reads_as(
+        array("real general", "2\n1.5\n-2\n"),
+        &column,
+        &["F:1: the size line has one number"],
+    );
+    reads_as(general("2 1\n1.5\n-2\n"), &column, &["F:1: the banner says coordinate"]);
+    let lis =
+        load(general(&format!("{}1 1.5\n2 -2\n1 0\n2 0\n", BODY.replace("2 3 3", "2 3 3 1 1"))));
+    assert_eq!((lis.matrix, lis.rhs, lis.warnings), (sample(), Some(column), vec![]));
 }

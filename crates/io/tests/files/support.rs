@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
-use sparsum_io::{Loaded, Matrix, ReadOptions};
+use sparsum_io::{Loaded, Matrix, ReadOptions, WriteAs};
 use sparsum_matrix::{Complex64, Csr, Dense, Scalar};
 
 /// What reading gave, comparable bit for bit and with the file's name left out.
@@ -68,6 +68,24 @@ pub fn both_ways(bytes: impl AsRef<[u8]>) -> Result<Outcome, String> {
 
 pub fn load(bytes: impl AsRef<[u8]>) -> Loaded {
     with_file(bytes.as_ref(), |path| sparsum_io::read(path, &ReadOptions::default()).unwrap())
+}
+
+/// Reads with options that `set` has changed.
+pub fn load_with(
+    bytes: impl AsRef<[u8]>,
+    set: impl FnOnce(&mut ReadOptions),
+) -> Result<Loaded, String> {
+    let mut options = ReadOptions::default();
+    set(&mut options);
+    with_file(bytes.as_ref(), |path| {
+        sparsum_io::read(path, &options).map_err(|error| error.to_string())
+    })
+}
+
+pub fn written(matrix: &Matrix, format: WriteAs) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    format.write(&mut bytes, matrix).unwrap();
+    bytes
 }
 
 /// Asserts that `bytes` read as `right`, with warnings that start like these.

@@ -182,6 +182,26 @@ impl FallbackChain {
         if self.direct.is_some() { self.costs.direct(a, rival) } else { f64::INFINITY }
     }
 
+    /// Whether exact factors would cost no more than has been `spent`, and then a solve clearly less than `each`.
+    pub fn repays_factors<T: Solvable>(
+        &mut self,
+        a: HostCopy<'_, T>,
+        spent: f64,
+        each: f64,
+    ) -> bool {
+        self.direct.is_some() && !self.named && self.costs.repays_factors(a, spent, each)
+    }
+
+    /// The direct solver out of its turn, unless it has had that.
+    pub fn take_direct(&mut self) -> Option<Candidate> {
+        let mut plan = self.direct.take()?;
+        (plan.limits.tolerance, plan.limits.absolute, plan.seeks_null_vector) =
+            (self.tolerance, self.absolute, self.seeks_null_vector);
+        self.tried += 1;
+        let reason = format!("{}; so many solves repay a factorisation", self.findings);
+        Some(Candidate { plan, reason, impatient: !self.iterative.is_empty() })
+    }
+
     /// The direct solver's ordering, if estimating its cost has produced one.
     pub fn take_ordering(&mut self, target: Target) -> Option<Symbolic> {
         let made_for = self.costs.target;

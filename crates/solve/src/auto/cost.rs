@@ -37,6 +37,9 @@ const WORTH_COMPRESSING: f64 = 0.65;
 const ROUGH_ERROR: [f64; 2] = [8.0, 2.0];
 const FURTHER_ERROR: f64 = 4.0;
 
+/// Factors must promise to make a solve so many times as fast, for the memory that they take.
+const WORTH_FACTORISING: f64 = 1.2;
+
 const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
 
 /// Fetches the matrix when an estimate needs it; nothing if the host has no room for it.
@@ -126,6 +129,24 @@ impl CostModel {
         let (cost, compresses) = self.planned.unwrap_or((rough, false));
         let compressed = if compresses { self.compressed(cost) } else { f64::INFINITY };
         self.least_direct + compressed.min(self.exact(cost))
+    }
+
+    /// Whether exact factors fit twice, cost no more than has been `spent`, and make a solve take clearly less than `each`.
+    pub fn repays_factors<T: Solvable>(
+        &mut self,
+        a: HostCopy<'_, T>,
+        spent: f64,
+        each: f64,
+    ) -> bool {
+        if spent <= self.worth_weighing() || self.direct(a, spent) > spent {
+            return false;
+        }
+        self.planned.is_some_and(|(cost, _)| {
+            // Single factors may need a second pass.
+            let share = if cost.suits_single_precision() { 1.25 * SINGLE_SHARE } else { 1.0 };
+            let solve = self.machine.substitution(share * cost.bytes as f64, self.target);
+            self.fits(cost, 2.0) && self.exact(cost) <= spent && WORTH_FACTORISING * solve < each
+        })
     }
 
     /// The tolerance of a compressed factorisation that is worth trying before the exact one.

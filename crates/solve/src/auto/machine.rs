@@ -26,6 +26,9 @@ const CHAINED_BYTES_PER_SECOND: [f64; 2] = [1e10, 5e9];
 const DEVICE_FLOPS_PER_BYTE: f64 = 8.0;
 const DEVICE_PASSES: f64 = 45.0;
 const DEVICE_ELIMINATION_SECONDS: f64 = 8e-3;
+/// A substitution's levels wait for each other on a card. On the host, dense panels take this share of a sparse triangle's time.
+const DEVICE_SUBSTITUTION_SECONDS: f64 = 1.5e-3;
+const HOST_SUBSTITUTION_SHARE: f64 = 0.6;
 /// A card's host has more than two cores: on sixteen, the ordering takes 0.4 to 0.8 of the time.
 const HOST_TIME_BESIDE_DEVICE: f64 = 0.55;
 
@@ -60,6 +63,16 @@ impl Machine {
             (cost.flops / DEVICE_FLOPS_PER_BYTE + DEVICE_PASSES * cost.bytes as f64) / bandwidth
         };
         self.bandwidth.map(|bandwidth| DEVICE_ELIMINATION_SECONDS + seconds(bandwidth))
+    }
+
+    /// The time of a solve with factors of so many bytes, which it reads twice if they are symmetric.
+    pub fn substitution(self, bytes: f64, target: Target) -> f64 {
+        match self.bandwidth.filter(|_| target == Target::Device) {
+            Some(bandwidth) => {
+                DEVICE_SUBSTITUTION_SECONDS + 2.0 * bytes / (DEVICE_EFFICIENCY * bandwidth)
+            }
+            None => bytes * HOST_SUBSTITUTION_SHARE / CHAINED_BYTES_PER_SECOND[0],
+        }
     }
 
     fn bytes_per_second(self) -> f64 {

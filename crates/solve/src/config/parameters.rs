@@ -1,6 +1,7 @@
 //! Parameters by dotted keys, as AMGCL names them.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use sparsum_backend::{Error, Result};
@@ -23,7 +24,9 @@ pub struct Parameters(BTreeMap<String, Given>);
 impl Parameters {
     /// Sets one parameter, replacing an earlier value.
     pub fn set(&mut self, key: &str, value: impl ToString) -> Result<()> {
-        let nearest = nearest(&every_key(), key);
+        static KEYS: LazyLock<Vec<Seen>> = LazyLock::new(every_key);
+        let is_listed = KEYS.iter().any(|known| known.key == key);
+        let nearest = if is_listed { key.into() } else { nearest(&KEYS, key) };
         if nearest != key {
             return Err(Error::Parameter(foreign::refusal(key).unwrap_or_else(|| {
                 format!("unknown parameter '{key}'; did you mean '{nearest}'?")

@@ -22,6 +22,9 @@ const DEPTHS: [f64; 2] = [1e-8, 0.1];
 const UNCANCELLED: f64 = 0.01;
 /// The steps of plain refinement that show whether it contracts.
 const CONTRACTION_STEPS: usize = 4;
+/// After so many steps, the power method is short by about the 2k-th root of the rows at worst.
+const POWER_STEPS: usize = 4;
+const POWER_SHORTFALL: f64 = 10.0;
 
 #[derive(Clone, Copy)]
 pub struct Estimate {
@@ -47,6 +50,13 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let backend = &problem.backend;
         let mut is_final = false;
         let bound = problem.rounding_bound(goal, x)?;
+        if let Some(inverse) = self.inverse_norm(problem, spare)?.filter(|_| null.is_none()) {
+            let error = inverse * (measure.residual + bound.residual) * goal.norms[0]
+                / problem.norm(None, x, spare)?;
+            if error <= MARGIN * ERROR_SLACK * goal.tolerance {
+                return Ok(Estimate { error, is_final });
+            }
+        }
         if measure.residual < CLEAR_OF_ROUNDING * bound.residual
             || measure.weighted < CLEAR_OF_ROUNDING * bound.weighted
         {
@@ -78,6 +88,32 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             ratio
         };
         Ok(Estimate { error: if error.is_nan() { f64::INFINITY } else { error }, is_final })
+    }
+
+    /// `‖A⁻¹‖₂` by the power method, for Hermitian factors that have served some solves. The bound that it gives
+    /// spares every later one the second substitution, which is half of its time.
+    fn inverse_norm(
+        &mut self,
+        problem: &Problem<B, T>,
+        spare: &mut B::Vector<T>,
+    ) -> Result<Option<f64>> {
+        self.estimates.0 += 1;
+        if self.estimates.0 == POWER_STEPS + 1
+            && self.as_exact().is_some_and(|factors| factors.is_hermitian())
+            && self.describe().perturbed_pivots == 0
+        {
+            let (mut mode, mut growth) = (problem.vector()?, 0.0);
+            problem.backend.randomize::<T>(&mut mode, 5);
+            for _ in 0..POWER_STEPS {
+                let before = problem.norm(None, &mode, spare)?;
+                problem.backend.convert::<T, T>(1.0 / before, &mode, spare);
+                self.precondition(problem, [spare, &mut mode])?;
+                std::mem::swap(spare, &mut mode);
+                growth = problem.norm(None, &mode, spare)?;
+            }
+            self.estimates.1 = Some(POWER_SHORTFALL * growth).filter(|norm| norm.is_normal());
+        }
+        Ok(self.estimates.1)
     }
 
     /// By how much the preconditioner may understate `A⁻¹`: that is what slows a Krylov method.

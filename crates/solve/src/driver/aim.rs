@@ -24,7 +24,7 @@ pub fn solve<B: Backend, T: Solvable>(
 
     // What is left of the guess without the part that makes its product is a null vector.
     let is_search = solver.candidate.plan.seeks_null_vector && backend.largest::<T>(&b)? == 0.0;
-    let (whole, guess) = if is_search { (guess, None) } else { (None, guess) };
+    let (whole, mut guess) = if is_search { (guess, None) } else { (None, guess) };
     whole
         .iter()
         .for_each(|whole| backend.apply::<T>(&problem.operator, whole, &mut b, Epilogue::Set));
@@ -34,6 +34,7 @@ pub fn solve<B: Backend, T: Solvable>(
         let norm = problem.norm(None, &b, &mut problem.vector()?)?;
         limits.tolerance = solver.chain.tolerance.max(limits.absolute / norm).min(1.0);
     }
+    solver.improve_guess(&b, &mut guess)?;
     let (mut found, mut report) = attempts::solve(solver, b, guess, observer)?;
     if let Some(mut whole) = whole {
         backend.add_scaled(-T::ONE, &found, &mut whole);
@@ -41,6 +42,7 @@ pub fn solve<B: Backend, T: Solvable>(
     }
     solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
     x.store(&backend, &found)?;
+    solver.learn(found, &report);
     solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
     report.seconds = std::mem::take(&mut solver.clock.seconds);
     Ok(report)

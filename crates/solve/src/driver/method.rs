@@ -28,6 +28,8 @@ pub struct Method<B: Backend, T: Scalar> {
     /// The iterations so far, and the natural logarithm of what they took from the residuals.
     pub progress: [f64; 2],
     pub expects_updates: bool,
+    /// The estimates of the error so far, and after a few the norm of the inverse, if it has symmetric factors.
+    pub estimates: (usize, Option<f64>),
 }
 
 /// An iterate with its residual and its measure.
@@ -67,6 +69,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 gain: 1.0,
                 progress: [0.0; 2],
                 expects_updates: false,
+                estimates: (0, None),
             });
         }
         let is_direct = plan.precond.class == Class::Direct;
@@ -127,6 +130,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             gain: if plan.precond.is_identity() { 1.0 / survey.largest_scale } else { 1.0 },
             progress: [0.0; 2],
             expects_updates: expects_updates || is_direct,
+            estimates: (0, None),
         })
     }
 

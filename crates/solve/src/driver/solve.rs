@@ -69,6 +69,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         if self.reuse.is_spoilt {
             self.start_afresh()?;
         }
+        self.factorise_if_repaid()?;
         // Other values or another right-hand side have chosen this method, and may have misled.
         let is_carried_over = self.reuse.is_stale || self.chain.has_advanced();
         let mut report = aim::solve(self, b, x, from_guess, observer)?;

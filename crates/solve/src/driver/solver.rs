@@ -1,5 +1,6 @@
 //! A matrix with its analysis, and the method that is in use for it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,6 +9,7 @@ use sparsum_matrix::Csr;
 
 use super::clock::Clock;
 use super::coordinates;
+use super::learning::Experience;
 use super::method::Method;
 use super::report::Seconds;
 use super::resolve::resolve;
@@ -31,6 +33,7 @@ pub struct Solver<B: Backend, T: Solvable> {
     /// Without the near-null space, which the problem has.
     pub(super) options: Options<T>,
     pub(super) reuse: Reuse<B, T>,
+    pub(super) experience: Experience<B, T>,
     pub(super) clock: Clock,
     /// The solver of the transposed matrix once it was needed, and whether that is conjugated too.
     pub(super) twin: Option<(Box<Self>, bool)>,
@@ -101,6 +104,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             method: None,
             options,
             reuse: Reuse::default(),
+            experience: Experience::default(),
             clock,
             twin: None,
         })
@@ -144,14 +148,24 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         self.clock.charge(&self.problem.backend, |seconds| &mut seconds.setup)
     }
 
-    /// Runs `work`. If that runs out of memory halfway, the next call starts afresh.
+    /// Runs `work`. If that runs out of memory or unwinds halfway, the next call starts afresh.
     pub(super) fn guarded<V>(&mut self, work: impl FnOnce(&mut Self) -> Result<V>) -> Result<V> {
         self.clock.since = Instant::now();
-        let result = host_memory::guarded(|| work(self));
-        if let Err(Error::OutOfMemory(_)) = result {
+        let result = catch_unwind(AssertUnwindSafe(|| host_memory::guarded(|| work(self))));
+        if let Err(_) | Ok(Err(Error::OutOfMemory(_))) = result {
             (self.method, self.reuse.is_spoilt) = (None, true);
+            self.experience.projection.forget();
         }
-        result
+        result.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+
+    /// Makes the next solves aim at another relative residual. The setup stays.
+    pub fn set_tolerance(&mut self, tolerance: f64) -> Result<()> {
+        let mut parameters = self.options.parameters.clone();
+        parameters.set("solver.tol", tolerance).and_then(|()| parameters.limits())?;
+        (self.options.parameters, self.chain.tolerance, self.candidate.plan.limits.tolerance) =
+            (parameters, tolerance, tolerance);
+        self.twin.iter_mut().try_for_each(|twin| twin.0.set_tolerance(tolerance))
     }
 }
 

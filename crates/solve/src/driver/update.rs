@@ -53,6 +53,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             self.reuse.outdated = method.into_updatable();
         }
         self.reuse.is_stale = true;
+        self.reuse.is_spoilt |= self.experience.note_update();
         self.reuse.is_spoilt |=
             self.reuse.outdated.is_none() || self.reuse.last_iterations > self.reuse.patience();
         if self.reuse.is_spoilt {

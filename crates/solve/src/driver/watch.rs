@@ -22,6 +22,7 @@ pub struct Watch<'a, 'o, T> {
 
 impl<T: Solvable> Watcher for Watch<'_, '_, T> {
     fn iteration(&mut self, residual: f64) {
+        sparsum_matrix::interrupt::checkpoint();
         self.count += 1;
         self.is_cancelled |= (self.observer)(Event::Iteration(self.count, residual)).is_break();
     }

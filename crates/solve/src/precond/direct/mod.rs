@@ -105,7 +105,7 @@ impl<B: Backend, T: Solvable> Direct<B, T> {
         request: Request,
         hints: Hints<'_, B, T>,
     ) -> Result<Self> {
-        let (target, room) = (request.params.target(B::IS_HOST), room(hints.budget));
+        let (target, room) = (request.params.target(B::IS_HOST), room(hints.budget, a.rows()));
         let plan = plan.map_or_else(|| order(host, hints.symmetry, target), Ok)?;
         let device = if target == Target::Device { OnDevice::new(backend, &plan)? } else { None };
         let factors = match device
@@ -182,8 +182,10 @@ fn described(plan: &Symbolic, tally: Tally, shortcut: Option<&str>) -> Descripti
     }
 }
 
-fn room(budget: u64) -> u64 {
-    budget.min(host_memory::available() / 10 * 9)
+/// The memory that the factors of so many rows may take.
+fn room(budget: u64, rows: usize) -> u64 {
+    // Looking costs more than a small solve does, and even dense factors of so few rows are small.
+    if rows <= 1 << 10 { budget } else { budget.min(host_memory::available() / 10 * 9) }
 }
 
 impl<B: Backend, T: Solvable> Map<B, T> for Direct<B, T> {
@@ -224,8 +226,9 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Direct<B, T> {
             Factors::Device(device) => {
                 let is_same_size = device.plan.fronts().row_order.len() == a.rows();
                 let rescaled = if is_same_size { device.rescaled(&backend, a)? } else { None };
-                let renewed = rescaled
-                    .map(|device| device.factorized(&backend, a, request, room(hints.budget)));
+                let renewed = rescaled.map(|device| {
+                    device.factorized(&backend, a, request, room(hints.budget, a.rows()))
+                });
                 if let Some(device) = renewed.transpose()?.flatten() {
                     let factors = Factors::Device(device.into());
                     return Ok(Box::new(Self { backend, request, factors, is_transposed: false }));
