@@ -52,6 +52,8 @@ def solve(A: torch.Tensor, b: torch.Tensor, **options: Unpack[Keywords]) -> torc
         raise ValueError(f"the matrix lies on {A.device}, but b on {b.device}")
     if options.get("least_squares"):
         raise ValueError("a least-squares solve is not differentiable here")
+    # It checks the indices, which torch takes on trust.
+    solver = Solver(A.detach(), **options)
     places: Any = None
     if A.layout == torch.sparse_csr:
         lengths = A.crow_indices().diff().long()
@@ -60,6 +62,6 @@ def solve(A: torch.Tensor, b: torch.Tensor, **options: Unpack[Keywords]) -> torc
         A = A.to_sparse_coo().coalesce()
         places = A.indices()
     values = A if places is None else A.values()
-    x: torch.Tensor = _Solve.apply(values, b, Solver(A.detach(), **options), places)
+    x: torch.Tensor = _Solve.apply(values, b, solver, places)
     dtype = torch.promote_types(A.dtype, b.dtype)
     return x.to(dtype) if dtype.is_floating_point or dtype.is_complex else x
