@@ -113,11 +113,12 @@ static int before_solve(Object pc, Object ksp, Object b, Object x) {
     if (state->is_whole_solve && !state->has_tolerance) {
         /* Whoever takes preonly and names no tolerance expects a direct solver's accuracy, so ours holds. */
         double tolerance;
-        char word[LONGEST];
+        char word[LONGEST] = "tol=";
         Whole is_named = 0;
         TRY(petsc.KSPGetTolerances(ksp, &tolerance, NULL, NULL, NULL));
-        TRY(petsc.PetscOptionsGetString(NULL, *prefix_of(ksp) ? prefix_of(ksp) : NULL, "-ksp_rtol", word, sizeof word, &is_named));
-        snprintf(word, sizeof word, "tol=%.17g", is_named || tolerance != KSP_DEFAULT_TOLERANCE ? tolerance : 1e-8);
+        /* Under preonly, PETSc itself does not read this option. */
+        TRY(petsc.PetscOptionsGetString(NULL, *prefix_of(ksp) ? prefix_of(ksp) : NULL, "-ksp_rtol", word + 4, sizeof word - 4, &is_named));
+        if (!is_named) snprintf(word, sizeof word, "tol=%.17g", tolerance == KSP_DEFAULT_TOLERANCE ? 1e-8 : tolerance);
         /* The host's locale may have made a comma of the point. */
         if (strchr(word, ',')) *strchr(word, ',') = '.';
         if (sparsum_set_options(state->solver, word)) return raise_error(pc, ERROR_ARGUMENT, "%s", sparsum_message(state->solver));

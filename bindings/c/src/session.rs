@@ -330,8 +330,8 @@ impl Session {
         let folder = self.dump.as_deref();
         // A dump needs what the solve overwrites.
         let is_dumping = setting.ranks.each(folder.is_some().into())[0] == 1;
-        // SAFETY: the caller's promise.
         let fetch = |system: &System<T>, pointer| {
+            // SAFETY: the caller's promise.
             setting.ranks.agree(unsafe { system.fetch(pointer, vectors, setting) })
         };
         let guess = (is_dumping && vectors.start == Start::Guess)
