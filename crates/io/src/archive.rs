@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{ErrorKind, Result, Warning};
 use crate::source::Source;
-use crate::{Loaded, ReadOptions, Role, objects};
+use crate::{Loaded, ReadOptions, Role, WriteAs, objects};
 
 pub(crate) fn is_tar(head: &[u8]) -> bool {
     matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"))
@@ -17,10 +17,19 @@ pub(crate) fn is_tar(head: &[u8]) -> bool {
 enum Rank {
     Collection,
     MatrixFile,
+    /// Named like another format, though a `.csv` or a `.bin` may be anything.
+    Likely,
     Other,
     Rhs,
     /// One of the collection's further fields, such as `NAME_coord.mtx`.
     Extra,
+}
+
+impl Rank {
+    /// The members of the best tier are the archive's objects.
+    fn tier(self) -> Self {
+        if self == Self::Likely { Self::MatrixFile } else { self }
+    }
 }
 
 fn rank(member: &Path) -> Option<Rank> {
@@ -32,6 +41,7 @@ fn rank(member: &Path) -> Option<Rank> {
         _ if stem.ends_with("_b") => Rank::Rhs,
         Some(suffix) if suffix.starts_with('_') => Rank::Extra,
         _ if is_matrix_file => Rank::MatrixFile,
+        _ if WriteAs::of_name(member).is_some() => Rank::Likely,
         _ => Rank::Other,
     })
 }
@@ -51,7 +61,8 @@ pub(crate) fn read(
         let Some(rank) = rank(&path).filter(|_| member.header().entry_type().is_file()) else {
             continue;
         };
-        let is_outranked = rank == Rank::Extra || members.iter().any(|other| other.0 < rank);
+        let is_outranked =
+            rank == Rank::Extra || members.iter().any(|other| other.0.tier() < rank.tier());
         if !takes_any && rank != Rank::Rhs && is_outranked {
             continue;
         }
@@ -75,13 +86,13 @@ pub(crate) fn read(
     // The checksum of a compressed archive comes last.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
 
-    let best = members.iter().map(|member| member.0).min();
+    let best = members.iter().map(|member| member.0.tier()).min();
     let (matrices, sides): (Vec<_>, Vec<_>) =
-        members.into_iter().partition(|member| takes_any || Some(member.0) == best);
+        members.into_iter().partition(|member| takes_any || Some(member.0.tier()) == best);
     // A member that may be just a note is no fault, unless nothing else is there.
     let is_fault = |(rank, _, outcome): &&(Rank, _, Result<Loaded>)| {
         outcome.as_ref().is_err_and(|error| {
-            error.kind() != ErrorKind::Invalid || (*rank < Rank::Other && !takes_any)
+            error.kind() != ErrorKind::Invalid || (*rank < Rank::Likely && !takes_any)
         })
     };
     let only_faults = matrices.first().filter(|_| matrices.iter().all(|member| member.2.is_err()));

@@ -51,7 +51,7 @@ pub(crate) fn read_npz(whole: &Whole) -> Result<Loaded> {
         ));
     }
     if sparse::is_sparse(&archive) && whole.options.object.is_none() {
-        return sparse::read(&archive);
+        return sparse::read(&archive, &names);
     }
     // Arrays of text or of more dimensions are passed over, unless nothing else is there.
     let shapes: Vec<_> =

@@ -10,14 +10,42 @@ use crate::raw::Number;
 use crate::text::number::dimension;
 use crate::{Loaded, Matrix, memory};
 
+const PARTS: [&str; 10] = [
+    "data",
+    "shape",
+    "format",
+    "indptr",
+    "indices",
+    "row",
+    "col",
+    "coords",
+    "offsets",
+    "_is_array",
+];
+
 pub(super) fn is_sparse(archive: &Archive) -> bool {
-    archive.has("data") && archive.has("shape") && (archive.has("format") || archive.has("indptr"))
+    archive.has("data")
+        && archive.has("shape")
+        && (archive.has("format") || archive.has("indptr") || has_positions(archive))
 }
 
-pub(super) fn read(archive: &Archive) -> Result<Loaded> {
-    let mut warnings = Vec::new();
+fn has_positions(archive: &Archive) -> bool {
+    archive.has("row") && archive.has("col")
+}
+
+/// `names` are those of all the archive's arrays.
+pub(super) fn read(archive: &Archive, names: &[String]) -> Result<Loaded> {
+    let other = names.iter().find(|name| !PARTS.contains(&name.as_str()));
+    let mut warnings = Vec::from_iter(other.map(|name| {
+        let cause = format!(
+            "the sparse matrix is read, and other arrays such as {} are left out, unless you name the object",
+            quoted(name.as_bytes())
+        );
+        Warning::new(None, cause)
+    }));
     let layout = match archive.has("format") {
         true => archive.read("format", |array| array.into_text())?,
+        false if has_positions(archive) => b"coo".into(),
         false => {
             warnings
                 .push(Warning::new(None, "the archive names no layout; read as compressed rows"));

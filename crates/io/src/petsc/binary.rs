@@ -45,7 +45,8 @@ pub(crate) fn read(whole: &Whole) -> Result<Loaded> {
     while let Some((class, _)) = class_of(file.rest) {
         match file.object() {
             Ok(object) => stored.push(object),
-            Err(error) if class == VECTOR_CLASS => return Err(error),
+            // Without its right-hand side, the first system would be another one.
+            Err(error) if class == VECTOR_CLASS && stored.len() == 1 => return Err(error),
             Err(error) => {
                 file.warnings.push(Warning::excusing(
                     error,

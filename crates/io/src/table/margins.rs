@@ -1,4 +1,4 @@
-//! A first row or column of numbers that only labels the others.
+//! A row or a column of numbers that only labels the others.
 
 use sparsum_matrix::{Dense, Scalar};
 
@@ -29,10 +29,10 @@ fn without_margins<T: Value>(
     warn: &mut dyn FnMut(String),
 ) -> Option<Matrix> {
     let top = usize::from(has_label_row(table, layout, role, warn));
-    let left = usize::from(has_index_column(table, top, layout, role, warn));
-    let (rows, cols) = (table.rows() - top, table.cols() - left);
-    (top + left > 0)
-        .then(|| T::into_matrix(Dense::from_fn(rows, cols, |i, j| table.row(top + i)[left + j])))
+    let index = index_column(table, top, layout, role, warn);
+    let (rows, cols) = (table.rows() - top, table.cols() - usize::from(index.is_some()));
+    let value = |i, j| table.row(top + i)[j + usize::from(index.is_some_and(|index| j >= index))];
+    (top > 0 || index.is_some()).then(|| T::into_matrix(Dense::from_fn(rows, cols, value)))
 }
 
 /// pandas numbers columns that have no names, and some programs start with the length.
@@ -68,43 +68,60 @@ fn has_label_row<T: Scalar>(
     is_label
 }
 
-fn has_index_column<T: Scalar>(
+fn is_index_name(name: &str) -> bool {
+    INDEX_NAMES.contains(&name) || name.ends_with(" id") || name.ends_with("_id")
+}
+
+fn index_column<T: Scalar>(
     table: &Dense<T>,
     top: usize,
     layout: &Layout,
     role: Role,
     warn: &mut dyn FnMut(String),
-) -> bool {
+) -> Option<usize> {
     let (rows, cols) = (table.rows() - top, table.cols());
+    let counts = |column: usize| {
+        [0, 1].into_iter().any(|base: u32| {
+            let mut values = table.column(column).skip(top).zip(base..);
+            values.all(|(value, at)| value == T::from_real(at.into()))
+        })
+    };
+    let names = layout.header.as_deref().unwrap_or_default();
+    let named = (0..cols.min(names.len())).find(|&at| is_index_name(&names[at]) && counts(at));
     let least = if let Role::Coordinates(_) = role { 3 } else { 2 };
-    if cols < least
-        || layout.dialect.has_labels
-        || layout.rows.iter().any(|cells| is_fraction(&cells[0]))
-    {
-        return false;
+    let kept = "the first column counts the rows, and is read as values";
+    if layout.dialect.has_labels {
+        return None;
+    } else if cols < least {
+        // The column of values may have been lost, and its separators left.
+        let is_rest = named.is_some() || layout.dialect.separator.is_some();
+        if cols == 1 && rows > 2 && is_rest && counts(0) {
+            warn(kept.into());
+        }
+        return None;
     }
-    let column = || table.column(0).skip(top);
-    let counts = [0, 1]
-        .into_iter()
-        .any(|base: u32| column().zip(base..).all(|(value, at)| value == T::from_real(at.into())));
-    let is_index_name =
-        |name: &str| INDEX_NAMES.contains(&name) || name.ends_with(" id") || name.ends_with("_id");
-    match layout.header.as_deref() {
-        Some(names) if counts && (names.len() < cols || is_index_name(&names[0])) => true,
-        Some([name, ..]) if is_index_name(name) && name.len() > 1 => {
+    let is_whole = !layout.rows.iter().any(|cells| is_fraction(&cells[0]));
+    match names {
+        [_, ..] if names.len() < cols && counts(0) => Some(0),
+        _ if named.is_some() => named,
+        [name, ..] if is_whole && is_index_name(name) && name.len() > 1 => {
             warn(format!(
                 "the column `{name}` does not count the rows from 0 or 1, and is read as values"
             ));
-            false
+            None
         }
-        Some([name, ..]) if name == "x" && cols <= 3 => false,
-        _ if counts && rows > 2 && !(role == Role::Matrix && rows == cols) => {
+        [name, ..] if name == "x" && cols <= 3 => None,
+        _ if rows <= 2 || (role == Role::Matrix && rows == cols) || !counts(0) => None,
+        _ if is_whole => {
             warn(format!(
                 "the first column counts the rows, and is left out; to keep it, name {}",
                 ReadAs::Table.hint()
             ));
-            true
+            Some(0)
         }
-        _ => false,
+        _ => {
+            warn(kept.into());
+            None
+        }
     }
 }

@@ -57,6 +57,16 @@ pub(crate) fn read(
             format!("no %%MatrixMarket banner, and {} is not a number", quoted(word)),
         ));
     }
+    if format.is_none()
+        && role == Role::Matrix
+        && layout.header.as_deref().is_some_and(names_shuffled_entries)
+    {
+        let cause = format!(
+            "the header names a row and a column, but entries must start with those two, in that order; for a table, name {}",
+            ReadAs::Table.hint()
+        );
+        return Err(Error::at(line, cause));
+    }
     (0..layout.preamble).for_each(|_| text.skip_line());
     let meaning = match format {
         None => guess(&layout, is_plain, role).map_err(|[one, other]| {
@@ -150,7 +160,7 @@ fn guess(layout: &Layout, is_plain: bool, role: Role) -> Result<Meaning, [ReadAs
         2 if is_plain && is_matrix && starts_with_indices() => {
             return Err([ReadAs::Table, ReadAs::Triplets]);
         }
-        3 | 4 if names.as_deref().is_some_and(names_entries) => Meaning::Triplets,
+        3 | 4 if layout.header.as_deref().is_some_and(names_entries) => Meaning::Triplets,
         3 | 4 if !starts_with_indices() => Meaning::Table,
         3 | 4 if is_plain && (is_matrix || !repeats_position(rows)) => Meaning::Market,
         3 | 4
@@ -180,10 +190,26 @@ fn guess(layout: &Layout, is_plain: bool, role: Role) -> Result<Meaning, [ReadAs
     })
 }
 
+fn names_row(name: &str) -> bool {
+    name.contains("row") || ROW_NAMES.contains(&name)
+}
+
+fn names_column(name: &str) -> bool {
+    name.contains("col") || COLUMN_NAMES.contains(&name)
+}
+
 /// Whether a header starts with a row and a column.
-fn names_entries(names: &[&str]) -> bool {
-    matches!(names, [row, column, ..] if (row.contains("row") || ROW_NAMES.contains(row))
-        && (column.contains("col") || COLUMN_NAMES.contains(column)))
+fn names_entries(names: &[String]) -> bool {
+    matches!(names, [row, column, ..] if names_row(row) && names_column(column))
+}
+
+/// Whether it has one of each elsewhere.
+fn names_shuffled_entries(names: &[String]) -> bool {
+    let has_one = |test: fn(&str) -> bool| names.iter().filter(|name| test(name)).count() == 1;
+    matches!(names.len(), 3 | 4)
+        && has_one(names_row)
+        && has_one(names_column)
+        && !names_entries(names)
 }
 
 fn repeats_position(rows: &[Cells]) -> bool {

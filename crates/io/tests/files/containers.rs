@@ -117,3 +117,13 @@ fn any_archive_of_matrices_is_read() {
     assert!(load(&two).warnings[0].to_string().contains("holds `K.mtx` (1 by 1, sparse), `M.mtx`"));
     assert_eq!(load(archive(&[("b.mtx", RHS), ("A.mtx", MATRIX)])).rhs, Some(dense(&[[7.0]])));
 }
+
+#[test]
+fn members_of_different_formats_make_a_system() {
+    let (matrix, rhs) = (("A.csv", "row,col,v\n1,1,5\n"), ("b.csv", "load\n7\n"));
+    let notes = ("notes.csv", "see,below\n");
+    for members in [[("b.mtx", RHS), matrix, notes], [("A.mtx", MATRIX), notes, rhs]] {
+        let loaded = load(archive(&members));
+        assert_eq!((loaded.matrix, loaded.rhs), (sparse(&[[5.0]]), Some(dense(&[[7.0]]))));
+    }
+}

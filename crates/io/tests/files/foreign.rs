@@ -176,3 +176,28 @@ fn sizes_that_lie_are_refused_without_the_memory() {
         "F: damaged Ginkgo file",
     );
 }
+
+#[test]
+fn a_matrix_saved_by_hand_in_an_npz_hides_no_other_array() {
+    let npz = |arrays: &[(&str, &[u64])]| {
+        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (name, values) in arrays {
+            let header =
+                format!("{{'descr': '<i8', 'fortran_order': False, 'shape': ({},)}}", values.len());
+            let start =
+                [&b"\x93NUMPY\x01\x00\x76\x00"[..], format!("{header:117}\n").as_bytes()].concat();
+            archive
+                .start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())
+                .unwrap();
+            std::io::Write::write_all(&mut archive, &[start, words(values)].concat()).unwrap();
+        }
+        archive.finish().unwrap().into_inner()
+    };
+    let arrays: [(&str, &[u64]); 5] =
+        [("data", &[4, 5]), ("row", &[0, 1]), ("col", &[1, 0]), ("shape", &[2, 2]), ("b", &[7, 8])];
+    let right = sparse(&[[0.0, 4.0], [5.0, 0.0]]);
+    reads_as(npz(&arrays[..4]), &right, &[]);
+    reads_as(npz(&arrays), &right, &["F: the sparse matrix is read, and other arrays such as `b`"]);
+    let picked = load_with(npz(&arrays), |options| options.object = Some("b".into()));
+    assert_eq!(picked.unwrap().matrix, dense(&[[7.0], [8.0]]));
+}

@@ -122,3 +122,12 @@ fn scalar_types_of_one_size_are_told_apart_or_named() {
         );
     }
 }
+
+#[test]
+fn damage_after_the_first_system_is_only_a_warning() {
+    let cut = object(4, &[1_211_214, 2], &[7.0]);
+    let loaded = load([&system(4)[..], &cut].concat());
+    assert_eq!(loaded.rhs, Some(dense(&[[7.0], [8.0]])));
+    assert!(loaded.warnings[0].to_string().contains("all after object 2 is left out"));
+    is_refused([object(4, &PATTERN, &[1.0; 3]), cut].concat(), "F: damaged PETSc file");
+}

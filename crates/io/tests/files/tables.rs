@@ -135,3 +135,21 @@ fn the_part_that_a_file_plays_settles_it() {
     assert_eq!(read("0 0 0\n1 0 0\n0 0 1\n", Role::RightHandSide(3)), corners);
     assert_eq!(read("0,1\n0,5\n", Role::Coordinates(4)), dense(&[[0.0, 1.0], [0.0, 5.0]]));
 }
+
+#[test]
+fn an_index_column_is_never_taken_for_values_unawares() {
+    reads_as("node,ux,uy\n1.0,1.5,-2\n2.0,0.25,300\n3.0,7,8\n", &table(), &[]);
+    reads_as("ux,id,uy\n1.5,0,-2\n0.25,1,300\n7,2,8\n", &table(), &[]);
+    let kept = "F:2: the first column counts the rows, and is read as values";
+    for text in ["node,load\n1,\n2,\n3,\n", "node\n1\n2\n3\n"] {
+        reads_as(text, &dense(&[[1.0], [2.0], [3.0]]), &[kept]);
+    }
+    reads_as("a,b\n1.0,5\n2.0,6\n3.0,7\n", &dense(&[[1.0, 5.0], [2.0, 6.0], [3.0, 7.0]]), &[kept]);
+}
+
+#[test]
+fn entries_in_another_order_of_columns_are_no_table() {
+    for text in ["value,row,col\n4.5,1,1\n2.5,2,1\n", "j,i,v\n1,1,4.5\n1,2,2.5\n"] {
+        is_refused(text, "F:2: the header names a row and a column");
+    }
+}
