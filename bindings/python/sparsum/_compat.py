@@ -57,7 +57,7 @@ def spsolve(
     """
     if (permc_spec.upper() if permc_spec else None) not in ORDERINGS:
         raise ValueError(f"permc_spec must be one of {ORDERINGS}")
-    a = A if sp.issparse(A) else numbers(A, "the matrix")
+    a: Any = A if sp.issparse(A) else numbers(A, "the matrix")
     if a.ndim != 2 or a.shape[0] != a.shape[1]:
         raise ValueError(f"matrix must be square (has shape {a.shape})")
     sides = numbers(b, "b")

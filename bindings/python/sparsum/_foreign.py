@@ -89,7 +89,11 @@ def compressed(a: Any) -> tuple[Any, Any, Any]:
         a = a.tocsr()
         end = int(a.indptr[-1])
         return a.indptr, a.indices[:end], a.data[:end]
-    a = a.detach() if str(a.layout) == "torch.sparse_csr" else a.detach().to_sparse_csr()
+    a = (
+        a.detach()
+        if str(a.layout) == "torch.sparse_csr"
+        else a.detach().to_sparse_csr()
+    )
     return a.crow_indices(), a.col_indices(), a.values()
 
 
@@ -111,7 +115,11 @@ def resident(a: Any, home: Home, dtype: np.dtype[Any]) -> tuple[Matrix, list[Any
     offsets, columns, values = compressed(a)
     is_narrow = all("int32" in str(part.dtype) for part in (offsets, columns))
     index = np.dtype(np.int32 if is_narrow else np.int64)
-    arrays = [home.take(offsets, index), home.take(columns, index), home.take(values, dtype)]
+    arrays = [
+        home.take(offsets, index),
+        home.take(columns, index),
+        home.take(values, dtype),
+    ]
     home.wait()
     spans = [span(array) for array in arrays]
     return ("csr", (a.shape[0], a.shape[1]), (spans[0], spans[1]), spans[2]), arrays

@@ -43,11 +43,21 @@ def doubles(given: Any, what: str, is_complex: bool = False) -> Array:
     return plain(array, COMPLEX if is_complex or array.dtype.kind == "c" else REAL)
 
 
+def checked(a: Any, what: str) -> Any:
+    """A copy of a compressed matrix that scipy's C code can be trusted with."""
+    offsets, others = indices(a.indptr, a.indices, what)
+    # scipy's own check passes over offsets that end at zero or below.
+    if (offsets[1:] < offsets[:-1]).any():
+        raise ValueError(f"the offsets of {what} are out of order")
+    a = type(a)((a.data, others, offsets), a.shape, copy=True)
+    a.check_format(full_check=True)
+    return a
+
+
 def dense(a: Any, what: str) -> Array:
     """A sparse matrix's values, once its indices have been checked."""
     if a.format in ("csr", "csc"):
-        a = type(a)((a.data, a.indices, a.indptr), a.shape, copy=True)
-        a.check_format(full_check=True)
+        a = checked(a, what)
     elif a.ndim == 2:
         first, second, values = triplets(a, what)
         a = sp.coo_array((values, (first, second)), a.shape)
@@ -65,12 +75,14 @@ def triplets(a: Any, what: str) -> tuple[Array, Array, Array]:
         rows = np.repeat(np.arange(len(lengths)), lengths)
         columns = np.fromiter(chain.from_iterable(a.rows), WIDE)
         return rows, columns, np.fromiter(chain.from_iterable(a.data), a.dtype)
-    # The constructors check what an assignment to an attribute does not.
     if a.format == "bsr":
-        a = sp.bsr_array((a.data, a.indices, a.indptr), a.shape, copy=True)
-        a.check_format(full_check=True)
+        a = checked(a, what)
     elif a.format == "dia":
-        a = sp.dia_array((a.data, a.offsets), a.shape)
+        if len(a.offsets) != len(a.data):
+            raise ValueError(f"{what} has not as many offsets as diagonals")
+        # scipy would cut a far offset to 32 bits.
+        inside = (a.offsets > -a.shape[0]) & (a.offsets < a.shape[1])
+        a = sp.dia_array((a.data[inside], a.offsets[inside]), a.shape)
     a = a if a.format == "coo" else a.tocoo()
     return a.row, a.col, a.data
 
@@ -95,7 +107,12 @@ def matrix(a: Any, what: str = "the matrix", is_complex: bool = False) -> Matrix
     layout = a.format
     if layout not in ("csr", "csc"):
         first, second, values = triplets(a, what)
-        return "coo", shape, indices(first, second, what), doubles(values, what, is_complex)
+        return (
+            "coo",
+            shape,
+            indices(first, second, what),
+            doubles(values, what, is_complex),
+        )
     offsets, others = indices(a.indptr, a.indices, what)
     values = doubles(a.data, what, is_complex)
     # scipy allows spare room after the entries.

@@ -40,7 +40,14 @@ class Keywords(TypedDict, total=False):
     cpr_weights: Any
 
 
-HINTS = ("coords", "near_null_space", "gradient", "curl", "pressure_mask", "cpr_weights")
+HINTS = (
+    "coords",
+    "near_null_space",
+    "gradient",
+    "curl",
+    "pressure_mask",
+    "cpr_weights",
+)
 SIMPLE = frozenset(Keywords.__annotations__) - {*HINTS, "parameters", "least_squares"}
 
 
@@ -52,7 +59,9 @@ def text(value: Any) -> str:
     return json.dumps(value)
 
 
-def flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flattened(
+    parameters: Mapping[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, str]]:
     for key, value in parameters.items():
         if isinstance(value, Mapping):
             yield from flattened(value, f"{prefix}{key}.")
@@ -62,7 +71,8 @@ def flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tuple
 
 def settings(options: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Those that are no arrays. A keyword overrides the same among `parameters`."""
-    parameters, pairs = options.get("parameters"), []
+    parameters = options.get("parameters")
+    pairs: list[tuple[str, str]] = []
     if parameters is not None:
         if isinstance(parameters, (str, os.PathLike)):
             with open(parameters, encoding="utf-8-sig") as file:
@@ -79,7 +89,9 @@ def settings(options: Mapping[str, Any]) -> list[tuple[str, str]]:
     return pairs
 
 
-def hints(options: Mapping[str, Any], is_complex: bool) -> tuple[Matrix | Array | None, ...] | None:
+def hints(
+    options: Mapping[str, Any], is_complex: bool
+) -> tuple[Matrix | Array | None, ...] | None:
     """The arrays, if there is any."""
 
     def convert(name: str) -> Matrix | Array | None:
@@ -96,7 +108,9 @@ def hints(options: Mapping[str, Any], is_complex: bool) -> tuple[Matrix | Array 
             return plain(array != 0, np.dtype(np.uint8))
         if name == "cpr_weights":
             return plain(array, np.dtype(np.float64))
-        return matrix(array[:, None] if array.ndim == 1 else array, name, may_be_complex)
+        return matrix(
+            array[:, None] if array.ndim == 1 else array, name, may_be_complex
+        )
 
     if all(options.get(name) is None for name in HINTS):
         return None
@@ -105,7 +119,9 @@ def hints(options: Mapping[str, Any], is_complex: bool) -> tuple[Matrix | Array 
 
 def machine(pairs: list[tuple[str, str]]) -> _native.Machine:
     """The backend that they name, which all solvers share."""
-    return opened(*(pair for pair in dict(pairs).items() if pair[0] in ("backend", "device")))
+    return opened(
+        *(pair for pair in dict(pairs).items() if pair[0] in ("backend", "device"))
+    )
 
 
 @cache

@@ -15,7 +15,7 @@ from ._foreign import Home, home_of, to_host
 from ._host import COMPLEX, REAL
 from ._options import Keywords
 from ._report import Fields, NotSolved, Report, Step, warn
-from ._vectors import Vectors
+from ._vectors import Vectors, balanced
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -50,47 +50,65 @@ class Solver:
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     """float64 or complex128."""
-    _native: _native.Solver | None
+    _core: _native.Solver | None
     _report: Report | None = None
+    _is_solving = False
 
     def __init__(self, A: Any, **options: Unpack[Keywords]) -> None:
         self._start(A, dict(options), False, False)
 
-    def _start(self, a: Any, options: dict[str, Any], is_lent: bool, is_complex: bool) -> None:
+    def _start(
+        self, a: Any, options: dict[str, Any], is_lent: bool, is_complex: bool
+    ) -> None:
         """With `is_lent`, the caller's arrays are read in place."""
         self._lock = threading.RLock()
         self._home, self._is_fit = home_of(a), bool(options.get("least_squares"))
         if self._home and self._home.device is not None:
             device = self._home.device
-            if options.get("backend") == "cpu" or options.get("device") not in (None, device):
-                raise ValueError(f"the matrix lies on GPU {device}, and is solved there")
+            if options.get("backend") == "cpu" or options.get("device") not in (
+                None,
+                device,
+            ):
+                raise ValueError(
+                    f"the matrix lies on GPU {device}, and is solved there"
+                )
             options = {**options, "backend": "cuda", "device": device}
         self._options, self._settings = options, _options.settings(options)
         self._others: dict[str, _native.Solver] = {}
         self._arrays: list[Any] = []
-        self._native = None
+        self._core = None
         if self._home and self._home.device is not None and _foreign.is_sparse(a):
             self.dtype = COMPLEX if is_complex or _foreign.is_complex(a) else REAL
             if not self._is_fit:
                 self._start_on_card(a, self._home, is_lent)
-        if self._native is None:
-            matrix = _host.matrix(to_host(a) if self._home else a, is_complex=is_complex)
+        if self._core is None:
+            matrix = _host.matrix(
+                to_host(a) if self._home else a, is_complex=is_complex
+            )
             values = cast(_host.Array, matrix[3])
             self.dtype = values.dtype
-            self._native = self._create(matrix, is_lent, True)
-            if matrix[2] is None and not is_lent and self._open.is_lu:
-                self._dense = values.copy()
+            self._core = self._create(matrix, is_lent, True)
+            if matrix[2] is None and self._open.is_lu:
+                self._dense = values if is_lent else values.copy()
 
     def _start_on_card(self, a: Any, home: Home, is_lent: bool) -> None:
         matrix, arrays = _foreign.resident(a, home, self.dtype)
-        self._native = self._create(matrix, is_lent, False)
-        if self._native:
+        self._core = self._create(matrix, is_lent, False)
+        if self._core:
             # An update is compared with the pattern.
-            self._arrays = arrays if is_lent else [home.copy(part) for part in arrays[:2]]
+            self._arrays = (
+                arrays if is_lent else [home.copy(part) for part in arrays[:2]]
+            )
 
-    def _create(self, matrix: _native.Matrix, is_lent: bool, takes_lu: bool) -> _native.Solver | None:
+    def _create(
+        self, matrix: _native.Matrix, is_lent: bool, takes_lu: bool
+    ) -> _native.Solver | None:
         self.shape = matrix[1]
-        hints = _options.hints(self._options, self.dtype == COMPLEX) if self._options else None
+        hints = (
+            _options.hints(self._options, self.dtype == COMPLEX)
+            if self._options
+            else None
+        )
         if hints and self._is_fit:
             raise ValueError("least squares takes no coordinates, vectors or operators")
         wish = (self._is_fit, takes_lu and not hints, is_lent)
@@ -99,9 +117,11 @@ class Solver:
 
     @property
     def _open(self) -> _native.Solver:
-        if self._native is None:
+        if self._core is None:
             raise ValueError("the solver has been closed")
-        return self._native
+        if self._is_solving:
+            raise RuntimeError("a callback cannot use the solver that calls it")
+        return self._core
 
     def _able(self, trans: str = "") -> _native.Solver:
         """Dense LU only solves, so another solver is made for a transpose or for the rest."""
@@ -109,7 +129,9 @@ class Solver:
             return self._open
         if trans not in self._others:
             a = {"T": self._dense.T, "H": self._dense.T.conj()}.get(trans, self._dense)
-            self._others[trans] = cast(_native.Solver, self._create(_host.matrix(a), False, bool(trans)))
+            self._others[trans] = cast(
+                _native.Solver, self._create(_host.matrix(a), False, bool(trans))
+            )
         return self._others[trans]
 
     @property
@@ -138,7 +160,9 @@ class Solver:
         if trans not in ("N", "T", "H"):
             raise ValueError(f"trans must be 'N', 'T' or 'H', not {trans!r}")
         if self._is_fit and (x0 is not None or tol is not None or trans != "N"):
-            raise ValueError("least squares takes no x0, tol or trans for a single solve")
+            raise ValueError(
+                "least squares takes no x0, tol or trans for a single solve"
+            )
         tell = None if callback is None else lambda *line: callback(Step(*line))
         with self._lock:
             native = self._open if tol is None else self._able()
@@ -149,10 +173,14 @@ class Solver:
             if tol is not None:
                 native.set_tolerance(tol)
             try:
+                self._is_solving = True
                 solved = native.solve(*vectors.arrays(), how, tell)
             finally:
+                self._is_solving = False
                 if tol is not None:
                     native.set_tolerance(self._tolerance())
+                # An exception keeps this frame, and must not keep the setup with it.
+                del native
             self._report = report = Report(solved)
         x = vectors.solution()
         warn(solved.warnings)
@@ -162,7 +190,11 @@ class Solver:
 
     def _vectors(self, b: Any, x: Any, may_stay: bool) -> Vectors:
         """With `may_stay`, vectors on the matrix's card are used there."""
-        card = self._home if may_stay and self._arrays and home_of(b) == self._home else None
+        card = (
+            self._home
+            if may_stay and self._arrays and home_of(b) == self._home
+            else None
+        )
         return Vectors(self.shape, self.dtype, b, x, card)
 
     def _tolerance(self) -> float:
@@ -176,25 +208,38 @@ class Solver:
         remains.
         """
         with self._lock:
-            shape = tuple(A.shape if hasattr(A, "shape") else np.shape(A))
+            is_lu = self._open.is_lu
+            A = A if hasattr(A, "shape") else _host.numbers(A, "the new matrix")
+            shape = tuple(A.shape)
             if shape != self.shape:
-                raise ValueError(f"the new matrix has the shape {shape}, not {self.shape}")
-            if self.dtype == REAL and hasattr(A, "dtype") and _foreign.is_complex(A):
+                raise ValueError(
+                    f"the new matrix has the shape {shape}, not {self.shape}"
+                )
+            if self.dtype == REAL and _foreign.is_complex(A):
                 raise TypeError("the new matrix is complex, and the solver's is real")
-            if self._is_fit or self._open.is_lu:
+            if self._is_fit or is_lu:
+                A = _host.numbers(to_host(A), "the new matrix") if is_lu else A
                 fresh = Solver.__new__(Solver)
                 fresh._start(A, self._options, False, self.dtype == COMPLEX)
                 vars(self).update(vars(fresh), _lock=self._lock)
             elif self._home and self._arrays:
                 if home_of(A) != self._home or not _foreign.is_sparse(A):
-                    raise TypeError("the new matrix must be sparse and lie where the old one did")
+                    raise TypeError(
+                        "the new matrix must be sparse and lie where the old one did"
+                    )
                 matrix, arrays = _foreign.resident(A, self._home, self.dtype)
                 pairs = zip(arrays[:2], self._arrays[:2], strict=True)
-                if not all(new.shape == old.shape and (new == old).all() for new, old in pairs):
-                    raise ValueError("an update must store the same entries as the old matrix")
+                if not all(
+                    new.shape == old.shape and (new == old).all() for new, old in pairs
+                ):
+                    raise ValueError(
+                        "an update must store the same entries as the old matrix"
+                    )
                 self._open.update(matrix)
             else:
-                self._open.update(_host.matrix(to_host(A), is_complex=self.dtype == COMPLEX))
+                self._open.update(
+                    _host.matrix(to_host(A), is_complex=self.dtype == COMPLEX)
+                )
 
     def precondition(self, r: Any) -> Any:
         """Applies the preconditioner alone to a vector: `z ≈ A⁻¹ r`. Nothing judges `z`."""
@@ -220,16 +265,23 @@ class Solver:
         """
         with self._lock:
             vectors = self._vectors(b, x, False)
-            checks = [self._able().check(*vectors.arrays(at)) for at in range(vectors.count)]
+            if vectors.is_split:
+                vectors = self._vectors(*balanced(to_host(b), to_host(x)), False)
+            checks = [
+                self._able().check(*vectors.arrays(at)) for at in range(vectors.count)
+            ]
         advice = next((miss for _, miss in checks if miss is not None), "")
-        return Fields(passed=not advice, residual=max(it for it, _ in checks), advice=advice)
+        residuals = np.array([residual for residual, _ in checks])
+        if vectors.is_split:
+            residuals = np.hypot(*residuals.reshape(2, -1)) / np.sqrt(2)
+        return Fields(passed=not advice, residual=float(residuals.max()), advice=advice)
 
     def preview(self) -> Fields:
         """What the next solve would try first, and why, without setting it up."""
         with self._lock:
             if self._open.is_lu:
-                reason, size = "a dense array", 2 * self._dense.nbytes
-                return Fields(method="dense LU", reason=reason, memory_bytes=size)
+                reason, size = "an array", 2 * self._dense.nbytes
+                return Fields(method="dense lu", reason=reason, memory_bytes=size)
             return Fields(json.loads(self._open.preview()))
 
     def null_space(self) -> _host.Array:
@@ -244,7 +296,7 @@ class Solver:
     def close(self) -> None:
         """Gives the memory back at once, as dropping the solver does."""
         with self._lock:
-            self._native, self._others, self._arrays = None, {}, []
+            self._core, self._others, self._arrays = None, {}, []
             vars(self).pop("_dense", None)
 
     def __enter__(self) -> Self:
@@ -256,13 +308,16 @@ class Solver:
     def __repr__(self) -> str:
         return f"<sparsum.Solver for a {self.shape[0]} by {self.shape[1]} matrix of {self.dtype}>"
 
+
 def solve_small(a: Any, b: Any, tol: Any) -> _host.Array | None:
     """The solution of a system of a few dozen rows, if it is found at once and beyond doubt."""
-    is_small = type(b) is np.ndarray and b.ndim == 1 and len(b) <= _native.MOST_SMALL_ROWS
+    is_small = (
+        type(b) is np.ndarray and b.ndim == 1 and len(b) <= _native.MOST_SMALL_ROWS
+    )
     if not (is_small and sp.issparse(a) and isinstance(tol, float) and 0 < tol < 1):
         return None
     matrix = _host.matrix(a, is_complex=b.dtype.kind == "c")
-    b = _host.doubles(b, "b", a.dtype.kind == "c")
+    b = _host.doubles(b, "b", cast(_host.Array, matrix[3]).dtype.kind == "c")
     x = np.empty_like(b)
     return x if _native.solve_small(matrix, b, x, tol) else None
 
@@ -271,7 +326,7 @@ def _once(a: Any, b: Any, options: dict[str, Any]) -> Solver:
     """A solver that lives no longer than the call, and so need not copy the matrix."""
     solver = Solver.__new__(Solver)
     is_complex = _foreign.is_complex(b) if home_of(b) else np.iscomplexobj(b)
-    solver._start(a, options, _foreign.is_sparse(a), is_complex)
+    solver._start(a, options, True, is_complex)
     return solver
 
 
@@ -297,7 +352,9 @@ def solve(
         solver.close()
 
 
-def lstsq(A: Any, b: Any, *, callback: Callback | None = None, **options: Unpack[Keywords]) -> Any:
+def lstsq(
+    A: Any, b: Any, *, callback: Callback | None = None, **options: Unpack[Keywords]
+) -> Any:
     """The shortest `x` among those that make `‖b - A x‖` least, for any shape and rank."""
     options["least_squares"] = True
     return solve(A, b, callback=callback, **options)

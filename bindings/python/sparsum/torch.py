@@ -12,18 +12,20 @@ from ._solver import Solver
 __all__ = ["solve"]
 
 
-class _Solve(torch.autograd.Function):
+class _Solve(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     """With `Aᴴ y = ∂x`, the gradients are `∂b = y` and `∂A[i, j] = -y[i] conj(x[j])`."""
 
     @staticmethod
-    def forward(ctx: Any, values: torch.Tensor, b: torch.Tensor, solver: Solver, places: Any) -> torch.Tensor:
+    def forward(
+        ctx: Any, values: torch.Tensor, b: torch.Tensor, solver: Solver, places: Any
+    ) -> torch.Tensor:
         x: torch.Tensor = solver.solve(b)
         ctx.save_for_backward(x)
         ctx.solver, ctx.places, ctx.types = solver, places, (values.dtype, b.dtype)
         return x
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator, unused-ignore]
     def backward(ctx: Any, of_x: torch.Tensor) -> Any:
         (x,), y = ctx.saved_tensors, ctx.solver.solve(of_x, trans="H")
         of_values = None
@@ -41,7 +43,9 @@ def _as(gradient: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return (gradient if dtype.is_complex else gradient.real).to(dtype)
 
 
-def solve(A: torch.Tensor, b: torch.Tensor, **options: Unpack[Keywords]) -> torch.Tensor:
+def solve(
+    A: torch.Tensor, b: torch.Tensor, **options: Unpack[Keywords]
+) -> torch.Tensor:
     """Solves `A x = b`, differentiably in the stored values of `A` and in `b`.
 
     `A` is a CSR, COO or dense tensor, on the device of `b`. The backward pass is one

@@ -22,6 +22,13 @@ fn parse(options: &[(String, String)]) -> PyResult<Settings> {
         .map_err(exception)
 }
 
+/// The solver's advice on a lone triangle is for those who have a file.
+fn without_file(remark: &mut String) {
+    if let Some((finding, _)) = remark.split_once("if the file holds one triangle") {
+        *remark = format!("{finding}if they stand for a symmetric matrix, pass both triangles");
+    }
+}
+
 /// Tells whether `x` has a solution that is beyond doubt. If not, a solver must try, and name any fault.
 #[pyfunction]
 pub fn solve_small(a: Matrix, b: Array, mut x: Array, tolerance: f64) -> bool {
@@ -72,7 +79,7 @@ pub struct Solver {
     /// Never locked: Python lends the whole object to one call at a time.
     method: Mutex<Option<Typed>>,
     /// The caller's arrays, where they are read in place.
-    _lent: Option<Matrix>,
+    lent: Option<Matrix>,
     context: Context,
     flag: Arc<AtomicBool>,
     size: [usize; 2],
@@ -143,7 +150,7 @@ impl Solver {
         let size = [a.1[0], entries.unwrap_or(a.3.len())];
         Ok(typed.map(|typed| Self {
             method: Some(typed).into(),
-            _lent: is_lent.then_some(a),
+            lent: is_lent.then_some(a),
             context,
             flag,
             size,
@@ -197,6 +204,7 @@ impl Solver {
                 let mut remarks = method.sparse("").map(|solver| solver.warnings()).unwrap_or_default();
                 let (backend, why) = method.place();
                 remarks.extend(why.map(str::to_owned));
+                remarks.iter_mut().for_each(without_file);
                 Ok(Outcome { size, backend: backend.clone(), threads: context.threads(), ranks: 1, reports, remarks, more: method.more() })
             })
         })?;
@@ -272,5 +280,23 @@ impl Drop for Solver {
                 _ = cuda.release_idle_memory();
             }
         });
+        // A solver for one call leaves its pages to the next.
+        if self.lent.is_none() && self.size[0] >= FEWEST_ROWS_TO_TRIM {
+            trim_heap();
+        }
+    }
+}
+
+/// A smaller solver holds too little to repay a walk through the whole heap.
+const FEWEST_ROWS_TO_TRIM: usize = 1 << 14;
+
+/// glibc keeps freed blocks of up to 32 MiB from the system, and most arrays of a setup are smaller.
+fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
     }
 }

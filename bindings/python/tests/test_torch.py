@@ -34,10 +34,15 @@ def builder(torch, a, layout, device):
     return build
 
 
-@pytest.mark.parametrize("layout", ["csr", "coo", "dense"])
+# Whether A and b are complex, and the further shape of b.
+KINDS = [((0, 0), ()), ((0, 0), (2,)), ((0, 1), ()), ((1, 1), ()), ((1, 0), (2,))]
+
+
+# torch cannot differentiate the making of a complex CSR tensor.
 @pytest.mark.parametrize(
-    ("is_complex", "columns"),
-    [((0, 0), ()), ((0, 0), (2,)), ((1, 1), ()), ((0, 1), ()), ((1, 0), (2,))],
+    ("layout", "is_complex", "columns"),
+    [("csr", *kind) for kind in KINDS[:3]]
+    + [(layout, *kind) for layout in ("coo", "dense") for kind in KINDS],
 )
 def test_gradcheck(torch, device, layout, is_complex, columns):
     a = flow(3, 2, is_complex=is_complex[0])
