@@ -81,10 +81,45 @@ def span(array: Any) -> tuple[int, int, int]:
     return array.data.ptr, array.size, array.itemsize
 
 
+def check_indices(a: Any) -> None:
+    """Both libraries convert other formats to CSR without a look at the indices."""
+    layout = (
+        a.format if hasattr(a, "tocsr") else str(a.layout).removeprefix("torch.sparse_")
+    )
+    (rows, columns), offsets = a.shape, None
+    if hasattr(a, "tocsr"):
+        if layout == "coo":
+            bounded = [(a.row, rows), (a.col, columns)]
+        elif layout == "csc":
+            offsets, bounded = a.indptr, [(a.indices, rows)]
+        else:
+            return
+    elif layout == "coo":
+        bounded = list(zip(a._indices(), a.shape, strict=False))
+    elif layout == "csc":
+        offsets, bounded = a.ccol_indices(), [(a.row_indices(), rows)]
+    elif layout == "csr":
+        return
+    else:
+        raise TypeError(
+            f"a sparse tensor must be CSR, CSC or COO, not {layout.upper()}"
+        )
+    if any(((part < 0) | (part >= end)).any() for part, end in bounded):
+        raise ValueError("an index lies outside the matrix")
+    if offsets is not None and not (
+        len(offsets) == columns + 1
+        and offsets[0] == 0
+        and offsets[-1] <= len(bounded[0][0])
+        and (offsets[:-1] <= offsets[1:]).all()
+    ):
+        raise ValueError("the offsets of the matrix are out of order")
+
+
 def compressed(a: Any) -> tuple[Any, Any, Any]:
     """The offsets, columns and values of a sparse matrix's rows, where it lies."""
     if len(a.shape) != 2:
         raise ValueError(f"the matrix must have two dimensions, not {len(a.shape)}")
+    check_indices(a)
     if hasattr(a, "tocsr"):
         a = a.tocsr()
         end = int(a.indptr[-1])

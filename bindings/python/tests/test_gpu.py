@@ -159,6 +159,16 @@ def test_bad_indices_are_refused(card, index, part, at, value):
     assert_solves(a, b, card.host(sparsum.solve(card.matrix(a), card.array(b))))
 
 
+@pytest.mark.parametrize(("format", "rows"), [("coo", "row"), ("csc", "indices")])
+def test_other_formats_of_cupy(format, rows):
+    a, b, card = flow(40, 40), noise(1600), Cupy()
+    matrix = card.matrix(a).asformat(format)
+    assert_solves(a, b, card.host(sparsum.solve(matrix, card.array(b))))
+    getattr(matrix, rows)[-1] = 2**30
+    with pytest.raises(ValueError, match="outside"):
+        sparsum.solve(matrix, card.array(b))
+
+
 def test_values_that_are_not_finite(card):
     a, b = flow(40, 40), noise(1600)
     with pytest.raises(ValueError):

@@ -80,6 +80,17 @@ def test_single_precision_stays_single(torch, device):
     assert_solves(a, np.ones(25), x.numpy(force=True), 1e-5)
 
 
+@pytest.mark.parametrize("layout", ["coo", "csc"])
+def test_other_layouts_are_checked_before_torch_converts_them(torch, device, layout):
+    a, b = flow(5, 5), torch.ones(25, device=device)
+    matrix = torch.tensor(a.toarray(), device=device)
+    matrix = matrix.to_sparse_coo() if layout == "coo" else matrix.to_sparse_csc()
+    assert_solves(a, np.ones(25), sparsum.solve(matrix, b).numpy(force=True))
+    (matrix._indices()[0] if layout == "coo" else matrix.row_indices())[-1] = 2**30
+    with pytest.raises(ValueError, match="outside"):
+        sparsum.solve(matrix, b)
+
+
 def test_offsets_out_of_order_are_refused(torch, device):
     a = flow(5, 5)
     matrix = builder(torch, a, "csr", device)(torch.tensor(a.data, device=device))
