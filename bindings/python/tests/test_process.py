@@ -95,7 +95,7 @@ INTERRUPTED = """
 
 
 @pytest.mark.parametrize(
-    ("side", "method"), [(110, "iterative"), (42, "direct")], ids=["setup", "factors"]
+    ("side", "method"), [(100, "iterative"), (40, "direct")], ids=["setup", "factors"]
 )
 def test_ctrl_c_before_the_iterations(side, method):
     run(f"""{INTERRUPTED}
