@@ -13,7 +13,7 @@ def test_a_saved_workspace_is_read(scratch, matrix, option):
     octave(
         scratch,
         "load source.mat; F = full(K(:, 1:5)); t = 'a # b'; C = {1, 'a'}; I = int32([1 2; 3 4]);"
-        f"B = full(K != 0); s.D = 2 * eye(2); s.z = 3; save {option} all.dat",
+        f"B = full(K != 0); s.D = 2 * eye(2); s.z = 3; r = 0:0.1:0.3; d = 3:-1:1; save {option} all.dat",
     )
     for name, right in [
         ("K", matrix),
@@ -22,6 +22,8 @@ def test_a_saved_workspace_is_read(scratch, matrix, option):
         ("B", matrix != 0),
         ("s.D", 2 * np.eye(2)),
         ("s.z", [3]),
+        ("r", [[0, 0.1, 0.2, 0.3]]),
+        ("d", [[3, 2, 1]]),
     ]:
         scratch.same(scratch.read(f"all.dat:{name}"), right)
 

@@ -35,7 +35,9 @@ def test_petsc_reads_what_is_written(scratch, real):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_every_viewer_is_read(scratch, ranks):
-    upper = sp.triu(np.random.default_rng(1).integers(-9, 9, (8, 8)) / 4) + 9 * sp.eye(8)
+    upper = sp.triu(np.random.default_rng(1).integers(-9, 9, (8, 8)) / 4) + 9 * sp.eye(
+        8
+    )
     a, b = sp.csr_array(upper + upper.T), np.arange(8) / 2
     scratch.write(a, "A.petsc")
     scratch.write(b, "b.petsc")
@@ -60,7 +62,9 @@ for kind in {kinds}:
     )
     for kind in kinds:
         for form in ("DEFAULT", "ASCII_MATLAB", "binary"):
-            scratch.run(f"solve {kind}.{form} {'--mirror' * (kind == 'sbaij')} --strict -o x.npy")
+            scratch.run(
+                f"solve {kind}.{form} {'--mirror' * (kind == 'sbaij')} --strict -o x.npy"
+            )
             np.testing.assert_allclose(a @ np.load("x.npy"), b, atol=1e-7)
 
 
@@ -85,7 +89,9 @@ def test_hypre_reads_what_is_written_and_writes_what_is_read(scratch, real):
     scratch.write(real, "A.00000")
     scratch.write(real.data, "b.00000")
     Path("copy.c").write_text(HYPRE)
-    scratch.run("mpicc -I/usr/include/hypre copy.c -lHYPRE -o copy && mpirun -n 1 ./copy")
+    scratch.run(
+        "mpicc -I/usr/include/hypre copy.c -lHYPRE -o copy && mpirun -n 1 ./copy"
+    )
     # hypre prints 15 digits.
     np.testing.assert_allclose(scratch.read("A_back").toarray(), real.toarray(), 1e-14)
     np.testing.assert_allclose(scratch.read("b_back").ravel(), real.data, 1e-14)

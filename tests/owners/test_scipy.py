@@ -20,15 +20,23 @@ def test_a_sparse_vector_is_a_column(scratch, kind):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("dtype", "? i1 u2 >i4 i8 f4 >f8 f8 c8 >c16".split())
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u2", ">i4", "i8", "f4", ">f8", "f8", "c8", ">c16"]
+)
 def test_every_type_of_npy_is_read(scratch, dtype, order):
-    a = (np.arange(12).reshape(4, 3) * (1 + 2j if "c" in dtype else 1)).astype(dtype, order=order)
+    a = (np.arange(12).reshape(4, 3) * (1 + 2j if "c" in dtype else 1)).astype(
+        dtype, order=order
+    )
     np.save("A.npy", a)
     scratch.same(scratch.read("A.npy"), a)
 
 
 def test_what_is_no_matrix_is_refused(scratch, real):
-    for value, words in [(real, "save_npz"), (np.ones((2, 2, 2)), "3 dimensions"), (["a"], "type")]:
+    for value, words in [
+        (real, "save_npz"),
+        (np.ones((2, 2, 2)), "3 dimensions"),
+        (["a"], "type"),
+    ]:
         np.save("A.npy", value)
         assert words in scratch.run("mm2bin A.npy A.bin", 2).stderr
 
@@ -36,17 +44,29 @@ def test_what_is_no_matrix_is_refused(scratch, real):
 @pytest.mark.parametrize("compressed", [True, False])
 def test_mat_files_are_read(scratch, matrix, compressed):
     b, full = np.arange(12)[:, None], matrix.toarray()[:5]
-    problem = {"title": "t", "aux": {"c": full}, "b": b, "A": matrix, "notes": [["a"], 1]}
+    problem = {
+        "title": "t",
+        "aux": {"c": full},
+        "b": b,
+        "A": matrix,
+        "notes": [["a"], 1],
+    }
     problem["notes"] = np.array(problem["notes"], object)
     scipy.io.savemat("P.mat", {"Problem": problem}, do_compression=compressed)
-    for name, right in [("P.mat", matrix), ("P.mat:b", b), ("P.mat:Problem.aux.c", full)]:
+    for name, right in [
+        ("P.mat", matrix),
+        ("P.mat:b", b),
+        ("P.mat:Problem.aux.c", full),
+    ]:
         scratch.same(scratch.read(name), right)
 
 
 @pytest.mark.parametrize("name", ["system.mat", "system.npz"])
 def test_solve_takes_a_whole_system_from_one_file(scratch, name):
     a, b = np.array([[4.0, 1], [2, 3]]), np.array([6.0, 8])
-    save = scipy.io.savemat if name.endswith("mat") else lambda to, it: np.savez(to, **it)
+    save = (
+        scipy.io.savemat if name.endswith("mat") else lambda to, it: np.savez(to, **it)
+    )
     save(name, {"b": b, "K": a})
     scratch.run(f"solve --strict {name} -o x.npy")
     np.testing.assert_allclose(np.load("x.npy"), [1, 2])
@@ -84,7 +104,9 @@ def test_messages_name_flags_that_work(scratch):
     assert "give --mirror" in scratch.run("solve K.sti").stderr
     scratch.same(scratch.read("K.sti", "--mirror"), [[2, 1.5], [1.5, 2]])
     assert "--from b.csv=csv" in scratch.run("solve K.sti b.csv").stderr
-    scratch.run(r"printf '1,5\n2,7\n' > b.csv; solve K.sti b.csv --from b.csv=csv -o x.npy")
+    scratch.run(
+        r"printf '1,5\n2,7\n' > b.csv; solve K.sti b.csv --from b.csv=csv -o x.npy"
+    )
     assert np.load("x.npy").shape == (2, 2)
     assert "not one of the inputs" in scratch.run("solve K.sti --from c=csv", 2).stderr
     assert "take .npz" in scratch.run("mm2bin K.sti K.npy", 2).stderr

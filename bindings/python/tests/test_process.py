@@ -113,6 +113,16 @@ def test_ctrl_c_before_the_iterations(side, method):
     """)
 
 
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_dense_lu_by_panels_and_after_ctrl_c(is_complex):
+    run(f"""{INTERRUPTED}
+    a, b = noise(2700, 2700, is_complex={is_complex}), noise(2700)
+    interrupt_after(0.1)
+    assert is_interrupted(lambda: [sparsum.solve(a, b, threads=1) for _ in range(50)])
+    assert_solves(a, b, sparsum.solve(a, b, backend="cpu"))
+    """)
+
+
 @pytest.mark.parametrize("rows", [3000, 30000])
 def test_ctrl_c_during_iterations(rows):
     run(f"""{INTERRUPTED}

@@ -3,13 +3,11 @@
 //! Public generic functions only forward to the methods here, which are not generic. The kernels,
 //! faer's included, are therefore compiled in this crate and in no other.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 use faer::linalg::triangular_solve;
 use faer::{MatMut, MatRef, Par};
-use sparsum_matrix::{Complex64, Csr, Lanes, memory};
+use sparsum_matrix::{Complex64, Csr, Lanes};
 
-use crate::element::{Double, reserve_packing_buffer};
+use crate::element::Double;
 use crate::factorization::{self, Accuracy};
 use crate::{
     BlockIncomplete, Error, Factorization, Fill, Incomplete, Qr, Symbolic, SymmetryHint, Target,
@@ -122,14 +120,7 @@ macro_rules! field {
             }
 
             fn dense_lu(a: MatMut<Self>) -> Vec<u32> {
-                rayon::broadcast(|_| reserve_packing_buffer());
-                let (n, threads) = (a.nrows(), Par::rayon(0));
-                let (mut order, mut places) = (memory::zeroed(n), memory::zeroed(n));
-                let needed = lu_in_place_scratch::<u32, Self>(n, n, threads, Default::default());
-                let mut scratch = MemBuffer::new(needed);
-                let stack = MemStack::new(&mut scratch);
-                lu_in_place(a, &mut order, &mut places, threads, stack, Default::default());
-                order
+                crate::dense::panels::factorize(a)
             }
             fn solve_upper(u: MatRef<Self>, b: MatMut<Self>) {
                 triangular_solve::solve_upper_triangular_in_place(u, b, Par::Seq)

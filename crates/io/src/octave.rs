@@ -35,6 +35,8 @@ struct Variable {
     facts: Vec<(String, usize)>,
     /// What the line after `ndims` says. Such a variable lists its values column by column.
     sides: Option<Vec<usize>>,
+    /// The start, the limit and the step of a range such as `1:n`.
+    range: Option<[f64; 3]>,
     body: Range<usize>,
 }
 
@@ -92,6 +94,11 @@ impl Variable {
                 _ => variable.facts.extend(value.parse().ok().map(|number| (key.into(), number))),
             }
         }
+        if variable.kind.ends_with("range") {
+            let line = next_line(|_| true).unwrap_or_default();
+            let numbers = line.split_whitespace().map_while(|word| word.parse().ok());
+            variable.range = Vec::from_iter(numbers).try_into().ok();
+        }
         Self { body: range, ..variable }
     }
 
@@ -122,6 +129,10 @@ impl Variable {
     fn shape(&self) -> Option<Shape> {
         if self.kind.ends_with("scalar") {
             return Some(Shape::dense(1, 1));
+        } else if let Some([start, limit, step]) = self.range {
+            // Rounding must not drop the end of 0:0.1:0.3.
+            let steps = (limit - start) / step * (1.0 + 4.0 * f64::EPSILON);
+            return steps.is_finite().then(|| Shape::dense(1, (steps + 1.0) as usize));
         }
         let [rows, cols] = self.sides().filter(|_| self.is("matrix"))?[..] else { return None };
         let entries = match self.is("sparse") {
@@ -134,7 +145,11 @@ impl Variable {
     fn load(&self, text: Text, shape: Shape, warnings: &mut Vec<Warning>) -> Result<Matrix> {
         let (Shape { rows, cols, entries }, is_complex) = (shape, self.is("complex"));
         number::dimension(rows.max(cols) as u64).map_err(|cause| Error::at(1, cause))?;
-        if self.is("sparse") {
+        if let Some([start, limit, step]) = self.range {
+            crate::memory::ensure(cols, size_of::<f64>())?;
+            let value = |_, j| (start + j as f64 * step).clamp(start.min(limit), start.max(limit));
+            return Ok(Matrix::Dense(Dense::from_fn(1, cols, value)));
+        } else if self.is("sparse") {
             let spelling = if is_complex { Spelling::Punctuation } else { Spelling::Blanks };
             let entries = Entries {
                 numbers: 1 + usize::from(is_complex),

@@ -3,6 +3,7 @@
 mod compensated;
 mod host;
 mod machine;
+pub(crate) mod panels;
 mod rows;
 
 pub use compensated::{residual as accurate_residual, row as accurate_row};
