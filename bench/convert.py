@@ -43,7 +43,12 @@ class Bench:
         return self.scratch / "theirs.mtx"
 
     def command(
-        self, tool: str, source: Path, target: Path, piped: bool = False, flags: Sequence[str] = ()
+        self,
+        tool: str,
+        source: Path,
+        target: Path,
+        piped: bool = False,
+        flags: Sequence[str] = (),
     ) -> Run:
         """The tool under GNU time, which leaves its peak memory beside the target."""
         words = [

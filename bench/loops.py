@@ -90,7 +90,9 @@ def body(cells: tuple[int, ...], is_solid: bool) -> tuple[Any, Any, Any]:
     basis = skfem.Basis(mesh, mesh.elem())
     m = mass.assemble(basis)
     if is_solid:
-        k = linear_elasticity().assemble(skfem.Basis(mesh, skfem.ElementVector(mesh.elem())))
+        k = linear_elasticity().assemble(
+            skfem.Basis(mesh, skfem.ElementVector(mesh.elem()))
+        )
     else:
         k = laplace.assemble(basis)
     each = len(cells) if is_solid else 1
@@ -104,7 +106,9 @@ def heat(solver: Timed, k: Any, m: Any, places: Any) -> Any:
     step, u = 1e-3, np.zeros(k.shape[0])
     solver.take(m + step * k)
     for at in np.linspace(0, 1, STEPS):
-        source = np.exp(-50 * ((places - [at, 0.5, 0.5][: places.shape[1]]) ** 2).sum(1))
+        source = np.exp(
+            -50 * ((places - [at, 0.5, 0.5][: places.shape[1]]) ** 2).sum(1)
+        )
         u = solver.solve(m @ (u + step * source), u)
     return u
 
@@ -116,7 +120,9 @@ def dynamics(solver: Timed, k: Any, m: Any, places: Any) -> Any:
     solver.take(k + 4 / step**2 * m)
     for at in range(STEPS):
         load = (places[:, 0] > 0.9 * places[:, 0].max()) * np.exp(-at / 10)
-        new = solver.solve(m @ (load + 4 / step**2 * u + 4 / step * v + a), u + step * v)
+        new = solver.solve(
+            m @ (load + 4 / step**2 * u + 4 / step * v + a), u + step * v
+        )
         u, v, a = new, 2 / step * (new - u) - v, 4 / step**2 * (new - u - step * v) - a
     return u
 

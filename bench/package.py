@@ -56,7 +56,9 @@ def system(stem: str) -> tuple[Any, Any]:
     return sparsum.read(f"{stem}_A.bin"), sparsum.read(f"{stem}_b.bin").ravel()
 
 
-def race(stems: list[str], peers: dict[str, Solve], place: Callable[[Any], Any]) -> None:
+def race(
+    stems: list[str], peers: dict[str, Solve], place: Callable[[Any], Any]
+) -> None:
     print("| system | rows | Sparsum, s |", " | ".join(peers), "|")
     for stem in stems:
         a, b = map(place, system(stem))
@@ -98,8 +100,16 @@ def gpu(stems: list[str]) -> None:
         # Its QR takes minutes on more.
         return cula.spsolve(a, b) if len(b) < 30_000 else b * np.nan
 
-    peers = {"cg": partial(krylov, cula.cg), "gmres": partial(krylov, cula.gmres), "spsolve": direct}
-    race(stems, peers, lambda it: cusp.csr_matrix(it) if sp.issparse(it) else cupy.asarray(it))
+    peers = {
+        "cg": partial(krylov, cula.cg),
+        "gmres": partial(krylov, cula.gmres),
+        "spsolve": direct,
+    }
+    race(
+        stems,
+        peers,
+        lambda it: cusp.csr_matrix(it) if sp.issparse(it) else cupy.asarray(it),
+    )
 
 
 def small(_: list[str]) -> None:
@@ -107,13 +117,19 @@ def small(_: list[str]) -> None:
         return sp.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (n, n))
 
     scattered = sp.random(100, 100, 0.05, random_state=1) + 5 * sp.eye(100)
-    for name, given in [("line", line(100)), ("square", sp.kronsum(line(10), line(10))), ("random", scattered)]:
+    for name, given in [
+        ("line", line(100)),
+        ("square", sp.kronsum(line(10), line(10))),
+        ("random", scattered),
+    ]:
         a, b = sp.csr_array(given), np.ones(100)
         ours, like, theirs = (
             1e6 * seconds(solve, a, b, 2000)
             for solve in (sparsum.solve, sparsum.spsolve, scipy.sparse.linalg.spsolve)
         )
-        print(f"{name}: solve {ours:.0f}, spsolve {like:.0f}, scipy {theirs:.0f} microseconds")
+        print(
+            f"{name}: solve {ours:.0f}, spsolve {like:.0f}, scipy {theirs:.0f} microseconds"
+        )
 
 
 def binding(stems: list[str]) -> None:
@@ -121,15 +137,29 @@ def binding(stems: list[str]) -> None:
         a, b = system(stem)
         ours = command = float("inf")
         for _ in range(7):
-            line = ["solve", f"{stem}_A.bin", f"{stem}_b.bin", "--backend=cpu", "--json"]
+            line = [
+                "solve",
+                f"{stem}_A.bin",
+                f"{stem}_b.bin",
+                "--backend=cpu",
+                "--json",
+            ]
             phases = json.loads(subprocess.check_output(line))["seconds"]
             command = min(command, phases["upload"] + phases["setup"] + phases["solve"])
             ours = min(ours, seconds(partial(sparsum.solve, backend="cpu"), a, b, 1))
-        print(f"{Path(stem).name}: {ours:.3f} s, {ours / command:.3f} times the command")
+        print(
+            f"{Path(stem).name}: {ours:.3f} s, {ours / command:.3f} times the command"
+        )
 
 
 def main() -> None:
-    parts = {"small": small, "systems": systems, "binding": binding, "loops": loops.run, "gpu": gpu}
+    parts = {
+        "small": small,
+        "systems": systems,
+        "binding": binding,
+        "loops": loops.run,
+        "gpu": gpu,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("stems", nargs="*")

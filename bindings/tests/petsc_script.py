@@ -17,4 +17,9 @@ ksp.setOperators(a)
 ksp.setFromOptions()
 ksp.solve(a * exact, x)
 reason = "CONVERGED" if ksp.getConvergedReason() > 0 else "DIVERGED"
-PETSc.Sys.Print("result", reason, ksp.getIterationNumber(), (x - exact).norm(PETSc.NormType.INFINITY))
+PETSc.Sys.Print(
+    "result",
+    reason,
+    ksp.getIterationNumber(),
+    (x - exact).norm(PETSc.NormType.INFINITY),
+)

@@ -16,7 +16,9 @@ def centre():
     line = sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (40, 40)) * 41**2
     heat = np.ones(1600)
     for step in range(1, 11):
-        heat = spsolve((sparse.eye(1600) + 0.001 * step * sparse.kronsum(line, line)).tocsc(), heat)
+        heat = spsolve(
+            (sparse.eye(1600) + 0.001 * step * sparse.kronsum(line, line)).tocsc(), heat
+        )
     return pytest.approx(heat[820], abs=2e-8)
 
 
@@ -30,7 +32,9 @@ def test_the_page_builds_its_example(shell, centre, language):
     assert float(shell(f"{valgrind} ./heat").split()[0]) == centre
 
 
-@pytest.mark.parametrize(("target", "source"), [("sparsum", "c"), ("static", "c"), ("fortran", "fortran")])
+@pytest.mark.parametrize(
+    ("target", "source"), [("sparsum", "c"), ("static", "c"), ("fortran", "fortran")]
+)
 def test_cmake_finds_the_package(shell, centre, tmp_path, target, source):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.16)

@@ -29,12 +29,18 @@ def truss(request, shell, program):
 def results(output):
     lines = [line.split() for line in output.splitlines() if line.startswith("result")]
     assert lines, output
-    return [(reason, int(iterations), float(error.rstrip("."))) for _, reason, iterations, error in lines]
+    return [
+        (reason, int(iterations), float(error.rstrip(".")))
+        for _, reason, iterations, error in lines
+    ]
 
 
 def solved(output):
     """The most iterations of any solve."""
-    assert all(reason.startswith("CONVERGED") and error < 1e-5 for reason, _, error in results(output)), output
+    assert all(
+        reason.startswith("CONVERGED") and error < 1e-5
+        for reason, _, error in results(output)
+    ), output
     return max(iterations for _, iterations, _ in results(output))
 
 
@@ -57,7 +63,9 @@ def test_the_view_has_the_report(truss):
 
 
 def test_a_miss_is_a_failed_reason(truss):
-    output = truss(f"{WHOLE} -pc_sparsum_solver.type cg -pc_sparsum_precond.class dummy -pc_sparsum_max_iter 2")
+    output = truss(
+        f"{WHOLE} -pc_sparsum_solver.type cg -pc_sparsum_precond.class dummy -pc_sparsum_max_iter 2"
+    )
     assert [reason for reason, _, _ in results(output)] == ["DIVERGED_PC_FAILED"] * 2
 
 
@@ -67,7 +75,9 @@ def test_a_bad_option_is_an_error(truss):
 
 def test_blocks_of_a_fieldsplit(truss):
     blocks = " ".join(f"-fieldsplit_{block}_pc_type sparsum" for block in (0, 1))
-    output = truss(f"-ksp_type fgmres -ksp_rtol 1e-11 -pc_type fieldsplit {blocks} -fieldsplit_1_pc_sparsum_solver.type bicgstab -ksp_view")
+    output = truss(
+        f"-ksp_type fgmres -ksp_rtol 1e-11 -pc_type fieldsplit {blocks} -fieldsplit_1_pc_sparsum_solver.type bicgstab -ksp_view"
+    )
     assert solved(output) < 100
     assert output.count("bicgstab") < output.count("Method") and "bicgstab" in output
 
@@ -79,5 +89,7 @@ def test_petsc4py(shell, ranks, options):
         line = f"{other}/bin/mpirun --oversubscribe -n {ranks} {other}/bin/python"
     else:
         line = f"PYTHONPATH=/usr/lib/petsc/lib/python3/dist-packages mpirun --oversubscribe -n {ranks} /usr/bin/python3"
-    output = shell(f'PETSC_OPTIONS="{PLUG_IN} {options} -ksp_view" {line} $TESTS/petsc_script.py')
+    output = shell(
+        f'PETSC_OPTIONS="{PLUG_IN} {options} -ksp_view" {line} $TESTS/petsc_script.py'
+    )
     assert solved(output) < 30 and "Sparsum" in output
