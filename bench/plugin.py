@@ -16,7 +16,7 @@ RUN = """
 import runpy, sys
 script, sys.argv = sys.argv[1], sys.argv[1:]
 peer = runpy.run_path(script)
-peer["METHODS"].update(whole="-ksp_type preonly -ksp_norm_type none -ksp_pc_side left -pc_type sparsum", inner="-pc_type sparsum")
+peer["METHODS"].update(whole="-ksp_type preonly -pc_type sparsum", inner="-pc_type sparsum")
 peer["main"]()
 """
 
@@ -41,7 +41,7 @@ def main() -> None:
         for method in args.methods.split(","):
             command = [*launch, sys.executable, "-c", RUN, args.peer, stem, method]
             reports = [
-                json.loads(subprocess.check_output(command))
+                json.loads(subprocess.check_output(command).splitlines()[0])
                 for _ in range(args.repeats)
             ]
             seconds = min(sum(report["seconds"].values()) for report in reports)

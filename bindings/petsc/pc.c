@@ -20,7 +20,7 @@ typedef struct {
     int ranks;
     /* The options that were there when the type was set, since FEniCSx removes its own at once, and their prefix. */
     char *early_options, *early_prefix;
-    int has_tolerance, is_whole_solve;
+    int has_tolerance, has_linear, is_whole_solve;
     /* Why the last setup failed, and the last setup or application. */
     int broken;
     char message[LONGEST];
@@ -60,6 +60,7 @@ static int read_options(Object pc, char **words) {
 
 static int set_options(Object pc, State *state, const char *words) {
     state->has_tolerance |= strstr(words, "solver.tol=") || strstr(words, " tol=") || !strncmp(words, "tol=", 4);
+    state->has_linear |= strstr(words, "linear=") != NULL;
     int code = sparsum_set_options(state->solver, words);
     return code ? raise_error(pc, ERROR_ARGUMENT, "%s", sparsum_message(state->solver)) : 0;
 }
@@ -110,6 +111,12 @@ static int before_solve(Object pc, Object ksp, Object b, Object x) {
     TRY(state_of(pc, &state));
     TRY(petsc.PetscObjectGetType(ksp, &type));
     state->is_whole_solve = !strcmp(type, "preonly") || !strcmp(type, "none");
+    /* These add to x the very vectors that they multiply by the matrix, so rounding in them does no harm. */
+    const char *tolerant[] = {"preonly", "none", "cg", "fcg", "fgmres", "gcr", "fbcgs", "richardson"}, *linear = "linear=true";
+    for (size_t at = 0; at < sizeof tolerant / sizeof *tolerant; at++)
+        if (!strcmp(type, tolerant[at])) linear = "linear=false";
+    if (!state->has_linear && sparsum_set_options(state->solver, linear))
+        return raise_error(pc, ERROR_ARGUMENT, "%s", sparsum_message(state->solver));
     if (state->is_whole_solve && !state->has_tolerance) {
         /* Whoever takes preonly and names no tolerance expects a direct solver's accuracy, so ours holds. */
         double tolerance;
@@ -224,7 +231,7 @@ static int create(Object pc) {
     state->ranks = ranks;
     state->early_prefix = strdup(prefix_of(pc));
     TRY(read_options(pc, &state->early_options));
-    int code = sparsum_create(&state->solver, NULL);
+    int code = sparsum_create(&state->solver, "linear=true");
     if (!code && ranks > 1) code = sparsum_set_communicator(state->solver, petsc.MPI_Comm_c2f ? petsc.MPI_Comm_c2f(comm) : (int)(intptr_t)comm);
     return code ? raise_error(pc, ERROR_UNSUPPORTED, "%s", sparsum_message(state->solver)) : 0;
 }

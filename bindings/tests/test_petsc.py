@@ -50,6 +50,23 @@ def test_each_kind_of_matrix(truss, kind):
     assert 2 < solved(truss(f"{CG} -mat_type {kind}")) < 80
 
 
+@pytest.mark.parametrize(
+    "krylov",
+    [
+        "gmres",
+        "gmres -ksp_pc_side right",
+        "bcgs -ksp_pc_side right",
+        "fgmres",
+        "fbcgs",
+        "gcr",
+    ],
+)
+def test_single_precision_does_not_mislead_a_krylov_method(truss, krylov):
+    output = truss(f"{CG} -ksp_type {krylov} -ksp_rtol 1e-13")
+    assert solved(output) < 200
+    assert all(error < 1e-8 for _, _, error in results(output))
+
+
 @pytest.mark.parametrize("help", ["-motions", "-coordinates", "-free"])
 def test_the_motions_of_a_solid_are_taken(truss, help):
     named = f"{CG} -pc_sparsum_precond.coarsening.type smoothed_aggregation"

@@ -164,7 +164,7 @@ impl<T: Field, Loan> Solver<T, Loan> {
     /// Applies the preconditioner alone, `z ≈ A⁻¹ r`, for a Krylov method of the caller's own.
     ///
     /// It is that of the next solve, and is set up if it has not been. Nothing judges `z`. A hierarchy
-    /// in single precision is linear only up to that precision.
+    /// in single precision is linear only up to that precision; see [`Options::linear`](crate::Options::linear).
     pub fn precondition(&mut self, r: &[T], z: &mut [T]) -> Result<()> {
         self.call(|engine| engine.precondition(Source::Host(r), Sink::Host(z)))
     }

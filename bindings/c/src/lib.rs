@@ -112,7 +112,7 @@ pub unsafe extern "C" fn sparsum_destroy(solver: *mut Handle) {
 }
 
 /// Adds options: KEY=VALUE, apart by blanks. The keys are backend (auto, cpu, cuda), device, threads,
-/// memory (bytes), method (auto, iterative, direct), tol, max_iter, block_size, expects_updates (true, false),
+/// memory (bytes), method (auto, iterative, direct), tol, max_iter, block_size, expects_updates and linear (true, false),
 /// dump (a folder for systems that miss), and every parameter of `solve --list-parameters`. A value may stand
 /// in double quotes. Any change but that of the tolerance makes the next solve set up anew.
 ///
@@ -299,7 +299,7 @@ pub unsafe extern "C" fn sparsum_solve_many(
 }
 
 /// Applies the preconditioner of the next solve alone: z is about the inverse of A times r. Nothing judges
-/// z. `flags` is 0 or SPARSUM_DEVICE.
+/// z. `flags` is 0 or SPARSUM_DEVICE. It is linear to single precision, or with the option linear=true to double.
 ///
 /// # Safety
 /// Both have a value for each row, where the flags say.

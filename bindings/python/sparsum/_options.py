@@ -30,6 +30,7 @@ class Keywords(TypedDict, total=False):
     memory: int | None
     block_size: int | None
     expects_updates: bool | None
+    linear: bool | None
     least_squares: bool
     parameters: Mapping[str, Any] | str | os.PathLike[str] | None
     coords: Any

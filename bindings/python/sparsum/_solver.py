@@ -44,6 +44,7 @@ class Solver:
         pressure_mask, cpr_weights: a value for each row, for Schur and CPR-DRS.
         parameters: a dictionary, dotted or nested, or a JSON file that names a method.
         expects_updates: whether `update` will be called, which makes its first call cheap.
+        linear: whether `precondition` must be linear to double precision, which is slower.
         least_squares: take any shape and rank, and find the shortest best fit.
     """
 
@@ -252,7 +253,8 @@ class Solver:
     def aspreconditioner(self) -> LinearOperator[Any]:
         """`precondition` as the `M` of scipy's Krylov methods.
 
-        A hierarchy is stored in single precision, so it is linear only to about 1e-7.
+        A hierarchy is stored in single precision, so without the option `linear` it is
+        linear only to about 1e-7. That is enough for scipy's methods.
         """
         from scipy.sparse.linalg import LinearOperator
 

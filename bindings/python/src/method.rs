@@ -124,9 +124,9 @@ impl<T: Field> Method<T> {
                 Solver::in_context(a.clone(), context, options)?.into(),
                 a,
             )));
-        } else if settings.block_size.is_some() || settings.expects_updates {
+        } else if settings.block_size.is_some() || settings.expects_updates || settings.linear {
             return Err(Error::Parameter(
-                "least squares takes neither block_size nor expects_updates".into(),
+                "least squares takes none of block_size, expects_updates and linear".into(),
             ));
         }
         let mut fitting = LeastSquaresOptions::default();

@@ -157,3 +157,13 @@ def test_preconditioner_for_scipy():
     np.testing.assert_allclose(
         m @ np.column_stack([b, x]), np.column_stack([m @ b, m @ x])
     )
+
+
+@pytest.mark.parametrize("method", ["iterative", "direct"])
+def test_a_linear_preconditioner(method):
+    a, (r, s) = grid(30, 30, 30), noise(2, 27000)
+    apply = sparsum.Solver(a, method=method, linear=True).precondition
+    both = apply(r + 3 * s)
+    assert np.linalg.norm(both - apply(r) - 3 * apply(s)) < 1e-12 * np.linalg.norm(both)
+    with pytest.raises(ValueError, match="must be linear"):
+        sparsum.solve(a, r, linear=True, parameters={"precond.precision": "single"})

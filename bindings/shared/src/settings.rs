@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use sparsum::{Context, Error, Family, Options, Parameters, Precision};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "backend",
     "device",
     "threads",
@@ -14,6 +14,7 @@ const KEYS: [&str; 9] = [
     "max_iter",
     "block_size",
     "expects_updates",
+    "linear",
 ];
 
 /// Where to solve.
@@ -40,6 +41,7 @@ pub struct Settings {
     pub method: Family,
     pub block_size: Option<usize>,
     pub expects_updates: bool,
+    pub linear: bool,
     pub dense_precision: Option<Precision>,
     pub parameters: Parameters,
 }
@@ -75,6 +77,7 @@ impl Settings {
             "method" => self.method = one_of(key, value, &[("auto", Family::Auto), ("iterative", Family::Iterative), ("direct", Family::Direct)])?,
             "block_size" => self.block_size = count(key, value, 1)?,
             "expects_updates" => self.expects_updates = one_of(key, value, &[("true", true), ("false", false)])?,
+            "linear" => self.linear = one_of(key, value, &[("true", true), ("false", false)])?,
             "dense.precision" => self.dense_precision = Some(one_of(key, value, &[("double", Precision::Double), ("mixed", Precision::Mixed)])?),
             "tol" => self.parameters.set("solver.tol", value)?,
             "max_iter" => self.parameters.set("solver.maxiter", value)?,
@@ -122,7 +125,7 @@ impl Settings {
         let mut options = Options::default();
         (options.family, options.parameters) = (self.method, self.parameters.clone());
         (options.block_size, options.smooths_blocks) = (self.block_size, self.block_size.is_some());
-        options.expects_updates = self.expects_updates;
+        (options.expects_updates, options.linear) = (self.expects_updates, self.linear);
         Ok(options)
     }
 }

@@ -38,6 +38,9 @@ pub struct Options<T> {
     /// Whether an update will be called. The setup then keeps what makes that cheap, at
     /// the price of more time and memory. Otherwise the first update is a fresh setup.
     pub expects_updates: bool,
+    /// Whether the preconditioner must be linear to double precision. A caller's GMRES or BiCGStab that applies it
+    /// once more at the end needs that, or reports a residual which x does not have. It is slower.
+    pub linear: bool,
 }
 
 impl<T> Default for Options<T> {
@@ -54,6 +57,7 @@ impl<T> Default for Options<T> {
             block_size: None,
             smooths_blocks: false,
             expects_updates: false,
+            linear: false,
         }
     }
 }

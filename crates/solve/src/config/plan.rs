@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Parameters;
 use crate::keys::{Keys, choice};
 use crate::krylov::{KrylovKind, KrylovParams, Limits};
 use crate::precond::amg::Precision;
@@ -148,6 +149,25 @@ keys.any(
         let mut keys = Keys::default();
         self.clone().visit(&mut keys);
         keys.into_json()
+    }
+
+    /// Makes the preconditioner linear to double precision, unless the user's `parameters` ask for another.
+    pub fn make_linear(&mut self, parameters: &Parameters) -> Result<()> {
+        let is_coarse = |key: &&str| match parameters.get(key) {
+            Some("single" | "mixed") => true,
+            value => {
+                key.ends_with(".compression") && value.and_then(|it| it.parse().ok()) != Some(0.0)
+            }
+        };
+        let inner = (!self.precond.is_linear()).then_some("an inner Krylov method");
+        if let Some(cause) = parameters.keys().find(is_coarse).or(inner) {
+            return Err(Error::Parameter(format!(
+                "the preconditioner must be linear, and {cause} makes one that is not"
+            )));
+        }
+        self.precond.widen();
+        self.arithmetic = Arithmetic::Double;
+        Ok(())
     }
 
     /// Whether the hierarchy has a single-precision copy of the matrix that the method could use.

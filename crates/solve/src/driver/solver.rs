@@ -119,6 +119,9 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     pub(super) fn set_up(&mut self) -> Result<&mut Method<B, T>> {
         let Self { problem, analysis, chain, candidate, method, options, reuse, clock, .. } = self;
         if method.is_none() {
+            if options.linear {
+                candidate.plan.make_linear(&options.parameters)?;
+            }
             let (plan, outdated) = (&candidate.plan, reuse.outdated.take());
             let build =
                 || Method::new(problem, plan, analysis, chain, options.expects_updates, outdated);

@@ -94,6 +94,21 @@ impl PrecondParams {
         self.class == Class::Direct && self.direct.compression == 0.0
     }
 
+    /// Puts every part in double precision, with exact factors.
+    pub fn widen(&mut self) {
+        self.amg.precision = amg::Precision::Double;
+        self.direct = DirectParams::DOUBLE;
+        let parts = match &mut self.parts {
+            Composite::None => vec![],
+            Composite::Nested(inner) => vec![&mut inner.precond],
+            Composite::Woodbury(inverse) => vec![&mut inverse.cells],
+            Composite::Schur(schur) => vec![&mut schur.flow.precond, &mut schur.pressure.precond],
+            Composite::Cpr(cpr) => vec![&mut cpr.pressure, &mut cpr.whole],
+            Composite::Hiptmair(sum) => vec![&mut sum.edges, &mut sum.nodes],
+        };
+        parts.into_iter().for_each(Self::widen);
+    }
+
     /// The part that near-null-space vectors and blocks would go to, if it takes them.
     pub fn aggregation(&self) -> Option<&Self> {
         match &self.parts {

@@ -31,6 +31,7 @@ pub struct DirectParams {
 
 impl DirectParams {
     pub const EXACT: Self = Self { compression: 0.0, precision: Precision::Auto };
+    pub const DOUBLE: Self = Self { compression: 0.0, precision: Precision::Double };
 
     pub fn visit(&mut self, keys: &mut Keys) {
         let help = "direct: the error allowed in each block of the scaled factors, which are then compressed and in single precision; 0 for exact ones";
