@@ -72,12 +72,15 @@ def systems(stems: list[str]) -> None:
     import pyamg
     import pypardiso
 
+    # Making it searches for MKL, which is no part of a solve.
+    solver = pypardiso.PyPardisoSolver()
+
     def pardiso(a: Any, b: Any) -> Any:
-        # A fresh solver, or it would recognise the matrix of the turn before.
-        solver = pypardiso.PyPardisoSolver()
+
         try:
             return solver.solve(sp.csr_matrix(a), b)
         finally:
+            # Or it would recognise the matrix in the next turn.
             solver.free_memory(everything=True)
 
     def amg(a: Any, b: Any) -> Any:
@@ -96,15 +99,13 @@ def gpu(stems: list[str]) -> None:
         jacobi = cusp.diags(1 / a.diagonal())
         return method(a, b, rtol=1e-8, M=jacobi, maxiter=5000)[0]
 
-    def direct(a: Any, b: Any) -> Any:
-        # Its QR takes minutes on more.
-        return cula.spsolve(a, b) if len(b) < 30_000 else b * np.nan
-
     peers = {
         "cg": partial(krylov, cula.cg),
         "gmres": partial(krylov, cula.gmres),
-        "spsolve": direct,
     }
+    # Its QR takes minutes on more.
+    if all(len(system(stem)[1]) < 30_000 for stem in stems):
+        peers["spsolve"] = partial(cula.spsolve)
     race(
         stems,
         peers,
