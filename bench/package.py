@@ -99,7 +99,7 @@ def gpu(stems: list[str]) -> None:
         jacobi = cusp.diags(1 / a.diagonal())
         return method(a, b, rtol=1e-8, M=jacobi, maxiter=5000)[0]
 
-    peers = {
+    peers: dict[str, Solve] = {
         "cg": partial(krylov, cula.cg),
         "gmres": partial(krylov, cula.gmres),
     }

@@ -11,7 +11,7 @@ use sparsum_matrix::Scalar;
 
 use crate::problem::Problem;
 
-/// A moving source of heat takes a third of the iterations with so many, and hardly fewer with twice as many.
+/// A moving source of heat takes a third of the iterations with so many.
 pub const DEPTH: usize = 8;
 /// A vector with no more than this share of its square outside the newer ones is left out.
 const DEPENDENT: f64 = 1e-14;
