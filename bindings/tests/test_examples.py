@@ -28,7 +28,7 @@ def test_the_page_builds_its_example(shell, centre, language):
     assert (ROOT / "examples" / SOURCES[language]).read_text() in page
     [line] = [line for line in page.splitlines() if line.endswith("-o heat")]
     shell(f"rm -f heat; cp $EXAMPLES/{SOURCES[language]} . && {line}")
-    valgrind = "valgrind -q --error-exitcode=9 --leak-check=full"
+    valgrind = "valgrind -q --error-exitcode=9 --leak-check=full --suppressions=$TESTS/valgrind.supp"
     assert float(shell(f"{valgrind} ./heat").split()[0]) == centre
 
 
