@@ -64,7 +64,8 @@ def test_solve(a):
 
 
 def test_ctrl_c_ends_a_converter():
-    line = command("mm2bin")
+    # A job in the background inherits an ignored SIGINT, which the tools respect.
+    line = ["env", "--default-signal=INT", *command("mm2bin")]
     with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         # More than a pipe holds, so it has begun to read when this returns.
         child.stdin.write(b"%%MatrixMarket matrix array real general\n9999999 1\n")
