@@ -61,6 +61,14 @@ pub trait Storage: Clone + Send + 'static {
     fn number<T: Scalar>(&self) -> Result<Self::Number<T>>;
     /// Fetches numbers in one round trip, which waits for all earlier work.
     fn read<T: Scalar>(&self, numbers: &[&Self::Number<T>]) -> Result<Vec<T>>;
+    /// The same, and then runs `next`. A device may start on that while the numbers are on their way.
+    fn read_before<T: Scalar>(
+        &self,
+        numbers: &[&Self::Number<T>],
+        next: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Vec<T>> {
+        self.read(numbers).and_then(|values| next().map(|()| values))
+    }
     /// Overwrites a vector with as many values from the host.
     fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Self::Vector<T>) -> Result<()>;
     /// Copies a vector into as many values on the host.
@@ -88,6 +96,15 @@ pub trait Storage: Clone + Send + 'static {
         inverse_diagonal: Vec<T>,
         upper: bool,
     ) -> Result<Self::Triangle<T>>;
+    /// `D + L` and `I + D⁻¹ U`, given `D⁻¹` and a matrix with sorted rows whose strict triangles are `L` and `U`,
+    /// if the backend can substitute in that matrix where it lies.
+    fn triangles_in_place<T: Scalar>(
+        &self,
+        _a: &Csr<T>,
+        _inverse_diagonal: &Arc<Vec<T>>,
+    ) -> Option<[Self::Triangle<T>; 2]> {
+        None
+    }
     /// Runs `work`, or replays what it did when this recording first saw it.
     ///
     /// So `work` must issue the same kernels on the same data every time, and neither allocate

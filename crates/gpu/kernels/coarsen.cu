@@ -9,7 +9,13 @@
 INLINE u64 highest_state(const Csr& a, const Row& row, const u8* links, const u64* states, bool& linked) {
     u64 highest = 0;
     int count = 0;
-    FOR_ENTRIES(e, row) if (links[e] & MUTUAL) highest = max(highest, states[a.columns[e]]), count++;
+    // Loads without a condition are in flight together.
+#pragma unroll 4
+    FOR_ENTRIES(e, row) {
+        bool is_mutual = links[e] & MUTUAL;
+        u32 column = a.columns[e];
+        highest = max(highest, states[is_mutual ? column : (u32)row.index]), count += is_mutual;
+    }
     linked = row.most(count);
     highest = row.most(highest);
     return linked ? max(highest, states[row.index]) : 0;
@@ -50,12 +56,16 @@ KERNEL take(Csr a, const u8* __restrict__ links, i64 round, u64* states, u8* clo
 
 // Reserves the free mutual neighbours of taken rows. That changes no state that is looked for here.
 KERNEL reserve(Csr a, const u8* __restrict__ links, u64* states) {
+    i64 index = thread_index() >> a.lane_bits;
+    bool is_free = index < a.rows && states[index] < TAKEN;
+    if (!__any_sync(WARP, is_free)) return;
     Row row(a);
-    if (states[row.index] >= TAKEN) row.skip();
+    if (!is_free) row.skip();
     int near = 0;
+#pragma unroll 4
     FOR_ENTRIES(e, row) {
         u64 state = states[a.columns[e]];
-        near |= links[e] & MUTUAL && state >= TAKEN && state != RESERVED;
+        near |= (links[e] & MUTUAL) != 0 & state >= TAKEN & state != RESERVED;
     }
     if (row.most(near) && row.leads) states[row.index] = RESERVED;
 }

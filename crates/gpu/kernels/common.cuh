@@ -49,17 +49,59 @@ template <class S> INLINE S inverse_or_zero(S a) { return is_zero(a) ? S(0) : ov
 template <class S> INLINE S shuffle(S a, int lane) { return __shfl_sync(WARP, a, lane); }
 INLINE Complex shuffle(Complex a, int lane) { return {shuffle(a.re, lane), shuffle(a.im, lane)}; }
 
+template <class S> INLINE void exchange(S& a, S& b) {
+    S first = a;
+    a = b, b = first;
+}
+
+// Keeps the compiler from computing an address anew for each load that has a condition.
+template <class S> INLINE const S* computed_once(const S* place) {
+    asm("" : "+l"(place));
+    __builtin_assume(__isGlobal(place));
+    return place;
+}
+// Enough of an offset for its difference from a nearby one.
+INLINE u32 low_word(const i64* place) { return __ldg((const u32*)place); }
+
+// Calls `function<2^bits> arguments`. A group whose width is known sums without a loop or a branch.
+#define WITH_LANES(bits, function, arguments) \
+    ((int)(bits) < 3 ? (int)(bits) == 0 ? function<1> arguments : (int)(bits) == 1 ? function<2> arguments : function<4> arguments \
+        : (int)(bits) == 3 ? function<8> arguments : (int)(bits) == 4 ? function<16> arguments : function<32> arguments)
+
 INLINE int warp_lane() { return threadIdx.x & 31; }
 INLINE i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 INLINE i64 thread_count() { return (i64)gridDim.x * blockDim.x; }
 
+// From Hopper on, a kernel of a graph may start while the one before it runs, and fetch what no kernel
+// changes. It must await that one before it touches anything else, and no such pointer may be `const __restrict__`,
+// whose loads the compiler is free to move. The host lists these kernels.
+INLINE void admit_next() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+INLINE void await_earlier() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // Sums and maxima over aligned groups of lanes, in a fixed order. The whole warp must call them.
+template <class S> INLINE S across(S a, int step) { return __shfl_xor_sync(WARP, a, step); }
+INLINE Complex across(Complex a, int step) { return {across(a.re, step), across(a.im, step)}; }
 template <class S> INLINE S group_sum(S a, int lanes) {
-    for (int step = lanes / 2; step; step /= 2) a += shuffle(a, warp_lane() ^ step);
+    for (int step = lanes / 2; step; step /= 2) a += across(a, step);
     return a;
 }
 template <class S> INLINE S group_max(S a, int lanes) {
-    for (int step = lanes / 2; step; step /= 2) a = max(a, shuffle(a, warp_lane() ^ step));
+    for (int step = lanes / 2; step; step /= 2) a = max(a, across(a, step));
+    return a;
+}
+INLINE u32 group_min(u32 a, int lanes) {
+#if __CUDA_ARCH__ >= 800
+    if (lanes == 32) return __reduce_min_sync(WARP, a);
+#endif
+    for (int step = lanes / 2; step; step /= 2) a = min(a, across(a, step));
     return a;
 }
 
@@ -91,22 +133,23 @@ typedef CsrOf<T> Csr;
 struct Row {
     i64 index, begin, end;
     int lane, lanes;
-    bool leads;
+    bool is_live, leads;
 
     template <class S> INLINE Row(const CsrOf<S>& a, i64 thread = thread_index()) {
         index = thread >> a.lane_bits;
         lanes = 1 << a.lane_bits;
         lane = thread & (lanes - 1);
-        bool live = index < a.rows;
-        leads = live && lane == 0;
+        is_live = index < a.rows;
+        leads = is_live && lane == 0;
         // A valid index spares every caller a bounds check on reads.
-        if (!live) index = 0;
-        begin = live ? a.offsets[index] : 0;
-        end = live ? a.offsets[index + 1] : 0;
+        if (!is_live) index = 0;
+        begin = is_live ? a.offsets[index] : 0;
+        end = is_live ? a.offsets[index + 1] : 0;
     }
     INLINE void skip() { end = begin; }
     template <class S> INLINE S sum(S a) const { return group_sum(a, lanes); }
     template <class S> INLINE S most(S a) const { return group_max(a, lanes); }
+    INLINE u32 least(u32 a) const { return group_min(a, lanes); }
     // Consecutive places from `next` on for the lanes that want one.
     INLINE i64 append(bool wants, i64& next) const {
         u32 takers = __ballot_sync(WARP, wants) & WARP >> (32 - lanes) << (warp_lane() - lane);
@@ -115,6 +158,36 @@ struct Row {
         return place;
     }
 };
+
+// The entries of a row that a lane can keep in registers.
+#define HELD 8
+
+// Gives each warp of a block of four `rows_of_warp` rows, at most 32, and calls `work(row, held)` on them from the
+// longest down, with groups just wide enough. A lane then has at most `held` entries, `extra` ones included; that
+// exceeds `HELD` only where the group is the whole warp.
+template <class Work> INLINE void for_held_rows(Csr a, int rows_of_warp, int extra, Work work) {
+    __shared__ u32 of_warps[4][32];
+    u32* keys = of_warps[threadIdx.x / 32];
+    const i64 first = thread_index() / 32 * rows_of_warp, own = first + warp_lane();
+    const int rows = max(min(a.rows - first, (i64)rows_of_warp), 0ll);
+    u32 key = warp_lane(), place = warp_lane();
+    if (warp_lane() < rows) key |= min(a.offsets[own + 1] - a.offsets[own] + extra, 1ll << 26) << 5;
+    if (__any_sync(WARP, key >> 5 > HELD)) {
+        place = 0;
+        for (int other = 0; other < rows; other++) place += shuffle(key, other) > key;
+    } else {
+        key = group_max(key, 32) & ~31 | warp_lane();
+    }
+    if (warp_lane() < rows) keys[place] = key;
+    __syncwarp();
+    for (int done = 0; done < rows; done += 32 >> a.lane_bits) {
+        const u32 longest = keys[done] >> 5;
+        a.lane_bits = min(max(32 - __clz((max(longest, 1u) - 1) / HELD), __clz(rows - done - 1) - 27), 5);
+        const int turn = done + (warp_lane() >> a.lane_bits), lanes = 1 << a.lane_bits;
+        const i64 row = turn < rows ? first + (keys[turn] & 31) : a.rows;
+        work(Row(a, (row << a.lane_bits) + (warp_lane() & (lanes - 1))), (longest + lanes - 1) >> a.lane_bits);
+    }
+}
 
 #define FOR_ENTRIES(e, row) for (i64 e = row.begin + row.lane; e < row.end; e += row.lanes)
 #define FOR_INDICES(i, n) _Pragma("unroll 4") for (i64 i = thread_index(); i < n; i += thread_count())

@@ -43,6 +43,16 @@ KERNEL orthonormalize(Csr members, i64 block, i64 width, Csr p, T* coarse) {
     }
 }
 
+// Sizes within a thousandth count as equal, so that rounding does not choose among weights.
+INLINE u64 weight_rank(u32 column, T value) { return rank_of(modulus(value) * 1.001, column * 0x9e3779b1u); }
+INLINE T stretch_to(T total, T kept) { return modulus(kept) > 0.1 * modulus(total) ? over(total, kept) : T(1); }
+
+// `-damping / D` for a lumped diagonal, which counts as no smaller than the absolute sum of the strong entries.
+INLINE T smoothing_gain(T lumped, double bound, double damping) {
+    double size = modulus(lumped);
+    return bound == 0 ? T(0) : scaled(scaled(inverse_or_zero(lumped), -damping), size / max(size, bound));
+}
+
 // The left factor `I - damping D⁻¹ a`, with weak entries moved to the diagonal if links are given.
 KERNEL smoothing_factor(Csr a, const u8* __restrict__ links, double damping, T* __restrict__ diagonal, T* __restrict__ values) {
     Row row(a);
@@ -51,28 +61,143 @@ KERNEL smoothing_factor(Csr a, const u8* __restrict__ links, double damping, T* 
     double bound = 0;
     FOR_ENTRIES(e, row) if (is_kept(e)) bound += modulus(a.values[e]); else lumped += a.values[e];
     lumped = row.sum(lumped), bound = row.sum(bound);
-    double size = modulus(lumped);
-    T gain = scaled(inverse_or_zero(lumped), -damping);
-    if (links) gain = bound == 0 ? T(0) : scaled(gain, size / max(size, bound));
+    T gain = links ? smoothing_gain(lumped, bound, damping) : scaled(inverse_or_zero(lumped), -damping);
     FOR_ENTRIES(e, row) values[e] = is_kept(e) ? gain * a.values[e] : T(0);
     if (row.leads) diagonal[row.index] = T(1) + gain * lumped;
+}
+
+// The label of each row of a piecewise constant interpolation. `refusals` counts up if it is none.
+KERNEL labels_of_constants(Csr tentative, u32* __restrict__ labels, u64* refusals) {
+    FOR_INDICES(row, tentative.rows) {
+        i64 first = tentative.offsets[row], len = tentative.offsets[row + 1] - first;
+        labels[row] = len ? tentative.columns[first] : NO_LABEL;
+        if (len > 1 || (len && !(tentative.values[first] == T(1)))) *refusals = 1;
+    }
+}
+
+// The most weights that `smooth_constants` keeps, and its longest row.
+#define MOST_WEIGHTS 4
+#define LONGEST_SMOOTHED_ROW 4096
+
+// A row's largest weights, by falling rank.
+struct Weights {
+    u64 ranks[MOST_WEIGHTS] = {};
+    u32 columns[MOST_WEIGHTS] = {}, count = 0;
+    T values[MOST_WEIGHTS] = {}, total = 0;
+
+    INLINE void offer(u32 column, T value) {
+        u64 rank = weight_rank(column, value) + 1;
+        total += value, count++;
+#pragma unroll
+        for (int k = 0; k < MOST_WEIGHTS; k++)
+            if (rank > ranks[k]) exchange(rank, ranks[k]), exchange(column, columns[k]), exchange(value, values[k]);
+    }
+
+    // Stretches the `most` largest to the sum of all, and writes them by rising column. Returns their number.
+    INLINE u32 write(u32 most, u32* to_columns, T* to_values, i64 stride) const {
+        const u32 len = min(count, most);
+        T kept = 0;
+#pragma unroll
+        for (int k = 0; k < MOST_WEIGHTS; k++) if (k < len) kept += values[k];
+        const T stretch = count > most ? stretch_to(total, kept) : T(1);
+#pragma unroll
+        for (int k = 0; k < MOST_WEIGHTS; k++) {
+            int place = 0;
+#pragma unroll
+            for (int j = 0; j < MOST_WEIGHTS; j++) place += j < len && columns[j] < columns[k];
+            if (k < len) to_columns[place * stride] = columns[k], to_values[place * stride] = values[k] * stretch;
+        }
+        return len;
+    }
+};
+
+// Smooths such an interpolation with lumping and truncates it, all in registers. A row meets few labels, and takes
+// them in rising order. Weight k of a row goes to place `k rows + row`. A hub is refused.
+KERNEL __launch_bounds__(128, IS_COMPLEX ? 3 : 5)
+smooth_constants(Csr a, i64 rows_of_warp, const u8* __restrict__ links, double damping, const u32* __restrict__ labels, i64 most,
+                 u32* __restrict__ lengths, u32* __restrict__ columns, T* __restrict__ values, u64* refusals) {
+    for_held_rows(a, rows_of_warp, 0, [&](Row row, int) {
+        if (row.end - row.begin > LONGEST_SMOOTHED_ROW) *refusals = 1, row.skip();
+        T lumped = 0, held[HELD];
+        double bound = 0;
+        u32 held_labels[HELD], flags[HELD], own = row.leads ? labels[row.index] : NO_LABEL;
+        auto label_of = [&](u32 flag, u32 column, T value) { return flag & DEPENDS && !is_zero(value) ? labels[column] : NO_LABEL; };
+        auto take = [&](u32 flag, T value) {
+            if (flag & DEPENDS) bound += modulus(value); else lumped += value;
+        };
+#pragma unroll
+        for (int k = 0; k < HELD; k++) {
+            i64 e = row.begin + row.lane + k * row.lanes;
+            held[k] = 0, held_labels[k] = flags[k] = 0;
+            if (e < row.end) held[k] = a.values[e], held_labels[k] = a.columns[e], flags[k] = links[e];
+        }
+#pragma unroll
+        for (int k = 0; k < HELD; k++) held_labels[k] = label_of(flags[k], held_labels[k], held[k]), take(flags[k], held[k]);
+        row.begin += HELD * row.lanes;
+        const bool has_more = row.begin < row.end;
+        if (has_more) FOR_ENTRIES(e, row) take(links[e], a.values[e]);
+        lumped = row.sum(lumped), bound = row.sum(bound);
+        const T gain = smoothing_gain(lumped, bound, damping), diagonal = T(1) + gain * lumped;
+        if (is_zero(diagonal)) own = NO_LABEL;
+
+        // Sums the weights of a label, and moves on to the least one after it. Labels wrap around, so none comes before the first.
+        u32 label = NO_LABEL;
+        auto advance = [&] {
+            T sum = 0;
+            u32 gap = NO_LABEL - label - 1;
+            auto meet = [&](u32 other, T value) {
+                if (other == label) sum += value;
+                gap = min(gap, other - label - 1);
+            };
+            if (!is_zero(gain)) {
+#pragma unroll
+                for (int k = 0; k < HELD; k++) meet(held_labels[k], held[k]);
+                if (has_more) FOR_ENTRIES(e, row) meet(label_of(links[e], a.columns[e], a.values[e]), a.values[e]);
+            }
+            sum = sum * gain;
+            meet(own, diagonal);
+            label += 1 + row.least(gap);
+            return row.sum(sum);
+        };
+        Weights weights;
+        for (advance(); __any_sync(WARP, label != NO_LABEL);) {
+            u32 column = label;
+            T sum = advance();
+            if (column != NO_LABEL) weights.offer(column, sum); else label = NO_LABEL;
+        }
+        if (row.leads) lengths[row.index] = weights.write(most, columns + row.index, values + row.index, a.rows);
+    });
+}
+
+// Packs what that has left into compressed rows.
+KERNEL pack_weights(const u32* __restrict__ columns, const T* __restrict__ values, Csr p) {
+    i64 row = thread_index() / MOST_WEIGHTS, k = thread_index() % MOST_WEIGHTS;
+    if (row >= p.rows) return;
+    i64 e = p.offsets[row] + k;
+    if (e < p.offsets[row + 1]) p.columns[e] = columns[k * p.rows + row], p.values[e] = values[k * p.rows + row];
 }
 
 // The right factor of extended interpolation: a coarse row is a one, and a fine row has its strong
 // entries to coarse points. Counts and totals them, or fills them in once `q` has its offsets.
 KERNEL coarse_entries(Csr a, const u8* __restrict__ links, const u32* __restrict__ labels, u32* lengths, T* totals, Csr q) {
-    i64 row = thread_index();
-    if (row >= a.rows) return;
-    i64 next = lengths ? 0 : q.offsets[row];
+    Row row(a);
+    i64 next = lengths ? 0 : q.offsets[row.index];
+    u32 own = labels[row.index];
     T total = 0;
-    auto put = [&](u32 label, T value) {
-        if (!lengths) q.columns[next] = label, q.values[next] = value;
-        next++, total += value;
-    };
-    if (labels[row] != NO_LABEL) put(labels[row], T(1));
-    else for (i64 e = a.offsets[row], end = a.offsets[row + 1]; e < end; e++)
-        if (links[e] & DEPENDS && labels[a.columns[e]] != NO_LABEL) put(labels[a.columns[e]], a.values[e]);
-    if (lengths) lengths[row] = next, totals[row] = total;
+    if (own != NO_LABEL) {
+        row.skip();
+        if (!lengths && row.leads) q.columns[next] = own, q.values[next] = 1;
+        next++;
+    }
+    for (i64 e = row.begin + row.lane; __any_sync(WARP, e < row.end); e += row.lanes) {
+        u32 label = e < row.end && links[e] & DEPENDS ? labels[a.columns[e]] : NO_LABEL;
+        i64 place = row.append(label != NO_LABEL, next);
+        if (label == NO_LABEL) continue;
+        total += a.values[e];
+        if (!lengths) q.columns[place] = label, q.values[place] = a.values[e];
+    }
+    total = row.sum(total);
+    if (lengths && row.leads) lengths[row.index] = next, totals[row.index] = own != NO_LABEL ? T(1) : total;
 }
 
 // Its left factor: a strong fine neighbour hands its entry on to its coarse points and to the row.
@@ -111,7 +236,7 @@ KERNEL truncate(Csr p, i64 most, double threshold, u32* lengths, Csr kept) {
         lengths[row] = most ? min(most, end - begin) : end - begin;
         return;
     }
-    auto rank = [&](i64 e) { return rank_of(modulus(p.values[e]) * 1.001, p.columns[e] * 0x9e3779b1u); };
+    auto rank = [&](i64 e) { return weight_rank(p.columns[e], p.values[e]); };
     u64 bar = most && end - begin > most ? ~0ull : 0;
     for (i64 k = 0; bar && k < most; k++) {
         u64 best = 0;
@@ -128,7 +253,7 @@ KERNEL truncate(Csr p, i64 most, double threshold, u32* lengths, Csr kept) {
         lengths[row] = count;
         return;
     }
-    T stretch = modulus(kept_total) > 0.1 * modulus(total) ? over(total, kept_total) : T(1);
+    T stretch = stretch_to(total, kept_total);
     for (i64 e = begin, next = kept.offsets[row]; e < end; e++)
         if (is_kept(e)) kept.columns[next] = p.columns[e], kept.values[next++] = p.values[e] * stretch;
 }

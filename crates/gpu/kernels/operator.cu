@@ -1,5 +1,7 @@
 // Matrix-vector products in the solve formats, each fused with what follows it.
 //
+// Instructions limit these kernels as much as memory does, so rows are numbered in 32 bits.
+//
 // Sliced ELLPACK gives a thread to each row of a 32-row slice. A slice whose entries lie on few
 // diagonals stores one index a step instead of 32. Compressed rows give a group of lanes to each
 // row, for matrices that are small or irregular.
@@ -22,24 +24,24 @@ struct Epilogue {
     Total total;
 };
 
-// What a row needs beside its product. It is loaded first, so that its latency overlaps.
+// What a row needs beside its product. It is loaded with the first elements of x, so that its latency overlaps.
 struct Ending {
-    T b, weight, rest;
+    T b, weight, now, before;
 
-    INLINE Ending(const Epilogue& epilogue, bool live, i64 row, const T* x, const T* y) {
-        b = live && epilogue.b ? epilogue.b[row] : T(0);
-        weight = rest = 0;
-        if (live && epilogue.kind == ADD) rest = y[row];
-        if (live && epilogue.kind == RELAX) {
-            weight = scaled(epilogue.weights[row], epilogue.gain);
-            rest = scaled(x[row], epilogue.keep);
-            if (epilogue.recall != 0) rest += scaled(y[row], epilogue.recall);
-        }
+    // Any row will do for a thread that has none.
+    INLINE void load(const Epilogue& epilogue, u32 row, const T* x, const T* y) {
+        const int kind = epilogue.kind;
+        await_earlier();
+        b = weight = now = before = 0;
+        if (kind >= RESIDUAL) b = epilogue.b[row];
+        if (kind == RELAX) weight = epilogue.weights[row], now = x[row];
+        if (kind == ADD || (kind == RELAX && __double_as_longlong(epilogue.recall) << 1)) before = y[row];
     }
 
     INLINE T value(const Epilogue& epilogue, T product) const {
-        if (epilogue.kind == RESIDUAL) return b - product;
-        return epilogue.kind == RELAX ? rest + weight * (b - product) : rest + product;
+        const int kind = epilogue.kind;
+        if (kind == RELAX) return scaled(now, epilogue.keep) + scaled(before, epilogue.recall) + scaled(weight, epilogue.gain) * (b - product);
+        return kind == RESIDUAL ? b - product : before + product;
     }
 };
 
@@ -52,84 +54,131 @@ INLINE Complex stream(const Complex* place) {
 
 // Single precision leaves registers for more threads, on every card but Turing.
 #define RESIDENT_BLOCKS (sizeof(T) == 4 && __CUDA_ARCH__ != 750 ? 6 : 4)
-// Steps whose loads are in flight together.
+// The entries of a compressed row whose loads are in flight together, and the steps of a slice.
 #define BATCH (IS_COMPLEX ? 2 : 4)
+#define STEPS_AT_ONCE (IS_COMPLEX ? 2 : 8)
 
-template <class Column>
-INLINE T strided_product(int count, const T* values, int stride, const T* __restrict__ x, Column column) {
-    T sum = 0;
-    for (int first = 0; first < count; first += BATCH) {
-        T value[BATCH], factor[BATCH];
-        u32 place[BATCH];
+// So many steps of a slice, with no condition on any load: those would double the instructions.
+template <int COUNT, bool ON_DIAGONALS> INLINE T add_steps(T sum, const T* values, const u32* words, const T* x, u32 row, u32 last) {
+    T value[COUNT];
+    u32 column[COUNT];
 #pragma unroll
-        for (int k = 0; k < BATCH; k++) {
-            bool inside = first + k < count;
-            value[k] = inside ? stream(values + (i64)(first + k) * stride) : T(0);
-            place[k] = inside ? column(first + k) : 0;
-        }
-#pragma unroll
-        for (int k = 0; k < BATCH; k++) factor[k] = first + k < count ? x[place[k]] : T(0);
-#pragma unroll
-        for (int k = 0; k < BATCH; k++) sum += value[k] * factor[k];
+    for (int k = 0; k < COUNT; k++) {
+        // Padding may point outside the matrix; its value is zero, so any column will do.
+        column[k] = ON_DIAGONALS ? min(row + __ldg(words + k), last) : stream(words + 32 * k);
+        value[k] = stream(values + 32 * k);
     }
+#pragma unroll
+    for (int k = 0; k < COUNT; k++) sum += value[k] * x[column[k]];
     return sum;
 }
 
-KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
-multiply_slices(Slices a, const T* values, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
-    T dot = 0;
-    for (i64 row = thread_index(); row - warp_lane() < a.rows; row += thread_count()) {
-        i64 slice = row / 32, step = a.steps[slice], start = a.starts[slice];
-        int width = a.steps[slice + 1] - step;
-        Ending ending(epilogue, row < a.rows, row, x, y);
-        const T* own = values + 32 * step + warp_lane();
-        const u32* words = a.words + start;
-        T product;
-        if (a.starts[slice + 1] - start == width) {
-            // Padding may point outside the matrix; its value is zero, so any column will do.
-            u32 base = row, last = a.cols - 1;
-            product = strided_product(width, own, 32, x, [&](int k) { return min(base + __ldg(words + k), last); });
-        } else {
-            product = strided_product(width, own, 32, x, [&](int k) { return stream(words + 32 * k + warp_lane()); });
+template <bool ON_DIAGONALS> INLINE T slice_product(u32 width, const T* values, const u32* words, const T* x, u32 row, u32 last) {
+    T sum = 0;
+#pragma unroll 1
+    for (; width > STEPS_AT_ONCE; width -= STEPS_AT_ONCE, values += 32 * STEPS_AT_ONCE, words += (ON_DIAGONALS ? 1 : 32) * STEPS_AT_ONCE)
+        sum = add_steps<STEPS_AT_ONCE, ON_DIAGONALS>(sum, values, words, x, row, last);
+#define STEPS(count) case count: return count <= STEPS_AT_ONCE ? add_steps<count, ON_DIAGONALS>(sum, values, words, x, row, last) : sum;
+    switch (width) { STEPS(1) STEPS(2) STEPS(3) STEPS(4) STEPS(5) STEPS(6) STEPS(7) STEPS(8) }
+    return sum;
+}
+
+// A lane's share of a compressed row: `count` entries that lie `STRIDE` apart. `begin` is called once, before x is read.
+template <int STRIDE, class Begin> INLINE T strided_product(int count, const T* values, const u32* columns, const T* x, Begin begin) {
+    T sum = 0;
+    auto add = [&](bool is_first) {
+        T value[BATCH];
+        u32 column[BATCH];
+        values = computed_once(values), columns = computed_once(columns);
+#pragma unroll
+        for (int k = 0; k < BATCH; k++) {
+            value[k] = 0, column[k] = 0;
+            if (k < count) value[k] = stream(values + k * STRIDE), column[k] = __ldg(columns + k * STRIDE);
         }
-        if (row < a.rows) y[row] = ending.value(epilogue, product);
-        dot += conjugate(ending.b) * product;
+        if (is_first) begin();
+#pragma unroll
+        for (int k = 0; k < BATCH; k++) {
+            T factor = x[column[k]];
+            if (k < count) sum += value[k] * factor;
+        }
+        values += BATCH * STRIDE, columns += BATCH * STRIDE, count -= BATCH;
+    };
+    add(true);
+#pragma unroll 1
+    while (count > 0) add(false);
+    return sum;
+}
+
+// A block takes `turns` times its threads of consecutive rows.
+INLINE void slice_products(const Slices& a, u32 turns, const T* values, const T* x, T* y, const Epilogue& epilogue) {
+    admit_next();
+    const u32 rows = a.rows, last = a.cols - 1, chunk = turns * blockDim.x;
+    T dot = 0;
+    for (u32 top = blockIdx.x * chunk; top < rows; top += gridDim.x * chunk) {
+        const u32 end = min(rows + 31 & ~31, top + chunk);
+        for (u32 row = top + threadIdx.x; row < end; row += blockDim.x) {
+            const i64 start = __ldg(a.starts + row / 32);
+            const u32 step = low_word(a.steps + row / 32), width = low_word(a.steps + row / 32 + 1) - step;
+            const T* own = values + 32 * (i64)step + warp_lane();
+            Ending ending;
+            ending.load(epilogue, min(row, rows - 1), x, y);
+            T product = low_word(a.starts + row / 32 + 1) - (u32)start == width
+                ? slice_product<true>(width, own, a.words + start, x, row, last)
+                : slice_product<false>(width, own, a.words + start + warp_lane(), x, row, last);
+            if (row < rows) y[row] = ending.value(epilogue, product), dot += conjugate(ending.b) * product;
+        }
     }
-    if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
+    if (epilogue.kind == DOT) await_earlier(), grid_sum(dot, epilogue.total);
+}
+
+KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS) multiply_slices(Slices a, i64 turns, const T* values, const T* x, T* y, Epilogue epilogue) {
+    slice_products(a, turns, values, x, y, epilogue);
+}
+
+// One block to a multiprocessor, whose cache then holds the part of x that its rows share.
+KERNEL __launch_bounds__(1024, 1) multiply_scattered_slices(Slices a, i64 turns, const T* values, const T* x, T* y, Epilogue epilogue) {
+    slice_products(a, turns, values, x, y, epilogue);
 }
 
 // The epilogue's `x` is the operand too, unless the matrix adds up pieces of rows.
-KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
-multiply_rows(Csr a, const T* __restrict__ operand, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
+template <int LANES_OF_ROW> INLINE T row_products(const Csr& a, const T* operand, const T* x, T* y, const Epilogue& epilogue) {
+    const u32 rows = a.rows, lane = threadIdx.x % LANES_OF_ROW, groups = blockDim.x / LANES_OF_ROW;
     T dot = 0;
-    for (i64 thread = thread_index(); thread - warp_lane() < a.rows << a.lane_bits; thread += thread_count()) {
-        Row row(a, thread);
-        Ending ending(epilogue, row.leads, row.index, x, y);
-        i64 first = row.begin + row.lane;
-        int count = (row.end - first + row.lanes - 1) >> a.lane_bits;
-        auto column = [&](int k) { return __ldg(a.columns + first + ((i64)k << a.lane_bits)); };
-        T product = row.sum(strided_product(count, a.values + first, row.lanes, operand, column));
-        if (row.leads) y[row.index] = ending.value(epilogue, product);
-        dot += conjugate(ending.b) * product;
+    for (u32 top = blockIdx.x * groups; top < rows; top += gridDim.x * groups) {
+        const u32 wanted = top + threadIdx.x / LANES_OF_ROW, row = min(wanted, rows - 1);
+        const i64 first = __ldg(a.offsets + row) + lane;
+        const int count = (int)(low_word(a.offsets + row + 1) - (u32)first + LANES_OF_ROW - 1) / LANES_OF_ROW;
+        Ending ending;
+        auto begin = [&] { ending.load(epilogue, row, x, y); };
+        T product = strided_product<LANES_OF_ROW>(count, a.values + first, a.columns + first, operand, begin);
+        product = group_sum(product, LANES_OF_ROW);
+        if (lane == 0 && wanted < rows) y[row] = ending.value(epilogue, product), dot += conjugate(ending.b) * product;
     }
-    if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
+    return dot;
+}
+
+KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS) multiply_rows(Csr a, const T* operand, const T* x, T* y, Epilogue epilogue) {
+    admit_next();
+    T dot = WITH_LANES(a.lane_bits, row_products, (a, operand, x, y, epilogue));
+    if (epilogue.kind == DOT) await_earlier(), grid_sum(dot, epilogue.total);
 }
 
 // For a matrix whose rows come in threes that store the same columns. A group of at least four lanes
 // takes a node, and reads each index and each element of x once for its three rows.
 KERNEL __launch_bounds__(BLOCK, 4)
-multiply_nodes(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilogue) {
+multiply_nodes(Csr a, const T* x, T* y, Epilogue epilogue) {
+    admit_next();
     T dot = 0;
     int lanes = 1 << a.lane_bits, lane = threadIdx.x & (lanes - 1);
     for (i64 thread = thread_index(); thread - warp_lane() < a.rows / 3 << a.lane_bits; thread += thread_count()) {
         i64 row = 3 * (thread >> a.lane_bits);
         bool live = row < a.rows, writes = live && lane < 3;
-        Ending ending(epilogue, writes, row + lane, x, y);
         i64 begin = live ? a.offsets[row] : 0;
         int len = live ? a.offsets[row + 1] - begin : 0;
         const T* values = a.values + begin;
         T sums[3] = {0, 0, 0};
-        for (int first = lane; first < len; first += BATCH * lanes) {
+        Ending ending;
+        for (int first = lane; first == lane || first < len; first += BATCH * lanes) {
             T value[BATCH][3], factor[BATCH];
             u32 place[BATCH];
 #pragma unroll
@@ -138,6 +187,7 @@ multiply_nodes(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilo
 #pragma unroll
                 for (int i = 0; i < 3; i++) value[k][i] = e < len ? stream(values + (i64)i * len + e) : T(0);
             }
+            if (first == lane) ending.load(epilogue, writes ? row + lane : 0, x, y);
 #pragma unroll
             for (int k = 0; k < BATCH; k++) factor[k] = first + k * lanes < len ? x[place[k]] : T(0);
 #pragma unroll
@@ -151,10 +201,9 @@ multiply_nodes(Csr a, const T* __restrict__ x, T* __restrict__ y, Epilogue epilo
             T sum = group_sum(sums[i], lanes);
             if (lane == i) product = sum;
         }
-        if (writes) y[row + lane] = ending.value(epilogue, product);
-        dot += conjugate(ending.b) * product;
+        if (writes) y[row + lane] = ending.value(epilogue, product), dot += conjugate(ending.b) * product;
     }
-    if (epilogue.kind == DOT) grid_sum(dot, epilogue.total);
+    if (epilogue.kind == DOT) await_earlier(), grid_sum(dot, epilogue.total);
 }
 
 // Walks a slice's rows together. Each step takes the leftmost diagonal that some row has next.
@@ -172,7 +221,7 @@ struct DiagonalWalk {
     // Returns the diagonal, and sets `entry` to this row's entry on it, or to -1.
     INLINE int step(const CsrOf<Wide>& a, i64& entry) {
         int own = next < end ? (int)a.columns[next] - row : NONE;
-        int least = -group_max(-own, 32);
+        int least = group_min(own ^ 0x80000000u, 32) ^ 0x80000000u;
         entry = own == least && own != NONE ? next++ : -1;
         return least;
     }
@@ -194,7 +243,16 @@ KERNEL measure_slices(CsrOf<Wide> a, u32* steps, u32* words) {
     }
 }
 
-KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 with_words, T* values) {
+// Rounds the caller's matrix as the host does: up or down by turns, so that the errors of equal rows do not add up.
+INLINE T rounded(Wide value, u32 slice) {
+#if IS_SINGLE
+    return __longlong_as_double(__double_as_longlong(value) + (slice * 0x9e3779b9u >> 3) >> 29 << 29);
+#else
+    return value;
+#endif
+}
+
+KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 is_input, i64 with_words, T* values) {
     if (thread_index() - warp_lane() >= a.rows) return;
     i64 slice = thread_index() / 32, width = to.steps[slice + 1] - to.steps[slice];
     bool on_diagonals = to.starts[slice + 1] - to.starts[slice] == width;
@@ -213,7 +271,7 @@ KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 with_words, T* v
             if (with_words && entry >= 0) column = a.columns[entry];
             if (with_words) words[32 * k + warp_lane()] = column;
         }
-        values[32 * k] = entry >= 0 ? T(scaled(a.values[entry], factor)) : T(0);
+        values[32 * k] = entry >= 0 ? (is_input ? rounded(scaled(a.values[entry], factor), slice) : T(scaled(a.values[entry], factor))) : T(0);
     }
 }
 

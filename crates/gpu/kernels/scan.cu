@@ -1,4 +1,5 @@
 // Prefix sums that turn 32-bit lengths into 64-bit offsets. Each block owns one stretch.
+// Their ends, like other small results, go to the host by `post`.
 
 // The sum of the terms of all earlier threads of the block, and of all its threads.
 INLINE i64 block_prefix(i64 term, i64& total) {
@@ -27,7 +28,7 @@ KERNEL sum_stretches(i64 n, i64 stretch, const u32* __restrict__ lengths, i64* s
     if (threadIdx.x == 0) sums[blockIdx.x] = total;
 }
 
-KERNEL scan_stretches(i64 n, i64 stretch, const u32* __restrict__ lengths, const i64* sums, i64* __restrict__ offsets) {
+KERNEL scan_stretches(i64 n, i64 stretch, const u32* __restrict__ lengths, const i64* sums, i64* __restrict__ offsets, i64* total_copy) {
     i64 sum = 0, base, total, end = min(n, (blockIdx.x + 1) * stretch);
     for (u32 block = threadIdx.x; block < blockIdx.x; block += blockDim.x) sum += sums[block];
     block_prefix(sum, base);
@@ -41,5 +42,12 @@ KERNEL scan_stretches(i64 n, i64 stretch, const u32* __restrict__ lengths, const
         }
         base += total;
     }
-    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) offsets[n] = base;
+    if (blockIdx.x < gridDim.x - 1 || threadIdx.x > 0) return;
+    offsets[n] = base;
+    if (total_copy) *total_copy = base;
+}
+
+// Sends a few words to the host's memory, each beside the number that tells the host that it has arrived.
+KERNEL post(i64 words, const u32* from, volatile u64* to, u64 number) {
+    FOR_INDICES(i, words) to[i] = number << 32 | from[i];
 }

@@ -11,9 +11,11 @@ KERNEL first_parents(Csr a, u32* parents) {
     if (row.leads) parents[row.index] = least;
 }
 
-// Any ancestor is a valid parent, so shortening the path needs no lock.
-INLINE u32 root_of(u32* parents, u32 row) {
+// Any ancestor is a valid parent, so shortening the path needs no lock. The walk ends early at a `known` ancestor:
+// millions of loads of one root would wait for each other.
+INLINE u32 root_of(u32* parents, u32 row, u32 known = NO_LABEL) {
     for (u32 parent = load_fresh(parents + row); parent != row;) {
+        if (parent == known) return known;
         u32 grandparent = load_fresh(parents + parent);
         if (grandparent != parent) parents[row] = grandparent;
         row = parent, parent = grandparent;
@@ -26,7 +28,7 @@ KERNEL unite(Csr a, u32* parents) {
     u32 own = root_of(parents, row.index);
     FOR_ENTRIES(e, row) {
         if (is_zero(a.values[e])) continue;
-        for (u32 other = root_of(parents, a.columns[e]); other != own;) {
+        for (u32 other = root_of(parents, a.columns[e], own); other != own;) {
             u32 low = min(own, other), high = max(own, other), seen = atomicCAS(parents + high, high, low);
             own = low, other = seen == high ? low : root_of(parents, seen);
         }

@@ -17,6 +17,7 @@ struct Coefficient {
 };
 
 KERNEL fill(i64 n, Coefficient value, T* x) {
+    admit_next(), await_earlier();
     T constant = value.value();
     FOR_INDICES(i, n) x[i] = constant;
 }
@@ -30,11 +31,13 @@ KERNEL indicate(i64 n, const u32* __restrict__ labels, T* __restrict__ x) {
 }
 
 // From the same type, and from the other real type.
-KERNEL rescale(i64 n, double factor, const T* __restrict__ x, T* __restrict__ y) {
+KERNEL rescale(i64 n, double factor, const T* x, T* __restrict__ y) {
+    admit_next(), await_earlier();
     FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);
 }
 
-KERNEL convert(i64 n, double factor, const Other* __restrict__ x, T* __restrict__ y) {
+KERNEL convert(i64 n, double factor, const Other* x, T* __restrict__ y) {
+    admit_next(), await_earlier();
     FOR_INDICES(i, n) y[i] = scaled((Wide)x[i], factor);
 }
 
@@ -46,17 +49,20 @@ KERNEL from_real(i64 n, double factor, const double* __restrict__ x, T* __restri
     FOR_INDICES(i, n) y[i] = T(x[i] * factor);
 }
 
-KERNEL axpby(i64 n, Coefficient alpha, const T* __restrict__ x, Coefficient beta, T* __restrict__ y) {
+KERNEL axpby(i64 n, Coefficient alpha, const T* x, Coefficient beta, T* __restrict__ y) {
+    admit_next(), await_earlier();
     T a = alpha.value(), b = beta.value();
     FOR_INDICES(i, n) y[i] = a * x[i] + b * y[i];
 }
 
-KERNEL multiply_pointwise(i64 n, double factor, const T* __restrict__ weights, const T* __restrict__ x, T* __restrict__ y) {
+KERNEL multiply_pointwise(i64 n, double factor, const T* weights, const T* x, T* __restrict__ y) {
+    admit_next(), await_earlier();
     FOR_INDICES(i, n) y[i] = scaled(weights[i] * x[i], factor);
 }
 
-KERNEL cg_update(i64 n, Coefficient alpha, const T* __restrict__ p, const T* __restrict__ q,
+KERNEL cg_update(i64 n, Coefficient alpha, const T* p, const T* q,
                T* __restrict__ x, T* __restrict__ r, Total total) {
+    admit_next(), await_earlier();
     T a = alpha.value(), sum = 0;
     FOR_INDICES(i, n) {
         T residual = r[i] - a * q[i];
@@ -67,7 +73,8 @@ KERNEL cg_update(i64 n, Coefficient alpha, const T* __restrict__ p, const T* __r
     grid_sum(sum, total);
 }
 
-KERNEL gram_schmidt_step(i64 n, const T* along, const T* __restrict__ v, T* __restrict__ w, const T* __restrict__ next, Total total) {
+KERNEL gram_schmidt_step(i64 n, const T* along, const T* v, T* __restrict__ w, const T* next, Total total) {
+    admit_next(), await_earlier();
     T a = *along, sum = 0;
     FOR_INDICES(i, n) {
         T rest = w[i] - a * v[i];
@@ -77,7 +84,8 @@ KERNEL gram_schmidt_step(i64 n, const T* along, const T* __restrict__ v, T* __re
     grid_sum(sum, total);
 }
 
-KERNEL dot(i64 n, const T* __restrict__ x, const T* __restrict__ y, Total total) {
+KERNEL dot(i64 n, const T* x, const T* y, Total total) {
+    admit_next(), await_earlier();
     T sum = 0;
     FOR_INDICES(i, n) sum += conjugate(x[i]) * y[i];
     grid_sum(sum, total);

@@ -224,12 +224,27 @@ pub fn sparsification<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
 
 /// Products with rows of every length, which must also repeat bit for bit.
 pub fn sparse_products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
+    // Every so many rows are stored backwards, which a product that merges must notice.
+    let unsorted = |a: Arc<Csr<T>>, step: usize| {
+        let row = |i: usize| {
+            let mut entries = Vec::from_iter(a.row(i));
+            if i.is_multiple_of(step) {
+                entries.reverse();
+            }
+            entries
+        };
+        Arc::new(Csr::from_rows(a.cols(), (0..a.rows()).map(row)).expect("the same columns"))
+    };
     let pairs = [
         (scattered::<T>(1, 1, 1), scattered(1, 1, 1)),
         (scattered(33, 31, 5), scattered(31, 40, 0)),
         (scattered(1025, 1023, 40), scattered(1023, 500, 2)),
         (scattered(1024, 257, 9), scattered(257, 5000, 9)),
         (scattered(60, 300, 100), scattered(300, 9000, 120)),
+        (scattered(40, 5000, 2400), scattered(5000, 700, 6)),
+        (scattered(40, 5000, 2400), unsorted(scattered(5000, 700, 6), 4001)),
+        (scattered(60, 300, 100), unsorted(scattered(300, 9000, 120), 1)),
+        (banded(LARGE), unsorted(even(LARGE), 30_001)),
         (banded(LARGE), even(LARGE)),
         (arrow(LARGE / 4), banded(LARGE / 4)),
     ];

@@ -5,16 +5,16 @@ use sparsum_matrix::Scalar;
 
 use super::cuda::Cuda;
 use super::matrix::Matrix;
-use super::repeated_product::Record;
+
 use crate::runtime::buffer::Buffer;
 use crate::runtime::grid::Grid;
 use crate::runtime::launch::launch;
 
-/// What is kept of a Galerkin product: the patterns of its three factors, and how both products were
-/// summed, unless they have very long rows.
+/// What is kept of a Galerkin product: the patterns of its three factors, and of both products if
+/// they were merged.
 pub struct Products {
     patterns: [Matrix<()>; 3],
-    records: Option<[Record; 2]>,
+    merged: Option<[Matrix<()>; 2]>,
 }
 
 impl Cuda {
@@ -102,7 +102,13 @@ impl Algebra for Cuda {
             a.columns,
             counts
         );
-        let unsorted = self.shaped::<T>(&counts, a.rows())?;
+        let offsets = self.scan_with_total(&counts, None)?;
+        let unsorted = Matrix::<T>::new(
+            a.rows(),
+            offsets,
+            self.buffer(a.entries())?,
+            self.buffer(a.entries())?,
+        );
         launch!(self, Transpose::<T>::scatter_entries, a.grid(), a, conjugate, counts, unsorted);
         let sorted = Matrix::new(
             a.rows(),
@@ -149,25 +155,30 @@ impl Algebra for Cuda {
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let coarse = match memory {
-            Some(Products { patterns: [old_r, old_a, old_p], records: Some([fine, coarse]) })
+            Some(Products { patterns: [old_r, old_a, old_p], merged: Some([fine, coarse]) })
                 if self.recognize(a, old_a)?
                     && self.recognize(p, old_p)?
                     && self.recognize(r, old_r)? =>
             {
-                self.repeat_product(coarse, r, &self.repeat_product(fine, a, p)?)?
+                self.merged_again(coarse, r, &self.merged_again(fine, a, p)?)?
             }
             Some(_) => return self.galerkin(r, a, p),
             None => {
-                let (right, right_is_short) = self.product_of_any_rows(None, a, p)?;
-                let (coarse, is_short) = self.product_of_any_rows(None, r, &right)?;
-                let records = match right_is_short && is_short {
-                    true => {
-                        Some([self.record([a, p, &right])?, self.record([r, &right, &coarse])?])
+                let mut merged = Vec::new();
+                let mut product = |a, b: &Matrix<T>| {
+                    if let Some(product) = self.block_product(None, a, b)? {
+                        return Ok(product);
                     }
-                    false => None,
+                    let Some(product) = self.merged_product(None, a, b)? else {
+                        return self.hashed_product(None, a, b);
+                    };
+                    merged.push(self.pattern(&product)?);
+                    Ok(product)
                 };
+                let right = product(a, p)?;
+                let coarse = product(r, &right)?;
                 let patterns = [self.pattern(r)?, self.pattern(a)?, self.pattern(p)?];
-                *memory = Some(Products { patterns, records });
+                *memory = Some(Products { patterns, merged: merged.try_into().ok() });
                 coarse
             }
         };

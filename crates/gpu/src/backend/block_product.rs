@@ -51,7 +51,7 @@ impl Cuda {
         };
         let (left, right) =
             (self.node_graph(a, [height, inner])?, self.node_graph(b, [inner, WIDTH])?);
-        let nodes = self.product_of_any_rows(None, &left, &right)?.0;
+        let nodes = self.product_of_any_rows(None, &left, &right)?;
         let c = self.blank(a.rows(), b.cols(), height * WIDTH * nodes.entries())?;
         launch!(
             self,
@@ -103,6 +103,9 @@ impl Cuda {
     }
 
     fn block_faults<T: Scalar>(&self, a: &Matrix<T>) -> Result<usize> {
+        if let Some(&known) = a.block_faults.get() {
+            return Ok(known);
+        }
         let faults = self.zeroed::<u32>(1)?;
         launch!(
             self,
@@ -114,7 +117,7 @@ impl Cuda {
             NO_DIAGONAL,
             faults
         );
-        Ok(faults.element(0)? as usize)
+        faults.element(0).map(|found| *a.block_faults.get_or_init(|| found as usize))
     }
 
     fn node_graph<T: Scalar>(

@@ -162,6 +162,11 @@ impl Coarsening for Cuda {
     ) -> Result<Matrix<T>> {
         // A rank has columns for its ghosts too.
         assert!(a.rows() <= a.cols() && links.is_none_or(|links| links.len() == a.entries()));
+        if let Some(links) = links
+            && let Some(p) = self.smoothed_constants(a, links, damping, tentative, truncation)?
+        {
+            return Ok(p);
+        }
         self.truncate(&self.smoothed(a, links, damping, tentative)?, truncation)
     }
 

@@ -10,6 +10,9 @@ use crate::runtime::buffer::Buffer;
 use crate::runtime::grid::{Grid, NULL};
 use crate::runtime::launch::launch;
 
+/// The kernels' `MOST_WEIGHTS`.
+const MOST_WEIGHTS: usize = 4;
+
 impl Cuda {
     /// Gives each labelled node's rows a one, or their rows of the candidates.
     pub(super) fn spread<T: Scalar>(
@@ -91,13 +94,72 @@ impl Cuda {
         self.product(Some(&diagonal), &a.with_values(values), tentative)
     }
 
+    /// The same with links and truncated, in one pass, unless the rows or the truncation do not suit that.
+    pub(super) fn smoothed_constants<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        links: &Buffer<u8>,
+        damping: f64,
+        tentative: &Matrix<T>,
+        Truncation { most, threshold }: Truncation,
+    ) -> Result<Option<Matrix<T>>> {
+        if threshold != 0.0 || !(1..=MOST_WEIGHTS).contains(&most) {
+            return Ok(None);
+        }
+        assert_eq!(a.cols(), tentative.rows());
+        // The refusals, and the entries.
+        let (totals, labels) = (self.zeroed::<usize>(2)?, self.buffer::<u32>(a.cols())?);
+        launch!(
+            self,
+            Interpolate::<T>::labels_of_constants,
+            self.looping(a.cols()),
+            tentative,
+            labels,
+            totals
+        );
+        let (lengths, columns, values) = (
+            self.buffer(a.rows())?,
+            self.buffer::<u32>(most * a.rows())?,
+            self.buffer::<T>(most * a.rows())?,
+        );
+        let (grid, rows_of_warp) = a.held_rows();
+        launch!(
+            self,
+            Interpolate::<T>::smooth_constants,
+            grid,
+            a,
+            rows_of_warp,
+            links,
+            damping,
+            labels,
+            most,
+            lengths,
+            columns,
+            values,
+            totals
+        );
+        let offsets = self.scan_with_total(&lengths, Some((&totals, 1)))?;
+        let [0, entries] = totals.elements(0)? else { return Ok(None) };
+        let p =
+            Matrix::new(tentative.cols(), offsets, self.buffer(entries)?, self.buffer(entries)?);
+        launch!(
+            self,
+            Interpolate::<T>::pack_weights,
+            Grid::threads(MOST_WEIGHTS * a.rows()),
+            columns,
+            values,
+            p
+        );
+        Ok(Some(p))
+    }
+
     pub(super) fn extended<T: Scalar>(
         &self,
         a: &Matrix<T>,
         links: &Buffer<u8>,
         coarse: &Labels,
     ) -> Result<Matrix<T>> {
-        let (labels, grid) = (&coarse.of_row, Grid::threads(a.rows()));
+        let (labels, grid) = (&coarse.of_row, a.grid());
         let (lengths, totals) = (self.buffer(a.rows())?, self.buffer::<T>(a.rows())?);
         launch!(self, Interpolate::<T>::coarse_entries, grid, a, links, labels, lengths, totals, a);
         let right = self.shaped(&lengths, coarse.count)?;

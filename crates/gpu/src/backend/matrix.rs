@@ -19,8 +19,12 @@ pub struct Matrix<T> {
     pub(super) offsets: Arc<Buffer<usize>>,
     pub(super) columns: Arc<Buffer<u32>>,
     pub(super) values: Arc<Buffer<T>>,
+    /// Whether it came from the caller, and not from a step of a setup.
+    pub(super) is_input: bool,
     /// The solve format that suits the pattern, once it has been converted.
     pub(super) layout: Arc<OnceLock<Layout>>,
+    /// What keeps the pattern from having full blocks, once that has been looked for.
+    pub(super) block_faults: Arc<OnceLock<usize>>,
 }
 
 #[derive(Clone)]
@@ -71,13 +75,20 @@ impl<T> Matrix<T> {
             offsets: offsets.into(),
             columns: columns.into(),
             values: values.into(),
+            is_input: false,
             layout: Arc::default(),
+            block_faults: Arc::default(),
         }
+    }
+
+    pub(super) fn into_input(self) -> Self {
+        Self { is_input: true, ..self }
     }
 
     pub(super) fn with_values<U>(&self, values: Buffer<U>) -> Matrix<U> {
         Matrix {
             layout: self.layout.clone(),
+            block_faults: self.block_faults.clone(),
             ..Matrix::new(self.cols, self.offsets.clone(), self.columns.clone(), values)
         }
     }
@@ -87,6 +98,14 @@ impl<T> Matrix<T> {
     pub(super) fn lane_bits(&self) -> usize {
         let share = if self.entries() < 1 << 18 { 1 } else { 4 };
         (self.entries() / (share * self.rows()).max(1)).max(1).ilog2().min(5) as usize
+    }
+
+    /// A grid for the kernels' `for_held_rows`, and the rows of each warp. That is about what it holds at once,
+    /// and fewer where the matrix is too small to fill the card.
+    pub(super) fn held_rows(&self) -> (Grid, usize) {
+        let entries = (self.entries() / 4096).clamp(32, 256);
+        let rows = 1 << (entries * self.rows() / self.entries().max(1)).clamp(1, 32).ilog2();
+        (Grid { blocks: self.rows().div_ceil(4 * rows), threads: 4 * 32, shared_bytes: 0 }, rows)
     }
 
     /// A group of threads for each row.
@@ -127,16 +146,31 @@ impl<T> Argument for Matrix<T> {
 impl Cuda {
     /// The offsets of rows with the given lengths, and their end.
     pub(super) fn scan(&self, lengths: &Buffer<u32>) -> Result<(Buffer<usize>, usize)> {
-        let n = lengths.len();
-        let stretch = n.div_ceil(1024).max(1).next_multiple_of(4 * BLOCK);
+        let offsets = self.scan_with_total(lengths, None)?;
+        let end = offsets.element(lengths.len())?;
+        Ok((offsets, end))
+    }
+
+    /// The same without waiting for the card. The end may go to a place in another array too.
+    pub(super) fn scan_with_total(
+        &self,
+        lengths: &Buffer<u32>,
+        total: Option<(&Buffer<usize>, usize)>,
+    ) -> Result<Buffer<usize>> {
+        let (n, total) = (lengths.len(), total.map(|(totals, place)| totals.at(place)));
+        // One block goes through a few stretches sooner than a second kernel starts.
+        let stretch =
+            if n <= 16 * BLOCK { 16 * BLOCK } else { n.div_ceil(1024).next_multiple_of(4 * BLOCK) };
         let grid = Grid::threads(BLOCK * n.div_ceil(stretch).max(1));
-        let (sums, offsets) = (self.buffer::<usize>(grid.blocks)?, self.buffer(n + 1)?);
-        if grid.blocks > 1 {
+        let (sums, offsets) = (
+            (grid.blocks > 1).then(|| self.buffer::<usize>(grid.blocks)).transpose()?,
+            self.buffer(n + 1)?,
+        );
+        if sums.is_some() {
             launch!(self, Scan::<f64>::sum_stretches, grid, n, stretch, lengths, sums);
         }
-        launch!(self, Scan::<f64>::scan_stretches, grid, n, stretch, lengths, sums, offsets);
-        let end = offsets.element(n)?;
-        Ok((offsets, end))
+        launch!(self, Scan::<f64>::scan_stretches, grid, n, stretch, lengths, sums, offsets, total);
+        Ok(offsets)
     }
 
     /// A matrix whose rows have the given lengths, for a kernel to fill.

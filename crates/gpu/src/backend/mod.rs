@@ -9,10 +9,11 @@ mod factoring;
 mod interpolation;
 mod kernels;
 mod matrix;
+mod merge;
 mod operator;
 mod product;
 mod registers;
-mod repeated_product;
+
 mod resident;
 mod rowwise;
 mod storage;

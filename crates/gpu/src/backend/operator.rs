@@ -20,6 +20,17 @@ const SHORTEST_NODAL_ROW: usize = 16;
 /// A longer row would keep the whole card waiting for its few threads.
 const LONGEST_WHOLE_ROW: usize = 1 << 14;
 
+/// Slices with more indices a row than this gather enough of x to want a multiprocessor's cache to themselves, in a block
+/// of so many threads. That takes a third off a product on irregularly numbered tetrahedra.
+const SCATTERED_ROW: usize = 8;
+const WHOLE_BLOCK: usize = 1024;
+/// The most rows that a thread takes of other slices. A block that stays longer starts less often.
+const MOST_TURNS: usize = 4;
+/// A hierarchy and its vectors take up to four times the memory of a matrix with short rows. The driver is slow
+/// to tell what is free, so it is asked only for a large one.
+const ROOM_FOR_A_COPY: u64 = 4;
+const LARGE_BYTES: u64 = 256 << 20;
+
 /// A matrix in its solve format on the device.
 pub struct Operator<T>(Format<T>);
 
@@ -47,6 +58,15 @@ impl Cuda {
         if a.entries() >= SHORTEST_NODAL_ROW * a.rows().max(1) && self.has_nodes(a)? {
             return Ok(Operator(Format::Nodes(converted()?)));
         }
+        // A copy is faster, but a card that is nearly full does without.
+        let bytes = (a.values.bytes() + a.columns.bytes()) as u64;
+        if size_of::<T>() == size_of::<U>()
+            && factor == 1.0
+            && bytes > LARGE_BYTES
+            && self.stream.room()? < ROOM_FOR_A_COPY * bytes
+        {
+            return self.in_pieces(a.with_values(a.values.alias())).map(Operator);
+        }
         let is_new = a.layout.get().is_none();
         let layout = match a.layout.get() {
             Some(known) => known.clone(),
@@ -62,6 +82,7 @@ impl Cuda {
                     a,
                     factor,
                     slices,
+                    a.is_input,
                     is_new,
                     values
                 );
@@ -100,6 +121,7 @@ impl Cuda {
         let pieces = Matrix {
             offsets: Buffer::from_host(stream, &cuts)?.into(),
             layout: Arc::default(),
+            block_faults: Arc::default(),
             ..a
         };
         Ok(Format::Pieces(Box::new([pieces, sums]), self.buffer(count)?))
@@ -122,8 +144,10 @@ impl Cuda {
             step_counts,
             word_counts
         );
-        let ((steps, step_count), (starts, word_count)) =
-            (self.scan(&step_counts)?, self.scan(&word_counts)?);
+        let totals = self.buffer(2)?;
+        let steps = self.scan_with_total(&step_counts, Some((&totals, 0)))?;
+        let starts = self.scan_with_total(&word_counts, Some((&totals, 1)))?;
+        let [step_count, word_count] = totals.elements(0)?;
         if step_count >= u32::MAX as usize {
             return Ok(Layout::LongRows);
         }
@@ -173,16 +197,41 @@ impl Cuda {
         match &a.0 {
             Format::Sliced(slices, values) => {
                 assert_eq!((slices.rows, slices.cols), (y.len(), x.len()));
-                launch!(
-                    self,
-                    Operator::<T>::multiply_slices,
-                    grid(y.len()),
-                    slices,
-                    values,
-                    x,
-                    *y,
-                    epilogue
-                );
+                let rows = y.len();
+                if slices.words.len() > SCATTERED_ROW * rows
+                    && rows > 2 * WHOLE_BLOCK * self.multiprocessors
+                {
+                    let turns = rows.div_ceil(WHOLE_BLOCK * self.multiprocessors);
+                    let grid = Grid {
+                        blocks: rows.div_ceil(WHOLE_BLOCK * turns),
+                        threads: WHOLE_BLOCK,
+                        shared_bytes: 0,
+                    };
+                    launch!(
+                        self,
+                        Operator::<T>::multiply_scattered_slices,
+                        grid,
+                        slices,
+                        turns,
+                        values,
+                        x,
+                        *y,
+                        epilogue
+                    );
+                } else {
+                    let turns = MOST_TURNS.min(1 + rows / (4 * WHOLE_BLOCK * self.multiprocessors));
+                    launch!(
+                        self,
+                        Operator::<T>::multiply_slices,
+                        grid(rows.div_ceil(turns)),
+                        slices,
+                        turns,
+                        values,
+                        x,
+                        *y,
+                        epilogue
+                    );
+                }
             }
             Format::Nodes(a) => {
                 assert_eq!((a.rows(), a.cols()), (y.len(), x.len()));

@@ -1,4 +1,4 @@
-//! Drives the sparse product through its tiers of hash tables: count every row, then fill it.
+//! The choice among sparse products, and the one for any matrices, which goes through tiers of hash tables.
 
 use sparsum_backend::{Result, Shape};
 use sparsum_matrix::Scalar;
@@ -71,7 +71,7 @@ impl Tier {
 }
 
 /// The base-two logarithm of a group's lanes. One as wide as a typical right row keeps them busy.
-pub fn lane_bits_for<T>(right: &Matrix<T>) -> usize {
+fn lane_bits_for<T>(right: &Matrix<T>) -> usize {
     let typical = (7 * right.entries()).div_ceil(8 * right.rows().max(1));
     typical.next_power_of_two().ilog2().min(5) as usize
 }
@@ -86,18 +86,27 @@ impl Cuda {
     ) -> Result<Matrix<T>> {
         match self.block_product(diagonal, a, b)? {
             Some(product) => Ok(product),
-            None => Ok(self.product_of_any_rows(diagonal, a, b)?.0),
+            None => self.product_of_any_rows(diagonal, a, b),
         }
     }
 
-    /// The same, and whether all its rows were short enough for shared memory.
+    /// The same entry by entry.
     pub(super) fn product_of_any_rows<T: Scalar>(
         &self,
         diagonal: Option<&Buffer<T>>,
         a: &Matrix<T>,
         b: &Matrix<T>,
-    ) -> Result<(Matrix<T>, bool)> {
-        assert_eq!(a.cols(), b.rows());
+    ) -> Result<Matrix<T>> {
+        self.merged_product(diagonal, a, b)?.map_or_else(|| self.hashed_product(diagonal, a, b), Ok)
+    }
+
+    /// The same for rows of any length and order.
+    pub(super) fn hashed_product<T: Scalar>(
+        &self,
+        diagonal: Option<&Buffer<T>>,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
         let factors = fields![a, b, diagonal];
         let lane_bits = lane_bits_for(b);
         let mut tiers = vec![Tier {
@@ -123,6 +132,6 @@ impl Cuda {
                 launch!(self, Product::<T>::fill_product, grid, factors, [tier], c)
             })?;
         }
-        Ok((c, tiers.iter().all(|tier| tier.slot_bits <= SHARED_SLOT_BITS)))
+        Ok(c)
     }
 }

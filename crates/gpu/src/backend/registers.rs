@@ -48,11 +48,15 @@ impl Registers {
         })
     }
 
-    pub fn read<T: Scalar>(&self, numbers: &[&Number<T>]) -> Result<Vec<T>> {
+    pub fn read<T: Scalar>(
+        &self,
+        numbers: &[&Number<T>],
+        next: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Vec<T>> {
         assert!(numbers.iter().all(|number| std::ptr::eq(&*number.0.registers, self)));
         let end = numbers.iter().map(|number| number.0.index + 1).max().unwrap_or(0);
         let mut slots = vec![[0.0; 2]; end];
-        self.slots.read(0, &mut slots)?;
+        self.slots.read_before(0, &mut slots, next)?;
         Ok(numbers.iter().map(|number| bytemuck::cast_slice(&slots[number.0.index])[0]).collect())
     }
 }

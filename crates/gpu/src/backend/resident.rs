@@ -172,7 +172,7 @@ impl<'a, T: Scalar> DeviceCsr<'a, T> {
                 })?;
                 return Err(refuse(copy.err().unwrap_or(StructureError::Lengths)));
             }
-            let matrix = Matrix::new(cols, offsets, columns, values.buffer.alias());
+            let matrix = Matrix::new(cols, offsets, columns, values.buffer.alias()).into_input();
             Ok(Self { matrix, cuda: cuda.clone(), arrays: PhantomData })
         })
     }
@@ -231,6 +231,6 @@ impl Cuda {
         }
         let copy = self.buffer(entries)?;
         copy.copy_from(0, &values.buffer);
-        Ok(like.with_values(copy))
+        Ok(like.with_values(copy).into_input())
     }
 }

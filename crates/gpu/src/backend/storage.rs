@@ -32,7 +32,15 @@ impl Storage for Cuda {
     }
 
     fn read<T: Scalar>(&self, numbers: &[&Number<T>]) -> Result<Vec<T>> {
-        self.registers.read(numbers)
+        self.registers.read(numbers, &mut || Ok(()))
+    }
+
+    fn read_before<T: Scalar>(
+        &self,
+        numbers: &[&Number<T>],
+        next: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Vec<T>> {
+        self.registers.read(numbers, next)
     }
 
     fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Buffer<T>) -> Result<()> {
@@ -45,12 +53,12 @@ impl Storage for Cuda {
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
         let early = std::mem::take(&mut *self.early.lock());
-        Matrix::from_host(&self.stream, a, early)
+        Matrix::from_host(&self.stream, a, early).map(Matrix::into_input)
     }
 
     fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {
         assert_eq!(values.len(), like.values.len());
-        Ok(like.with_values(Buffer::from_host(&self.stream, values)?))
+        Ok(like.with_values(Buffer::from_host(&self.stream, values)?).into_input())
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

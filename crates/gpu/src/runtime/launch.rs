@@ -4,9 +4,25 @@ use std::sync::Arc;
 
 use super::buffer::Buffer;
 use super::grid::{Grid, NULL};
-use super::sources::Unit;
+use super::sources::{File, Unit};
 use super::stream::Stream;
 use super::tape::{self, Launch, Owner, Step};
+
+/// The kernels that call `await_earlier`.
+pub const AWAITING: [(File, &str); 12] = [
+    (File::Vector, "fill"),
+    (File::Vector, "rescale"),
+    (File::Vector, "convert"),
+    (File::Vector, "axpby"),
+    (File::Vector, "multiply_pointwise"),
+    (File::Vector, "cg_update"),
+    (File::Vector, "gram_schmidt_step"),
+    (File::Vector, "dot"),
+    (File::Operator, "multiply_slices"),
+    (File::Operator, "multiply_rows"),
+    (File::Operator, "multiply_scattered_slices"),
+    (File::Operator, "multiply_nodes"),
+];
 
 /// The arguments of one launch.
 pub struct Words {
@@ -110,7 +126,8 @@ impl Stream {
         };
         let starts = arguments.iter().map(add).collect();
         let grid = self.shapes.lock().reshape(unit, name, grid, &words.values);
-        let step = Step::Launch(Launch { function, grid, words: words.values, starts });
+        let awaits = words.owners.is_some() && AWAITING.contains(&(unit.0, name));
+        let step = Step::Launch(Launch { function, grid, words: words.values, starts, awaits });
         // SAFETY: the buffers are on this stream; see above for their lengths.
         unsafe { self.queue(step, words.owners.unwrap_or_default()) };
     }

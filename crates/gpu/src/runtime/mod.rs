@@ -8,6 +8,7 @@ pub mod driver;
 pub mod grid;
 pub mod launch;
 pub mod library;
+pub mod mailbox;
 pub mod modules;
 pub mod nvrtc;
 pub mod pinned;

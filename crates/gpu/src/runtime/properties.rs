@@ -44,6 +44,11 @@ impl Target {
         }
     }
 
+    /// Whether a graph can start a kernel before the last has ended.
+    pub fn overlaps_kernels(self) -> bool {
+        self.architecture >= 90 && self.driver >= 12_030
+    }
+
     /// The command that installs a library of that version.
     pub fn pip_install(self, library: &str) -> String {
         let suffix = if self.release() == OLDEST_RELEASE { "-cu12" } else { "" };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use cudarc::driver::sys;
 use sparsum_backend::Result;
 
-use super::driver::{Handle, cu};
+use super::driver::{self, Handle, cu};
 use super::stream::Stream;
 use super::tape::{self, Owner, Step, Tape};
 
@@ -63,9 +63,17 @@ impl Graph {
         // executable graph does not need the one that it was made from.
         unsafe {
             cu!(cuGraphCreate(&mut graph, 0))?;
-            let result = steps
-                .iter()
-                .try_fold(None, |last, step| add_node(graph, last, step, context).map(Some))
+            let can_overlap = stream.device.properties.target.overlaps_kernels();
+            let add = |last: Option<sys::CUgraphNode>, (index, step): (usize, &Step)| {
+                let pair = (&steps[index.saturating_sub(1)], step);
+                let overlaps = can_overlap
+                    && matches!(pair, (Step::Launch(_), Step::Launch(next)) if next.awaits);
+                let node = add_node(graph, last.filter(|_| !overlaps), step, context)?;
+                last.filter(|_| overlaps)
+                    .map_or(Ok(()), |last| overlap(graph, last, node))
+                    .map(|()| Some(node))
+            };
+            let result = (steps.iter().enumerate().try_fold(None, add))
                 .and_then(|_| cu!(cuGraphInstantiateWithFlags(&mut handle, graph, 0)));
             _ = cu!(cuGraphDestroy(graph));
             result?;
@@ -81,6 +89,23 @@ impl Graph {
         let launch = |_current| unsafe { cu!(cuGraphLaunch(self.handle.0, stream.handle())) };
         Some(stream.enter().and_then(launch))
     }
+}
+
+/// Lets one kernel start as soon as another admits it.
+///
+/// # Safety
+///
+/// Both are nodes of the graph, and the second awaits the first.
+unsafe fn overlap(graph: sys::CUgraph, from: sys::CUgraphNode, to: sys::CUgraphNode) -> Result<()> {
+    // The call is newer than cudarc's declarations. An edge is a port at each end, a type, and five zeros.
+    type Node = sys::CUgraphNode;
+    type Add = unsafe extern "C" fn(sys::CUgraph, &Node, &Node, &[u8; 8], usize) -> u32;
+    const PROGRAMMATIC: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
+    let address = driver::library()?.address("cuGraphAddDependencies_v2")?;
+    // SAFETY: that is the function's type.
+    driver::check(unsafe {
+        std::mem::transmute::<usize, Add>(address)(graph, &from, &to, &PROGRAMMATIC, 1)
+    })
 }
 
 /// Adds a step that runs after the `last` one.

@@ -56,7 +56,7 @@ files!(
     Rows = "rows.cu",
     Coarsen = "coarsen.cu",
     Subsets = "subsets.cu",
-    RepeatedProduct = "repeated_product.cu",
+    Merge = "merge.cu",
     Transpose = "transpose.cu",
     Inverse = "inverse.cu",
     Scan = "scan.cu",

@@ -12,6 +12,7 @@ use sparsum_backend::Result;
 
 use super::context::Context;
 use super::driver::{Handle, cu};
+use super::mailbox::Mailbox;
 
 const SLOTS: usize = 3;
 pub const SLOT_BYTES: usize = 8 << 20;
@@ -30,6 +31,8 @@ pub struct Ring {
     events: Vec<Handle<sys::CUevent_st>>,
     /// The pieces that have been written.
     written: usize,
+    /// For what is too small for a slot.
+    pub mailbox: Mailbox,
 }
 
 impl Staging {
@@ -48,11 +51,13 @@ impl Staging {
 
 impl Ring {
     fn new(context: &Arc<Context>) -> Result<Self> {
-        let (_current, mut memory) = (context.enter()?, null_mut());
+        let (_current, mut memory, mailbox) =
+            (context.enter()?, null_mut(), Mailbox::new(context)?);
         // SAFETY: the call fills one pointer.
         unsafe { cu!(cuMemHostAlloc(&mut memory, SLOTS * SLOT_BYTES, 0)) }?;
         let memory = Handle(memory.cast());
-        let mut ring = Self { context: context.clone(), memory, events: Vec::new(), written: 0 };
+        let mut ring =
+            Self { context: context.clone(), memory, events: Vec::new(), written: 0, mailbox };
         for _ in 0..SLOTS {
             let (mut event, flags) = (null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
             // SAFETY: the call fills one handle.

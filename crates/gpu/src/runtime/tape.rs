@@ -26,6 +26,8 @@ pub struct Launch {
     pub words: Vec<u64>,
     /// The first word of each parameter.
     pub starts: Vec<usize>,
+    /// Whether it waits for the kernel before it by itself.
+    pub awaits: bool,
 }
 
 impl Launch {

@@ -8,6 +8,7 @@ use sparsum_backend::Result;
 
 use super::buffer::Buffer;
 use super::driver::cu;
+use super::mailbox;
 use super::staging::SLOT_BYTES;
 use super::stream::Stream;
 
@@ -69,7 +70,28 @@ impl<T: Pod> Buffer<T> {
 
     /// Copies the elements from `start` on, after all earlier work.
     pub(crate) fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
+        self.read_before(start, values, &mut || Ok(()))
+    }
+
+    /// The same, and then runs `next`, which need not wait for a few elements to arrive.
+    pub(crate) fn read_before(
+        &self,
+        start: usize,
+        values: &mut [T],
+        next: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
         assert!(start + values.len() <= self.len());
+        if !size_of::<T>().is_multiple_of(4) || size_of_val(values) > 4 * mailbox::WORDS {
+            return self.read_in_pieces(start, values).and_then(|()| next());
+        }
+        let (_current, bytes) = (self.stream().enter()?, bytemuck::cast_slice_mut(values));
+        // SAFETY: the range lies inside this buffer.
+        self.stream().device.staging.with_ring(|ring| unsafe {
+            ring.mailbox.fetch(self.stream(), self.at(start), bytes, next)
+        })
+    }
+
+    fn read_in_pieces(&self, start: usize, values: &mut [T]) -> Result<()> {
         let (_current, stream) = (self.stream().enter()?, self.stream().handle());
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
         let total = bytes.len();
@@ -102,8 +124,12 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub(crate) fn element(&self, index: usize) -> Result<T> {
-        let mut value = [T::zeroed()];
-        self.read(index, &mut value).map(|()| value[0])
+        self.elements(index).map(|[value]| value)
+    }
+
+    pub(crate) fn elements<const N: usize>(&self, start: usize) -> Result<[T; N]> {
+        let mut values = [T::zeroed(); N];
+        self.read(start, &mut values).map(|()| values)
     }
 
     pub(crate) fn to_host(&self) -> Result<Vec<T>> {

@@ -70,13 +70,13 @@ int cuCtxSetCurrent(intptr_t context) { current = context; return 0; }
 /* A stream of the caller's is the number of its context, times 16. */
 int cuStreamGetCtx(intptr_t stream, intptr_t *context) { *context = stream ? stream / 16 : current; return 0; }
 
-MAKES(cuStreamCreate) DESTROYS(cuStreamDestroy_v2) DOES_NOTHING(cuStreamSynchronize)
+MAKES(cuStreamCreate) DESTROYS(cuStreamDestroy_v2) DOES_NOTHING(cuStreamSynchronize) DOES_NOTHING(cuStreamQuery)
 MAKES(cuEventCreate) DESTROYS(cuEventDestroy_v2) DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventSynchronize)
 MAKES(cuMemPoolCreate) DESTROYS(cuMemPoolDestroy) DOES_NOTHING(cuMemPoolTrimTo)
 DOES_NOTHING(cuMemPoolSetAttribute) DOES_NOTHING(cuMemPoolGetAttribute)
 MAKES(cuModuleLoadData) DESTROYS(cuModuleUnload)
 MAKES(cuGraphCreate) DESTROYS(cuGraphDestroy) DOES_NOTHING(cuGraphAddKernelNode_v2)
-MAKES(cuGraphInstantiateWithFlags) DESTROYS(cuGraphExecDestroy)
+DOES_NOTHING(cuGraphAddDependencies_v2) MAKES(cuGraphInstantiateWithFlags) DESTROYS(cuGraphExecDestroy)
 DESTROYS(cuMemFreeAsync) DESTROYS(cuMemFreeHost)
 
 int cuMemAllocFromPoolAsync(void **memory, size_t bytes) {
@@ -92,7 +92,7 @@ int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { IN_CONTEXT; memcp
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { IN_CONTEXT; memcpy(to, from, bytes); return 0; }
 
 int cuModuleGetFunction(intptr_t *function, void *module, const char *name) {
-    *function = 1 + !strcmp(name, "count_differences");
+    *function = 1 + !strcmp(name, "count_differences") + 2 * !strcmp(name, "post");
     return 0;
 }
 int cuLaunchKernel(intptr_t function, int gx, int gy, int gz, int bx, int by, int bz, int shared, void *stream, void **arguments) {
@@ -103,6 +103,8 @@ int cuLaunchKernel(intptr_t function, int gx, int gy, int gz, int bx, int by, in
         uint32_t *x = *(uint32_t **)arguments[1], *y = *(uint32_t **)arguments[2];
         for (int64_t i = 0; i < *(int64_t *)arguments[0]; i++) **(uint64_t **)arguments[3] += x[i] != y[i];
     }
+    for (int64_t i = 0; function == 3 && i < *(int64_t *)arguments[0]; i++)
+        (*(uint64_t **)arguments[2])[i] = *(uint64_t *)arguments[3] << 32 | (*(uint32_t **)arguments[1])[i];
     return 0;
 }
 int cuGraphLaunch() { IN_CONTEXT; mock_graph_launches++; return 0; }
