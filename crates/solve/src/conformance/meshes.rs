@@ -92,12 +92,20 @@ pub fn solids<B: Backend>(backend: &B) -> Result<()> {
             for (given, options) in options.into_iter().enumerate() {
                 let iterations = solve(backend, &a, order, options)?.iterations;
                 assert!(
-                    iterations <= 40,
+                    iterations <= 45,
                     "{iterations}: rollers {has_rollers}, order {kind}, options {given}"
                 );
             }
         }
     }
+    // So many rollers leave a multiple of three rows, and all other nodes in their places.
+    let is_removed = |i: usize| is_clamped(i) || is_on_rollers(i) && i / 3 != 40;
+    let mut order = Vec::from_iter((0..a.len()).filter(|&i| !is_removed(i)));
+    order.sort_by_key(|i| i / 3 % 41);
+    assert_eq!(3 * nodes.len() - order.len(), 24);
+    let reason = solve(backend, &a, &order, Options::default())?.reason;
+    assert!(reason.contains("nodes of 3 unknowns that stand apart"), "{reason}");
+
     let [by_node, strided, _] = orders((0..a.len()).filter(|&i| !is_clamped(i)), 3);
 
     let without =

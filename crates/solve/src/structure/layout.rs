@@ -7,6 +7,8 @@ use super::blocks::{Order, fill};
 use crate::rows::RowView;
 
 const SAMPLES: u32 = 128;
+/// Enough to meet one face of a cube of 10⁶ nodes.
+const STRETCHES: usize = 512;
 
 /// Where the unknowns of a node stand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +37,7 @@ impl Layout {
             differing.count() == 0
         };
         match [1, nodes].map(are_twins) {
-            [true, _] => return Self::Interleaved,
+            [true, _] => return Self::side_by_side(a, size),
             [_, true] => return Self::Strided,
             _ => {}
         }
@@ -51,11 +53,26 @@ impl Layout {
             whole.iter().all(|twins| twins.iter().all(|&row| node(row) == node(twins[0])))
         };
         if all_share(&|row| row / size) {
-            Self::Interleaved
+            Self::side_by_side(a, size)
         } else if all_share(&|row| row % nodes) {
             Self::Strided
         } else {
             Self::Scattered
         }
+    }
+
+    /// That of a matrix whose nodes mostly stand in their places. Supports that remove a multiple of `size`
+    /// unknowns shift only the rows between them, so each stretch of the numbering gets a look.
+    fn side_by_side<T: Scalar>(a: RowView<'_, T>, size: usize) -> Self {
+        let nodes = a.rows() / size;
+        let are_twins = |i: usize, j: usize| a.slices(i).0 == a.slices(j).0;
+        let shifted = (0..STRETCHES).filter(|&k| {
+            let first = (k * nodes + priority(k as u32) as usize % nodes) / STRETCHES * size;
+            let last = first + size - 1;
+            !are_twins(first, last)
+                && (first > 0 && are_twins(first - 1, first)
+                    || last + 1 < a.rows() && are_twins(last, last + 1))
+        });
+        if shifted.count() == 0 { Self::Interleaved } else { Self::Scattered }
     }
 }

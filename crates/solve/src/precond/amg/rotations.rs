@@ -19,7 +19,9 @@ use crate::krylov::Map;
 use crate::matrices::{component, sorted};
 use crate::precond::relax::Target;
 
-const MOST_STEPS: usize = 32;
+const USUAL_STEPS: usize = 32;
+/// For a search whose start was unlucky: one that is still far from [`RESIDUAL`] after the usual steps.
+const MOST_STEPS: usize = 48;
 /// The residual of the eigenvector from which multigrid is as quick as with the true places. Solids
 /// of 10⁵ nodes take up to twice the iterations at 4e-3.
 const RESIDUAL: f64 = 1.2e-3;
@@ -236,7 +238,8 @@ fn softest_field<B: Backend, U: Scalar>(
         }
         let is_hopeless = steps >= TRIAL_STEPS && theta.hypot(residual) > 2.0 * useless;
         // Below zero, the supports have bent the places by more than further steps would gain.
-        let is_close = residual < RESIDUAL.max(-theta);
+        let enough = if steps < USUAL_STEPS { RESIDUAL } else { 2.5 * RESIDUAL };
+        let is_close = residual < enough.max(-theta);
         if !norm.is_normal() || is_close || steps == MOST_STEPS || is_hopeless {
             break;
         }
