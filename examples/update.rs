@@ -2,7 +2,7 @@
 //!
 //! `cargo run --release --example update -- cpu|cuda MATRIX[,COORDINATES]...`
 //!
-//! The new values are 1.5 times the old ones. The work of an update does not depend on them.
+//! The values grow by a half, which takes new coarse matrices, and then by a hundredth, which does not.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -25,7 +25,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         Some("cuda") => Backend::Cuda(Cuda::new(Device::open(0)?)?),
         _ => return Err("usage: update cpu|cuda MATRIX[,COORDINATES]...".into()),
     };
-    println!("| matrix | fresh | expecting updates | update | share |\n|---|---|---|---|---|");
+    println!(
+        "| matrix | fresh | expecting updates | update | small change |\n|---|---|---|---|---|"
+    );
     for argument in arguments {
         let (path, coordinates) =
             argument.split_once(',').map_or((&*argument, None), |(a, b)| (a, Some(b)));
@@ -43,7 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             return Err(format!("{path} is not a real sparse matrix").into());
         };
         let new = Arc::new(old.map(|_, _, value| 1.5 * value));
-        let (old, mut best) = (Arc::new(old), [f64::INFINITY; 3]);
+        let near = Arc::new(new.map(|_, _, value| 1.01 * value));
+        let (old, mut best) = (Arc::new(old), [f64::INFINITY; 4]);
         for _ in 0..TURNS {
             let fresh =
                 solve(&mut Solver::with_options(new.clone(), &backend, options.clone())?, &new)?;
@@ -52,14 +55,14 @@ fn main() -> Result<(), Box<dyn Error>> {
             let mut solver = Solver::with_options(old.clone(), &backend, options)?;
             let first = solve(&mut solver, &old)?;
             solver.update(new.clone())?;
-            let reports = [fresh, first, solve(&mut solver, &new)?];
+            let second = solve(&mut solver, &new)?;
+            solver.update(near.clone())?;
+            let reports = [fresh, first, second, solve(&mut solver, &near)?];
             best = std::array::from_fn(|k| best[k].min(reports[k].seconds.setup));
         }
-        let [fresh, first, update] = best;
-        println!(
-            "| {path} | {fresh:.4} | {first:.4} | {update:.4} | {:.0}% |",
-            100.0 * update / fresh
-        );
+        let [fresh, first, update, small] = best;
+        let share = |seconds: f64| format!("{seconds:.4} ({:.0}%)", 100.0 * seconds / fresh);
+        println!("| {path} | {fresh:.4} | {first:.4} | {} | {} |", share(update), share(small));
     }
     Ok(())
 }

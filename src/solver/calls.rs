@@ -56,9 +56,9 @@ impl<T: Field, Loan> Solver<T, Loan> {
     /// Takes a matrix that stores the same entries, with other values. After an error, the old
     /// matrix remains.
     ///
-    /// With [`Options::expects_updates`](crate::Options::expects_updates), the next solve keeps the
-    /// method and the interpolations of its multigrid, and computes only the rest anew. When those no
-    /// longer serve, it starts afresh by itself. A factorisation keeps its ordering even without that option.
+    /// The next solve keeps what still serves: the method, the coarse levels of its multigrid or their
+    /// interpolations, or the ordering of its factors. When those cost more than they save, it starts afresh by itself.
+    /// [`Options::expects_updates`](crate::Options::expects_updates) only makes the first large change cheaper.
     pub fn update(&mut self, a: impl Into<Arc<Csr<T>>>) -> Result<()> {
         if self.is_distributed() {
             return Err(Error::Input(

@@ -21,6 +21,7 @@ mod kinds;
 mod launchers;
 mod library;
 mod limits;
+mod loops;
 mod matinfo;
 mod output;
 #[cfg(feature = "mpi")]

@@ -79,6 +79,17 @@ impl Storage for Cpu {
         Ok(Triangle::new(&strict, &inverse_diagonal, upper))
     }
 
+    fn triangles_in_place<T: Scalar>(
+        &self,
+        a: &Csr<T>,
+        inverse_diagonal: &Arc<Vec<T>>,
+    ) -> Option<[Triangle<T>; 2]> {
+        Some(
+            [false, true]
+                .map(|upper| Triangle::in_place(a.clone(), inverse_diagonal.clone(), upper)),
+        )
+    }
+
     fn replay(&self, _: &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {
         work()
     }

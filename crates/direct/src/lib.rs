@@ -54,6 +54,7 @@ pub use frontal::form::Form;
 pub use frontal::front::{HARMLESS_CHANGE, NULL_LINE, NULL_PIVOT, REPLACEMENT};
 pub use frontal::panel::{Panel, Pivoted};
 pub use incomplete::blocks::{BlockIncomplete, Fill};
+pub use incomplete::diagonal::dilu;
 pub use incomplete::factors::Incomplete;
 pub use measure::{HIDDEN_ROW_SLACK, Measure};
 pub use probe::{ACCURATE, Probe, REFINEMENTS};

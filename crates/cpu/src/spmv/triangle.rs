@@ -7,6 +7,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use sparsum_graph::{Pattern, independent_runs};
 use sparsum_matrix::parallel::{self, Grain};
@@ -18,7 +19,19 @@ use crate::simd::prefetch::{AHEAD, prefetch};
 const WINDOW: usize = 1 << 12;
 
 /// A triangular matrix.
-pub struct Triangle<T> {
+pub struct Triangle<T>(Form<T>);
+
+enum Form<T> {
+    Scheduled(Box<Scheduled<T>>),
+    /// One side of a whole matrix, which takes no setup and suits a few substitutions.
+    InPlace {
+        a: Csr<T>,
+        inverse_diagonal: Arc<Vec<T>>,
+        upper: bool,
+    },
+}
+
+struct Scheduled<T> {
     /// Neither reads an unknown of the other.
     halves: [Run<T>; 2],
     rest: Run<T>,
@@ -40,10 +53,38 @@ impl<T: Scalar> Triangle<T> {
         };
         let [first, second, rest] =
             runs.map(|rows| Run::new(strict, inverse_diagonal, rows, upper));
-        Self { halves: [first, second], rest }
+        Self(Form::Scheduled(Scheduled { halves: [first, second], rest }.into()))
+    }
+
+    /// `D + L`, or `I + D⁻¹ U`.
+    pub(crate) fn in_place(a: Csr<T>, inverse_diagonal: Arc<Vec<T>>, upper: bool) -> Self {
+        Self(Form::InPlace { a, inverse_diagonal, upper })
     }
 
     pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
+        // The nearest row comes last in each sum, as it is the one that is waited for.
+        match &self.0 {
+            Form::Scheduled(triangle) => triangle.substitute(b, x),
+            Form::InPlace { a, inverse_diagonal, upper: false } => {
+                for (row, &inverse) in inverse_diagonal.iter().enumerate() {
+                    let earlier = a.row(row).take_while(|entry| entry.0 < row);
+                    x[row] = earlier.fold(b[row], |rest, (j, value)| rest - value * x[j]) * inverse;
+                }
+            }
+            Form::InPlace { a, inverse_diagonal, upper: true } => {
+                for (row, &inverse) in inverse_diagonal.iter().enumerate().rev() {
+                    let entries = a.columns()[a.span(row)].iter().zip(&a.values()[a.span(row)]);
+                    let later = entries.rev().take_while(|entry| *entry.0 as usize > row);
+                    x[row] = later
+                        .fold(b[row], |rest, (&j, &value)| rest - inverse * value * x[j as usize]);
+                }
+            }
+        }
+    }
+}
+
+impl<T: Scalar> Scheduled<T> {
+    fn substitute(&self, b: &[T], x: &mut [T]) {
         let x = Unknowns(Cell::from_mut(x).as_slice_of_cells());
         if self.rest.upper {
             self.rest.substitute(b, &x);

@@ -1,6 +1,7 @@
 //! Incomplete LU factorisations, for preconditioning.
 
 pub mod blocks;
+pub mod diagonal;
 pub mod factors;
 pub mod levels;
 pub mod pattern;

@@ -6,6 +6,7 @@ use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, Survey, priori
 use sparsum_graph::BlockOrder;
 use sparsum_matrix::{Dense, Scalar};
 
+use super::shortcut::{Shortcut, is_nearly_symmetric, margin};
 use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
 use crate::matrices::column_numbers;
@@ -69,6 +70,10 @@ pub struct Analysis {
     pub candidates: usize,
     /// The number of pressure rows, if the matrix is a saddle point.
     pub pressure_rows: Option<usize>,
+    /// By what share the diagonal outweighs the rest of its row, if a smoother alone is worth a thought.
+    pub margin: Option<f64>,
+    /// Whether it is symmetric, or has a margin and only a slight flow.
+    pub is_nearly_symmetric: bool,
     /// Whether the graph has no small separators.
     pub is_expanding: bool,
     /// The block triangular form, if no block is most of the matrix.
@@ -90,6 +95,15 @@ impl Analysis {
         let mut analysis = Self::as_a_mesh(problem, block)?;
         if !analysis.is_distributed {
             analysis.look_at_graph(problem, block)?;
+        }
+        if Shortcut::suits(&analysis) {
+            let is_symmetric = analysis.symmetry != Symmetry::General;
+            let bits = problem
+                .sample(&|a, rows| (margin(a, rows, is_symmetric) as f32).to_bits() as usize)?;
+            analysis.margin = Some(f32::from_bits(bits as u32).into());
+            analysis.is_nearly_symmetric = is_symmetric
+                || !analysis.is_convective
+                    && problem.sample(&|a, rows| is_nearly_symmetric(a, rows).into())? == 1;
         }
         Ok(analysis)
     }
@@ -165,6 +179,8 @@ impl Analysis {
                 _ => None,
             },
             is_expanding: false,
+            margin: None,
+            is_nearly_symmetric: symmetry != Symmetry::General,
             block_order: None,
             border: None,
             empty_rows: problem.empty_rows_warning()?,

@@ -9,6 +9,7 @@ use super::analysis::Analysis;
 use super::cost::{CostModel, HostCopy};
 use super::machine::Machine;
 use super::recipes::{self, Recipe};
+use super::shortcut::Shortcut;
 
 use crate::config::{Family, Parameters, Plan};
 use crate::krylov::Limits;
@@ -25,10 +26,15 @@ pub struct Candidate {
     pub reason: String,
     /// Whether slow progress should end it, because there is something else to try.
     pub impatient: bool,
+    /// For a [`Shortcut`], the condition that it faces.
+    pub shortcut: Option<f64>,
 }
 
 pub struct FallbackChain {
     iterative: VecDeque<Recipe>,
+    /// What may go before the first candidate, and that candidate while it does.
+    pub shortcut: Option<Shortcut>,
+    postponed: Option<Candidate>,
     /// The direct solver, until it has been tried.
     direct: Option<Plan>,
     /// A method that needs little memory, until another has run out of it.
@@ -122,6 +128,9 @@ impl FallbackChain {
         Ok(Self {
             has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,
             iterative: iterative.into(),
+            shortcut: Shortcut::new(analysis, on_host)
+                .filter(|_| !named && !is_direct && !seeks_null_vector),
+            postponed: None,
             direct,
             lean: Some(recipes::lean(analysis)),
             costs: CostModel::new(analysis, machine, budget),
@@ -192,14 +201,40 @@ impl FallbackChain {
         self.direct.is_some() && !self.named && self.costs.repays_factors(a, spent, each)
     }
 
+    /// The shortcut, if it may go before this candidate.
+    pub fn shortcut_before(&self, first: &Candidate) -> Option<Candidate> {
+        let is_first = self.tried == 1 && first.shortcut.is_none();
+        let is_iterative = matches!(first.plan.precond.class, Class::Amg | Class::Relaxation);
+        let Shortcut { plan, condition, .. } =
+            self.shortcut.as_ref().filter(|_| is_first && is_iterative)?;
+        Some(Candidate {
+            plan: Plan {
+                limits: Limits { iterations: plan.limits.iterations, ..first.plan.limits },
+                ..plan.clone()
+            },
+            reason: format!(
+                "{}; a smoother alone is the cheapest to this tolerance",
+                self.findings
+            ),
+            impatient: true,
+            shortcut: Some(*condition),
+        })
+    }
+
+    /// Makes a candidate that has not been tried the next one.
+    pub fn postpone(&mut self, first: Candidate) {
+        self.postponed = Some(first);
+    }
+
     /// The direct solver out of its turn, unless it has had that.
     pub fn take_direct(&mut self) -> Option<Candidate> {
         let mut plan = self.direct.take()?;
+        self.postponed = None;
         (plan.limits.tolerance, plan.limits.absolute, plan.seeks_null_vector) =
             (self.tolerance, self.absolute, self.seeks_null_vector);
         self.tried += 1;
         let reason = format!("{}; so many solves repay a factorisation", self.findings);
-        Some(Candidate { plan, reason, impatient: !self.iterative.is_empty() })
+        Some(Candidate { plan, reason, impatient: !self.iterative.is_empty(), shortcut: None })
     }
 
     /// The direct solver's ordering, if estimating its cost has produced one.
@@ -214,6 +249,10 @@ impl FallbackChain {
     }
 
     pub fn next<T: Solvable>(&mut self, a: HostCopy<'_, T>) -> Option<Candidate> {
+        if let Some(mut first) = self.postponed.take() {
+            first.plan.limits.tolerance = self.tolerance;
+            return Some(first);
+        }
         let direct_wins = self.direct.is_some()
             && self.iterative.front().map(|recipe| self.expected(recipe)).is_none_or(|seconds| {
                 // The estimate costs a pass over the graph, so it is made only where it could win.
@@ -241,6 +280,11 @@ impl FallbackChain {
             plan.limits.iterations = self.iteration_limit.unwrap_or(plan.limits.iterations);
         }
 
-        Some(Candidate { plan, reason: format!("{}{why}", self.findings), impatient })
+        Some(Candidate {
+            plan,
+            reason: format!("{}{why}", self.findings),
+            impatient,
+            shortcut: None,
+        })
     }
 }

@@ -6,9 +6,11 @@ mod cost;
 mod machine;
 mod named;
 mod recipes;
+mod shortcut;
 
 pub use analysis::Analysis;
 pub use chain::{Candidate, FallbackChain};
 pub use cost::HostCopy;
 pub use machine::Machine;
 pub use recipes::direct as direct_plan;
+pub use shortcut::Shortcut;

@@ -22,9 +22,10 @@ impl Plan {
         ));
         // There is a node for every three to seven edges, and the gradient is held both ways.
         let nodal_entries = usize::from(self.precond.takes_operators()) * (4 * rows + entries / 8);
-        // A device also stores the matrix times the interpolation, about a dozen entries a row.
+        // A device also stores the matrix times the interpolation. This is what that adds to a row at the least.
+        let product = if self.precond.amg.coarsening.wide_levels > 0 { 4 } else { 8 };
         let extra_entries = (usize::from(is_transformed) + has_levels) * entries
-            + has_levels * usize::from(!on_host) * 12 * rows
+            + has_levels * usize::from(!on_host) * product * rows
             + nodal_entries;
         (extra_entries * (4 + size_of::<T>()) + self.solver.vectors() * rows * size_of::<T>())
             as u64

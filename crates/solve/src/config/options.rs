@@ -35,8 +35,8 @@ pub struct Options<T> {
     /// Whether a named smoother takes the block between two nodes for a single value, as in block
     /// ILU and block Gauss-Seidel.
     pub smooths_blocks: bool,
-    /// Whether an update will be called. The setup then keeps what makes that cheap, at
-    /// the price of more time and memory. Otherwise the first update is a fresh setup.
+    /// Whether an update will be called. The first setup then keeps what makes that cheap, at
+    /// the price of more memory. Otherwise the first update that needs new coarse levels is a fresh setup.
     pub expects_updates: bool,
     /// Whether the preconditioner must be linear to double precision. A caller's GMRES or BiCGStab that applies it
     /// once more at the end needs that, or reports a residual which x does not have. It is slower.

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Parameters;
 use crate::keys::{Keys, choice};
 use crate::krylov::{KrylovKind, KrylovParams, Limits};
-use crate::precond::amg::Precision;
+
 use crate::precond::composite::Nestable;
 use crate::precond::{Class, Composite, PrecondParams};
 use sparsum_backend::MAX_CANDIDATES;
@@ -101,7 +101,7 @@ impl Plan {
         });
         keys.group("precond", |keys| self.precond.visit(keys));
         keys.when(self.can_mix(), |keys| {
-            let help = "cg and bicgstab around a single-precision hierarchy: mixed iterates in single too, for a few digits at a time and as long as that works";
+            let help = "cg and bicgstab around a single-precision hierarchy or smoother: mixed iterates in single too, for a few digits at a time and as long as that works";
             keys.any("solver.precision", &mut self.arithmetic, help);
         });
         self.solver.check_pairing(
@@ -170,14 +170,9 @@ keys.any(
         Ok(())
     }
 
-    /// Whether the hierarchy has a single-precision copy of the matrix that the method could use.
+    /// Whether the preconditioner has a single-precision copy of the matrix that the method could use.
     pub fn can_mix(&self) -> bool {
-        let amg = &self.precond.amg;
-        self.solver.restarts_cheaply()
-            && !self.border
-            && self.precond.class == Class::Amg
-            && amg.precision == Precision::Single
-            && amg.pre_cycles > 0
+        self.solver.restarts_cheaply() && !self.border && self.precond.is_single()
     }
 
     /// Whether the scaled matrix is symmetric when the user's is.

@@ -1,5 +1,7 @@
 //! The property that defines each smoother, written out as a matrix.
 
+use std::cmp::Ordering;
+
 use sparsum_backend::conformance::reference::{
     Rows, entry, identity, multiply, to_csr, to_rows, transpose,
 };
@@ -105,6 +107,32 @@ pub fn factorizations<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
         let mut beyond =
             (0..N * N).map(|at| (at / N, at % N)).filter(|&(i, j)| level(i, j) == most + 1);
         assert!(beyond.any(|(i, j)| entry(&product, i, j).modulus() > 1e-6), "{kind}");
+    }
+    // With triangles in its graph, the diagonal ILU is no ILU(0). It keeps the diagonal, and so is defined.
+    let wide = multiply(&a, &a);
+    let mut pivots = Vec::<T>::new();
+    for i in 0..N {
+        let term = |j: usize| (entry(&wide, i, j) * entry(&wide, j, i)).over(pivots[j]);
+        pivots.push((0..i).fold(entry(&wide, i, i), |rest, j| rest - term(j)));
+    }
+    let lower = tabulate(N, |i, j| match i.cmp(&j) {
+        Ordering::Less => T::ZERO,
+        Ordering::Equal => T::ONE,
+        Ordering::Greater => entry(&wide, i, j).over(pivots[j]),
+    });
+    let upper = tabulate(N, |i, j| {
+        if i < j {
+            entry(&wide, i, j)
+        } else if i == j {
+            pivots[i]
+        } else {
+            T::ZERO
+        }
+    });
+    for kind in ["dilu", "dilu precond.solve.iters=40 precond.solve.damping=1"] {
+        let product = smoother(backend, &wide, kind)?.inverse()?;
+        assert_equal_where(kind, [&product, &multiply(&lower, &upper)], |_, _| true);
+        assert_equal_where(kind, [&product, &wide], |i, j| i == j);
     }
     let complete = smoother(backend, &a, "ilut precond.tau=0 precond.p=100")?.inverse()?;
     assert_equal_where("ilut", [&complete, &a], |_, _| true);

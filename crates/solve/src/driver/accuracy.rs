@@ -71,13 +71,20 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         };
         project(r)?;
         let is_exact = self.plan.precond.is_exact();
-        let unseen = if is_exact { 0.0 } else { problem.error_in_soft_rows([x, r], spare)? };
+        let unseen = if is_exact {
+            0.0
+        } else {
+            problem.error_in_soft_rows([x, r], measure.residual / UNCANCELLED, spare)?
+        };
         self.precondition(problem, [r, spare])?;
         project(r)?;
         let norms = problem.norm(None, r, spare)? / problem.norm(None, x, spare)?;
         let ratio = self.gain * norms.max(backend.largest::<T>(r)? / backend.largest::<T>(x)?);
         let error = if !is_exact {
-            (ratio * self.shortfall()).max(measure.residual).max(UNCANCELLED * unseen)
+            (ratio * self.shortfall())
+                .max((ratio * self.blindness).min(1.0))
+                .max(measure.residual)
+                .max(UNCANCELLED * unseen)
         } else if self.describe().perturbed_pivots
             > null.map_or(0, |null| backend.label_count(null)) + problem.survey.empty as usize
         {
@@ -144,7 +151,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             *r = problem.accurately(goal, x, spare)?.r;
             let target = (MARGIN * allowed / latest).clamp(DEPTHS[0], DEPTHS[1]);
             let course = Course { start: measure.residual, target, limit: limit - done };
-            let (mut stop, iterations) = self.correct(problem, x, [r, spare], course, watcher)?;
+            let (mut stop, iterations) =
+                self.correct(problem, x, [r, spare], course, &mut None, watcher)?;
             done += iterations;
             problem.measure(goal, x, [r, spare])?;
             problem.settle(x, [r, spare]);

@@ -10,6 +10,7 @@ use super::method::{Method, State};
 use super::outcome::Outcome;
 use super::report::{Attempt, Event, Observer, Report, Status};
 use super::solver::{Solver, recovering};
+use super::trial::Trial;
 use super::vectors::largest;
 use super::verdict::{ERROR_SLACK, Evidence};
 use super::watch::Watch;
@@ -76,6 +77,9 @@ pub fn solve<B: Backend, T: Solvable>(
         backend.fill(&mut start, T::ZERO);
         backend.copy::<T>(&goal.b, &mut r);
         measure = Measure { residual: 1.0, weighted: 1.0 };
+    }
+    if measure.error() > 0.0 {
+        solver.weigh_shortcut(tolerance / measure.error(), [&mut r, &mut spare])?;
     }
     let evidence =
         Evidence { measure, tolerance, named: solver.chain.is_named(), ..Evidence::default() };
@@ -156,7 +160,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             if self.solver.problem.look_for_singular_components()? && self.start_afresh()? {
                 continue;
             }
-            if stop == Some(Stop::Stalled)
+            if stop == Some(Stop::Stalled) && self.solver.candidate.shortcut.is_none()
                 || self.solver.candidate.plan.precond.class == Class::Direct
             {
                 let State { x, spare, measure, .. } = &mut self.state;
@@ -327,7 +331,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
 
     /// Returns how the method ended, its iterations, and the residual that it reached.
     fn iterate(&mut self, has_start: bool) -> Result<(Stop, usize, f64)> {
-        let Solver { problem, chain, candidate, method, reuse, .. } = &mut *self.solver;
+        let Solver { problem, chain, candidate, method, reuse, experience, .. } = &mut *self.solver;
         let (backend, state) = (&problem.backend, &mut self.state);
         let method = method.as_mut().expect("the method was just set up");
         let goal = self.reachable.as_ref().unwrap_or(&self.goal);
@@ -340,7 +344,15 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             .iteration_limit()
             .map_or(usize::MAX, |limit| limit - count)
             .min(candidate.plan.limits.iterations)
-            .min(if reuse.is_stale { 3 * reuse.patience() } else { usize::MAX });
+            .min(if reuse.is_stale && candidate.shortcut.is_none() {
+                3 * reuse.patience()
+            } else {
+                usize::MAX
+            });
+        let trial = candidate.shortcut.and(chain.shortcut.as_ref()).map(|shortcut| {
+            let (needed, lost) = (goal.tolerance / before.error(), experience.lost_to_shortcut);
+            Trial::new(before.residual, needed, lost, !shortcut.is_promising(-needed.log10(), 0.0))
+        });
         let mut watch = Watch {
             observer: self.observer,
             count,
@@ -349,6 +361,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             candidate,
             a: &|| problem.host_copy(),
             is_cancelled: false,
+            trial,
         };
         let null = problem.singular_components().filter(|_| !self.evidence.is_regular);
         let (had_passed, mut estimate) = (before.error() <= goal.tolerance, Estimate::UNKNOWN);
@@ -357,7 +370,9 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let is_exact = candidate.plan.precond.is_exact();
         let result = recovering(backend, || {
             let (mut stop, mut done) = method.refine(problem, goal, state, limit, &mut watch)?;
-            if state.measure.error().is_finite() {
+            // What follows a shortcut that has been given up makes its own estimate.
+            if state.measure.error().is_finite() && (stop != Stop::Stalled || watch.trial.is_none())
+            {
                 estimate = method.estimate(problem, (goal, null), state)?;
                 // A method that does not see the error which another has seen must earn its lower estimate.
                 if had_passed && !is_exact && self.estimate.error.is_finite() {
@@ -416,6 +431,14 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         }
         self.has_failed = stop != Some(Stop::Converged)
             || self.estimate.error > allowed && !self.estimate.is_final;
+        let iterations = result.as_ref().map_or(0, |&(_, done)| done);
+        let digits = (before.error() / reached.error()).log10().clamp(0.0, 16.0);
+        reuse.wear.note(iterations * candidate.plan.solver.traffic().0, digits);
+        if candidate.shortcut.is_some() {
+            experience.note_shortcut(
+                (!self.has_failed || stop == Some(Stop::Cancelled)).then_some((iterations, digits)),
+            );
+        }
         if self.has_failed || !is_better {
             state.measure = problem.measure(goal, &state.x, [&mut state.r, &mut state.spare])?;
         }

@@ -5,7 +5,7 @@
 use sparsum_backend::{Backend, Epilogue, Error, Result};
 use sparsum_matrix::{Csr, memory};
 
-use super::method::Method;
+use super::method::{Method, Renewal};
 use crate::auto::{Analysis, FallbackChain};
 use crate::config::Plan;
 use crate::krylov::Map;
@@ -39,7 +39,7 @@ pub fn build<B: Backend, T: Solvable>(
     })?;
     let (backend, (rest, pick), count) = (&problem.backend, problem.without(border)?, border.len());
     let method =
-        Method::new(&rest, &Plan { border: false, ..plan.clone() }, of_rest, chain, false, None)?;
+        Method::new(&rest, &Plan { border: false, ..plan.clone() }, of_rest, chain, Renewal::NONE)?;
     let pick_border = selection::<B, T>(backend, border.clone(), problem.rows(), |_| 1.0)?;
     let convert = |matrix: &B::Matrix<T>| backend.to_solve_format::<T, T>(matrix, 1.0);
     let back = |matrix| convert(&backend.transpose(matrix, false)?);

@@ -6,6 +6,7 @@ use sparsum_matrix::Scalar;
 use super::projection::{DEPTH, Projection};
 use super::report::{Report, Status};
 use super::solver::Solver;
+use crate::auto::Shortcut;
 use crate::precond::{Class, Solvable};
 
 /// Nothing is learnt from so many first solves, as most solvers see no more.
@@ -21,6 +22,8 @@ pub struct Experience<B: Backend, T: Scalar> {
     /// The solves after which factors took over, if they ever have.
     factorised_after: Option<usize>,
     has_factors: bool,
+    /// The iterations by which a smoother alone has taken longer than multigrid would have; infinite once it has failed.
+    pub lost_to_shortcut: f64,
 }
 
 impl<B: Backend, T: Scalar> Default for Experience<B, T> {
@@ -32,11 +35,20 @@ impl<B: Backend, T: Scalar> Default for Experience<B, T> {
             each: 0.0,
             factorised_after: None,
             has_factors: false,
+            lost_to_shortcut: 0.0,
         }
     }
 }
 
 impl<B: Backend, T: Scalar> Experience<B, T> {
+    /// Takes the iterations of a smoother alone and the digits that they gained, unless it has failed.
+    pub fn note_shortcut(&mut self, outcome: Option<(usize, f64)>) {
+        let lost = outcome.map_or(f64::INFINITY, |(iterations, digits)| {
+            iterations as f64 - Shortcut::rival(digits)
+        });
+        self.lost_to_shortcut = (self.lost_to_shortcut + lost).max(0.0);
+    }
+
     /// Notes new values, and tells whether they come too often for factors that were made to be used long.
     pub fn note_update(&mut self) -> bool {
         let (solves, _) = std::mem::take(&mut self.served);

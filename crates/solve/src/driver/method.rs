@@ -7,7 +7,9 @@ use super::transform::Transform;
 use super::{border, nested};
 use crate::auto::{Analysis, FallbackChain};
 use crate::config::{Arithmetic, Plan, Scaling};
-use crate::krylov::{Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher, solve_in_single};
+use crate::krylov::{
+    Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher, Workspace, solve_in_single,
+};
 use crate::precond::composite::Nestable;
 
 use crate::precond::direct::{Direct, Request};
@@ -23,13 +25,28 @@ pub struct Method<B: Backend, T: Scalar> {
     preconditioner: Boxed<B, T>,
     /// Whether rounds run in single precision, which they do until one disappoints.
     pub is_mixed: bool,
+
+    /// The times by which a smoother alone may understate the inverse, if the choice has estimated that.
+    pub blindness: f64,
     /// What makes an approximate inverse of the preconditioner: one, unless there is none.
     pub gain: f64,
     /// The iterations so far, and the natural logarithm of what they took from the residuals.
     pub progress: [f64; 2],
-    pub expects_updates: bool,
+    /// Whether its preconditioner can take new values.
+    is_updatable: bool,
     /// The estimates of the error so far, and after a few the norm of the inverse, if it has symmetric factors.
     pub estimates: (usize, Option<f64>),
+}
+
+/// What a setup has from earlier values, and owes to later ones.
+pub struct Renewal<B: Backend, T: Scalar> {
+    pub expects_updates: bool,
+    pub outdated: Option<Boxed<B, T>>,
+    pub may_keep_levels: bool,
+}
+
+impl<B: Backend, T: Scalar> Renewal<B, T> {
+    pub const NONE: Self = Self { expects_updates: false, outdated: None, may_keep_levels: false };
 }
 
 /// An iterate with its residual and its measure.
@@ -38,6 +55,13 @@ pub struct State<V> {
     pub r: V,
     pub spare: V,
     pub measure: Measure,
+}
+
+/// What the single-precision rounds of a solve share.
+pub struct Rounds<B: Backend> {
+    r: B::Vector<f32>,
+    x: B::Vector<f32>,
+    workspace: Workspace<B, f32>,
 }
 
 /// Where a round starts, the factor by which its residual is to fall, and its most iterations.
@@ -53,9 +77,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         plan: &Plan,
         analysis: &Analysis,
         chain: &mut FallbackChain,
-        expects_updates: bool,
-        outdated: Option<Boxed<B, T>>,
+        renewal: Renewal<B, T>,
     ) -> Result<Self> {
+        let Renewal { expects_updates, outdated, may_keep_levels } = renewal;
         let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
         if plan.border {
             let preconditioner = border::build(problem, plan, analysis, chain)?;
@@ -67,8 +91,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 preconditioner,
                 is_mixed: false,
                 gain: 1.0,
+                blindness: 0.0,
                 progress: [0.0; 2],
-                expects_updates: false,
+                is_updatable: false,
                 estimates: (0, None),
             });
         }
@@ -102,6 +127,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             operators: problem.operators.as_ref().filter(|_| transform.is_none()),
             interpolation: None,
             expects_updates: is_reusable,
+            may_keep_levels,
             budget: problem.budget - on_host,
             has_hubs: analysis.has_hubs(),
             block_solver: Some(nested::block_solver),
@@ -127,16 +153,19 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             transform,
             is_mixed: plan.arithmetic == Arithmetic::Mixed && preconditioner.in_single().is_some(),
             preconditioner,
+            blindness: 0.0,
             gain: if plan.precond.is_identity() { 1.0 / survey.largest_scale } else { 1.0 },
             progress: [0.0; 2],
-            expects_updates: expects_updates || is_direct,
+            is_updatable: expects_updates
+                || is_direct
+                || matches!(plan.precond.class, Class::Amg | Class::Relaxation),
             estimates: (0, None),
         })
     }
 
     /// What new values can be given to.
     pub fn into_updatable(self) -> Option<Boxed<B, T>> {
-        self.expects_updates.then_some(self.preconditioner)
+        self.is_updatable.then_some(self.preconditioner)
     }
 
     /// Its factors, if they are exact ones of the matrix as it was given.
@@ -226,6 +255,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         x: &mut B::Vector<T>,
         [r, spare]: [&mut B::Vector<T>; 2],
         Course { start, target, limit }: Course,
+        rounds: &mut Option<Rounds<B>>,
         watcher: &mut dyn Watcher,
     ) -> Result<(Stop, usize)> {
         let backend = &problem.backend;
@@ -245,24 +275,34 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let single = if self.is_mixed { self.preconditioner.in_single() } else { None };
         let outcome = if let Some(Single { a, factor, preconditioner }) = single {
             let mut monitor = Monitor::new((backend, rows), [start, target], limit, watcher);
-            let (mut low_r, mut low_x) = (backend.zeros(rows)?, backend.zeros(rows)?);
-            backend.convert::<T, f32>(1.0 / norm, correction, &mut low_r);
+            let Rounds { r: low_r, x: low_x, workspace } = match rounds {
+                Some(rounds) => rounds,
+                None => rounds.insert(Rounds {
+                    r: backend.zeros(rows)?,
+                    x: backend.zeros(rows)?,
+                    workspace: Workspace::default(),
+                }),
+            };
+            backend.convert::<T, f32>(1.0 / norm, correction, low_r);
+            backend.fill(low_x, 0f32);
             let replays = preconditioner.is_replayable();
             let system = System { backend, rows, a: Product::Stored(&*a), preconditioner, replays };
             let stop = solve_in_single(
                 self.plan.solver.kind,
                 system,
-                &mut low_r,
-                &mut low_x,
+                low_r,
+                low_x,
                 &mut monitor,
+                workspace,
             )?;
-            let iterations = monitor.finish(&mut low_x);
+            let iterations = monitor.finish(low_x);
             if matches!(stop, Stop::Diverged | Stop::Breakdown | Stop::Indefinite) {
                 return Ok((stop, iterations));
             }
-            backend.convert::<f32, T>(factor, &low_x, correction);
+            backend.convert::<f32, T>(factor, low_x, correction);
             (stop, iterations)
         } else {
+            *rounds = None;
             let mut monitor = Monitor::new((backend, rows), [start, target], limit, watcher);
             backend.convert::<T, T>(1.0 / norm, correction, residual);
             backend.fill(correction, T::ZERO);

@@ -27,10 +27,12 @@ mod small;
 mod solve;
 mod solver;
 mod transform;
+mod trial;
 mod update;
 mod vectors;
 mod verdict;
 mod watch;
+mod wear;
 
 pub use check::Check;
 pub use dense::{DenseFactors, DenseSolver};

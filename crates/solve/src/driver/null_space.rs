@@ -5,7 +5,7 @@ use sparsum_backend::{Backend, Diagonal, Epilogue, Error, Result, Shape, random_
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Dense, Scalar};
 
-use super::method::Method;
+use super::method::{Method, Renewal};
 use super::solver::Solver;
 use crate::auto::direct_plan;
 use crate::config::Family;
@@ -171,7 +171,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
                 if is_diffusion || options.family == Family::Iterative {
                     return constants(problem, most, is_diffusion);
                 }
-                own = match Method::new(problem, &direct_plan(), analysis, chain, false, None) {
+                own = match Method::new(problem, &direct_plan(), analysis, chain, Renewal::NONE) {
                     Err(Error::OutOfMemory(_)) => return constants(problem, most, false),
                     built => Some(built?),
                 };

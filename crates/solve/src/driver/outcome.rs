@@ -6,7 +6,7 @@ use super::report::{Attempt, Report, Seconds, read_pivots};
 use super::solver::Solver;
 use super::verdict::Evidence;
 use crate::auto::Candidate;
-use crate::precond::{Class, Description, Solvable};
+use crate::precond::{Age, Class, Description, Solvable};
 
 pub struct Outcome {
     pub evidence: Evidence,
@@ -30,6 +30,11 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
                 plan.to_string().replace("direct", &format!("direct({name})"))
             }
             _ => plan.to_string(),
+        };
+        let reason = match description.age {
+            Age::Fresh => reason,
+            Age::OldTransfers => reason + "; the interpolations are those of earlier values",
+            Age::OldLevels => reason + "; the coarse levels are those of earlier values",
         };
         let mut warnings =
             if attempts.is_empty() { Vec::new() } else { self.analysis.unused_by(&mut plan) };

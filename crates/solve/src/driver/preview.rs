@@ -30,7 +30,15 @@ pub struct Preview {
 impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Tells what the next solve would try first, without setting it up.
     pub fn preview(&mut self) -> Preview {
-        let Self { problem, analysis, chain, candidate, .. } = self;
+        let Self { problem, analysis, chain, candidate, method, experience, .. } = self;
+        let digits = -candidate.plan.limits.tolerance.log10();
+        let is_short = method.is_none()
+            && chain
+                .shortcut
+                .as_ref()
+                .is_some_and(|shortcut| shortcut.is_promising(digits, experience.lost_to_shortcut));
+        let shortcut = chain.shortcut_before(candidate).filter(|_| is_short);
+        let candidate = shortcut.as_ref().unwrap_or(candidate);
         let is_direct = candidate.plan.precond.class == Class::Direct;
         let factors = if is_direct {
             chain.direct_bytes(&|| problem.host_copy(), &candidate.plan)

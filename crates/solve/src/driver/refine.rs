@@ -5,7 +5,7 @@ use sparsum_backend::{Backend, Result};
 use super::method::{Course, Method, State};
 use super::rounds::SingleRound;
 use crate::krylov::{Stop, Watcher};
-use crate::precond::Solvable;
+use crate::precond::{Class, Solvable};
 use crate::problem::{Goal, Problem};
 
 impl<B: Backend, T: Solvable> Method<B, T> {
@@ -19,6 +19,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         limit: usize,
         watcher: &mut dyn Watcher,
     ) -> Result<(Stop, usize)> {
+        let mut rounds = None;
         let State { x, r, spare, measure } = state;
         let (mut done, mut idle_rounds, mut has_failed) = (0, 0, false);
         loop {
@@ -36,7 +37,12 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 Some(round) => Course {
                     start: before.residual,
                     target: round.target,
-                    limit: round.limit.min(limit - done),
+                    // A smoother alone takes many iterations in any precision.
+                    limit: if self.plan.precond.class == Class::Relaxation {
+                        limit - done
+                    } else {
+                        round.limit.min(limit - done)
+                    },
                 },
                 // A round trusts the estimate; after that has failed once, aim lower.
                 None => Course {
@@ -45,7 +51,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                     limit: limit - done,
                 },
             };
-            let (stop, iterations) = self.correct(problem, x, [r, spare], course, watcher)?;
+            let (stop, iterations) =
+                self.correct(problem, x, [r, spare], course, &mut rounds, watcher)?;
             done += iterations;
             *measure = problem.measure(goal, x, [r, spare])?;
             self.progress[0] += iterations as f64;
@@ -58,6 +65,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 self.is_mixed = round.has_paid(stop, measure.error() / before.error());
                 match stop {
                     Stop::Cancelled => return Ok((stop, done)),
+                    Stop::Stalled if watcher.gives_up() => return Ok((stop, done)),
                     _ if done >= limit => return Ok((Stop::OutOfIterations, done)),
                     _ => continue,
                 }

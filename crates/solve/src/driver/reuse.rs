@@ -4,6 +4,7 @@ use sparsum_backend::Backend;
 use sparsum_matrix::Scalar;
 
 use super::report::Attempt;
+use super::wear::Wear;
 use crate::precond::Boxed;
 
 /// Old coarsenings are given up when they cost this many times the iterations of fresh ones.
@@ -22,6 +23,7 @@ pub struct Reuse<B: Backend, T: Scalar> {
     /// The most iterations that a solve took on the last fresh setup, and those of the last solve.
     pub fresh_iterations: usize,
     pub last_iterations: usize,
+    pub wear: Wear,
 }
 
 impl<B: Backend, T: Scalar> Default for Reuse<B, T> {
@@ -33,6 +35,7 @@ impl<B: Backend, T: Scalar> Default for Reuse<B, T> {
             failed_attempts: Vec::new(),
             fresh_iterations: 0,
             last_iterations: 0,
+            wear: Wear::default(),
         }
     }
 }

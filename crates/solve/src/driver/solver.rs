@@ -10,7 +10,7 @@ use sparsum_matrix::Csr;
 use super::clock::Clock;
 use super::coordinates;
 use super::learning::Experience;
-use super::method::Method;
+use super::method::{Method, Renewal};
 use super::report::Seconds;
 use super::resolve::resolve;
 use super::reuse::Reuse;
@@ -122,12 +122,17 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             if options.linear {
                 candidate.plan.make_linear(&options.parameters)?;
             }
-            let (plan, outdated) = (&candidate.plan, reuse.outdated.take());
-            let build =
-                || Method::new(problem, plan, analysis, chain, options.expects_updates, outdated);
-            let built = recovering(&problem.backend, build);
+            let (outdated, may_keep_levels) = (reuse.outdated.take(), reuse.wear.may_keep_levels());
+            let renewal =
+                Renewal { expects_updates: options.expects_updates, outdated, may_keep_levels };
+            let built = recovering(&problem.backend, || {
+                Method::new(problem, &candidate.plan, analysis, chain, renewal)
+            });
             clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
-            *method = Some(built?);
+            let built = method.insert(built?);
+            // The sweeps stand for at least twice the inverse diagonal, and the least eigenvalue is two over the condition.
+            built.blindness = candidate.shortcut.map_or(0.0, |condition| condition / 4.0);
+            reuse.wear.note_setup(built.describe().age);
         }
         Ok(method.as_mut().expect("it has been set up"))
     }

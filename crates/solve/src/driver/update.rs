@@ -54,8 +54,10 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         }
         self.reuse.is_stale = true;
         self.reuse.is_spoilt |= self.experience.note_update();
-        self.reuse.is_spoilt |=
-            self.reuse.outdated.is_none() || self.reuse.last_iterations > self.reuse.patience();
+        self.reuse.is_spoilt |= self.reuse.outdated.is_none()
+            || !self.reuse.wear.may_keep_transfers()
+            || self.candidate.shortcut.is_none()
+                && self.reuse.last_iterations > self.reuse.patience();
         if self.reuse.is_spoilt {
             // The matrix has been replaced, so a failure is left for the next solve to meet again.
             _ = sparsum_backend::host_memory::guarded(|| self.start_afresh());

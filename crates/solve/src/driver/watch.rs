@@ -1,6 +1,7 @@
 //! Connects a running Krylov method to the caller's observer and to the fallback chain.
 
 use super::report::{Event, Observer};
+use super::trial::Trial;
 use crate::auto::{Candidate, FallbackChain, HostCopy};
 use crate::krylov::Watcher;
 use crate::precond::Solvable;
@@ -18,12 +19,14 @@ pub struct Watch<'a, 'o, T> {
     pub seconds_per_iteration: f64,
     pub a: HostCopy<'a, T>,
     pub is_cancelled: bool,
+    pub trial: Option<Trial>,
 }
 
 impl<T: Solvable> Watcher for Watch<'_, '_, T> {
     fn iteration(&mut self, residual: f64) {
         sparsum_matrix::interrupt::checkpoint();
         self.count += 1;
+        self.trial.iter_mut().for_each(|trial| trial.note(residual));
         self.is_cancelled |= (self.observer)(Event::Iteration(self.count, residual)).is_break();
     }
 
@@ -31,8 +34,12 @@ impl<T: Solvable> Watcher for Watch<'_, '_, T> {
         self.is_cancelled
     }
 
+    fn gives_up(&self) -> bool {
+        self.trial.as_ref().is_some_and(Trial::is_lost)
+    }
+
     fn has_alternative(&self) -> bool {
-        self.candidate.impatient
+        self.candidate.impatient && self.trial.is_none()
     }
 
     fn next_method_iterations(&self) -> f64 {

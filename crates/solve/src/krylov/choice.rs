@@ -7,6 +7,7 @@ use super::map::Identity;
 use super::monitor::{Monitor, Stop};
 use super::params::{KrylovKind, KrylovParams, Side};
 use super::system::{Left, Product, System};
+use super::workspace::Workspace;
 use super::{bicgstab, bicgstabl, cg, fgmres, gmres, idrs, lgmres, minres, preonly, richardson};
 
 /// A Krylov method, with what it keeps from one solve to the next.
@@ -60,8 +61,10 @@ impl<B: Backend, T: Scalar> Krylov<B, T> {
     ) -> Result<Stop> {
         let params = &self.params;
         match params.kind {
-            KrylovKind::Cg => cg::solve(system, r, x, monitor),
-            KrylovKind::Bicgstab => bicgstab::solve(system, r, x, monitor),
+            KrylovKind::Cg => cg::solve(system, r, x, monitor, &mut Workspace::default()),
+            KrylovKind::Bicgstab => {
+                bicgstab::solve(system, r, x, monitor, &mut Workspace::default())
+            }
             KrylovKind::BicgstabL => bicgstabl::solve(system, r, x, monitor, &params.bicgstabl),
             KrylovKind::Gmres => gmres::solve(system, r, x, monitor, params.restart),
             KrylovKind::Fgmres => fgmres::solve(system, r, x, monitor, params.restart),
@@ -88,7 +91,8 @@ pub fn solve_in_single<B: Backend>(
     r: &mut B::Vector<f32>,
     x: &mut B::Vector<f32>,
     monitor: &mut Monitor<'_, B, f32>,
+    workspace: &mut Workspace<B, f32>,
 ) -> Result<Stop> {
     let solve = if kind == KrylovKind::Cg { cg::solve } else { bicgstab::solve };
-    solve(&mut system, r, x, monitor)
+    solve(&mut system, r, x, monitor, workspace)
 }

@@ -20,6 +20,7 @@ mod preonly;
 mod richardson;
 mod step_length;
 mod system;
+mod workspace;
 
 pub use choice::{Krylov, solve_in_single};
 pub use lanczos::Lanczos;
@@ -27,3 +28,4 @@ pub use map::{Identity, Map};
 pub use monitor::{Monitor, Stop, Unwatched, Watcher};
 pub use params::{KrylovKind, KrylovParams, Limits};
 pub use system::{Product, System};
+pub use workspace::Workspace;

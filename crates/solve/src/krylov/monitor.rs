@@ -56,6 +56,10 @@ pub trait Watcher {
     fn is_cancelled(&self) -> bool {
         false
     }
+    /// Whether it has found by itself that another method would end sooner.
+    fn gives_up(&self) -> bool {
+        false
+    }
     /// Whether another method is waiting, so that slow progress is a reason to stop.
     fn has_alternative(&self) -> bool {
         false
@@ -142,7 +146,8 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         } else if self.history.len() >= self.limit {
             Some(Stop::OutOfIterations)
         } else {
-            (self.is_impatient() && self.is_hopeless()).then_some(Stop::Stalled)
+            (self.watcher.gives_up() || self.is_impatient() && self.is_hopeless())
+                .then_some(Stop::Stalled)
         }
     }
 
@@ -185,8 +190,7 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
 
     /// Now and then copies the iterate that has the last checked residual, if that is a record.
     pub fn remember(&mut self, x: &B::Vector<T>) -> Result<()> {
-        let (iteration, residual) =
-            (self.history.len(), self.history.last().copied().unwrap_or(1.0));
+        let (iteration, residual) = (self.history.len(), self.residual());
         let (since, record) =
             self.checkpoint.as_ref().map_or((0, 1.0), |old| (old.iteration, old.residual));
         let spacing = if since == 0 { CHECKPOINT_SPACING } else { CHECKPOINT_SPACING / 5 };
@@ -201,9 +205,22 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         Ok(())
     }
 
+    /// Whether neither the next iteration will end the run, at the best rate so far, nor its iterate be remembered.
+    pub fn expects_two_more(&self) -> bool {
+        let before = [1.0].iter().chain(&self.history);
+        let rate =
+            self.history.iter().zip(before).map(|(now, before)| now / before).fold(1.0, f64::min);
+        let is_early = (2..self.limit.min(CHECKPOINT_SPACING)).contains(&(self.history.len() + 1));
+        is_early && self.residual() * rate > 2.0 * self.target
+    }
+
+    fn residual(&self) -> f64 {
+        self.history.last().copied().unwrap_or(1.0)
+    }
+
     /// Puts the remembered iterate back if the last is worse, and returns the iterations done.
     pub fn finish(self, x: &mut B::Vector<T>) -> usize {
-        let last = self.history.last().copied().unwrap_or(1.0);
+        let last = self.residual();
         if let Some(best) = self.checkpoint.filter(|best| last.is_nan() || best.residual < last) {
             *x = best.x;
         }

@@ -94,9 +94,22 @@ impl PrecondParams {
         self.class == Class::Direct && self.direct.compression == 0.0
     }
 
+    /// Whether it keeps its matrix in single precision.
+    pub fn is_single(&self) -> bool {
+        match self.class {
+            Class::Amg => self.amg.precision == amg::Precision::Single && self.amg.pre_cycles > 0,
+            Class::Relaxation => {
+                self.relax.precision == amg::Precision::Single
+                    && !self.relax.kind.is_factorization()
+            }
+            _ => false,
+        }
+    }
+
     /// Puts every part in double precision, with exact factors.
     pub fn widen(&mut self) {
-        self.amg.precision = amg::Precision::Double;
+        (self.amg.precision, self.relax.precision) =
+            (amg::Precision::Double, amg::Precision::Double);
         self.direct = DirectParams::DOUBLE;
         let parts = match &mut self.parts {
             Composite::None => vec![],
@@ -196,6 +209,11 @@ impl Nestable for PrecondParams {
             keys.when(!self.relax.kind.is_factorization(), |keys| {
                 let help = "relaxation, but for the ILUs: the sweeps of one application";
                 keys.within("iters", &mut self.relax.sweeps, 1..=10_000, help);
+                keys.any(
+                    "precision",
+                    &mut self.relax.precision,
+                    "relaxation, but for the ILUs: how a real smoother and its matrix are stored",
+                );
             });
         });
         keys.when(self.class == Class::Direct, |keys| self.direct.visit(keys));
@@ -259,6 +277,7 @@ impl Nestable for PrecondParams {
     fn in_double(&self) -> Self {
         Self {
             amg: AmgParams { precision: amg::Precision::Double, ..self.amg.clone() },
+            relax: RelaxParams { precision: amg::Precision::Double, ..self.relax.clone() },
             ..self.clone()
         }
     }
@@ -284,6 +303,12 @@ impl Nestable for PrecondParams {
             (Composite::Hiptmair(sum), _) => composite::hiptmair(backend, a, *sum, hints),
             (Composite::Woodbury(inverse), _) => composite::woodbury(backend, a, *inverse, hints),
             _ if self.is_identity() => Ok(Box::new(Identity(backend.clone()))),
+            (_, Class::Relaxation) if self.is_single() => amg::build(
+                backend,
+                a,
+                (AmgParams::one_level(&self.relax), self.relax.clone()),
+                hints,
+            ),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, hints.symmetry),
             (_, Class::Direct) => Ok(Box::new(Direct::new(backend, a, self.direct, hints)?)),
             (_, Class::Triangular) => triangular::build(backend, a, self.blocks, hints),

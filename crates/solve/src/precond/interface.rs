@@ -74,6 +74,16 @@ pub struct Level {
     pub entries: usize,
 }
 
+/// What a hierarchy has from earlier values.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Age {
+    #[default]
+    Fresh,
+    OldTransfers,
+    /// All but the finest level.
+    OldLevels,
+}
+
 /// What a setup has built.
 #[derive(Debug, Clone, Default)]
 pub struct Description {
@@ -85,6 +95,8 @@ pub struct Description {
     /// Those of factors in double precision, and whether the matrix is Hermitian.
     pub pivots: Option<(Tally, bool)>,
     pub perturbed_pivots: usize,
+    /// That of the oldest hierarchy.
+    pub age: Age,
     /// That of one application, inner iterations aside.
     pub work: Work,
 }
@@ -105,6 +117,7 @@ impl Description {
         self.pivots = part.pivots.or(self.pivots);
         self.perturbed_pivots += part.perturbed_pivots;
         self.work += part.work;
+        self.age = self.age.max(part.age);
     }
 }
 
@@ -130,6 +143,8 @@ pub struct Hints<'a, B: Backend, T: Scalar> {
     pub scales: [f64; 2],
     /// Whether the values may change, so that a hierarchy keeps what makes an update cheap.
     pub expects_updates: bool,
+    /// Whether an update may leave the coarse levels as they are, if the values have changed little.
+    pub may_keep_levels: bool,
     /// Whether some rows are so long that a product must be measured before it is formed.
     pub has_hubs: bool,
     /// The block triangular form, if the analysis has found it.
@@ -166,6 +181,7 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
             block_order: None,
             block_solver: None,
             expects_updates: false,
+            may_keep_levels: false,
             budget: u64::MAX,
         })
     }
@@ -177,12 +193,13 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
         a: &B::Matrix<T>,
         candidates: Option<NearNullSpace<'a, B, T>>,
     ) -> Result<Self> {
-        let Self { symmetry, expects_updates, budget, block_solver, .. } = self;
+        let Self { symmetry, may_keep_levels, expects_updates, budget, block_solver, .. } = self;
         Ok(Self {
             symmetry,
             candidates,
             block_solver,
             expects_updates,
+            may_keep_levels,
             budget,
             ..Self::plain(backend, a)?
         })

@@ -11,6 +11,6 @@ mod work;
 
 pub use choice::{Class, Composite, InnerParams, PrecondParams, SchurParams};
 pub use interface::{
-    Boxed, Description, Exact, Hints, Level, Preconditioner, Single, Solvable, Symmetry,
+    Age, Boxed, Description, Exact, Hints, Level, Preconditioner, Single, Solvable, Symmetry,
 };
 pub use work::Work;

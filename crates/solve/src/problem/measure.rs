@@ -109,10 +109,12 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     }
 
     /// The relative error of `x` if its residual `r` acted on the softest couplings of an uneven matrix,
-    /// as it does on a stiff part that lies among them. Preconditioners often miss such parts.
+    /// as it does on a stiff part that lies among them. Preconditioners often miss such parts. Below
+    /// `negligible`, a bound will do.
     pub fn error_in_soft_rows(
         &self,
         [x, r]: [&B::Vector<T>; 2],
+        negligible: f64,
         spare: &mut B::Vector<T>,
     ) -> Result<f64> {
         let (backend, Some(inverse_scales)) = (&self.backend, self.row_weights.0.first()) else {
@@ -132,6 +134,9 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         };
         backend.multiply_pointwise::<T>(1.0, &mask, inverse_scales, spare);
         let on_softest_row = backend.largest::<T>(spare)? * relative(&mask, spare)?;
+        if on_softest_row <= negligible {
+            return Ok(on_softest_row);
+        }
         // A gradual contrast, or rows in other units, leave no soft coupling within a stiff row.
         let inverse_smallest = backend.diagonal(&self.matrix, Diagonal::InverseSmallest)?;
         backend.multiply_pointwise::<T>(1.0, &mask, &inverse_smallest, spare);

@@ -14,6 +14,9 @@ const CANCELLED: f64 = 1e-5;
 /// The share of a block that is left where entries that cancel are not stored.
 pub const NEARLY_FULL: f64 = 0.72;
 const FULL: f64 = 0.98;
+/// Blocks that are no fuller than this after so many samples are not looked at further.
+const HOPELESS: f64 = 0.55;
+const FIRST_SAMPLES: usize = 16;
 
 /// The regular ways to number the unknowns of nodes.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +71,13 @@ pub fn fill<T: Scalar>(
     let place =
         |j| if order == Order::ByNode { (j / block, j % block) } else { (j % nodes, j / nodes) };
     let (mut entries, mut blocks, mut scratch) = (0, 0, Vec::new());
-    for node in (0..SAMPLES.min(nodes)).map(|sample| priority(sample as u32) as usize % nodes) {
+    for sample in 0..SAMPLES.min(nodes) {
+        // Every row is a miss of the cache, and a card waits for this look.
+        if sample == FIRST_SAMPLES && (entries as f64) < HOPELESS * (blocks * block * width) as f64
+        {
+            break;
+        }
+        let node = priority(sample as u32) as usize % nodes;
         let columns = (0..block).flat_map(|k| a.slices(row_of(node, k)).0);
         let places = columns.take(8192).map(|&j| j as usize).filter(|&j| j < rows).map(place);
         let outside = places.filter(|place| place.0 != node);

@@ -27,6 +27,13 @@ use crate::structure::NEARLY_ZERO;
 /// levels under it repay their setup.
 const ONE_LEVEL_ROWS: usize = 600_000;
 
+/// From so many entries on, a device gains more from fewer bytes than it loses by rounds in single precision, and by
+/// the iterations that wide aggregates add.
+const DEVICE_ENTRIES: [usize; 2] = [4_000_000, 30_000_000];
+
+/// Where this share of the rows sums to zero, the solution is fixed in a few cells and not on a boundary.
+const PINNED: f64 = 0.9999;
+
 /// A plan and what it is expected to cost on the host, its chance of failing included.
 pub struct Recipe {
     pub plan: Plan,
@@ -118,16 +125,20 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         None if is_central(analysis) => for_central(analysis, on_host),
         None => for_general(analysis),
     });
-    // Where multigrid is at its best. A device gains less from fewer bytes than its restarts cost.
+    // Where multigrid is at its best.
+    let is_large = |which: usize| on_host || analysis.entries >= DEVICE_ENTRIES[which];
     let is_quick = analysis.is_diffusion_like() && analysis.candidates == 0;
     if let Some(first) =
-        recipes.first_mut().filter(|first| on_host && is_quick && first.plan.can_mix())
+        recipes.first_mut().filter(|first| is_large(0) && is_quick && first.plan.can_mix())
     {
         first.plan.arithmetic = Arithmetic::Mixed;
-        // A host spends most of its setup on the first coarse level, and this halves that level.
+        // Most of the setup goes into the first coarse level, and this halves that level.
         let coarsening = &mut first.plan.precond.amg.coarsening;
-        if coarsening.kind.aggregates() {
-            (coarsening.wide_levels, coarsening.truncation.most) = (1, 3);
+        if coarsening.kind.aggregates() && is_large(1) {
+            // A fourth weight costs a host what it saves, unless the constant is all but a null vector.
+            let is_pinned = (PINNED..1.0).contains(&analysis.share(survey.zero_sum));
+            (coarsening.wide_levels, coarsening.truncation.most) =
+                (1, if on_host && !is_pinned { 3 } else { 4 });
         }
     }
     // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.

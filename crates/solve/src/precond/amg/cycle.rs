@@ -23,8 +23,9 @@ pub struct Hierarchy<B: Backend, U: Scalar> {
     pub b: B::Vector<U>,
     /// The hierarchy is that of the matrix times this.
     pub factor: f64,
+    /// The unknowns of a node on the finest level.
+    pub finest_block: usize,
     pub sweeps: [usize; 2],
-
     /// The cycles of one application.
     pub cycles: usize,
 }

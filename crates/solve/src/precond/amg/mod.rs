@@ -6,6 +6,7 @@ mod coarsener;
 mod coarsening_params;
 mod coarsest;
 mod cycle;
+mod drift;
 mod emin;
 mod multigrid;
 mod params;

@@ -1,17 +1,20 @@
 //! Multigrid as a preconditioner: a hierarchy in the precision that suits it, and its updates.
 
 use std::any::{Any, TypeId};
+use std::cell::OnceCell;
 
-use sparsum_backend::{Backend, Result};
+use sparsum_backend::{Backend, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::cycle::Hierarchy;
+use super::drift::Drift;
 use super::params::{AmgParams, Precision};
+use super::setup::Inherited;
 use super::transfer::Transfer;
 use super::{regrouped, setup, shifted};
 use crate::krylov::Map;
-use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Single, Solvable};
-use crate::precond::relax::RelaxParams;
+use crate::precond::interface::{Age, Boxed, Description, Hints, Preconditioner, Single, Solvable};
+use crate::precond::relax::{RelaxKind, RelaxParams, Target};
 use crate::structure::Nodes;
 
 /// The widest ratio of row scales that fits single precision, with room for the vectors.
@@ -25,6 +28,8 @@ struct Multigrid<B: Backend, T: Scalar, U: Scalar> {
     hierarchy: Hierarchy<B, U>,
     /// What new values can use again, finest first. It is empty unless they are expected.
     reusable: Vec<Transfer<B, T, U>>,
+    /// How far the finest level has moved since the others were computed.
+    drift: Drift,
 }
 
 pub fn build<B: Backend, T: Solvable>(
@@ -54,8 +59,8 @@ fn in_order<B: Backend, T: Solvable>(
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     match single_factor(&params.0, hints.scales) {
-        Some(_) => Multigrid::<B, T, T::Low>::build(backend, a, params, Vec::new(), hints),
-        None => Multigrid::<B, T, T>::build(backend, a, params, Vec::new(), hints),
+        Some(_) => Multigrid::<B, T, T::Low>::build(backend, a, params, Inherited::NOTHING, hints),
+        None => Multigrid::<B, T, T>::build(backend, a, params, Inherited::NOTHING, hints),
     }
 }
 
@@ -71,7 +76,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
         backend: &B,
         a: &B::Matrix<T>,
         params: Params,
-        old: Vec<Transfer<B, T, U>>,
+        old: Inherited<B, T, U>,
         hints: Hints<'_, B, T>,
     ) -> Result<Boxed<B, T>> {
         let (amg, relax) = &params;
@@ -81,7 +86,49 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
             (damped.as_ref().unwrap_or(a), single_factor(amg, hints.scales).unwrap_or(1.0));
         let (hierarchy, reusable) =
             setup::hierarchy(backend, (a, factor), (amg, relax), old, hints)?;
-        Ok(Box::new(Self { params, hierarchy, reusable }))
+        Ok(Box::new(Self { params, hierarchy, reusable, drift: Drift::default() }))
+    }
+
+    /// Gives only the finest level the new values, if they are near enough to the old ones. Tells whether it has;
+    /// if not, `converted` may have them.
+    fn keep_levels(
+        &mut self,
+        a: &B::Matrix<T>,
+        converted: &mut OnceCell<B::Operator<U>>,
+        hints: Hints<'_, B, T>,
+    ) -> Result<bool> {
+        let Self { params: (amg, relax), hierarchy, reusable, drift } = self;
+        let Hierarchy { backend, stages, factor, finest_block, description, .. } = hierarchy;
+        let coarse_points =
+            reusable.first().and_then(|transfer| transfer.step.coarse_points.as_ref());
+        let can_smooth = relax.kind != RelaxKind::SplitJacobi || coarse_points.is_some();
+        let is_possible = can_smooth && amg.shift == 0.0;
+        let Some(finest) =
+            stages.first_mut().filter(|stage| is_possible && stage.correction.is_some())
+        else {
+            return Ok(false);
+        };
+        let target = Target {
+            backend: &*backend,
+            a,
+            converted,
+            factor: *factor,
+            block: *finest_block,
+            symmetry: hints.symmetry,
+            is_finest: true,
+            coarse_points,
+        };
+        drift.add(&*backend, finest, target.operator()?, a.rows())?;
+        // Where the values have not moved, slower solves are the right-hand sides' doing.
+        if !drift.has_stood_still() {
+            if !(hints.may_keep_levels && drift.is_small()) {
+                return Ok(false);
+            }
+            finest.smoother = relax.build(&target)?;
+        }
+        (finest.a, description.age) =
+            (converted.take().expect("converted above").into(), Age::OldLevels);
+        Ok(true)
     }
 }
 
@@ -96,14 +143,30 @@ impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Multigrid<B, T, U> {
 }
 
 impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T, U> {
-    fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
-        let Self { params, hierarchy, reusable } = *self;
+    fn update(
+        mut self: Box<Self>,
+        a: &B::Matrix<T>,
+        hints: Hints<'_, B, T>,
+    ) -> Result<Boxed<B, T>> {
+        let (factor, mut converted) =
+            (single_factor(&self.params.0, hints.scales), OnceCell::new());
+        let has_type =
+            TypeId::of::<U>() == factor.map_or(TypeId::of::<T>(), |_| TypeId::of::<T::Low>());
+        if has_type && self.keep_levels(a, &mut converted, hints)? {
+            return Ok(self);
+        }
+        let Self { params, hierarchy, reusable, .. } = *self;
         let backend = hierarchy.backend.clone();
+        let finest = converted.into_inner().filter(|_| hierarchy.factor == factor.unwrap_or(1.0));
         drop(hierarchy);
-        let stored = single_factor(&params.0, hints.scales)
-            .map_or(TypeId::of::<T>(), |_| TypeId::of::<T::Low>());
-        if stored == TypeId::of::<U>() {
-            return Self::build(&backend, a, params, reusable, hints);
+        if has_type {
+            return Self::build(
+                &backend,
+                a,
+                params,
+                Inherited { transfers: reusable, finest },
+                hints,
+            );
         }
         drop(reusable);
         in_order(&backend, a, params, hints)

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::coarsening_params::{CoarseningKind, CoarseningParams};
 use crate::keys::{Keys, choice};
+use crate::precond::relax::{RelaxKind, RelaxParams};
 
 choice! {
     /// The precision in which a real hierarchy is stored and applied.
@@ -45,6 +46,18 @@ impl Default for AmgParams {
 }
 
 impl AmgParams {
+    /// Those of a hierarchy that is nothing but the sweeps of a smoother. One that has a direction takes each back.
+    pub fn one_level(relax: &RelaxParams) -> Self {
+        let npost = usize::from(relax.kind == RelaxKind::GaussSeidel);
+        Self {
+            max_levels: 1,
+            direct_coarse: false,
+            npost,
+            pre_cycles: relax.sweeps,
+            ..Self::default()
+        }
+    }
+
     pub fn visit(&mut self, keys: &mut Keys) {
         keys.group("coarsening", |keys| self.coarsening.visit(keys));
         keys.any("coarse_enough", &mut self.coarse_enough, "stop coarsening at this many rows");

@@ -14,7 +14,7 @@ use super::{coarsest, shifted};
 use crate::krylov::Map;
 use crate::matrices::check_fill;
 use crate::precond::Work;
-use crate::precond::interface::{Description, Hints, Level, Solvable};
+use crate::precond::interface::{Age, Description, Hints, Level, Solvable};
 use crate::precond::relax::{Iterate, RelaxParams, Target};
 
 /// A level that keeps more than this share of the rows is not worth having.
@@ -28,21 +28,33 @@ const LEVEL_OVERHEAD: [usize; 2] = [1 << 13, 1 << 21];
 /// A hierarchy, and what new values can use again.
 type Built<B, T, U> = (Hierarchy<B, U>, Vec<Transfer<B, T, U>>);
 
-/// Builds the hierarchy of `factor * a` in the type `U`, with the `old` transfers if there are any.
+/// What a setup need not make: the transfers of earlier values, and its own matrix in the solve format.
+pub struct Inherited<B: Backend, T: Scalar, U: Scalar> {
+    pub transfers: Vec<Transfer<B, T, U>>,
+    pub finest: Option<B::Operator<U>>,
+}
+
+impl<B: Backend, T: Scalar, U: Scalar> Inherited<B, T, U> {
+    pub const NOTHING: Self = Self { transfers: Vec::new(), finest: None };
+}
+
+/// Builds the hierarchy of `factor * a` in the type `U`.
 /// The setup itself computes in `T`.
 pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
     backend: &B,
     (a, factor): (&B::Matrix<T>, f64),
     (params, relax): (&AmgParams, &RelaxParams),
-    old: Vec<Transfer<B, T, U>>,
+    Inherited { transfers: old, mut finest }: Inherited<B, T, U>,
     hints: Hints<'_, B, T>,
 ) -> Result<Built<B, T, U>> {
     let mut coarsener = Coarsener::new(backend, &params.coarsening, a.rows(), hints.candidates)?;
+    let finest_block = coarsener.block();
     let mut old = (!old.is_empty()).then(|| old.into_iter());
     let mut kept = hints.expects_updates.then(Vec::new);
     let (mut budget, mut block) = (MOST_COMPLEXITY * a.all_entries(), coarsener.block());
     let (finest_rows, mut a) = (a.rows(), a.clone());
     let (mut stages, mut description) = (Vec::new(), Description::default());
+    description.age = if old.is_some() { Age::OldTransfers } else { Age::Fresh };
     coarsener.host_work().into_iter().for_each(|work| description.note_host_work(work));
     let scalar_cycle = |a: &B::Matrix<T>| -> Result<Box<dyn Map<B, U>>> {
         let (params, mut relax) = (AmgParams::default(), RelaxParams::default());
@@ -50,7 +62,14 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
         let hints =
             Hints { candidates: None, interpolation: None, expects_updates: false, ..hints };
         Ok(Box::new(
-            hierarchy::<B, T, U>(backend, (a, factor), (&params, &relax), Vec::new(), hints)?.0,
+            hierarchy::<B, T, U>(
+                backend,
+                (a, factor),
+                (&params, &relax),
+                Inherited::NOTHING,
+                hints,
+            )?
+            .0,
         ))
     };
     // How often one application goes through the level at hand.
@@ -65,7 +84,7 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
             break Some(coarsest::build::<B, T, U>(backend, &a, factor, hints, &mut description)?);
         }
         // Converted as late as possible, into the memory that the coarsening has given back.
-        let converted = OnceCell::new();
+        let converted = finest.take().map_or_else(OnceCell::new, OnceCell::from);
         let target = Target {
             backend,
             a: &a,
@@ -140,6 +159,7 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
         stages,
         description,
         factor,
+        finest_block,
         sweeps: [params.npre, params.npost],
 
         cycles: params.pre_cycles,

@@ -15,7 +15,7 @@ impl RelaxParams {
         &self,
         target: &Target<'_, B, T, U>,
     ) -> Result<Box<dyn Smoother<B, U>>> {
-        use RelaxKind::{ChowPatel, Ilu0, Iluk, Ilup, Ilut};
+        use RelaxKind::{ChowPatel, Dilu, Ilu0, Iluk, Ilup, Ilut};
         // Below the finest level, the blocks are the nodes that the coarsening has made.
         let smoother_block = match self.smoother_block_size() {
             2.. if !target.is_finest => target.block,
@@ -35,7 +35,7 @@ impl RelaxParams {
             RelaxKind::Chebyshev => self.chebyshev.design(target, smoother_block)?,
             RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
             RelaxKind::GaussSeidel => return gauss_seidel::build(target, smoother_block),
-            Ilu0 | Iluk | Ilup | Ilut | ChowPatel => {
+            Ilu0 | Iluk | Ilup | Ilut | ChowPatel | Dilu => {
                 return Ok(Box::new(ilu::build(self, target, smoother_block)?));
             }
         };

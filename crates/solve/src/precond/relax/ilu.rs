@@ -1,13 +1,16 @@
 //! Incomplete LU factors as a smoother. A backend may compute ILU(0) and Chow and Patel's
 //! factors of single entries, and the host does the others; the triangular solves run on the backend.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_direct::{BlockIncomplete, Fill, Incomplete, block_ilu};
 use sparsum_matrix::Scalar;
 
 use super::params::{RelaxKind, RelaxParams};
 use super::smoother::{Iterate, Smoother, Sweep, Target};
-use super::triangles::{Substitution, Triangular};
+use super::triangles::{Substitution, Triangular, side};
 use crate::matrices::sorted_on_host;
 use crate::precond::Work;
 use crate::precond::direct::failure;
@@ -40,6 +43,9 @@ pub fn build<B: Backend, T: Solvable, U: Scalar>(
             }
             (None, RelaxKind::ChowPatel, 1) => {
                 (by_entries(params, target)?, Some("splitting the factors into triangles"))
+            }
+            (None, RelaxKind::Dilu, _) => {
+                (by_diagonal(params, target)?, Some("incomplete factorisation"))
             }
             (None, _, 1) => (by_entries(params, target)?, Some("incomplete factorisation")),
             _ => (by_blocks(params, target, block)?, Some("incomplete factorisation")),
@@ -74,7 +80,43 @@ fn by_entries<B: Backend, T: Solvable, U: Scalar>(
         })
     };
     // Each rank factorises its own diagonal block, and only some may fail.
-    let Incomplete { lower, upper, inverse_diagonal } = backend.communicator().agree(factorize())?;
+    in_triangles(params, target, backend.communicator().agree(factorize())?)
+}
+
+/// Diagonal ILU, whose triangles are the matrix's own.
+fn by_diagonal<B: Backend, T: Solvable, U: Scalar>(
+    params: &RelaxParams,
+    target: &Target<'_, B, T, U>,
+) -> Result<Factors<B, U>> {
+    let backend = target.backend;
+    let a = sorted_on_host(backend, target.a)?;
+    let inverses =
+        Arc::new(backend.communicator().agree(sparsum_direct::dilu(&a).map_err(failure))?);
+    let unchanged = (&*a as &dyn Any).downcast_ref().zip((&inverses as &dyn Any).downcast_ref());
+    let unchanged = unchanged.filter(|_| target.factor == 1.0 && params.triangles.sweeps.is_none());
+    if let Some(triangles) =
+        unchanged.and_then(|(a, inverses)| backend.triangles_in_place::<U>(a, inverses))
+    {
+        return Ok((triangles.map(Substitution::Exact), a.entries()));
+    }
+    let lower = side(&a, 1, false).map(|_, j, value| value * inverses[j]);
+    in_triangles(
+        params,
+        target,
+        Incomplete {
+            lower,
+            upper: side(&a, 1, true),
+            inverse_diagonal: Arc::unwrap_or_clone(inverses),
+        },
+    )
+}
+
+fn in_triangles<B: Backend, T: Solvable, U: Scalar>(
+    params: &RelaxParams,
+    target: &Target<'_, B, T, U>,
+    Incomplete { lower, upper, inverse_diagonal }: Incomplete<T>,
+) -> Result<Factors<B, U>> {
+    let backend = target.backend;
     let entries = lower.entries() + upper.entries();
     let upper = Triangular(upper, &inverse_diagonal, true);
     let lower = Substitution::unit(backend, lower, false, params.triangles)?;

@@ -6,19 +6,23 @@ use sparsum_backend::MAX_CANDIDATES;
 
 use super::{chebyshev, chow_patel, triangles};
 use crate::keys::{Keys, choice};
+use crate::precond::amg::Precision;
 
 choice! {
     /// The smoothers.
     RelaxKind {
         Spai0 = "spai0", Spai1 = "spai1", Jacobi = "damped_jacobi", SplitJacobi = "cf_jacobi",
         Chebyshev = "chebyshev", GaussSeidel = "gauss_seidel", Ilu0 = "ilu0", Iluk = "iluk",
-        Ilup = "ilup", Ilut = "ilut", ChowPatel = "ilu0_chow_patel",
+        Ilup = "ilup", Ilut = "ilut", ChowPatel = "ilu0_chow_patel", Dilu = "dilu",
     }
 }
 
 impl RelaxKind {
     pub fn is_factorization(self) -> bool {
-        matches!(self, Self::Ilu0 | Self::Iluk | Self::Ilup | Self::Ilut | Self::ChowPatel)
+        matches!(
+            self,
+            Self::Ilu0 | Self::Iluk | Self::Ilup | Self::Ilut | Self::ChowPatel | Self::Dilu
+        )
     }
 }
 
@@ -32,6 +36,8 @@ pub struct RelaxParams {
     pub chebyshev: chebyshev::Params,
     /// The sweeps of one application, where it stands alone.
     pub sweeps: usize,
+    /// That in which it is stored and applied, where it stands alone.
+    pub precision: Precision,
     pub level: usize,
     pub fill: f64,
     pub tau: f64,
@@ -54,6 +60,7 @@ impl RelaxParams {
             block: 1,
             chebyshev,
             sweeps: 1,
+            precision: Precision::Double,
             level: 1,
             fill: 2.0,
             tau: 0.01,
@@ -73,7 +80,7 @@ impl RelaxParams {
         });
         keys.when(self.kind == Chebyshev, |keys| self.chebyshev.visit(keys));
         keys.when(self.takes_blocks(), |keys| {
-            let help = "all but spai1, cf_jacobi and a chebyshev not scaled by the diagonal: the side of the blocks that count as single values";
+            let help = "all but spai1, cf_jacobi, dilu and a chebyshev not scaled by the diagonal: the side of the blocks that count as single values";
             keys.within("block_size", &mut self.block, 1..=MAX_CANDIDATES, help);
         });
         keys.when(self.kind == GaussSeidel, |keys| {
@@ -106,7 +113,7 @@ impl RelaxParams {
 
     fn takes_blocks(&self) -> bool {
         match self.kind {
-            RelaxKind::Spai1 | RelaxKind::SplitJacobi => false,
+            RelaxKind::Spai1 | RelaxKind::SplitJacobi | RelaxKind::Dilu => false,
             RelaxKind::Chebyshev => self.chebyshev.inverts_diagonal(),
             _ => true,
         }
