@@ -256,7 +256,7 @@ impl Analysis {
             (self.field.node, self.may_be_definite() || self.candidates > 0);
         if node > 1 && is_aggregated && !has_block && !is_saddle_point {
             self.is_scattered = problem.look(&|a| Layout::sample(a, node))? != Layout::Interleaved;
-            self.block = if self.is_scattered { 1 } else { self.block };
+            self.block = if self.is_scattered { 1 } else { self.block.max(node) };
         }
         let (block, is_hierarchical) = (self.block, self.field.vertex_share.is_some());
         let is_definite = self.symmetry == Symmetry::Hermitian && self.has_one_sign();

@@ -154,6 +154,46 @@ pub fn supports<B: Backend>(backend: &B) -> Result<()> {
     Ok(())
 }
 
+/// On a regular mesh many entries cancel, and some packages leave them out.
+pub fn cancelled_entries<B: Backend>(backend: &B) -> Result<()> {
+    let mut mesh = Mesh::new([40, 4, 4], false);
+    mesh.points.iter_mut().for_each(|point| *point = point.map(f64::round));
+    let mut a = mesh.assemble(3, hooke);
+    a.iter_mut().for_each(|row| row.retain(|_, value| value.abs() > 1e-12));
+    let nodes = Vec::from_iter((0..mesh.vertices).filter(|&node| mesh.points[node][0] > 0.0));
+    // The second kind of rollers leaves a multiple of three rows.
+    for (axis, place, spared) in [(0, 40.0, 0), (0, 40.0, 40), (1, 0.0, 0)] {
+        let is_on_rollers =
+            |i: usize| i % 3 == axis && mesh.points[i / 3][axis] == place && i / 3 != spared;
+        let free = (0..a.len()).filter(|&i| mesh.points[i / 3][0] > 0.0 && !is_on_rollers(i));
+        let [by_node, others @ ..] = orders(free, 3);
+        for options in [Options::default(), placed(&mesh, &nodes)] {
+            let report = solve(backend, &a, &by_node, options)?;
+            assert!(report.iterations <= 55, "rollers along {axis}: {report:?}");
+        }
+        // In the other orders, only the places tell the nodes.
+        for order in others {
+            let options = placed(&mesh, &Vec::from_iter(order.iter().map(|i| i / 3)));
+            let [given, without] = [options, Options::default()].map(|options| {
+                solver(backend, &picked(&a, &order), options)
+                    .and_then(|mut solver| run(&mut solver, &order))
+                    .map(|report| report.iterations)
+            });
+            let (given, without) = (given?, without?);
+            assert!(2 * given <= without, "rollers along {axis}: {given} against {without}");
+        }
+    }
+    // Rollers that stay as identity rows leave every node in its place.
+    let is_held =
+        |i: usize| mesh.points[i / 3][0] == 0.0 || i % 3 == 1 && mesh.points[i / 3][1] == 0.0;
+    for (i, row) in a.iter_mut().enumerate() {
+        row.retain(|&j, _| i == j || !(is_held(i) || is_held(j)));
+    }
+    let report = solve(backend, &a, &Vec::from_iter(0..a.len()), Options::default())?;
+    assert!(report.reason.contains("3x3 blocks") && report.iterations <= 55, "{report:?}");
+    Ok(())
+}
+
 /// The first coarse level of a hierarchical basis is that of the vertices, and outlasts an update.
 pub fn hierarchical_bases<B: Backend>(backend: &B) -> Result<()> {
     let mesh = Mesh::new([12, 4, 4], true);

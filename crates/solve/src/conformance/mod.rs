@@ -35,7 +35,7 @@ macro_rules! method_tests {
             direct::factors direct::pivots direct::blocks_and_transposes direct::new_values direct::coarsest_level
             methods::named_methods);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
-            meshes: solids supports hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
+            meshes: solids supports cancelled_entries hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend; fields: edges faces given_operators);
     };
 }

@@ -6,6 +6,7 @@ use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Dense, Scalar};
 
 use crate::input::{check_finite, check_length};
+use crate::matrices::sorted_on_host;
 use crate::problem::Problem;
 use crate::rows::RowView;
 use crate::structure::rigid::{check_coordinates, count_modes, modes_on_ranks, unknowns_of_node};
@@ -59,6 +60,12 @@ pub fn modes<B: Backend, T: Scalar>(
         (None, size) if is_per_unknown && repeats(size) => {
             (Nodes::interleaved(rows, size), Some(size))
         }
+        (None, size) if is_per_unknown && given_block.is_none() => {
+            match at_places(problem, coordinates, size)? {
+                Some(nodes) => (nodes, None),
+                None => return side_by_side(),
+            }
+        }
         (None, _) => return side_by_side(),
     };
     if !is_per_unknown && coordinates.rows() != nodes.count() {
@@ -86,6 +93,25 @@ pub fn modes<B: Backend, T: Scalar>(
     });
     let modes = modes_on_ranks::<T>(ranks, &points, nodes.size)?;
     Ok((Dense::from_fn(rows, modes.cols(), |row, mode| modes.row(places[row])[mode]), block))
+}
+
+/// The nodes that the matrix has not shown, if most rows share their place with others of a node of `size`.
+fn at_places<B: Backend, T: Scalar>(
+    problem: &Problem<B, T>,
+    coordinates: &Dense<f64>,
+    size: usize,
+) -> Result<Option<Nodes>> {
+    // Adding zero takes the sign from a zero.
+    let place = |&row: &u32| {
+        [0, 1, 2].map(|k| coordinates.row(row as usize).get(k).map(|x| (x + 0.0).to_bits()))
+    };
+    let mut rows = (0..problem.rows() as u32).into_vec();
+    memory::sort_by_key(&mut rows, place);
+    let groups = rows.chunk_by(|i, j| place(i) == place(j)).into_vec();
+    if 2 * groups.iter().filter(|group| group.len() == size).count() <= groups.len() {
+        return Ok(None);
+    }
+    Ok(Some(Nodes::of_groups(&*sorted_on_host(&problem.backend, &problem.matrix)?, &groups, size)))
 }
 
 /// The axis of each component under which rotations are in balance; their own order if none is.

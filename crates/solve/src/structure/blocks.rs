@@ -12,7 +12,7 @@ const ELEMENT_SIZES: [usize; 6] = [9, 10, 15, 16, 20, 27];
 /// A sum below this share of its terms is zero, but for the digits of a file.
 const CANCELLED: f64 = 1e-5;
 /// The share of a block that is left where entries that cancel are not stored.
-pub const NEARLY_FULL: f64 = 0.72;
+const NEARLY_FULL: f64 = 0.72;
 const FULL: f64 = 0.98;
 /// Blocks that are no fuller than this after so many samples are not looked at further.
 const HOPELESS: f64 = 0.55;

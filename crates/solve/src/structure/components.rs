@@ -12,6 +12,8 @@ use sparsum_graph::NONE;
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
+use crate::rows::RowView;
+
 const SAMPLES: u32 = 32;
 /// Larger nodes, and larger groups of them, have too many orders to try. They keep their own.
 const LARGEST_NODE: usize = 3;
@@ -26,7 +28,7 @@ const LEAST_SHARE: f64 = 0.25;
 const ENOUGH_WITNESSES: u32 = 6;
 
 /// The rows of each node by component, with [`NONE`] for one that is missing. `groups` are the rising
-/// rows that store the same columns.
+/// rows that have the same neighbours.
 pub fn arrange<T: Scalar>(a: &Csr<T>, groups: &[&[u32]], size: usize) -> Vec<u32> {
     let whole = groups.iter().copied().filter(|group| group.len() == size).into_vec();
     let mut mesh = Mesh {
@@ -109,28 +111,27 @@ impl<T: Scalar> Mesh<'_, T> {
     }
 
     /// The other nodes that a row touches.
-    fn neighbours(&self, row: u32) -> impl Iterator<Item = usize> {
-        self.a.row(row as usize).filter_map(move |(j, _)| {
-            let other = self.node_of[j];
-            let is_other = other != NONE && other != self.node_of[row as usize];
-            (is_other && self.rows_of(other as usize)[0] as usize == j).then_some(other as usize)
-        })
+    fn neighbours(&self, row: u32) -> impl Iterator<Item = usize> + use<T> {
+        let touched = self.a.row(row as usize).map(|(j, _)| self.node_of[j]);
+        let mut others = Vec::from_iter(
+            touched.filter(|&other| other != NONE && other != self.node_of[row as usize]),
+        );
+        others.sort_unstable();
+        others.dedup();
+        others.into_iter().map(|other| other as usize)
     }
 
-    /// The node among rows with the same columns that agrees best with the settled neighbours. It keeps
+    /// The node among rows with the same neighbours that agrees best with the settled neighbours. It keeps
     /// to the habit, and then leaves no part of a node over, if it can.
     fn likeliest_node(&self, group: &[u32], habit: &Habit) -> Vec<u32> {
         let (size, len) = (self.size, group.len());
-        let columns = &self.a.columns()[self.a.span(group[0] as usize)];
         let others = self.neighbours(group[0]).filter(|&other| self.is_settled[other]);
-        let places =
-            others.flat_map(|other| self.rows_of(other)).map(|j| columns.binary_search(j).ok());
-        let places: Vec<_> = places.collect();
+        let places = Vec::from_iter(others.flat_map(|other| self.rows_of(other)));
         // Each row's entries for one component of those neighbours.
         let pulls = Vec::from_iter((0..len * size).map(|pair| {
-            let values = &self.a.values()[self.a.span(group[pair / size] as usize)];
+            let (a, row) = (RowView::Whole(self.a), group[pair / size] as usize);
             let own = places.iter().skip(pair % size).step_by(size);
-            Vec::from_iter(own.map(|place| place.map_or(0.0, |place| values[place].re())))
+            Vec::from_iter(own.map(|&&j| a.entry(row, j as usize).re()))
         }));
         let squares =
             Vec::from_iter(pulls.iter().map(|own| own.iter().map(|v| v * v).sum::<f64>()));

@@ -5,8 +5,8 @@ use sparsum_backend::{is_strict_subset, priority};
 use sparsum_matrix::Scalar;
 use sparsum_matrix::parallel::{self, Grain};
 
-use super::blocks::{NEARLY_FULL, Order, fill};
-use super::patches;
+use super::blocks::{Order, fill};
+use super::{patches, runs};
 use crate::rows::RowView;
 
 const SAMPLES: usize = 31;
@@ -16,6 +16,9 @@ const LONGEST_ROW: usize = 1500;
 const LARGEST_NODE: usize = 6;
 /// A sum below this share of the diagonal is a small mass term at most.
 pub const NEARLY_ZERO: f64 = 0.01;
+
+/// The entries of a row for each node beside it, from which components count as coupled. Uniform bricks leave 1.6.
+const COUPLED: f64 = 1.3;
 
 /// Tells the rows of a field from the others.
 type Members<'a> = &'a (dyn Fn(usize) -> bool + Sync);
@@ -74,8 +77,14 @@ impl Field {
         Self {
             node: match node {
                 _ if stores_zeros => 1,
-                2..=LARGEST_NODE => node,
-                _ => strided_size(a),
+                3..=LARGEST_NODE => node,
+                // Where entries that cancel are left out, only some of a node's rows are twins.
+                _ => [3, 2]
+                    .into_iter()
+                    .find(|&size| {
+                        size == node || is_strided(a, size) || runs::are_usual(a, size, members)
+                    })
+                    .unwrap_or(1),
             },
             stores_zeros,
             vertex_share: vertices.filter(|_| !has_slopes),
@@ -126,15 +135,12 @@ fn is_flat<T: Scalar>(a: RowView<'_, T>, row: usize) -> bool {
     matches!(pulls[..], [push, .., second, first] if push < -0.05 && first + second > 0.9)
 }
 
-/// The unknowns of a node, if they are numbered by component; this needs no stored zeros.
-fn strided_size<T: Scalar>(a: RowView<'_, T>) -> usize {
+/// Whether there are nodes of `size` unknowns that are numbered by component.
+fn is_strided<T: Scalar>(a: RowView<'_, T>, size: usize) -> bool {
     let rows = a.rows();
-    let fits = |&size: &usize| {
-        rows.is_multiple_of(size)
-            && rows > size
-            && fill(a, rows, size, size, Order::ByComponent) >= NEARLY_FULL
-    };
-    [3, 2].into_iter().find(fits).unwrap_or(1)
+    rows.is_multiple_of(size)
+        && rows > size
+        && size as f64 * fill(a, rows, size, size, Order::ByComponent) >= COUPLED
 }
 
 fn is_vertex<T: Scalar>(a: RowView<'_, T>, row: usize, members: Members<'_>) -> bool {

@@ -4,6 +4,7 @@ use sparsum_backend::priority;
 use sparsum_matrix::Scalar;
 
 use super::blocks::{Order, fill};
+use super::runs;
 use crate::rows::RowView;
 
 const SAMPLES: u32 = 128;
@@ -17,6 +18,8 @@ pub enum Layout {
     Interleaved,
     /// Every x, then every y, then every z.
     Strided,
+    /// Side by side in [runs](super::runs), of which some are short.
+    Runs,
     /// Anywhere, or some nodes have fewer than others.
     Scattered,
 }
@@ -25,6 +28,12 @@ impl Layout {
     /// That of a matrix whose nodes have up to `size` unknowns.
     pub fn sample<T: Scalar>(a: RowView<'_, T>, size: usize) -> Self {
         let (rows, nodes) = (a.rows(), a.rows() / size);
+        if runs::are_usual(a, size, &|_| true) {
+            let is_even = rows.is_multiple_of(size)
+                && stretches(nodes).filter(|node| runs::is_shifted(a, node * size, size)).count()
+                    == 0;
+            return if is_even { Self::Interleaved } else { Self::Runs };
+        }
         if !rows.is_multiple_of(size) {
             return Self::Scattered;
         }
@@ -61,18 +70,21 @@ impl Layout {
         }
     }
 
-    /// That of a matrix whose nodes mostly stand in their places. Supports that remove a multiple of `size`
-    /// unknowns shift only the rows between them, so each stretch of the numbering gets a look.
+    /// That of a matrix whose nodes mostly stand in their places.
     fn side_by_side<T: Scalar>(a: RowView<'_, T>, size: usize) -> Self {
-        let nodes = a.rows() / size;
         let are_twins = |i: usize, j: usize| a.slices(i).0 == a.slices(j).0;
-        let shifted = (0..STRETCHES).filter(|&k| {
-            let first = (k * nodes + priority(k as u32) as usize % nodes) / STRETCHES * size;
-            let last = first + size - 1;
+        let shifted = stretches(a.rows() / size).filter(|node| {
+            let (first, last) = (node * size, node * size + size - 1);
             !are_twins(first, last)
                 && (first > 0 && are_twins(first - 1, first)
                     || last + 1 < a.rows() && are_twins(last, last + 1))
         });
         if shifted.count() == 0 { Self::Interleaved } else { Self::Scattered }
     }
+}
+
+/// A node from each stretch of the numbering. Supports that remove a multiple of a node's unknowns shift only the
+/// rows between them.
+fn stretches(nodes: usize) -> impl Iterator<Item = usize> {
+    (0..STRETCHES).map(move |k| (k * nodes + priority(k as u32) as usize % nodes) / STRETCHES)
 }

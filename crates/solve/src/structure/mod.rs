@@ -16,6 +16,7 @@ mod nodes;
 mod operators;
 pub mod patches;
 pub mod rigid;
+mod runs;
 pub mod stars;
 
 pub use field::{Field, NEARLY_ZERO};

@@ -9,6 +9,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::components::arrange;
 use super::layout::Layout;
+use super::runs;
 use crate::matrices::sorted_on_host;
 use crate::rows::look_at;
 
@@ -32,6 +33,7 @@ impl Nodes {
                 let rows = (0..a.rows()).map(|place| (place % size * nodes + place / size) as u32);
                 Some(Self { size, rows: rows.into_vec() })
             }
+            Layout::Runs => Some(Self::in_runs(&*sorted_on_host(backend, a)?, size)),
             Layout::Scattered => Some(Self::scattered(&*sorted_on_host(backend, a)?, size)),
         })
     }
@@ -49,7 +51,19 @@ impl Nodes {
         let mut by_twin = (0..a.rows() as u32).into_vec();
         memory::sort_by_key(&mut by_twin, |&row| first[row as usize]);
         let groups = by_twin.chunk_by(|&i, &j| first[i as usize] == first[j as usize]).into_vec();
-        Self { size, rows: arrange(a, &groups, size) }.in_given_order(a.rows())
+        Self::of_groups(a, &groups, size)
+    }
+
+    fn in_runs<T: Scalar>(a: &Csr<T>, size: usize) -> Self {
+        let rows = (0..a.rows() as u32).into_vec();
+        let mut rest = &rows[..];
+        let lengths = runs::lengths(a, size).into_iter();
+        Self::of_groups(a, &lengths.filter_map(|len| rest.split_off(..len.into())).into_vec(), size)
+    }
+
+    /// Those of a matrix with sorted rows, given groups of rising rows that each belong to one node or to a few.
+    pub fn of_groups<T: Scalar>(a: &Csr<T>, groups: &[&[u32]], size: usize) -> Self {
+        Self { size, rows: arrange(a, groups, size) }.in_given_order(a.rows())
     }
 
     /// Numbers the nodes so that each component's rows rise, as a table of coordinates would have
