@@ -56,6 +56,9 @@ def solve(
         raise ValueError(f"the matrix lies on {A.device}, but b on {b.device}")
     if options.get("least_squares"):
         raise ValueError("a least-squares solve is not differentiable here")
+    if torch.is_grad_enabled() and (A.requires_grad or b.requires_grad):
+        # What an update would keep serves the adjoint too.
+        options.setdefault("expects_updates", True)
     # It checks the indices, which torch takes on trust.
     solver = Solver(A.detach(), **options)
     places: Any = None

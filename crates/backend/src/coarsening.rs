@@ -59,7 +59,7 @@ pub trait Coarsening: Storage {
     /// [`DEPENDS`] and [`MUTUAL`] for each entry of one matrix.
     type StrengthGraph;
     /// A coarse index or [`NO_LABEL`] for each row.
-    type Labels: Send + 'static;
+    type Labels: Send + Sync + 'static;
 
     /// The number of coarse indices.
     fn label_count(&self, labels: &Self::Labels) -> usize;

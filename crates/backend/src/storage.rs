@@ -44,7 +44,7 @@ pub trait Storage: Clone + Send + 'static {
     /// One scalar that stays beside the vectors, so that using it costs no round trip.
     type Number<T: Scalar>: Send + 'static;
     /// A shared sparse matrix for setup. A row has no duplicates and need not be sorted.
-    type Matrix<T: Scalar>: Shape + Clone + Send + 'static;
+    type Matrix<T: Scalar>: Shape + Clone + Send + Sync + 'static;
     /// A sparse matrix in the format that multiplies fastest.
     type Operator<T: Scalar>: Send + Sync + 'static;
     /// A triangular matrix, ready for substitution.

@@ -10,6 +10,7 @@ pub mod meshes;
 pub mod methods;
 pub mod multigrid;
 pub mod smoothers;
+pub mod transposes;
 mod whitney;
 
 /// Defines the tests of the methods on a backend: `method_tests!(backend, #[attribute])`.
@@ -33,7 +34,7 @@ macro_rules! method_tests {
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
             composite::schur composite::cpr composite::hiptmair
             direct::factors direct::pivots direct::blocks_and_transposes direct::new_values direct::coarsest_level
-            methods::named_methods);
+            methods::named_methods transposes::setups);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
             meshes: solids supports cancelled_entries hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend; fields: edges faces given_operators);

@@ -1,18 +1,20 @@
 //! Many right-hand sides, for the matrix, its transpose or its adjoint.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use sparsum_backend::{Backend, Error, Result};
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Dense, LANES, memory};
 
 use super::block::Solved;
-use super::method::Method;
+use super::method::{Method, Renewal};
 use super::report::{Event, Report};
 use super::reuse::Reuse;
 use super::solver::{Solver, recovering};
 use super::vectors::{Sink, Source};
-use crate::precond::{Solvable, Symmetry};
+use crate::config::Scaling;
+use crate::precond::{Class, Solvable, Symmetry};
 
 /// A block costs about as much as so many single solves.
 const FEWEST_IN_BLOCK: usize = 3;
@@ -122,7 +124,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     }
 
     /// A second solver judges by the transposed matrix itself. It borrows the method of this one if that can
-    /// serve, and chooses its own otherwise.
+    /// serve, or else what an update would keep of it, and chooses its own otherwise.
     fn solve_transposed(
         &mut self,
         columns: Columns<T>,
@@ -165,6 +167,9 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             }
         };
         let is_lent = twin.method.is_none() && self.lend_method(&mut twin);
+        if twin.method.is_none() {
+            self.mirror_method(&mut twin)?;
+        }
         twin.clock.seconds.setup += std::mem::take(&mut self.clock.seconds.setup);
         let conjugates = T::IS_COMPLEX && is_adjoint != has_adjoint;
         let copy = |given: Columns<T>| {
@@ -201,7 +206,41 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         else {
             return false;
         };
-        (twin.method, twin.candidate) = (Some(method.transposed()), self.candidate.clone());
+        self.hand_over(method.transposed(), twin);
+        true
+    }
+
+    /// Sets the twin up with the orderings and the interpolations of this one, if they have been kept.
+    fn mirror_method(&mut self, twin: &mut Self) -> Result<()> {
+        let plan = &self.candidate.plan;
+        let is_kept =
+            self.options.expects_updates && plan.scaling != Scaling::Matching && !plan.border;
+        let is_possible =
+            matches!(plan.precond.class, Class::Amg | Class::Relaxation | Class::Schur);
+        let Some(own) = self.method.as_ref().filter(|_| is_kept && is_possible) else {
+            return Ok(());
+        };
+        let Self { problem, analysis, chain, clock, .. } = &mut *twin;
+        clock.since = Instant::now();
+        let renewal = Renewal { mirror: Some(own), ..Renewal::NONE };
+        let built =
+            recovering(&problem.backend, || Method::new(problem, plan, analysis, chain, renewal));
+        clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
+        match built {
+            Ok(mut method) => {
+                method.blindness = own.blindness;
+                self.hand_over(method, twin);
+                twin.candidate.reason += "; the setup is transposed along with the matrix";
+            }
+            Err(error @ Error::Device(_)) => return Err(error),
+            // The twin's own choice will meet the fault too, or do without.
+            Err(_) => {}
+        }
+        Ok(())
+    }
+
+    fn hand_over(&self, method: Method<B, T>, twin: &mut Self) {
+        (twin.method, twin.candidate) = (Some(method), self.candidate.clone());
         // As after new values, a method that fails is followed by a fresh start.
         let fresh_iterations = if self.reuse.fresh_iterations > 0 {
             self.reuse.fresh_iterations
@@ -209,7 +248,6 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             self.candidate.plan.limits.iterations
         };
         twin.reuse = Reuse { is_stale: true, fresh_iterations, ..Reuse::default() };
-        true
     }
 }
 

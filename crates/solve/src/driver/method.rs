@@ -39,14 +39,17 @@ pub struct Method<B: Backend, T: Scalar> {
 }
 
 /// What a setup has from earlier values, and owes to later ones.
-pub struct Renewal<B: Backend, T: Scalar> {
+pub struct Renewal<'a, B: Backend, T: Scalar> {
     pub expects_updates: bool,
     pub outdated: Option<Boxed<B, T>>,
     pub may_keep_levels: bool,
+    /// The same plan, set up for the transposed matrix.
+    pub mirror: Option<&'a Method<B, T>>,
 }
 
-impl<B: Backend, T: Scalar> Renewal<B, T> {
-    pub const NONE: Self = Self { expects_updates: false, outdated: None, may_keep_levels: false };
+impl<B: Backend, T: Scalar> Renewal<'_, B, T> {
+    pub const NONE: Self =
+        Self { expects_updates: false, outdated: None, may_keep_levels: false, mirror: None };
 }
 
 /// An iterate with its residual and its measure.
@@ -77,9 +80,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         plan: &Plan,
         analysis: &Analysis,
         chain: &mut FallbackChain,
-        renewal: Renewal<B, T>,
+        renewal: Renewal<'_, B, T>,
     ) -> Result<Self> {
-        let Renewal { expects_updates, outdated, may_keep_levels } = renewal;
+        let Renewal { expects_updates, outdated, may_keep_levels, mirror } = renewal;
         let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
         if plan.border {
             let preconditioner = border::build(problem, plan, analysis, chain)?;
@@ -106,7 +109,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         if outdated.is_none() {
             backend.check_room(plan.least_bytes::<T>(rows, entries, B::IS_HOST))?;
         }
-        let (transform, matrix) = Transform::new(problem, plan)?.unzip();
+        let (transform, matrix) =
+            Transform::new(problem, plan, mirror.and_then(|mirror| mirror.transform.as_ref()))?
+                .unzip();
         let survey = matrix.as_ref().map_or(Ok(problem.survey), |matrix| backend.survey(matrix))?;
         let given = problem
             .slow_modes
@@ -144,6 +149,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 .take_ordering(request.params.target(B::IS_HOST))
                 .filter(|plan| plan.fronts().row_order.len() == rows);
             Box::new(Direct::ordered(backend, (matrix, problem.host()?), ordering, request, hints)?)
+        } else if let Some(mirror) = mirror {
+            mirror.preconditioner.for_transpose(matrix, hints)?
         } else {
             plan.precond.renew(outdated, backend, matrix, hints)?
         };

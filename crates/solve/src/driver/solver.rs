@@ -123,8 +123,12 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
                 candidate.plan.make_linear(&options.parameters)?;
             }
             let (outdated, may_keep_levels) = (reuse.outdated.take(), reuse.wear.may_keep_levels());
-            let renewal =
-                Renewal { expects_updates: options.expects_updates, outdated, may_keep_levels };
+            let renewal = Renewal {
+                expects_updates: options.expects_updates,
+                outdated,
+                may_keep_levels,
+                mirror: None,
+            };
             let built = recovering(&problem.backend, || {
                 Method::new(problem, &candidate.plan, analysis, chain, renewal)
             });

@@ -41,7 +41,13 @@ enum ColumnWeights<T> {
 
 impl<B: Backend, T: Scalar> Transform<B, T> {
     /// The transform that a plan asks for, if any, and the transformed matrix.
-    pub fn new(problem: &Problem<B, T>, plan: &Plan) -> Result<Option<(Self, B::Matrix<T>)>> {
+    ///
+    /// Given the `mirror`, that of the transposed matrix, the result is the transpose of what that gave.
+    pub fn new(
+        problem: &Problem<B, T>,
+        plan: &Plan,
+        mirror: Option<&Self>,
+    ) -> Result<Option<(Self, B::Matrix<T>)>> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
         let to_solve_format = |matrix: &B::Matrix<T>| backend.to_solve_format::<T, T>(matrix, 1.0);
         let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None::<Vec<u32>>);
@@ -52,14 +58,21 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
         if plan.drops_zeros {
             a = backend.sparsify(&a, NOTHING)?;
         }
-        match plan.scaling {
-            Scaling::None => {}
-            Scaling::Rows => {
+        match (plan.scaling, mirror.and_then(|mirror| mirror.left.first())) {
+            (Scaling::None, _) => {}
+            (Scaling::Rows, Some(Factor::Weights(theirs))) => {
+                let mut weights = backend.zeros(a.rows())?;
+                backend.copy::<T>(theirs, &mut weights);
+                a = backend.scale(None, &a, Some(&weights))?;
+                column_weights = ColumnWeights::Given(backend.to_host(&weights, a.rows())?);
+                right.push(Factor::Weights(weights));
+            }
+            (Scaling::Rows, _) => {
                 let weights = backend.diagonal(&a, Diagonal::InverseAbsoluteSum)?;
                 a = backend.scale(Some(&weights), &a, None)?;
                 left.push(Factor::Weights(weights));
             }
-            Scaling::Symmetric => {
+            (Scaling::Symmetric, _) => {
                 let [rows, columns] = [(); 2].map(|()| backend.diagonal(&a, Diagonal::InverseRoot));
                 let (rows, columns) = (rows?, columns?);
                 a = backend.scale(Some(&rows), &a, Some(&columns))?;
@@ -67,13 +80,17 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 right.push(Factor::Weights(columns));
                 column_weights = ColumnWeights::InverseRoots;
             }
-            Scaling::Blocks => {
+            (Scaling::Blocks, _) => {
                 check_blocks(backend, a.rows(), plan.block)?;
                 let inverse = backend.invert_blocks(&a, plan.block)?;
-                a = backend.multiply(&inverse, &a)?;
-                left.push(Factor::Product(to_solve_format(&inverse)?));
+                let (side, [first, second]) = match mirror {
+                    Some(_) => (&mut right, [&a, &inverse]),
+                    None => (&mut left, [&inverse, &a]),
+                };
+                a = backend.multiply(first, second)?;
+                side.push(Factor::Product(to_solve_format(&inverse)?));
             }
-            Scaling::Matching => {
+            (Scaling::Matching, _) => {
                 let matching = sparsum_graph::match_diagonal(problem.host()?).map_err(failure)?;
                 a = backend.upload(&matching.apply(problem.host()?).into())?;
                 let scale = |row: usize| matching.row_scale[row];
@@ -99,8 +116,14 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             (plan.shuffle, plan.precond.node_size().unwrap_or(1), shuffled),
             (plan.downwind, plan.block, sparsum_graph::downwind),
         ];
-        for (_, block, ordering) in orderings.into_iter().filter(|ordering| ordering.0) {
-            let mut old_numbers = renumber_nodes(backend, &a, block, ordering)?;
+        // The mirror's order stands for all of them.
+        let known = mirror.and_then(|mirror| mirror.order.as_deref());
+        let wanted = orderings.into_iter().filter(|ordering| ordering.0);
+        for (_, block, ordering) in wanted.take(known.map_or(usize::MAX, |_| 1)) {
+            let mut old_numbers = match known {
+                Some(known) => memory::copied(known),
+                None => renumber_nodes(backend, &a, block, ordering)?,
+            };
             let pick = selection::<B, T>(backend, memory::copied(&old_numbers), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
             a = backend.submatrix(&pick, &a, &place)?;

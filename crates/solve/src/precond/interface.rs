@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Result, Shape, Storage};
+use sparsum_backend::{Backend, Error, Result, Shape, Storage};
 use sparsum_direct::{Factorable, Tally};
 use sparsum_graph::BlockOrder;
 use sparsum_matrix::{Scalar, SystemScalar};
@@ -24,6 +24,11 @@ pub trait Preconditioner<B: Backend, T: Scalar>: Map<B, T> + Send {
     ///
     /// It keeps what outlasts the values, and frees the rest before it builds that anew.
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>>;
+
+    /// Makes that of `a`, which is the transpose of its own matrix, from what an update would keep.
+    fn for_transpose(&self, _a: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        Err(Error::Parameter("this preconditioner has nothing for a transpose".into()))
+    }
 
     /// Itself and its matrix in single precision, if it keeps them so.
     fn in_single(&mut self) -> Option<Single<'_, B>> {

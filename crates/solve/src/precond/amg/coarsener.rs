@@ -1,5 +1,7 @@
 //! The way from one level to the next, by whichever coarsening the parameters name.
 
+use std::sync::Arc;
+
 use sparsum_backend::{Backend, Result, Truncation};
 use sparsum_matrix::Scalar;
 
@@ -17,7 +19,7 @@ pub struct Step<B: Backend, T: Scalar> {
     /// A factor on the coarse correction.
     pub gain: f64,
     /// The rows that the next level keeps, under PMIS.
-    pub coarse_points: Option<B::Labels>,
+    pub coarse_points: Option<Arc<B::Labels>>,
     /// Whether the next level is a subset of the rows, and no other row takes from it.
     pub is_subset: bool,
 }
@@ -85,7 +87,7 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
         {
             self.aggregator.iter_mut().try_for_each(|own| own.keep(backend, &nodes))?;
             let p = backend.tentative::<T>(&nodes, self.block())?;
-            let coarse_points = (self.block() == 1).then_some(nodes);
+            let coarse_points = (self.block() == 1).then(|| nodes.into());
             return Ok(Some(Step {
                 r: target.adjoint(&p)?,
                 p,
@@ -122,7 +124,7 @@ impl<'a, B: Backend, T: Scalar> Coarsener<'a, B, T> {
             (None, CoarseningKind::RugeStuben) => ruge_stuben::coarsen::<B, T>(backend, a, params)?,
             (None, _) => {
                 let (p, points) = classical::coarsen::<B, T>(backend, a, params)?.unzip();
-                coarse_points = points;
+                coarse_points = points.map(Arc::new);
                 p
             }
         };

@@ -89,6 +89,12 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
         Ok(Box::new(Self { params, hierarchy, reusable, drift: Drift::default() }))
     }
 
+    /// Whether such a matrix would be stored in the same precision.
+    fn has_type_for(&self, hints: Hints<'_, B, T>) -> bool {
+        let factor = single_factor(&self.params.0, hints.scales);
+        TypeId::of::<U>() == factor.map_or(TypeId::of::<T>(), |_| TypeId::of::<T::Low>())
+    }
+
     /// Gives only the finest level the new values, if they are near enough to the old ones. Tells whether it has;
     /// if not, `converted` may have them.
     fn keep_levels(
@@ -100,7 +106,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
         let Self { params: (amg, relax), hierarchy, reusable, drift } = self;
         let Hierarchy { backend, stages, factor, finest_block, description, .. } = hierarchy;
         let coarse_points =
-            reusable.first().and_then(|transfer| transfer.step.coarse_points.as_ref());
+            reusable.first().and_then(|transfer| transfer.step.coarse_points.as_deref());
         let can_smooth = relax.kind != RelaxKind::SplitJacobi || coarse_points.is_some();
         let is_possible = can_smooth && amg.shift == 0.0;
         let Some(finest) =
@@ -150,8 +156,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T
     ) -> Result<Boxed<B, T>> {
         let (factor, mut converted) =
             (single_factor(&self.params.0, hints.scales), OnceCell::new());
-        let has_type =
-            TypeId::of::<U>() == factor.map_or(TypeId::of::<T>(), |_| TypeId::of::<T::Low>());
+        let has_type = self.has_type_for(hints);
         if has_type && self.keep_levels(a, &mut converted, hints)? {
             return Ok(self);
         }
@@ -170,6 +175,17 @@ impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T
         }
         drop(reusable);
         in_order(&backend, a, params, hints)
+    }
+
+    fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let (backend, mut params) = (&self.hierarchy.backend, self.params.clone());
+        if !self.has_type_for(hints) {
+            return in_order(backend, a, params, hints);
+        }
+        params.1.is_transposed = true;
+        let transfers = self.reusable.iter().map(|transfer| transfer.transposed(backend));
+        let transfers = transfers.collect::<Result<_>>()?;
+        Self::build(backend, a, params, Inherited { transfers, finest: None }, hints)
     }
 
     fn in_single(&mut self) -> Option<Single<'_, B>> {

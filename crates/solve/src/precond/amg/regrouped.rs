@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
 use sparsum_graph::NONE;
-use sparsum_matrix::memory::Collect;
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::krylov::Map;
@@ -111,6 +111,12 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Regrouped<B, T> {
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         let Self { order, inner } = *self;
         order.around(a, hints, |a, hints| inner.update(a, hints))
+    }
+
+    fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let Order { backend, nodes, .. } = &self.order;
+        let nodes = Nodes { size: nodes.size, rows: memory::copied(&nodes.rows) };
+        build(backend, a, nodes, hints, |a, hints| self.inner.for_transpose(a, hints))
     }
 
     fn describe(&self, description: &mut Description) {

@@ -14,7 +14,7 @@ use super::{coarsest, shifted};
 use crate::krylov::Map;
 use crate::matrices::check_fill;
 use crate::precond::Work;
-use crate::precond::interface::{Age, Description, Hints, Level, Solvable};
+use crate::precond::interface::{Age, Description, Hints, Level, Solvable, Symmetry};
 use crate::precond::relax::{Iterate, RelaxParams, Target};
 
 /// A level that keeps more than this share of the rows is not worth having.
@@ -49,12 +49,13 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
 ) -> Result<Built<B, T, U>> {
     let mut coarsener = Coarsener::new(backend, &params.coarsening, a.rows(), hints.candidates)?;
     let finest_block = coarsener.block();
+    let is_aged = old.first().is_some_and(|transfer| !transfer.is_transposed);
     let mut old = (!old.is_empty()).then(|| old.into_iter());
     let mut kept = hints.expects_updates.then(Vec::new);
     let (mut budget, mut block) = (MOST_COMPLEXITY * a.all_entries(), coarsener.block());
     let (finest_rows, mut a) = (a.rows(), a.clone());
     let (mut stages, mut description) = (Vec::new(), Description::default());
-    description.age = if old.is_some() { Age::OldTransfers } else { Age::Fresh };
+    description.age = if is_aged { Age::OldTransfers } else { Age::Fresh };
     coarsener.host_work().into_iter().for_each(|work| description.note_host_work(work));
     let scalar_cycle = |a: &B::Matrix<T>| -> Result<Box<dyn Map<B, U>>> {
         let (params, mut relax) = (AmgParams::default(), RelaxParams::default());
@@ -110,7 +111,7 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
         };
         let (mut correction, mut coarse, mut coarse_points) = (None, None, None);
         if let Some(mut transfer) = transfer {
-            (block, coarse_points) = (transfer.block, transfer.step.coarse_points.take());
+            (block, coarse_points) = (transfer.block, transfer.step.coarse_points.clone());
             if hints.has_hubs {
                 check_fill::<B, T>(backend, [&a, &transfer.step.p], true)?;
             }
@@ -121,6 +122,9 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
                 coarse.insert(transfer.coarse_matrix(backend, &a, share, kept.is_some())?);
             if given.is_some() {
                 *matrix = shifted::regularize::<B, T>(backend, matrix)?;
+            }
+            if kept.is_some() && hints.symmetry == Symmetry::General {
+                transfer.coarse = Some(matrix.clone());
             }
             let (rows, coarse_rows) = (matrix.rows(), matrix.all_rows());
             let work = 2 * visits / params.pre_cycles.max(1)
@@ -135,14 +139,12 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
             let operators = transfer.convert(backend, kept.as_mut())?;
             correction = Some(Correction { operators, coarse_b: backend.zeros(rows)?, passes });
         }
-        let smoother = relax.build(&Target { coarse_points: coarse_points.as_ref(), ..target })?;
+        let smoother =
+            relax.build(&Target { coarse_points: coarse_points.as_deref(), ..target })?;
         smoother.describe(&mut description);
         let product = Work::product::<U>(&a, target.block);
         description.work +=
             (smoother.work(product) + product) * (params.npre + params.npost) * visits;
-        if let Some(transfer) = kept.as_mut().and_then(|kept| kept.get_mut(stages.len())) {
-            transfer.step.coarse_points = coarse_points;
-        }
         target.operator()?;
         let iterate = Iterate { x: backend.zeros(a.rows())?, spare: backend.zeros(a.rows())? };
         let operator = Arc::new(converted.into_inner().expect("converted above"));

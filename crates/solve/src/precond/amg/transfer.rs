@@ -18,11 +18,33 @@ pub struct Transfer<B: Backend, T: Scalar, U: Scalar> {
     /// The coarse matrix, if it was sparsified.
     sparsified: Option<B::Matrix<T>>,
     converted: Option<Operators<B, U>>,
+    /// The last coarse matrix, if it is kept for a transposed solve.
+    pub coarse: Option<B::Matrix<T>>,
+    /// Whether that is the one to use, as it was made for these values.
+    pub is_transposed: bool,
 }
 
 impl<B: Backend, T: Scalar, U: Scalar> Transfer<B, T, U> {
     pub fn new(step: Step<B, T>, block: usize) -> Self {
-        Self { step, block, products: None, sparsified: None, converted: None }
+        Self {
+            step,
+            block,
+            products: None,
+            sparsified: None,
+            converted: None,
+            coarse: None,
+            is_transposed: false,
+        }
+    }
+
+    /// The same way between the transposes of the two levels' matrices.
+    pub fn transposed(&self, backend: &B) -> Result<Self> {
+        let Step { p, r, coarse_points, .. } = &self.step;
+        let (p, r) = (backend.transpose(r, false)?, backend.transpose(p, false)?);
+        let step = Step { p, r, coarse_points: coarse_points.clone(), ..self.step };
+        let coarse =
+            self.coarse.as_ref().map(|coarse| backend.transpose(coarse, false)).transpose()?;
+        Ok(Self { coarse, is_transposed: true, ..Self::new(step, self.block) })
     }
 
     /// The Galerkin matrix of the next level, sparsified by `share`.
@@ -33,6 +55,9 @@ impl<B: Backend, T: Scalar, U: Scalar> Transfer<B, T, U> {
         share: f64,
         repeats: bool,
     ) -> Result<B::Matrix<T>> {
+        if let Some(coarse) = self.coarse.take().filter(|_| self.is_transposed) {
+            return Ok(coarse);
+        }
         let Step { p, r, is_subset, .. } = &self.step;
         match (repeats, share > 0.0) {
             _ if *is_subset => backend.submatrix(r, a, p),

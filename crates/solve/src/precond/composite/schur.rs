@@ -2,8 +2,9 @@
 //! Wathen, "Finite elements and fast iterative solvers" (2014), chapters 4 and 9.
 
 use std::fmt;
+use std::sync::Arc;
 
-use sparsum_backend::{Backend, Diagonal, Epilogue, Error, MAX_CANDIDATES, Result, Shape};
+use sparsum_backend::{Backend, Diagonal, Epilogue, Error, MAX_CANDIDATES, Result, Shape, Storage};
 use sparsum_matrix::Scalar;
 
 use super::mask::Mask;
@@ -142,7 +143,7 @@ struct PressureIteration<B: Backend, T: Scalar> {
 struct Schur<B: Backend, T: Scalar, P> {
     backend: B,
     params: SchurParams<P>,
-    halves: [Unknowns<B, T>; 2],
+    halves: Arc<[Unknowns<B, T>; 2]>,
     flow: Part<B, T>,
     pressure: Part<B, T, SchurInverse<B, T>>,
     minus_kup: B::Operator<T>,
@@ -161,17 +162,24 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
 ) -> Result<Boxed<B, T>> {
     let sign = if params.form == SchurForm::Diagonal { -1.0 } else { 1.0 };
     let halves = split(backend, a, &params.mask, sign)?;
-    assemble(backend, a, (params, halves), [None, None], hints)
+    assemble(backend, a, (params, halves.into()), &mut |_, _, _| None, hints)
 }
+
+/// Makes the preconditioner of the flow (0) or of the pressure (1) from an earlier one, if there is one.
+type Inherit<'a, B, T> = &'a mut dyn FnMut(
+    usize,
+    &<B as Storage>::Matrix<T>,
+    Hints<'_, B, T>,
+) -> Option<Result<Boxed<B, T>>>;
 
 fn assemble<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    (params, halves): (SchurParams<P>, [Unknowns<B, T>; 2]),
-    [old_flow, old_pressure]: [Option<Boxed<B, T>>; 2],
+    (params, halves): (SchurParams<P>, Arc<[Unknowns<B, T>; 2]>),
+    inherit: Inherit<'_, B, T>,
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
-    let [u, p] = &halves;
+    let [u, p] = &*halves;
     let candidates = hints.candidates.map(|all| u.candidates(backend, all)).transpose()?;
     let candidates = candidates.as_ref().map(|(picked, width)| (picked, *width));
     let (mut kuu, kup) = (u.block(backend, a, u)?, u.block(backend, a, p)?);
@@ -196,22 +204,13 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
         kuu = backend.add(&kuu, -T::ONE, &backend.multiply(&kup, &springs)?)?;
     }
 
-    let known = |matrix, candidates| hints.of_part(backend, matrix, candidates);
-    let flow = match old_flow {
-        Some(old) => old.update(&kuu, known(&kuu, candidates)?)?,
-        None => nested::build(
-            backend,
-            &kuu,
-            &params.flow,
-            Hints { bare: bare.as_ref(), ..known(&kuu, candidates)? },
-        )?,
-    };
-    let pressure = params.pressure.precond.renew(
-        old_pressure,
-        backend,
-        &complement,
-        known(&complement, None)?,
-    )?;
+    let known = hints.of_part(backend, &kuu, candidates)?;
+    let flow = inherit(0, &kuu, known).unwrap_or_else(|| {
+        nested::build(backend, &kuu, &params.flow, Hints { bare: bare.as_ref(), ..known })
+    })?;
+    let known = hints.of_part(backend, &complement, None)?;
+    let pressure = inherit(1, &complement, known)
+        .unwrap_or_else(|| params.pressure.precond.build(backend, &complement, known))?;
     let mut pressure = SchurInverse::plain(backend, pressure);
     if params.approximation == SchurApproximation::Commutator {
         pressure.add_commutator([&backend.scale(None, &kpu, Some(&inverse))?, &kuu, &gradient])?;
@@ -305,7 +304,7 @@ impl<B: Backend, T: Scalar> Map<B, T> for Complement<'_, B, T> {
 impl<B: Backend, T: Scalar, P> Map<B, T> for Schur<B, T, P> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         let (backend, u, p) = (&self.backend, &mut self.flow, &mut self.pressure);
-        let [flow, pressure] = &self.halves;
+        let [flow, pressure] = &*self.halves;
         backend.apply::<T>(&flow.gather, b, &mut u.b, Epilogue::Set);
         backend.apply::<T>(&pressure.gather, b, &mut p.b, Epilogue::Set);
         if let (SchurForm::Full, Some(minus_kpu)) = (self.params.form, &self.minus_kpu) {
@@ -358,7 +357,22 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Schur<B, T, 
             let own = *self;
             (own.backend, (own.params, own.halves), [own.flow.solver, own.pressure.solver.solver])
         };
-        assemble(&backend, a, kept, old.map(Some), hints)
+        let mut old = old.map(Some);
+        assemble(&backend, a, kept, &mut |k, a, hints| Some(old[k].take()?.update(a, hints)), hints)
+    }
+
+    fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let (kept, parts) = (
+            (self.params.clone(), self.halves.clone()),
+            [&self.flow.solver, &self.pressure.solver.solver],
+        );
+        assemble(
+            &self.backend,
+            a,
+            kept,
+            &mut |k, a, hints| Some(parts[k].for_transpose(a, hints)),
+            hints,
+        )
     }
 
     fn describe(&self, description: &mut Description) {

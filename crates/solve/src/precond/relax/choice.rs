@@ -33,7 +33,9 @@ impl RelaxParams {
             RelaxKind::Spai1 => spai1::design(target)?,
             RelaxKind::Jacobi => jacobi::design(target, self.damping())?,
             RelaxKind::Chebyshev => self.chebyshev.design(target, smoother_block)?,
-            RelaxKind::SplitJacobi => return split_jacobi::build(target, self.damping()),
+            RelaxKind::SplitJacobi => {
+                return split_jacobi::build(target, self.damping(), self.is_transposed);
+            }
             RelaxKind::GaussSeidel => return gauss_seidel::build(target, smoother_block),
             Ilu0 | Iluk | Ilup | Ilut | ChowPatel | Dilu => {
                 return Ok(Box::new(ilu::build(self, target, smoother_block)?));

@@ -38,6 +38,8 @@ pub struct RelaxParams {
     pub sweeps: usize,
     /// That in which it is stored and applied, where it stands alone.
     pub precision: Precision,
+    /// Whether it is part of a transposed cycle, whose steps come in the opposite order.
+    pub is_transposed: bool,
     pub level: usize,
     pub fill: f64,
     pub tau: f64,
@@ -61,6 +63,7 @@ impl RelaxParams {
             chebyshev,
             sweeps: 1,
             precision: Precision::Double,
+            is_transposed: false,
             level: 1,
             fill: 2.0,
             tau: 0.01,

@@ -15,11 +15,13 @@ struct SplitJacobi<B: Backend, U: Scalar> {
     everywhere: Polynomial<B, U>,
     /// Absent on a level without coarse points.
     fine_points: Option<Polynomial<B, U>>,
+    is_transposed: bool,
 }
 
 pub fn build<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
     damping: f64,
+    is_transposed: bool,
 ) -> Result<Box<dyn Smoother<B, U>>> {
     let backend = target.backend;
     // Twice the inverse absolute row sum is the inverse diagonal of a balanced row, and safe in others.
@@ -43,6 +45,7 @@ pub fn build<B: Backend, T: Scalar, U: Scalar>(
     Ok(Box::new(SplitJacobi {
         fine_points: fine_points.transpose()?,
         everywhere: step(weights, damping),
+        is_transposed,
     }))
 }
 
@@ -54,8 +57,13 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for SplitJacobi<B, U> {
         iterate: &mut Iterate<B::Vector<U>>,
         sweep: Sweep,
     ) {
+        let is_after = sweep == Sweep::After;
+        let mut fine_points = self.fine_points.as_mut().filter(|_| is_after == self.is_transposed);
+        if let Some(fine_points) = fine_points.take_if(|_| is_after) {
+            fine_points.smooth(a, b, iterate, sweep);
+        }
         self.everywhere.smooth(a, b, iterate, sweep);
-        if let Some(fine_points) = self.fine_points.as_mut().filter(|_| sweep != Sweep::After) {
+        if let Some(fine_points) = fine_points {
             fine_points.smooth(a, b, iterate, Sweep::Before);
         }
     }

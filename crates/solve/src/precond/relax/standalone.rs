@@ -99,6 +99,10 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Standalone<B, T> {
         standalone(&backend, a, &params, hints.symmetry)
     }
 
+    fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        standalone(&self.backend, a, &self.params, hints.symmetry)
+    }
+
     fn describe(&self, description: &mut Description) {
         description.add(&self.description);
     }
