@@ -252,10 +252,13 @@ impl Analysis {
         self.field = problem.look(&|a| {
             Field::sample(a, &|row| !is_saddle_point || !is_pressure_row(&survey, rows, a, row))
         })?;
+        let known = problem.nodes.as_ref().filter(|_| !is_saddle_point);
+        self.field.node = known.map_or(self.field.node, |nodes| nodes.size);
         let (node, is_aggregated) =
             (self.field.node, self.may_be_definite() || self.candidates > 0);
         if node > 1 && is_aggregated && !has_block && !is_saddle_point {
-            self.is_scattered = problem.look(&|a| Layout::sample(a, node))? != Layout::Interleaved;
+            self.is_scattered = known.is_some()
+                || problem.look(&|a| Layout::sample(a, node))? != Layout::Interleaved;
             self.block = if self.is_scattered { 1 } else { self.block.max(node) };
         }
         let (block, is_hierarchical) = (self.block, self.field.vertex_share.is_some());

@@ -16,12 +16,32 @@ const SAMPLES: u32 = 63;
 /// A rotation that leaves more than this share of the forces that make up a row is none.
 const UNBALANCED: f64 = 0.01;
 
-/// The modes, and the unknowns of a node if those stand side by side.
-pub fn modes<B: Backend, T: Scalar>(
+enum Numbering {
+    /// So many unknowns of each node.
+    SideBySide(usize),
+    Apart(Nodes),
+}
+
+/// Gives the problem its modes. Returns the unknowns of a node if those stand side by side, or else gives it the nodes too.
+pub fn apply<B: Backend, T: Scalar>(
+    problem: &mut Problem<B, T>,
+    coordinates: &Dense<f64>,
+    given_block: Option<usize>,
+) -> Result<Option<usize>> {
+    let (modes, numbering) = modes(problem, coordinates, given_block)?;
+    problem.candidates = Some(modes);
+    match numbering {
+        Numbering::SideBySide(block) => return Ok(Some(block)),
+        Numbering::Apart(nodes) => problem.nodes = Some(nodes),
+    }
+    Ok(None)
+}
+
+fn modes<B: Backend, T: Scalar>(
     problem: &Problem<B, T>,
     coordinates: &Dense<f64>,
     given_block: Option<usize>,
-) -> Result<(Dense<T>, Option<usize>)> {
+) -> Result<(Dense<T>, Numbering)> {
     let (ranks, rows, axes) = (problem.backend.communicator(), problem.rows(), coordinates.cols());
     for axis in 0..axes {
         check_finite(ranks, "the table of coordinates", &coordinates.column(axis).into_vec())?;
@@ -31,7 +51,7 @@ pub fn modes<B: Backend, T: Scalar>(
         let block = ranks.agree(unknowns_of_node(shape, problem.matrix.all_rows()))?;
         let what = "the coordinates' share of the matrix";
         ranks.agree(check_length(what, block * coordinates.rows(), rows))?;
-        Ok((modes_on_ranks(ranks, coordinates, block)?, Some(block)))
+        Ok((modes_on_ranks(ranks, coordinates, block)?, Numbering::SideBySide(block)))
     };
     if ranks.ranks() > 1 {
         return side_by_side();
@@ -92,7 +112,8 @@ pub fn modes<B: Backend, T: Scalar>(
         first_row(node).map_or(0.0, |&row| position(row as usize)[along[k]])
     });
     let modes = modes_on_ranks::<T>(ranks, &points, nodes.size)?;
-    Ok((Dense::from_fn(rows, modes.cols(), |row, mode| modes.row(places[row])[mode]), block))
+    let modes = Dense::from_fn(rows, modes.cols(), |row, mode| modes.row(places[row])[mode]);
+    Ok((modes, block.map_or(Numbering::Apart(nodes), Numbering::SideBySide)))
 }
 
 /// The nodes that the matrix has not shown, if most rows share their place with others of a node of `size`.

@@ -129,6 +129,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             symmetry: if plan.keeps_symmetry() { analysis.symmetry } else { Symmetry::General },
             candidates: candidates.as_ref().zip(given.map(Dense::cols)),
             bare: None,
+            nodes: problem.nodes.as_ref(),
             operators: problem.operators.as_ref().filter(|_| transform.is_none()),
             interpolation: None,
             expects_updates: is_reusable,

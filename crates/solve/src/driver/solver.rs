@@ -89,9 +89,8 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             problem.operators = Some(problem.backend.communicator().agree(given.checked(&whole))?);
         }
         if let Some(points) = options.coordinates.take() {
-            let (modes, block) = coordinates::modes(&problem, &points, options.block_size)?;
-
-            (problem.candidates, options.block_size) = (Some(modes), options.block_size.or(block));
+            let block = coordinates::apply(&mut problem, &points, options.block_size)?;
+            options.block_size = options.block_size.or(block);
         }
         let (analysis, chain, candidate) = choose(&mut problem, &options)?;
         clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;

@@ -10,8 +10,8 @@ use sparsum_matrix::{Scalar, SystemScalar};
 use super::triangular::BlockSolver;
 use super::work::Work;
 use crate::krylov::{Identity, Map};
-use crate::structure::Operators;
 use crate::structure::hubs::hub_length;
+use crate::structure::{Nodes, Operators};
 
 /// The type of a system's values: `f64` or a complex `f64`.
 pub trait Solvable: SystemScalar + Factorable {}
@@ -140,6 +140,8 @@ pub struct Hints<'a, B: Backend, T: Scalar> {
     pub candidates: Option<NearNullSpace<'a, B, T>>,
     /// The matrix without the springs that were added to it, which would hide its nodes.
     pub bare: Option<&'a B::Matrix<T>>,
+    /// Those that stand apart, if they are known.
+    pub nodes: Option<&'a Nodes>,
     /// Those of the mesh, if the user gave them.
     pub operators: Option<&'a Operators>,
     /// From three components on each node to the unknowns: the first step of a hierarchy.
@@ -179,6 +181,7 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
             symmetry: Symmetry::Hermitian,
             candidates: None,
             bare: None,
+            nodes: None,
             operators: None,
             interpolation: None,
             scales: [survey.smallest_scale, survey.largest_scale],

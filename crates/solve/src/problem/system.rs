@@ -10,7 +10,7 @@ use super::goal::RowWeights;
 use crate::input;
 use crate::matrices::selection;
 use crate::rows::{RowView, look_across_ranks, look_from_afar};
-use crate::structure::Operators;
+use crate::structure::{Nodes, Operators};
 use sparsum_matrix::memory::Collect;
 
 /// The matrix as it was given.
@@ -25,6 +25,8 @@ pub struct Problem<B: Backend, T: Scalar> {
     pub survey: Survey,
     pub candidates: Option<Dense<T>>,
     pub operators: Option<Operators>,
+    /// Those that came with the coordinates, unless they stand side by side.
+    pub nodes: Option<Nodes>,
     /// Those that a failed attempt has found.
     pub slow_modes: Option<Dense<T>>,
     /// Scales that even out the rows, where those differ enough to hide each other.
@@ -76,6 +78,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             survey,
             candidates: None,
             operators: None,
+            nodes: None,
             slow_modes: None,
             row_weights: RowWeights(Vec::new()),
             row_sums: Vec::new(),

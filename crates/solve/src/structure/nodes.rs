@@ -38,6 +38,10 @@ impl Nodes {
         })
     }
 
+    pub fn copy(&self) -> Self {
+        Self { size: self.size, rows: memory::copied(&self.rows) }
+    }
+
     pub fn interleaved(rows: usize, size: usize) -> Self {
         Self { size, rows: (0..rows as u32).into_vec() }
     }

@@ -38,11 +38,12 @@ pub fn build<B: Backend, T: Solvable>(
     params: Params,
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
-    let nodes = params
-        .0
-        .coarsening
-        .node_to_find()
-        .map(|size| Nodes::find::<B, T>(backend, hints.bare.unwrap_or(a), size));
+    let nodes = params.0.coarsening.node_to_find().map(|size| {
+        match hints.nodes.filter(|known| known.size == size) {
+            Some(known) => Ok(Some(known.copy())),
+            None => Nodes::find::<B, T>(backend, hints.bare.unwrap_or(a), size),
+        }
+    });
     match nodes.transpose()?.flatten() {
         Some(nodes) => regrouped::build(backend, a, nodes, hints, |a, hints| {
             in_order(backend, a, params, hints)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape};
 use sparsum_graph::NONE;
-use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::krylov::Map;
@@ -115,8 +115,7 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Regrouped<B, T> {
 
     fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         let Order { backend, nodes, .. } = &self.order;
-        let nodes = Nodes { size: nodes.size, rows: memory::copied(&nodes.rows) };
-        build(backend, a, nodes, hints, |a, hints| self.inner.for_transpose(a, hints))
+        build(backend, a, nodes.copy(), hints, |a, hints| self.inner.for_transpose(a, hints))
     }
 
     fn describe(&self, description: &mut Description) {
