@@ -1,48 +1,54 @@
 #!/usr/bin/env python3
 """Draw docs/speed.svg, the README's chart, from the tables in docs/performance.md.
 
-Each table whose first columns are `workload` and `Sparsum` becomes a panel, titled by
-the first words of its section. Its cells of the form `setup + solve` become bars.
+Each row of a table becomes a bar for the best peer's time over ours. The scale is
+logarithmic and starts at one, so that a loss points to the left.
 """
 
 from __future__ import annotations
 
-import re
+import math
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-TABLE = re.compile(r"^\| workload \| Sparsum \|.*\n(?:\|.*\n)+", re.MULTILINE)
-TIMES = re.compile(r"([\d.]+(?:e[-+]\d+)?) \+ ([\d.]+(?:e[-+]\d+)?)")
-COLOURS = ["#0072b2", "#e69f00", "#999999", "#009e73"]
-# In pixels: a panel's width, the room for names and for times, and the rows' extent.
-PANEL, NAMES, LABELS, TOP, ROWS = 430, 100, 90, 92, 300
+WIN, LOSS = "#0072b2", "#d55e00"
+# In pixels: a column's width, where its names end and its bars start, a factor of ten, a row.
+WIDTH, NAMES, ONE, DECADE, PITCH = 330, 104, 164, 58, 15
 
 
 @dataclass
 class Panel:
     title: str
-    solvers: list[str]
-    # For each workload, the seconds of each solver that has a figure.
-    seconds: dict[str, dict[str, float]]
+    # How the headers of its tables start, and which of their columns has the ratio.
+    header: str
+    column: int
 
 
-def read_panel(page: str, table: re.Match[str]) -> Panel:
-    section = page[: table.start()].rsplit("\n## ", 1)[1]
-    title = re.split(r";| with |\.\s", section.split("\n\n")[1])[0]
-    header, _, *rows = (
-        [cell.strip() for cell in line.strip("|").split("|")]
-        for line in table[0].splitlines()
-    )
-    seconds = {}
-    for row in rows:
-        cells = zip(header, map(TIMES.match, row), strict=True)
-        found = {name: float(m[1]) + float(m[2]) for name, m in cells if m}
-        if len(found) > 1:
-            seconds[row[0]] = found
-    solvers = [name for name in header if any(name in row for row in seconds.values())]
-    return Panel(title, solvers, seconds)
+MESHES = "| kind | two cores | best peer |"
+COLUMNS = [
+    [
+        Panel("Grids, H100: hypre or AMGX", "| workload | Sparsum | hypre |", -1),
+        Panel(
+            "Grids, two cores: AMGCL, hypre or GAMG",
+            "| workload | Sparsum | AMGCL |",
+            -2,
+        ),
+        Panel("OpenFOAM's systems and solvers, one core", "| system | Sparsum |", -1),
+    ],
+    [Panel("Real meshes, H100: cuDSS or hypre", MESHES, -1)],
+    [Panel("Real meshes, two cores: the best peer", MESHES, 3)],
+]
+
+
+def ratios(page: str, panel: Panel) -> list[tuple[str, str]]:
+    tables = [block for block in page.split("\n\n") if block.startswith(panel.header)]
+    if not tables:
+        raise SystemExit(f"performance.md has no table that starts `{panel.header}`")
+    lines = (line for table in tables for line in table.splitlines()[2:])
+    rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return [(row[0], row[panel.column]) for row in rows if row[1] and row[panel.column]]
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -54,52 +60,36 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
     return f'<rect x="{x:.0f}" y="{y:.0f}" {size} fill="{colour}"/>'
 
 
-def draw(panel: Panel, left: int, unit: float) -> list[str]:
-    """`unit` is the length of Sparsum's bars."""
-    parts = [text(left + 16, 54, panel.title, 'font-weight="bold"')]
-    x = left + 16
-    for solver, colour in zip(panel.solvers, COLOURS, strict=False):
-        parts += [box(x, 65, 10, 10, colour), text(x + 15, 74, solver)]
-        x += 35 + 7 * len(solver)
-    pitch = ROWS / len(panel.seconds)
-    bar = min(16, (pitch - 8) / len(panel.solvers))
-    for row, (workload, seconds) in enumerate(panel.seconds.items()):
-        top, x = TOP + row * pitch, left + NAMES
-        middle = top + bar * len(seconds) / 2 + 4
-        parts.append(text(x - 8, middle, workload, 'text-anchor="end"'))
-        for place, (solver, time) in enumerate(seconds.items()):
-            y, ratio = top + place * bar, time / seconds["Sparsum"]
-            colour = COLOURS[panel.solvers.index(solver)]
-            label = (
-                f"{time:#.2g}".rstrip(".")
-                + " s"
-                + (f" ({ratio:.1f}x)" if place else "")
-            )
-            parts.append(box(x, y, unit * ratio, bar - 1, colour))
-            end = x + unit * ratio + 5
-            parts.append(text(end, y + bar / 2 + 3, label, 'font-size="10"'))
-    return parts
+def bar(left: int, y: int, name: str, ratio: str) -> list[str]:
+    length = DECADE * math.log10(float(ratio))
+    start, colour = left + ONE + min(length, 0), LOSS if length < 0 else WIN
+    return [
+        text(left + NAMES, y, name, 'text-anchor="end"'),
+        box(start, y - 10, abs(length), PITCH - 3, colour),
+        box(left + ONE, y - 12, 1, PITCH, "black"),
+        text(left + ONE + max(length, 0) + 5, y, ratio),
+    ]
 
 
 def main() -> None:
     page = (DOCS / "performance.md").read_text()
-    panels = [read_panel(page, table) for table in TABLE.finditer(page)]
-    if not panels:
-        raise SystemExit("performance.md has no table that starts `workload | Sparsum`")
-    rows = [row for panel in panels for row in panel.seconds.values()]
-    slowest = max(max(row.values()) / row["Sparsum"] for row in rows)
-    width, height = PANEL * len(panels), TOP + ROWS + 6
-    title = "Setup and solve to 1e-8, relative to Sparsum: shorter is better"
-    parts = [
-        box(0, 0, width, height, "white"),
-        text(16, 26, title, 'font-size="15" font-weight="bold"'),
-    ]
-    for place, panel in enumerate(panels):
-        parts += draw(panel, PANEL * place, (PANEL - NAMES - LABELS) / slowest)
+    title = "The best peer's time over Sparsum's, on a log scale: below 1, we lose"
+    parts = [text(16, 26, title, 'font-size="15" font-weight="bold"')]
+    width, height = WIDTH * len(COLUMNS), 0
+    for place, panels in enumerate(COLUMNS):
+        left, y = WIDTH * place, 26
+        for panel in panels:
+            y += 2 * PITCH
+            parts.append(text(left + 16, y - 4, panel.title, 'font-weight="bold"'))
+            for name, ratio in ratios(page, panel):
+                y += PITCH
+                parts += bar(left, y, name, ratio)
+        height = max(height, y + PITCH)
     size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
-    font = 'font-family="sans-serif" font-size="12"'
+    font = 'font-family="sans-serif" font-size="11"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
-    (DOCS / "speed.svg").write_text("\n".join([opening, *parts, "</svg>\n"]))
+    ground = box(0, 0, width, height, "white")
+    (DOCS / "speed.svg").write_text("\n".join([opening, ground, *parts, "</svg>\n"]))
 
 
 if __name__ == "__main__":
