@@ -147,8 +147,11 @@ fn coarse_levels_stay_while_they_serve(backend: &Backend) {
             && reports[0].iterations > first.iterations + 4,
         "{reports:?}"
     );
-    let iterations = Vec::from_iter(reports.iter().map(|report| report.iterations));
-    assert!(iterations[5] <= first.iterations + 2, "{} and then {iterations:?}", first.iterations);
+    // A solver that has started afresh finds that this matrix needs no hierarchy, and takes more but cheaper iterations.
+    let b = noise(heavier.rows(), 0);
+    let fresh = solved(&mut self::solver(&heavier, backend, &[]), &heavier, &b, None, 1e-8).1;
+    let model = if is_smoother_alone(&reports[5]) { fresh } else { first };
+    assert!(reports[5].iterations <= model.iterations + 2, "{model:?} and then {reports:?}");
 }
 
 /// Whatever a solver has learnt, its answers hold.
