@@ -1,5 +1,7 @@
 //! Compressed sparse rows.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use crate::memory::{self, Grow};
@@ -209,7 +211,7 @@ impl<T: Scalar> Csr<T> {
 
     /// The positions of one row's entries in [`Csr::columns`] and [`Csr::values`].
     #[inline(always)]
-    pub fn span(&self, row: usize) -> std::ops::Range<usize> {
+    pub fn span(&self, row: usize) -> Range<usize> {
         self.offsets[row]..self.offsets[row + 1]
     }
 
@@ -272,14 +274,41 @@ fn validate(
             .find(|&column| column >= cols)
             .map(|column| StructureError::Column { row, column }),
     };
-    let first =
-        || offsets.par_windows(2).with_min_len(1 << 14).enumerate().find_map_first(fault_of);
-    threads::run(values, first).map_or(Ok(()), Err)
+    let of_band = |band: Range<usize>| {
+        let ends = &offsets[band.start..=band.end];
+        // Loops over a whole band vectorise, and those over its short rows do not.
+        let is_inside = |all: &[u32]| !all.iter().fold(false, |any, &j| any | (j >= cols as u32));
+        if ends.is_sorted() && columns.get(ends[0]..ends[band.len()]).is_some_and(is_inside) {
+            return None;
+        }
+        band.zip(ends.windows(2)).find_map(fault_of)
+    };
+    threads::run(values, || bands(rows).find_map_first(of_band)).map_or(Ok(()), Err)
 }
 
+fn bands(rows: usize) -> impl ParallelIterator<Item = Range<usize>> {
+    const BAND: usize = 1 << 11;
+    (0..rows.div_ceil(BAND))
+        .into_par_iter()
+        .with_min_len(8)
+        .map(move |at| at * BAND..rows.min((at + 1) * BAND))
+}
+
+/// Wherever a column is not above the one before it, a row must start.
 fn is_canonical(offsets: &[usize], columns: &[u32]) -> bool {
-    let rises = |ends: &[usize]| columns[ends[0]..ends[1]].is_sorted_by(|a, b| a < b);
-    threads::run(columns.len(), || offsets.par_windows(2).with_min_len(1 << 14).all(rises))
+    let rises = |band: Range<usize>| {
+        let (ends, first) = (&offsets[band.start..=band.end], offsets[band.start]);
+        let all = &columns[first..ends[band.len()]];
+        let falls = |part: (&[u32], &[u32])| {
+            part.0.iter().zip(part.1).map(|(a, b)| u32::from(a >= b)).sum::<u32>() as usize
+        };
+        let parts = all.chunks(1 << 30).zip(all.get(1..).unwrap_or_default().chunks(1 << 30));
+        let starts_lower = |row: &&[usize]| {
+            first < row[0] && row[0] < row[1] && columns[row[0] - 1] >= columns[row[0]]
+        };
+        parts.map(falls).sum::<usize>() == ends.windows(2).filter(starts_lower).count()
+    };
+    threads::run(columns.len(), || bands(offsets.len() - 1).all(rises))
 }
 
 #[cfg(test)]
@@ -319,5 +348,24 @@ mod tests {
         assert!(row([0, 1]).is_canonical());
         assert!(!row([1, 0]).is_canonical());
         assert!(!row([1, 1]).is_canonical());
+    }
+
+    #[test]
+    fn one_faulty_row_shows_among_many_that_are_empty_or_start_lower() {
+        for faulty in [0, 1, 2047, 2048, 2049, 4999, 5000] {
+            let row =
+                |i: usize| if i == faulty { vec![2, 2] } else { Vec::from_iter(i % 3..i % 5) };
+            let a =
+                Csr::from_rows(4, (0..5000).map(|i| row(i).into_iter().map(|j| (j, 1.0)))).unwrap();
+            assert_eq!(a.is_canonical(), faulty == 5000);
+            let start = a.offsets()[faulty];
+            let (offsets, mut columns, values) = a.into_parts();
+            columns.iter_mut().skip(start).for_each(|column| *column = 4);
+            let fault = Csr::new(4, offsets, columns, values).err();
+            assert_eq!(
+                fault,
+                (faulty < 5000).then_some(StructureError::Column { row: faulty, column: 4 })
+            );
+        }
     }
 }
