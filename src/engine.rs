@@ -146,6 +146,7 @@ pub trait Engine<T>: Send {
     fn precondition(&mut self, r: Source<'_, T>, z: Sink<'_, T>) -> Result<()>;
     fn solve(
         &mut self,
+        operation: Operation,
         b: Source<'_, T>,
         x: Sink<'_, T>,
         from_guess: bool,
@@ -201,12 +202,13 @@ impl<B: sparsum_backend::Backend, T: Field> Engine<T> for Solver<B, T> {
 
     fn solve(
         &mut self,
+        operation: Operation,
         b: Source<'_, T>,
         x: Sink<'_, T>,
         from_guess: bool,
         observer: &mut Observer<'_>,
     ) -> Result<Report> {
-        self.solve(b, x, from_guess, observer)
+        self.solve_as(operation, b, x, from_guess, observer)
     }
 
     fn solve_many(

@@ -121,7 +121,13 @@ impl<T: Field, Loan> Solver<T, Loan> {
     ) -> Result<Report> {
         self.call(|engine| {
             let observer: &mut Observer<'_> = &mut |event| float_env::as_host(|| observer(event));
-            engine.solve(Source::Host(b), Sink::Host(x), start == Start::Guess, observer)
+            engine.solve(
+                Operation::Plain,
+                Source::Host(b),
+                Sink::Host(x),
+                start == Start::Guess,
+                observer,
+            )
         })
     }
 

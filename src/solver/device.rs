@@ -3,7 +3,7 @@
 use sparsum_backend::{Error, Result, Shape};
 use sparsum_gpu::{Cuda, DeviceArray, DeviceCsr};
 use sparsum_matrix::float_env;
-use sparsum_solve::{Observer, Options, Report, Sink, Source};
+use sparsum_solve::{Observer, Operation, Options, Report, Sink, Source};
 
 use super::calls::Start;
 use super::state::{BorrowingSolver, Solver};
@@ -59,10 +59,23 @@ impl<T: Field, Loan> Solver<T, Loan> {
         start: Start,
         observer: &mut Observer<'_>,
     ) -> Result<Report> {
+        self.solve_on_device_as(Operation::Plain, b, x, start, observer)
+    }
+
+    /// The same with the matrix, its transpose or its adjoint.
+    pub fn solve_on_device_as(
+        &mut self,
+        operation: Operation,
+        b: &DeviceArray<T>,
+        x: &mut DeviceArray<T>,
+        start: Start,
+        observer: &mut Observer<'_>,
+    ) -> Result<Report> {
         self.call_on_device(|engine, cuda| {
             let (b, x) = (b.vector_of(cuda)?, x.vector_mut_of(cuda)?);
             let observer: &mut Observer<'_> = &mut |event| float_env::as_host(|| observer(event));
             engine.solve(
+                operation,
                 Source::Resident(b.0, b.1),
                 Sink::Resident(x.0, x.1),
                 start == Start::Guess,

@@ -39,6 +39,8 @@ pub enum Diagonal {
     Mass,
     /// `1 / min|a_ij|`, over the entries that are not zero.
     InverseSmallest,
+    /// `a_ii`.
+    Plain,
 }
 
 /// Sparse matrix algebra for setup, on `f64` and complex values.

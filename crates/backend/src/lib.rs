@@ -12,6 +12,7 @@ pub mod conformance;
 mod error;
 mod factoring;
 pub mod host_memory;
+pub mod incidence;
 mod kernels;
 mod rowwise;
 mod storage;
@@ -26,6 +27,7 @@ pub use coarsening::{
 pub use communicator::{Communicator, SingleProcess};
 pub use error::{Error, Result};
 pub use factoring::{Analysis, Elimination, Eliminator, Factoring, Front, PerVector, Pivoting};
+pub use incidence::{EntryMap, Incidence};
 pub use kernels::{Coefficient, Epilogue, Kernels, random_unit};
 pub use rowwise::{PROMOTION_WINDOW, PROMOTIONS, Rowwise, add_product, is_strict_subset};
 pub use storage::{Shape, Storage};
@@ -34,8 +36,11 @@ pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
 
 /// Everything that a machine must provide to run every method, setup included.
 pub trait Backend:
-    Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise + Factoring
+    Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise + Incidence + Factoring
 {
 }
 
-impl<B: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise + Factoring> Backend for B {}
+impl<B: Storage + Kernels + Algebra + Coarsening + Subsets + Rowwise + Incidence + Factoring>
+    Backend for B
+{
+}

@@ -83,6 +83,10 @@ pub trait Storage: Clone + Send + 'static {
     ) -> Result<Self::Matrix<T>>;
     /// Brings a matrix to the host. Each of several ranks gets its diagonal block, with sorted rows.
     fn download<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>>;
+    /// The same for a caller that reads no values. They may be zeros, which spares a device their transfer.
+    fn download_pattern<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Arc<Csr<T>>> {
+        self.download(a)
+    }
     /// Converts `factor * a` to the solve format. `U` is `T`, or `f32` when `T` is `f64`.
     fn to_solve_format<T: Scalar, U: Scalar>(
         &self,
@@ -96,6 +100,8 @@ pub trait Storage: Clone + Send + 'static {
         inverse_diagonal: Vec<T>,
         upper: bool,
     ) -> Result<Self::Triangle<T>>;
+    /// The transpose of a triangle, not conjugated.
+    fn transposed_triangle<T: Scalar>(&self, a: &Self::Triangle<T>) -> Result<Self::Triangle<T>>;
     /// `D + L` and `I + D⁻¹ U`, given `D⁻¹` and a matrix with sorted rows whose strict triangles are `L` and `U`,
     /// if the backend can substitute in that matrix where it lies.
     fn triangles_in_place<T: Scalar>(

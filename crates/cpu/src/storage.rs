@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use sparsum_backend::{Result, Rowwise, Storage, host_memory};
+use sparsum_backend::{Incidence, Result, Rowwise, Storage, host_memory};
 use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::matrix::Matrix;
@@ -16,6 +16,8 @@ use crate::spmv::triangle::Triangle;
 pub struct Cpu;
 
 impl Rowwise for Cpu {}
+
+impl Incidence for Cpu {}
 
 impl Storage for Cpu {
     type Vector<T: Scalar> = Vec<T>;
@@ -77,6 +79,10 @@ impl Storage for Cpu {
         upper: bool,
     ) -> Result<Triangle<T>> {
         Ok(Triangle::new(&strict, &inverse_diagonal, upper))
+    }
+
+    fn transposed_triangle<T: Scalar>(&self, a: &Triangle<T>) -> Result<Triangle<T>> {
+        Ok(a.transposed())
     }
 
     fn triangles_in_place<T: Scalar>(

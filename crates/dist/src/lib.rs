@@ -14,6 +14,7 @@ mod communicator;
 #[cfg(test)]
 mod conformance;
 mod halo;
+mod incidence;
 mod kernels;
 mod labels;
 mod layout;

@@ -88,6 +88,10 @@ impl<B: Inner> Storage for Dist<B> {
         )
     }
 
+    fn transposed_triangle<T: Scalar>(&self, a: &Self::Triangle<T>) -> Result<Self::Triangle<T>> {
+        self.alone(a.as_ref().map(|own| self.inner.transposed_triangle::<T>(own)).transpose())
+    }
+
     fn replay(&self, (): &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {
         // Messages cannot be recorded.
         work()

@@ -29,12 +29,14 @@ INLINE void operator+=(Complex& a, Complex b) { a = a + b; }
 INLINE bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
 
 template <class R> INLINE double re(R a) { return a; }
+template <class R> INLINE double im(R) { return 0; }
 template <class R> INLINE R conjugate(R a) { return a; }
 template <class R> INLINE double modulus(R a) { return fabs((double)a); }
 template <class R> INLINE double squared(R a) { return (double)a * a; }
 template <class R> INLINE R scaled(R a, double factor) { return a * (R)factor; }
 template <class R> INLINE R over(R a, R b) { return a / b; }
 INLINE double re(Complex a) { return a.re; }
+INLINE double im(Complex a) { return a.im; }
 INLINE Complex conjugate(Complex a) { return {a.re, -a.im}; }
 INLINE double modulus(Complex a) { return hypot(a.re, a.im); }
 INLINE double squared(Complex a) { return a.re * a.re + a.im * a.im; }
@@ -196,6 +198,28 @@ INLINE T diagonal_entry(const Csr& a, const Row& row) {
     T diagonal = 0;
     FOR_ENTRIES(e, row) if (a.columns[e] == row.index) diagonal = a.values[e];
     return row.sum(diagonal);
+}
+
+// The entry of a sorted row in a column, or zero.
+INLINE T entry_at(const Csr& a, i64 row, u32 column) {
+    i64 low = a.offsets[row], end = a.offsets[row + 1], high = end;
+    while (low < high) {
+        i64 middle = (low + high) / 2;
+        if (a.columns[middle] < column) low = middle + 1; else high = middle;
+    }
+    return low < end && a.columns[low] == column ? a.values[low] : T(0);
+}
+
+// Whether a sorted row stores all the columns of another, and more.
+INLINE bool covers(const Csr& a, i64 whole, const Row& part) {
+    i64 f = a.offsets[whole], end = a.offsets[whole + 1];
+    if (end - f <= part.end - part.begin) return false;
+    for (i64 e = part.begin; e < part.end; e++, f++) {
+        u32 column = a.columns[e];
+        while (f < end && a.columns[f] < column) f++;
+        if (f == end || a.columns[f] != column) return false;
+    }
+    return true;
 }
 
 // Where a sum over the whole grid goes.

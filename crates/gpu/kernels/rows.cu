@@ -22,7 +22,7 @@ struct Measures {
 // In the order of the host's `Diagonal`.
 enum {
     INVERSE, LEAST_SQUARES, INVERSE_ABSOLUTE_SUM, INVERSE_LARGEST, INVERSE_ROOT, INVERSE_DECOUPLED, COUPLED,
-    NOT_POSITIVE, NOT_NEGATIVE, WEAK, MASS, INVERSE_SMALLEST
+    NOT_POSITIVE, NOT_NEGATIVE, WEAK, MASS, INVERSE_SMALLEST, PLAIN
 };
 
 KERNEL diagonal(Csr a, i64 kind, T* result) {
@@ -53,6 +53,7 @@ KERNEL diagonal(Csr a, i64 kind, T* result) {
         value = -1 / row.most(-least);
         break;
     }
+    case PLAIN: value = m.diagonal; break;
     case MASS: value = max(0.0, -re(m.sum) * copysign(1.0, re(m.diagonal))); break;
     }
     if (row.leads) result[row.index] = value;

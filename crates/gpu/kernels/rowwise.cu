@@ -1,15 +1,5 @@
 // Small problems in each row: sums, local damping, SPAI-1 and sweeps of an incomplete factorisation.
 
-// The entry of a sorted row in a column, or zero.
-INLINE T entry_at(const Csr& a, i64 row, u32 column) {
-    i64 low = a.offsets[row], end = a.offsets[row + 1], high = end;
-    while (low < high) {
-        i64 middle = (low + high) / 2;
-        if (a.columns[middle] < column) low = middle + 1; else high = middle;
-    }
-    return low < end && a.columns[low] == column ? a.values[low] : T(0);
-}
-
 // A sum with what was rounded away on the way to it (Ogita, Rump and Oishi, 2005). The intrinsics
 // keep the compiler from fusing its steps.
 struct Compensated {
@@ -137,18 +127,6 @@ KERNEL least_in_rows(Csr a, const T* x, T* result) {
     if (row.leads) result[row.index] = least < INFINITE ? max(least, 0.0) : 0.0;
 }
 
-// Whether a sorted row stores all the columns of another, and more.
-INLINE bool covers(const Csr& a, i64 whole, const Row& part) {
-    i64 f = a.offsets[whole], end = a.offsets[whole + 1];
-    if (end - f <= part.end - part.begin) return false;
-    for (i64 e = part.begin; e < part.end; e++, f++) {
-        u32 column = a.columns[e];
-        while (f < end && a.columns[f] < column) f++;
-        if (f == end || a.columns[f] != column) return false;
-    }
-    return true;
-}
-
 KERNEL flag_uncovered(Csr a, T* flags) {
     Row row(a);
     double covered = 0;
@@ -187,12 +165,14 @@ INLINE void store_block(const Csr& traces, const Csr& blocks, const Row& node, i
 }
 
 // `traces` has the pattern of the nodes already.
-KERNEL block_traces(Csr a, double alpha, double beta, Csr traces, Csr blocks) {
+KERNEL block_traces(Csr a, double alpha, double beta, const double* cut, Csr traces, Csr blocks) {
     Row node(traces);
     T r[9], rest[9];
     for (int k = 0; k < 9; k++) rest[k] = 0;
     FOR_ENTRIES(e, node) if (traces.columns[e] != node.index) {
-        for (int k = 0; k < 9; k++) r[k] = entry_at(a, 3 * node.index + k / 3, 3 * traces.columns[e] + k % 3), rest[k] = rest[k] - r[k];
+        for (int k = 0; k < 9; k++) r[k] = entry_at(a, 3 * node.index + k / 3, 3 * traces.columns[e] + k % 3);
+        const bool is_cut = cut && cut[traces.columns[e]] != 0 && cut[node.index] * re(r[0] + r[4] + r[8]) > 0;
+        for (int k = 0; k < 9; k++) r[k] = is_cut ? T(0) : r[k], rest[k] = rest[k] - r[k];
         store_block(traces, blocks, node, e, r, alpha, beta);
     }
     for (int k = 0; k < 9; k++) rest[k] = node.sum(rest[k]);

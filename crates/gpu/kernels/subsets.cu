@@ -58,9 +58,6 @@ KERNEL label_by_component(i64 n, const u32* singular, const i64* numbers, u32* r
 #define SUMS 5
 #define WORD 1073741824.0
 
-INLINE double im(double) { return 0; }
-INLINE double im(Complex a) { return a.im; }
-
 INLINE void add_sums(i64* all, u32 label, i64* own) {
 #pragma unroll
     for (int k = 0; k < SUMS; k++) {

@@ -9,7 +9,7 @@ mod dense;
 mod frontal;
 mod runtime;
 
-pub use backend::{Cuda, DeviceArray, DeviceCsr};
+pub use backend::{Cuda, DeviceArray, DeviceAssembly, DeviceCsr, Mirror};
 pub use dense::{DenseCard, DenseMatrix, DenseSpeed};
 pub use runtime::device::Device;
 pub use runtime::search::set_python_path;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Epilogue, Error, Result, Shape};
+use sparsum_backend::{Backend, EntryMap, Epilogue, Error, Result, Shape};
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
@@ -20,6 +20,47 @@ pub fn sorted_on_host<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> R
 /// A matrix with sorted rows.
 pub fn sorted<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<B::Matrix<T>> {
     backend.transpose(&backend.transpose(a, false)?, false)
+}
+
+/// The same for a search on a device. The host sorts the copy that it searches.
+pub fn sorted_on_device<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+) -> Result<B::Matrix<T>> {
+    let is_searched_there = !B::IS_HOST && backend.communicator().ranks() == 1;
+    if is_searched_there && backend.survey(a)?.out_of_order > 0 {
+        sorted(backend, a)
+    } else {
+        Ok(a.clone())
+    }
+}
+
+/// A real matrix in the type of a system.
+pub fn promoted<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<f64>) -> Result<B::Matrix<T>> {
+    match (a as &dyn Any).downcast_ref::<B::Matrix<T>>() {
+        Some(same) => Ok(same.clone()),
+        None => backend.map_entries::<f64, T>(a, EntryMap::Parts([1.0, 0.0])),
+    }
+}
+
+/// `a x`, for a matrix that is multiplied once.
+pub fn product<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    x: &B::Vector<T>,
+) -> Result<B::Vector<T>> {
+    let mut y = backend.zeros(a.rows())?;
+    backend.apply::<T>(&backend.to_solve_format::<T, T>(a, 1.0)?, x, &mut y, Epilogue::Set);
+    Ok(y)
+}
+
+/// The matrices that pick the elements where a mask is not zero, and put them back.
+pub fn subset<B: Backend, T: Scalar>(
+    backend: &B,
+    mask: &B::Vector<f64>,
+) -> Result<[B::Matrix<T>; 2]> {
+    let place = backend.tentative::<T>(&backend.partition::<f64>(mask)?[1], 1)?;
+    Ok([backend.transpose(&place, false)?, place])
 }
 
 /// The matrix whose row `i` picks element `picked[i]` of `len`, times `weight(i)`.
@@ -60,15 +101,7 @@ pub fn labelled_part<B: Backend, T: Scalar>(
     all: &B::Vector<T>,
     width: usize,
 ) -> Result<B::Vector<T>> {
-    let pick = backend.transpose(&backend.tentative::<T>(labels, width)?, false)?;
-    let mut picked = backend.zeros(pick.rows())?;
-    backend.apply::<T>(
-        &backend.to_solve_format::<T, T>(&pick, 1.0)?,
-        all,
-        &mut picked,
-        Epilogue::Set,
-    );
-    Ok(picked)
+    product(backend, &backend.transpose(&backend.tentative::<T>(labels, width)?, false)?, all)
 }
 
 /// All rows of a square matrix on every rank, from this rank's `own` whole rows.
@@ -140,6 +173,13 @@ pub fn spread<B: Backend, T: Scalar>(
 /// The numbers of this rank's rows.
 pub fn own_rows(a: &impl Shape) -> Range<usize> {
     a.first_row()..a.first_row() + a.rows()
+}
+
+/// The numbers of this rank's columns.
+pub fn own_columns(backend: &impl Backend, a: &impl Shape) -> Range<usize> {
+    let ranks = backend.communicator();
+    let first = ranks.each_rank(a.cols())[..ranks.rank()].iter().sum();
+    first..first + a.cols()
 }
 
 /// Refuses `a b`, and `bᵀ a b` if it `is_galerkin`, if hubs could make it far larger than even rows would.

@@ -38,6 +38,7 @@ pub fn row_measures<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
             Weak,
             Mass,
             InverseSmallest,
+            Plain,
         ] {
             let expected = (0..a.rows()).map(|i| {
                 let (diagonal, sizes) =
@@ -61,6 +62,7 @@ pub fn row_measures<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
                     (Coupled, false) => T::ONE,
                     (NotPositive, _) => T::from_real((size == 0.0 || diagonal.re() < 0.0).into()),
                     (NotNegative, _) => T::from_real((diagonal.re() >= 0.0).into()),
+                    (Plain, _) => diagonal,
                     (Weak, _) => T::from_real((size < WEAK_DIAGONAL * largest).into()),
                     (InverseSmallest, _) => T::from_real(
                         sizes.filter(|&size| size > 0.0).map(|size| 1.0 / size).fold(0.0, f64::max),

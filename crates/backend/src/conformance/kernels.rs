@@ -177,7 +177,7 @@ fn twisted<T: SystemScalar>(n: usize) -> Csr<T> {
     Csr::from_rows(n, (0..n).map(row)).expect("sorted rows")
 }
 
-/// Triangular solves, twice each, with long chains of dependence.
+/// Triangular solves, twice each and once transposed, with long chains of dependence.
 pub fn substitution<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
     for (a, upper) in [
         scattered::<T>(1, 1, 1),
@@ -206,6 +206,12 @@ pub fn substitution<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
             );
             assert_close("substitute", &fetch::<B, T>(backend, &found, n)?, &x, 10.0);
         }
+        let (x, mut found) = (values::<T>(n, 3), poisoned::<B, T>(backend, n)?);
+        let mut b = each(n, |i| diagonal[i] * x[i]);
+        (0..n).for_each(|i| strict.row(i).for_each(|(j, value)| b[j] += value * x[i]));
+        let transposed = backend.transposed_triangle::<T>(&triangle)?;
+        backend.substitute::<T>(&transposed, &backend.vector(&b)?, &mut found);
+        assert_close("transposed", &fetch::<B, T>(backend, &found, n)?, &x, 100.0);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 
 pub mod algebra;
 pub mod coarsening;
+pub mod incidence;
 pub mod kernels;
 pub mod reference;
 pub mod rowwise;
@@ -23,7 +24,8 @@ macro_rules! operation_tests {
             algebra::row_measures algebra::sums_and_transposes algebra::sparse_products algebra::block_inverses
             subsets::partitions subsets::singular_components algebra::sparsification
             coarsening::aggregation coarsening::wide_aggregation coarsening::candidates coarsening::classical
-            rowwise::accurate_residuals rowwise::blocks rowwise::row_sums_and_minima rowwise::vertices rowwise::block_traces rowwise::rigid_body_modes rowwise::fitted_inverses rowwise::factor_sweeps);
+            rowwise::accurate_residuals rowwise::blocks rowwise::row_sums_and_minima rowwise::vertices rowwise::block_traces rowwise::rigid_body_modes rowwise::fitted_inverses rowwise::factor_sweeps
+            incidence::entries_and_fields);
     };
 }
 

@@ -163,8 +163,11 @@ pub fn vertices<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
 /// The blocks are `Σ Eᵀ A E` over the cross products `E` with each axis, and here half of `A`, less their
 /// row sums.
 pub fn block_traces<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
-    for a in [full_blocks::<T>(3), full_blocks(3999), blocked(999, 999), scattered(300, 300, 70)] {
-        let (n, mut rows) = (a.rows(), to_rows(&a));
+    let matrices =
+        [full_blocks::<T>(3), full_blocks(3999), blocked(999, 999), scattered(300, 300, 70)];
+    for (a, has_cut) in matrices.iter().flat_map(|a| [(a, false), (a, true)]) {
+        let (n, mut rows) = (a.rows(), to_rows(a));
+        let signs = Vec::from_iter((0..n / 3).map(|node| [1.0, 0.0, -1.0, 1.0][node % 4]));
         rows.iter_mut().enumerate().for_each(|(i, row)| _ = row.insert(i, T::ONE));
         let (mut traces, mut blocks) = (vec![Vec::new(); n / 3], vec![Vec::new(); n]);
         // The component that a cross product with an axis makes of another, and its sign.
@@ -175,7 +178,9 @@ pub fn block_traces<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
             rows.iter().enumerate().flat_map(|(i, row)| row.iter().map(move |(&j, &v)| (i, j, v)))
         {
             let [node, other] = [i / 3, j / 3];
-            let value = if node == other { T::ZERO } else { value };
+            let trace = sum((0..3).map(|k| entry(&rows, 3 * node + k, 3 * other + k)));
+            let is_cut = has_cut && signs[other] != 0.0 && signs[node] * trace.re() > 0.0;
+            let value = if node == other || is_cut { T::ZERO } else { value };
             let own = if i % 3 == j % 3 { value } else { T::ZERO };
             traces[node].extend([(other, own), (node, -own)]);
             blocks[i].extend([(j, value.scaled(0.5)), (3 * node + j % 3, value.scaled(-0.5))]);
@@ -186,7 +191,11 @@ pub fn block_traces<B: Backend, T: Scalar>(backend: &B) -> Result<()> {
                 blocks[3 * node + p].extend([(3 * other + q, term), (3 * node + q, -term)]);
             }
         }
-        let found = backend.block_traces(&backend.upload(&to_csr(n, &rows))?, [1.0, -0.5])?;
+        let found = backend.block_traces(
+            &backend.upload(&to_csr(n, &rows))?,
+            [1.0, -0.5],
+            has_cut.then_some(&signs[..]),
+        )?;
         for (found, terms) in found.iter().zip([traces, blocks]) {
             assert_matrix(
                 "block traces",

@@ -98,7 +98,7 @@ pub fn choose_equations<T: Scalar>(
 }
 
 /// The vector with a real number for each row.
-pub(super) fn for_rows<T: Scalar>(rows: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Vec<T> {
+pub fn for_rows<T: Scalar>(rows: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Vec<T> {
     let mut values = memory::zeroed(rows);
     parallel::for_each(values.chunks_mut(ROWS_PER_TASK).enumerate(), Grain::Even, |(task, own)| {
         (task * ROWS_PER_TASK..).zip(own).for_each(|(row, own)| *own = T::from_real(value(row)));

@@ -6,6 +6,7 @@ mod traces;
 mod vertices;
 
 pub use compensated::add_product;
+pub(crate) use host::for_rows;
 pub use vertices::{PROMOTION_WINDOW, PROMOTIONS, is_strict_subset};
 
 use sparsum_matrix::Scalar;
@@ -68,12 +69,15 @@ pub trait Rowwise: Storage {
     /// For a square matrix with sorted rows and three unknowns a node: the matrix of its blocks' traces,
     /// and that whose blocks are `tr(R) I - α Rᵀ - β R` for its blocks `R` and `weights = [α, β]`. In both, what stands on the diagonal
     /// is replaced by minus the sum of the others in its row.
+    ///
+    /// A block counts as zero if both its nodes have a sign in `cut`, and its trace has that of its row's node.
     fn block_traces<T: Scalar>(
         &self,
         a: &Self::Matrix<T>,
         weights: [f64; 2],
+        cut: Option<&[f64]>,
     ) -> Result<[Self::Matrix<T>; 2]> {
-        let [traces, blocks] = traces::block_traces(&*self.download(a)?, weights);
+        let [traces, blocks] = traces::block_traces(&*self.download(a)?, weights, cut);
         Ok([self.upload(&traces.into())?, self.upload(&blocks.into())?])
     }
 

@@ -6,7 +6,11 @@ use sparsum_matrix::{Csr, Scalar};
 
 const NODES_PER_TASK: usize = 1 << 10;
 
-pub fn block_traces<T: Scalar>(a: &Csr<T>, [alpha, beta]: [f64; 2]) -> [Csr<T>; 2] {
+pub fn block_traces<T: Scalar>(
+    a: &Csr<T>,
+    [alpha, beta]: [f64; 2],
+    signs: Option<&[f64]>,
+) -> [Csr<T>; 2] {
     let nodes = a.rows() / 3;
     let tasks =
         || (0..nodes).step_by(NODES_PER_TASK).map(|first| first..nodes.min(first + NODES_PER_TASK));
@@ -38,7 +42,7 @@ pub fn block_traces<T: Scalar>(a: &Csr<T>, [alpha, beta]: [f64; 2]) -> [Csr<T>; 
             let (base, mut near, mut found) = (offsets[own.start], Vec::new(), Vec::new());
             for node in own {
                 let (near, first) = (neighbours(a, node, &mut near), offsets[node] - base);
-                load(a, node, near, &mut found);
+                load(a, node, near, signs, &mut found);
                 for (k, (&column, r)) in near.iter().zip(&found).enumerate() {
                     let trace = r[0][0] + r[1][1] + r[2][2];
                     (scalar.0[first + k], scalar.1[first + k]) = (column, trace);
@@ -74,10 +78,15 @@ fn neighbours<'n, T: Scalar>(a: &Csr<T>, node: usize, near: &'n mut Vec<u32>) ->
 }
 
 /// Their blocks, with minus the sum of the others on the diagonal.
-fn load<T: Scalar>(a: &Csr<T>, node: usize, near: &[u32], blocks: &mut Vec<[[T; 3]; 3]>) {
+fn load<T: Scalar>(
+    a: &Csr<T>,
+    node: usize,
+    near: &[u32],
+    cut: Option<&[f64]>,
+    blocks: &mut Vec<[[T; 3]; 3]>,
+) {
     blocks.clear();
     blocks.resize(near.len(), [[T::ZERO; 3]; 3]);
-    let diagonal = near.binary_search(&(node as u32));
     for i in 0..3 {
         let values = &a.values()[a.span(3 * node + i)];
         if values.len() == 3 * near.len() {
@@ -90,11 +99,19 @@ fn load<T: Scalar>(a: &Csr<T>, node: usize, near: &[u32], blocks: &mut Vec<[[T; 
                 blocks[place][i][j % 3] = value;
             }
         }
-        if let Ok(diagonal) = diagonal {
-            blocks[diagonal][i] = [T::ZERO; 3];
-            blocks[diagonal][i] = blocks
-                .iter()
-                .fold([T::ZERO; 3], |sum, block| [0, 1, 2].map(|j| sum[j] - block[i][j]));
+    }
+    if let Some(signs) = cut.filter(|signs| signs[node] != 0.0) {
+        for (r, _) in blocks.iter_mut().zip(near).filter(|block| signs[*block.1 as usize] != 0.0) {
+            if signs[node] * (r[0][0] + r[1][1] + r[2][2]).re() > 0.0 {
+                *r = [[T::ZERO; 3]; 3];
+            }
         }
+    }
+    if let Ok(diagonal) = near.binary_search(&(node as u32)) {
+        let less = |sum: [[T; 3]; 3], r: &[[T; 3]; 3]| {
+            [0, 1, 2].map(|i| [0, 1, 2].map(|j| sum[i][j] - r[i][j]))
+        };
+        blocks[diagonal] = [[T::ZERO; 3]; 3];
+        blocks[diagonal] = blocks.iter().fold([[T::ZERO; 3]; 3], less);
     }
 }

@@ -164,6 +164,7 @@ pub fn diagonal<T: Scalar>(a: &Csr<T>, kind: Diagonal) -> Vec<T> {
                 let Measures { diagonal, largest, .. } = Measures::of(a, row);
                 flag(diagonal.modulus() < WEAK_DIAGONAL * largest)
             }
+            Diagonal::Plain => diagonal_entry(a, row),
             Diagonal::InverseSmallest => {
                 let sizes = a.row(row).map(|(_, value)| value.modulus()).filter(|&size| size > 0.0);
                 T::from_real(1.0 / sizes.fold(f64::INFINITY, f64::min))

@@ -10,11 +10,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sparsum_graph::{Pattern, independent_runs};
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::parallel::in_parts;
 use crate::simd::prefetch::{AHEAD, prefetch};
+use crate::spgemm::transpose::transpose;
 
 const WINDOW: usize = 1 << 12;
 
@@ -61,6 +63,24 @@ impl<T: Scalar> Triangle<T> {
         Self(Form::InPlace { a, inverse_diagonal, upper })
     }
 
+    pub(crate) fn transposed(&self) -> Self {
+        let (strict, inverse_diagonal, upper) = match &self.0 {
+            Form::Scheduled(triangle) => triangle.in_order(),
+            Form::InPlace { a, inverse_diagonal, upper } => {
+                let (n, upper) = (a.rows(), *upper);
+                let side = |i: usize| {
+                    let factor = if upper { inverse_diagonal[i] } else { T::ONE };
+                    let entries = a.row(i).filter(move |&(j, _)| j != i && (j > i) == upper);
+                    entries.map(move |(j, value)| (j, factor * value))
+                };
+                let strict = Csr::from_rows(n, (0..n).map(side)).expect("part of a valid matrix");
+                let inverse = |i: usize| if upper { T::ONE } else { inverse_diagonal[i] };
+                (strict, (0..n).map(inverse).into_vec(), upper)
+            }
+        };
+        Self::new(&transpose(&strict, false), &inverse_diagonal, !upper)
+    }
+
     pub(crate) fn substitute(&self, b: &[T], x: &mut [T]) {
         // The nearest row comes last in each sum, as it is the one that is waited for.
         match &self.0 {
@@ -84,6 +104,30 @@ impl<T: Scalar> Triangle<T> {
 }
 
 impl<T: Scalar> Scheduled<T> {
+    /// What it was made from.
+    fn in_order(&self) -> (Csr<T>, Vec<T>, bool) {
+        let runs = || self.halves.iter().chain([&self.rest]);
+        let n = runs().map(|run| run.rows.len()).sum::<usize>();
+        let mut offsets = memory::zeroed::<usize>(n + 1);
+        for &[row, len] in runs().flat_map(|run| &run.rows) {
+            offsets[row as usize + 1] = len as usize;
+        }
+        (0..n).for_each(|row| offsets[row + 1] += offsets[row]);
+        let (mut columns, mut values) = (memory::zeroed(offsets[n]), memory::zeroed(offsets[n]));
+        let mut inverse_diagonal = memory::zeroed(n);
+        for run in runs() {
+            let mut start = 0;
+            for (&[row, len], &inverse) in run.rows.iter().zip(&run.inverse_diagonal) {
+                let (row, from) = (row as usize, start..start + len as usize);
+                (start, inverse_diagonal[row]) = (from.end, inverse);
+                columns[offsets[row]..offsets[row + 1]].copy_from_slice(&run.columns[from.clone()]);
+                values[offsets[row]..offsets[row + 1]].copy_from_slice(&run.values[from]);
+            }
+        }
+        let strict = Csr::new(n, offsets, columns, values).expect("the rows of a triangle");
+        (strict, inverse_diagonal, self.rest.upper)
+    }
+
     fn substitute(&self, b: &[T], x: &mut [T]) {
         let x = Unknowns(Cell::from_mut(x).as_slice_of_cells());
         if self.rest.upper {

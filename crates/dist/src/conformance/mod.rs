@@ -6,7 +6,7 @@ mod whole;
 use std::process::Command;
 
 use sparsum_backend::Result;
-use sparsum_backend::conformance::{algebra, coarsening, kernels, rowwise, subsets};
+use sparsum_backend::conformance::{algebra, coarsening, incidence, kernels, rowwise, subsets};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Complex64, SystemScalar};
 
@@ -15,7 +15,7 @@ use whole::Whole;
 
 /// Substitution and replay are a rank's own affair, and sweeps of factors are not distributed.
 fn suite<T: SystemScalar>(backend: &Whole) -> Result<()> {
-    let checks: [fn(&Whole) -> Result<()>; 16] = [
+    let checks: [fn(&Whole) -> Result<()>; 17] = [
         kernels::vector_updates::<_, T>,
         kernels::products::<_, T>,
         algebra::row_measures::<_, T>,
@@ -32,6 +32,7 @@ fn suite<T: SystemScalar>(backend: &Whole) -> Result<()> {
         rowwise::accurate_residuals::<_, T>,
         rowwise::row_sums_and_minima::<_, T>,
         rowwise::fitted_inverses::<_, T>,
+        incidence::entries_and_fields::<_, T>,
     ];
     checks.iter().try_for_each(|check| check(backend))
 }

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use sparsum_backend::{
-    Algebra, Coarsening, Coefficient, Diagonal, Epilogue, Kernels, Reach, Result, Rowwise, Shape,
-    Storage, Strength, Subsets, Survey, Truncation,
+    Algebra, Coarsening, Coefficient, Diagonal, EntryMap, Epilogue, Incidence, Kernels, Reach,
+    Result, Rowwise, Shape, Storage, Strength, Subsets, Survey, Truncation,
 };
 use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
@@ -333,6 +333,29 @@ impl Subsets for Whole {
 }
 
 impl sparsum_backend::Factoring for Whole {}
+
+impl Incidence for Whole {
+    fn map_entries<T: Scalar, U: Scalar>(&self, a: &Full<T>, map: EntryMap) -> Result<Full<U>> {
+        self.join(self.0.map_entries::<T, U>(&self.spread(a), map))
+    }
+
+    fn rate_lengths<T: Scalar>(
+        &self,
+        a: &Full<T>,
+        among: Option<&Vec<f64>>,
+        table: &[f64],
+    ) -> Result<Vec<f64>> {
+        let among = among.map(|among| self.deal(among));
+        Ok(self.gather(&self.0.rate_lengths(&self.spread(a), among.as_ref(), table)?))
+    }
+
+    fn vector_fields(&self, nodes: &Full<f64>, vectors: &[Vec<f64>; 3]) -> Result<Full<f64>> {
+        self.join(
+            self.0
+                .vector_fields(&self.spread(nodes), &vectors.each_ref().map(|own| self.deal(own))),
+        )
+    }
+}
 
 impl Rowwise for Whole {
     fn accurate_residual<T: Scalar>(

@@ -143,6 +143,10 @@ impl Storage for Whole {
         unreachable!("a triangle lies within one rank")
     }
 
+    fn transposed_triangle<T: Scalar>(&self, (): &()) -> Result<()> {
+        unreachable!("a triangle lies within one rank")
+    }
+
     fn replay(&self, (): &mut (), work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.0.replay(&mut (), work)
     }

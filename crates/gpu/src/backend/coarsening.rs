@@ -29,7 +29,7 @@ impl Cuda {
 
     /// Runs `round(number, flag)` until a round no longer writes its number into the flag.
     /// Looking at the flag costs more than a spare round does.
-    fn until_settled(&self, mut round: impl FnMut(usize, &Buffer<u32>)) -> Result<()> {
+    pub(super) fn until_settled(&self, mut round: impl FnMut(usize, &Buffer<u32>)) -> Result<()> {
         let last_busy_round = self.zeroed::<u32>(1)?;
         for number in 1.. {
             round(number, &last_busy_round);

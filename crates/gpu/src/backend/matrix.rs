@@ -125,14 +125,10 @@ impl<T: Scalar> Matrix<T> {
         Ok(Self::new(a.cols(), offsets, columns, early.complete(stream, a.values())?))
     }
 
-    pub(super) fn to_host(&self) -> Result<Csr<T>> {
-        Csr::new(
-            self.cols,
-            self.offsets.to_host()?,
-            self.columns.to_host()?,
-            self.values.to_host()?,
-        )
-        .map_err(|fault| Error::Device(format!("the GPU returned a damaged matrix: {fault}")))
+    /// Its pattern with these values.
+    pub(super) fn on_host(&self, values: Vec<T>) -> Result<Csr<T>> {
+        Csr::new(self.cols, self.offsets.to_host()?, self.columns.to_host()?, values)
+            .map_err(|fault| Error::Device(format!("the GPU returned a damaged matrix: {fault}")))
     }
 }
 

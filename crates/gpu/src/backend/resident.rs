@@ -17,8 +17,8 @@ use crate::runtime::launch::launch;
 
 /// An array in the memory of a card: the caller's own, or a copy from the host.
 pub struct DeviceArray<T> {
-    buffer: Buffer<T>,
-    cuda: Cuda,
+    pub(super) buffer: Buffer<T>,
+    pub(super) cuda: Cuda,
 }
 
 impl<T: Pod + Send + Sync> DeviceArray<T> {
@@ -61,6 +61,10 @@ impl<T: Pod + Send + Sync> DeviceArray<T> {
         Ok(Self { buffer: unsafe { Buffer::lent(&cuda.stream, address, len) }, cuda: cuda.clone() })
     }
 
+    pub(super) fn sharing(cuda: &Cuda, buffer: &Buffer<T>) -> Self {
+        Self { buffer: buffer.alias(), cuda: cuda.clone() }
+    }
+
     /// A copy on the card.
     pub fn copied(&self) -> Result<Self> {
         let buffer = self.cuda.buffer(self.buffer.len())?;
@@ -73,6 +77,12 @@ impl<T: Pod + Send + Sync> DeviceArray<T> {
     pub fn set(&mut self, values: &[T]) -> Result<()> {
         self.buffer.copy_from(0, &Self::from_host(&self.cuda, values)?.buffer);
         self.cuda.stream.synchronize()
+    }
+
+    /// The number of its elements.
+    #[expect(clippy::len_without_is_empty, reason = "nobody asks that of a matrix's arrays")]
+    pub fn len(&self) -> usize {
+        self.buffer.len()
     }
 
     /// The address on the card.
@@ -121,8 +131,8 @@ impl<I: Index> DeviceArray<I> {
 /// The values, 32-bit columns and 64-bit offsets are read where they are. Indices of the other
 /// width are converted once.
 pub struct DeviceCsr<'a, T> {
-    matrix: Matrix<T>,
-    cuda: Cuda,
+    pub(super) matrix: Matrix<T>,
+    pub(super) cuda: Cuda,
     arrays: PhantomData<&'a ()>,
 }
 
@@ -203,7 +213,7 @@ impl<'a, T: Scalar> DeviceCsr<'a, T> {
 }
 
 impl Cuda {
-    fn in_width<I: Index, J>(&self, indices: &Buffer<I>) -> Result<Buffer<J>> {
+    pub(super) fn in_width<I: Index, J>(&self, indices: &Buffer<I>) -> Result<Buffer<J>> {
         if size_of::<I>() == size_of::<J>() {
             return Ok(indices.alias());
         }

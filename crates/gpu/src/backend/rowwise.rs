@@ -69,11 +69,14 @@ impl Rowwise for Cuda {
         &self,
         a: &Matrix<T>,
         [alpha, beta]: [f64; 2],
+        cut: Option<&[f64]>,
     ) -> Result<[Matrix<T>; 2]> {
         assert!(a.rows() == a.cols() && a.rows().is_multiple_of(3));
+        assert!(cut.is_none_or(|signs| 3 * signs.len() == a.rows()));
+        let cut = cut.map(|signs| Buffer::from_host(&self.stream, signs)).transpose()?;
         let nodes = self.amalgamate(a, 3)?;
         let blocks = self.blank(a.rows(), a.cols(), 9 * nodes.entries())?;
-        launch!(self, Rowwise::<T>::block_traces, nodes.grid(), a, alpha, beta, nodes, blocks);
+        launch!(self, Rowwise::<T>::block_traces, nodes.grid(), a, alpha, beta, cut, nodes, blocks);
         Ok([nodes, blocks])
     }
 

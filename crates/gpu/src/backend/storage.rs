@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Result, Storage};
-use sparsum_matrix::{Csr, Scalar, Shared};
+use sparsum_matrix::{Csr, Scalar, Shared, memory};
 
 use super::cuda::Cuda;
 use super::matrix::Matrix;
@@ -62,7 +62,11 @@ impl Storage for Cuda {
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
-        a.to_host().map(Arc::new)
+        a.on_host(a.values.to_host()?).map(Arc::new)
+    }
+
+    fn download_pattern<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
+        a.on_host(memory::zeroed(a.values.len())).map(Arc::new)
     }
 
     fn to_solve_format<T: Scalar, U: Scalar>(
@@ -80,6 +84,10 @@ impl Storage for Cuda {
         upper: bool,
     ) -> Result<Triangle<T>> {
         self.new_triangle(&strict, &inverse_diagonal, upper)
+    }
+
+    fn transposed_triangle<T: Scalar>(&self, a: &Triangle<T>) -> Result<Triangle<T>> {
+        self.transpose_triangle(a)
     }
 
     fn replay(&self, recording: &mut Recording, work: impl FnOnce() -> Result<()>) -> Result<()> {

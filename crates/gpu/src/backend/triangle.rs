@@ -1,6 +1,6 @@
 //! Triangles on the device: exact substitution and ILU(0), with the rows ordered by their depth of dependence.
 
-use sparsum_backend::{Kernels, Result, Shape};
+use sparsum_backend::{Algebra, Kernels, Result, Shape};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::cuda::Cuda;
@@ -16,6 +16,7 @@ pub struct Triangle<T> {
     order: Buffer<u32>,
     /// A flag for each solved row, and then the count of blocks that have started.
     ready: Buffer<u32>,
+    is_upper: bool,
 }
 
 impl Cuda {
@@ -37,7 +38,7 @@ impl Cuda {
         self.assemble(
             strict,
             Buffer::from_host(&self.stream, inverse_diagonal)?,
-            self.by_depth(&depths)?,
+            (self.by_depth(&depths)?, upper),
         )
     }
 
@@ -45,9 +46,35 @@ impl Cuda {
         &self,
         strict: Matrix<T>,
         inverse_diagonal: Buffer<T>,
-        order: Buffer<u32>,
+        (order, is_upper): (Buffer<u32>, bool),
     ) -> Result<Triangle<T>> {
-        Ok(Triangle { ready: self.buffer(order.len() + 1)?, strict, inverse_diagonal, order })
+        Ok(Triangle {
+            ready: self.buffer(order.len() + 1)?,
+            strict,
+            inverse_diagonal,
+            order,
+            is_upper,
+        })
+    }
+
+    pub(super) fn transpose_triangle<T: Scalar>(&self, a: &Triangle<T>) -> Result<Triangle<T>> {
+        let strict = self.transpose(&a.strict, false)?;
+        let order = self.order_of(&strict, !a.is_upper)?;
+        self.assemble(strict, a.inverse_diagonal.alias(), (order, !a.is_upper))
+    }
+
+    /// The order in which to solve the rows of a triangle. Its values are not read.
+    fn order_of<T>(&self, strict: &Matrix<T>, is_upper: bool) -> Result<Buffer<u32>> {
+        let (rows, depths) = (strict.rows(), self.zeroed::<u32>(strict.rows() + 1)?);
+        launch!(
+            self,
+            Incomplete::<f64>::find_depths,
+            Grid::threads(32 * rows),
+            strict,
+            is_upper,
+            depths
+        );
+        self.by_depth(&depths.to_host()?[..rows])
     }
 
     /// The rows by rising depth.
@@ -77,12 +104,7 @@ impl Cuda {
         let (lower, upper) = (self.shaped::<T>(&below, rows)?, self.shaped::<T>(&above, rows)?);
         let diagonal = self.zeroed::<T>(rows)?;
         launch!(self, Incomplete::<T>::fill_sides, a.grid(), a, lower, diagonal, upper);
-        let order = |strict: &Matrix<T>, is_upper: bool| {
-            let depths = self.zeroed::<u32>(rows + 1)?;
-            launch!(self, Incomplete::<T>::find_depths, warps, strict, is_upper, depths);
-            self.by_depth(&depths.to_host()?[..rows])
-        };
-        let (forwards, ready) = (order(&lower, false)?, self.zeroed::<u32>(rows + 2)?);
+        let (forwards, ready) = (self.order_of(&lower, false)?, self.zeroed::<u32>(rows + 2)?);
         launch!(self, Incomplete::<T>::eliminate, warps, lower, diagonal, upper, forwards, ready);
         let largest = self.largest::<T>(&lower.values)?
             + self.largest::<T>(&upper.values)?
@@ -95,14 +117,18 @@ impl Cuda {
             self.convert::<T, U>(factor, values, &mut result);
             Ok(result)
         };
-        let (mut ones, backwards) = (self.buffer(rows)?, order(&upper, true)?);
+        let (mut ones, backwards) = (self.buffer(rows)?, self.order_of(&upper, true)?);
         self.fill(&mut ones, U::ONE);
         Ok(Some([
-            self.assemble(lower.with_values(converted(1.0, &lower.values)?), ones, forwards)?,
+            self.assemble(
+                lower.with_values(converted(1.0, &lower.values)?),
+                ones,
+                (forwards, false),
+            )?,
             self.assemble(
                 upper.with_values(converted(factor, &upper.values)?),
                 converted(1.0 / factor, &diagonal)?,
-                backwards,
+                (backwards, true),
             )?,
         ]))
     }

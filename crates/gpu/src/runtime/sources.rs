@@ -1,6 +1,6 @@
 //! The kernel files, and the variants in which each is compiled.
 
-use sparsum_backend as seam;
+use sparsum_backend::{self as seam, incidence};
 use sparsum_direct as direct;
 use sparsum_matrix::{LANES, Scalar};
 
@@ -52,6 +52,8 @@ files!(
     BlockProduct = "block_product.cu",
     Incomplete = "incomplete.cu",
     Interpolate = "interpolate.cu",
+    Stars = "stars.cu",
+    Incidence = "incidence.cu",
     Vector = "vector.cu",
     Rows = "rows.cu",
     Coarsen = "coarsen.cu",
@@ -93,6 +95,7 @@ impl Unit {
         let files = FILES.iter().filter(|file| file.has_fronts());
         files
             .flat_map(|&file| [Self(file, Variant::Single), Self(file, Variant::ComplexSingle)])
+            .chain([Self(File::Transpose, Variant::Single)])
             .collect()
     }
 
@@ -148,6 +151,14 @@ impl Unit {
             ("CANCELLATION", real(seam::CANCELLATION)),
             ("SMALLEST_PIVOT", real(seam::SMALLEST_PIVOT)),
             ("DEPENDENT_CANDIDATE", real(seam::DEPENDENT_CANDIDATE)),
+            ("TIGHTLY_CLOSED", format!("{:e}f", incidence::TIGHTLY_CLOSED)),
+            ("LOOSENING", real(incidence::LOOSENING)),
+            ("FEWEST_EDGES", incidence::STAR_SIZES[0].to_string()),
+            ("MOST_EDGES", incidence::STAR_SIZES[1].to_string()),
+            ("MOST_TRIES", incidence::MOST_TRIES.to_string()),
+            ("SOFT_TWIN", real(incidence::SOFT_TWIN)),
+            ("MOST_FACES", incidence::MOST_FACES.to_string()),
+            ("CELL_SPREAD", real(incidence::CELL_SPREAD)),
         ];
         let header = definitions.map(|(name, value)| format!("#define {name} {value}\n")).concat();
         let ((name, text), common) =

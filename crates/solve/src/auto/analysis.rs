@@ -1,6 +1,7 @@
 //! The properties of a matrix that the choice of method rests on.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, Survey, priority};
 use sparsum_graph::BlockOrder;
@@ -31,6 +32,7 @@ const UNMIRRORED: f64 = 0.1;
 /// A smaller matrix takes no time even if it fills.
 const FEWEST_ROWS_FOR_BORDER: usize = 2000;
 
+#[derive(Clone)]
 pub struct Analysis {
     pub rows: usize,
     pub entries: usize,
@@ -62,6 +64,8 @@ pub struct Analysis {
     pub cell: Option<usize>,
     /// What the unknowns are, if this is a curl-curl or a grad-div matrix.
     pub elements: Option<Elements>,
+    /// A sample of the edges at the nodes.
+    pub stars: Option<Stars>,
     /// Whether the user gave the mesh's gradient.
     pub has_operators: bool,
     /// If the mass term opposes the curl: about how many modes have a lower frequency.
@@ -77,7 +81,7 @@ pub struct Analysis {
     /// Whether the graph has no small separators.
     pub is_expanding: bool,
     /// The block triangular form, if no block is most of the matrix.
-    pub block_order: Option<BlockOrder>,
+    pub block_order: Option<Arc<BlockOrder>>,
     /// A few dense rows and columns, and what the rest is like.
     pub border: Option<Box<(Vec<u32>, Self)>>,
     empty_rows: Option<String>,
@@ -108,6 +112,19 @@ impl Analysis {
         Ok(analysis)
     }
 
+    /// Enough for a method that is handed over from this matrix to its transpose.
+    pub fn of_transpose(&self) -> Self {
+        Self { block_order: None, ..self.clone() }
+    }
+
+    /// Whether the pattern and the diagonal are all that a factorisation's plan depends on, as in a definite matrix.
+    pub fn has_outline<B: Backend, T: Scalar>(&self, problem: &Problem<B, T>) -> Result<bool> {
+        let is_likely =
+            self.symmetry == Symmetry::Hermitian && self.has_one_sign() && self.survey.empty == 0;
+        Ok(is_likely
+            && (problem.coupled().is_none() || symmetry(problem, None)? == Symmetry::Hermitian))
+    }
+
     /// Looks for what no mesh has.
     fn look_at_graph<B: Backend, T: Scalar>(
         &mut self,
@@ -119,8 +136,11 @@ impl Analysis {
         let has_better = self.is_transport && self.block > 1;
         if is_general && !has_better && problem.look(&flow::unmirrored_share)? > UNMIRRORED {
             let is_worthwhile = |order: &BlockOrder| 4 * order.largest() <= 3 * self.rows;
-            self.block_order =
-                problem.host_copy().and_then(|a| BlockOrder::find(&a)).filter(is_worthwhile);
+            self.block_order = problem
+                .host_copy()
+                .and_then(|a| BlockOrder::find(&a))
+                .filter(is_worthwhile)
+                .map(Arc::new);
         }
         if self.block_order.is_some() {
             return Ok(());
@@ -149,7 +169,8 @@ impl Analysis {
         let (rows, is_distributed) =
             (problem.matrix.all_rows(), problem.backend.communicator().ranks() > 1);
         check_blocks(&problem.backend, problem.rows(), block.unwrap_or(1))?;
-        let symmetry = symmetry(problem)?;
+        // Identity and penalty rows are solved apart.
+        let symmetry = symmetry(problem, problem.coupled())?;
         let mut analysis = Self {
             rows,
             entries: problem.matrix.all_entries(),
@@ -192,6 +213,7 @@ impl Analysis {
             is_incompressible: false,
             smoother_block: 1,
             elements: None,
+            stars: None,
             has_operators: problem.operators.is_some(),
             resonances: None,
             candidates: problem.candidates.as_ref().map_or(0, Dense::cols),
@@ -230,6 +252,7 @@ impl Analysis {
             && (self.node() == 1 || holds(&|a| Basis::sample(a).has_soft_twins)?)
         {
             let stars = problem.look_anywhere(&|a| Stars::sample(a))?;
+            self.stars = stars;
             let stars = stars.filter(|stars| !stars.are_rings || stars.resonances.is_some());
             self.elements = given.or(stars.and(Some(Elements::Edges)));
             self.resonances = stars.and_then(|stars| stars.resonances);
@@ -342,7 +365,7 @@ impl Analysis {
             None => "positive diagonal".into(),
         };
         let spread = survey.largest_scale / survey.smallest_scale;
-        let largest_block = self.block_order.as_ref().map(BlockOrder::largest);
+        let largest_block = self.block_order.as_deref().map(BlockOrder::largest);
         let findings = [
             (true, symmetry.into()),
             (true, diagonal),
@@ -420,14 +443,15 @@ impl Analysis {
 }
 
 /// Compares `uᵀ A v` with `vᵀ A u` for random vectors: two products, and no transpose.
-///
-/// Identity and penalty rows are left out, since they are solved apart.
-fn symmetry<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<Symmetry> {
+fn symmetry<B: Backend, T: Scalar>(
+    problem: &Problem<B, T>,
+    among: Option<&B::Vector<T>>,
+) -> Result<Symmetry> {
     let backend = &problem.backend;
     let (mut u, mut v, mut scratch) = (problem.vector()?, problem.vector()?, problem.vector()?);
     let mut weights = backend.diagonal(&problem.matrix, Diagonal::InverseRoot)?;
-    if let Some(coupled) = problem.coupled() {
-        backend.multiply_pointwise::<T>(1.0, coupled, &weights, &mut scratch);
+    if let Some(mask) = among {
+        backend.multiply_pointwise::<T>(1.0, mask, &weights, &mut scratch);
         std::mem::swap(&mut weights, &mut scratch);
     }
     for (seed, vector) in [(1, &mut u), (2, &mut v)] {

@@ -1,5 +1,6 @@
 //! The automatic choice on edge and face elements, in any order and orientation.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use sparsum_backend::conformance::reference::apply;
@@ -8,6 +9,7 @@ use sparsum_matrix::{Complex64, Csr, Dense};
 
 use super::whitney::{Space, Whitney};
 use crate::precond::Solvable;
+use crate::structure::recover_gradient;
 use crate::{Family, Options, Sink, Solver, Source, Status};
 
 fn solver<B: Backend, T: Solvable>(
@@ -152,36 +154,32 @@ pub fn given_operators<B: Backend>(backend: &B) -> Result<()> {
     Ok(())
 }
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-    use crate::structure::gradient::recover;
-
-    #[test]
-    fn the_recovered_gradient_is_the_meshs_whatever_the_seed() {
-        let columns = |gradient: &Csr<f64>| {
-            let mut columns = vec![Vec::new(); gradient.cols()];
-            (0..gradient.rows())
-                .for_each(|row| gradient.row(row).for_each(|(j, g)| columns[j].push((row, g))));
-            let from_first = |star: &Vec<(usize, f64)>| {
-                Vec::from_iter(star.iter().map(|&(row, g)| (row, g == star[0].1)))
-            };
-            BTreeSet::from_iter(columns.iter().map(from_first))
+/// The recovered gradient is the mesh's, whatever the seed, and the same every time.
+pub fn gradients<B: Backend>(backend: &B) -> Result<()> {
+    let columns = |gradient: &Csr<f64>| {
+        let mut columns = vec![Vec::new(); gradient.cols()];
+        (0..gradient.rows())
+            .for_each(|row| gradient.row(row).for_each(|(j, g)| columns[j].push((row, g))));
+        let from_first = |star: &Vec<(usize, f64)>| {
+            Vec::from_iter(star.iter().map(|&(row, g)| (row, g == star[0].1)))
         };
-        for seed in 0..8 {
-            let has_walls = seed % 2 == 0;
-            let mesh = Whitney::new([4 + seed as usize, 5, 6], Space::Edges, has_walls, seed);
-            let a = mesh.assemble(|point| [if point[0] < 2.0 { 1e-3 } else { 1.0 }, 1e-7]);
-            let found = recover(&a).expect("edges");
-            // A node inside this mesh has 14 edges, and one on a wall has fewer that are free.
-            let mut expected = columns(&mesh.operators().0);
-            expected.retain(|star| !has_walls || star.len() == 14);
-            assert!(columns(&found) == expected, "seed {seed}");
-            let is_oriented =
-                |row| found.row(row).len() < 2 || found.row(row).map(|e| e.1).sum::<f64>() == 0.0;
-            assert!((0..a.rows()).all(is_oriented), "seed {seed}");
-        }
+        BTreeSet::from_iter(columns.iter().map(from_first))
+    };
+    for seed in 0..8 {
+        let has_walls = seed % 2 == 0;
+        let mesh = Whitney::new([4 + seed as usize, 5, 6], Space::Edges, has_walls, seed);
+        let a = mesh.assemble(|point| [if point[0] < 2.0 { 1e-3 } else { 1.0 }, 1e-7]);
+        let matrix = backend.upload(&a.clone().into())?;
+        let recover =
+            || backend.download(&recover_gradient(backend, &matrix, None)?.expect("edges").0);
+        let found = recover()?;
+        // A node inside this mesh has 14 edges, and one on a wall has fewer that are free.
+        let mut expected = columns(&mesh.operators().0);
+        expected.retain(|star| !has_walls || star.len() == 14);
+        assert!(columns(&found) == expected && found == recover()?, "seed {seed}");
+        let is_oriented =
+            |row| found.row(row).len() < 2 || found.row(row).map(|e| e.1).sum::<f64>() == 0.0;
+        assert!((0..a.rows()).all(is_oriented), "seed {seed}");
     }
+    Ok(())
 }

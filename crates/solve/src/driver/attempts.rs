@@ -129,7 +129,8 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let is_hopeless = self.evidence.is_body && self.evidence.unreachable > self.goal.tolerance;
         let Solver { chain, problem, .. } = &mut *self.solver;
         if is_hopeless
-            && chain.direct_seconds(&|| problem.host_copy(), DIAGNOSIS_SECONDS) < DIAGNOSIS_SECONDS
+            && chain.direct_seconds(&|| problem.for_ordering(), DIAGNOSIS_SECONDS)
+                < DIAGNOSIS_SECONDS
         {
             self.solver.next_candidate(|plan| plan.precond.is_exact());
         } else if is_hopeless
@@ -359,7 +360,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             seconds_per_iteration: chain.machine.seconds(method.iteration_work(problem)),
             chain,
             candidate,
-            a: &|| problem.host_copy(),
+            a: &|| problem.for_ordering(),
             is_cancelled: false,
             trial,
         };

@@ -2,6 +2,8 @@
 //! the exact inverse of `[M⁻¹ B; C D]`. Keller, Gould and Wathen, "Constraint preconditioning for indefinite
 //! linear systems", 2000.
 
+use std::any::Any;
+
 use sparsum_backend::{Backend, Epilogue, Error, Result};
 use sparsum_matrix::{Csr, memory};
 
@@ -28,18 +30,23 @@ struct Bordered<B: Backend, T: Solvable> {
     of_border: [B::Vector<T>; 2],
 }
 
+/// The `mirror` is what this has built for the transposed matrix.
 pub fn build<B: Backend, T: Solvable>(
     problem: &Problem<B, T>,
     plan: &Plan,
     analysis: &Analysis,
     chain: &mut FallbackChain,
+    (expects_updates, mirror): (bool, Option<&dyn Preconditioner<B, T>>),
 ) -> Result<Boxed<B, T>> {
     let (border, of_rest) = analysis.border.as_deref().ok_or_else(|| {
         Error::Parameter("system.border needs a matrix with a few dense rows or columns".into())
     })?;
     let (backend, (rest, pick), count) = (&problem.backend, problem.without(border)?, border.len());
+    let mirror = mirror.and_then(|mirror| (mirror as &dyn Any).downcast_ref::<Bordered<B, T>>());
+    let renewal =
+        Renewal { expects_updates, mirror: mirror.map(|own| &own.method), ..Renewal::NONE };
     let method =
-        Method::new(&rest, &Plan { border: false, ..plan.clone() }, of_rest, chain, Renewal::NONE)?;
+        Method::new(&rest, &Plan { border: false, ..plan.clone() }, of_rest, chain, renewal)?;
     let pick_border = selection::<B, T>(backend, border.clone(), problem.rows(), |_| 1.0)?;
     let convert = |matrix: &B::Matrix<T>| backend.to_solve_format::<T, T>(matrix, 1.0);
     let back = |matrix| convert(&backend.transpose(matrix, false)?);

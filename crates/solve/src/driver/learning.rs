@@ -108,7 +108,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let may_pay = solves > FIRST_SOLVES
             && !experience.has_factors
             && candidate.plan.precond.class != Class::Direct;
-        if !(may_pay && chain.repays_factors(&|| problem.host_copy(), spent, experience.each)) {
+        if !(may_pay && chain.repays_factors(&|| problem.for_ordering(), spent, experience.each)) {
             return Ok(());
         }
         (experience.factorised_after, experience.has_factors) = (Some(solves), true);

@@ -1,6 +1,7 @@
 //! A plan that has been set up, and what it can do to a residual.
 
 use sparsum_backend::{Backend, Epilogue, Result, Shape, host_memory};
+use sparsum_direct::Target;
 use sparsum_matrix::{Dense, Scalar};
 
 use super::transform::Transform;
@@ -12,7 +13,7 @@ use crate::krylov::{
 };
 use crate::precond::composite::Nestable;
 
-use crate::precond::direct::{Direct, Request};
+use crate::precond::direct::{Direct, Request, order};
 use crate::precond::{Boxed, Class, Description, Exact, Hints, Single, Solvable, Symmetry, Work};
 use crate::problem::{Measure, Problem, unit_scale};
 
@@ -85,7 +86,13 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let Renewal { expects_updates, outdated, may_keep_levels, mirror } = renewal;
         let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
         if plan.border {
-            let preconditioner = border::build(problem, plan, analysis, chain)?;
+            let preconditioner = border::build(
+                problem,
+                plan,
+                analysis,
+                chain,
+                (expects_updates, mirror.map(|mirror| &*mirror.preconditioner)),
+            )?;
             let (plan, krylov) = (plan.clone(), Krylov::new(&plan.solver));
             return Ok(Self {
                 plan,
@@ -102,8 +109,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         }
         let is_direct = plan.precond.class == Class::Direct;
         // New values may be matched to other rows, which old interpolations would not fit.
-        let is_reusable = (expects_updates || is_direct) && plan.scaling != Scaling::Matching;
-        let outdated = outdated.filter(|_| is_reusable);
+        let is_reusable = expects_updates || is_direct;
+        let outdated = outdated.filter(|_| is_reusable && plan.scaling != Scaling::Matching);
         let on_host = if B::IS_HOST { plan.added_bytes::<T>(rows, entries) } else { 0 };
         backend.communicator().agree(host_memory::check_budget(on_host, problem.budget))?;
         if outdated.is_none() {
@@ -131,27 +138,21 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             bare: None,
             nodes: problem.nodes.as_ref(),
             operators: problem.operators.as_ref().filter(|_| transform.is_none()),
+            stars: analysis.stars.filter(|_| transform.is_none()),
             interpolation: None,
             expects_updates: is_reusable,
             may_keep_levels,
             budget: problem.budget - on_host,
             has_hubs: analysis.has_hubs(),
             block_solver: Some(nested::block_solver),
-            block_order: analysis.block_order.as_ref().filter(|_| transform.is_none()),
+            block_order: analysis.block_order.as_deref().filter(|_| transform.is_none()),
             scales: [survey.smallest_scale, survey.largest_scale],
         };
         let matrix = matrix.as_ref().unwrap_or(&problem.matrix);
-        let mut preconditioner = if is_direct && transform.is_none() && outdated.is_none() {
-            let request = Request {
-                params: plan.precond.direct,
-                is_refined: plan.solver.kind != KrylovKind::Preonly,
-            };
-            let ordering = chain
-                .take_ordering(request.params.target(B::IS_HOST))
-                .filter(|plan| plan.fronts().row_order.len() == rows);
-            Box::new(Direct::ordered(backend, (matrix, problem.host()?), ordering, request, hints)?)
-        } else if let Some(mirror) = mirror {
+        let mut preconditioner = if let Some(mirror) = mirror {
             mirror.preconditioner.for_transpose(matrix, hints)?
+        } else if is_direct && transform.is_none() && outdated.is_none() {
+            Box::new(factorize(problem, plan, chain, hints)?)
         } else {
             plan.precond.renew(outdated, backend, matrix, hints)?
         };
@@ -328,4 +329,28 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         backend.add_scaled(T::from_real(norm), correction, x);
         Ok(outcome)
     }
+}
+
+/// The factors of the matrix as it was given, in the order that has priced them if there is one.
+fn factorize<B: Backend, T: Solvable>(
+    problem: &Problem<B, T>,
+    plan: &Plan,
+    chain: &mut FallbackChain,
+    hints: Hints<'_, B, T>,
+) -> Result<Direct<B, T>> {
+    let (backend, a, params) = (&problem.backend, &problem.matrix, plan.precond.direct);
+    let request = Request { params, is_refined: plan.solver.kind != KrylovKind::Preonly };
+    let target = params.target(B::IS_HOST);
+    let mut ordering =
+        chain.take_ordering(target).filter(|plan| plan.fronts().row_order.len() == a.rows());
+    if let Some(outline) = problem.outline() {
+        let outlined = ordering.map_or_else(|| order(&outline, hints.symmetry, target), Ok)?;
+        if target == Target::Device
+            && let Some(direct) = Direct::outlined(backend, a, &outlined, request, hints.budget)?
+        {
+            return Ok(direct);
+        }
+        ordering = outlined.rescaled(problem.host()?).ok();
+    }
+    Direct::ordered(backend, (a, problem.host()?), ordering, request, hints)
 }

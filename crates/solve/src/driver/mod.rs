@@ -28,6 +28,7 @@ mod solve;
 mod solver;
 mod transform;
 mod trial;
+mod twin;
 mod update;
 mod vectors;
 mod verdict;

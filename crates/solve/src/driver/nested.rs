@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use sparsum_backend::{Backend, Result};
 use sparsum_matrix::Csr;
 
+use super::many::Operation;
 use super::solver::Solver;
 use super::vectors::{Sink, Source};
 use crate::config::{Family, Options};
@@ -19,19 +20,19 @@ pub fn block_solver<B: Backend, T: Solvable>(
     backend: &B,
     a: Csr<T>,
     method: BlockMethod,
-    budget: u64,
+    (budget, expects_updates): (u64, bool),
 ) -> Result<Solve<T>> {
     let family = match method {
         BlockMethod::Auto => Family::Auto,
         BlockMethod::Iterative => Family::Iterative,
         BlockMethod::Direct => Family::Direct,
     };
-    let mut options = Options { family, ..Options::default() };
+    let mut options = Options { family, expects_updates, ..Options::default() };
     options.parameters.set("solver.tol", TOLERANCE)?;
     let mut solver = Solver::new(backend.clone(), a.into(), options, budget)?;
-    Ok(Box::new(move |b, x| {
-        solver
-            .solve(Source::Host(b), Sink::Host(x), false, &mut |_| ControlFlow::Continue(()))
-            .map(drop)
+    Ok(Box::new(move |b, x, is_transposed| {
+        let operation = if is_transposed { Operation::Transpose } else { Operation::Plain };
+        let go_on = ControlFlow::Continue(());
+        solver.solve_as(operation, Source::Host(b), Sink::Host(x), false, &mut |_| go_on).map(drop)
     }))
 }

@@ -41,7 +41,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let candidate = shortcut.as_ref().unwrap_or(candidate);
         let is_direct = candidate.plan.precond.class == Class::Direct;
         let factors = if is_direct {
-            chain.direct_bytes(&|| problem.host_copy(), &candidate.plan)
+            chain.direct_bytes(&|| problem.for_ordering(), &candidate.plan)
         } else {
             0.0
         };

@@ -143,7 +143,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Moves on to the next method of a kind. Tells whether there is one.
     pub(super) fn next_candidate(&mut self, suits: fn(&Plan) -> bool) -> bool {
         let Self { chain, problem, candidate, method, .. } = self;
-        let next = std::iter::from_fn(|| chain.next(&|| problem.host_copy()))
+        let next = std::iter::from_fn(|| chain.next(&|| problem.for_ordering()))
             .find(|next| suits(&next.plan));
         let Some(mut next) = next else { return false };
         next.plan.takes_slow_mode &= problem.slow_modes.is_some();
@@ -200,6 +200,7 @@ fn choose<B: Backend, T: Solvable>(
         (analysis.field.node, analysis.is_scattered) = (1, false);
     }
     problem.choose_row_weights(analysis.may_be_definite())?;
+    problem.has_outline = !problem.is_on_host() && analysis.has_outline(problem)?;
     let mut chain = FallbackChain::new(
         &analysis,
         options.family,
@@ -207,7 +208,7 @@ fn choose<B: Backend, T: Solvable>(
         Machine::of(&problem.backend),
         problem.budget,
     )?;
-    let candidate = chain.next(&|| problem.host_copy()).expect("every chain has a candidate");
+    let candidate = chain.next(&|| problem.for_ordering()).expect("every chain has a candidate");
     Ok((analysis, chain, candidate))
 }
 

@@ -30,6 +30,8 @@ pub struct Transform<B: Backend, T: Scalar> {
     /// The old number of each unknown, if they were renumbered.
     order: Option<Vec<u32>>,
     column_weights: ColumnWeights<T>,
+    /// For a matching: what moves and scales the rows, and the columns' scales.
+    matching: Option<(B::Matrix<T>, Vec<T>)>,
 }
 
 /// The diagonal factor of `R`, as the host knows it.
@@ -51,7 +53,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
         let (backend, mut a) = (&problem.backend, problem.matrix.clone());
         let to_solve_format = |matrix: &B::Matrix<T>| backend.to_solve_format::<T, T>(matrix, 1.0);
         let (mut left, mut right, mut order) = (Vec::new(), Vec::new(), None::<Vec<u32>>);
-        let mut column_weights = ColumnWeights::Ones;
+        let (mut column_weights, mut matched) = (ColumnWeights::Ones, None);
         if !plan.is_transformed() {
             return Ok(None);
         }
@@ -90,22 +92,31 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                 a = backend.multiply(first, second)?;
                 side.push(Factor::Product(to_solve_format(&inverse)?));
             }
-            (Scaling::Matching, _) => {
-                let matching = sparsum_graph::match_diagonal(problem.host()?).map_err(failure)?;
-                a = backend.upload(&matching.apply(problem.host()?).into())?;
-                let scale = |row: usize| matching.row_scale[row];
-                left.push(Factor::Product(to_solve_format(&selection::<B, T>(
-                    backend,
-                    memory::copied(&matching.row_order),
-                    a.rows(),
-                    scale,
-                )?)?));
-                let columns: Vec<T> =
-                    matching.column_scale.iter().map(|&scale| T::from_real(scale)).into_vec();
-                right.push(Factor::Weights(backend.vector(&columns)?));
-                column_weights = ColumnWeights::Given(columns);
-            }
+            (Scaling::Matching, _) => match mirror.and_then(|mirror| mirror.matching.as_ref()) {
+                Some((moves, scales)) => {
+                    let (moves, scales) =
+                        (backend.transpose(moves, false)?, backend.vector(scales)?);
+                    a = backend.multiply(&backend.scale(Some(&scales), &a, None)?, &moves)?;
+                    left.push(Factor::Weights(scales));
+                    right.push(Factor::Product(to_solve_format(&moves)?));
+                }
+                None => {
+                    let matching =
+                        sparsum_graph::match_diagonal(problem.host()?).map_err(failure)?;
+                    a = backend.upload(&matching.apply(problem.host()?).into())?;
+                    let (order, scale) =
+                        (memory::copied(&matching.row_order), |row| matching.row_scale[row]);
+                    let moves = selection::<B, T>(backend, order, a.rows(), scale)?;
+                    left.push(Factor::Product(to_solve_format(&moves)?));
+                    let columns =
+                        matching.column_scale.iter().map(|&scale| T::from_real(scale)).into_vec();
+                    right.push(Factor::Weights(backend.vector(&columns)?));
+                    matched = Some((moves, memory::copied(&columns)));
+                    column_weights = ColumnWeights::Given(columns);
+                }
+            },
         }
+        // Only the last reads the values.
         let orderings: [(bool, usize, Ordering<T>); 4] = [
             (
                 plan.reorder,
@@ -122,7 +133,7 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
         for (_, block, ordering) in wanted.take(known.map_or(usize::MAX, |_| 1)) {
             let mut old_numbers = match known {
                 Some(known) => memory::copied(known),
-                None => renumber_nodes(backend, &a, block, ordering)?,
+                None => renumber_nodes(backend, &a, block, (ordering, plan.downwind))?,
             };
             let pick = selection::<B, T>(backend, memory::copied(&old_numbers), a.rows(), |_| 1.0)?;
             let place = backend.transpose(&pick, false)?;
@@ -134,7 +145,17 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
             }
             order = Some(old_numbers);
         }
-        Ok(Some((Self { operator: to_solve_format(&a)?, left, right, order, column_weights }, a)))
+        Ok(Some((
+            Self {
+                operator: to_solve_format(&a)?,
+                left,
+                right,
+                order,
+                column_weights,
+                matching: matched,
+            },
+            a,
+        )))
     }
 
     /// `r = L r`.
@@ -183,11 +204,15 @@ fn renumber_nodes<B: Backend, T: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
     block: usize,
-    ordering: Ordering<T>,
+    (ordering, needs_values): (Ordering<T>, bool),
 ) -> Result<Vec<u32>> {
     check_blocks(backend, a.rows(), block)?;
     let nodes = if block == 1 { a.clone() } else { backend.amalgamate(a, block)? };
-    let order = ordering(&*sorted_on_host(backend, &nodes)?);
+    let pattern = (!needs_values).then(|| backend.download_pattern(&nodes)).transpose()?;
+    let order = match pattern.filter(|pattern| pattern.is_canonical()) {
+        Some(pattern) => ordering(&pattern),
+        None => ordering(&*sorted_on_host(backend, &nodes)?),
+    };
     let block = block as u32;
     Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).into_vec())
 }

@@ -46,6 +46,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let mut problem = Problem::new(backend.clone(), host, matrix, *budget)?;
         problem.choose_row_weights(self.analysis.may_be_definite())?;
         problem.candidates = self.problem.candidates.take();
+        problem.has_outline = self.problem.has_outline;
         problem.nodes = self.problem.nodes.take();
         problem.operators = self.problem.operators.take();
         (self.problem, self.options.expects_updates, self.twin) = (problem, true, None);

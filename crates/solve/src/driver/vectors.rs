@@ -63,6 +63,13 @@ impl<T: Scalar> Sink<'_, T> {
         }
     }
 
+    pub(super) fn reborrow(&mut self) -> Sink<'_, T> {
+        match self {
+            Self::Host(values) => Sink::Host(values),
+            Self::Resident(given, len) => Sink::Resident(&mut **given, *len),
+        }
+    }
+
     pub(super) fn store<B: Backend>(&mut self, backend: &B, x: &B::Vector<T>) -> Result<()> {
         match self {
             Self::Host(values) => backend.read_vector(x, values),

@@ -1,5 +1,6 @@
 //! What every preconditioner offers, and what its setup may know.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Error, Result, Shape, Storage};
@@ -11,6 +12,7 @@ use super::triangular::BlockSolver;
 use super::work::Work;
 use crate::krylov::{Identity, Map};
 use crate::structure::hubs::hub_length;
+use crate::structure::stars::Stars;
 use crate::structure::{Nodes, Operators};
 
 /// The type of a system's values: `f64` or a complex `f64`.
@@ -19,13 +21,13 @@ pub trait Solvable: SystemScalar + Factorable {}
 impl<T: SystemScalar + Factorable> Solvable for T {}
 
 /// An approximate inverse of a matrix.
-pub trait Preconditioner<B: Backend, T: Scalar>: Map<B, T> + Send {
+pub trait Preconditioner<B: Backend, T: Scalar>: Map<B, T> + Send + Any {
     /// Becomes the preconditioner of `a`, which has the pattern of its own matrix and other values.
     ///
     /// It keeps what outlasts the values, and frees the rest before it builds that anew.
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>>;
 
-    /// Makes that of `a`, which is the transpose of its own matrix, from what an update would keep.
+    /// Makes that of `a`, which is the transpose of its own matrix, from its own factors and coarse levels.
     fn for_transpose(&self, _a: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         Err(Error::Parameter("this preconditioner has nothing for a transpose".into()))
     }
@@ -59,6 +61,10 @@ pub type Boxed<B, T> = Box<dyn Preconditioner<B, T>>;
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Identity<B> {
     fn update(self: Box<Self>, _: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         Ok(self)
+    }
+
+    fn for_transpose(&self, _: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        Ok(Box::new(Self(self.0.clone())))
     }
 }
 
@@ -144,6 +150,8 @@ pub struct Hints<'a, B: Backend, T: Scalar> {
     pub nodes: Option<&'a Nodes>,
     /// Those of the mesh, if the user gave them.
     pub operators: Option<&'a Operators>,
+    /// What the analysis has seen of the edges, if it has looked at this matrix.
+    pub stars: Option<Stars>,
     /// From three components on each node to the unknowns: the first step of a hierarchy.
     pub interpolation: Option<&'a B::Matrix<T>>,
     /// The smallest and the largest of the rows' largest entries.
@@ -183,6 +191,7 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
             bare: None,
             nodes: None,
             operators: None,
+            stars: None,
             interpolation: None,
             scales: [survey.smallest_scale, survey.largest_scale],
             has_hubs: survey.longest_row as usize > hub_length(a.all_rows(), a.all_entries()),

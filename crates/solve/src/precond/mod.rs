@@ -6,6 +6,7 @@ pub mod composite;
 pub mod direct;
 mod interface;
 pub mod relax;
+mod small_lu;
 pub mod triangular;
 mod work;
 

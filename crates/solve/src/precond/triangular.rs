@@ -3,17 +3,18 @@
 //! sparse solver for circuit simulation problems", 2010.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use sparsum_backend::{Backend, Error, Result};
+use sparsum_backend::{Backend, Error, Result, Shape};
 use sparsum_direct::{Accuracy, Factorization, Target};
 use sparsum_graph::{BlockOrder, inverse};
+use sparsum_matrix::Csr;
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
-use sparsum_matrix::{Csr, Scalar};
 
 use super::direct::{failure, order};
 use super::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
+use super::small_lu::DenseLu;
 use super::work::Work;
 
 use crate::keys::choice;
@@ -29,10 +30,10 @@ choice! {
 const DENSE_ROWS: usize = 48;
 const FACTORISED_ROWS: usize = 1000;
 
-/// Sets the second vector to the solution for the first.
-pub type Solve<T> = Box<dyn FnMut(&[T], &mut [T]) -> Result<()> + Send>;
-/// Makes that for a large block, within a budget of bytes.
-pub type BlockSolver<B, T> = fn(&B, Csr<T>, BlockMethod, u64) -> Result<Solve<T>>;
+/// Sets the second vector to the solution for the first, with the block or on request its transpose.
+pub type Solve<T> = Box<dyn FnMut(&[T], &mut [T], bool) -> Result<()> + Send>;
+/// Makes that for a large block, within a budget of bytes. The flag is `expects_updates`.
+pub type BlockSolver<B, T> = fn(&B, Csr<T>, BlockMethod, (u64, bool)) -> Result<Solve<T>>;
 
 enum Block<T: Solvable> {
     Dense(DenseLu<T>),
@@ -46,7 +47,10 @@ struct Triangular<B: Backend, T: Solvable> {
     a: Arc<Csr<T>>,
     /// The row and the column of each step.
     steps: Vec<[u32; 2]>,
-    blocks: Vec<(Range<usize>, Block<T>)>,
+    /// The steps of each block, and what solves it. The substitution of the transpose shares the second.
+    blocks: Vec<Range<usize>>,
+    solvers: Arc<Mutex<Vec<Block<T>>>>,
+    is_transposed: bool,
 }
 
 pub fn build<B: Backend, T: Solvable>(
@@ -101,12 +105,15 @@ pub fn build<B: Backend, T: Solvable>(
     for (block, dense) in blocks.iter().zip(dense) {
         let solver = match (dense, solver_for.filter(|_| is_large(block))) {
             (Some(dense), _) => Block::Dense(dense?),
-            (_, Some(solver_for)) => {
-                Block::Large(solver_for(backend, matrix_of(block), method, budget)?)
-            }
+            (_, Some(solver_for)) => Block::Large(solver_for(
+                backend,
+                matrix_of(block),
+                method,
+                (budget, hints.expects_updates),
+            )?),
             _ => Block::Factors(factors.next().expect("one for each such block")?.into()),
         };
-        built.push((block.clone(), solver));
+        built.push(solver);
     }
     let steps = columns.iter().map(|&column| [row_of[column as usize], column]).into_vec();
     Ok(Box::new(Triangular {
@@ -114,7 +121,9 @@ pub fn build<B: Backend, T: Solvable>(
         method,
         a: a.clone(),
         steps,
-        blocks: built,
+        blocks: memory::copied(blocks),
+        solvers: Arc::new(built.into()),
+        is_transposed: false,
     }))
 }
 
@@ -134,7 +143,10 @@ impl<B: Backend, T: Solvable> Triangular<B, T> {
         };
         x.fill(T::ZERO);
         let (mut done, mut load, mut solution) = (0, Vec::new(), Vec::new());
-        for (block, solver) in &mut self.blocks {
+        let mut solvers = self.solvers.lock().unwrap_or_else(PoisonError::into_inner);
+        let (count, is_transposed) = (self.blocks.len(), self.is_transposed);
+        for (turn, block) in self.blocks.iter().enumerate() {
+            let solver = &mut solvers[if is_transposed { count - 1 - turn } else { turn }];
             one_by_one(std::mem::replace(&mut done, block.end)..block.start, x);
             let rest = |&[row, _]: &[u32; 2]| {
                 a.row(row as usize).fold(b[row as usize], |rest, (j, value)| rest - value * x[j])
@@ -143,12 +155,15 @@ impl<B: Backend, T: Solvable> Triangular<B, T> {
             load.append_all(steps[block.clone()].iter().map(rest));
             solution.set_length(block.len(), T::ZERO);
             match solver {
+                Block::Dense(factors) if is_transposed => {
+                    factors.solve_transposed(&mut load, &mut solution)
+                }
                 Block::Dense(factors) => factors.solve(&load, &mut solution),
-                Block::Factors(factors) => factors.solve(&load, &mut solution, false),
+                Block::Factors(factors) => factors.solve(&load, &mut solution, is_transposed),
                 Block::Large(_) if !load.iter().all(|value| value.is_finite()) => {
                     return Err(Error::Breakdown("the substitution overflowed".into()));
                 }
-                Block::Large(solve) => solve(&load, &mut solution)?,
+                Block::Large(solve) => solve(&load, &mut solution, is_transposed)?,
             }
             steps[block.clone()]
                 .iter()
@@ -184,54 +199,25 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Triangular<B, T> {
         build(&backend, a, method, Hints { block_order: None, ..hints })
     }
 
+    /// The same blocks from the last to the first.
+    fn for_transpose(&self, a: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let mut steps = self.steps.iter().rev().map(|&[row, column]| [column, row]).into_vec();
+        let mirrored = |block: &Range<usize>| a.rows() - block.end..a.rows() - block.start;
+        let blocks = self.blocks.iter().rev().map(mirrored).into_vec();
+        blocks.iter().for_each(|block| steps[block.clone()].reverse());
+        Ok(Box::new(Self {
+            backend: self.backend.clone(),
+            method: self.method,
+            a: sorted_on_host(&self.backend, a)?,
+            steps,
+            blocks,
+            solvers: self.solvers.clone(),
+            is_transposed: !self.is_transposed,
+        }))
+    }
+
     fn describe(&self, description: &mut Description) {
         description.note_host_work("substitution");
         description.work += Work::substitution::<T>(self.a.entries());
-    }
-}
-
-/// LU with partial pivoting of a small block, by rows, each scaled to a largest entry of one.
-struct DenseLu<T> {
-    values: Vec<T>,
-    /// The old number and the scale of each row.
-    rows: Vec<(usize, f64)>,
-}
-
-impl<T: Scalar> DenseLu<T> {
-    fn new(a: &Csr<T>) -> Result<Self> {
-        let n = a.rows();
-        let scale = |i: usize| {
-            1.0 / a.row(i).map(|entry| entry.1.modulus()).fold(f64::MIN_POSITIVE, f64::max)
-        };
-        let (mut rows, mut values) =
-            (Vec::from_iter((0..n).map(|i| (i, scale(i)))), memory::zeroed::<T>(n * n));
-        rows.iter().for_each(|&(i, scale)| {
-            a.row(i).for_each(|(j, value)| values[i * n + j] = value.scaled(scale))
-        });
-        for k in 0..n {
-            let best = (k..n).max_by_key(|&i| values[i * n + k].modulus().to_bits()).unwrap_or(k);
-            rows.swap(k, best);
-            (0..n).for_each(|j| values.swap(k * n + j, best * n + j));
-            let (pivot_row, later) = values[k * n..].split_at_mut(n);
-            if pivot_row[k] == T::ZERO {
-                return Err(Error::Singular("a diagonal block is singular".into()));
-            }
-            for row in later.chunks_exact_mut(n) {
-                let factor = row[k].over(pivot_row[k]);
-                row[k] = factor;
-                (k + 1..n).for_each(|j| row[j] -= factor * pivot_row[j]);
-            }
-        }
-        Ok(Self { values, rows })
-    }
-
-    fn solve(&self, b: &[T], x: &mut [T]) {
-        let (n, rows) = (self.rows.len(), self.values.chunks_exact(self.rows.len()).enumerate());
-        for ((i, row), &(old, scale)) in rows.clone().zip(&self.rows) {
-            x[i] = (0..i).fold(b[old].scaled(scale), |rest, j| rest - row[j] * x[j]);
-        }
-        for (i, row) in rows.rev() {
-            x[i] = (i + 1..n).fold(x[i], |rest, j| rest - row[j] * x[j]).over(row[i]);
-        }
     }
 }

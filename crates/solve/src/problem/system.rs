@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use sparsum_backend::{Backend, Diagonal, Result, Shape, Survey, host_memory};
+use sparsum_graph::{Pattern, of_rows};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::goal::RowWeights;
@@ -18,6 +19,9 @@ pub struct Problem<B: Backend, T: Scalar> {
     pub backend: B,
     /// Empty until a method needs it, for a matrix that was given on a device.
     host: OnceCell<Arc<Csr<T>>>,
+    /// Whether an [outline](Self::outline) serves orderings in its place, and that once it is fetched.
+    pub has_outline: bool,
+    outline: OnceCell<Option<Arc<Csr<T>>>>,
     /// The most bytes that a solve may take on the host.
     pub budget: u64,
     pub matrix: B::Matrix<T>,
@@ -72,6 +76,8 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         Ok(Self {
             backend,
             host: host.map_or_else(OnceCell::new, OnceCell::from),
+            has_outline: false,
+            outline: OnceCell::new(),
             budget,
             matrix,
             operator,
@@ -106,14 +112,49 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         if let Some(host) = self.host.get() {
             return Ok(host);
         }
-        let bytes = 8 * self.rows() + (4 + size_of::<T>()) * self.matrix.entries();
-        host_memory::check_budget(bytes as u64, self.budget)?;
+        host_memory::check_budget(self.host_bytes(), self.budget)?;
         let host = host_memory::guarded(|| self.backend.whole_rows(&self.matrix))?;
         Ok(self.host.get_or_init(|| host))
     }
 
     pub fn host_copy(&self) -> Option<Arc<Csr<T>>> {
         self.host().ok().cloned()
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        self.host.get().is_some()
+    }
+
+    /// The pattern with the diagonal and zeros, for a matrix whose other values can stay on their device.
+    pub fn outline(&self) -> Option<Arc<Csr<T>>> {
+        let (backend, a) = (&self.backend, &self.matrix);
+        let fetch = || {
+            host_memory::check_budget(self.host_bytes(), self.budget)?;
+            let inverses =
+                backend.to_host::<T>(&backend.diagonal(a, Diagonal::Inverse)?, a.rows())?;
+            let mut outline = Arc::unwrap_or_clone(backend.download_pattern(a)?);
+            let places = of_rows(Pattern::of(&outline), |row| {
+                let own = outline.span(row);
+                own.start + outline.columns()[own].partition_point(|&j| (j as usize) < row)
+            });
+            let values = outline.values_mut();
+            places
+                .into_iter()
+                .zip(inverses)
+                .for_each(|(at, inverse)| values[at] = inverse.inverse_or_zero());
+            Ok(Arc::new(outline))
+        };
+        self.has_outline
+            .then(|| self.outline.get_or_init(|| host_memory::guarded(fetch).ok()).clone())?
+    }
+
+    /// What the direct solver's cost is estimated from.
+    pub fn for_ordering(&self) -> Option<Arc<Csr<T>>> {
+        self.outline().or_else(|| self.host_copy())
+    }
+
+    fn host_bytes(&self) -> u64 {
+        (8 * self.rows() + (4 + size_of::<T>()) * self.matrix.entries()) as u64
     }
 
     /// What a look at a few rows finds.

@@ -3,26 +3,18 @@
 //! A cell adds `w s sᵀ` to the rows of its faces, where `s` holds the signs of their fluxes. Two faces
 //! share one cell at most, so each entry off the diagonal tells of one `w`, up to the mass term.
 
-use sparsum_backend::{CANCELLATION, priority};
+use sparsum_backend::incidence::{CELL_SPREAD, Cells, MOST_FACES};
+use sparsum_backend::{Backend, CANCELLATION, Result, Shape, priority};
+use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::parallel::{self, Grain};
-use sparsum_matrix::{Csr, Scalar};
 
 use super::incidence::{Member, gradient_of, sign};
-use crate::rows::RowView;
+use crate::matrices::{gathered, own_columns, own_rows, sorted_on_device, spread};
+use crate::rows::{RowView, look_at};
 
-const MOST_FACES: usize = 6;
-/// Where a cell's entries differ by more than this share, the mass term is as large as the divergence.
-const SPREAD: f64 = 0.5;
 const SAMPLES: usize = 24;
 const ROWS_PER_TASK: usize = 1 << 12;
-
-/// Those in which the divergence outweighs the mass.
-pub struct Cells<T> {
-    /// The transposed divergence: a row for each face, and a column for each cell.
-    pub gradient: Csr<f64>,
-    pub weights: Vec<T>,
-}
 
 #[derive(Clone, Copy)]
 struct Cell<T> {
@@ -69,7 +61,8 @@ impl<T: Scalar> Cell<T> {
         // On a simplex, the mean leaves a mass matrix that is definite.
         let sum = entries.clone().fold(T::ZERO, |sum, entry| sum + entry);
         let weight = sum.scaled(2.0 / (cell.count * (cell.count - 1)) as f64);
-        let fits = entries.into_iter().all(|e| (e - weight).modulus() < SPREAD * weight.modulus());
+        let fits =
+            entries.into_iter().all(|e| (e - weight).modulus() < CELL_SPREAD * weight.modulus());
         fits.then_some(Self { weight, ..cell })
     }
 
@@ -99,25 +92,36 @@ pub fn are_faces<T: Scalar>(a: RowView<'_, T>) -> bool {
         let (cells, diagonal) = (Cell::beside(a, face, false), a.entry(face, face));
         let mass = cells.iter().flatten().fold(diagonal, |rest, cell| rest - cell.weight);
         cells.iter().flatten().any(|cell| cell.count > 2)
-            && (-CANCELLATION..SPREAD).contains(&mass.over(diagonal).re())
+            && (-CANCELLATION..CELL_SPREAD).contains(&mass.over(diagonal).re())
     };
     let seeds = (0..SAMPLES as u32).map(|sample| priority(sample) as usize % a.rows());
     3 * seeds.filter(is_face).count() >= SAMPLES
 }
 
-impl<T: Scalar> Cells<T> {
-    /// None unless the rows are faces.
-    pub fn find(a: &Csr<T>) -> Option<Self> {
-        let a = Some(RowView::Whole(a)).filter(|&a| are_faces(a))?;
-        let of_task = |start: usize| {
-            let faces = start..a.rows().min(start + ROWS_PER_TASK);
-            faces.flat_map(|face| Cell::beside(a, face, true)).flatten().into_vec()
-        };
-        let tasks = parallel::map((0..a.rows()).step_by(ROWS_PER_TASK), Grain::Even, of_task);
-        let cells = tasks.iter().flatten().into_vec();
-        Some(Self {
-            gradient: gradient_of(a.rows(), cells.len(), |k| &cells[k].faces[..cells[k].count]),
-            weights: cells.iter().map(|cell| cell.weight).into_vec(),
-        })
+/// The cells in which the divergence outweighs the mass, and whether the host has searched. None unless the rows are faces.
+pub fn find<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+) -> Result<Option<(Cells<B, T>, bool)>> {
+    let sorted = sorted_on_device(backend, a)?;
+    if let Some(cells) = backend.cells(&sorted)? {
+        // Where most faces lie in cells of three or more, a sample could only agree.
+        let is_plain = cells.0.entries() > a.rows().max(5 * cells.0.cols() / 2);
+        return Ok((is_plain || look_at::<B, T, _>(backend, &sorted, &are_faces)?)
+            .then_some((cells, false)));
     }
+    let whole = gathered(backend, a, backend.whole_rows(a)?);
+    let Some(whole) = Some(RowView::Whole(&whole)).filter(|&whole| are_faces(whole)) else {
+        return Ok(None);
+    };
+    let of_task = |start: usize| {
+        let faces = start..whole.rows().min(start + ROWS_PER_TASK);
+        faces.flat_map(|face| Cell::beside(whole, face, true)).flatten().into_vec()
+    };
+    let tasks = parallel::map((0..whole.rows()).step_by(ROWS_PER_TASK), Grain::Even, of_task);
+    let cells = tasks.iter().flatten().into_vec();
+    let gradient = gradient_of(whole.rows(), cells.len(), |k| &cells[k].faces[..cells[k].count]);
+    let gradient = spread::<B, f64>(backend, &gradient, own_rows(a), 1)?;
+    let weights = cells[own_columns(backend, &gradient)].iter().map(|cell| cell.weight).into_vec();
+    Ok(Some(((gradient, backend.vector(&weights)?), true)))
 }

@@ -2,13 +2,12 @@
 //! smoother can take care of. Schöberl and Zaglmayr, "High order Nédélec elements with local complete
 //! sequence properties", 2005.
 
+use sparsum_backend::incidence::SOFT_TWIN;
 use sparsum_backend::{is_strict_subset, priority};
 use sparsum_matrix::Scalar;
 
 use crate::rows::RowView;
 
-/// A row that is this many times softer than another of the same edge is a gradient of higher order.
-const SOFT_TWIN: f64 = 10.0;
 const SAMPLES: usize = 16;
 
 /// The further functions that a basis seems to have.
@@ -17,7 +16,7 @@ pub struct Basis {
     /// Gradients of higher order, as rows of their own.
     pub has_soft_twins: bool,
     /// Functions of the faces or the cells.
-    has_inner_functions: bool,
+    pub has_inner_functions: bool,
 }
 
 impl Basis {

@@ -1,6 +1,6 @@
-//! Recovers the discrete gradient of edge elements: the [stars](super::stars) of all nodes.
+//! The host's search for the discrete gradient of edge elements: the [stars](super::stars) of all nodes.
 //!
-//! Most are found in [clusters](super::cluster), and the rest by passes over the edges that lack an end.
+//! Most are found in [clusters](super::cluster), and the rest by [passes](super::passes) over the edges that lack an end.
 //! A search may close around several nodes, or on a part of one. So the smallest and the most tightly
 //! closed stars are taken first, and their edges fence in later searches. Two true stars share one edge
 //! at most; where two share more, the worse is dropped. Batches of searches run in parallel, and their
@@ -8,6 +8,8 @@
 
 use std::ops::Range;
 
+use sparsum_backend::Result;
+use sparsum_backend::incidence::{FEW_SEARCHES, LOOSENING, MOST_TRIES, StarPass, TIGHTLY_CLOSED};
 use sparsum_graph::pieces;
 use sparsum_matrix::memory::{self, Collect, Grow};
 use sparsum_matrix::parallel::{self, Grain};
@@ -15,7 +17,8 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::cluster::Cluster;
 use super::incidence::{gradient_of, sign};
-use super::stars::{CLOSED, Curl, SIZES, Search, Star, Stars, TIGHTLY_CLOSED};
+use super::passes::fill_gaps;
+use super::stars::{Curl, SIZES, Search, Star, Stars};
 use crate::rows::RowView;
 
 /// In a batch, about one search in ten finds the same star as another.
@@ -27,14 +30,6 @@ const SEED_SHARE: usize = 4;
 const FEWEST_CLUSTERS: usize = 32;
 const CLUSTER_BATCHES: usize = 20;
 const SEEDS_PER_TASK: usize = 64;
-/// The factor from one threshold for a closed star to the next.
-const LOOSENING: f64 = 5.0;
-/// For one threshold. Each finds over half of the stars that are left.
-const MOST_PASSES: usize = 24;
-/// Where few edges have no end, each is searched from several times, up to so many searches.
-const FEW_SEARCHES: usize = 256;
-const MOST_TRIES: usize = 8;
-
 struct Nodes {
     /// Empty where one was dropped.
     stars: Vec<Star>,
@@ -44,70 +39,19 @@ struct Nodes {
     ends: Vec<[u32; 2]>,
 }
 
-/// One round of searches from the edges that lack an end.
-#[derive(Clone, Copy)]
-struct Pass {
-    number: usize,
-    limit: usize,
-    closed: f64,
-    is_lenient: bool,
-    /// Whether it starts only from edges with no end, amid others that have one.
-    is_narrow: bool,
-    /// Whether it only tells if there is a star to take.
-    is_trial: bool,
-}
-
-/// A row for each row of `a`, and a column for each node on whose gradient the curl cancels.
-pub fn recover<T: Scalar>(a: &Csr<T>) -> Option<Csr<f64>> {
-    let sample = Stars::sample(RowView::Whole(a))?;
+/// The search of a whole matrix on the host.
+pub fn search_on_host<T: Scalar>(a: &Csr<T>, sample: Stars) -> Result<Csr<f64>> {
     let curl = sample.curl(RowView::Whole(a));
     let mut nodes = Nodes { stars: Vec::new(), steps: Vec::new(), ends: memory::zeroed(a.rows()) };
-    let looser = |&closed: &f64| (closed < CLOSED).then(|| CLOSED.min(LOOSENING * closed));
-    let thresholds =
-        std::iter::successors(Some(sample.closed), looser).map(|closed| (closed, false));
-    let mut pass = Pass {
-        number: 1,
-        limit: 0,
-        closed: 0.0,
-        is_lenient: false,
-        is_narrow: false,
-        is_trial: false,
-    };
     nodes.search_in_clusters(&curl, sample);
-    // The second time replaces the parts that looser searches have left. What is still missing then
-    // lies beside a good conductor, whose mass leaves large steps in the soft rows.
-    for (count, stage) in thresholds.clone().chain(thresholds).chain([(CLOSED, true)]).enumerate() {
-        (pass.closed, pass.is_lenient, pass.is_narrow) = (stage.0, stage.1, false);
-        for _ in 0..MOST_PASSES {
-            pass.limit = (sample.size * (3 + 2 * pass.number) / 2).min(*SIZES.end());
-            let has_found = nodes.search(&curl, pass);
-            pass.number += 1;
-            match (pass.is_narrow, has_found) {
-                (false, false) => break,
-                (false, true) => pass.is_narrow = true,
-                (true, _) => pass.is_narrow = has_found,
-            }
-        }
-        // Mostly, only edges on walls are left by now, and every further pass would search from them in vain.
-        let loosest = Pass {
-            limit: *SIZES.end(),
-            closed: CLOSED,
-            is_lenient: true,
-            is_narrow: false,
-            is_trial: true,
-            ..pass
-        };
-        if count == 0 && !nodes.search(&curl, loosest) {
-            break;
-        }
-    }
+    fill_gaps(sample, &mut |pass| Ok(nodes.search(&curl, pass)))?;
     nodes.join_parts(&curl);
     // Nodes in the order of their edges keep what locality those have.
     let middle = |star: &Star| star.get(star.len() / 2).map(|member| member.0);
     let mut order =
         nodes.stars.iter().enumerate().filter_map(|(k, star)| Some((middle(star)?, k))).into_vec();
     order.sort_unstable();
-    Some(gradient_of(a.rows(), order.len(), |node| &nodes.stars[order[node].1]))
+    Ok(gradient_of(a.rows(), order.len(), |node| &nodes.stars[order[node].1]))
 }
 
 impl Nodes {
@@ -162,7 +106,7 @@ impl Nodes {
     }
 
     /// Tells whether it has found any star.
-    fn search<T: Scalar>(&mut self, curl: &Curl<'_, T>, pass: Pass) -> bool {
+    fn search<T: Scalar>(&mut self, curl: &Curl<'_, T>, pass: StarPass) -> bool {
         let (rows, before) = (self.ends.len(), self.stars.len());
         let is_open = |&row: &usize| self.ends[row][1] == 0 && curl.diagonal(row) != 0.0;
         // Such an edge joins nodes that are hard to find, or one of them to a wall.

@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 
+use sparsum_backend::incidence::{EdgeBasis, STAR_SIZES, TIGHTLY_CLOSED};
 use sparsum_backend::{CANCELLATION, priority, random_unit};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Scalar, memory};
@@ -17,10 +18,8 @@ use crate::rows::RowView;
 /// for a step of about one.
 pub const CLOSED: f64 = 0.25;
 
-/// Part of a star may come that near too, in a sliver or in iron, but hardly this near.
-pub const TIGHTLY_CLOSED: f64 = 2e-3;
 /// The edges at a node.
-pub const SIZES: RangeInclusive<usize> = 3..=48;
+pub const SIZES: RangeInclusive<usize> = STAR_SIZES[0]..=STAR_SIZES[1];
 /// A search that touches more rows has left the mesh's edges.
 const MOST_NEAR: usize = 1 << 10;
 
@@ -105,15 +104,20 @@ impl Stars {
     }
 
     fn of<T: Scalar>(curl: &Curl<'_, T>) -> Option<Self> {
-        let (mut search, mut stars, mut steps) = (Search::new(curl), Vec::new(), Vec::new());
         let seeds = seeds(curl.a.rows(), 16 * SAMPLES).filter(|&seed| curl.diagonal(seed) != 0.0);
-        for (tries, seed) in seeds.take(SAMPLES).enumerate() {
-            if tries == FIRST_SAMPLES && stars.is_empty() {
-                return None;
-            }
-            if let Ok(star) = search.grow(seed, *SIZES.end(), |_| true) {
+        let (mut stars, mut steps) = (Vec::new(), Vec::new());
+        // In parallel, since a card solves other kinds of matrix in ten times what their failures take.
+        for seeds in Vec::from_iter(seeds.take(SAMPLES)).chunks(FIRST_SAMPLES) {
+            let found = parallel::map(seeds.iter(), Grain::One, |&seed| {
+                let mut search = Search::new(curl);
+                search.grow(seed, *SIZES.end(), |_| true).map(|star| (star, search.largest_step()))
+            });
+            for (star, step) in found.into_iter().flatten() {
                 stars.push(star);
-                steps.push(search.largest_step());
+                steps.push(step);
+            }
+            if stars.is_empty() {
+                return None;
             }
         }
         stars.sort_by_key(Vec::len);
@@ -131,6 +135,11 @@ impl Stars {
             basis: curl.basis,
             is_imaginary: curl.is_imaginary,
         })
+    }
+
+    pub fn edge_basis(self) -> EdgeBasis {
+        let Basis { has_soft_twins, has_inner_functions } = self.basis;
+        EdgeBasis { is_imaginary: self.is_imaginary, has_soft_twins, has_inner_functions }
     }
 
     /// The matrix, ready for searches all over it.
@@ -182,6 +191,16 @@ impl<'a, T: Scalar> Curl<'a, T> {
     #[inline(always)]
     fn weights(&self, row: usize) -> [f64; 2] {
         if let Some(&known) = self.known.get(row) { known } else { self.find_weights(row) }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        if let Some(known) = self.known.get(row..=row) {
+            let (columns, values) = self.a.slices(row);
+            memory::prefetch(known, 0);
+            memory::prefetch(columns, 0);
+            memory::prefetch(values, 0);
+        }
     }
 
     fn find_weights(&self, row: usize) -> [f64; 2] {
@@ -335,6 +354,8 @@ impl<'a, T: Scalar> Search<'a, T> {
                 (self.found[at], self.missing[count]) = (place as u16, at as u16);
                 count += usize::from(key != row + 1);
             }
+            // Each of them is about to join this star or the next.
+            self.missing[..count].iter().for_each(|&at| curl.prefetch(rows[at as usize] as usize));
             for at in 0..count {
                 let at = self.missing[at] as usize;
                 self.found[at] = self.touch(rows[at] as usize, unit) as u16;

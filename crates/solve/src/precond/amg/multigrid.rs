@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::OnceCell;
 
-use sparsum_backend::{Backend, Result, Shape};
+use sparsum_backend::{Backend, Error, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::cycle::Hierarchy;
@@ -30,6 +30,8 @@ struct Multigrid<B: Backend, T: Scalar, U: Scalar> {
     reusable: Vec<Transfer<B, T, U>>,
     /// How far the finest level has moved since the others were computed.
     drift: Drift,
+    /// The rows' scales that chose the precision and the factor.
+    scales: [f64; 2],
 }
 
 pub fn build<B: Backend, T: Solvable>(
@@ -87,7 +89,13 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
             (damped.as_ref().unwrap_or(a), single_factor(amg, hints.scales).unwrap_or(1.0));
         let (hierarchy, reusable) =
             setup::hierarchy(backend, (a, factor), (amg, relax), old, hints)?;
-        Ok(Box::new(Self { params, hierarchy, reusable, drift: Drift::default() }))
+        Ok(Box::new(Self {
+            params,
+            hierarchy,
+            reusable,
+            drift: Drift::default(),
+            scales: hints.scales,
+        }))
     }
 
     /// Whether such a matrix would be stored in the same precision.
@@ -104,7 +112,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
         converted: &mut OnceCell<B::Operator<U>>,
         hints: Hints<'_, B, T>,
     ) -> Result<bool> {
-        let Self { params: (amg, relax), hierarchy, reusable, drift } = self;
+        let Self { params: (amg, relax), hierarchy, reusable, drift, .. } = self;
         let Hierarchy { backend, stages, factor, finest_block, description, .. } = hierarchy;
         let coarse_points =
             reusable.first().and_then(|transfer| transfer.step.coarse_points.as_deref());
@@ -170,7 +178,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T
                 &backend,
                 a,
                 params,
-                Inherited { transfers: reusable, finest },
+                Inherited { transfers: reusable, finest, smoothers: Vec::new() },
                 hints,
             );
         }
@@ -180,13 +188,18 @@ impl<B: Backend, T: Solvable, U: Scalar> Preconditioner<B, T> for Multigrid<B, T
 
     fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         let (backend, mut params) = (&self.hierarchy.backend, self.params.clone());
-        if !self.has_type_for(hints) {
-            return in_order(backend, a, params, hints);
+        let stages = &self.hierarchy.stages;
+        if self.reusable.is_empty() && stages.iter().any(|stage| stage.correction.is_some()) {
+            return Err(Error::Parameter("the transfers have not been kept".into()));
         }
         params.1.is_transposed = true;
         let transfers = self.reusable.iter().map(|transfer| transfer.transposed(backend));
         let transfers = transfers.collect::<Result<_>>()?;
-        Self::build(backend, a, params, Inherited { transfers, finest: None }, hints)
+        let smoothers = stages.iter().map(|stage| stage.smoother.transposed());
+        let old =
+            Inherited { transfers, finest: None, smoothers: smoothers.collect::<Result<_>>()? };
+        // The columns' scales would choose another precision or factor than those factors have.
+        Self::build(backend, a, params, old, Hints { scales: self.scales, ..hints })
     }
 
     fn in_single(&mut self) -> Option<Single<'_, B>> {

@@ -16,8 +16,9 @@ use sparsum_matrix::memory::Collect;
 
 use crate::eigen::{dot, least_eigenpair};
 use crate::krylov::Map;
-use crate::matrices::{component, sorted};
+use crate::matrices::{component, product, sorted};
 use crate::precond::relax::Target;
+use crate::structure::NEARLY_ZERO;
 
 const USUAL_STEPS: usize = 32;
 /// For a search whose start was unlucky: one that is still far from [`RESIDUAL`] after the usual steps.
@@ -73,8 +74,16 @@ pub fn rigid_body_modes<B: Backend, T: Scalar, U: Scalar>(
         a = backend.scale(Some(&mask), &a, Some(&mask))?;
     }
     let (mut metric, mut found) = (None, None);
-    for form in [RUBBER, ANY_SOLID].iter().skip(usize::from(!is_incompressible)) {
-        let [traces, blocks] = backend.block_traces(&a, form.weights)?;
+    // In bricks of 20 nodes, what a support leaves of an element pushes harder than it pulls, and both matrices
+    // turn indefinite. Without those pushes they are definite again, and the places bend a little more.
+    let tries = [(&RUBBER, false), (&ANY_SOLID, false), (&ANY_SOLID, true)];
+    for (form, cuts_pushes) in tries.into_iter().skip(usize::from(!is_incompressible)) {
+        let cut = cuts_pushes.then(|| beside_supports::<B, T>(backend, &a)).transpose()?;
+        if cut.as_ref().is_some_and(|signs| signs.iter().all(|&sign| sign == 0.0)) {
+            break;
+        }
+        metric.take_if(|_| cuts_pushes);
+        let [traces, blocks] = backend.block_traces(&a, form.weights, cut.as_deref())?;
         let energy = backend.to_solve_format::<T, U>(&blocks, target.factor)?;
         drop(blocks);
         let metric = match &mut metric {
@@ -96,6 +105,19 @@ pub fn rigid_body_modes<B: Backend, T: Scalar, U: Scalar>(
         )?;
     }
     backend.rigid_body_modes::<T>(&places, &is_free, rows).map(Some)
+}
+
+/// For each node with a row that does not sum to zero, the sign of its diagonal; else zero.
+fn beside_supports<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Result<Vec<f64>> {
+    let mut ones = backend.zeros(a.rows())?;
+    backend.fill(&mut ones, T::ONE);
+    let sums = backend.to_host::<T>(&product(backend, a, &ones)?, a.rows())?;
+    let diagonal = backend.to_host::<T>(&backend.diagonal(a, Diagonal::Plain)?, a.rows())?;
+    let is_held = |row: &usize| sums[*row].modulus() > NEARLY_ZERO * diagonal[*row].modulus();
+    let sign = |node: usize| {
+        (3 * node..3 * node + 3).find(is_held).map_or(0.0, |row| diagonal[row].re().signum())
+    };
+    Ok((0..a.rows() / 3).map(sign).into_vec())
 }
 
 /// Gives each node without a known place the mean of its neighbours'.

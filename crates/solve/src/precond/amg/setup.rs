@@ -15,7 +15,7 @@ use crate::krylov::Map;
 use crate::matrices::check_fill;
 use crate::precond::Work;
 use crate::precond::interface::{Age, Description, Hints, Level, Solvable, Symmetry};
-use crate::precond::relax::{Iterate, RelaxParams, Target};
+use crate::precond::relax::{Iterate, RelaxParams, Smoother, Target};
 
 /// A level that keeps more than this share of the rows is not worth having.
 const SLOWEST_COARSENING: f64 = 0.9;
@@ -28,14 +28,16 @@ const LEVEL_OVERHEAD: [usize; 2] = [1 << 13, 1 << 21];
 /// A hierarchy, and what new values can use again.
 type Built<B, T, U> = (Hierarchy<B, U>, Vec<Transfer<B, T, U>>);
 
-/// What a setup need not make: the transfers of earlier values, and its own matrix in the solve format.
+/// What a setup need not make: the transfers of earlier values, its own matrix in the solve format, and the
+/// smoothers of a transposed hierarchy.
 pub struct Inherited<B: Backend, T: Scalar, U: Scalar> {
     pub transfers: Vec<Transfer<B, T, U>>,
     pub finest: Option<B::Operator<U>>,
+    pub smoothers: Vec<Option<Box<dyn Smoother<B, U>>>>,
 }
 
 impl<B: Backend, T: Scalar, U: Scalar> Inherited<B, T, U> {
-    pub const NOTHING: Self = Self { transfers: Vec::new(), finest: None };
+    pub const NOTHING: Self = Self { transfers: Vec::new(), finest: None, smoothers: Vec::new() };
 }
 
 /// Builds the hierarchy of `factor * a` in the type `U`.
@@ -44,7 +46,7 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
     backend: &B,
     (a, factor): (&B::Matrix<T>, f64),
     (params, relax): (&AmgParams, &RelaxParams),
-    Inherited { transfers: old, mut finest }: Inherited<B, T, U>,
+    Inherited { transfers: old, mut finest, mut smoothers }: Inherited<B, T, U>,
     hints: Hints<'_, B, T>,
 ) -> Result<Built<B, T, U>> {
     let mut coarsener = Coarsener::new(backend, &params.coarsening, a.rows(), hints.candidates)?;
@@ -139,8 +141,10 @@ pub fn hierarchy<B: Backend, T: Solvable, U: Scalar>(
             let operators = transfer.convert(backend, kept.as_mut())?;
             correction = Some(Correction { operators, coarse_b: backend.zeros(rows)?, passes });
         }
-        let smoother =
-            relax.build(&Target { coarse_points: coarse_points.as_deref(), ..target })?;
+        let smoother = match smoothers.get_mut(stages.len()).and_then(Option::take) {
+            Some(smoother) => smoother,
+            None => relax.build(&Target { coarse_points: coarse_points.as_deref(), ..target })?,
+        };
         smoother.describe(&mut description);
         let product = Work::product::<U>(&a, target.block);
         description.work +=

@@ -1,31 +1,34 @@
 //! The auxiliary spaces of edges and faces (Hiptmair and Xu, "Nodal auxiliary space preconditioning
 //! in H(curl) and H(div) spaces", 2007): the potentials, and the vector fields on the nodes.
 
-use std::ops::Range;
-
-use sparsum_backend::{Backend, CANCELLATION, Diagonal, Error, Result, Shape};
-use sparsum_graph::{Buckets, Graph, NONE, pieces, tabulate};
-use sparsum_matrix::memory::{self, Collect, Grow};
-use sparsum_matrix::parallel::{self, Grain};
+use sparsum_backend::{Backend, CANCELLATION, Diagonal, EntryMap, Error, Result, Shape};
+use sparsum_graph::{NONE, tabulate};
+use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::harmonic::{edge_vectors, has_bricks};
 use super::part::Nestable;
-use crate::matrices::{diagonal_matrix, gathered, own_rows, spread};
-
-use crate::structure::{Operators, gradient};
+use crate::matrices::{
+    diagonal_matrix, gathered, own_columns, own_rows, product, promoted, spread, subset,
+};
+use crate::precond::interface::Hints;
+use crate::structure::{Operators, recover_gradient};
 
 /// The share of its terms by which rounding may leave a potential's energy negative.
 const ROUNDING: f64 = 1e-14;
+/// A conductor amid null potentials floats, and its constant would magnify rounding by 1e14. This share of each
+/// energy holds it, and is far below that of the smoothest other mode.
+const TETHER: f64 = 1e-8;
 
-/// What outlasts the values of the matrix, whole on every rank.
-pub struct Spaces {
-    /// The gradient of edges, or the curl of faces.
-    potential: Csr<f64>,
+/// What outlasts the values of the matrix.
+pub struct Spaces<B: Backend> {
+    /// The gradient of edges or the curl of faces, and its transpose.
+    potential: [B::Matrix<f64>; 2],
     /// From three components on each node to the unknowns.
-    pub fields: Option<Csr<f64>>,
+    pub fields: Option<B::Matrix<f64>>,
     /// For faces, the same to the edges.
-    to_potentials: Option<Csr<f64>>,
+    to_potentials: Option<B::Matrix<f64>>,
+    pub host_work: Option<&'static str>,
 }
 
 /// The potentials that have any energy.
@@ -34,120 +37,140 @@ pub struct Potentials<B: Backend, T: Scalar> {
     pub operators: [B::Matrix<T>; 2],
     pub matrix: B::Matrix<T>,
     /// For edges, from three components on each node to them.
-    pub fields: Option<Csr<f64>>,
+    pub fields: Option<B::Matrix<f64>>,
 }
 
-/// The energy of each potential, and what the diagonal adds to it.
-type Energies<T> = Vec<[T; 2]>;
-
-impl Spaces {
+impl<B: Backend> Spaces<B> {
     /// Takes what is given and recovers the rest from the matrix; the vector fields only if `has_fields`.
-    pub fn new<B: Backend, T: Scalar, P: Nestable>(
+    pub fn new<T: Scalar, P: Nestable>(
         backend: &B,
         a: &B::Matrix<T>,
-        given: Option<&Operators>,
+        hints: Hints<'_, B, T>,
         has_fields: bool,
     ) -> Result<Self> {
-        let whole = &*gathered(backend, a, backend.whole_rows(a)?);
         let fault =
             "this method needs the curl-curl matrix of edge elements, or the mesh's gradient";
-        let gradient = match given {
-            Some(given) => given.gradient.clone(),
-            None => gradient::recover(whole).ok_or_else(|| Error::Parameter(fault.into()))?,
+        let (potential, host_work) = match hints.operators {
+            Some(given) => {
+                let whole = given.curl.as_ref().unwrap_or(&given.gradient);
+                (
+                    spread::<B, f64>(backend, whole, own_rows(a), 1)?,
+                    Some("preparing the mesh's operators"),
+                )
+            }
+            None => {
+                let found = recover_gradient(backend, a, hints.stars)?;
+                let (gradient, has_searched) =
+                    found.ok_or_else(|| Error::Parameter(fault.into()))?;
+                (gradient, has_searched.then_some("search for the discrete gradient"))
+            }
         };
-        let (curl, points) =
-            given.map_or((None, None), |given| (given.curl.as_ref(), given.coordinates.as_ref()));
-        let (mut fields, mut to_potentials) = (None, None);
-        if has_fields && gradient.cols() > 0 {
-            let vectors = match points {
-                Some(points) => along_edges(&gradient, points),
-                None => edge_vectors::<B, T, P>(backend, &gradient, whole, own_rows(a))?,
-            };
-            let sites = sites(&gradient);
-            fields = Some(to_edges(&gradient, &sites, &vectors));
-            if let Some((curl, points)) = curl.zip(points) {
-                to_potentials =
-                    fields.replace(to_faces([curl, &gradient], &sites, points, &vectors));
+        let transposed = backend.transpose(&potential, false)?;
+        let mut spaces = Self {
+            potential: [potential, transposed],
+            fields: None,
+            to_potentials: None,
+            host_work,
+        };
+        if !has_fields || spaces.potential[0].all_cols() == 0 {
+            return Ok(spaces);
+        }
+        let [there, back] = &spaces.potential;
+        match hints.operators {
+            Some(Operators { gradient, curl, coordinates: Some(points) }) => {
+                let (edges, along) = (
+                    own_rows(if curl.is_some() { back } else { there }),
+                    along_edges(gradient, points),
+                );
+                let own = spread::<B, f64>(backend, gradient, edges.clone(), 1)?;
+                let sites = sites(backend, [&own, &backend.transpose(&own, false)?])?;
+                spaces.fields = Some(fields(backend, &sites, columns(backend, &along[edges])?)?);
+                if let Some(curl) = curl {
+                    let areas = tabulate(there.rows(), 20 * there.rows(), |face| {
+                        area([curl, gradient], points, &along, there.first_row() + face)
+                    });
+                    let corners = without_unused(backend, backend.multiply(there, &sites)?)?;
+                    spaces.to_potentials = spaces.fields.replace(fields(
+                        backend,
+                        &corners,
+                        columns(backend, &areas)?,
+                    )?);
+                }
+            }
+            _ => {
+                let vectors = edge_vectors::<B, T, P>(backend, [there, back], a)?;
+                spaces.fields = Some(fields(backend, &sites(backend, [there, back])?, vectors)?);
             }
         }
-
-        Ok(Self { potential: curl.cloned().unwrap_or(gradient), fields, to_potentials })
+        Ok(spaces)
     }
 
     /// None if every potential is a null vector.
-    pub fn potentials<B: Backend, T: Scalar>(
+    pub fn potentials<T: Scalar>(
         &self,
         backend: &B,
         a: &B::Matrix<T>,
     ) -> Result<Option<Potentials<B, T>>> {
-        if self.potential.cols() == 0 {
+        if self.potential[0].all_cols() == 0 {
             return Ok(None);
         }
-        let (mut potentials, mut energies) = Potentials::new(backend, a, &self.potential)?;
+        let [there, back] = self.potential.each_ref().map(|own| promoted::<B, T>(backend, own));
+        let (mut there, mut back) = (there?, back?);
+        let mut matrix = backend.galerkin(&back, a, &there)?;
+        // The energy of each potential, and what the diagonal adds to it.
+        let squares = backend.map_entries::<f64, T>(&self.potential[1], EntryMap::Square)?;
+        let terms = product(backend, &squares, &backend.diagonal(a, Diagonal::Plain)?)?;
+        let [energies, terms] = [backend.diagonal(&matrix, Diagonal::Plain)?, terms]
+            .map(|own| backend.to_host::<T>(&own, matrix.rows()));
+        let (energies, terms) = (energies?, terms?);
         // Where nothing conducts, a gradient is a null vector.
-        let is_kept = |pair: &[T; 2]| pair[0].modulus() > CANCELLATION * pair[1].modulus();
-        let kept = energies.iter().map(is_kept).into_vec();
-        if !kept.contains(&true) {
+        let is_kept = |at: &usize| energies[*at].modulus() > CANCELLATION * terms[*at].modulus();
+        let kept = (0..terms.len()).filter(is_kept);
+        if !backend.communicator().on_any_rank(kept.clone().next().is_some()) {
             return Ok(None);
         }
-        if kept.contains(&false) {
-            drop(potentials);
-            let potential = columns_of(&self.potential, kept.iter().copied());
-            (potentials, energies) = Potentials::new(backend, a, &potential)?;
+        let has_null = backend.communicator().on_any_rank(kept.clone().count() < terms.len());
+        let tether = if has_null { TETHER } else { 0.0 };
+        let noise =
+            kept.map(|at| terms[at].scaled(ROUNDING) + energies[at].scaled(tether)).into_vec();
+        let mut fields = self.to_potentials.clone();
+        if has_null {
+            let mask =
+                backend.vector(&(0..terms.len()).map(|at| f64::from(is_kept(&at))).into_vec())?;
+            let [pick, place] = subset::<B, T>(backend, &mask)?;
+            matrix = backend.submatrix(&pick, &matrix, &place)?;
+            (there, back) = (backend.multiply(&there, &place)?, backend.multiply(&pick, &back)?);
+            if let Some(all) = &fields {
+                let rows = backend.multiply(&subset::<B, f64>(backend, &mask)?[0], all)?;
+                fields = Some(without_unused(backend, rows)?);
+            }
         }
-        let own = own_rows(&potentials.matrix);
-        let noise = energies[own].iter().map(|pair| pair[1].scaled(ROUNDING)).into_vec();
-        potentials.matrix =
-            backend.add(&potentials.matrix, T::ONE, &diagonal_matrix(backend, noise)?)?;
-        if let Some(fields) = &self.to_potentials {
-            let rows = (0..fields.rows()).filter(|&edge| kept[edge]).map(|edge| fields.row(edge));
-            let fields = Csr::from_rows(fields.cols(), rows).expect("rows of a valid matrix");
-            potentials.fields = Some(without_unused(fields));
-        }
-        Ok(Some(potentials))
+        let matrix = backend.add(&matrix, T::ONE, &diagonal_matrix(backend, noise)?)?;
+        Ok(Some(Potentials { operators: [there, back], matrix, fields }))
     }
 }
 
-impl<B: Backend, T: Scalar> Potentials<B, T> {
-    fn new(backend: &B, a: &B::Matrix<T>, potential: &Csr<f64>) -> Result<(Self, Energies<T>)> {
-        let there = spread::<B, T>(backend, potential, own_rows(a), 1)?;
-        let back = backend.transpose(&there, false)?;
-        let matrix = backend.galerkin(&back, a, &there)?;
-        let diagonal = |a: &B::Matrix<T>| {
-            let inverse =
-                backend.to_host::<T>(&backend.diagonal(a, Diagonal::Inverse)?, a.rows())?;
-            Ok::<_, Error>(
-                backend.communicator().concatenate(&inverse).into_iter().map(T::inverse_or_zero),
-            )
-        };
-        let mut energies = diagonal(&matrix)?.map(|energy| [energy, T::ZERO]).into_vec();
-        for (row, value) in diagonal(a)?.enumerate() {
-            potential.row(row).for_each(|(j, g)| energies[j][1] += value.scaled(g * g));
-        }
-        Ok((Self { operators: [there, back], matrix, fields: None }, energies))
+/// Without the columns that no row takes from, whose coarse rows would be empty.
+fn without_unused<B: Backend>(backend: &B, a: B::Matrix<f64>) -> Result<B::Matrix<f64>> {
+    used_part(backend, [&a, &backend.transpose(&a, false)?])
+}
+
+fn used_part<B: Backend>(
+    backend: &B,
+    [a, transposed]: [&B::Matrix<f64>; 2],
+) -> Result<B::Matrix<f64>> {
+    let is_used = backend.rate_lengths(transposed, None, &[0.0, 1.0])?;
+    match backend.inner::<f64>(&is_used, &is_used)? < a.all_cols() as f64 {
+        true => backend.multiply(a, &subset::<B, f64>(backend, &is_used)?[1]),
+        false => Ok(a.clone()),
     }
-}
-
-fn columns_of(operator: &Csr<f64>, kept: impl Iterator<Item = bool>) -> Csr<f64> {
-    let mut count = 0;
-    let next = |is_kept| if is_kept { (count, count += 1).0 } else { NONE };
-    let numbers = kept.map(next).into_vec();
-    let row = |row| operator.row(row).map(|(j, value)| (numbers[j] as usize, value));
-    let rows = (0..operator.rows()).map(|i| row(i).filter(|entry| entry.0 != NONE as usize));
-    Csr::from_rows(count as usize, rows).expect("part of a valid matrix")
-}
-
-/// Without the nodes that no row takes from, whose coarse rows would be empty.
-fn without_unused(fields: Csr<f64>) -> Csr<f64> {
-    let mut is_used = memory::zeroed::<bool>(fields.cols());
-    fields.columns().iter().for_each(|&j| is_used[j as usize] = true);
-    if is_used.contains(&false) { columns_of(&fields, is_used.into_iter()) } else { fields }
 }
 
 /// `G x`, `G y` and `G z`.
-fn along_edges(gradient: &Csr<f64>, points: &Dense<f64>) -> Dense<f64> {
-    Dense::from_fn(gradient.rows(), 3, |edge, axis| {
-        gradient.row(edge).map(|(node, g)| g * place(points, node)[axis]).sum()
+fn along_edges(gradient: &Csr<f64>, points: &Dense<f64>) -> Vec<[f64; 3]> {
+    tabulate(gradient.rows(), 3 * gradient.entries(), |edge| {
+        [0, 1, 2]
+            .map(|axis| gradient.row(edge).map(|(node, g)| g * place(points, node)[axis]).sum())
     })
 }
 
@@ -155,103 +178,79 @@ fn place(points: &Dense<f64>, node: usize) -> [f64; 3] {
     std::array::from_fn(|axis| points.row(node).get(axis).copied().unwrap_or(0.0))
 }
 
-/// The node that holds each node's vector. That is itself, unless there would then be about as many
-/// components as edges: in bricks, a node and its neighbours share one.
-fn sites(gradient: &Csr<f64>) -> Vec<u32> {
-    let nodes = 0..gradient.cols() as u32;
-    if !has_bricks(gradient) {
-        return nodes.into_vec();
-    }
-    let pairs = (0..gradient.rows())
-        .filter_map(|edge| <[u32; 2]>::try_from(&gradient.columns()[gradient.span(edge)]).ok());
-    let both_ways = pairs.flat_map(|[from, to]| [(from as usize, to), (to as usize, from)]);
-    let (neighbours, mut sites) =
-        (Buckets::new(nodes.len(), 0, both_ways), memory::filled(NONE, nodes.len()));
-    let beside = |node: u32| neighbours.get(node as usize).iter().map(|&other| other as usize);
-    for root in nodes.clone() {
-        if beside(root).chain([root as usize]).all(|node| sites[node] == NONE) {
-            beside(root).chain([root as usize]).for_each(|node| sites[node] = root);
-        }
-    }
-    let site = |node: u32| {
-        [node as usize]
-            .into_iter()
-            .chain(beside(node))
-            .map(|node| sites[node])
-            .find(|&site| site != NONE)
-    };
-    nodes
-        .map(|node| site(node).expect("a node that is no root has a neighbour with one"))
-        .into_vec()
-}
-
-/// An edge takes the mean of a field at its ends, along its own vector.
-fn to_edges(gradient: &Csr<f64>, sites: &[u32], vectors: &Dense<f64>) -> Csr<f64> {
-    interpolation(sites, vectors, |edge| gradient.row(edge).map(|entry| entry.0))
-}
-
-/// A face takes the mean of a field at its corners, through its own area.
-fn to_faces(
+/// The integral of x × dl round a face, which is twice its area.
+fn area(
     [curl, gradient]: [&Csr<f64>; 2],
-    sites: &[u32],
     points: &Dense<f64>,
-    vectors: &Dense<f64>,
-) -> Csr<f64> {
-    let ends = |face| curl.row(face).flat_map(|(edge, _)| gradient.row(edge).map(|entry| entry.0));
-    // The area is half the integral of x × dl round the face.
-    let areas = Dense::from_fn(curl.rows(), 3, |face, axis| {
-        let origin = ends(face).next().map_or([0.0; 3], |node| place(points, node));
-        let (p, q) = ((axis + 1) % 3, (axis + 2) % 3);
+    along: &[[f64; 3]],
+    face: usize,
+) -> [f64; 3] {
+    let end = |edge| gradient.row(edge).next().map(|end| place(points, end.0));
+    let origin = curl.row(face).find_map(|(edge, _)| end(edge)).unwrap_or([0.0; 3]);
+    [(1, 2), (2, 0), (0, 1)].map(|(p, q)| {
         let term = |(edge, c): (usize, f64)| {
-            let x = gradient.row(edge).next().map_or(origin, |end| place(points, end.0));
-            c * ((x[p] - origin[p]) * vectors.row(edge)[q]
-                - (x[q] - origin[q]) * vectors.row(edge)[p])
+            let x = end(edge).unwrap_or(origin);
+            c * ((x[p] - origin[p]) * along[edge][q] - (x[q] - origin[q]) * along[edge][p])
         };
         curl.row(face).map(term).sum()
-    });
-    interpolation(sites, &areas, ends)
+    })
 }
 
-/// Row `i` weighs component `k` of each of its nodes' sites by `vectors[i][k]`, scaled to a usual size of one.
-fn interpolation<I: Iterator<Item = usize>>(
-    sites: &[u32],
-    vectors: &Dense<f64>,
-    nodes_of: impl Fn(usize) -> I + Sync,
-) -> Csr<f64> {
-    let mut sizes = [0.0; 3];
-    for vector in vectors.values().as_chunks::<3>().0 {
-        (0..3).for_each(|axis| sizes[axis] += vector[axis].abs());
+fn columns<B: Backend>(backend: &B, vectors: &[[f64; 3]]) -> Result<[B::Vector<f64>; 3]> {
+    let [x, y, z] =
+        [0, 1, 2].map(|axis| backend.vector(&vectors.iter().map(|own| own[axis]).into_vec()));
+    Ok([x?, y?, z?])
+}
+
+/// For each edge, the nodes that hold the vectors of its ends. Those are the ends, unless there would then be about
+/// as many components as edges: in bricks, a node and its neighbours share one.
+fn sites<B: Backend>(
+    backend: &B,
+    [gradient, transposed]: [&B::Matrix<f64>; 2],
+) -> Result<B::Matrix<f64>> {
+    if !has_bricks(gradient) {
+        return used_part(backend, [gradient, transposed]);
     }
-    let scales = sizes.map(|size: f64| (size / vectors.rows() as f64).inverse_or_zero());
-    let of_piece = |rows: Range<usize>| {
-        let (mut ends, mut all, mut nodes) =
-            (memory::with_capacity(rows.len()), Vec::new(), Vec::new());
-        for row in rows {
-            nodes.clear();
-            nodes.extend(nodes_of(row).map(|node| sites[node]));
-            nodes.sort_unstable();
-            nodes.dedup();
-            all.append_slice(&nodes);
-            ends.push(all.len());
+    let graph = backend.multiply(transposed, gradient)?;
+    let graph = gathered(backend, &graph, backend.whole_rows(&graph)?);
+    let (beside, mut sites) =
+        (|node| graph.row(node).map(|entry| entry.0), memory::filled(NONE, graph.rows()));
+    let mut count = 0;
+    for root in (0..graph.rows()).filter(|&root| !graph.span(root).is_empty()) {
+        if beside(root).all(|node| sites[node] == NONE) {
+            beside(root).for_each(|node| sites[node] = count);
+            count += 1;
         }
-        (ends, all)
+    }
+    let site = |node: usize| {
+        [node].into_iter().chain(beside(node)).map(|node| sites[node]).find(|&site| site != NONE)
     };
-    let runs = pieces(vectors.rows(), 6 * vectors.rows());
-    let lists = Graph::joined(parallel::map(runs.clone(), Grain::Even, of_piece));
-    let entries = 3 * lists.targets.len();
-    let columns = tabulate(entries, entries, |at| 3 * lists.targets[at / 3] + (at % 3) as u32);
-    let mut values = memory::zeroed::<f64>(entries);
-    let lengths = runs.clone().map(|rows| lists.offsets[rows.end] - lists.offsets[rows.start]);
-    let parts = memory::cut(values.as_chunks_mut::<3>().0, lengths);
-    parallel::for_each(runs.zip(parts), Grain::Even, |(rows, mut part)| {
-        for row in rows {
-            let count = lists.neighbors(row as u32).len();
-            let weights = [0, 1, 2].map(|k| vectors.row(row)[k] * scales[k] / count as f64);
-            part.split_off_mut(..count).expect("counted above").fill(weights);
-        }
-    });
-    let offsets = lists.offsets.iter().map(|offset| 3 * offset).into_vec();
-    without_unused(
-        Csr::new(3 * sites.len(), offsets, columns, values).expect("nodes lie inside the mesh"),
-    )
+    let shared = Csr::from_rows(
+        count as usize,
+        (0..graph.rows()).map(|node| site(node).map(|site| (site as usize, 1.0))),
+    );
+    let shared = spread::<B, f64>(
+        backend,
+        &shared.expect("sites have been counted"),
+        own_columns(backend, gradient),
+        1,
+    )?;
+    backend.multiply(gradient, &shared)
+}
+
+/// An edge takes the mean of a field at its sites along its own vector, and a face through its own area. Each
+/// axis is scaled to a usual size of one.
+fn fields<B: Backend>(
+    backend: &B,
+    sites: &B::Matrix<f64>,
+    mut vectors: [B::Vector<f64>; 3],
+) -> Result<B::Matrix<f64>> {
+    let mut spare = backend.zeros(sites.rows())?;
+    for vector in &mut vectors {
+        let scale =
+            (sites.all_rows() as f64).sqrt() * backend.norm::<f64>(vector)?.inverse_or_zero();
+        backend.convert::<f64, f64>(scale, vector, &mut spare);
+        std::mem::swap(vector, &mut spare);
+    }
+    backend.vector_fields(sites, &vectors)
 }

@@ -3,13 +3,10 @@
 //! The eigenvalues of `(K + M)⁻¹ (K + i M)` lie on the line from 1 to i, whatever the conductivity. So a
 //! real method for `K + M` serves, applied to the real and the imaginary part in turn.
 
-use sparsum_backend::{Backend, Coefficient, Result, Shape};
-
-use sparsum_matrix::memory::{self, Collect};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_backend::{Backend, Coefficient, Diagonal, EntryMap, Result, Shape};
+use sparsum_matrix::Scalar;
 
 use crate::krylov::Map;
-use crate::matrices::column_numbers;
 use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
 
@@ -56,26 +53,14 @@ fn sum_of_parts<B: Backend, T: Scalar>(
     a: &B::Matrix<T>,
     symmetry: Symmetry,
 ) -> Result<B::Matrix<f64>> {
-    let (own, numbers) = (backend.whole_rows(a)?, column_numbers(backend, a));
-    let diagonal = (0..a.rows()).filter_map(|row| own.row(row).find(|entry| entry.0 == row));
-    let traces =
-        backend.communicator().each_rank(diagonal.fold(T::ZERO, |sum, entry| sum + entry.1));
-    let trace = traces.into_iter().fold(T::ZERO, |sum, own| sum + own);
+    let mut ones = backend.zeros(a.rows())?;
+    backend.fill(&mut ones, T::ONE);
+    let trace = backend.inner::<T>(&ones, &backend.diagonal(a, Diagonal::Plain)?)?;
     let weights = [
         trace.re().signum(),
         if symmetry == Symmetry::Hermitian { 0.0 } else { trace.im().signum() },
     ];
-    let entries = own.offsets()[a.rows()];
-    let sum = Csr::new(
-        a.all_cols(),
-        memory::copied(&own.offsets()[..=a.rows()]),
-        own.columns()[..entries].iter().map(|&j| numbers[j as usize] as u32).into_vec(),
-        own.values()[..entries]
-            .iter()
-            .map(|value| weights[0] * value.re() + weights[1] * value.im())
-            .into_vec(),
-    );
-    backend.upload_rows(&sum.expect("rows of a valid matrix").into(), a.rows())
+    backend.map_entries(a, EntryMap::Parts(weights))
 }
 
 impl<B: Backend, T: Scalar> Map<B, T> for ByParts<B, T> {

@@ -73,6 +73,8 @@ struct Cpr<B: Backend, T: Scalar, P> {
     weights: B::Operator<T>,
     minus_weighted: B::Operator<T>,
     scatter: B::Operator<T>,
+    /// `W` and `C`, from which a transposed solve starts.
+    matrices: [B::Matrix<T>; 2],
     /// That of the products between the two stages.
     work: Work,
     b: B::Vector<T>,
@@ -135,6 +137,7 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
         work: Work::product::<T>(&weighted, 1) + Work::product::<T>(&weights, 1) * 2,
         b: backend.zeros(matrix.rows())?,
         x: backend.zeros(matrix.rows())?,
+        matrices: [weights, scatter],
         params,
     }))
 }
@@ -159,10 +162,83 @@ impl<B: Backend, T: Scalar, P> Map<B, T> for Cpr<B, T, P> {
 impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Cpr<B, T, P> {
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         let Self {
-            backend, params, whole, pressure, weights, minus_weighted, scatter, b, x, ..
+            backend,
+            params,
+            whole,
+            pressure,
+            weights,
+            minus_weighted,
+            scatter,
+            matrices,
+            b,
+            x,
+            ..
         } = *self;
-        drop((weights, minus_weighted, scatter, b, x));
+        drop((weights, minus_weighted, scatter, matrices, b, x));
         assemble(&backend, a, params, [whole, pressure].map(Some), hints)
+    }
+
+    fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let backend = &self.backend;
+        let [spread, gather] = self.matrices.each_ref().map(|own| backend.transpose(own, false));
+        let (spread, gather) = (spread?, gather?);
+        let response = backend.multiply(a, &spread)?;
+        let matrix = backend.multiply(&gather, &response)?;
+        let known = Hints { symmetry: Symmetry::General, ..hints.of_part(backend, &matrix, None)? };
+        let convert = |matrix| backend.to_solve_format::<T, T>(matrix, 1.0);
+        Ok(Box::new(Transposed {
+            backend: backend.clone(),
+            whole: self.whole.for_transpose(a, hints)?,
+            pressure: self.pressure.for_transpose(&matrix, known)?,
+            operators: [convert(&gather)?, convert(&response)?, convert(&spread)?],
+            work: self.work,
+            b: backend.zeros(matrix.rows())?,
+            x: backend.zeros(matrix.rows())?,
+            rest: backend.zeros(a.rows())?,
+        }))
+    }
+
+    fn describe(&self, description: &mut Description) {
+        self.pressure.describe(description);
+        self.whole.describe(description);
+        description.work += self.work;
+    }
+}
+
+/// The transpose of the two stages, which takes the pressure first.
+struct Transposed<B: Backend, T: Scalar> {
+    backend: B,
+    whole: Boxed<B, T>,
+    pressure: Boxed<B, T>,
+    /// `Cᵀ`, `Aᵀ Wᵀ` and `Wᵀ`.
+    operators: [B::Operator<T>; 3],
+    work: Work,
+    b: B::Vector<T>,
+    x: B::Vector<T>,
+    rest: B::Vector<T>,
+}
+
+impl<B: Backend, T: Scalar> Map<B, T> for Transposed<B, T> {
+    fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
+        let (backend, [gather, response, spread]) = (&self.backend, &self.operators);
+        // p = M_pᵀ Cᵀ b
+        backend.apply::<T>(gather, b, &mut self.b, Epilogue::Set);
+        self.pressure.apply(&self.b, &mut self.x)?;
+        // x = M_sᵀ (b - Aᵀ Wᵀ p) + Wᵀ p
+        backend.apply::<T>(response, &self.x, &mut self.rest, Epilogue::Residual(b));
+        self.whole.apply(&self.rest, x)?;
+        backend.apply::<T>(spread, &self.x, x, Epilogue::Add);
+        Ok(())
+    }
+
+    fn is_replayable(&self) -> bool {
+        self.whole.is_replayable() && self.pressure.is_replayable()
+    }
+}
+
+impl<B: Backend, T: Scalar> Preconditioner<B, T> for Transposed<B, T> {
+    fn update(self: Box<Self>, _: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        unreachable!("new values end the solver of the transpose")
     }
 
     fn describe(&self, description: &mut Description) {

@@ -8,13 +8,14 @@
 
 use std::ops::Range;
 
-use sparsum_backend::{Backend, Coefficient, Epilogue, Result, priority, random_unit};
-use sparsum_graph::{Pattern, of_rows};
+use sparsum_backend::{
+    Backend, Coefficient, EntryMap, Epilogue, Result, Shape, priority, random_unit,
+};
+use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::{self, Collect};
-use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::part::Nestable;
-use crate::matrices::{diagonal_matrix, own_rows, spread};
+use crate::matrices::{diagonal_matrix, own_columns, own_rows, product, selection};
 use crate::precond::interface::Hints;
 
 /// Twice as many save no further iterations; with six, some meshes take twice the iterations.
@@ -27,138 +28,183 @@ const GROUP: f64 = 40.0;
 /// Far below the lowest eigenvalue, which is about one over the nodes across the domain.
 const SHIFT: f64 = 1e-4;
 
-/// The nodes on the boundary.
+/// Rows of up to so many entries are told apart by their lengths.
+const LONGEST: usize = 255;
+
+/// The nodes on the boundary, of all ranks. They are numbered among themselves.
 struct Boundary {
-    /// Of each node: its edges that end on a wall, or else those that lie in the surface.
+    /// Of each: its edges that end on a wall, or else those that lie in the surface.
     weights: Vec<f64>,
-    /// Those with a weight, by connected component.
+    /// By connected component.
     nodes: Vec<u32>,
     components: Vec<Range<usize>>,
 }
 
-/// The differences of three such functions along each edge. `a` is whole, with a row for each edge.
+/// The differences of three such functions along each edge. `a` has a row for each edge.
 pub fn edge_vectors<B: Backend, T: Scalar, P: Nestable>(
     backend: &B,
-    gradient: &Csr<f64>,
-    a: &Csr<T>,
-    own_edges: Range<usize>,
-) -> Result<Dense<f64>> {
-    let is_inner = |edge: usize| ends(gradient, edge).is_some();
-    let inner = (0..gradient.rows()).map(|edge| {
-        gradient.row(edge).map(|(node, g)| (node, g.signum())).take(2 * usize::from(is_inner(edge)))
-    });
-    let inner = Csr::from_rows(gradient.cols(), inner).expect("part of a valid matrix");
-    let mut boundary = Boundary::new(gradient, a);
-    let inner = spread::<B, f64>(backend, &inner, own_edges, 1)?;
-    let laplacian = backend.multiply(&backend.transpose(&inner, false)?, &inner)?;
-    let own = own_rows(&laplacian);
-    let springs = boundary.weights[own.clone()].iter().map(|weight| SHIFT * weight).into_vec();
+    [gradient, transposed]: [&B::Matrix<f64>; 2],
+    a: &B::Matrix<T>,
+) -> Result<[B::Vector<f64>; 3]> {
+    let is_inner = backend.rate_lengths(gradient, None, &[0.0, 0.0, 1.0, 0.0])?;
+    let is_wall = backend.rate_lengths(gradient, None, &[0.0, 1.0, 0.0])?;
+    let [signs, back] =
+        [gradient, transposed].map(|own| backend.map_entries::<f64, f64>(own, EntryMap::Sign));
+    let laplacian = backend.multiply(&back?, &backend.scale(Some(&is_inner), &signs?, None)?)?;
+    let mut weights = boundary_weights(backend, [gradient, transposed], a, [&is_inner, &is_wall])?;
+    let (mut boundary, own, pick) = Boundary::new(backend, &laplacian, &mut weights)?;
+    let springs = weights.into_iter().map(|weight| SHIFT * weight).into_vec();
     let laplacian = backend.add(&laplacian, 1.0, &diagonal_matrix(backend, springs)?)?;
     let mut cycle = P::default().build(backend, &laplacian, Hints::plain(backend, &laplacian)?)?;
-    let laplacian = backend.to_solve_format::<f64, f64>(&laplacian, 1.0)?;
 
-    let vector = || backend.zeros::<f64>(own.len());
-    let (mut u, mut b, mut r, mut change) = (vector()?, vector()?, vector()?, vector()?);
-    let mut direction = vector()?;
-    let (mut groups, mut modes) = (boundary.components.clone(), Vec::<[Vec<f64>; 2]>::new());
-    for axis in 0..3 {
+    let convert = |matrix| backend.to_solve_format::<f64, f64>(matrix, 1.0);
+    let place = backend.transpose(&pick, false)?;
+    let (place, pick, operator, differences) =
+        (convert(&place)?, convert(&pick)?, convert(&laplacian)?, convert(gradient)?);
+    let [of_nodes, of_edges] =
+        [laplacian.rows(), gradient.rows()].map(|len| move || backend.zeros::<f64>(len));
+    let (mut u, mut b, mut r, mut change, mut direction) =
+        (of_nodes()?, of_nodes()?, of_nodes()?, of_nodes()?, of_nodes()?);
+    let (mut on_boundary, mut spare) = (backend.zeros::<f64>(own.len())?, of_edges()?);
+    let (mut groups, mut recording) = (boundary.components.clone(), B::Recording::default());
+    let mut vectors = [of_edges()?, of_edges()?, of_edges()?];
+    for (axis, vector) in vectors.iter_mut().enumerate() {
         // The load that `values` answer.
-        let mut load = memory::zeroed::<f64>(gradient.cols());
-        let mut values = (0..gradient.cols()).map(|node| random_unit(node, axis + 1)).into_vec();
+        let mut load = memory::zeroed::<f64>(boundary.nodes.len());
+        let mut values = (0..load.len()).map(|node| random_unit(node, axis as u32 + 1)).into_vec();
         backend.fill(&mut u, 0.0);
         for step in 0..STEPS {
             boundary.load(&groups, &values, &mut load);
-            // d = ω M (λ W u - L u) + β d;  u += d
-            backend.write_vector(&load[own.clone()], &mut b)?;
-            backend.apply::<f64>(&laplacian, &u, &mut r, Epilogue::Residual(&b));
-            cycle.apply(&r, &mut change)?;
-            let [gain, momentum] =
-                [GAIN, if step < 2 { 0.0 } else { MOMENTUM }].map(Coefficient::real);
-            backend.axpby(gain, &change, momentum, &mut direction);
-            backend.add_scaled(1.0, &direction, &mut u);
-            values = backend.communicator().concatenate(&backend.to_host(&u, own.len())?);
-        }
-        groups = boundary.split(&groups, &values, axis == 0);
-        modes.push([values, load]);
-    }
-    let along = |edge: usize, axis: usize| {
-        let [values, load] = &modes[axis];
-        match gradient.row(edge).next() {
-            _ if is_inner(edge) => gradient.row(edge).map(|(node, g)| g * values[node]).sum(),
-            // The load is the flux through the edges that end on the wall.
-            Some((node, g)) if gradient.span(edge).len() == 1 => {
-                -g * load[node] / boundary.weights[node]
+            backend.write_vector(&load[own.clone()], &mut on_boundary)?;
+            if step < 2 {
+                backend.fill(&mut direction, 0.0);
             }
-            _ => 0.0,
+            let is_replayable = cycle.is_replayable();
+            // d = ω M (λ W u - L u) + β d;  u += d
+            let mut work = || {
+                backend.apply::<f64>(&place, &on_boundary, &mut b, Epilogue::Set);
+                backend.apply::<f64>(&operator, &u, &mut r, Epilogue::Residual(&b));
+                cycle.apply(&r, &mut change)?;
+                backend.axpby(
+                    Coefficient::real(GAIN),
+                    &change,
+                    Coefficient::real(MOMENTUM),
+                    &mut direction,
+                );
+                backend.add_scaled(1.0, &direction, &mut u);
+                backend.apply::<f64>(&pick, &u, &mut on_boundary, Epilogue::Set);
+                Ok(())
+            };
+            if is_replayable { backend.replay(&mut recording, work) } else { work() }?;
+            values = backend.communicator().concatenate(&backend.to_host(&on_boundary, own.len())?);
         }
-    };
-    let vectors = of_rows(Pattern::of(gradient), |edge| [0, 1, 2].map(|axis| along(edge, axis)));
-    Ok(Dense::new(gradient.rows(), 3, vectors.into_flattened())
-        .expect("three values for each edge"))
+        if axis < 2 {
+            groups = boundary.split(&groups, &values, axis == 0);
+        }
+        backend.apply::<f64>(&differences, &u, &mut spare, Epilogue::Set);
+        backend.multiply_pointwise::<f64>(1.0, &is_inner, &spare, vector);
+        // The load is the flux through the edges that end on the wall.
+        let fluxes = own.clone().map(|node| load[node] / boundary.weights[node]).into_vec();
+        backend.apply::<f64>(&place, &backend.vector(&fluxes)?, &mut r, Epilogue::Set);
+        let mut through_wall = of_edges()?;
+        backend.apply::<f64>(&differences, &r, &mut through_wall, Epilogue::Set);
+        backend.multiply_pointwise::<f64>(-1.0, &is_wall, &through_wall, &mut spare);
+        backend.add_scaled(1.0, &spare, vector);
+    }
+    Ok(vectors)
 }
 
 /// A node of bricks has six edges, and one of tetrahedra 11 to 14 in the mean.
-pub fn has_bricks(gradient: &Csr<f64>) -> bool {
-    gradient.entries() < 8 * gradient.cols()
+pub fn has_bricks(gradient: &impl Shape) -> bool {
+    gradient.all_entries() < 8 * gradient.all_cols()
 }
 
-fn ends(gradient: &Csr<f64>, edge: usize) -> Option<[usize; 2]> {
-    <[u32; 2]>::try_from(&gradient.columns()[gradient.span(edge)])
-        .ok()
-        .map(|e| e.map(|n| n as usize))
+/// For each of this rank's nodes, its edges that end on a wall, or else those that lie in the surface.
+fn boundary_weights<B: Backend, T: Scalar>(
+    backend: &B,
+    [gradient, transposed]: [&B::Matrix<f64>; 2],
+    a: &B::Matrix<T>,
+    [is_inner, is_wall]: [&B::Vector<f64>; 2],
+) -> Result<Vec<f64>> {
+    let table = |rate: &dyn Fn(usize) -> f64| Vec::from_iter((0..=LONGEST).map(rate));
+    let counts = table(&|len| len as f64);
+    let both = |one: &B::Vector<f64>, other: &B::Vector<f64>| {
+        let mut mask = backend.zeros(a.rows())?;
+        backend.multiply_pointwise::<f64>(1.0, one, other, &mut mask);
+        Ok::<_, sparsum_backend::Error>(mask)
+    };
+    // A hierarchical basis has further rows, which no node takes.
+    let is_edge = backend.rate_lengths(gradient, None, &[0.0, 1.0])?;
+    let is_hierarchical =
+        4.0 * backend.inner::<f64>(&is_edge, &is_edge)? < 3.0 * a.all_rows() as f64;
+    let rate = |table: &[f64]| backend.rate_lengths(a, is_hierarchical.then_some(&is_edge), table);
+    // Each tetrahedron round an inner edge adds three more. Of bricks, it has the usual four.
+    let is_in_surface = if has_bricks(gradient) {
+        let lengths = backend.to_host::<f64>(&both(&rate(&counts)?, &is_edge)?, a.rows())?;
+        let sampled = (0..63).filter_map(|sample| {
+            (priority(sample) as usize % a.all_rows()).checked_sub(a.first_row())
+        });
+        let own =
+            sampled.filter_map(|row| Some(*lengths.get(row)? as usize)).filter(|&len| len > 0);
+        let mut usual = backend.communicator().concatenate(&own.into_vec());
+        usual.sort_unstable();
+        rate(&table(&|len| {
+            f64::from(usual.get(3 * usual.len() / 4).is_some_and(|&usual| len < usual))
+        }))?
+    } else {
+        rate(&table(&|len| f64::from(len % 3 != 1)))?
+    };
+    let mut weights = backend.rate_lengths(transposed, Some(is_wall), &counts)?;
+    let is_off_wall =
+        both(&backend.rate_lengths(gradient, Some(&weights), &[1.0, 0.0])?, is_inner)?;
+    let in_surface =
+        backend.rate_lengths(transposed, Some(&both(&is_in_surface, &is_off_wall)?), &counts)?;
+    backend.add_scaled(1.0, &in_surface, &mut weights);
+    backend.to_host(&weights, transposed.rows())
 }
 
 impl Boundary {
-    fn new<T: Scalar>(gradient: &Csr<f64>, a: &Csr<T>) -> Self {
-        let (edges, count) = (0..gradient.rows(), gradient.cols());
-        let mut weights = memory::zeroed::<f64>(count);
-        for edge in edges.clone().filter(|&edge| gradient.span(edge).len() == 1) {
-            gradient.row(edge).for_each(|(node, _)| weights[node] += 1.0);
+    /// With this rank's share of it, and the matrix that picks that. A periodic mesh has no boundary, and gets
+    /// `weights` of one throughout.
+    fn new<B: Backend>(
+        backend: &B,
+        laplacian: &B::Matrix<f64>,
+        weights: &mut [f64],
+    ) -> Result<(Self, Range<usize>, B::Matrix<f64>)> {
+        let (ranks, count) = (backend.communicator(), weights.len());
+        let members = backend.tentative::<f64>(&backend.singular_components(laplacian)?, 1)?;
+        let mut parts = memory::zeroed::<f64>(count);
+        if members.all_cols() > 1 {
+            let numbers = own_columns(backend, &members).map(|part| part as f64).into_vec();
+            backend.read_vector(
+                &product(backend, &members, &backend.vector(&numbers)?)?,
+                &mut parts,
+            )?;
         }
-        let is_at_wall = weights.iter().map(|&weight| weight > 0.0).into_vec();
-        let mut roots = (0..count as u32).into_vec();
-        let root = |roots: &mut [u32], mut node: usize| {
-            while roots[node] as usize != node {
-                roots[node] = roots[roots[node] as usize];
-                node = roots[node] as usize;
-            }
-            node
+        let bounded = |weights: &[f64]| {
+            (0..count as u32).filter(|&node| weights[node as usize] > 0.0).into_vec()
         };
+        let of_all = |own: &[f64], nodes: &[u32]| {
+            ranks.concatenate(&nodes.iter().map(|&node| own[node as usize]).into_vec())
+        };
+        let mut has_boundary = memory::zeroed::<bool>(members.all_cols().max(1));
+        of_all(&parts, &bounded(weights))
+            .into_iter()
+            .for_each(|part| has_boundary[part as usize] = true);
+        (0..count)
+            .filter(|&node| !has_boundary[parts[node] as usize])
+            .for_each(|node| weights[node] = 1.0);
 
-        // A hierarchical basis has further rows, which no node takes.
-        let is_edge = |row: usize| !gradient.span(row).is_empty();
-        let is_hierarchical =
-            4 * edges.clone().filter(|&row| is_edge(row)).count() < 3 * edges.len();
-        let lengths = of_rows(Pattern::of(a), |row| match is_hierarchical {
-            true if is_edge(row) => a.row(row).filter(|entry| is_edge(entry.0)).count(),
-            _ => a.span(row).len(),
-        });
-        let sampled = (0..63).map(|sample| priority(sample) as usize % a.rows());
-        let mut usual = Vec::from_iter(sampled.filter(|&row| is_edge(row)).map(|row| lengths[row]));
-        usual.sort_unstable();
-        let usual_len = usual.get(3 * usual.len() / 4).copied().unwrap_or(0);
-        for (edge, [from, to]) in edges.filter_map(|edge| Some((edge, ends(gradient, edge)?))) {
-            // Each tetrahedron round an inner edge adds three more. Of bricks, it has the usual four.
-            let len = lengths[edge];
-            let is_in_surface = if has_bricks(gradient) { len < usual_len } else { len % 3 != 1 };
-            if is_in_surface && !is_at_wall[from] && !is_at_wall[to] {
-                [from, to].into_iter().for_each(|node| weights[node] += 1.0);
-            }
-            let (from, to) = (root(&mut roots, from), root(&mut roots, to));
-            roots[from.max(to)] = from.min(to) as u32;
-        }
-        let roots = (0..count).map(|node| root(&mut roots, node)).into_vec();
-        let mut totals = memory::zeroed::<f64>(count);
-        (0..count).for_each(|node| totals[roots[node]] += weights[node]);
-        // A periodic mesh has no boundary.
-        (0..count).filter(|&node| totals[roots[node]] == 0.0).for_each(|node| weights[node] = 1.0);
-        let mut nodes = (0..count as u32).filter(|&node| weights[node as usize] > 0.0).into_vec();
-        memory::sort_by_key(&mut nodes, |&node| roots[node as usize]);
-        let parts = nodes.chunk_by(|&one, &other| roots[one as usize] == roots[other as usize]);
+        let own = bounded(weights);
+        let (weights, parts) = (of_all(weights, &own), of_all(&parts, &own));
+        let mut nodes = (0..weights.len() as u32).into_vec();
+        memory::sort_by_key(&mut nodes, |&node| parts[node as usize] as u32);
+        let runs = nodes.chunk_by(|&one, &other| parts[one as usize] == parts[other as usize]);
         let run =
             |end: &mut usize, part: &[u32]| Some(std::mem::replace(end, *end + part.len())..*end);
-        let components = parts.scan(0, run).into_vec();
-        Self { weights, nodes, components }
+        let components = runs.scan(0, run).into_vec();
+        let pick = selection::<B, f64>(backend, own, count, |_| 1.0)?;
+        Ok((Self { weights, nodes, components }, own_rows(&pick), pick))
     }
 
     /// `load = λ W u`, less its mean on each group, with each component's Rayleigh quotient for `λ`.

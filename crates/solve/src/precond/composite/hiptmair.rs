@@ -6,14 +6,14 @@
 //! Vassilevski, "Parallel auxiliary space AMG for H(curl) problems" (2009) and "for H(div) problems" (2012).
 
 use sparsum_backend::{Backend, Epilogue, Error, Result, Shape};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::Scalar;
 
 use super::auxiliary::{Potentials, Spaces};
 use super::by_parts;
 use super::part::Nestable;
 use crate::keys::Keys;
 use crate::krylov::Map;
-use crate::matrices::{own_rows, spread};
+use crate::matrices::promoted;
 use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable, Symmetry};
 
@@ -44,8 +44,8 @@ struct Hiptmair<B: Backend, T: Scalar, P> {
     backend: B,
     params: HiptmairParams<P>,
     /// Only if updates are expected.
-    spaces: Option<Spaces>,
-    host_work: &'static str,
+    spaces: Option<Spaces<B>>,
+    host_work: Option<&'static str>,
     edges: Boxed<B, T>,
     /// Absent if no potential needs a correction.
     nodes: Option<Nodes<B, T>>,
@@ -78,14 +78,14 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
         _ => Ok(()),
     }
     .map_err(|fault| Error::Parameter(fault.into()))?;
-    let spaces = Spaces::new::<B, T, P>(backend, a, hints.operators, params.auxiliary.is_some())?;
+    let spaces = Spaces::new::<T, P>(backend, a, hints, params.auxiliary.is_some())?;
     assemble(backend, a, (params, spaces), None, hints)
 }
 
 fn assemble<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    (params, spaces): (HiptmairParams<P>, Spaces),
+    (params, spaces): (HiptmairParams<P>, Spaces<B>),
     old_edges: Option<Boxed<B, T>>,
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
@@ -110,10 +110,7 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
     });
     let nodes = nodes.transpose()?;
     let edges = from_fields(backend, a, (&params.edges, spaces.fields.as_ref()), old_edges, hints)?;
-    let host_work = match hints.operators {
-        Some(_) => "preparing the mesh's operators",
-        None => "search for the discrete gradient",
-    };
+    let host_work = spaces.host_work;
     let spaces = hints.expects_updates.then_some(spaces);
     Ok(Box::new(Hiptmair { backend: backend.clone(), params, spaces, host_work, edges, nodes }))
 }
@@ -122,7 +119,7 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
 fn from_fields<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    (params, fields): (&P, Option<&Csr<f64>>),
+    (params, fields): (&P, Option<&B::Matrix<f64>>),
     old: Option<Boxed<B, T>>,
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
@@ -131,14 +128,14 @@ fn from_fields<B: Backend, T: Solvable, P: Nestable>(
     {
         // Complex coarse levels take twice the iterations beside a conductor.
         let build = || {
-            let interpolation = Some(spread(backend, fields, own_rows(a), 3)?);
+            let interpolation = Some(fields.clone());
             by_parts::build(backend, a, (hints, interpolation), |a, hints| {
                 params.build(backend, a, hints)
             })
         };
         return old.map_or_else(build, |old| old.update(a, hints));
     }
-    let interpolation = fields.map(|fields| spread(backend, fields, own_rows(a), 3)).transpose()?;
+    let interpolation = fields.map(|fields| promoted::<B, T>(backend, fields)).transpose()?;
     params.renew(old, backend, a, Hints { interpolation: interpolation.as_ref(), ..hints })
 }
 
@@ -173,7 +170,7 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Hiptmair<B, 
     }
 
     fn describe(&self, description: &mut Description) {
-        description.note_host_work(self.host_work);
+        self.host_work.into_iter().for_each(|work| description.note_host_work(work));
         self.edges.describe(description);
         if let Some(nodes) = &self.nodes {
             nodes.solver.describe(description);

@@ -123,6 +123,7 @@ impl<B: Backend, T: Scalar> Iteration<B, T> {
 }
 
 struct Nested<B: Backend, T: Scalar> {
+    params: InnerParams<()>,
     a: B::Operator<T>,
     preconditioner: Boxed<B, T>,
     iteration: Iteration<B, T>,
@@ -138,8 +139,21 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
     if !params.iterates() {
         return Ok(preconditioner);
     }
-    let iteration = Iteration::new(backend, a.rows(), params)?;
-    Ok(Box::new(Nested { a: backend.to_solve_format::<T, T>(a, 1.0)?, preconditioner, iteration }))
+    let params = InnerParams { solver: params.solver.clone(), limits: params.limits, precond: () };
+    Nested::around(backend, a, params, preconditioner)
+}
+
+impl<B: Backend, T: Scalar> Nested<B, T> {
+    fn around(
+        backend: &B,
+        a: &B::Matrix<T>,
+        params: InnerParams<()>,
+        preconditioner: Boxed<B, T>,
+    ) -> Result<Boxed<B, T>> {
+        let iteration = Iteration::new(backend, a.rows(), &params)?;
+        let a = backend.to_solve_format::<T, T>(a, 1.0)?;
+        Ok(Box::new(Self { params, a, preconditioner, iteration }))
+    }
 }
 
 impl<B: Backend, T: Scalar> Map<B, T> for Nested<B, T> {
@@ -154,12 +168,15 @@ impl<B: Backend, T: Scalar> Map<B, T> for Nested<B, T> {
 
 impl<B: Backend, T: Scalar> Preconditioner<B, T> for Nested<B, T> {
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
-        let Self { a: old, preconditioner, mut iteration } = *self;
-        drop(old);
-        iteration.krylov.forget();
-        let preconditioner = preconditioner.update(a, hints)?;
-        let a = iteration.backend.to_solve_format::<T, T>(a, 1.0)?;
-        Ok(Box::new(Self { a, preconditioner, iteration }))
+        let Self { params, a: old, preconditioner, iteration } = *self;
+        let backend = iteration.backend.clone();
+        drop((old, iteration));
+        Self::around(&backend, a, params, preconditioner.update(a, hints)?)
+    }
+
+    fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        let preconditioner = self.preconditioner.for_transpose(a, hints)?;
+        Self::around(&self.iteration.backend, a, self.params.clone(), preconditioner)
     }
 
     fn describe(&self, description: &mut Description) {

@@ -8,17 +8,18 @@
 //! The two terms cancel down to `m / W`, so `S` must be solved as well as that. A Chebyshev polynomial in
 //! a multigrid cycle does it, and never overshoots, which keeps the whole linear and definite.
 
-use sparsum_backend::{Backend, Coefficient, Epilogue, Error, Result, Shape};
+use sparsum_backend::{Backend, Coefficient, Diagonal, EntryMap, Epilogue, Error, Result, Shape};
+use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::Collect;
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::parallel::{self, Grain};
 
 use super::part::Nestable;
 use crate::keys::Keys;
 use crate::krylov::Map;
-use crate::matrices::{diagonal_matrix, gathered, own_rows, spread};
+use crate::matrices::{diagonal_matrix, product, promoted};
 use crate::precond::Work;
 use crate::precond::interface::{Boxed, Description, Hints, Preconditioner, Solvable};
-use crate::structure::cells::Cells;
+use crate::structure::cells;
 
 /// The share of its diagonal that stands for a face's mass where that vanishes.
 const LEAST_MASS: f64 = 1e-10;
@@ -28,6 +29,7 @@ const POWER_STEPS: usize = 10;
 /// The power method falls short of the slowest rate, and a cycle's largest eigenvalue is one.
 const MARGINS: [f64; 2] = [0.8, 1.02];
 const MOST_CYCLES: usize = 60;
+const FACES_PER_TASK: usize = 1 << 14;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct WoodburyParams<P> {
@@ -48,6 +50,8 @@ impl<P: Nestable> WoodburyParams<P> {
 
 struct Woodbury<B: Backend, T: Scalar, P> {
     params: WoodburyParams<P>,
+    /// Whether the host has found the cells.
+    has_searched: bool,
     inverse_mass: B::Vector<T>,
     divergence: B::Operator<T>,
     /// `-m⁻¹ Dᵀ`, times the factor that keeps the polynomial from overshooting.
@@ -75,21 +79,22 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
     params: WoodburyParams<P>,
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
-    let whole = gathered(backend, a, backend.whole_rows(a)?);
-    let Cells { gradient, weights } = Cells::find(&whole).ok_or_else(|| {
+    let ((gradient, weights), has_searched) = cells::find(backend, a)?.ok_or_else(|| {
         Error::Parameter("woodbury needs the grad-div matrix of lowest-order faces".into())
     })?;
-    let (inverse_mass, least_share) = inverse_mass(&whole, &gradient, &weights);
-    drop(whole);
-    let sizes = || inverse_mass.iter().map(|value| value.modulus());
-    let jumps = sizes().fold(0.0, f64::max) > SINGLE_CONTRAST * sizes().fold(f64::MAX, f64::min);
+    let stiffness =
+        product(backend, &backend.map_entries::<f64, T>(&gradient, EntryMap::Square)?, &weights)?;
+    let diagonal = backend.to_host::<T>(&backend.diagonal(a, Diagonal::Plain)?, a.rows())?;
+    let (inverse_mass, [least_share, least, most]) =
+        inverse_mass(backend, diagonal, &backend.to_host::<T>(&stiffness, a.rows())?);
+    let jumps = most > SINGLE_CONTRAST * least;
     let cycle = if jumps { params.cells.in_double() } else { params.cells.clone() };
-    let inverse_mass = backend.vector(&inverse_mass[own_rows(a)])?;
-    let gradient = spread::<B, T>(backend, &gradient, own_rows(a), 1)?;
+    let inverse_mass = backend.vector(&inverse_mass)?;
+    let gradient = promoted::<B, T>(backend, &gradient)?;
     let divergence = backend.transpose(&gradient, false)?;
     let gradient = backend.scale(Some(&inverse_mass), &gradient, None)?;
     let s = backend.multiply(&divergence, &gradient)?;
-    let compliances = weights[own_rows(&s)].iter().map(|weight| weight.inverse_or_zero());
+    let compliances = backend.to_host::<T>(&weights, s.rows())?.into_iter().map(T::inverse_or_zero);
     let s = backend.add(&s, T::ONE, &diagonal_matrix(backend, compliances.into_vec())?)?;
 
     let known = Hints { expects_updates: false, ..hints.of_part(backend, &s, None)? };
@@ -110,6 +115,7 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
     let step = cycle.work + Work::product::<T>(&s, 1) + Work::vectors::<T>(3, s.all_rows()) * 2;
     Ok(Box::new(Woodbury {
         params,
+        has_searched,
         inverse_mass,
         work: step * (cells.degree - 1) + Work::product::<T>(&gradient, 1) * 2,
         divergence: backend.to_solve_format::<T, T>(&divergence, 1.0)?,
@@ -118,17 +124,26 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
     }))
 }
 
-/// That of each face, and the least share that a mass has of its diagonal.
-fn inverse_mass<T: Scalar>(a: &Csr<T>, gradient: &Csr<f64>, weights: &[T]) -> (Vec<T>, f64) {
-    let mut least = 1.0f64;
-    let of_face = |face: usize| {
-        let diagonal = a.get(face, face).unwrap_or(T::ZERO);
-        let mass = gradient.row(face).fold(diagonal, |rest, (cell, _)| rest - weights[cell]);
-        let share = (mass.modulus() / diagonal.modulus()).max(LEAST_MASS);
-        least = least.min(share);
-        diagonal.scaled(share).inverse_or_zero()
-    };
-    ((0..a.rows()).map(of_face).into_vec(), least)
+/// That of each face, from its diagonal and what its cells add to that. With the least share that a mass has of its
+/// diagonal, and the least and the largest of the inverses.
+fn inverse_mass<T: Scalar>(
+    backend: &impl Backend,
+    mut faces: Vec<T>,
+    stiffness: &[T],
+) -> (Vec<T>, [f64; 3]) {
+    let tasks = faces.chunks_mut(FACES_PER_TASK).zip(stiffness.chunks(FACES_PER_TASK));
+    let nothing = [1.0, f64::MAX, 0.0];
+    let wider = |a: [f64; 3], b: [f64; 3]| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2])];
+    let extremes = parallel::map(tasks, Grain::Even, |(faces, stiffness): (&mut [T], &[T])| {
+        let of_face = |(face, &stiffness): (&mut T, &T)| {
+            let share = ((*face - stiffness).modulus() / face.modulus()).max(LEAST_MASS);
+            *face = face.scaled(share).inverse_or_zero();
+            [share, face.modulus(), face.modulus()]
+        };
+        faces.iter_mut().zip(stiffness).map(of_face).fold(nothing, wider)
+    });
+    let own = extremes.into_iter().fold(nothing, wider);
+    (faces, backend.communicator().each_rank(own).into_iter().fold(nothing, wider))
 }
 
 impl<B: Backend, T: Scalar> Polynomial<B, T> {
@@ -206,7 +221,9 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Woodbury<B, 
     }
 
     fn describe(&self, description: &mut Description) {
-        description.note_host_work("search for the cells");
+        if self.has_searched {
+            description.note_host_work("search for the cells");
+        }
         self.cells.cycle.describe(description);
         description.work += self.work;
     }

@@ -66,10 +66,15 @@ impl<B: Backend, T: Solvable> OnDevice<B, T> {
         Ok(self)
     }
 
+    /// Whether its scaling brings the largest entry of each row of `a` near one.
+    pub fn suits(&self, a: &B::Matrix<T>) -> Result<bool> {
+        let [least, most] = self.eliminator.scaled_range(a)?;
+        Ok(least * SCALE_DRIFT >= 1.0 && most <= SCALE_DRIFT)
+    }
+
     /// With a scaling that suits new values; none if the plan does not.
     pub fn rescaled(self, backend: &B, a: &B::Matrix<T>) -> Result<Option<Self>> {
-        let [least, most] = self.eliminator.scaled_range(a)?;
-        if least * SCALE_DRIFT >= 1.0 && most <= SCALE_DRIFT {
+        if self.suits(a)? {
             return Ok(Some(self));
         }
         let plan = self.plan.rescaled(&*sorted_on_host(backend, a)?).ok();

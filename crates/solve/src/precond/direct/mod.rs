@@ -3,7 +3,7 @@
 
 mod device;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sparsum_backend::{Backend, Error, Result, Shape, host_memory};
 use sparsum_direct::{Accuracy, Factorization, Form, Symbolic, SymmetryHint, Tally, Target};
@@ -77,7 +77,8 @@ pub struct Request {
 pub struct Direct<B: Backend, T: Solvable> {
     backend: B,
     request: Request,
-    factors: Factors<B, T>,
+    /// The solver of the transposed matrix may share them.
+    factors: Arc<Mutex<Factors<B, T>>>,
     is_transposed: bool,
 }
 
@@ -125,11 +126,42 @@ impl<B: Backend, T: Solvable> Direct<B, T> {
                 Factors::Host(factors.map_err(failure)?.into())
             }
         };
-        Ok(Self { backend: backend.clone(), request, factors, is_transposed: false })
+        Ok(Self::of(backend, request, factors))
+    }
+
+    /// Follows a plan that was made without the entries off the diagonal. None if those do not suit it, or if the
+    /// host would have to eliminate.
+    pub fn outlined(
+        backend: &B,
+        a: &B::Matrix<T>,
+        plan: &Symbolic,
+        request: Request,
+        budget: u64,
+    ) -> Result<Option<Self>> {
+        let device = match OnDevice::new(backend, plan)? {
+            Some(device) if device.suits(a)? => {
+                device.factorized(backend, a, request, room(budget, a.rows()))?
+            }
+            _ => None,
+        };
+        Ok(device.map(|device| Self::of(backend, request, Factors::Device(device.into()))))
+    }
+
+    fn of(backend: &B, request: Request, factors: Factors<B, T>) -> Self {
+        Self {
+            backend: backend.clone(),
+            request,
+            factors: Arc::new(factors.into()),
+            is_transposed: false,
+        }
+    }
+
+    fn factors(&self) -> MutexGuard<'_, Factors<B, T>> {
+        self.factors.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn description(&self) -> Description {
-        match &self.factors {
+        match &*self.factors() {
             Factors::Device(device) => device.description(),
             Factors::Host(factors) => {
                 // As measured against the rows of a sparse triangle, which are read more slowly than dense panels.
@@ -148,7 +180,7 @@ impl<B: Backend, T: Solvable> Direct<B, T> {
 
     fn substitute(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>, is_block: bool) -> Result<()> {
         let is_transposed = self.is_transposed;
-        match &mut self.factors {
+        match &mut *self.factors() {
             Factors::Device(device) => device.eliminator.substitute(b, x, is_transposed),
             Factors::Host(factors) => {
                 let len =
@@ -195,17 +227,17 @@ impl<B: Backend, T: Solvable> Map<B, T> for Direct<B, T> {
     }
 
     fn is_replayable(&self) -> bool {
-        matches!(self.factors, Factors::Device(_))
+        matches!(*self.factors(), Factors::Device(_))
     }
 }
 
 impl<B: Backend, T: Solvable> Exact<B, T> for Direct<B, T> {
     fn is_hermitian(&self) -> bool {
-        let plan = match &self.factors {
-            Factors::Host(factors) => factors.plan(),
-            Factors::Device(device) => &device.plan,
+        let form = match &*self.factors() {
+            Factors::Host(factors) => factors.plan().fronts().form,
+            Factors::Device(device) => device.plan.fronts().form,
         };
-        plan.fronts().form == Form::Hermitian
+        form == Form::Hermitian
     }
 
     fn transpose(&mut self) {
@@ -222,17 +254,21 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Direct<B, T> {
     /// need another scaling.
     fn update(self: Box<Self>, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         let Self { backend, request, factors, .. } = *self;
-        let old = match factors {
-            Factors::Host(factors) => Some(factors.plan().clone()),
-            Factors::Device(device) => {
+        let old = match Arc::into_inner(factors).and_then(|factors| factors.into_inner().ok()) {
+            None => None,
+            Some(Factors::Host(factors)) => Some(factors.plan().clone()),
+            Some(Factors::Device(device)) => {
                 let is_same_size = device.plan.fronts().row_order.len() == a.rows();
                 let rescaled = if is_same_size { device.rescaled(&backend, a)? } else { None };
                 let renewed = rescaled.map(|device| {
                     device.factorized(&backend, a, request, room(hints.budget, a.rows()))
                 });
                 if let Some(device) = renewed.transpose()?.flatten() {
-                    let factors = Factors::Device(device.into());
-                    return Ok(Box::new(Self { backend, request, factors, is_transposed: false }));
+                    return Ok(Box::new(Self::of(
+                        &backend,
+                        request,
+                        Factors::Device(device.into()),
+                    )));
                 }
                 None
             }
@@ -240,6 +276,14 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Direct<B, T> {
         let host = sorted_on_host(&backend, a)?;
         let plan = old.and_then(|old| old.rescaled(&host).ok());
         Ok(Box::new(Self::ordered(&backend, (a, &host), plan, request, hints)?))
+    }
+
+    fn for_transpose(&self, _: &B::Matrix<T>, _: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
+        if T::IS_COMPLEX && self.is_hermitian() {
+            return Err(Error::Parameter("Hermitian factors serve the adjoint instead".into()));
+        }
+        let (backend, factors) = (self.backend.clone(), self.factors.clone());
+        Ok(Box::new(Self { backend, factors, is_transposed: !self.is_transposed, ..*self }))
     }
 
     fn as_exact(&mut self) -> Option<&mut dyn Exact<B, T>> {

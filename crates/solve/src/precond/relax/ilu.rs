@@ -20,6 +20,7 @@ pub struct Ilu<B: Backend, U: Scalar> {
     backend: B,
     lower: Substitution<B, U>,
     upper: Substitution<B, U>,
+    rows: usize,
     halfway: B::Vector<U>,
     damping: f64,
     host_work: Option<&'static str>,
@@ -55,6 +56,7 @@ pub fn build<B: Backend, T: Solvable, U: Scalar>(
         backend: target.backend.clone(),
         lower,
         upper,
+        rows: target.a.rows(),
         halfway: target.backend.zeros(target.a.rows())?,
         damping: params.damping(),
         host_work,
@@ -149,6 +151,15 @@ fn by_blocks<B: Backend, T: Solvable, U: Scalar>(
 }
 
 impl<B: Backend, U: Scalar> Ilu<B, U> {
+    /// The same factors for the transposed matrix, unless they are swept.
+    pub fn for_transpose(&self) -> Result<Option<Self>> {
+        let (backend, factors) = (self.backend.clone(), [&self.lower, &self.upper]);
+        let Some([lower, upper]) = Substitution::transposed(&backend, factors, self.rows)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self { halfway: backend.zeros(self.rows)?, backend, lower, upper, ..*self }))
+    }
+
     /// `x = damping (L U)⁻¹ b`, which needs no product.
     pub fn solve(&mut self, b: &B::Vector<U>, x: &mut B::Vector<U>) {
         self.lower.solve(&self.backend, b, &mut self.halfway);
@@ -177,6 +188,10 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Ilu<B, U> {
         self.lower.solve(backend, spare, &mut self.halfway);
         self.upper.solve(backend, &self.halfway, spare);
         backend.add_scaled(U::from_real(self.damping), spare, x);
+    }
+
+    fn transposed(&self) -> Result<Option<Box<dyn Smoother<B, U>>>> {
+        Ok(self.for_transpose()?.map(|factors| Box::new(factors) as _))
     }
 
     fn work(&self, _: Work) -> Work {

@@ -77,6 +77,11 @@ pub trait Smoother<B: Backend, U: Scalar>: Send {
         sweep: Sweep,
     );
 
+    /// That of the transposed matrix, if it holds factors. Any other takes a pass or two to build anew.
+    fn transposed(&self) -> Result<Option<Box<dyn Smoother<B, U>>>> {
+        Ok(None)
+    }
+
     /// That of a sweep from zero, given that of a product. Any other sweep takes one product more.
     fn work(&self, product: Work) -> Work;
 

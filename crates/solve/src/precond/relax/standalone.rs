@@ -100,7 +100,14 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Standalone<B, T> {
     }
 
     fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
-        standalone(&self.backend, a, &self.params, hints.symmetry)
+        let (backend, params) = (self.backend.clone(), self.params.clone());
+        if let Form::Factors(own) = &self.form
+            && let Some(factors) = own.for_transpose()?
+        {
+            let (form, description) = (Form::Factors(factors), self.description.clone());
+            return Ok(Box::new(Self { backend, form, params, description }));
+        }
+        standalone(&backend, a, &params, hints.symmetry)
     }
 
     fn describe(&self, description: &mut Description) {

@@ -3,7 +3,7 @@
 
 use std::any::Any;
 
-use sparsum_backend::{Backend, Epilogue, Result, Shape};
+use sparsum_backend::{Backend, Epilogue, Result, Shape, Storage};
 use sparsum_direct::Incomplete;
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
@@ -75,10 +75,14 @@ pub enum Substitution<B: Backend, U: Scalar> {
     /// `D (I + strict)` for a block diagonal `D`.
     Blocked {
         inverse: B::Operator<U>,
+        /// Absent in factors that are transposed already.
+        transposed_inverse: Option<Conversion<B, U>>,
         divided: B::Vector<U>,
         unit: Box<Self>,
     },
 }
+
+type Conversion<B, U> = Box<dyn Fn(&B) -> Result<<B as Storage>::Operator<U>> + Send>;
 
 impl<B: Backend, U: Scalar> Substitution<B, U> {
     /// For `factor` times the triangle.
@@ -119,17 +123,48 @@ impl<B: Backend, U: Scalar> Substitution<B, U> {
         inverse: &B::Matrix<T>,
         factor: f64,
     ) -> Result<Self> {
+        let kept = inverse.clone();
         Ok(Self::Blocked {
+            transposed_inverse: Some(Box::new(move |backend: &B| {
+                backend.to_solve_format::<T, U>(&backend.transpose(&kept, false)?, 1.0 / factor)
+            })),
             inverse: backend.to_solve_format::<T, U>(inverse, 1.0 / factor)?,
             divided: backend.zeros(inverse.rows())?,
             unit: Box::new(self),
         })
     }
 
+    /// The lower and the upper factor of the transposed product, unless they are swept.
+    pub fn transposed(
+        backend: &B,
+        [lower, upper]: [&Self; 2],
+        rows: usize,
+    ) -> Result<Option<[Self; 2]>> {
+        let turned = |triangle| backend.transposed_triangle::<U>(triangle).map(Self::Exact);
+        Ok(match (lower, upper) {
+            (Self::Exact(lower), Self::Exact(upper)) => Some([turned(upper)?, turned(lower)?]),
+            // ((I + L) D (I + U))ᵀ = (I + Uᵀ) Dᵀ (I + Lᵀ)
+            (
+                Self::Exact(lower),
+                Self::Blocked { transposed_inverse: Some(transposed_inverse), unit, .. },
+            ) => {
+                let Self::Exact(upper) = &**unit else { return Ok(None) };
+                let blocked = Self::Blocked {
+                    inverse: transposed_inverse(backend)?,
+                    transposed_inverse: None,
+                    divided: backend.zeros(rows)?,
+                    unit: turned(lower)?.into(),
+                };
+                Some([turned(upper)?, blocked])
+            }
+            _ => None,
+        })
+    }
+
     pub fn solve(&mut self, backend: &B, b: &B::Vector<U>, x: &mut B::Vector<U>) {
         match self {
             Self::Exact(triangle) => backend.substitute::<U>(triangle, b, x),
-            Self::Blocked { inverse, divided, unit } => {
+            Self::Blocked { inverse, divided, unit, .. } => {
                 backend.apply::<U>(inverse, b, divided, Epilogue::Set);
                 unit.solve(backend, divided, x);
             }
