@@ -39,31 +39,63 @@ static void sort_rows(Grid *a) {
         }
 }
 
+/* Keeps the upper triangle. */
+static void halve(Grid *a) {
+    int kept = 0;
+    for (int row = 0, at = 0; row < ROWS; a->offsets[++row] = kept)
+        for (; at < a->offsets[row + 1]; at++)
+            if (a->columns[at] >= row) a->columns[kept] = a->columns[at], a->values[kept++] = a->values[at];
+    a->entries = kept;
+}
+
+typedef struct {
+    const char *options;
+    int base, is_sorted, flags, solve_flags;
+} Form;
+
+static const Form FORMS[] = {
+    {"", 0, 1, 0, 0},
+    {"", 1, 1, 0, 0},
+    {"", 0, 1, SPARSUM_BORROW, 0},
+    {"", 0, 0, 0, 0},
+    {"", 1, 0, SPARSUM_TRIPLETS, 0},
+    {"", 1, 0, SPARSUM_SYMMETRIC, 0},
+    {"", 0, 0, SPARSUM_TRIPLETS | SPARSUM_HERMITIAN | SPARSUM_BORROW, 0},
+    {"", 0, 1, 0, SPARSUM_TRANSPOSE},
+    {"method=direct", 0, 1, 0, 0},
+};
+
 int main(void) {
     static Grid a;
+    static int32_t rows[5 * ROWS];
     static double b[ROWS], x[ROWS];
     cudaStream_t stream;
     CHECK(!cuptiActivityRegisterCallbacks(lend, count) && !cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY));
     CHECK(!cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    for (int form = 0; form < 4; form++) {
-        const int base = form == 1, is_sorted = form < 3;
+    for (const Form *form = FORMS; form < FORMS + sizeof FORMS / sizeof *FORMS; form++) {
+        const int base = form->base, has_triplets = form->flags & SPARSUM_TRIPLETS, flags = SPARSUM_DEVICE | form->flags;
         make_grid(&a, 0, ROWS, 0.001, 0);
         make_side(&a, b);
-        if (is_sorted) sort_rows(&a);
-        for (int at = 0; at < a.entries; at++) a.columns[at] += base;
+        if (form->is_sorted) sort_rows(&a);
+        if (flags & (SPARSUM_SYMMETRIC | SPARSUM_HERMITIAN)) halve(&a);
+        for (int row = 0; row < ROWS; row++)
+            for (int at = a.offsets[row]; at < a.offsets[row + 1]; at++) rows[at] = row + base, a.columns[at] += base;
         for (int row = 0; row <= ROWS; row++) a.offsets[row] += base;
-        void *arrays[] = {send(a.offsets, sizeof a.offsets, stream), send(a.columns, sizeof a.columns, stream),
-                          send(a.values, sizeof a.values, stream), send(b, sizeof b, stream), send(b, sizeof b, stream)};
+        void *arrays[] = {has_triplets ? send(rows, sizeof rows, stream) : send(a.offsets, sizeof a.offsets, stream),
+                          send(a.columns, sizeof a.columns, stream), send(a.values, sizeof a.values, stream),
+                          send(b, sizeof b, stream), send(b, sizeof b, stream)};
 
         sparsum_solver *s;
         OK(s, sparsum_create(&s, "tol=1e-12"));
+        OK(s, sparsum_set_options(s, form->options));
         OK(s, sparsum_set_stream(s, stream));
-        OK(s, sparsum_set_matrix(s, ROWS, -1, arrays[0], arrays[1], arrays[2], base, SPARSUM_DEVICE | (form == 2 ? SPARSUM_BORROW : 0)));
+        OK(s, sparsum_set_matrix(s, ROWS, has_triplets ? a.entries : -1, arrays[0], arrays[1], arrays[2], base, flags));
         for (int step = 1; step <= 2; step++) {
-            OK(s, sparsum_solve_many(s, 1, arrays[3], arrays[4], SPARSUM_DEVICE | SPARSUM_NO_GUESS));
-            size_t bytes = newly_fetched();
-            printf("form %d, step %d: %zu bytes came to the host; the matrix has %zu\n", form, step, bytes, sizeof a);
-            CHECK(is_sorted ? bytes < sizeof a / 20 : bytes > sizeof a / 2);
+            OK(s, sparsum_solve_many(s, 1, arrays[3], arrays[4], SPARSUM_DEVICE | SPARSUM_NO_GUESS | form->solve_flags));
+            /* An ordering needs the offsets, the columns and the diagonal, once. */
+            const size_t bytes = newly_fetched(), pattern = *form->options && step == 1 ? sizeof a.columns + 16 * ROWS : 0;
+            printf("form %td, step %d: %zu bytes came to the host; the matrix has %zu\n", form - FORMS, step, bytes, sizeof a);
+            CHECK(bytes < pattern + sizeof a / 20);
             CHECK(!cudaMemcpy(x, arrays[4], sizeof x, cudaMemcpyDeviceToHost) && newly_fetched() >= sizeof x);
             CHECK(is_exact(x, 0, ROWS, 1.0 / step));
             if (step == 2) break;
@@ -72,6 +104,8 @@ int main(void) {
             OK(s, sparsum_set_values(s, arrays[2]));
         }
         EXPECT(s, sparsum_solve_many(s, 1, b, x, SPARSUM_DEVICE), SPARSUM_BAD_INPUT, "");
+        if (has_triplets) EXPECT(s, sparsum_set_matrix(s, ROWS - 1, a.entries, arrays[0], arrays[1], arrays[2], base, flags), SPARSUM_BAD_INPUT, "outside the matrix");
+        if (!form->flags) EXPECT(s, sparsum_set_matrix(s, ROWS, -1, arrays[0], arrays[1], arrays[2], base, flags | SPARSUM_SYMMETRIC), SPARSUM_BAD_INPUT, "both sides");
         OK(s, sparsum_solve_many(s, 1, b, x, SPARSUM_NO_GUESS));
         CHECK(is_exact(x, 0, ROWS, 0.5));
         sparsum_destroy(s);

@@ -71,4 +71,4 @@ def test_a_matrix_on_the_gpu_stays_there(shell):
     shell(
         f"cc $TESTS/device.c -I{cuda}/include -L{cuda}/lib64 -Wl,-rpath,{cuda}/lib64 -lcudart -lcupti {LIBRARY} -o device"
     )
-    assert shell("./device").count("came to the host") == 8
+    assert shell("./device").count("came to the host") == 18

@@ -7,7 +7,7 @@ use sparsum::{
     Backend, BorrowingSolver, ColumnObserver, Context, Csr, Cuda, Dense, DeviceArray, Error, Field,
     Index, Operation, Report, Start,
 };
-use sparsum_bindings::{Assembly, Layout, Pattern, Resident, Settings};
+use sparsum_bindings::{Assembly, DevicePattern, Layout, Pattern, Resident, Settings};
 use sparsum_matrix::{Shared, memory};
 
 use crate::pointers::{Arrays, Vectors, checked, count, refusal, slice};
@@ -144,16 +144,12 @@ impl<T: Field> Stored<T> {
                 on_card::<I>(cuda, second, len, "the columns")?,
             );
             let values = || on_card::<T>(cuda, values, len, "the values");
-            if is_compressed && triangle.is_none() && setting.ranks.count() == 1 {
-                let indices = [(first.addr(), first_len), (second.addr(), len)];
-                if let Some(resident) = Resident::new(
-                    cuda,
-                    cols,
-                    indices,
-                    (size_of::<I>() == 8, base),
-                    values()?,
-                    is_lent,
-                )? {
+            if setting.ranks.count() == 1 {
+                let (indices, is_wide) =
+                    ([(first.addr(), first_len), (second.addr(), len)], size_of::<I>() == 8);
+                let pattern =
+                    DevicePattern { shape: [rows, cols], layout, indices, is_wide, base, triangle };
+                if let Some(resident) = Resident::new(cuda, &pattern, values()?, is_lent)? {
                     return Ok((Self::Card(resident), len));
                 }
             }
@@ -179,7 +175,10 @@ impl<T: Field> System<T> {
             false => unsafe { Stored::new::<i32>(arrays, all_rows, setting) },
         };
         let (stored, given) = ranks.agree(stored)?;
-        let entries = if let Stored::Host(a, _) = &stored { a.entries() } else { given };
+        let entries = match &stored {
+            Stored::Host(a, _) => a.entries(),
+            Stored::Card(resident) => resident.entries(),
+        };
         let (size, is_on_device) =
             ([all_rows, ranks.each(entries).iter().sum()], arrays.is(SPARSUM_DEVICE));
         Ok(Self {
@@ -311,9 +310,7 @@ impl<T: Field> System<T> {
             .and_then(|b| Ok((b, checked::<T>(vectors.x, len, "the solution")?)));
         let (b, x) = setting.ranks.agree(pointers)?;
         let stays = match (vectors.is_on_device, self.solver(setting)?.backend()) {
-            (true, Backend::Cuda(_)) => {
-                vectors.operation == Operation::Plain && setting.ranks.count() == 1
-            }
+            (true, Backend::Cuda(_)) => setting.ranks.count() == 1,
             _ => false,
         };
         let overlap = vectors.overlap(len * size_of::<T>());
@@ -331,7 +328,8 @@ impl<T: Field> System<T> {
                     };
                     let (b, x) = (&part(b)?, &mut part(x)?);
                     match &mut observer {
-                        Some(observer) => reports.push(solver.solve_on_device(
+                        Some(observer) => reports.push(solver.solve_on_device_as(
+                            vectors.operation,
                             b,
                             x,
                             vectors.start,

@@ -169,7 +169,7 @@ class Solver:
             native = self._open if tol is None else self._able()
             if trans != "N" and native.is_lu:
                 native, trans = self._able(trans), "N"
-            vectors = self._vectors(b, x0, trans == "N")
+            vectors = self._vectors(b, x0, True)
             how = (vectors.count, x0 is not None, trans)
             if tol is not None:
                 native.set_tolerance(tol)

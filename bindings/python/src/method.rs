@@ -10,7 +10,7 @@ use sparsum::{
     Error, Event, Family, Field, LeastSquares, LeastSquaresOptions, Operation, Options, Report,
     Solver, Start,
 };
-use sparsum_bindings::{Resident, Settings};
+use sparsum_bindings::{DevicePattern, Layout, Resident, Settings};
 use sparsum_matrix::memory;
 
 use crate::arrays::{Array, Matrix};
@@ -68,7 +68,7 @@ pub fn refusal(what: &str) -> Error {
 }
 
 impl<T: Field> Method<T> {
-    /// `None` for rows on a card that are not sorted.
+    /// `None` for rows on a card that only the host can assemble.
     ///
     /// # Safety
     /// If the arrays are lent, `a` must outlive the result.
@@ -100,12 +100,17 @@ impl<T: Field> Method<T> {
         ) = (&a.2, wish.is_fit)
         {
             let cuda = &context.open_gpu_for(usize::MAX)?.ok_or_else(|| refusal("GPU"))?;
-            let (indices, values) =
-                ([(*start, *offsets), (*first, *entries)], a.3.on_device(cuda, 0, 1)?);
+            let pattern = DevicePattern {
+                shape: a.1,
+                layout: Layout::Rows,
+                indices: [(*start, *offsets), (*first, *entries)],
+                is_wide: *width == 8,
+                base: 0,
+                triangle: None,
+            };
             // SAFETY: the caller's promise.
-            let resident = unsafe {
-                Resident::new(cuda, a.1[1], indices, (*width == 8, 0), values, wish.is_lent)
-            }?;
+            let resident =
+                unsafe { Resident::new(cuda, &pattern, a.3.on_device(cuda, 0, 1)?, wish.is_lent) }?;
             let Some(resident) = resident else { return Ok(None) };
             context.run(0, || hints.give_to(&mut options))?;
             // SAFETY: the solver is dropped first.
@@ -190,7 +195,8 @@ impl<T: Field> Method<T> {
         if let Array::Device(..) = b {
             let (cuda, solver) = (self.cuda()?, self.sparse("vectors on a GPU")?);
             return each(&mut |column, observer| {
-                solver.solve_on_device(
+                solver.solve_on_device_as(
+                    operation,
                     &b.on_device(&cuda, column, columns)?,
                     &mut x.on_device(&cuda, column, columns)?,
                     start,

@@ -125,7 +125,7 @@ impl Solver {
 
 #[pymethods]
 impl Solver {
-    /// `None` for rows on a card that are not sorted. `wish` has the fields of [`Wish`].
+    /// `None` for rows on a card that only the host can assemble. `wish` has the fields of [`Wish`].
     #[staticmethod]
     fn create(
         py: Python,

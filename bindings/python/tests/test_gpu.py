@@ -92,6 +92,24 @@ def card(request):
     return request.param()
 
 
+@pytest.fixture
+def stays(monkeypatch):
+    for module in ("_solver", "_vectors"):
+        monkeypatch.setattr(
+            f"sparsum.{module}.to_host", lambda _: pytest.fail("it left the card")
+        )
+
+
+@pytest.mark.parametrize("method", ["iterative", "direct"])
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_transposes_stay_on_the_card(card, is_complex, method, stays):
+    a, b = flow(40, 40, is_complex=is_complex), noise(1600, is_complex=is_complex)
+    solver = sparsum.Solver(card.matrix(a), method=method)
+    for trans, turned in (("N", a), ("T", a.T), ("H", a.T.conj())):
+        x = solver.solve(card.array(b), card.array(b), trans=trans)
+        assert_solves(turned, b, card.host(x))
+
+
 def test_scipy_matrix_on_the_card():
     a, b = grid(30, 30, 30), noise(27000)
     solver = sparsum.Solver(a, backend="cuda")
@@ -100,13 +118,9 @@ def test_scipy_matrix_on_the_card():
 
 
 @pytest.mark.parametrize("index", [np.int32, np.int64])
-def test_solved_where_it_lies(card, index, monkeypatch):
+def test_solved_where_it_lies(card, index, stays):
     a, b = grid(30, 30, 30), noise(27000)
     matrix, side = card.matrix(a, index), card.array(b)
-    for module in ("_solver", "_vectors"):
-        monkeypatch.setattr(
-            f"sparsum.{module}.to_host", lambda _: pytest.fail("it left the card")
-        )
     assert_solves(a, b, card.host(sparsum.solve(matrix, side)))
     solver = sparsum.Solver(matrix)
     assert_solves(a, b, card.host(solver.solve(side)))
@@ -126,7 +140,7 @@ def test_types(card, of_a, of_b):
         assert_solves(a, b, card.host(x))
 
 
-def test_unsorted_rows_and_duplicates(card):
+def test_unsorted_rows_and_duplicates(card, stays):
     a, b = flow(40, 40), noise(1600)
     matrix = card.matrix(scrambled(a))
     solver = sparsum.Solver(matrix)

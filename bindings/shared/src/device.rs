@@ -1,18 +1,38 @@
-//! A caller's compressed rows on a card.
+//! A caller's matrix on a card.
 
 use sparsum::{
     BorrowingSolver, Context, Csr, Cuda, DeviceArray, DeviceCsr, Error, Field, Index, Options,
 };
+use sparsum_gpu::{DeviceAssembly, Mirror};
 
-enum Indices {
+use crate::{Layout, Triangle};
+
+/// The places of a caller's entries on a card.
+pub struct DevicePattern {
+    /// The rows and the columns.
+    pub shape: [usize; 2],
+    /// What the indices are: rows or triplets.
+    pub layout: Layout,
+    /// The address and the length of both arrays of them.
+    pub indices: [(usize, usize); 2],
+    /// Whether they have 64 bits.
+    pub is_wide: bool,
+    /// What they count from.
+    pub base: usize,
+    /// Absent where the whole matrix is given.
+    pub triangle: Option<Triangle>,
+}
+
+enum Indices<T> {
     Narrow([DeviceArray<i32>; 2]),
     Wide([DeviceArray<i64>; 2]),
+    Assembled(DeviceArray<usize>, DeviceArray<u32>, Box<DeviceAssembly<T>>),
 }
 
 /// Sorted rows that have been checked where they are.
 pub struct Resident<T> {
     cols: usize,
-    indices: Indices,
+    indices: Indices<T>,
     values: DeviceArray<T>,
 }
 
@@ -35,28 +55,55 @@ fn take<I: Index>(
 }
 
 impl<T: Field> Resident<T> {
-    /// Takes the address and the length of the offsets and of the columns, which have 64 bits if `is_wide`. The arrays are
-    /// copied on the card unless `is_lent`. `None` if the rows are not sorted or have duplicates, which only the host mends.
+    /// Whole sorted rows are copied on the card unless `is_lent`, and any other form is assembled there. `None` for
+    /// faulty triplets or triangles, whose fault the host can name.
     ///
     /// # Safety
     /// As for [`DeviceArray::from_raw`]: during the call, and with `is_lent` for as long as the result is used.
     pub unsafe fn new(
         cuda: &Cuda,
-        cols: usize,
-        indices: [(usize, usize); 2],
-        (is_wide, base): (bool, usize),
+        pattern: &DevicePattern,
         values: DeviceArray<T>,
         is_lent: bool,
     ) -> Result<Option<Self>, Error> {
+        let &DevicePattern { shape, layout, indices, is_wide, base, triangle } = pattern;
         let copy_from = (!is_lent || base > 0).then_some(base);
         let indices = if is_wide {
             Indices::Wide(take(cuda, indices, copy_from)?)
         } else {
             Indices::Narrow(take(cuda, indices, copy_from)?)
         };
-        let resident =
-            Self { cols, indices, values: if is_lent { values } else { values.copied()? } };
-        Ok(resident.view()?.is_canonical()?.then_some(resident))
+        let given = Self { cols: shape[1], indices, values };
+        let mirror = match triangle {
+            None => Mirror::None,
+            Some(Triangle::Symmetric) => Mirror::Transpose,
+            Some(Triangle::Hermitian) => Mirror::Adjoint,
+        };
+        let assembly = match (&given.indices, layout) {
+            (Indices::Narrow(both), Layout::Triplets) => {
+                DeviceAssembly::of_triplets(shape, both.each_ref(), mirror)?
+            }
+            (Indices::Wide(both), Layout::Triplets) => {
+                DeviceAssembly::of_triplets(shape, both.each_ref(), mirror)?
+            }
+            _ if triangle.is_some() || !given.view()?.is_canonical()? => {
+                DeviceAssembly::of_rows(&given.view()?, mirror)?
+            }
+            _ if is_lent => return Ok(Some(given)),
+            _ => return Ok(Some(Self { values: given.values.copied()?, ..given })),
+        };
+        let Some(assembly) = assembly else { return Ok(None) };
+        let (offsets, columns, values) = assembly.assemble(&given.values)?;
+        Ok(Some(Self {
+            cols: shape[1],
+            indices: Indices::Assembled(offsets, columns, assembly.into()),
+            values,
+        }))
+    }
+
+    /// The entries of the sorted rows.
+    pub fn entries(&self) -> usize {
+        self.values.len()
     }
 
     fn view(&self) -> Result<DeviceCsr<'_, T>, Error> {
@@ -65,6 +112,9 @@ impl<T: Field> Resident<T> {
                 DeviceCsr::new(self.cols, offsets, columns, &self.values)
             }
             Indices::Wide([offsets, columns]) => {
+                DeviceCsr::new(self.cols, offsets, columns, &self.values)
+            }
+            Indices::Assembled(offsets, columns, _) => {
                 DeviceCsr::new(self.cols, offsets, columns, &self.values)
             }
         }
@@ -91,8 +141,11 @@ impl<T: Field> Resident<T> {
         values: &DeviceArray<T>,
         solver: Option<&mut BorrowingSolver<'static, T>>,
     ) -> Result<(), Error> {
-        solver.map_or(Ok(()), |solver| solver.update_on_device(values))?;
-        values.copied().map(|copy| self.values = copy)
+        let own = match &self.indices {
+            Indices::Assembled(.., assembly) => assembly.assemble(values)?.2,
+            _ => values.copied()?,
+        };
+        solver.map_or(Ok(()), |solver| solver.update_on_device(&own)).map(|()| self.values = own)
     }
 
     /// A copy on the host.
@@ -103,6 +156,9 @@ impl<T: Field> Resident<T> {
                 Csr::from_slices(self.cols, &offsets.to_host()?, &columns.to_host()?, &values)
             }
             Indices::Wide([offsets, columns]) => {
+                Csr::from_slices(self.cols, &offsets.to_host()?, &columns.to_host()?, &values)
+            }
+            Indices::Assembled(offsets, columns, _) => {
                 Csr::from_slices(self.cols, &offsets.to_host()?, &columns.to_host()?, &values)
             }
         }

@@ -7,7 +7,7 @@ mod panics;
 mod settings;
 
 pub use assembly::{Assembly, Layout, Pattern, Triangle};
-pub use device::Resident;
+pub use device::{DevicePattern, Resident};
 pub use outcome::{Outcome, preview_json};
 pub use panics::contain;
 pub use settings::{Place, Settings};
