@@ -26,6 +26,7 @@ BOUNDS = {
     "tet4_xxyyzz": 45,
     "tet10": 50,
     "solid_p2": 50,
+    "hex20": 50,
     "tied": 90,
     "biot": 90,
     "stokes": 60,

@@ -5,7 +5,7 @@ Each NAME becomes DIR/NAME_A.bin and DIR/NAME_b.bin, and DIR/NAME_xyz.bin for a 
 whose unknowns all sit at nodes. SCALE is a rough factor on the unknowns. The seed moves
 holes and sources. Fixed unknowns are removed; the order and the stored zeros are the
 assembling package's. `magnet0` adds NAME_edges.bin for hypre's AMS.
-Needs numpy, scipy and ngsolve; `plate` needs scikit-fem and `grid` pandapower.
+Needs numpy, scipy and ngsolve; `plate` and `hex20` need scikit-fem, and `grid` pandapower.
 """
 
 from collections.abc import Callable
@@ -28,6 +28,7 @@ KINDS: dict[str, Callable[[float, Random], System]] = {
     "tet4_xxyyzz": partial(solids.bracket, 1, True, False),
     "tet10": partial(solids.bracket, 2, True, True),
     "solid_p2": partial(solids.bracket, 2, False, False),
+    "hex20": packages.hex20,
     "shell": solids.shell,
     "rubber": solids.rubber,
     "tied": solids.tied,

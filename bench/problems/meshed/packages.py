@@ -35,6 +35,25 @@ def plate(scale: float, rng: Random) -> System:
     return System(a, b)
 
 
+def hex20(scale: float, rng: Random) -> System:
+    """scikit-fem: a steel cantilever of jiggled bricks with 20 nodes, under its weight."""
+    import skfem
+    from skfem.models.elasticity import lame_parameters, linear_elasticity
+
+    side = max(2, round(16 * scale ** (1 / 3)))
+    mesh = skfem.MeshHex.init_tensor(*(np.arange(k * side + 1) for k in (3, 1, 1)))
+    wall = mesh.facets_satisfying(lambda p: p[0] == 0)
+    mesh = skfem.MeshHex(mesh.p + rng.uniform(-0.15, 0.15, mesh.p.shape), mesh.t)
+    basis = skfem.Basis(mesh, skfem.ElementVector(skfem.ElementHexS2()), intorder=4)
+    a, b = skfem.condense(
+        linear_elasticity(*lame_parameters(2e11, 0.3)).assemble(basis),
+        skfem.LinearForm(lambda v, _: -1.0 * v[2]).assemble(basis),
+        D=basis.get_dofs(wall),
+        expand=False,
+    )
+    return System(a, b)
+
+
 def grid(scale: float, rng: Random) -> System:
     """pandapower: the load-flow Jacobian of 9241 European buses. It has one size."""
     import pandapower
