@@ -92,8 +92,8 @@ int main(void) {
         OK(s, sparsum_set_matrix(s, ROWS, has_triplets ? a.entries : -1, arrays[0], arrays[1], arrays[2], base, flags));
         for (int step = 1; step <= 2; step++) {
             OK(s, sparsum_solve_many(s, 1, arrays[3], arrays[4], SPARSUM_DEVICE | SPARSUM_NO_GUESS | form->solve_flags));
-            /* An ordering needs the offsets, the columns and the diagonal, once. */
-            const size_t bytes = newly_fetched(), pattern = *form->options && step == 1 ? sizeof a.columns + 16 * ROWS : 0;
+            /* An ordering needs the offsets, the columns and the diagonal, once, and the fronts tell of their pivots. */
+            const size_t bytes = newly_fetched(), pattern = *form->options && step == 1 ? sizeof a.columns + 20 * ROWS : 0;
             printf("form %td, step %d: %zu bytes came to the host; the matrix has %zu\n", form - FORMS, step, bytes, sizeof a);
             CHECK(bytes < pattern + sizeof a / 20);
             CHECK(!cudaMemcpy(x, arrays[4], sizeof x, cudaMemcpyDeviceToHost) && newly_fetched() >= sizeof x);
