@@ -15,7 +15,7 @@ use crate::precond::Symmetry;
 use crate::precond::composite::{Elements, count_pressure_rows, has_one_sign, is_pressure_row};
 use crate::problem::Problem;
 use crate::rows::RowView;
-use crate::structure::edge_basis::Basis;
+use crate::structure::edge_basis::{Basis, has_vertices};
 use crate::structure::stars::Stars;
 use crate::structure::{Field, Layout, blocks, cells, expansion, flow, hubs, patches};
 
@@ -237,11 +237,13 @@ impl Analysis {
             None => Elements::Edges,
         });
         let is_symmetric = self.symmetry != Symmetry::General && self.survey.zero_diagonal == 0;
+        let holds = |look: &dyn Fn(RowView<'_, T>) -> bool| problem.look_anywhere(look);
+        // Among the long rows of a hierarchical basis, a vain search would cost a card a tenth of its solve.
         let is_possible = is_symmetric
             && self.candidates == 0
             && !self.is_diffusion_like()
-            && self.rows < 1 << 31;
-        let holds = |look: &dyn Fn(RowView<'_, T>) -> bool| problem.look_anywhere(look);
+            && self.rows < 1 << 31
+            && !(self.field.vertex_share.is_some() && holds(&has_vertices)?);
         self.elements = given;
         if given.is_none() && is_possible && self.may_be_definite() && holds(&cells::are_faces)? {
             self.elements = Some(Elements::Faces);

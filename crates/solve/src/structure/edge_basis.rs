@@ -9,6 +9,8 @@ use sparsum_matrix::Scalar;
 use crate::rows::RowView;
 
 const SAMPLES: usize = 16;
+/// The share of a vertex's couplings that does not cancel. That of an edge is a third on a uniform grid, and about nothing on a mesh.
+const VERTEX_PULL: f64 = 0.5;
 
 /// The further functions that a basis seems to have.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,4 +56,17 @@ impl Basis {
 /// A face touches only part of what each of its edges touches.
 fn is_inner<T: Scalar>(a: RowView<'_, T>, row: usize) -> bool {
     a.row(row).any(|(other, _)| is_strict_subset(a.slices(row).0, a.slices(other).0))
+}
+
+/// Whether the longest rows pull on each other as the vertices of a scalar field do. Edges push about as much.
+pub fn has_vertices<T: Scalar>(a: RowView<'_, T>) -> bool {
+    let is_vertex = |&sample: &u32| {
+        let beside = a.row(priority(sample) as usize % a.rows()).map(|entry| entry.0);
+        let Some(row) = beside.max_by_key(|&j| a.row(j).len()) else { return false };
+        let (diagonal, len) = (a.entry(row, row), a.row(row).len());
+        let peers = a.row(row).filter(|&(j, _)| j != row && 2 * a.row(j).len() > len);
+        let pulls = peers.map(|(_, value)| -value.over(diagonal).re());
+        pulls.clone().sum::<f64>() > VERTEX_PULL * pulls.map(f64::abs).sum::<f64>()
+    };
+    4 * (0..SAMPLES as u32).filter(is_vertex).count() >= 3 * SAMPLES
 }
