@@ -38,6 +38,7 @@ macro_rules! method_tests {
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;
             meshes: solids supports cancelled_entries hierarchical_bases mixed_pairs multipliers soft_solids flows slow_modes);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend; fields: gradients edges faces given_operators);
+        $crate::method_tests!(@real [$(#[$attribute])*] $backend; multigrid: lone_candidates);
     };
 }
 

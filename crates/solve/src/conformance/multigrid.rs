@@ -1,20 +1,21 @@
 //! The property that defines each coarsening and each cycle.
 
 use std::cell::OnceCell;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use sparsum_backend::conformance::reference::{
     Rows, assert_close, dot, entry, multiply, sum, to_rows, transpose,
 };
 use sparsum_backend::conformance::samples::{diffusion, values};
-use sparsum_backend::{Backend, Result};
-use sparsum_matrix::Csr;
+use sparsum_backend::{Backend, Error, Result};
+use sparsum_matrix::{Csr, Dense};
 
-use super::harness::{Rig, assert_equal_where, drifting, plan, residual, tabulate};
-use crate::Solvable;
+use super::harness::{Rig, assert_equal_where, drifting, parameters, plan, residual, tabulate};
 use crate::precond::Symmetry;
 use crate::precond::amg::Coarsener;
 use crate::precond::relax::Target;
+use crate::{Event, Options, Sink, Solvable, Solver, Source, Status};
 
 /// The interpolation, and the adjoint of the restriction.
 fn transfers<B: Backend, T: Solvable>(
@@ -38,6 +39,28 @@ fn transfers<B: Backend, T: Solvable>(
         .coarsen(&target, &|_| unreachable!("no solid"))?
         .expect("a level");
     Ok([to_rows(&*backend.download(&step.p)?), transpose(&*backend.download(&step.r)?, true)])
+}
+
+/// A lone near-null-space vector costs no more than the constant does in the matrix that it scales.
+pub fn lone_candidates<B: Backend>(backend: &B) -> Result<()> {
+    let plain = diffusion::<f64>(40, 3.0, 0.0, 1.0);
+    let unit = |row: usize| [1.0, -4.0, 0.5][row % 3];
+    let scaled = Arc::new(plain.map(|i, j, entry| entry / (unit(i) * unit(j))));
+    let levels = |a: &Arc<Csr<f64>>, near_null_space| {
+        let parameters = parameters(
+            "precond.coarsening.type=smoothed_aggregation precond.coarsening.relax=1.2",
+        )?;
+        let options = Options { parameters, near_null_space, ..Options::default() };
+        let mut solver = Solver::new(backend.clone(), a.clone(), options, u64::MAX)?;
+        let (b, mut x) = (values::<f64>(a.rows(), 1), vec![0.0; a.rows()]);
+        let go_on = &mut |_: Event<'_>| ControlFlow::Continue(());
+        let report = solver.solve(Source::Host(&b), Sink::Host(&mut x), false, go_on)?;
+        assert!(report.status == Status::Converged && report.iterations < 40, "{report:?}");
+        Ok::<_, Error>(report.levels)
+    };
+    let given = Dense::from_fn(plain.rows(), 1, |row, _| unit(row));
+    assert_eq!(levels(&scaled, Some(given))?[1], levels(&plain, None)?[1]);
+    Ok(())
 }
 
 /// Each aggregation damps one Jacobi step on the same aggregates in its own way.

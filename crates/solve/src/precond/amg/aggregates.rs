@@ -21,6 +21,8 @@ pub struct Aggregator<B: Backend, T: Scalar> {
     pub block: usize,
     /// The near-null-space vectors on the current level, and their number.
     candidates: Option<(B::Vector<T>, usize)>,
+    /// Whether the interpolation takes a step of Jacobi.
+    is_smoothed: bool,
 }
 
 /// The aggregates of one level.
@@ -30,6 +32,8 @@ pub struct Aggregates<B: Backend, T: Scalar> {
     /// near-null-space vector.
     pub links: Option<B::StrengthGraph>,
     pub strength: Strength,
+    /// The only near-null-space vector `v` of a scalar matrix, and `V A V`, which all this is for.
+    pub units: Option<(B::Vector<T>, B::Matrix<T>)>,
 }
 
 impl<B: Backend, T: Scalar> Aggregator<B, T> {
@@ -61,6 +65,7 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
             wide_levels: params.wide_levels,
             block,
             candidates: candidates.transpose()?,
+            is_smoothed: params.kind == CoarseningKind::SmoothedAggregation && params.relax != 0.0,
         })
     }
 
@@ -89,7 +94,15 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
     /// Groups the rows of the current level and moves on, unless nothing is strongly coupled.
     pub fn group(&mut self, backend: &B, a: &B::Matrix<T>) -> Result<Option<Aggregates<B, T>>> {
         let Self { block, strength, .. } = *self;
-        let nodes = if block == 1 { a.clone() } else { backend.amalgamate(a, block)? };
+        // In the units of a lone candidate, weak entries may be lumped. Without that, the coarse levels of an
+        // anisotropic matrix would fill.
+        let is_scalar = block == 1 && self.is_smoothed;
+        let units = self.candidates.take_if(|(_, width)| is_scalar && *width == 1).map(|own| own.0);
+        let nodes = match &units {
+            Some(v) => backend.scale(Some(v), a, Some(v))?,
+            None if block == 1 => a.clone(),
+            None => backend.amalgamate(a, block)?,
+        };
         let links = backend.strength(&nodes, strength)?;
         let reach = if self.wide_levels > 0 { Reach::TwoLinks } else { Reach::OneLink };
         self.wide_levels = self.wide_levels.saturating_sub(1);
@@ -111,6 +124,6 @@ impl<B: Backend, T: Scalar> Aggregator<B, T> {
                 tentative
             }
         };
-        Ok(Some(Aggregates { tentative, links, strength }))
+        Ok(Some(Aggregates { tentative, links, strength, units: units.zip(Some(nodes)) }))
     }
 }

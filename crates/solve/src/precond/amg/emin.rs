@@ -14,7 +14,7 @@ use crate::precond::relax::Target;
 /// The interpolation and the restriction, which is smoothed with the adjoint matrix.
 pub fn transfers<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
-    Aggregates { tentative, links, strength }: Aggregates<B, T>,
+    Aggregates { tentative, links, strength, .. }: Aggregates<B, T>,
 ) -> Result<[B::Matrix<T>; 2]> {
     let backend = target.backend;
     let p = smoothed::<B, T>(backend, target.a, links.as_ref(), &tentative)?;

@@ -13,7 +13,7 @@ const EIGENVALUE_STEPS: usize = 6;
 /// The tentative interpolation after a step of damped Jacobi.
 pub fn interpolation<B: Backend, T: Scalar, U: Scalar>(
     target: &Target<'_, B, T, U>,
-    Aggregates { tentative, links, .. }: Aggregates<B, T>,
+    Aggregates { tentative, links, units, .. }: Aggregates<B, T>,
     params: &CoarseningParams,
 ) -> Result<B::Matrix<T>> {
     if params.relax == 0.0 {
@@ -28,5 +28,10 @@ pub fn interpolation<B: Backend, T: Scalar, U: Scalar>(
         _ => 2.0,
     };
     let damping = params.relax * 4.0 / (3.0 * radius);
-    target.backend.smooth_prolongator(target.a, links.as_ref(), damping, &tentative, truncation)
+    let backend = target.backend;
+    let smooth = |a| backend.smooth_prolongator(a, links.as_ref(), damping, &tentative, truncation);
+    match &units {
+        Some((v, scaled)) => backend.scale(Some(v), &smooth(scaled)?, None),
+        None => smooth(target.a),
+    }
 }
