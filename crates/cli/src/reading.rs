@@ -113,6 +113,11 @@ impl Reading {
         self.input(input, role).options.takes_binary_as_is()
     }
 
+    /// Whether a warning refuses its file.
+    pub fn is_strict(&self) -> bool {
+        self.strict
+    }
+
     /// Reads with a progress bar, and prints the warnings. The input without a `role` is the matrix that the flags mean.
     pub fn read(
         &self,

@@ -52,6 +52,8 @@ pub use error::{Error, ErrorKind, Warning};
 pub use export::{Export, write_text};
 pub use fingerprint::Fingerprint;
 pub use hypre::{first_rank_file, rank_files};
+pub use market::TextShare;
+pub use market::write::{write_array_header, write_array_values};
 pub use matrix::{Loaded, Matrix, Shape};
 pub use options::{Mirror, ReadAs, ReadOptions, Role};
 pub use read::{input_name, read, read_watched};

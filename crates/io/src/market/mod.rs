@@ -9,6 +9,7 @@ mod coordinate;
 mod header;
 mod plain;
 mod scan;
+mod share;
 #[cfg(target_arch = "x86_64")]
 mod stencil;
 mod tail;
@@ -23,6 +24,7 @@ use crate::text::lines::Text;
 use banner::{Layout, MarketField};
 use header::Header;
 pub(crate) use header::{Lead, TRIPLETS, no_banner};
+pub use share::TextShare;
 use tail::Appended;
 
 /// Reads the rest of a file. Without a banner, a first line of three whole numbers is the size if

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
+use sparsum_matrix::Scalar;
+
 use crate::assemble::StoredSymmetry;
 use crate::matrix::Value;
 use crate::ordered::Ordered;
@@ -17,14 +19,13 @@ pub(crate) fn write<I: Column, T: Value>(
     symmetry: StoredSymmetry,
 ) -> io::Result<()> {
     let (rows, cols, lower_only) = (view.rows, view.cols, symmetry != StoredSymmetry::General);
-    let kind = format!("{} {}", if T::IS_COMPLEX { "complex" } else { "real" }, symmetry.name());
     let header = match view.pattern {
         Some(_) => {
             let entries =
                 if lower_only { Ordered::new(view).filter(is_lower).count() } else { view.entries };
-            format!("%%MatrixMarket matrix coordinate {kind}\n{rows} {cols} {entries}\n")
+            header::<T>("coordinate", symmetry, format_args!("{rows} {cols} {entries}"))
         }
-        None => format!("%%MatrixMarket matrix array {kind}\n{rows} {cols}\n"),
+        None => header::<T>("array", symmetry, format_args!("{rows} {cols}")),
     };
     out.write_all(header.as_bytes())?;
 
@@ -56,6 +57,33 @@ pub(crate) fn write<I: Column, T: Value>(
             })
         }
     }
+}
+
+/// Starts an array whose values will [follow](write_array_values), column by column.
+pub fn write_array_header<T: Scalar>(
+    out: &mut dyn Write,
+    rows: usize,
+    cols: usize,
+) -> io::Result<()> {
+    out.write_all(
+        header::<T>("array", StoredSymmetry::General, format_args!("{rows} {cols}")).as_bytes(),
+    )
+}
+
+/// Writes a line for each value.
+pub fn write_array_values<T: Scalar>(out: &mut dyn Write, values: &[T]) -> io::Result<()> {
+    write_ranges(out, values.len(), JOB_ENTRIES, |places, text| {
+        values[places.clone()].iter().for_each(|&value| push_value(text, value))
+    })
+}
+
+fn header<T: Scalar>(
+    layout: &str,
+    symmetry: StoredSymmetry,
+    size: std::fmt::Arguments<'_>,
+) -> String {
+    let field = if T::IS_COMPLEX { "complex" } else { "real" };
+    format!("%%MatrixMarket matrix {layout} {field} {}\n{size}\n", symmetry.name())
 }
 
 fn is_lower<T>(&(row, column, _): &(u32, u32, T)) -> bool {
@@ -98,7 +126,7 @@ fn push_entry<T: Value>(text: &mut Vec<u8>, row: &str, column: u32, value: T) {
 }
 
 #[inline(always)]
-fn push_value<T: Value>(text: &mut Vec<u8>, value: T) {
+fn push_value<T: Scalar>(text: &mut Vec<u8>, value: T) {
     push_parts(text, value, b" ");
     text.push(b'\n');
 }
