@@ -1,4 +1,4 @@
-//! The graphs of sparse matrices: orderings, separators and matching.
+//! The graphs of sparse matrices: orderings, separators, partitions and matching.
 //!
 //! Work runs on the current rayon pool, and the results do not depend on its size.
 
@@ -6,6 +6,7 @@ mod error;
 mod graph;
 mod matching;
 mod ordering;
+pub mod partition;
 mod transversal;
 
 pub use error::{Error, check_input, check_values};
