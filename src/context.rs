@@ -107,9 +107,18 @@ impl Context {
         }
     }
 
+    /// The backend of a solver on these ranks.
     #[cfg(feature = "mpi")]
-    pub(crate) fn has_interrupt(&self) -> bool {
-        self.interrupt.is_some()
+    pub(crate) fn choose_on_ranks(
+        &self,
+        world: &sparsum_dist::World,
+        is_complex: bool,
+    ) -> Result<Choice> {
+        world.check_thread()?;
+        if self.interrupt.is_some() {
+            return Err(Error::not_distributed("an interrupt"));
+        }
+        <dyn sparsum_backend::Communicator>::agree(world, self.choose(|_| false, is_complex))
     }
 
     /// The most threads that a call works on.

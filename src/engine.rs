@@ -48,7 +48,7 @@ pub trait Field: sparsum_solve::Solvable {
 
     #[doc(hidden)]
     fn fitting_engine(
-        a: Arc<Csr<Self>>,
+        a: Sparse<Self>,
         backend: &Backend,
         options: &LeastSquaresOptions,
         budget: u64,
@@ -71,12 +71,8 @@ macro_rules! fields {
             }
 
             #[inline(never)]
-            fn fitting_engine(a: Arc<Csr<Self>>, backend: &Backend, options: &LeastSquaresOptions, budget: u64) -> Result<Box<dyn FittingEngine<Self>>> {
-                let LeastSquaresOptions { family, parameters } = options;
-                Ok(match backend.clone() {
-                    Backend::Cpu => Box::new(LeastSquares::new(Cpu, a, *family, parameters, budget)?),
-                    Backend::Cuda(cuda) => Box::new(LeastSquares::new(cuda, a, *family, parameters, budget)?),
-                })
+            fn fitting_engine(a: Sparse<Self>, backend: &Backend, options: &LeastSquaresOptions, budget: u64) -> Result<Box<dyn FittingEngine<Self>>> {
+                fitting_engine(a, backend, options, budget)
             }
 
             #[inline(never)]
@@ -110,6 +106,40 @@ fn engine<T: Field>(
         (Sparse::Spread(a), Backend::Cuda(cuda)) => {
             Box::new(Solver::on_backend(Dist::new(a.world().clone(), cuda), a, options, budget)?)
         }
+    })
+}
+
+fn fitting_engine<T: Field>(
+    a: Sparse<T>,
+    backend: &Backend,
+    options: &LeastSquaresOptions,
+    budget: u64,
+) -> Result<Box<dyn FittingEngine<T>>> {
+    let (family, parameters) = (options.family, &options.parameters);
+    Ok(match (a, backend.clone()) {
+        (Sparse::Host(a), Backend::Cpu) => {
+            Box::new(LeastSquares::new(Cpu, a, family, parameters, budget)?)
+        }
+        (Sparse::Host(a), Backend::Cuda(cuda)) => {
+            Box::new(LeastSquares::new(cuda, a, family, parameters, budget)?)
+        }
+        (Sparse::Device(_), _) => unreachable!("least squares takes no such matrix"),
+        #[cfg(feature = "mpi")]
+        (Sparse::Spread(a), Backend::Cpu) => Box::new(LeastSquares::on_backend(
+            Dist::new(a.world().clone(), Cpu),
+            a,
+            family,
+            parameters,
+            budget,
+        )?),
+        #[cfg(feature = "mpi")]
+        (Sparse::Spread(a), Backend::Cuda(cuda)) => Box::new(LeastSquares::on_backend(
+            Dist::new(a.world().clone(), cuda),
+            a,
+            family,
+            parameters,
+            budget,
+        )?),
     })
 }
 

@@ -9,7 +9,7 @@ use sparsum_solve::{Family, Observer, Parameters, Report};
 
 use crate::backend::{Backend, Choice, repays_gpu};
 use crate::context::Context;
-use crate::engine::{Field, FittingEngine};
+use crate::engine::{Field, FittingEngine, Sparse};
 
 /// What the user may say about a least-squares problem.
 #[derive(Debug, Clone, Default)]
@@ -34,8 +34,11 @@ pub struct LeastSquaresOptions {
 /// ```
 pub struct LeastSquares<T: Field> {
     engine: Box<dyn FittingEngine<T>>,
-    a: Arc<Csr<T>>,
-    options: LeastSquaresOptions,
+    entries: usize,
+    /// What the CPU needs to take over, if it may.
+    retreat: Option<(Arc<Csr<T>>, LeastSquaresOptions)>,
+    #[cfg(feature = "mpi")]
+    world: Option<sparsum_dist::World>,
     context: Context,
     choice: Choice,
 }
@@ -54,28 +57,48 @@ impl<T: Field> LeastSquares<T> {
     ) -> Result<Self> {
         let a = a.into();
         let choice = context.choose(|threads| repays_gpu(a.entries(), threads), T::IS_COMPLEX)?;
-        let may_retreat = may_retreat(context, &choice);
-        match Self::start(&a, context, choice, options) {
-            Err(error @ Error::OutOfMemory(_)) if may_retreat => {
-                Self::start(&a, context, Choice::cpu_because(error), options)
+        let may_retreat =
+            context.optional_card().is_some() && matches!(choice.backend, Backend::Cuda(_));
+        let start =
+            |choice| Self::start((Sparse::Host(a.clone()), a.entries()), context, choice, options);
+        match start(choice) {
+            Err(error @ Error::OutOfMemory(_)) if may_retreat => start(Choice::cpu_because(error)),
+            started => {
+                Ok(Self { retreat: may_retreat.then(|| (a.clone(), options.clone())), ..started? })
             }
-            started => started,
         }
     }
 
+    /// The same for rows that are spread over MPI ranks, each of which makes the same calls. A right-hand side is the
+    /// rank's own rows, and a solution its [own columns](sparsum_dist::Matrix::rectangular). An automatic backend is the CPU.
+    #[cfg(feature = "mpi")]
+    pub fn distributed(
+        a: sparsum_dist::Matrix<T>,
+        context: &Context,
+        options: &LeastSquaresOptions,
+    ) -> Result<Self> {
+        let (entries, world) = (sparsum_backend::Shape::entries(&a), a.world().clone());
+        let choice = context.choose_on_ranks(&world, T::IS_COMPLEX)?;
+        Ok(Self {
+            world: Some(world),
+            ..Self::start((Sparse::Spread(a), entries), context, choice, options)?
+        })
+    }
+
     fn start(
-        a: &Arc<Csr<T>>,
+        (a, entries): (Sparse<T>, usize),
         context: &Context,
         choice: Choice,
         options: &LeastSquaresOptions,
     ) -> Result<Self> {
-        let engine = context.run(a.entries(), || {
-            T::fitting_engine(a.clone(), &choice.backend, options, context.budget())
-        })?;
+        let engine = context
+            .run(entries, || T::fitting_engine(a, &choice.backend, options, context.budget()))?;
         Ok(Self {
             engine,
-            a: a.clone(),
-            options: options.clone(),
+            entries,
+            retreat: None,
+            #[cfg(feature = "mpi")]
+            world: None,
             context: context.clone(),
             choice,
         })
@@ -92,14 +115,20 @@ impl<T: Field> LeastSquares<T> {
         b: &[T],
         observer: &mut Observer<'_>,
     ) -> Result<(Vec<T>, Report)> {
+        #[cfg(feature = "mpi")]
+        self.world.iter().try_for_each(sparsum_dist::World::check_thread)?;
         let solve = || self.engine.solve(b, &mut |event| float_env::as_host(|| observer(event)));
-        match self.context.run(self.a.entries(), solve) {
-            Err(error @ Error::OutOfMemory(_)) if may_retreat(&self.context, &self.choice) => {
-                *self =
-                    Self::start(&self.a, &self.context, Choice::cpu_because(error), &self.options)?;
+        match (self.context.run(self.entries, solve), self.retreat.clone()) {
+            (Err(error @ Error::OutOfMemory(_)), Some((a, options))) => {
+                *self = Self::start(
+                    (Sparse::Host(a), self.entries),
+                    &self.context,
+                    Choice::cpu_because(error),
+                    &options,
+                )?;
                 self.solve_observed(b, observer)
             }
-            result => result,
+            (result, _) => result,
         }
     }
 
@@ -112,8 +141,4 @@ impl<T: Field> LeastSquares<T> {
     pub fn why_on_cpu(&self) -> Option<&str> {
         self.choice.why_on_cpu.as_deref()
     }
-}
-
-fn may_retreat(context: &Context, choice: &Choice) -> bool {
-    context.optional_card().is_some() && matches!(choice.backend, Backend::Cuda(_))
 }

@@ -10,7 +10,7 @@ use mpi::raw::AsRaw;
 use mpi::topology::Color;
 use mpi::traits::{Communicator, Destination, Source};
 use sparsum::dist::{Matrix, Partition, World};
-use sparsum::{Backend, Options, Solver, Status};
+use sparsum::{Backend, Family, Options, Solver, Status};
 
 const LEVEL: &str = "TEST_THREAD_LEVEL";
 
@@ -60,6 +60,8 @@ fn host(level: Threading) {
         assert_eq!(group.process_at_rank(1).receive::<u64>().0, 42);
     }
 
+    moved_rows_take_new_values(&world);
+
     let clone = world.clone();
     let elsewhere =
         std::thread::spawn(move || Matrix::<f64>::from_rows(&clone, vec![0], &[], vec![]).is_ok());
@@ -87,4 +89,51 @@ fn chain(world: &World, rows: usize) -> (Solver<f64>, Vec<f64>) {
     }
     let a = Matrix::from_rows(world, offsets, &columns, values).unwrap();
     (Solver::distributed(a, &Backend::Cpu, Options::default()).unwrap(), b)
+}
+
+/// An unsymmetric ring, numbered in leaps, so that nearly every row reaches another rank.
+fn moved_rows_take_new_values(world: &World) {
+    const ROWS: usize = 6000;
+    let own = Partition::balanced(world, ROWS, 1, |row| row).rows_of(world.rank());
+    let columns_of = |row: usize| {
+        let mut columns = [row, (row + 2477) % ROWS, (row + ROWS - 2477) % ROWS];
+        columns.sort_unstable();
+        columns
+    };
+    let entry = |i: usize, j: usize, step: f64| {
+        if i == j { 2.0 + step } else { -(((3 * i + j) % 7 + 1) as f64) / 7.0 }
+    };
+    let values =
+        |step| Vec::from_iter(own.clone().flat_map(|i| columns_of(i).map(|j| entry(i, j, step))));
+    let columns = Vec::from_iter(own.clone().flat_map(columns_of).map(|column| column as u64));
+    let a = Matrix::from_rows(
+        world,
+        (0..=own.len()).map(|row| 3 * row).collect(),
+        &columns,
+        values(0.1),
+    )
+    .unwrap();
+    let mut options = Options::default();
+    options.family = Family::Iterative;
+    let mut solver = Solver::distributed(a, &Backend::Cpu, options).unwrap();
+    solver.update_values(&values(0.3)).unwrap();
+
+    let exact = |row: usize| 1.0 + (row % 13) as f64;
+    let times = |entry: &dyn Fn(usize, usize) -> f64| {
+        Vec::from_iter(
+            own.clone().map(|i| columns_of(i).map(|j| entry(i, j) * exact(j)).iter().sum::<f64>()),
+        )
+    };
+    let b = times(&|i, j| entry(i, j, 0.3));
+    let plain = solver.solve(&b).unwrap();
+    assert!(
+        plain.1.reason.contains("repartitioned")
+            && solver.check(&b, &plain.0).unwrap().shortfall.is_none()
+    );
+    for (x, _) in [plain, solver.solve_transpose(&times(&|i, j| entry(j, i, 0.3))).unwrap()] {
+        assert!(
+            x.len() == own.len()
+                && x.iter().zip(own.clone()).all(|(x, row)| (x - exact(row)).abs() < 1e-5)
+        );
+    }
 }

@@ -77,14 +77,7 @@ impl<T: Field> Solver<T> {
         options: Options<T>,
     ) -> Result<Self> {
         let (entries, world) = (sparsum_backend::Shape::entries(&a), a.world().clone());
-        world.check_thread()?;
-        if context.has_interrupt() {
-            return Err(Error::not_distributed("an interrupt"));
-        }
-        let choice = <dyn sparsum_backend::Communicator>::agree(
-            &world,
-            context.choose(|_| false, T::IS_COMPLEX),
-        )?;
+        let choice = context.choose_on_ranks(&world, T::IS_COMPLEX)?;
         let solver = Self::start(Sparse::Spread(a), entries, context, choice, options)?;
         Ok(Self { world: Some(world), ..solver })
     }

@@ -26,6 +26,10 @@ mod matinfo;
 mod output;
 #[cfg(feature = "mpi")]
 mod ranks;
+#[cfg(feature = "mpi")]
+mod ranks_answers;
+#[cfg(feature = "mpi")]
+mod ranks_files;
 mod readme;
 mod solve;
 mod solve_outputs;

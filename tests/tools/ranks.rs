@@ -4,7 +4,7 @@ use serde_json::Value;
 use sparsum::Complex64;
 
 use crate::kinds::{curl_curl, grad_div, gradient};
-use crate::support::{SMALL, Scratch};
+use crate::support::{ENDLESS, SMALL, Scratch};
 use crate::systems::{System, array, distance, report, values};
 
 pub fn on(ranks: usize, arguments: &str) -> String {
@@ -12,7 +12,7 @@ pub fn on(ranks: usize, arguments: &str) -> String {
 }
 
 #[track_caller]
-fn report_on(ranks: usize, scratch: &Scratch, arguments: &str) -> Value {
+pub fn report_on(ranks: usize, scratch: &Scratch, arguments: &str) -> Value {
     let text = scratch.succeeds(&on(ranks, &format!("--json {arguments}")));
     let report: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(report["ranks"], ranks);
@@ -21,7 +21,7 @@ fn report_on(ranks: usize, scratch: &Scratch, arguments: &str) -> Value {
 
 /// Asserts the exit code, and that stderr has one line with these words.
 #[track_caller]
-fn fails_once(scratch: &Scratch, arguments: &str, code: i32, words: &str) {
+pub fn fails_once(scratch: &Scratch, arguments: &str, code: i32, words: &str) {
     let ran = scratch.run(&on(3, arguments));
     assert!(
         ran.code == Some(code) && ran.stderr.matches(words).count() == 1,
@@ -40,7 +40,11 @@ fn ranks_solve_like_one_process() {
         scratch.succeeds("mm2bin A.mtx A.bin && mm2bin b.mtx b.bin");
         let alone = report(&scratch, "A.bin b.bin -o x.mtx --method iterative --tol 1e-10", 0);
         for (ranks, files, output) in [(2, "A.mtx b.bin", "y.mtx"), (3, "A.bin b.mtx", "y.bin")] {
-            let shared = report_on(ranks, &scratch, &format!("{files} -o {output} --tol 1e-10"));
+            let shared = report_on(
+                ranks,
+                &scratch,
+                &format!("{files} -o {output} --tol 1e-10 --method iterative --keep-rows"),
+            );
             for key in ["method", "reason", "rows", "nonzeros"] {
                 assert_eq!(shared[key], alone[key]);
             }
@@ -80,6 +84,10 @@ fn named_methods_run_on_generated_rows() {
         "solver.type=gmres precond.coarsening.type=pmis precond.relax.type=ilu0 -s",
         "precond.relax.type=gauss_seidel -b 2 --random-initial",
         "precond.class=cpr -b 2",
+        "precond.class=schwarz precond.subdomain_rows=400",
+        "precond.class=schwarz precond.two_level=false precond.overlap=1",
+        "precond.coarse_enough=1000",
+        "-1 precond.type=ilu0 -r",
         "-m '>2000'",
         "-m mask.mtx",
     ] {
@@ -141,22 +149,32 @@ fn a_failure_has_one_message_and_leaves_no_output() {
     let before = scratch.names();
     for (arguments, code, words) in [
         ("A.bin -q -o x.bin", 2, "row 101 of the matrix is empty, but the right-hand side"),
-        ("-n 5 --least-squares", 2, "--least-squares has no distributed form"),
-        ("-n 5 --null-space N.bin", 2, "--null-space has no distributed form"),
         ("cut.bin -o x.bin", 2, "cut short"),
         ("-n 5 b.mtx -o x.bin", 2, "but the matrix has 125 rows"),
-        ("-n 5 --method direct -o x.bin", 2, "direct has no distributed form"),
+        ("-n 5 system.scale=matching -o x.bin", 2, "matching has no distributed form"),
         ("-n 5 precond.coarsening.type=ruge_stuben", 2, "ruge_stuben has no distributed form"),
-        ("-n 11 --check b.mtx", 2, "--check has no distributed form"),
         ("-n 5 --no-such-flag", 2, "unexpected argument"),
         ("-n 30 -o /dev/full", 3, "cannot write"),
-        ("-n 20 --max-iter 2", 1, "out of iterations"),
+        ("-n 20 --max-iter 2 --method iterative", 1, "out of iterations"),
     ] {
         fails_once(&scratch, arguments, code, words);
     }
     // One rank fails alone, while the others wait for it.
     scratch.fails(&on(1, "--bad : -n 2 solve -n 5 -o x.bin"), 2, "unexpected argument");
     assert_eq!(scratch.names(), before);
+}
+
+#[test]
+fn a_killed_rank_ends_the_job_and_leaves_no_output() {
+    let scratch = Scratch::with(&[]);
+    let job = on(3, &format!("{ENDLESS} -o x.bin --history r.csv"));
+    // Each rank works under a parent that waits for it. Once the outputs are open, they are about to iterate.
+    let workers = r#"workers() { pgrep -P "$(pgrep -d, -P $!)" 2> /dev/null; }"#;
+    let is_open = "workers | xargs -I{} ls -l /proc/{}/fd | grep $PWD > /dev/null";
+    let waits = format!("until {is_open}; do kill -0 $! || exit; sleep 0.1; done");
+    let ran = scratch
+        .run(&format!("{job} & {workers}; {waits}; kill -KILL $(workers | tail -1); wait $!"));
+    assert_eq!((ran.code, scratch.names()), (Some(137), vec![]), "{ran:?}");
 }
 
 #[test]

@@ -128,6 +128,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     pub device: Option<usize>,
 
+    /// Under MPI, leave each rank a run of the file's rows, even where a repartitioning would save messages
+    #[arg(long)]
+    pub keep_rows: bool,
+
     /// The relative residual to reach [default: 1e-8]
     #[arg(long)]
     tol: Option<String>,

@@ -1,6 +1,6 @@
 //! `--least-squares`.
 
-use sparsum::{Context, Error, LeastSquares, LeastSquaresOptions};
+use sparsum::{Error, Event, LeastSquares, LeastSquaresOptions};
 use sparsum_cli::interrupt;
 
 use crate::solve::args::Args;
@@ -8,20 +8,24 @@ use crate::solve::sparse::Solved;
 use crate::solve::system::{Stored, System};
 use crate::solve::tracker::Tracker;
 
-pub fn fastest_run<T: Stored>(
+pub fn fastest_run<T: Stored, A>(
     args: &Args,
-    system: &System<T>,
-    context: &Context,
+    system: &System<T, A>,
+    build: &dyn Fn(&LeastSquaresOptions) -> Result<LeastSquares<T>, Error>,
     tracker: &mut Tracker,
+    listener: &mut dyn FnMut(Event<'_>),
 ) -> Result<Solved<T>, Error> {
     let mut options = LeastSquaresOptions::default();
     (options.family, options.parameters) =
         (system.options.family, system.options.parameters.clone());
-    let run = |tracker: &mut Tracker, warns: bool| {
-        let mut solver = LeastSquares::in_context(system.a.clone(), context, &options)?;
+    let mut run = |tracker: &mut Tracker, warns: bool| {
+        let mut solver = build(&options)?;
         let solve = |(column, b): (usize, &Vec<T>)| {
             tracker.begin_column(column, system.columns.len());
-            solver.solve_observed(b, &mut |event| tracker.note(event))
+            solver.solve_observed(b, &mut |event| {
+                listener(event);
+                tracker.note(event)
+            })
         };
         let (solutions, reports) =
             system.columns.iter().enumerate().map(solve).collect::<Result<_, Error>>()?;

@@ -96,13 +96,17 @@ impl<'a> Outputs<'a> {
         self.write_solution_by(|output, format| write_table(output, format, side_by_side(columns)))
     }
 
-    pub fn write_null_space<T: Stored>(&mut self, vectors: Dense<T>) {
+    /// Lets `fill` write the null vectors, if they are wanted.
+    pub fn write_null_space_by(
+        &mut self,
+        fill: impl FnOnce(&mut Output, WriteAs) -> Result<(), Failure>,
+    ) {
         if let Some((output, format)) = self.null_space.take() {
-            self.write(output, |output| write_table(output, format, vectors));
+            self.write(output, |output| fill(output, format));
         }
     }
 
-    /// The same after Ctrl-C, which never costs an older file. Tells the user what became of them.
+    /// Writes the solutions after Ctrl-C, which never costs an older file. Tells the user what became of them.
     pub fn write_iterates<T: Stored>(&mut self, columns: Vec<Vec<T>>) -> Option<String> {
         let name = self.solution.as_ref()?.1.display().to_string();
         if !self.is_free {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sparsum::{Attempt, Backend, Determinant, Inertia, Report, Status};
 use sparsum_cli::{Exit, Failure, Sheet};
 
@@ -50,8 +50,9 @@ pub struct Factors {
 /// The ranks of a job under `mpirun`. Each figure is the largest of any rank.
 pub struct Ranks {
     pub count: usize,
-    /// Messages sent, their bytes, and operations among all ranks.
-    pub per_iteration: [f64; 3],
+    /// Messages sent, their bytes, operations among all ranks, and waits for messages.
+    pub per_iteration: [f64; 4],
+    pub in_setup: [u64; 4],
     pub peak_bytes: u64,
 }
 
@@ -92,10 +93,15 @@ impl Summary<'_> {
     fn json(&self) -> Value {
         let mut json = self.solved().json();
         json["seconds"] = self.seconds().into_iter().collect();
-        if let Some(Ranks { per_iteration: [messages, bytes, collectives], peak_bytes, .. }) =
-            self.ranks
-        {
-            json["busiest_rank"] = json!({"messages_per_iteration": messages, "bytes_per_iteration": bytes, "collectives_per_iteration": collectives, "peak_bytes": peak_bytes});
+        if let Some(Ranks { per_iteration, in_setup, peak_bytes, .. }) = self.ranks {
+            let busiest = &mut json["busiest_rank"];
+            for (kind, name) in
+                ["messages", "bytes", "collectives", "waits"].into_iter().enumerate()
+            {
+                busiest[format!("{name}_per_iteration")] = per_iteration[kind].into();
+                busiest[format!("{name}_in_setup")] = in_setup[kind].into();
+            }
+            busiest["peak_bytes"] = peak_bytes.into();
         }
         if let Some(Factors { seconds, gflops, singular_pivot }) = self.factors {
             json["factor_seconds"] = seconds.into();
@@ -120,7 +126,9 @@ impl Summary<'_> {
                 None => format!("cpu, threads: {}", rayon::current_num_threads()),
             },
         );
-        if let Some(Ranks { count, per_iteration: [messages, bytes, _], peak_bytes }) = self.ranks {
+        if let Some(Ranks { count, per_iteration: [messages, bytes, ..], peak_bytes, .. }) =
+            self.ranks
+        {
             let (memory, sent) = (peak_bytes as f64 / 1e9, bytes / 1e6);
             line(
                 "Ranks",

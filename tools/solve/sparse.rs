@@ -2,13 +2,16 @@
 
 use std::time::Instant;
 
-use sparsum::{Backend, Context, Error, Event, NullSpace, Operation, Report, Solver, Status};
+use sparsum::{
+    Backend, Context, Dense, Error, Event, LeastSquares, NullSpace, Operation, Report, Solver,
+    Status,
+};
 use sparsum_cli::{Exit, Failure, interrupt};
 
 use crate::solve::args::{Args, Request};
 
 use crate::solve::least_squares;
-use crate::solve::outputs::Outputs;
+use crate::solve::outputs::{Outputs, write_table};
 use crate::solve::report::{Summary, Timings};
 use crate::solve::system::{Files, Stored, System};
 use crate::solve::tracker::Tracker;
@@ -43,8 +46,14 @@ pub fn run<T: Stored>(
     let build = || Solver::in_context(system.a.clone(), context, system.options.clone());
     let mut tracker = Tracker::start(args, request, &system).cancelling();
     let solved = match args.least_squares {
-        true => least_squares::fastest_run(args, &system, context, &mut tracker),
-        false => fastest_run(args, (&system, Operation::Plain), &build, &mut tracker, &mut |_| ()),
+        true => least_squares::fastest_run(
+            args,
+            &system,
+            &|options| LeastSquares::in_context(system.a.clone(), context, options),
+            &mut tracker,
+            &mut |_| (),
+        ),
+        false => fastest_run(args, &system, &build, &mut tracker, &mut |_| ()),
     };
     let Solved { solutions, reports, backend, null_space } =
         solved.map_err(|error| system.failure(error))?;
@@ -61,22 +70,8 @@ pub fn run<T: Stored>(
         }
     };
     outputs.write_history(&system.name, &history, &reports);
-    if let Some(NullSpace { vectors, is_complete, .. }) =
-        null_space.transpose().map_err(|error| system.failure(error))?
-    {
-        let count = vectors.cols();
-        match (is_complete, count) {
-            (false, _) => args.common.warn(format!(
-                "{}: {count} null vectors were found, and there may be more",
-                system.name
-            )),
-            (true, 0) => args.common.warn(format!(
-                "{}: the matrix has no null vector, so their table has no columns",
-                system.name
-            )),
-            _ => {}
-        }
-        outputs.write_null_space(vectors);
+    if let Some(vectors) = null_vectors(args, &system, null_space)? {
+        outputs.write_null_space_by(|output, format| write_table(output, format, vectors));
     }
     timings.end(start, writing);
 
@@ -100,10 +95,34 @@ pub fn run<T: Stored>(
     result
 }
 
+/// Those that were asked for, with a warning if they are none or not all.
+pub fn null_vectors<T: Stored, A>(
+    args: &Args,
+    system: &System<T, A>,
+    found: Option<Result<NullSpace<T>, Error>>,
+) -> Result<Option<Dense<T>>, Failure> {
+    let Some(NullSpace { vectors, is_complete, .. }) =
+        found.transpose().map_err(|error| system.failure(error))?
+    else {
+        return Ok(None);
+    };
+    let (name, count) = (&system.name, vectors.cols());
+    match (is_complete, count) {
+        (false, _) => args
+            .common
+            .warn(format!("{name}: {count} null vectors were found, and there may be more")),
+        (true, 0) => args
+            .common
+            .warn(format!("{name}: the matrix has no null vector, so their table has no columns")),
+        _ => {}
+    }
+    Ok(Some(vectors))
+}
+
 /// `listener` hears every event of the solvers that `build` makes.
 pub fn fastest_run<T: Stored, A>(
     args: &Args,
-    task @ (system, _): (&System<T, A>, Operation),
+    system: &System<T, A>,
     build: &dyn Fn() -> Result<Solver<T>, Error>,
     tracker: &mut Tracker,
     listener: &mut dyn FnMut(Event<'_>),
@@ -113,7 +132,7 @@ pub fn fastest_run<T: Stored, A>(
         args.common.warn(format!("{}: {warning}", system.name));
     }
     let why = solver.why_on_cpu().map(str::to_owned).inspect(|why| args.common.warn(why));
-    let first = solve_columns(task, &mut solver, tracker, listener);
+    let first = solve_columns(system, &mut solver, tracker, listener);
     solver.why_on_cpu().filter(|_| why.is_none()).inspect(|why| args.common.warn(why));
     let is_wanted = args.null_space.is_some() && first.is_ok() && !interrupt::is_pending();
     let null_space = is_wanted.then(|| solver.null_space());
@@ -121,7 +140,7 @@ pub fn fastest_run<T: Stored, A>(
     let mut fastest = first?;
     for _ in (1..args.repeat).take_while(|_| !interrupt::is_pending()) {
         tracker.repeat();
-        let run = solve_columns(task, &mut build()?, tracker, listener)?;
+        let run = solve_columns(system, &mut build()?, tracker, listener)?;
         if run.seconds() < fastest.seconds() && !interrupt::is_pending() {
             fastest = run;
         }
@@ -130,7 +149,7 @@ pub fn fastest_run<T: Stored, A>(
 }
 
 fn solve_columns<T: Stored, A>(
-    (system, operation): (&System<T, A>, Operation),
+    system: &System<T, A>,
     solver: &mut Solver<T>,
     tracker: &mut Tracker,
     listener: &mut dyn FnMut(Event<'_>),
@@ -143,12 +162,16 @@ fn solve_columns<T: Stored, A>(
             .for_each(|column| tracker.begin_column(column, columns.len()));
     };
     begin_up_to(tracker, 1);
-    let solved =
-        solver.solve_many_from(&columns, guesses.as_deref(), operation, &mut |column, event| {
+    let solved = solver.solve_many_from(
+        &columns,
+        guesses.as_deref(),
+        Operation::Plain,
+        &mut |column, event| {
             begin_up_to(tracker, column + 1);
             listener(event);
             tracker.note(event)
-        })?;
+        },
+    )?;
     begin_up_to(tracker, columns.len());
     let (solutions, reports) = solved.into_iter().unzip();
     Ok(Solved { solutions, reports, backend: solver.backend().clone(), null_space: None })

@@ -196,8 +196,7 @@ pub fn options<T>(args: &Args, request: &Request) -> Options<T> {
     let mut options = Options::default();
     (options.family, options.parameters, options.block_size) =
         (request.family, request.parameters.clone(), args.block_size);
-
-    options.smooths_blocks = options.block_size.is_some();
+    (options.smooths_blocks, options.keeps_rows) = (options.block_size.is_some(), args.keep_rows);
     options
 }
 

@@ -1,4 +1,4 @@
-//! `--transpose` and `--adjoint` in a single process, which has no use for the matrix as it was read.
+//! `--transpose` and `--adjoint` in a single process. Nothing has a use for the matrix as it was read.
 
 use std::sync::Arc;
 

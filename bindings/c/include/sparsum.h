@@ -116,7 +116,7 @@ void sparsum_destroy(sparsum_solver *solver);
 
 /**
  * Adds options: KEY=VALUE, apart by blanks. The keys are backend (auto, cpu, cuda), device, threads,
- * memory (bytes), method (auto, iterative, direct), tol, max_iter, block_size, expects_updates and linear (true, false),
+ * memory (bytes), method (auto, iterative, direct), tol, max_iter, block_size, expects_updates, linear and keeps_rows (true, false),
  * dump (a folder for systems that miss), and every parameter of `solve --list-parameters`. A value may stand
  * in double quotes. Any change but that of the tolerance makes the next solve set up anew.
  *

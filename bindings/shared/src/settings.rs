@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use sparsum::{Context, Error, Family, Options, Parameters, Precision};
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "backend",
     "device",
     "threads",
@@ -15,6 +15,7 @@ const KEYS: [&str; 10] = [
     "block_size",
     "expects_updates",
     "linear",
+    "keeps_rows",
 ];
 
 /// Where to solve.
@@ -42,6 +43,7 @@ pub struct Settings {
     pub block_size: Option<usize>,
     pub expects_updates: bool,
     pub linear: bool,
+    pub keeps_rows: bool,
     pub dense_precision: Option<Precision>,
     pub parameters: Parameters,
 }
@@ -78,6 +80,7 @@ impl Settings {
             "block_size" => self.block_size = count(key, value, 1)?,
             "expects_updates" => self.expects_updates = one_of(key, value, &[("true", true), ("false", false)])?,
             "linear" => self.linear = one_of(key, value, &[("true", true), ("false", false)])?,
+            "keeps_rows" => self.keeps_rows = one_of(key, value, &[("true", true), ("false", false)])?,
             "dense.precision" => self.dense_precision = Some(one_of(key, value, &[("double", Precision::Double), ("mixed", Precision::Mixed)])?),
             "tol" => self.parameters.set("solver.tol", value)?,
             "max_iter" => self.parameters.set("solver.maxiter", value)?,
@@ -126,6 +129,7 @@ impl Settings {
         (options.family, options.parameters) = (self.method, self.parameters.clone());
         (options.block_size, options.smooths_blocks) = (self.block_size, self.block_size.is_some());
         (options.expects_updates, options.linear) = (self.expects_updates, self.linear);
+        options.keeps_rows = self.keeps_rows;
         Ok(options)
     }
 }

@@ -15,6 +15,8 @@ pub trait Communicator {
     fn all_gather(&self, own: &[u8], all: &mut [u8]);
     /// The error of the first rank that has one.
     fn first_error(&self, own: Option<&Error>) -> Option<Error>;
+    /// Sends and receives bytes, each to or from a rank, which may be this one.
+    fn transfer(&self, sends: &[(usize, &[u8])], receives: Vec<(usize, &mut [u8])>);
 }
 
 impl dyn Communicator + '_ {
@@ -37,6 +39,11 @@ impl dyn Communicator + '_ {
         padded[..own.len()].copy_from_slice(own);
         self.all_gather(bytemuck::cast_slice(&padded), bytemuck::cast_slice_mut(&mut all));
         all.chunks(longest).zip(lengths).flat_map(|(part, len)| &part[..len]).copied().into_vec()
+    }
+
+    /// The sum of a count over all ranks.
+    pub fn total(&self, own: usize) -> usize {
+        self.each_rank(own).into_iter().sum()
     }
 
     /// Whether something holds on any rank.
@@ -68,5 +75,9 @@ impl Communicator for SingleProcess {
 
     fn first_error(&self, own: Option<&Error>) -> Option<Error> {
         own.cloned()
+    }
+
+    fn transfer(&self, sends: &[(usize, &[u8])], receives: Vec<(usize, &mut [u8])>) {
+        receives.into_iter().zip(sends).for_each(|(to, from)| to.1.copy_from_slice(from.1));
     }
 }

@@ -14,6 +14,7 @@ mod factoring;
 pub mod host_memory;
 pub mod incidence;
 mod kernels;
+mod migration;
 mod rowwise;
 mod storage;
 mod subsets;
@@ -29,8 +30,11 @@ pub use error::{Error, Result};
 pub use factoring::{Analysis, Elimination, Eliminator, Factoring, Front, PerVector, Pivoting};
 pub use incidence::{EntryMap, Incidence};
 pub use kernels::{Coefficient, Epilogue, Kernels, random_unit};
-pub use rowwise::{PROMOTION_WINDOW, PROMOTIONS, Rowwise, add_product, is_strict_subset};
-pub use storage::{Shape, Storage};
+pub use migration::{Grouping, Migration};
+pub use rowwise::{
+    PROMOTION_WINDOW, PROMOTIONS, Rowwise, add_product, is_strict_subset, vertices_among,
+};
+pub use storage::{Repartitioned, Shape, Storage};
 pub use subsets::{Subsets, ZERO_SUM};
 pub use survey::{DECOUPLED, ROUNDING, Survey, WEAK_DIAGONAL};
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use sparsum_matrix::{Csr, Scalar, Shared, memory};
 
-use crate::Result;
 use crate::communicator::{Communicator, SingleProcess};
+use crate::{Backend, Grouping, Migration, Result};
 
 /// The size of a matrix, known without asking the device.
 ///
@@ -37,6 +37,9 @@ pub trait Shape {
     }
 }
 
+/// A matrix whose rows have moved, and their way.
+pub type Repartitioned<B, T> = (<B as Storage>::Matrix<T>, Arc<dyn Migration>);
+
 /// A backend's data types and transfers. A backend is a cheap handle.
 pub trait Storage: Clone + Send + 'static {
     /// A dense vector.
@@ -52,8 +55,16 @@ pub trait Storage: Clone + Send + 'static {
     /// What [`Storage::replay`] remembers.
     type Recording: Default + 'static;
 
+    /// What one process computes with alone.
+    type Local: Backend;
+
     /// Whether the backend's data lives in the host's memory.
     const IS_HOST: bool;
+    /// Whether its rows are spread over ranks, be it only one.
+    const IS_SPREAD: bool = false;
+
+    /// This rank's own backend, or else itself.
+    fn local(&self) -> &Self::Local;
 
     /// A vector of zeros.
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Self::Vector<T>>;
@@ -152,6 +163,20 @@ pub trait Storage: Clone + Send + 'static {
     /// The processes that share the rows.
     fn communicator(&self) -> &dyn Communicator {
         &SingleProcess
+    }
+
+    /// Whether so many rows of a matrix reach other ranks that a new partition might repay itself.
+    fn is_scattered<T: Scalar>(&self, _: &Self::Matrix<T>) -> bool {
+        false
+    }
+
+    /// A square matrix with each rank's rows in one part of its graph, if that cuts far fewer of them off.
+    fn repartition<T: Scalar>(
+        &self,
+        _: &Self::Matrix<T>,
+        _: Grouping<'_>,
+    ) -> Option<Repartitioned<Self, T>> {
+        None
     }
 
     /// This rank's rows in full, on the host. The columns of other ranks come last, and in a square

@@ -26,8 +26,13 @@ impl Storage for Cpu {
     type Operator<T: Scalar> = Operator<T>;
     type Triangle<T: Scalar> = Triangle<T>;
     type Recording = ();
+    type Local = Self;
 
     const IS_HOST: bool = true;
+
+    fn local(&self) -> &Self {
+        self
+    }
 
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Vec<T>> {
         Ok(parallel::zeros(len))

@@ -16,6 +16,9 @@ use crate::labels::{Labels, NONE};
 /// A row's state is this plus its root's global number, or else the highest bid, which is below it.
 const TAKEN: u64 = 1 << 63;
 
+/// With fewer rows on a rank, the rounds of several bands of bids cost more messages than they save work.
+const BANDED_ROWS: usize = 50_000;
+
 /// The priority of a row, made unique beyond 2³¹ rows too.
 fn bid(row: u64) -> u64 {
     u64::from(priority(row as u32) - 1) << 32 | ((row >> 31) + 1)
@@ -66,7 +69,11 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
         sweep.undecided
     });
     // The highest bids go first, which rules out most rows before their turn.
-    let bounds = [TAKEN, TAKEN / 32 * 31, TAKEN / 8 * 7, TAKEN / 4 * 3, 0];
+    let is_large = reach == Reach::OneLink && a.all_rows() > BANDED_ROWS * frame.world.ranks();
+    let bounds: &[u64] = match is_large || !frame.neighbours.are_linked {
+        true => &[TAKEN, TAKEN / 32 * 31, TAKEN / 8 * 7, TAKEN / 4 * 3, 0],
+        false => &[TAKEN, 0],
+    };
     for band in bounds.windows(2).map(|bounds| bounds[1]..bounds[0]) {
         let is_open = |&row: &usize| band.contains(&own_bid(row)) & (state[row] < TAKEN);
         let mut open: Vec<usize> = match &undecided {
@@ -82,7 +89,7 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
                 }
                 bids
             });
-            if !frame.world.any(!open.is_empty()) {
+            if !frame.has_work(!open.is_empty()) {
                 break;
             }
             halo.unify(&mut state, u64::max);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use sparsum_backend::{Algebra, Diagonal, Error, Result, Shape, Survey};
+use sparsum_backend::{Algebra, Backend, Diagonal, Result, Shape, Survey};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::layout::{Layout, Numbering};
 use crate::matrix::{Entry, from_cpu, on_cpu};
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix};
+use crate::{Dist, Matrix};
 
 /// What `work` makes of the own rows of two matrices in one numbering of their columns, and that.
 pub fn alike<T: Scalar, V>(
@@ -21,7 +21,7 @@ pub fn alike<T: Scalar, V>(
     Ok((work(&on_cpu(left.csr())?, &on_cpu(right.csr())?)?, wide))
 }
 
-impl<B: Inner> Dist<B> {
+impl<B: Backend> Dist<B> {
     /// Has the inner backend make some product of local matrices.
     pub(crate) fn local_product<T: Scalar, const N: usize>(
         &self,
@@ -47,7 +47,7 @@ impl<B: Inner> Dist<B> {
     }
 }
 
-impl<B: Inner> Algebra for Dist<B> {
+impl<B: Backend> Algebra for Dist<B> {
     type Products = ();
 
     fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
@@ -83,7 +83,13 @@ impl<B: Inner> Algebra for Dist<B> {
         // SAFETY: the rows after the own ones are empty, so no entry has come from them.
         let part = unsafe { Csr::new_unchecked(a.rows(), offsets, columns, values) };
         let columns = Numbering::spanning(&a.frame.rows, []);
-        Ok(Matrix::assemble(&self.world, &a.frame.columns, &columns, part))
+        Ok(Matrix::assemble(
+            &self.world,
+            &a.frame.columns,
+            &columns,
+            part,
+            a.frame.neighbours.to_owners(),
+        ))
     }
 
     fn multiply<T: Scalar>(&self, a: &Matrix<T>, b: &Matrix<T>) -> Result<Matrix<T>> {
@@ -98,7 +104,7 @@ impl<B: Inner> Algebra for Dist<B> {
         a: &Matrix<T>,
         place: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        if self.world.any(!pick.frame.columns.ghosts.is_empty()) {
+        if pick.frame.neighbours.are_linked {
             return self.multiply(&self.multiply(pick, a)?, place);
         }
         let ([left, middle], (right, columns)) =
@@ -115,7 +121,14 @@ impl<B: Inner> Algebra for Dist<B> {
         p: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let (middle, fine) = (a.csr(), Numbering::spanning(&a.frame.rows, []));
-        let arrived = Entry::route(&self.world, &a.frame.rows, r.ghost_entries(), |e| e.column);
+        let neighbours = &r.frame.neighbours;
+        let arrived = Entry::route(
+            &self.world,
+            &a.frame.rows,
+            r.ghost_entries(),
+            |e| e.column,
+            neighbours.to_owners(),
+        );
         let (widening, columns) = p.fetching(&a.frame);
         // With as many rows as columns, the CPU backend can go by blocks.
         let mirrored = columns.ghosts.iter().copied().filter(|_| r.frame.rows == columns.layout);
@@ -128,7 +141,7 @@ impl<B: Inner> Algebra for Dist<B> {
             self.inner.galerkin(r, a, p)
         });
         drop((left, right));
-        Ok(Matrix::assemble(&self.world, &rows, &columns, part?))
+        Ok(Matrix::assemble(&self.world, &rows, &columns, part?, neighbours.to_readers()))
     }
 
     fn repeated_galerkin<T: Scalar>(
@@ -146,18 +159,9 @@ impl<B: Inner> Algebra for Dist<B> {
     }
 
     fn amalgamate<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
-        let (columns, size) = (&a.frame.columns, block as u64);
-        if !columns.layout.keeps_whole(block) {
-            return Err(Error::Parameter(format!(
-                "a node of {block} unknowns is split between two ranks; give the block size"
-            )));
-        }
-        let layout = columns.layout.map(|start| start / size);
-        let nodes = Numbering::spanning(&layout, columns.ghosts.iter().map(|id| id / size));
-        let whole = nodes.in_blocks(block);
-        let loan = (whole != *columns).then(|| a.lend(a.widening(whole.len(), &whole, vec![])));
-        let rows = on_cpu(loan.as_ref().map_or_else(|| a.csr(), |loan| loan.csr()))?;
-        Ok(Matrix::new(&self.world, &layout, nodes, from_cpu(Cpu.amalgamate(&rows, block)?)?))
+        let (nodes, loan) = a.in_whole_nodes(block)?;
+        let graph = from_cpu(Cpu.amalgamate(&on_cpu(loan.csr())?, block)?)?;
+        Ok(Matrix::new(&self.world, &nodes.layout.clone(), nodes, graph))
     }
 
     fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {

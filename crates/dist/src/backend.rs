@@ -2,14 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sparsum_backend::{Algebra, Coarsening, Error, Kernels, Result};
+use sparsum_backend::{Backend, Error, Result};
 
 use crate::World;
-
-/// What a rank's own backend must provide: the solve phase, and the products of the setup.
-pub trait Inner: Kernels + Algebra + Coarsening {}
-
-impl<B: Kernels + Algebra + Coarsening> Inner for B {}
+use crate::number::Pending;
 
 /// A backend that joins one inner backend on each rank.
 ///
@@ -18,14 +14,15 @@ impl<B: Kernels + Algebra + Coarsening> Inner for B {}
 pub struct Dist<B> {
     pub(crate) world: World,
     pub(crate) inner: B,
+    pub(crate) pending: Arc<Pending>,
     /// The first failure of an operation that returns nothing.
     fault: Arc<OnceLock<Error>>,
 }
 
-impl<B: Inner> Dist<B> {
+impl<B: Backend> Dist<B> {
     /// Joins this rank's backend to those of the others.
     pub fn new(world: World, inner: B) -> Self {
-        Self { world, inner, fault: Arc::default() }
+        Self { world, inner, pending: Arc::default(), fault: Arc::default() }
     }
 
     /// The other ranks know nothing of a failure here, so no other method may be tried after it.

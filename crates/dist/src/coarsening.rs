@@ -1,6 +1,6 @@
 //! The operations that build a level, across the ranks.
 
-use sparsum_backend::{Coarsening, Reach, Result, Storage, Strength, Truncation};
+use sparsum_backend::{Backend, Coarsening, Reach, Result, Storage, Strength, Truncation};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
 
@@ -8,9 +8,9 @@ use crate::halo::Halo;
 use crate::labels::Labels;
 use crate::matrix::{from_cpu, on_cpu};
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix, aggregate, pmis, tentative};
+use crate::{Dist, Matrix, aggregate, pmis, tentative};
 
-impl<B: Inner> Coarsening for Dist<B> {
+impl<B: Backend> Coarsening for Dist<B> {
     type StrengthGraph = Vec<u8>;
     type Labels = Labels;
 

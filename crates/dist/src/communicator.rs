@@ -17,6 +17,10 @@ impl Communicator for World {
         self.all_gather(own, all);
     }
 
+    fn transfer(&self, sends: &[(usize, &[u8])], receives: Vec<(usize, &mut [u8])>) {
+        self.transfer(sends, receives, &mut || ());
+    }
+
     fn first_error(&self, own: Option<&Error>) -> Option<Error> {
         const KINDS: [fn(String) -> Error; 6] = [
             Error::Device,

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut, zeroed_vec};
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, zeroed_vec};
+use sparsum_matrix::memory;
 
 use crate::World;
 use crate::layout::Numbering;
+use crate::neighbours::Neighbours;
 
 /// A neighbour, and its stretch of a list.
 type Route = (usize, Range<usize>);
@@ -32,10 +34,14 @@ fn routes(lengths: impl Iterator<Item = (usize, usize)>) -> Vec<Route> {
 
 impl Halo {
     pub fn new(world: &World, numbering: &Numbering) -> Self {
+        Self::among(world, numbering, &Neighbours::new(world, numbering))
+    }
+
+    pub fn among(world: &World, numbering: &Numbering, neighbours: &Neighbours) -> Self {
         let mut wanted = vec![Vec::new(); world.ranks()];
         numbering.ghosts.iter().for_each(|&id| wanted[numbering.layout.owner(id)].push(id));
         let owners = routes(wanted.iter().map(Vec::len).enumerate());
-        let asked = world.exchange(wanted);
+        let asked = world.exchange_among(wanted, neighbours.to_owners());
         Self {
             world: world.clone(),
             own: numbering.own(),
@@ -82,18 +88,30 @@ impl Halo {
         &self,
         of_own: impl Fn(usize) -> L,
     ) -> (Vec<usize>, Vec<E>) {
-        let lists = || self.shared.iter().map(|&index| of_own(index as usize));
-        let sent: Vec<usize> = lists().map(|list| list.len()).collect();
-        let (mut lengths, mut outgoing) =
-            (vec![0; self.ghosts()], Vec::with_capacity(sent.iter().sum()));
-        self.overlap(&sent, &mut lengths, &mut || ());
-        lists().for_each(|list| outgoing.extend(list));
-        let of_items = |old: &[Route], lengths: &[usize]| {
-            routes(old.iter().map(|(rank, at)| (*rank, lengths[at.clone()].iter().sum())))
-        };
-        let (to, from) = (of_items(&self.readers, &sent), of_items(&self.owners, &lengths));
+        // One message has a neighbour's lengths and then their items.
+        let mut outgoing = vec![Vec::new(); self.world.ranks()];
+        for (rank, at) in &self.readers {
+            let lists = || self.shared[at.clone()].iter().map(|&index| of_own(index as usize));
+            let lengths = Vec::from_iter(lists().map(|list| list.len()));
+            let bytes = size_of_val(&lengths[..]) + size_of::<E>() * lengths.iter().sum::<usize>();
+            let message: &mut Vec<u8> = &mut outgoing[*rank];
+            message.reserve_exact(bytes);
+            message.extend_from_slice(cast_slice(&lengths));
+            lists().flatten().for_each(|item| message.extend_from_slice(bytes_of(&item)));
+        }
+        let [to, from] = [&self.readers, &self.owners]
+            .map(|routes| Vec::from_iter(routes.iter().map(|route| route.0)));
+        let (incoming, mut lengths) =
+            (self.world.exchange_among(outgoing, [&to, &from]), vec![0; self.ghosts()]);
+        let tails = Vec::from_iter(self.owners.iter().map(|(rank, at)| {
+            let (head, tail) = incoming[*rank].split_at(size_of::<usize>() * at.len());
+            cast_slice_mut(&mut lengths[at.clone()]).copy_from_slice(head);
+            tail
+        }));
         let mut items = zeroed_vec(lengths.iter().sum());
-        self.carry((&to, &outgoing), (&from, &mut items), &mut || ());
+        let places =
+            memory::cut(cast_slice_mut::<E, u8>(&mut items), tails.iter().map(|tail| tail.len()));
+        places.into_iter().zip(tails).for_each(|(place, tail)| place.copy_from_slice(tail));
         (lengths, items)
     }
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use sparsum_backend::incidence::fields_on_host;
-use sparsum_backend::{EntryMap, Incidence, Result};
+use sparsum_backend::{Backend, EntryMap, Incidence, Result};
 use sparsum_matrix::Scalar;
 
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix};
+use crate::{Dist, Matrix};
 
-impl<B: Inner> Incidence for Dist<B> {
+impl<B: Backend> Incidence for Dist<B> {
     fn map_entries<T: Scalar, U: Scalar>(&self, a: &Matrix<T>, map: EntryMap) -> Result<Matrix<U>> {
         Ok(Matrix {
             entries: Arc::new(Some(map.apply(&a.csr()).into()).into()),

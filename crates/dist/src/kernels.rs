@@ -1,34 +1,53 @@
-//! Vector updates on the inner backend, and reductions over the ranks. Numbers live on the host.
+//! Vector updates on the inner backend, and reductions over the ranks.
 
 use std::cell::Cell;
 
-use sparsum_backend::{Coefficient, Epilogue, Kernels, Result, Storage, random_unit};
+use sparsum_backend::{Backend, Coefficient, Epilogue, Kernels, Result, Storage, random_unit};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Scalar, memory};
 
+use crate::Dist;
 use crate::layout::Layout;
+use crate::number::Number;
 use crate::operator::Operator;
 use crate::vector::Vector;
-use crate::{Dist, Inner};
 
-fn evaluate<B: Inner, T: Scalar>(value: Coefficient<'_, Dist<B>, T>) -> T {
-    let (Coefficient { factor, numerator, denominator }, result) = (value, Cell::new(T::ZERO));
-    Cpu.assign(Coefficient { factor, numerator, denominator }, &result);
-    result.get()
-}
+impl<B: Backend> Dist<B> {
+    pub(crate) fn value<T: Scalar>(&self, number: &Number<T>) -> T {
+        number.get(&self.world, &self.pending)
+    }
 
-impl<B: Inner> Dist<B> {
-    /// The sum over the ranks of what a kernel on `len` elements leaves in a number.
-    fn reduce<T: Scalar>(&self, len: usize, kernel: impl FnOnce(&B::Number<T>)) -> T {
+    fn evaluate<T: Scalar>(&self, value: Coefficient<'_, Self, T>) -> T {
+        let (Coefficient { factor, numerator, denominator }, result) = (value, Cell::new(T::ZERO));
+        let [numerator, denominator] =
+            [numerator, denominator].map(|part| Some(Cell::new(self.value(part?))));
+        Cpu.assign(
+            Coefficient {
+                factor,
+                numerator: numerator.as_ref(),
+                denominator: denominator.as_ref(),
+            },
+            &result,
+        );
+        result.get()
+    }
+
+    /// Makes `result` the sum over the ranks of what a kernel on `len` elements leaves in a number.
+    fn reduce<T: Scalar>(
+        &self,
+        len: usize,
+        result: &Number<T>,
+        kernel: impl FnOnce(&B::Number<T>) -> Result<()>,
+    ) {
         let own = self.inner.number().and_then(|number| {
-            kernel(&number);
+            kernel(&number)?;
             Ok(self.inner.read(&[&number])?[0])
         });
-        self.world.sum(self.deferred(own).filter(|_| len > 0).unwrap_or(T::ZERO))
+        result.set_share(self.deferred(own).filter(|_| len > 0).unwrap_or(T::ZERO), &self.pending);
     }
 }
 
-impl<B: Inner> Kernels for Dist<B> {
+impl<B: Backend> Kernels for Dist<B> {
     fn fill<T: Scalar>(&self, x: &mut Vector<B, T>, value: T) {
         self.inner.fill(x.inner_mut(), value);
     }
@@ -51,7 +70,7 @@ impl<B: Inner> Kernels for Dist<B> {
         beta: Coefficient<'_, Self, T>,
         y: &mut Vector<B, T>,
     ) {
-        let [alpha, beta] = [alpha, beta].map(|value| Coefficient::of(evaluate(value)));
+        let [alpha, beta] = [alpha, beta].map(|value| Coefficient::of(self.evaluate(value)));
         self.inner.axpby(alpha, &x.inner(), beta, y.inner_mut());
     }
 
@@ -71,10 +90,11 @@ impl<B: Inner> Kernels for Dist<B> {
         direction: [&Vector<B, T>; 2],
         x: &mut Vector<B, T>,
         r: &mut Vector<B, T>,
-        squared: &Cell<T>,
+        squared: &Number<T>,
     ) {
-        let (alpha, direction) = (Coefficient::of(evaluate(alpha)), direction.map(Vector::inner));
-        squared.set(self.reduce(x.len, |own| {
+        let (alpha, direction) =
+            (Coefficient::of(self.evaluate(alpha)), direction.map(Vector::inner));
+        self.reduce(x.len, squared, |own| {
             self.inner.cg_update(
                 alpha,
                 [&direction[0], &direction[1]],
@@ -82,38 +102,42 @@ impl<B: Inner> Kernels for Dist<B> {
                 r.inner_mut(),
                 own,
             );
-        }));
+            Ok(())
+        });
     }
 
     fn gram_schmidt_step<T: Scalar>(
         &self,
-        along: &Cell<T>,
+        along: &Number<T>,
         v: &Vector<B, T>,
         w: &mut Vector<B, T>,
         next: Option<&Vector<B, T>>,
-        result: &Cell<T>,
+        result: &Number<T>,
     ) {
-        let Some(stored) = self.deferred(self.inner.number()) else {
-            return result.set(self.world.sum(T::ZERO));
-        };
-        self.inner.assign(Coefficient::of(along.get()), &stored);
-        result.set(self.reduce(w.len, |own| {
+        let along = self.value(along);
+        self.reduce(w.len, result, |own| {
+            let (stored, next) = (self.inner.number()?, next.map(Vector::inner));
+            self.inner.assign(Coefficient::of(along), &stored);
             self.inner.gram_schmidt_step::<T>(
                 &stored,
                 &v.inner(),
                 w.inner_mut(),
-                next.map(Vector::inner).as_deref(),
+                next.as_deref(),
                 own,
             );
-        }));
+            Ok(())
+        });
     }
 
-    fn dot<T: Scalar>(&self, x: &Vector<B, T>, y: &Vector<B, T>, result: &Cell<T>) {
-        result.set(self.reduce(x.len, |own| self.inner.dot::<T>(&x.inner(), &y.inner(), own)));
+    fn dot<T: Scalar>(&self, x: &Vector<B, T>, y: &Vector<B, T>, result: &Number<T>) {
+        self.reduce(x.len, result, |own| {
+            self.inner.dot::<T>(&x.inner(), &y.inner(), own);
+            Ok(())
+        });
     }
 
-    fn assign<T: Scalar>(&self, value: Coefficient<'_, Self, T>, result: &Cell<T>) {
-        result.set(evaluate(value));
+    fn assign<T: Scalar>(&self, value: Coefficient<'_, Self, T>, result: &Number<T>) {
+        result.set(self.evaluate(value));
     }
 
     fn largest<T: Scalar>(&self, x: &Vector<B, T>) -> Result<f64> {
@@ -130,7 +154,7 @@ impl<B: Inner> Kernels for Dist<B> {
     ) {
         let own = self.deferred(a.apply(self, x, y, &epilogue));
         if let Epilogue::Dot(_, result) = epilogue {
-            result.set(self.world.sum(own.unwrap_or(T::ZERO)));
+            result.set_share(own.unwrap_or(T::ZERO), &self.pending);
         }
     }
 

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use sparsum_matrix::memory::{self, Collect};
+
 use crate::World;
 
 /// A coarse level gives a rank no fewer nodes than this, since messages would cost more than they.
@@ -136,6 +138,21 @@ impl Numbering {
             .find(|&place| self.ghosts.get(place) == Some(&global))
             .unwrap_or_else(|| self.ghosts.binary_search(&global).expect("a known index"));
         (self.own() + place) as u32
+    }
+
+    /// The local numbers of many indices.
+    pub fn locals(&self, globals: &[u64]) -> Vec<u32> {
+        let (own, [first, last]) = (self.layout.own(), [self.ghosts.first(), self.ghosts.last()]);
+        let span = first.map_or(own.start, |&id| id.min(own.start))
+            ..last.map_or(own.end, |&id| own.end.max(id + 1));
+        // In a scattered matrix, a search for each ghost would take longer than the reading.
+        if span.end - span.start > 8 * self.ghosts.len() as u64 {
+            return globals.iter().map(|&id| self.local(id)).into_vec();
+        }
+        let mut table = memory::zeroed::<u32>((span.end - span.start) as usize);
+        (0..self.len())
+            .for_each(|local| table[(self.global(local) - span.start) as usize] = local as u32);
+        globals.iter().map(|&id| table[(id - span.start) as usize]).into_vec()
     }
 
     /// The same with `block` indices in the place of each.

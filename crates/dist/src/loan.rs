@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use sparsum_backend::Shape;
+use sparsum_backend::{Error, Result, Shape};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::halo::Halo;
@@ -83,6 +83,23 @@ impl<T: Scalar> Matrix<T> {
     /// The same without the ghosts' columns, in a matrix of any shape.
     pub(crate) fn narrowing(&self, shape: (usize, usize), extra: Vec<Triplet<T>>) -> Patch<T> {
         self.patch(&vec![DROPPED; self.frame.columns.ghosts.len()], shape, extra)
+    }
+
+    /// The nodes of `block` unknowns that a square matrix reaches, and its rows with a column for each of their unknowns.
+    pub(crate) fn in_whole_nodes(&self, block: usize) -> Result<(Numbering, Loan<'_, T>)> {
+        let (columns, size) = (&self.frame.columns, block as u64);
+        if !columns.layout.keeps_whole(block) {
+            return Err(Error::Parameter(format!(
+                "a node of {block} unknowns is split between two ranks; give the block size"
+            )));
+        }
+        let layout = columns.layout.map(|start| start / size);
+        let nodes = Numbering::spanning(&layout, columns.ghosts.iter().map(|id| id / size));
+        let loan = match nodes.in_blocks(block) {
+            whole if whole == *columns => Loan { rows: Some(self.csr()), owner: None },
+            whole => self.lend(self.widening(whole.len(), &whole, vec![])),
+        };
+        Ok((nodes, loan))
     }
 
     /// The own rows in the own columns.

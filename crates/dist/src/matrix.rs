@@ -12,6 +12,7 @@ use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
+use crate::neighbours::Neighbours;
 use crate::patch::{Renumbered, Triplet, border, lengthen};
 use crate::{World, lock};
 
@@ -30,13 +31,21 @@ pub struct Frame {
     pub columns: Numbering,
     /// The rows that have an entry in a ghost's column.
     pub border: Vec<u32>,
+    /// Those of all ranks.
+    pub all_border: usize,
     all_entries: usize,
+    pub neighbours: Neighbours,
     halo: OnceLock<Halo>,
 }
 
 impl Frame {
     pub fn halo(&self) -> &Halo {
-        self.halo.get_or_init(|| Halo::new(&self.world, &self.columns))
+        self.halo.get_or_init(|| Halo::among(&self.world, &self.columns, &self.neighbours))
+    }
+
+    /// Whether rounds of work must go on, given whether this rank has any left. Ranks that share nothing need not ask.
+    pub fn has_work(&self, has_own: bool) -> bool {
+        if self.neighbours.are_linked { self.world.any(has_own) } else { has_own }
     }
 }
 
@@ -56,10 +65,11 @@ impl<T: Scalar> Entry<T> {
         layout: &Layout,
         entries: impl Iterator<Item = Self>,
         key: impl Fn(&Self) -> u64,
+        partners: [&[usize]; 2],
     ) -> Vec<Vec<Self>> {
         let mut outgoing = vec![Vec::new(); world.ranks()];
         entries.for_each(|entry| outgoing[layout.owner(key(&entry))].push(entry));
-        world.exchange(outgoing)
+        world.exchange_among(outgoing, partners)
     }
 
     pub fn localize(all: Vec<Vec<Self>>, rows: &Numbering, columns: &Numbering) -> Vec<Triplet<T>> {
@@ -92,12 +102,26 @@ impl<T: Scalar> Matrix<T> {
         columns: &[u64],
         values: Vec<T>,
     ) -> Result<Self> {
+        let own = offsets.len().saturating_sub(1);
+        Self::rectangular(world, own, offsets, columns, values)
+    }
+
+    /// The same for a matrix of any shape. So many of the columns, after those of the lower ranks, are this rank's own:
+    /// it holds those elements of a least-squares solution.
+    pub fn rectangular(
+        world: &World,
+        own_columns: usize,
+        offsets: Vec<usize>,
+        columns: &[u64],
+        values: Vec<T>,
+    ) -> Result<Self> {
         world.check_thread()?;
-        let layout = Layout::of(world, offsets.len().saturating_sub(1));
-        if world.any(columns.iter().any(|&column| column >= layout.total())) {
+        let [rows, cols] =
+            [offsets.len().saturating_sub(1), own_columns].map(|len| Layout::of(world, len));
+        if world.any(columns.iter().any(|&column| column >= cols.total())) {
             return Err(Error::Input("an entry lies outside the matrix".into()));
         }
-        Self::from_global(world, [&layout, &layout], offsets, columns, values)
+        Self::from_global(world, [&rows, &cols], offsets, columns, values)
     }
 
     /// The ranks that share the matrix.
@@ -114,9 +138,7 @@ impl<T: Scalar> Matrix<T> {
         values: Vec<T>,
     ) -> Result<Self> {
         let numbering = Numbering::spanning(cols, ids.iter().copied());
-        let mut columns = memory::with_capacity(ids.len());
-        columns.extend(ids.iter().map(|&id| numbering.local(id)));
-        let csr = Csr::new(numbering.len(), offsets, columns, values);
+        let csr = Csr::new(numbering.len(), offsets, numbering.locals(ids), values);
         let csr = world.agree(csr.map_err(|fault| Error::Input(fault.to_string())))?;
         // Only the ghosts have changed places.
         let moved = border(&csr, rows.len(), numbering.own());
@@ -155,11 +177,21 @@ impl<T: Scalar> Matrix<T> {
         if *rows == numbering.layout {
             lengthen(&mut offsets, numbering.len() + 1, columns.len());
         }
-        let all_entries = world.count(columns.len());
+        let (neighbours, [all_entries, all_border]) =
+            Neighbours::counting(world, &numbering, [columns.len(), border.len()]);
         // SAFETY: these are rows of a valid matrix, and each ghost in them has a new number.
         let csr = unsafe { Csr::new_unchecked(numbering.len(), offsets, columns, values) };
         let (world, rows, halo) = (world.clone(), rows.clone(), OnceLock::new());
-        let frame = Frame { world, rows, columns: numbering, border, all_entries, halo };
+        let frame = Frame {
+            world,
+            rows,
+            columns: numbering,
+            border,
+            all_border,
+            all_entries,
+            neighbours,
+            halo,
+        };
         Self { entries: Arc::new(Some(csr.into()).into()), frame: frame.into() }
     }
 
@@ -169,6 +201,7 @@ impl<T: Scalar> Matrix<T> {
         rows: &Numbering,
         columns: &Numbering,
         part: Csr<T>,
+        partners: [&[usize]; 2],
     ) -> Self {
         let of_ghosts = (rows.own()..rows.len()).flat_map(|row| {
             part.row(row).map(move |(j, value)| Entry {
@@ -177,7 +210,7 @@ impl<T: Scalar> Matrix<T> {
                 value,
             })
         });
-        let arrived = Entry::route(world, &rows.layout, of_ghosts, |entry| entry.row);
+        let arrived = Entry::route(world, &rows.layout, of_ghosts, |entry| entry.row, partners);
         let wide = columns.with(arrived.iter().flatten().map(|entry| entry.column));
         let (border, ghosts) =
             (&border(&part, rows.own(), columns.own()), &columns.ghosts_in(&wide));

@@ -6,20 +6,20 @@
 
 use std::sync::{Arc, Mutex};
 
-use sparsum_backend::{Epilogue, Result, Shape};
+use sparsum_backend::{Backend, Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use crate::matrix::Frame;
 use crate::remote::Remote;
 use crate::selection::Selection;
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix, lock};
+use crate::{Dist, Matrix, lock};
 
 /// A host waits for the ghosts if more than one row in so many reaches them: a second pass over
 /// those rows would cost more than the overlap saves.
 const WIDE_BORDER: usize = 4;
 
-pub struct Operator<B: Inner, T: Scalar> {
+pub struct Operator<B: Backend, T: Scalar> {
     frame: Arc<Frame>,
     /// Absent on a rank without rows.
     local: Option<B::Operator<T>>,
@@ -33,7 +33,7 @@ pub struct Operator<B: Inner, T: Scalar> {
     buffers: Mutex<[Vec<T>; 2]>,
 }
 
-impl<B: Inner, U: Scalar> Operator<B, U> {
+impl<B: Backend, U: Scalar> Operator<B, U> {
     pub(crate) fn new<T: Scalar>(inner: &B, a: &Matrix<T>, factor: f64) -> Result<Self> {
         let (frame, own) = (a.frame.clone(), a.cols());
         let (shared, ghosts) = (frame.halo().shared.clone(), frame.columns.ghosts.len());

@@ -28,7 +28,7 @@ pub fn split<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
     }
     let mut open: Vec<usize> = (0..a.rows()).filter(|&row| weights[row] != FINE).collect();
     let mut beaten = vec![0u8; weights.len()];
-    while frame.world.any(!open.is_empty()) {
+    while frame.has_work(!open.is_empty()) {
         halo.pull(&mut weights);
         beaten.fill(0);
         for &row in &open {

@@ -3,22 +3,22 @@
 
 use std::sync::Mutex;
 
-use sparsum_backend::{Epilogue, Kernels, Result, Shape, Storage};
+use sparsum_backend::{Backend, Epilogue, Kernels, Result, Shape, Storage};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::selection::Selection;
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix, lock};
+use crate::{Dist, Matrix, lock};
 
-pub struct Remote<B: Inner, T: Scalar> {
+pub struct Remote<B: Backend, T: Scalar> {
     entries: <Cpu as Storage>::Operator<T>,
     border: Selection<B, T>,
     /// For each border row, its product with the ghosts, and another vector's element.
     buffers: Mutex<[Vec<T>; 2]>,
 }
 
-impl<B: Inner, U: Scalar> Remote<B, U> {
+impl<B: Backend, U: Scalar> Remote<B, U> {
     pub fn new<T: Scalar>(inner: &B, a: &Matrix<T>, factor: f64) -> Result<Self> {
         let (csr, own, border) = (a.csr(), a.cols(), &a.frame.border);
         let beyond = |&row: &u32| {

@@ -3,26 +3,26 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
-use sparsum_backend::{Algebra, Epilogue, Result};
+use sparsum_backend::{Algebra, Backend, Epilogue, Result};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar};
 
+use crate::lock;
 use crate::matrix::{from_cpu, on_cpu};
 use crate::vector::Vector;
-use crate::{Inner, lock};
 
-pub struct Selection<B: Inner, T: Scalar> {
+pub struct Selection<B: Backend, T: Scalar> {
     places: Vec<u32>,
     device: Option<Staging<B, T>>,
 }
 
-struct Staging<B: Inner, T: Scalar> {
+struct Staging<B: Backend, T: Scalar> {
     gather: B::Operator<T>,
     scatter: B::Operator<T>,
     packed: Mutex<B::Vector<T>>,
 }
 
-impl<B: Inner, U: Scalar> Selection<B, U> {
+impl<B: Backend, U: Scalar> Selection<B, U> {
     pub fn new<T: Scalar>(inner: &B, places: Vec<u32>, len: usize) -> Result<Self> {
         if places.is_empty() || Vector::<B, U>::is_plain() {
             return Ok(Self { places, device: None });

@@ -21,6 +21,15 @@ pub struct Traffic {
     pub bytes: u64,
     /// Operations among all ranks.
     pub collectives: u64,
+    /// The times that it has waited for messages from single ranks.
+    pub waits: u64,
+}
+
+impl Traffic {
+    pub(crate) fn note(&mut self, message: &[u8], leaves: bool) {
+        self.messages += u64::from(leaves);
+        self.bytes += u64::from(leaves) * message.len() as u64;
+    }
 }
 
 pub struct Channels {

@@ -1,39 +1,46 @@
 //! The backend's data, and its transfers.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
-use sparsum_backend::{Communicator, Result, Shape, Storage};
-use sparsum_cpu::Cpu;
+use sparsum_backend::{Backend, Communicator, Grouping, Repartitioned, Result, Shape, Storage};
 use sparsum_matrix::{Csr, Scalar, Shared};
 
+use crate::Dist;
 use crate::Matrix;
-use crate::backend::{Dist, Inner};
 use crate::layout::{Layout, Numbering};
 use crate::matrix::sorted;
+use crate::number::Number;
 use crate::operator::Operator;
+use crate::repartition;
 use crate::vector::Vector;
 
-impl<B: Inner> Storage for Dist<B> {
+impl<B: Backend> Storage for Dist<B> {
     type Vector<T: Scalar> = Vector<B, T>;
-    type Number<T: Scalar> = Cell<T>;
+    type Number<T: Scalar> = Number<T>;
     type Matrix<T: Scalar> = Matrix<T>;
     type Operator<T: Scalar> = Operator<B, T>;
     type Triangle<T: Scalar> = Option<B::Triangle<T>>;
     type Recording = ();
+    type Local = B;
 
     const IS_HOST: bool = B::IS_HOST;
+    const IS_SPREAD: bool = true;
+
+    fn local(&self) -> &B {
+        &self.inner
+    }
 
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Vector<B, T>> {
         self.alone(Vector::zeros(&self.inner, len))
     }
 
-    fn number<T: Scalar>(&self) -> Result<Cell<T>> {
-        Cpu.number()
+    fn number<T: Scalar>(&self) -> Result<Number<T>> {
+        Ok(Number::zero())
     }
 
-    fn read<T: Scalar>(&self, numbers: &[&Cell<T>]) -> Result<Vec<T>> {
-        self.check().and(Cpu.read(numbers))
+    fn read<T: Scalar>(&self, numbers: &[&Number<T>]) -> Result<Vec<T>> {
+        let values = numbers.iter().map(|number| self.value(number)).collect();
+        self.check().map(|()| values)
     }
 
     fn write_vector<T: Scalar>(&self, values: &[T], x: &mut Vector<B, T>) -> Result<()> {
@@ -114,6 +121,19 @@ impl<B: Inner> Storage for Dist<B> {
 
     fn communicator(&self) -> &dyn Communicator {
         &self.world
+    }
+
+    fn is_scattered<T: Scalar>(&self, a: &Matrix<T>) -> bool {
+        repartition::is_scattered(&a.frame)
+    }
+
+    fn repartition<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        grouping: Grouping<'_>,
+    ) -> Option<Repartitioned<Self, T>> {
+        repartition::repartition(a, grouping)
+            .map(|(matrix, migration)| (matrix, Arc::new(migration) as _))
     }
 
     fn whole_rows<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

@@ -1,13 +1,13 @@
 //! Masks, and the singular components of a matrix, which may span many ranks.
 
-use sparsum_backend::{NO_LABEL, Result, Shape, Storage, Subsets, ZERO_SUM};
+use sparsum_backend::{Backend, NO_LABEL, Result, Shape, Storage, Subsets, ZERO_SUM};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::halo::Halo;
 use crate::labels::{Labels, NONE};
 use crate::layout::Layout;
 use crate::vector::Vector;
-use crate::{Dist, Inner, Matrix};
+use crate::{Dist, Matrix};
 
 /// For each own row and each ghost, one that stands for all that the own rows connect it to.
 fn local_parts<T: Scalar>(a: &Csr<T>) -> Vec<usize> {
@@ -30,7 +30,7 @@ fn local_parts<T: Scalar>(a: &Csr<T>) -> Vec<usize> {
     leaders
 }
 
-impl<B: Inner> Subsets for Dist<B> {
+impl<B: Backend> Subsets for Dist<B> {
     fn partition<T: Scalar>(&self, mask: &Vector<B, T>) -> Result<[Labels; 2]> {
         let (rows, mask) = (Layout::of(&self.world, mask.len), self.on_host(mask)?);
         let number =
@@ -56,7 +56,7 @@ impl<B: Inner> Subsets for Dist<B> {
             leaders.iter().enumerate().for_each(|(row, &leader)| names[row] = names[leader]);
             let before = names.clone();
             frame.halo().unify(&mut names, u64::min);
-            if !self.world.any(names != before) {
+            if !frame.has_work(names != before) {
                 break;
             }
         }

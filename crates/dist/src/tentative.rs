@@ -8,6 +8,7 @@ use sparsum_matrix::Scalar;
 
 use crate::labels::Labels;
 use crate::matrix::from_cpu;
+use crate::neighbours::Neighbours;
 use crate::patch::Renumbered;
 use crate::{Matrix, World};
 
@@ -36,8 +37,11 @@ pub fn fit<T: Scalar>(
             .copied()
             .collect()
     };
-    let guests: Vec<Vec<u64>> = world.exchange(visitors.iter().map(labels_of).collect());
-    let arrived: Vec<Vec<T>> = world.exchange(visitors.iter().map(candidates_of).collect());
+    let neighbours = Neighbours::new(world, coarse);
+    let guests: Vec<Vec<u64>> =
+        world.exchange_among(visitors.iter().map(labels_of).collect(), neighbours.to_owners());
+    let arrived: Vec<Vec<T>> =
+        world.exchange_among(visitors.iter().map(candidates_of).collect(), neighbours.to_owners());
     of_row.extend(guests.iter().flatten().map(|&label| coarse.local(label)));
     candidates.extend(arrived.iter().flatten());
 
@@ -50,7 +54,8 @@ pub fn fit<T: Scalar>(
     let (q, rows) = (from_cpu(q)?, labels.rows.map(|start| start * block as u64));
     let mut fitted = &q.values()[q.offsets()[rows.len()]..];
     let answer = |list: &Vec<T>| fitted.split_off(..list.len()).expect("full rows").to_vec();
-    let returned = world.exchange(arrived.iter().map(answer).collect());
+    let returned =
+        world.exchange_among(arrived.iter().map(answer).collect(), neighbours.to_readers());
     let places = visitors.iter().flatten().flat_map(|&(node, label)| {
         (0..per_node).map(move |k| (node * block + k / width, label * width + k % width))
     });

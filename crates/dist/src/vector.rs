@@ -4,22 +4,22 @@ use std::any::{Any, TypeId};
 use std::cell::{Ref, RefCell};
 
 use rayon::prelude::*;
-use sparsum_backend::{Result, Storage};
+use sparsum_backend::{Backend, Result, Storage};
 use sparsum_matrix::{Scalar, memory};
 
+use crate::Dist;
 use crate::patch::{lengthen, make_room};
-use crate::{Dist, Inner};
 
 /// The share of its length that a host vector can grow by without moving. Untouched room is free.
 const ROOM: usize = 4;
 
-pub struct Vector<B: Inner, T: Scalar> {
+pub struct Vector<B: Backend, T: Scalar> {
     /// Never empty, since a device has no empty grids. Its one element may be a spare.
     inner: RefCell<B::Vector<T>>,
     pub(crate) len: usize,
 }
 
-impl<B: Inner, T: Scalar> Vector<B, T> {
+impl<B: Backend, T: Scalar> Vector<B, T> {
     /// Whether the inner backend's vectors are plain ones, which this crate can reach into.
     pub(crate) fn is_plain() -> bool {
         TypeId::of::<B::Vector<T>>() == TypeId::of::<Vec<T>>()
@@ -73,7 +73,7 @@ impl<B: Inner, T: Scalar> Vector<B, T> {
     }
 }
 
-impl<B: Inner> Dist<B> {
+impl<B: Backend> Dist<B> {
     /// The vector of the first `len` values, which are not copied if they can stay where they are.
     pub(crate) fn adopt<T: Scalar>(&self, values: Vec<T>, len: usize) -> Result<Vector<B, T>> {
         if len == 0 || !Vector::<B, T>::is_plain() {

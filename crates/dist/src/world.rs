@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, zeroed_vec};
 use mpi::collective::SystemOperation;
 use mpi::ffi::{MPI_Comm, RSMPI_Comm_f2c};
-use mpi::traits::{Communicator as _, CommunicatorCollectives, Destination, Root, Source};
+use mpi::traits::{
+    Communicator as _, CommunicatorCollectives, Destination, Equivalence, Root, Source,
+};
 use sparsum_backend::{Communicator, Error, Result};
-use sparsum_matrix::{Scalar, os};
+use sparsum_matrix::{memory, os};
 
 use crate::session::{Channels, Session, Traffic};
 
@@ -163,10 +165,12 @@ impl World {
         all
     }
 
-    pub(crate) fn sum<T: Scalar>(&self, own: T) -> T {
-        let (own, mut all) = ([own.re(), own.im()], [0.0; 2]);
-        self.collective().all.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
-        T::from_parts(all[0], all[1])
+    /// The sum of each of these numbers over all ranks.
+    #[doc(hidden)]
+    pub fn sums(&self, own: &[f64]) -> Vec<f64> {
+        let mut all = vec![0.0; own.len()];
+        self.collective().all.all_reduce_into(own, &mut all[..], SystemOperation::sum());
+        all
     }
 
     /// The kind and the text of the fault of the first rank that has one.
@@ -189,6 +193,9 @@ impl World {
     ) {
         let Channels { all, traffic, .. } = &mut *self.0.session.lock();
         let peer = |rank: usize| all.process_at_rank(rank as i32);
+        let is_awaited =
+            |(rank, bytes): &(usize, &mut [u8])| *rank != self.rank() && !bytes.is_empty();
+        traffic.waits += u64::from(receives.iter().any(is_awaited));
         mpi::request::scope(|scope| {
             let mut requests = Vec::new();
             for (rank, buffer) in receives {
@@ -198,8 +205,7 @@ impl World {
             for &(rank, bytes) in sends {
                 for piece in bytes.chunks(LONGEST_MESSAGE) {
                     requests.push(peer(rank).immediate_send(scope, piece));
-                    traffic.messages += 1;
-                    traffic.bytes += piece.len() as u64;
+                    traffic.note(piece, rank != self.rank());
                 }
             }
             meanwhile();
@@ -208,14 +214,53 @@ impl World {
     }
 
     /// Delivers a list to each rank, and returns the list from each.
-    pub(crate) fn exchange<E: Pod>(&self, outgoing: Vec<Vec<E>>) -> Vec<Vec<E>> {
-        let lengths: Vec<usize> = outgoing.iter().map(Vec::len).collect();
-        let mut expected = vec![0; self.ranks()];
-        self.collective().all.all_to_all_into(&lengths[..], &mut expected[..]);
-        let mut incoming: Vec<Vec<E>> = expected.into_iter().map(zeroed_vec).collect();
-        let sends: Vec<_> = outgoing.iter().map(|list| cast_slice(list)).enumerate().collect();
-        let receives = incoming.iter_mut().map(|list| cast_slice_mut(list)).enumerate().collect();
-        self.transfer(&sends, receives, &mut || ());
+    #[doc(hidden)]
+    pub fn exchange<E: Pod>(&self, outgoing: Vec<Vec<E>>) -> Vec<Vec<E>> {
+        let others = Vec::from_iter((0..self.ranks()).filter(|&rank| rank != self.rank()));
+        self.exchange_among(outgoing, [&others, &others])
+    }
+
+    /// The same in one step where only the ranks `to` get anything, and this one is among theirs for those `from`.
+    pub(crate) fn exchange_among<E: Pod>(
+        &self,
+        mut outgoing: Vec<Vec<E>>,
+        [to, from]: [&[usize]; 2],
+    ) -> Vec<Vec<E>> {
+        let (mut incoming, longest) =
+            (vec![Vec::new(); self.ranks()], LONGEST_MESSAGE / size_of::<E>());
+        incoming[self.rank()] = std::mem::take(&mut outgoing[self.rank()]);
+        let total = outgoing.iter().map(Vec::len).sum::<usize>();
+        assert_eq!(
+            to.iter().map(|&rank| outgoing[rank].len()).sum::<usize>(),
+            total,
+            "a list for a stranger"
+        );
+        let Channels { all, traffic, .. } = &mut *self.0.session.lock();
+        let peer = |rank: usize| all.process_at_rank(rank as i32);
+        traffic.waits += u64::from(!from.is_empty());
+        mpi::request::scope(|scope| {
+            let mut requests = Vec::new();
+            for &rank in to {
+                // A short piece, which may be empty, ends a list.
+                let (full, rest) =
+                    outgoing[rank].split_at(outgoing[rank].len() / longest * longest);
+                for piece in full.chunks(longest).chain([rest]).map(cast_slice::<E, u8>) {
+                    requests.push(peer(rank).immediate_send(scope, piece));
+                    traffic.note(piece, true);
+                }
+            }
+            for &rank in from {
+                let mut pieces = Vec::<Vec<E>>::new();
+                while pieces.last().is_none_or(|piece| piece.len() == longest) {
+                    let bytes = peer(rank).probe().count(u8::equivalent_datatype()) as usize;
+                    let mut piece = memory::zeroed::<E>(bytes / size_of::<E>());
+                    peer(rank).receive_into(cast_slice_mut::<E, u8>(&mut piece));
+                    pieces.push(piece);
+                }
+                incoming[rank] = if pieces.len() == 1 { pieces.remove(0) } else { pieces.concat() };
+            }
+            requests.into_iter().for_each(|request| request.wait_without_status());
+        });
         incoming
     }
 

@@ -61,10 +61,12 @@ pub fn check_blocks(backend: &impl Backend, rows: usize, block: usize) -> Result
     }))
 }
 
+/// `number` gives that of a row of this rank, as the caller counts.
 pub fn check_values<B: Backend, T: Scalar>(
     backend: &B,
     a: &B::Matrix<T>,
     survey: &Survey,
+    number: &dyn Fn(usize) -> usize,
 ) -> Result<()> {
     if survey.out_of_order > 0 {
         return Err(Error::Input(
@@ -77,7 +79,7 @@ pub fn check_values<B: Backend, T: Scalar>(
     if survey.not_finite == 0 {
         return Ok(());
     }
-    let (host, number) = (backend.whole_rows(a)?, |row: usize| a.first_row() + row + 1);
+    let host = backend.whole_rows(a)?;
     let numbers = (0..a.rows()).map(|row| T::from_real(number(row) as f64)).into_vec();
     let (rows, columns) = (0..a.rows(), backend.with_ghosts(a, numbers));
     let mut entries = rows.flat_map(|row| host.row(row).map(move |entry| (row, entry)));

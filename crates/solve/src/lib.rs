@@ -7,6 +7,7 @@ mod config;
 pub mod conformance;
 mod driver;
 mod eigen;
+mod first_rank;
 pub mod gallery;
 mod input;
 mod keys;

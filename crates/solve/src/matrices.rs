@@ -118,7 +118,7 @@ pub fn gathered<B: Backend, T: Scalar>(
 
 /// The number across all ranks of each column of this rank's whole rows.
 pub fn column_numbers<B: Backend, T: Scalar>(backend: &B, a: &B::Matrix<T>) -> Vec<usize> {
-    let own = own_rows(a).map(|row| T::from_real(row as f64));
+    let own = own_columns(backend, a).map(|column| T::from_real(column as f64));
     backend.with_ghosts(a, own.into_vec()).into_iter().map(|number| number.re() as usize).into_vec()
 }
 
@@ -190,19 +190,21 @@ pub fn check_fill<B: Backend, T: Scalar>(
 ) -> Result<()> {
     /// The times by which the bound may exceed that for even rows, and entries too few to matter.
     const ALLOWED: [f64; 2] = [8.0, 1e7];
-    if backend.communicator().ranks() > 1 {
-        return Ok(());
-    }
-    let (a, b) = (backend.download(a)?, backend.download(b)?);
-    let (mean, cols) = ((b.entries() as f64 / b.rows() as f64).max(1.0), b.cols() as f64);
-    let (mut first, mut second) = (0.0, 0.0);
+    let (left, right) = (backend.whole_rows(a)?, backend.whole_rows(b)?);
+    let lengths = (0..b.rows()).map(|row| T::from_real(right.span(row).len() as f64));
+    let lengths = backend.with_ghosts(a, lengths.into_vec());
+    let (mean, cols) =
+        ((b.all_entries() as f64 / b.all_rows() as f64).max(1.0), b.all_cols() as f64);
+    let mut own = [0.0; 2];
     for row in 0..a.rows() {
-        let len = (a.row(row).map(|(j, _)| b.span(j).len()).sum::<usize>() as f64).min(cols);
-        first += len;
-        second += if is_galerkin { len * b.span(row).len() as f64 } else { 0.0 };
+        let len = left.row(row).map(|(j, _)| lengths[j].re()).sum::<f64>().min(cols);
+        own = [own[0] + len, own[1] + if is_galerkin { len * lengths[row].re() } else { 0.0 }];
     }
-    let fits =
-        |entries: f64, even: f64| entries <= ALLOWED[0] * even * a.entries() as f64 + ALLOWED[1];
+    let all = backend.communicator().each_rank(own);
+    let [first, second] = [0, 1].map(|k| all.iter().map(|own| own[k]).sum::<f64>());
+    let fits = |entries: f64, even: f64| {
+        entries <= ALLOWED[0] * even * a.all_entries() as f64 + ALLOWED[1]
+    };
     match fits(first, mean) && fits(second.min(cols * cols), mean * mean) {
         true => Ok(()),
         false => Err(Error::Breakdown("dense rows would fill a product".into())),

@@ -12,6 +12,8 @@ use crate::matrices::{column_numbers, selection, shared_rows};
 #[derive(Clone, Copy)]
 pub enum RowView<'a, T> {
     Whole(&'a Csr<T>),
+    /// So many leading rows and columns: a rank's diagonal block.
+    Leading(&'a Csr<T>, usize),
     Fetched(&'a Fetched<T>),
 }
 
@@ -26,6 +28,7 @@ impl<'a, T: Scalar> RowView<'a, T> {
     pub fn rows(self) -> usize {
         match self {
             Self::Whole(a) => a.rows(),
+            Self::Leading(_, rows) => rows,
             Self::Fetched(fetched) => fetched.rows,
         }
     }
@@ -35,6 +38,11 @@ impl<'a, T: Scalar> RowView<'a, T> {
     pub fn slices(self, row: usize) -> (&'a [u32], &'a [T]) {
         match self {
             Self::Whole(a) => (&a.columns()[a.span(row)], &a.values()[a.span(row)]),
+            Self::Leading(a, rows) => {
+                let (columns, values) = (&a.columns()[a.span(row)], &a.values()[a.span(row)]);
+                let len = columns.partition_point(|&j| (j as usize) < rows);
+                (&columns[..len], &values[..len])
+            }
             Self::Fetched(Fetched { known, missed, .. }) => match known.get(&row) {
                 Some((columns, values)) => (columns, values),
                 None => {
@@ -64,13 +72,13 @@ impl<'a, T: Scalar> RowView<'a, T> {
     }
 }
 
-/// What a look at a few rows of a backend's matrix finds.
+/// What a look at a few rows of a backend's matrix finds; on a rank, of its diagonal block.
 pub fn look_at<B: Backend, T: Scalar, R>(
     backend: &B,
     a: &B::Matrix<T>,
     look: &dyn Fn(RowView<'_, T>) -> R,
 ) -> Result<R> {
-    if B::IS_HOST {
+    if B::IS_HOST || B::IS_SPREAD {
         return Ok(look(RowView::Whole(&*backend.download(a)?)));
     }
     look_from_afar::<B, T, R>(backend, a, look)

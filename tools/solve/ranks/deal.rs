@@ -1,9 +1,9 @@
 //! Gives each rank its rows of a file: those that it reads itself, or else those that rank 0 deals.
 
+use sparsum::Dense;
 use sparsum::dist::Partition;
-use sparsum::{Dense, Error};
 use sparsum_cli::Failure;
-use sparsum_io::{Part, Shape};
+use sparsum_io::{Part, Shape, TextShare};
 
 use super::file::{Input, Reader};
 use crate::solve::failure::failure;
@@ -32,14 +32,24 @@ impl Reader<'_> {
 
     pub fn sparse<T: Stored>(
         self,
-        input: Input,
+        mut input: Input,
         grain: usize,
     ) -> Result<(Partition, Part<T>), Failure> {
         let (world, Shape { rows, entries, .. }) = (self.world, input.shape);
-        if entries.is_none() {
-            return Err(failure(Error::not_distributed("dense LU, which an array file asks for,")));
+        if !self.args.least_squares {
+            system::check_square(&input.name(), input.shape)?;
         }
-        if let Some(reader) = &input.reader {
+        if let Some(lines) = input.lines.take() {
+            let partition = self.balance::<T>(rows, grain, lines.entries_before(world))?;
+            let (part, duplicates) = lines.rows(world, &partition);
+            if duplicates.is_none() || !self.args.reading.is_strict() {
+                duplicates.into_iter().for_each(|(count, first)| {
+                    self.args.common.warn(TextShare::duplicates(&input.name(), count, first))
+                });
+                return Ok((partition, part));
+            }
+        }
+        if let Some(reader) = input.reader.as_ref().filter(|_| entries.is_some()) {
             let partition =
                 self.balance::<T>(rows, grain, |row| reader.entries_before(row).unwrap_or(0))?;
             if let Some(part) = self.if_all(reader.rows(partition.rows_of(world.rank()))) {
@@ -49,7 +59,6 @@ impl Reader<'_> {
         let whole = self.whole(input)?;
         let a = self.on_first(|| {
             let Named(name, matrix) = whole.expect("rank 0 has read it");
-            system::check_square(&name, matrix.shape())?;
             T::sparse_of(matrix).map_err(|fault| Named::fault(&name, fault))
         })?;
         let a = || a.as_ref().expect("only rank 0 deals");
@@ -82,7 +91,7 @@ impl Reader<'_> {
     /// This rank's rows of some vectors, one to a column.
     pub fn table<T: Stored>(
         self,
-        input: Input,
+        mut input: Input,
         what: &str,
         partition: &Partition,
     ) -> Result<Dense<T>, Failure> {
@@ -94,6 +103,12 @@ impl Reader<'_> {
             .as_ref()
             .filter(|_| fits)
             .and_then(|reader| reader.values::<T>(own.start * cols..own.end * cols));
+        let values = input
+            .lines
+            .take()
+            .filter(|_| fits && cols > 0)
+            .map(|lines| lines.table(world, partition))
+            .or(values);
         let (cols, values) = match self
             .if_all(values.filter(|values| values.iter().all(|value| value.is_finite())))
         {

@@ -8,6 +8,7 @@ use sparsum_dist::World;
 use sparsum_io::{PartReader, Role, Shape, input_name};
 
 use super::agree::agree;
+use super::text::Lines;
 use crate::solve::args::Args;
 use crate::solve::system::Named;
 
@@ -19,7 +20,9 @@ pub struct Input {
     pub is_complex: bool,
     /// For a plain binary file, which the ranks can read side by side.
     pub reader: Option<PartReader>,
-    /// Without a reader, rank 0 has the contents.
+    /// For a plain MatrixMarket file, this rank's share of it.
+    pub lines: Option<Lines>,
+    /// Without either, rank 0 has the contents.
     whole: Option<Named>,
 }
 
@@ -55,21 +58,21 @@ impl Reader<'_> {
 
     /// The file, and any right-hand side that comes with it.
     pub fn open(self, path: &Path, role: Option<Role>) -> Result<(Input, Option<Input>), Failure> {
-        let reader = Some(path)
-            .filter(|&path| path != Path::new("-") && self.args.reading.takes_as_is(path, role))
-            .and_then(PartReader::open);
+        let plain = Some(path)
+            .filter(|&path| path != Path::new("-") && self.args.reading.takes_as_is(path, role));
         // Ranks on other machines may not see the file.
-        match self.if_all(reader) {
-            Some(reader) => {
-                let (shape, is_complex, reader) =
-                    (reader.shape(), reader.is_complex(), Some(reader));
-                Ok((
-                    Input { path: path.into(), role, shape, is_complex, reader, whole: None },
-                    None,
-                ))
-            }
-            None => self.read_whole(path, role),
-        }
+        let reader = self.if_all(plain.and_then(PartReader::open));
+        let lines = self
+            .if_all(plain.filter(|_| reader.is_none()))
+            .and_then(|path| Lines::read(self.world, path));
+        // An array as the matrix must lose its zeros.
+        let lines = lines.filter(|lines| role.is_some() != lines.share.shape.entries.is_some());
+        let (shape, is_complex) = match (&reader, &lines) {
+            (Some(reader), _) => (reader.shape(), reader.is_complex()),
+            (_, Some(lines)) => (lines.share.shape, lines.share.is_complex),
+            _ => return self.read_whole(path, role),
+        };
+        Ok((Input { path: path.into(), role, shape, is_complex, reader, lines, whole: None }, None))
     }
 
     pub fn if_all<V>(self, value: Option<V>) -> Option<V> {
@@ -98,6 +101,7 @@ impl Reader<'_> {
                 shape,
                 is_complex,
                 reader: None,
+                lines: None,
                 whole,
             })
         };
@@ -106,10 +110,9 @@ impl Reader<'_> {
 
     /// What rank 0 has of a file, which it now reads if it had not.
     pub fn whole(self, input: Input) -> Result<Option<Named>, Failure> {
-        Ok(if input.reader.is_some() {
-            self.read_whole(&input.path, input.role)?.0.whole
-        } else {
-            input.whole
-        })
+        match self.world.any(input.whole.is_some()) {
+            true => Ok(input.whole),
+            false => Ok(self.read_whole(&input.path, input.role)?.0.whole),
+        }
     }
 }

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use sparsum::Error;
+use sparsum_backend::Algebra;
 use sparsum_cli::Failure;
-use sparsum_dist::{Matrix, Partition, World};
+use sparsum_cpu::Cpu;
+use sparsum_dist::{Dist, Matrix, Partition, World};
 use sparsum_io::{Part, Role};
 use sparsum_matrix::memory;
 use sparsum_solve::gallery::Grid;
@@ -38,9 +40,6 @@ pub struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     pub fn open(world: &'a World, args: &'a Args, request: &Request) -> Result<Self, Failure> {
         let refusals = [
-            (args.check.is_some(), "--check"),
-            (args.least_squares, "--least-squares"),
-            (args.null_space.is_some(), "--null-space"),
             (args.weights.is_some(), "the method cpr_drs"),
             (request.dense_precision.is_some(), "dense LU"),
         ];
@@ -58,6 +57,7 @@ impl<'a> Inputs<'a> {
             }
         };
         let rows = match &matrix {
+            Origin::File(input) if args.transpose || args.adjoint => input.shape.cols,
             Origin::File(input) => input.shape.rows,
             Origin::Grid(_, grid) => grid.rows(),
         };
@@ -70,7 +70,7 @@ impl<'a> Inputs<'a> {
             files,
             matrix,
             rhs: open(&request.rhs, Role::RightHandSide(rows))?.or(attached),
-            guess: open(&args.x0, Role::Vectors(rows))?,
+            guess: open(args.unknowns().0, Role::Vectors(rows))?,
             null: open(&args.null, Role::Vectors(rows))?,
             coordinates: open(args.solid_coordinates(), Role::Coordinates(rows))?,
             mask: open(&request.mask, Role::Vectors(rows))?,
@@ -90,9 +90,9 @@ impl<'a> Inputs<'a> {
         request: &Request,
     ) -> Result<System<T, Matrix<T>>, Failure> {
         let (files, Reader { world, args }) = (self.files, self.files);
-        let (name, rows) = match &self.matrix {
-            Origin::File(input) => (input.name(), input.shape.rows),
-            Origin::Grid(size, grid) => (format!("poisson:{size}"), grid.rows()),
+        let (name, rows, cols) = match &self.matrix {
+            Origin::File(input) => (input.name(), input.shape.rows, input.shape.cols),
+            Origin::Grid(size, grid) => (format!("poisson:{size}"), grid.rows(), grid.rows()),
         };
         let node = self.coordinates.as_ref().map(|input| {
             system::unknowns_of_node(&input.name(), input.shape, input.is_complex, rows)
@@ -122,13 +122,30 @@ impl<'a> Inputs<'a> {
                 )
             }
         };
-        let own = partition.rows_of(world.rank());
         let row_sum = |ends: &[usize]| vectors::sum::<T, T>(&values[ends[0]..ends[1]]);
         let made = args.f1.then(|| offsets.windows(2).map(row_sum).collect());
-        let made = made.or(args.f0.then(|| memory::zeroed(own.len())));
-        let a = Matrix::from_rows(world, offsets, &columns, values)
-            .map_err(|error| Named::fault(&name, error))?;
+        let of_columns = if rows == cols {
+            partition.clone()
+        } else {
+            Partition::balanced(world, cols, 1, |column| column)
+        };
+        let a = Matrix::rectangular(
+            world,
+            of_columns.rows_of(world.rank()).len(),
+            offsets,
+            &columns,
+            values,
+        );
         drop(columns);
+        let (mut a, mut partition) = (a.map_err(|error| Named::fault(&name, error))?, partition);
+        if args.transpose || args.adjoint {
+            (a, partition) = (
+                Dist::new(world.clone(), Cpu).transpose(&a, args.adjoint).map_err(failure)?,
+                of_columns,
+            );
+        }
+        let own = partition.rows_of(world.rank());
+        let made = made.or(args.f0.then(|| memory::zeroed(own.len())));
 
         let table = |input: Option<Input>, what| {
             input.map(|input| files.table::<T>(input, what, &partition)).transpose()
@@ -138,14 +155,11 @@ impl<'a> Inputs<'a> {
             None => table(self.rhs, "the right-hand side")?
                 .map_or_else(|| vec![vectors::constant(own.len(), 1.0)], into_columns),
         };
-        let guesses =
-            match self.guess.as_ref().map(Input::name).zip(table(self.guess, "the initial guess")?)
-            {
-                Some((name, guess)) => {
-                    Some(system::guesses(&name, "the initial guess", guess, columns.len())?)
-                }
-                None => vectors::start(args, own).map(|start| vec![start; columns.len()]),
-            };
+        let what = args.unknowns().1;
+        let guesses = match self.guess.as_ref().map(Input::name).zip(table(self.guess, what)?) {
+            Some((name, guess)) => Some(system::guesses(&name, what, guess, columns.len())?),
+            None => vectors::start(args, own).map(|start| vec![start; columns.len()]),
+        };
         let mut options = system::options(args, request);
         if let Some(mask) = self.mask {
             options.pressure_mask =

@@ -6,11 +6,12 @@ mod file;
 mod input;
 mod output;
 mod same;
+mod text;
 mod traffic;
 
 use std::time::{Duration, Instant};
 
-use sparsum::{Backend, Complex64, Cuda, Device, Error, Solver};
+use sparsum::{Backend, Complex64, Context, Cuda, Device, Error, LeastSquares, Solver};
 use sparsum_backend::Shape;
 use sparsum_cli::{Answer, Exit, Failure, Launch, own_cores};
 use sparsum_dist::World;
@@ -18,11 +19,12 @@ use sparsum_dist::World;
 use crate::solve::args::list_parameters;
 use crate::solve::args::{Args, BackendChoice, Request};
 use crate::solve::failure::failure;
-use crate::solve::outputs::Outputs;
+use crate::solve::outputs::{Outputs, side_by_side};
 use crate::solve::report::{Summary, Timings};
-use crate::solve::sparse::{Solved, fastest_run};
+use crate::solve::sparse::{Solved, fastest_run, null_vectors};
 use crate::solve::system::Stored;
 use crate::solve::tracker::Tracker;
+use crate::solve::{check, least_squares};
 use agree::agree;
 use file::Reader;
 use input::Inputs;
@@ -105,11 +107,15 @@ impl Job<'_> {
     fn run<T: Stored>(self, inputs: Inputs<'_>) -> Result<Exit, Failure> {
         let Self { world, args, request, mut outputs, start } = self;
         let system = inputs.into_system::<T>(request)?;
-        let operation = match (args.transpose, args.adjoint) {
-            (true, _) => sparsum::Operation::Transpose,
-            (_, true) => sparsum::Operation::Adjoint,
-            _ => sparsum::Operation::Plain,
-        };
+        let (name, rows, entries) = (&system.name, system.a.all_rows(), system.a.all_entries());
+        if let Some(solution) = &args.check {
+            let checks = check::judge_columns(&system, &|options| {
+                Solver::distributed(system.a.clone(), &Backend::Cpu, options)
+            })?;
+            let conclude =
+                || check::conclude::<T>(args, (name, [rows, entries]), solution, &checks);
+            return if world.rank() == 0 { conclude() } else { Ok(Exit::Done) };
+        }
         let mut timings = Timings { read: start.elapsed().as_secs_f64(), ..Timings::default() };
         let backend = agree(world, open_backend(world, args, T::IS_COMPLEX).map_err(failure))?;
         timings.device = start.elapsed().as_secs_f64() - timings.read;
@@ -117,11 +123,21 @@ impl Job<'_> {
         let mut meter = Meter::new(world);
         let build = || Solver::distributed(system.a.clone(), &backend, system.options.clone());
         let mut tracker = Tracker::start(args, request, &system);
-        let Solved { solutions, mut reports, .. } =
-            fastest_run(args, (&system, operation), &build, &mut tracker, &mut |event| {
-                meter.note(event)
-            })
-            .map_err(|error| system.failure(error))?;
+        let context = Context::default().with_backend(backend.clone());
+        let solved = match args.least_squares {
+            true => least_squares::fastest_run(
+                args,
+                &system,
+                &|options| LeastSquares::distributed(system.a.clone(), &context, options),
+                &mut tracker,
+                &mut |event| meter.note(event),
+            ),
+            false => {
+                fastest_run(args, &system, &build, &mut tracker, &mut |event| meter.note(event))
+            }
+        };
+        let Solved { solutions, mut reports, null_space, .. } =
+            solved.map_err(|error| system.failure(error))?;
         let ranks = Some(meter.finish());
         if let Backend::Cuda(_) = backend {
             reports.iter_mut().for_each(|report| {
@@ -129,21 +145,25 @@ impl Job<'_> {
             });
         }
 
-        let (writing, rows) = (Instant::now(), system.a.all_rows());
+        let writing = Instant::now();
         if args.output.is_some() {
-            output::write(world, solutions, rows, &mut outputs);
+            output::write(world, &side_by_side(solutions), |fill| {
+                _ = outputs.write_solution_by(fill)
+            });
+        }
+        if let Some(vectors) = null_vectors(args, &system, null_space)? {
+            output::write(world, &vectors, |fill| outputs.write_null_space_by(fill));
         }
         outputs.write_history(&system.name, &tracker.finish(), &reports);
         timings.end(start, writing);
         if world.rank() > 0 {
             return Ok(Exit::Done);
         }
-        let (name, entries, is_complex) = (&system.name, system.a.all_entries(), T::IS_COMPLEX);
         let summary = Summary {
             name,
             rows,
             entries,
-            is_complex,
+            is_complex: T::IS_COMPLEX,
             backend: &backend,
             reports: &reports,
             timings,

@@ -7,7 +7,7 @@ mod vertices;
 
 pub use compensated::add_product;
 pub(crate) use host::for_rows;
-pub use vertices::{PROMOTION_WINDOW, PROMOTIONS, is_strict_subset};
+pub use vertices::{PROMOTION_WINDOW, PROMOTIONS, is_strict_subset, vertices_among};
 
 use sparsum_matrix::Scalar;
 
@@ -63,7 +63,7 @@ pub trait Rowwise: Storage {
     /// the flags are not constant: [`PROMOTIONS`] times, a row that they pull by
     /// [about](PROMOTION_WINDOW) its diagonal becomes a vertex, unless a neighbour would gain more.
     fn vertices<T: Scalar>(&self, a: &Self::Matrix<T>) -> Result<Self::Vector<T>> {
-        self.vector(&vertices::vertices(&*self.download(a)?))
+        self.vector(&vertices_among(&*self.download(a)?, a.rows(), &|own| own, &|own| own))
     }
 
     /// For a square matrix with sorted rows and three unknowns a node: the matrix of its blocks' traces,

@@ -15,15 +15,23 @@ pub fn is_strict_subset(part: &[u32], whole: &[u32]) -> bool {
     part.len() < whole.len() && part.iter().all(|item| whole.binary_search(item).is_ok())
 }
 
-pub fn vertices<T: Scalar>(a: &Csr<T>) -> Vec<T> {
+/// [`Rowwise::vertices`](super::Rowwise::vertices) for the first `rows`. The others are their neighbours, whose values
+/// the two functions append.
+pub fn vertices_among<T: Scalar>(
+    a: &Csr<T>,
+    rows: usize,
+    with_flags: &dyn Fn(Vec<f32>) -> Vec<f32>,
+    with_gains: &dyn Fn(Vec<f64>) -> Vec<f64>,
+) -> Vec<T> {
     let columns = |row: usize| &a.columns()[a.span(row)];
-    let mut flags = for_rows::<f32>(a.rows(), &|row| {
+    let mut flags = for_rows::<f32>(rows, &|row| {
         let covers = |&j: &u32| is_strict_subset(columns(row), columns(j as usize));
         f64::from(u8::from(!columns(row).iter().any(covers)))
     });
     for _ in 0..PROMOTIONS {
+        flags = with_flags(flags);
         // What a one in the row would take from the energy of the flags.
-        let gains = for_rows::<f64>(a.rows(), &|row| {
+        let gains = for_rows::<f64>(rows, &|row| {
             if flags[row] > 0.0 {
                 return 0.0;
             }
@@ -32,10 +40,11 @@ pub fn vertices<T: Scalar>(a: &Csr<T>) -> Vec<T> {
             let is_gap = (pull - diagonal).abs() < PROMOTION_WINDOW * diagonal.abs();
             if is_gap { (2.0 * pull - diagonal).abs() } else { 0.0 }
         });
-        flags = for_rows(a.rows(), &|row| {
+        let gains = with_gains(gains);
+        flags = for_rows(rows, &|row| {
             let is_best = || columns(row).iter().all(|&j| gains[j as usize] <= gains[row]);
             f64::from(u8::from(flags[row] > 0.0 || gains[row] > 0.0 && is_best()))
         });
     }
-    for_rows(a.rows(), &|row| f64::from(flags[row]))
+    for_rows(rows, &|row| f64::from(flags[row]))
 }

@@ -15,7 +15,7 @@ use whole::Whole;
 
 /// Substitution and replay are a rank's own affair, and sweeps of factors are not distributed.
 fn suite<T: SystemScalar>(backend: &Whole) -> Result<()> {
-    let checks: [fn(&Whole) -> Result<()>; 17] = [
+    let checks: [fn(&Whole) -> Result<()>; 19] = [
         kernels::vector_updates::<_, T>,
         kernels::products::<_, T>,
         algebra::row_measures::<_, T>,
@@ -31,6 +31,8 @@ fn suite<T: SystemScalar>(backend: &Whole) -> Result<()> {
         coarsening::classical::<_, T>,
         rowwise::accurate_residuals::<_, T>,
         rowwise::row_sums_and_minima::<_, T>,
+        rowwise::vertices::<_, T>,
+        rowwise::block_traces::<_, T>,
         rowwise::fitted_inverses::<_, T>,
         incidence::entries_and_fields::<_, T>,
     ];

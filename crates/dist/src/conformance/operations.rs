@@ -1,7 +1,5 @@
 //! Each operation of the seam, passed on to the ranks.
 
-use std::cell::Cell;
-
 use sparsum_backend::{
     Algebra, Coarsening, Coefficient, Diagonal, EntryMap, Epilogue, Incidence, Kernels, Reach,
     Result, Rowwise, Shape, Storage, Strength, Subsets, Survey, Truncation,
@@ -12,6 +10,7 @@ use sparsum_matrix::Scalar;
 use super::whole::{Full, Whole};
 use crate::Dist;
 use crate::labels::Labels;
+use crate::number::Number;
 
 fn on_ranks<T: Scalar>(given: Coefficient<'_, Whole, T>) -> Coefficient<'_, Dist<Cpu>, T> {
     Coefficient { factor: given.factor, numerator: given.numerator, denominator: given.denominator }
@@ -58,7 +57,7 @@ impl Kernels for Whole {
         direction: [&Vec<T>; 2],
         x: &mut Vec<T>,
         r: &mut Vec<T>,
-        squared: &Cell<T>,
+        squared: &Number<T>,
     ) {
         let direction = direction.map(|vector| self.deal(vector));
         self.change(x, |x| {
@@ -70,11 +69,11 @@ impl Kernels for Whole {
 
     fn gram_schmidt_step<T: Scalar>(
         &self,
-        along: &Cell<T>,
+        along: &Number<T>,
         v: &Vec<T>,
         w: &mut Vec<T>,
         next: Option<&Vec<T>>,
-        result: &Cell<T>,
+        result: &Number<T>,
     ) {
         let next = next.map(|next| self.deal(next));
         self.change(w, |w| {
@@ -82,11 +81,11 @@ impl Kernels for Whole {
         });
     }
 
-    fn dot<T: Scalar>(&self, x: &Vec<T>, y: &Vec<T>, result: &Cell<T>) {
+    fn dot<T: Scalar>(&self, x: &Vec<T>, y: &Vec<T>, result: &Number<T>) {
         self.0.dot(&self.deal(x), &self.deal(y), result);
     }
 
-    fn assign<T: Scalar>(&self, value: Coefficient<'_, Self, T>, result: &Cell<T>) {
+    fn assign<T: Scalar>(&self, value: Coefficient<'_, Self, T>, result: &Number<T>) {
         self.0.assign(on_ranks(value), result);
     }
 
@@ -380,6 +379,21 @@ impl Rowwise for Whole {
 
     fn least_in_rows<T: Scalar>(&self, a: &Full<T>, x: &Vec<T>) -> Result<Vec<T>> {
         Ok(self.gather(&self.0.least_in_rows(&self.spread(a), &self.deal(x))?))
+    }
+
+    fn vertices<T: Scalar>(&self, a: &Full<T>) -> Result<Vec<T>> {
+        Ok(self.gather(&self.0.vertices(&self.spread(a))?))
+    }
+
+    fn block_traces<T: Scalar>(
+        &self,
+        a: &Full<T>,
+        weights: [f64; 2],
+        cut: Option<&[f64]>,
+    ) -> Result<[Full<T>; 2]> {
+        let cut = cut.map(|signs| &signs[self.share(signs.len(), 1)]);
+        let [traces, blocks] = self.0.block_traces(&self.spread_in_groups(a, 3), weights, cut)?;
+        Ok([self.join(Ok(traces))?, self.join(Ok(blocks))?])
     }
 
     fn fit_inverse<T: Scalar>(&self, a: &Full<T>, longest: usize) -> Result<Full<T>> {

@@ -1,7 +1,6 @@
 //! The suite gives every rank all the data. This backend deals out the operands of each operation,
 //! runs it on the ranks, and gathers the result.
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::layout::Layout;
+use crate::number::Number;
 use crate::operator::Operator;
 use crate::vector::Vector;
 use crate::{Dist, Matrix};
@@ -91,23 +91,28 @@ impl Whole {
 
 impl Storage for Whole {
     type Vector<T: Scalar> = Vec<T>;
-    type Number<T: Scalar> = Cell<T>;
+    type Number<T: Scalar> = Number<T>;
     type Matrix<T: Scalar> = Full<T>;
     type Operator<T: Scalar> = Operator<Cpu, T>;
     type Triangle<T: Scalar> = ();
     type Recording = ();
+    type Local = Cpu;
 
     const IS_HOST: bool = true;
+
+    fn local(&self) -> &Cpu {
+        &Cpu
+    }
 
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Vec<T>> {
         Ok(self.gather(&self.0.zeros(self.share(len, 1).len())?))
     }
 
-    fn number<T: Scalar>(&self) -> Result<Cell<T>> {
+    fn number<T: Scalar>(&self) -> Result<Number<T>> {
         self.0.number()
     }
 
-    fn read<T: Scalar>(&self, numbers: &[&Cell<T>]) -> Result<Vec<T>> {
+    fn read<T: Scalar>(&self, numbers: &[&Number<T>]) -> Result<Vec<T>> {
         self.0.read(numbers)
     }
 

@@ -20,8 +20,13 @@ impl Storage for Cuda {
     type Operator<T: Scalar> = Operator<T>;
     type Triangle<T: Scalar> = Triangle<T>;
     type Recording = Recording;
+    type Local = Self;
 
     const IS_HOST: bool = false;
+
+    fn local(&self) -> &Self {
+        self
+    }
 
     fn zeros<T: Scalar>(&self, len: usize) -> Result<Buffer<T>> {
         self.zeroed(len)

@@ -38,6 +38,7 @@ pub struct Analysis {
     pub entries: usize,
     /// Whether the rows are spread over ranks.
     pub is_distributed: bool,
+    is_repartitioned: bool,
     pub is_complex: bool,
     pub survey: Survey,
     pub symmetry: Symmetry,
@@ -99,6 +100,9 @@ impl Analysis {
         let mut analysis = Self::as_a_mesh(problem, block)?;
         if !analysis.is_distributed {
             analysis.look_at_graph(problem, block)?;
+        } else if problem.backend.is_scattered(&problem.matrix) && analysis.rows < 1 << 31 {
+            analysis.is_expanding = analysis.survey.zero_diagonal == 0
+                && problem.look_anywhere(&expansion::is_expanding)?;
         }
         if Shortcut::suits(&analysis) {
             let is_symmetric = analysis.symmetry != Symmetry::General;
@@ -175,6 +179,7 @@ impl Analysis {
             rows,
             entries: problem.matrix.all_entries(),
             is_distributed,
+            is_repartitioned: problem.migration.is_some(),
             is_complex: T::IS_COMPLEX,
             survey,
             symmetry,
@@ -224,9 +229,7 @@ impl Analysis {
             block_was_given: block.is_some_and(|block| block > 1),
             is_triangular: symmetry == Symmetry::General && is_triangular(problem)?,
         };
-        if !is_distributed {
-            analysis.look_at_field(problem, block.is_some())?;
-        }
+        analysis.look_at_field(problem, block.is_some())?;
         analysis.look_for_elements(problem)?;
         Ok(analysis)
     }
@@ -274,34 +277,41 @@ impl Analysis {
     ) -> Result<()> {
         let (survey, rows, is_saddle_point) =
             (self.survey, self.rows, self.pressure_rows.is_some());
-        self.field = problem.look(&|a| {
+        self.field = Field::from_numbers(&problem.look_at_largest(&|a| {
             Field::sample(a, &|row| !is_saddle_point || !is_pressure_row(&survey, rows, a, row))
-        })?;
+                .to_numbers()
+        })?);
         let known = problem.nodes.as_ref().filter(|_| !is_saddle_point);
         self.field.node = known.map_or(self.field.node, |nodes| nodes.size);
         let (node, is_aggregated) =
             (self.field.node, self.may_be_definite() || self.candidates > 0);
         if node > 1 && is_aggregated && !has_block && !is_saddle_point {
-            self.is_scattered = known.is_some()
-                || problem.look(&|a| Layout::sample(a, node))? != Layout::Interleaved;
+            let is_apart = known.is_some()
+                || problem.look_inside(&|a| Layout::sample(a, node) != Layout::Interleaved)?
+                    == Some(true);
+            self.is_scattered = problem.backend.communicator().on_any_rank(is_apart);
             self.block = if self.is_scattered { 1 } else { self.block.max(node) };
         }
         let (block, is_hierarchical) = (self.block, self.field.vertex_share.is_some());
         let is_definite = self.symmetry == Symmetry::Hermitian && self.has_one_sign();
         if block > 1 && is_definite && !is_hierarchical && self.candidates == 0 {
-            self.constant = problem.look(&|a| blocks::constant(a, block))?;
+            let values =
+                problem.look_at_largest(&|a| blocks::constant(a, block).unwrap_or_default())?;
+            self.constant = Some(values).filter(|values| !values.is_empty());
         }
         if self.node() > 1 && self.constant.is_none() && is_definite {
-            let softness = problem.look(&|a| patches::softness(a))?;
-
-            self.stiffness =
-                softness.map_or(1.0, |found| (USUAL_SOFTEST_MODE / found.least).sqrt().max(1.0));
-            self.is_incompressible =
-                self.node() == 3 && softness.is_some_and(|found| found.is_incompressible);
+            let softness = problem.look_at_largest(&|a| {
+                patches::softness(a).map_or(vec![USUAL_SOFTEST_MODE, 0.0], |found| {
+                    vec![found.least, found.is_incompressible.into()]
+                })
+            })?;
+            self.stiffness = (USUAL_SOFTEST_MODE / softness[0]).sqrt().max(1.0);
+            self.is_incompressible = self.node() == 3 && softness[1] != 0.0;
         }
         self.is_transport = self.symmetry == Symmetry::General
             && survey.zero_diagonal == 0
-            && problem.look(&|a| flow::one_way_share(a, rows, block))? > ONE_WAY;
+            && problem.look_at_largest(&|a| vec![flow::one_way_share(a, a.rows(), block)])?[0]
+                > ONE_WAY;
         Ok(())
     }
 
@@ -404,6 +414,7 @@ impl Analysis {
                 ),
             ),
             (self.has_hubs(), format!("rows of up to {} entries", survey.longest_row)),
+            (self.is_repartitioned, "repartitioned".into()),
         ];
         findings
             .into_iter()
@@ -478,6 +489,9 @@ fn symmetry<B: Backend, T: Scalar>(
 fn is_triangular<B: Backend, T: Scalar>(problem: &Problem<B, T>) -> Result<bool> {
     let Problem { backend, matrix, .. } = problem;
     let (rows, first) = (problem.rows(), matrix.first_row());
+    if problem.migration.is_some() {
+        return Ok(false);
+    }
     // Nearly every matrix shows both sides in a few rows, and so needs no copy on the host.
     let shows_both = |a: RowView<'_, T>| {
         let sides = (0..64)

@@ -114,20 +114,17 @@ impl FallbackChain {
                 ([by_blocks(BlockMethod::Iterative)].into_iter().chain(others).collect(), None)
             }
             _ if named || is_direct => (vec![Recipe { plan: first, seconds_per_entry: 0.0 }], None),
-            _ if analysis.is_distributed => {
-                let adapt =
-                    |recipe: Recipe| Some(Recipe { plan: recipe.plan.distributed()?, ..recipe });
-                (
-                    recipes::iterative(analysis, on_host).into_iter().filter_map(adapt).collect(),
-                    None,
-                )
-            }
             Family::Iterative => (recipes::iterative(analysis, on_host), None),
             _ => (recipes::iterative(analysis, on_host), Some(recipes::direct())),
         };
+        let adapt = |recipe: Recipe| match analysis.is_distributed {
+            true => Some(Recipe { plan: recipe.plan.distributed()?, ..recipe }),
+            false => Some(recipe),
+        };
+        let iterative = VecDeque::from_iter(iterative.into_iter().filter_map(adapt));
         Ok(Self {
             has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,
-            iterative: iterative.into(),
+            iterative,
             shortcut: Shortcut::new(analysis, on_host)
                 .filter(|_| !named && !is_direct && !seeks_null_vector),
             postponed: None,

@@ -3,14 +3,15 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use sparsum_backend::host_memory;
+use sparsum_backend::{Backend, Communicator, host_memory};
 use sparsum_direct::{Cost, Symbolic, Target, rough_cost};
-use sparsum_matrix::{Csr, memory};
+use sparsum_matrix::{Csr, Scalar, memory};
 
 use super::analysis::Analysis;
 use super::machine::Machine;
 use crate::precond::direct::order;
 use crate::precond::{Solvable, Symmetry};
+use crate::problem::Problem;
 
 /// An ordering's time for each node, for each coupling of two nodes, and for each entry.
 const ORDERING_SECONDS: [f64; 3] = [5e-7, 4.5e-8, 6e-9];
@@ -42,8 +43,27 @@ const WORTH_FACTORISING: f64 = 1.2;
 
 const SETUP_OVERHEAD_SECONDS: f64 = 5e-3;
 
-/// Fetches the matrix when an estimate needs it; nothing if the host has no room for it.
-pub type HostCopy<'a, T> = &'a dyn Fn() -> Option<Arc<Csr<T>>>;
+/// A matrix that is fetched when an estimate needs it.
+pub trait Orderable<T> {
+    /// Nothing if the host has no room for it, and on every rank but the first. All must ask.
+    fn fetch(&self) -> Option<Arc<Csr<T>>>;
+    fn ranks(&self) -> &dyn Communicator;
+}
+
+pub type HostCopy<'a, T> = &'a dyn Orderable<T>;
+
+impl<B: Backend, T: Scalar> Orderable<T> for Problem<B, T> {
+    fn fetch(&self) -> Option<Arc<Csr<T>>> {
+        match self.ranks().ranks() {
+            1 => self.outline().or_else(|| self.host_copy()),
+            _ => self.whole().ok()?,
+        }
+    }
+
+    fn ranks(&self) -> &dyn Communicator {
+        self.backend.communicator()
+    }
+}
 
 pub struct CostModel {
     entries: f64,
@@ -106,12 +126,21 @@ impl CostModel {
         {
             self.plan(a);
         }
-        self.rough = self.rough.or(self.planned.map(|(cost, _)| (cost, true))).or_else(|| {
-            let (cost, is_tight) = memory::catch(|| a().map(|a| rough_cost(&a))).ok()??;
+        self.rough = self.rough.or(self.planned.map(|(cost, _)| (cost, true)));
+        if self.rough.is_none() {
+            let found = a.fetch().and_then(|a| memory::catch(|| rough_cost(&a)).ok());
             let halves = if self.symmetry == Symmetry::General { 2 } else { 1 };
-            let bytes = cost.bytes.saturating_mul(halves);
-            Some((Cost { flops: cost.flops * halves as f64, bytes }, is_tight))
-        });
+            let whole = |(cost, is_tight): (Cost, bool)| {
+                (
+                    Cost {
+                        flops: cost.flops * halves as f64,
+                        bytes: cost.bytes.saturating_mul(halves),
+                    },
+                    is_tight,
+                )
+            };
+            self.rough = self.of_first_rank(a.ranks(), found.map(whole));
+        }
         let Some((rough, is_tight)) = self.rough else { return f64::INFINITY };
         // The benefit of the doubt costs an ordering, so only a far dearer rival gets all of it. Where there
         // are hubs, the quick look errs by hundreds of times.
@@ -162,7 +191,9 @@ impl CostModel {
 
     /// The direct solver's memory; zero if the matrix cannot be ordered.
     pub fn direct_bytes<T: Solvable>(&mut self, a: HostCopy<'_, T>, is_exact: bool) -> f64 {
-        self.ordering = self.ordering.take().or_else(|| self.order(a));
+        if !a.ranks().on_any_rank(self.ordering.is_some()) {
+            self.ordering = self.order(a);
+        }
         self.ordering.as_ref().map(Symbolic::cost).map_or(0.0, |cost| {
             let exact_share = if cost.suits_single_precision() { SINGLE_SHARE } else { 1.0 };
             cost.bytes as f64 * if is_exact { exact_share } else { COMPRESSED_SHARE }
@@ -170,7 +201,8 @@ impl CostModel {
     }
 
     fn order<T: Solvable>(&self, a: HostCopy<'_, T>) -> Option<Symbolic> {
-        memory::catch(|| order(&*a()?, self.symmetry, self.target).ok()).ok()?
+        let a = a.fetch()?;
+        memory::catch(|| order(&a, self.symmetry, self.target).ok()).ok()?
     }
 
     fn plan<T: Solvable>(&mut self, a: HostCopy<'_, T>) {
@@ -181,7 +213,28 @@ impl CostModel {
             self.target = Target::Host;
             self.ordering = self.order(a);
         }
-        self.planned = self.ordering.as_ref().map(|plan| (plan.cost(), plan.suits_compression()));
+        let found = self.ordering.as_ref().map(|plan| (plan.cost(), plan.suits_compression()));
+        self.planned = self.of_first_rank(a.ranks(), found);
+    }
+
+    /// What the rank has found that would factorise. All take over its memory too, so that they decide alike.
+    fn of_first_rank(
+        &mut self,
+        ranks: &dyn Communicator,
+        own: Option<(Cost, bool)>,
+    ) -> Option<(Cost, bool)> {
+        if ranks.ranks() == 1 {
+            return own;
+        }
+        let [flops, bytes, flag] = own
+            .map_or([0; 3], |(cost, flag)| [cost.flops.to_bits(), cost.bytes, 1 + u64::from(flag)]);
+        let (room, is_on_host) =
+            (*self.room.get_or_init(host_memory::available), self.target == Target::Host);
+        let [flops, bytes, flag, room, budget, is_on_host] =
+            ranks.each_rank([flops, bytes, flag, room, self.budget, is_on_host.into()])[0];
+        (self.room, self.budget) = (room.into(), budget);
+        self.target = if is_on_host == 1 { Target::Host } else { Target::Device };
+        (flag > 0).then_some((Cost { flops: f64::from_bits(flops), bytes }, flag == 2))
     }
 
     /// The time of an exact factorisation, after the ordering.
@@ -223,6 +276,16 @@ impl CostModel {
 mod tests {
     use super::*;
 
+    impl Orderable<f64> for Csr<f64> {
+        fn fetch(&self) -> Option<Arc<Self>> {
+            Some(self.clone().into())
+        }
+
+        fn ranks(&self) -> &dyn Communicator {
+            &sparsum_backend::SingleProcess
+        }
+    }
+
     /// The tolerances that are tried on a matrix of this cost, and whether its exact factors fit.
     fn compressions(flops: f64, bytes: u64, room: u64) -> (Vec<f64>, bool) {
         let mut model = CostModel {
@@ -239,7 +302,7 @@ mod tests {
             ordering: None,
             target: Target::Host,
         };
-        let a = || Csr::from_rows(1, [[(0, 1.0)]]).ok().map(Arc::new);
+        let a = Csr::from_rows(1, [[(0, 1.0)]]).unwrap();
         let tolerances = std::iter::from_fn(|| model.take_compression(&a)).collect();
         (tolerances, model.direct(&a, 0.0).is_finite())
     }

@@ -31,21 +31,28 @@ const DEVICE_SUBSTITUTION_SECONDS: f64 = 1.5e-3;
 const HOST_SUBSTITUTION_SHARE: f64 = 0.6;
 /// A card's host has more than two cores: on sixteen, the ordering takes 0.4 to 0.8 of the time.
 const HOST_TIME_BESIDE_DEVICE: f64 = 0.55;
+/// That of a factorisation on one core, over two.
+const ONE_CORE_TIME: f64 = 1.7;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Machine {
     /// The bytes that the card's memory delivers in a second; none on the host.
     bandwidth: Option<f64>,
+    /// Each counts as a core of its own.
+    ranks: usize,
 }
 
 impl Machine {
     #[cfg(test)]
-    pub const HOST: Self = Self { bandwidth: None };
+    pub const HOST: Self = Self { bandwidth: None, ranks: 1 };
 
     /// All ranks get the same: that of the slowest card.
     pub fn of(backend: &impl Backend) -> Self {
         let slowest = |own| backend.communicator().each_rank(own).into_iter().fold(own, f64::min);
-        Self { bandwidth: backend.device_bandwidth().map(slowest) }
+        Self {
+            bandwidth: backend.device_bandwidth().map(slowest),
+            ranks: backend.communicator().ranks(),
+        }
     }
 
     pub fn is_host(self) -> bool {
@@ -75,8 +82,14 @@ impl Machine {
         }
     }
 
+    /// How many times as fast as two cores the ranks are together.
+    fn pairs(self) -> f64 {
+        (self.ranks as f64 / 2.0).max(1.0)
+    }
+
     fn bytes_per_second(self) -> f64 {
-        (DEVICE_EFFICIENCY * self.bandwidth.unwrap_or(0.0)).max(HOST_BYTES_PER_SECOND)
+        (DEVICE_EFFICIENCY * self.bandwidth.unwrap_or(0.0))
+            .max(HOST_BYTES_PER_SECOND * self.pairs())
     }
 
     pub fn seconds(self, work: Work) -> f64 {
@@ -89,15 +102,19 @@ impl Machine {
     /// What is left here of the time that two cores take for an iterative method.
     pub fn method_share(self) -> f64 {
         if self.is_host() {
-            1.0
+            1.0 / self.pairs()
         } else {
             (DEVICE_SLOWDOWN * HOST_BYTES_PER_SECOND / self.bytes_per_second()).min(1.0)
         }
     }
 
-    /// The same for work that stays on the host.
+    /// The same for work that stays on the host, and on one rank.
     pub fn host_share(self) -> f64 {
-        if self.is_host() { 1.0 } else { HOST_TIME_BESIDE_DEVICE }
+        match (self.is_host(), self.ranks) {
+            (false, _) => HOST_TIME_BESIDE_DEVICE,
+            (true, 1) => 1.0,
+            (true, _) => ONE_CORE_TIME,
+        }
     }
 }
 
@@ -108,7 +125,7 @@ mod tests {
     #[test]
     fn a_card_gains_on_streams_by_its_bandwidth_and_loses_on_chains_and_small_steps() {
         let [host, slow, fast] =
-            [None, Some(5e11), Some(4e12)].map(|bandwidth| Machine { bandwidth });
+            [None, Some(5e11), Some(4e12)].map(|bandwidth| Machine { bandwidth, ranks: 1 });
         let stream = Work::vectors::<f64>(3, 1 << 30);
         assert!((slow.seconds(stream) / fast.seconds(stream) - 8.0).abs() < 0.01);
         assert!(host.seconds(stream) > 10.0 * slow.seconds(stream));

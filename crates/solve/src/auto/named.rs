@@ -2,12 +2,13 @@
 //!
 //! Each function sees the keys under its own part, without their prefix.
 
-use sparsum_backend::{MAX_DENSE_BLOCK, Truncation};
+use sparsum_backend::Truncation;
 
 use super::analysis::Analysis;
 use super::recipes::{
-    aggregation, classical_multigrid, compressed, diagonal, direct, krylov, multigrid, relaxation,
-    scalar_multigrid, schur, system_multigrid, unsymmetric_pressure, with_potentials,
+    aggregation, classical_multigrid, coarse_space, compressed, diagonal, direct, krylov,
+    multigrid, relaxation, scalar_multigrid, schur, system_multigrid, unsymmetric_pressure,
+    with_potentials,
 };
 use crate::config::{AMGCL_SCHUR_KEYS, Parameters, Plan};
 use crate::krylov::KrylovKind;
@@ -40,7 +41,7 @@ pub fn starting_point(analysis: &Analysis, given: &Parameters) -> Plan {
     plan.solver.kind = match kind {
         Some(KrylovKind::Gmres) | None if !changed.precond.is_linear() => KrylovKind::Fgmres,
         Some(kind) => kind,
-        None if class == Class::Schur => KrylovKind::Gmres,
+        None if matches!(class, Class::Schur | Class::Schwarz) => KrylovKind::Gmres,
         None if is_sound && changed.precond.is_symmetric() && changed.keeps_symmetry() => {
             krylov(analysis)
         }
@@ -94,6 +95,10 @@ impl Filler<'_> {
                 let pressure = unsymmetric_pressure(self.analysis);
                 cpr.pressure = scalar.preconditioner(&given.under("pprecond."), pressure);
                 cpr.whole = scalar.preconditioner(&given.under("sprecond."), cpr.whole.clone());
+            }
+            Composite::Schwarz(schwarz) => {
+                schwarz.coarse =
+                    scalar.preconditioner(&given.under("coarse."), coarse_space(self.analysis));
             }
             Composite::Woodbury(inverse) => {
                 inverse.cells = scalar
@@ -218,8 +223,7 @@ impl Filler<'_> {
         }
         if self.smoother_block > 1 {
             // Coarser levels than AMGCL would make often defeat a block smoother.
-            precond.amg.coarse_enough =
-                if analysis.is_distributed { MAX_DENSE_BLOCK } else { 3000 };
+            precond.amg.coarse_enough = 3000;
         }
         if self.kind.is_some_and(|kind| !kind.bears_rounding()) {
             precond.amg.precision = Precision::Double;

@@ -1,6 +1,6 @@
 //! Which plans can run on rows that are spread over ranks.
 
-use sparsum_backend::{Error, MAX_DENSE_BLOCK, Result};
+use sparsum_backend::{Error, Result};
 
 use super::plan::{Plan, Scaling};
 use crate::precond::amg::CoarseningKind;
@@ -13,10 +13,6 @@ impl Plan {
         let obstacle = match self.scaling {
             Scaling::Matching => Some("system.scale=matching".into()),
             _ if self.border => Some("system.border".into()),
-            _ if self.reorder => Some("system.reorder".into()),
-            _ if self.twist => Some("system.twist".into()),
-            _ if self.shuffle => Some("system.shuffle".into()),
-            _ if self.downwind => Some("system.downwind".into()),
             _ => obstacle(&self.precond),
         };
         obstacle.map_or(Ok(()), |part| Err(Error::not_distributed(&part)))
@@ -25,15 +21,7 @@ impl Plan {
     /// The nearest plan that can be distributed, if there is one.
     pub fn distributed(self) -> Option<Self> {
         let scaling = if self.scaling == Scaling::Matching { Scaling::Rows } else { self.scaling };
-        Some(Self {
-            scaling,
-            reorder: false,
-            downwind: false,
-            shuffle: false,
-            twist: false,
-            ..self
-        })
-        .filter(|plan| plan.check_distributed().is_ok())
+        Some(Self { scaling, ..self }).filter(|plan| plan.check_distributed().is_ok())
     }
 }
 
@@ -48,21 +36,16 @@ fn obstacle(precond: &PrecondParams) -> Option<String> {
             Some("cpr with active_rows".into())
         }
         (Composite::Cpr(cpr), Class::Cpr) => obstacle(&cpr.pressure).or(obstacle(&cpr.whole)),
+        (Composite::Schwarz(schwarz), _) => schwarz.coarse().and_then(obstacle),
         (Composite::Woodbury(inverse), _) => obstacle(&inverse.cells),
         (Composite::Hiptmair(sum), _) => obstacle(&sum.edges).or(obstacle(&sum.nodes)),
         (_, Class::Amg) if amg.coarsening.kind == CoarseningKind::RugeStuben => {
             Some(amg.coarsening.kind.name().into())
         }
-        (_, Class::Amg) if amg.coarsening.keeps_vertices => Some("coarsening to vertices".into()),
-        (_, Class::Amg) if amg.coarsening.node_to_find().is_some() => Some("find_nodes".into()),
-        (_, Class::Amg) if amg.coarsening.recovers_rotations() => Some("find_rotations".into()),
-        (_, Class::Amg) if amg.direct_coarse && amg.coarse_enough > MAX_DENSE_BLOCK => {
-            Some(format!("the direct solver that a coarse_enough above {MAX_DENSE_BLOCK} needs"))
-        }
         (_, Class::Amg | Class::Relaxation) => {
             (smoother == RelaxKind::ChowPatel).then(|| smoother.name().into())
         }
-        (_, Class::Dummy) => None,
+        (_, Class::Dummy | Class::Direct) => None,
         (_, class) => Some(format!("the method {}", class.name())),
     }
 }

@@ -41,6 +41,9 @@ pub struct Options<T> {
     /// Whether the preconditioner must be linear to double precision. A caller's GMRES or BiCGStab that applies it
     /// once more at the end needs that, or reports a residual which x does not have. It is slower.
     pub linear: bool,
+    /// Whether each rank must solve with the rows that it was given. Otherwise a method that is not named moves them
+    /// where that saves many messages. Every vector is in the caller's rows either way.
+    pub keeps_rows: bool,
 }
 
 impl<T> Default for Options<T> {
@@ -58,6 +61,7 @@ impl<T> Default for Options<T> {
             smooths_blocks: false,
             expects_updates: false,
             linear: false,
+            keeps_rows: false,
         }
     }
 }

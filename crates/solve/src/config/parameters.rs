@@ -130,13 +130,14 @@ impl Parameters {
     /// The class that a preconditioner's keys name or imply. AMGCL has a program for Schur and for
     /// CPR, so its files name no class for them.
     pub(crate) fn class(&self) -> Option<Class> {
-        let choices: [(_, &[_]); 12] = [
+        let choices: [(_, &[_]); 13] = [
             (Class::Schur, &["pmask", "pmask_pattern", "pmask_size", "approximation"]),
             (Class::Schur, &AMGCL_SCHUR_KEYS),
             (Class::CprDrs, &["eps_dd", "eps_ps", "weights"]),
             (Class::Cpr, &["pprecond", "sprecond", "active_rows"]),
             (Class::Hiptmair, &["eprecond", "nprecond"]),
             (Class::Woodbury, &["cprecond", "cycles"]),
+            (Class::Schwarz, &["overlap", "subdomain_rows", "two_level", "coarse"]),
             (Class::Direct, &["compression", "factors"]),
             (Class::Nested, &["solver", "precond"]),
             (Class::Amg, &["coarsening", "relax", "coarse_enough", "direct_coarse", "max_levels"]),

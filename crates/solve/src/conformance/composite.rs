@@ -1,10 +1,13 @@
 //! The property that defines each preconditioner that is made of others.
 
+use std::sync::Arc;
+
 use sparsum_backend::conformance::reference::{
     apply, assert_close, entry, gather, multiply, sum, to_csr, to_rows, transpose,
 };
 use sparsum_backend::conformance::samples::{diffusion, value, values};
-use sparsum_backend::{Backend, Result};
+use sparsum_backend::{Backend, Error, Result};
+use sparsum_matrix::Csr;
 
 use super::harness::{Rig, drifting, norm, residual, tabulate};
 use crate::Solvable;
@@ -151,4 +154,39 @@ pub fn hiptmair<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
     }
     assert!(3 * iterations[1] < 2 * iterations[0], "{iterations:?}");
     Ok(())
+}
+
+/// Without overlap it is block Jacobi, whose error vanishes inside the subdomains. Overlap and a coarse space each save
+/// iterations, and a constraint on the rim leaves no subdomain singular.
+pub fn schwarz<B: Backend, T: Solvable>(backend: &B) -> Result<()> {
+    let a = diffusion::<T>(40, 1.0, 0.2, 1.0);
+    let (n, b) = (a.rows(), values::<T>(a.rows(), 1));
+    let settings =
+        |keys: &str| format!("solver.type=gmres solver.M=400 precond.class=schwarz {keys}");
+    let x = Rig::new(backend, &a, &settings("precond.overlap=0 precond.two_level=false"))?
+        .precondition(&b)?;
+    let unsolved = residual(&a, &b, &x).iter().filter(|r| r.modulus() > 1e-9).count();
+    assert!((60..160).contains(&unsolved), "{unsolved} rows lie on the border of two halves");
+
+    let iterations = |a: &Arc<Csr<T>>, keys: &str| {
+        let b = values::<T>(a.rows(), 1);
+        let (x, history) =
+            Rig::new(backend, a, &settings(&format!("precond.subdomain_rows=100 {keys}")))?
+                .iterate(&b, 400)?;
+        assert!(norm(&residual(a, &b, &x)) < 1e-7 * norm(&b), "{keys}: {history:?}");
+        Ok::<_, Error>(history.len())
+    };
+    let one_level = |overlap: usize| format!("precond.overlap={overlap} precond.two_level=false");
+    let [narrow, wide] = [0, 3].map(|overlap| iterations(&a, &one_level(overlap)));
+    let (narrow, wide, coarse) =
+        (narrow?, wide?, iterations(&a, "precond.overlap=3 precond.coarse.precision=double")?);
+    assert!(2 * wide < narrow && 3 * coarse < 2 * wide, "{narrow}, {wide}, {coarse}");
+
+    let mut rows = to_rows(&a);
+    for (constraint, first) in (n..).zip((0..n - 1).step_by(7)) {
+        let ties = [(first, T::ONE), (first + 1, -T::ONE)];
+        ties.iter().for_each(|&(row, weight)| _ = rows[row].insert(constraint, weight));
+        rows.push(ties.into());
+    }
+    iterations(&to_csr(rows.len(), &rows), &one_level(2)).map(drop)
 }

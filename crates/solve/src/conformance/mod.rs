@@ -32,7 +32,7 @@ macro_rules! method_tests {
             smoothers::approximate_inverses smoothers::splittings smoothers::factorizations
             smoothers::blockwise
             multigrid::aggregations multigrid::ruge_stuben multigrid::cycles
-            composite::schur composite::cpr composite::hiptmair
+            composite::schur composite::cpr composite::hiptmair composite::schwarz
             direct::factors direct::pivots direct::blocks_and_transposes direct::new_values direct::coarsest_level
             methods::named_methods transposes::setups);
         $crate::method_tests!(@real [$(#[$attribute])*] $backend;

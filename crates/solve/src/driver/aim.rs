@@ -41,7 +41,7 @@ pub fn solve<B: Backend, T: Solvable>(
         found = whole;
     }
     solver.clock.charge(&backend, |seconds| &mut seconds.solve)?;
-    x.store(&backend, &found)?;
+    x.store(&solver.problem, &found)?;
     solver.learn(found, &report);
     solver.clock.charge(&backend, |seconds| &mut seconds.upload)?;
     report.seconds = std::mem::take(&mut solver.clock.seconds);

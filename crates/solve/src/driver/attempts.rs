@@ -128,10 +128,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             self.solver.analysis.node() > 1 && self.solver.analysis.constant.is_none();
         let is_hopeless = self.evidence.is_body && self.evidence.unreachable > self.goal.tolerance;
         let Solver { chain, problem, .. } = &mut *self.solver;
-        if is_hopeless
-            && chain.direct_seconds(&|| problem.for_ordering(), DIAGNOSIS_SECONDS)
-                < DIAGNOSIS_SECONDS
-        {
+        if is_hopeless && chain.direct_seconds(&*problem, DIAGNOSIS_SECONDS) < DIAGNOSIS_SECONDS {
             self.solver.next_candidate(|plan| plan.precond.is_exact());
         } else if is_hopeless
             && !self.evidence.named
@@ -357,10 +354,10 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let mut watch = Watch {
             observer: self.observer,
             count,
-            seconds_per_iteration: chain.machine.seconds(method.iteration_work(problem)),
+            seconds_per_iteration: method.iteration_seconds(problem, chain.machine),
             chain,
             candidate,
-            a: &|| problem.for_ordering(),
+            a: &*problem,
             is_cancelled: false,
             trial,
         };
@@ -474,7 +471,6 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             *measure = self.solver.problem.measure(&self.goal, scaled, [r, spare])?;
         }
         self.evidence.measure = *measure;
-        self.evidence.is_distributed = backend.communicator().ranks() > 1;
         self.evidence.out_of_range =
             risky && measure.error() > 2.0 * before.max(self.goal.tolerance / 2.0);
 

@@ -35,7 +35,8 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Whether the method in use can take a block, and the system needs no special care.
     pub(super) fn takes_blocks(&mut self) -> bool {
         let (plan, survey) = (&self.candidate.plan, &self.problem.survey);
-        let is_plain = plan.limits.absolute == 0.0
+        let is_plain = !B::IS_SPREAD
+            && plan.limits.absolute == 0.0
             && plan.solver.kind != KrylovKind::Preonly
             && [survey.smallest_scale, survey.largest_scale]
                 .iter()

@@ -25,7 +25,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let (problem, backend) = (&self.problem, &self.problem.backend);
         Source::Host(b).check_length(problem, "the right-hand side")?;
         Source::Host(x).check_length(problem, "the solution")?;
-        let (mut r, mut spare) = (backend.vector(b)?, backend.vector(x)?);
+        let (mut r, mut spare) = (Source::Host(b).load(problem)?, Source::Host(x).load(problem)?);
         let [largest, of_x] = [
             largest(problem, "the right-hand side", &r)?,
             largest(problem, "the solution", &spare)?,

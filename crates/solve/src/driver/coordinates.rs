@@ -1,16 +1,17 @@
 //! Turns coordinates into rigid-body modes, in whatever order the matrix has its unknowns.
 
-use sparsum_backend::{Backend, Error, Result, Shape, priority};
+use sparsum_backend::{Backend, Communicator, Error, Result, Shape, priority};
 use sparsum_graph::NONE;
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Dense, Scalar};
 
+use crate::config::Options;
 use crate::input::{check_finite, check_length};
 use crate::matrices::sorted_on_host;
 use crate::problem::Problem;
-use crate::rows::RowView;
+use crate::rows::{RowView, look_across_ranks};
 use crate::structure::rigid::{check_coordinates, count_modes, modes_on_ranks, unknowns_of_node};
-use crate::structure::{Field, Nodes};
+use crate::structure::{Field, Layout, Nodes};
 
 const SAMPLES: u32 = 63;
 /// A rotation that leaves more than this share of the forces that make up a row is none.
@@ -37,25 +38,59 @@ pub fn apply<B: Backend, T: Scalar>(
     Ok(None)
 }
 
+/// Turns the options' coordinates into a near-null space and a block size, or says why it cannot.
+pub fn on_ranks<B: Backend, T: Scalar>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    options: &mut Options<T>,
+) -> Result<Option<&'static str>> {
+    let Some(coordinates) = options.coordinates.take_if(|_| options.gradient.is_none()) else {
+        return Ok(None);
+    };
+    let ranks = backend.communicator();
+    let block = ranks.agree(unknowns_of_node(checked_shape(ranks, &coordinates)?, a.all_rows()))?;
+    ranks.agree(check_length(
+        "the coordinates' share of the matrix",
+        block * coordinates.rows(),
+        a.rows(),
+    ))?;
+    let is_apart = |a: RowView<'_, T>| {
+        Field::sample(a, &|_| true).node == block && Layout::sample(a, block) != Layout::Interleaved
+    };
+    // Nodes that stand apart reach other ranks from every row.
+    let is_in_doubt =
+        options.block_size.is_none() && backend.is_scattered(a) && a.all_rows() < 1 << 31;
+    if is_in_doubt
+        && look_across_ranks::<B, T, _>(backend, (a, &*backend.whole_rows(a)?), &is_apart)?
+    {
+        return Ok(Some(
+            "ranks can use coordinates only where each node's unknowns stand side by side, so the rigid-body modes come from the matrix",
+        ));
+    }
+    options.near_null_space = Some(modes_on_ranks(ranks, &coordinates, block)?);
+    options.block_size.get_or_insert(block);
+    Ok(None)
+}
+
+/// That of the whole table, which must be finite.
+fn checked_shape(ranks: &dyn Communicator, coordinates: &Dense<f64>) -> Result<[usize; 2]> {
+    for axis in 0..coordinates.cols() {
+        check_finite(ranks, "the table of coordinates", &coordinates.column(axis).into_vec())?;
+    }
+    Ok([ranks.total(coordinates.rows()), coordinates.cols()])
+}
+
 fn modes<B: Backend, T: Scalar>(
     problem: &Problem<B, T>,
     coordinates: &Dense<f64>,
     given_block: Option<usize>,
 ) -> Result<(Dense<T>, Numbering)> {
     let (ranks, rows, axes) = (problem.backend.communicator(), problem.rows(), coordinates.cols());
-    for axis in 0..axes {
-        check_finite(ranks, "the table of coordinates", &coordinates.column(axis).into_vec())?;
-    }
-    let shape = [ranks.each_rank(coordinates.rows()).iter().sum(), axes];
+    let shape = checked_shape(ranks, coordinates)?;
     let side_by_side = || {
-        let block = ranks.agree(unknowns_of_node(shape, problem.matrix.all_rows()))?;
-        let what = "the coordinates' share of the matrix";
-        ranks.agree(check_length(what, block * coordinates.rows(), rows))?;
+        let block = unknowns_of_node(shape, rows)?;
         Ok((modes_on_ranks(ranks, coordinates, block)?, Numbering::SideBySide(block)))
     };
-    if ranks.ranks() > 1 {
-        return side_by_side();
-    }
     check_coordinates(shape, rows)?;
     let is_per_unknown = coordinates.rows() == rows;
     let found = problem.look(&|a| Field::sample(a, &|_| true).node)?;

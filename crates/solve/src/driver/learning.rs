@@ -94,7 +94,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         experience.solves += 1;
         // The estimate of the error costs about another iteration.
         let seconds =
-            (report.iterations + 1) as f64 * chain.machine.seconds(method.iteration_work(problem));
+            (report.iterations + 1) as f64 * method.iteration_seconds(problem, chain.machine);
         experience.each =
             if experience.served.0 == 0 { seconds } else { experience.each.midpoint(seconds) };
         experience.served = (experience.served.0 + 1, experience.served.1 + seconds);
@@ -108,7 +108,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let may_pay = solves > FIRST_SOLVES
             && !experience.has_factors
             && candidate.plan.precond.class != Class::Direct;
-        if !(may_pay && chain.repays_factors(&|| problem.for_ordering(), spent, experience.each)) {
+        if !(may_pay && chain.repays_factors(&*problem, spent, experience.each)) {
             return Ok(());
         }
         (experience.factorised_after, experience.has_factors) = (Some(solves), true);

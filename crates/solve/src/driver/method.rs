@@ -6,14 +6,14 @@ use sparsum_matrix::{Dense, Scalar};
 
 use super::transform::Transform;
 use super::{border, nested};
-use crate::auto::{Analysis, FallbackChain};
+use crate::auto::{Analysis, FallbackChain, Machine};
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::{
     Krylov, KrylovKind, Monitor, Product, Stop, System, Watcher, Workspace, solve_in_single,
 };
 use crate::precond::composite::Nestable;
 
-use crate::precond::direct::{Direct, Request, order};
+use crate::precond::direct::{Direct, Request, gathered, order};
 use crate::precond::{Boxed, Class, Description, Exact, Hints, Single, Solvable, Symmetry, Work};
 use crate::problem::{Measure, Problem, unit_scale};
 
@@ -152,7 +152,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let mut preconditioner = if let Some(mirror) = mirror {
             mirror.preconditioner.for_transpose(matrix, hints)?
         } else if is_direct && transform.is_none() && outdated.is_none() {
-            Box::new(factorize(problem, plan, chain, hints)?)
+            factorize(problem, plan, chain, hints)?
         } else {
             plan.precond.renew(outdated, backend, matrix, hints)?
         };
@@ -199,14 +199,15 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         description
     }
 
-    /// That of one iteration.
-    pub fn iteration_work(&self, problem: &Problem<B, T>) -> Work {
+    /// The counted time of one iteration, on the slowest rank.
+    pub fn iteration_seconds(&self, problem: &Problem<B, T>, machine: Machine) -> f64 {
         let (a, (applications, steps)) = (&problem.matrix, self.plan.solver.traffic());
         let (product, update) = match self.is_mixed {
             true => (Work::product::<f32>(a, 1), Work::vectors::<f32>(3, a.all_rows())),
             false => (Work::product::<T>(a, 1), Work::vectors::<T>(3, a.all_rows())),
         };
-        (self.describe().work + product) * applications + update * steps
+        let own = machine.seconds((self.describe().work + product) * applications + update * steps);
+        problem.backend.communicator().each_rank(own).into_iter().fold(own, f64::max)
     }
 
     /// Forgets what solves have taught it.
@@ -337,20 +338,23 @@ fn factorize<B: Backend, T: Solvable>(
     plan: &Plan,
     chain: &mut FallbackChain,
     hints: Hints<'_, B, T>,
-) -> Result<Direct<B, T>> {
+) -> Result<Boxed<B, T>> {
     let (backend, a, params) = (&problem.backend, &problem.matrix, plan.precond.direct);
     let request = Request { params, is_refined: plan.solver.kind != KrylovKind::Preonly };
     let target = params.target(B::IS_HOST);
     let mut ordering =
-        chain.take_ordering(target).filter(|plan| plan.fronts().row_order.len() == a.rows());
+        chain.take_ordering(target).filter(|plan| plan.fronts().row_order.len() == a.all_rows());
+    if const { B::IS_SPREAD } {
+        return gathered::build(backend, (a, problem.whole()?), ordering, request, hints);
+    }
     if let Some(outline) = problem.outline() {
         let outlined = ordering.map_or_else(|| order(&outline, hints.symmetry, target), Ok)?;
         if target == Target::Device
             && let Some(direct) = Direct::outlined(backend, a, &outlined, request, hints.budget)?
         {
-            return Ok(direct);
+            return Ok(Box::new(direct));
         }
         ordering = outlined.rescaled(problem.host()?).ok();
     }
-    Direct::ordered(backend, (a, problem.host()?), ordering, request, hints)
+    Ok(Box::new(Direct::ordered(backend, (a, problem.host()?), ordering, request, hints)?))
 }

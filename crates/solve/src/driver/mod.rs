@@ -19,6 +19,7 @@ mod outcome;
 mod preview;
 mod projection;
 mod refine;
+mod repartition;
 mod report;
 mod resolve;
 mod reuse;

@@ -2,13 +2,14 @@
 //! and next to nothing of the rest.
 
 use sparsum_backend::{Backend, Diagonal, Epilogue, Error, Result, Shape, random_unit};
-use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Dense, Scalar};
 
 use super::method::{Method, Renewal};
 use super::solver::Solver;
 use crate::auto::direct_plan;
 use crate::config::Family;
+use crate::matrices::own_columns;
 use crate::precond::{Exact, Solvable};
 use crate::problem::{Goal, Problem};
 
@@ -96,7 +97,8 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         let Some(is_hermitian) = self.as_exact().map(|factors| factors.is_hermitian()) else {
             return Ok(None);
         };
-        let (backend, rows) = (&problem.backend, problem.rows());
+        let (backend, ranks, rows) =
+            (&problem.backend, problem.backend.communicator(), problem.rows());
         let transpose = backend.transpose(&problem.matrix, is_hermitian)?;
         let (operator, scales) = (
             backend.to_solve_format::<T, T>(&transpose, 1.0)?,
@@ -111,7 +113,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         for noise in [0.0, goal.norms[0]] {
             let start = b
                 .iter()
-                .zip(0..)
+                .zip(problem.matrix.first_row()..)
                 .map(|(value, row)| mirror(value) + T::from_real(noise * random_unit(row, 5)));
             let mut weights = backend.vector(&start.into_vec())?;
             self.as_exact().into_iter().for_each(Exact::transpose);
@@ -122,6 +124,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 .iter()
                 .zip(&b)
                 .fold(T::ZERO, |sum, (weight, &b)| sum + mirror(weight).conj() * b);
+            let sum = ranks.each_rank(sum).into_iter().fold(T::ZERO, |all, own| all + own);
             if is_null? && sum.modulus() > goal.tolerance * goal.norms[0] {
                 found = Some((weights, sum.modulus() / goal.norms[0]));
                 break;
@@ -135,13 +138,17 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             counted => counted.max(1).to_string(),
         };
         let largest = weights.iter().map(|weight| weight.modulus()).fold(0.0, f64::max);
-        let involved =
-            (0..rows).filter(|&row| weights[row].modulus() > INVOLVED * largest).into_vec();
-        let named =
-            Vec::from_iter(involved.iter().take(NAMED_ROWS).map(|row| (row + 1).to_string()))
-                .join(", ");
-        let which = match involved.len() {
-            count if count == rows && count > NAMED_ROWS => "all rows".into(),
+        let least = INVOLVED * ranks.each_rank(largest).into_iter().fold(0.0, f64::max);
+        let mut involved = (0..rows)
+            .filter(|&row| weights[row].modulus() > least)
+            .map(|row| problem.name_of(row))
+            .into_vec();
+        involved.sort_unstable();
+        let mut first = ranks.concatenate(&involved[..involved.len().min(NAMED_ROWS)]);
+        first.sort_unstable();
+        let named = Vec::from_iter(first.iter().take(NAMED_ROWS).map(usize::to_string)).join(", ");
+        let which = match ranks.total(involved.len()) {
+            count if count == problem.matrix.all_rows() && count > NAMED_ROWS => "all rows".into(),
             count if count > NAMED_ROWS => format!("rows {named} and {} more", count - NAMED_ROWS),
             _ => format!("rows {named}"),
         };
@@ -155,12 +162,9 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     /// From the factors in use, or else from new ones. Diffusion needs none, since its null vectors are
     /// constant on a part; and where factors are ruled out or do not fit, those are all that is found.
     pub fn null_space(&mut self) -> Result<NullSpace<T>> {
-        if self.analysis.is_distributed {
-            return Err(Error::not_distributed("the search for null vectors"));
-        }
         self.guarded(|solver| {
             let Self { problem, analysis, chain, method, options, .. } = solver;
-            let (rows, survey) = (problem.rows(), problem.survey);
+            let (rows, survey) = (problem.matrix.all_rows(), problem.survey);
             let most = MOST[0].min(MOST[1] / rows).max(1);
             let is_diffusion = analysis.may_be_definite()
                 && survey.dominant as usize == rows
@@ -194,17 +198,25 @@ fn constants<B: Backend, T: Scalar>(
         Some(parts) if !problem.are_constants_regular(parts)? => parts,
         _ => return side_by_side(problem, &[], are_all),
     };
-    let indicator = problem.backend.tentative::<T>(parts, 1)?;
-    let (count, indicator) = (indicator.cols(), problem.backend.download(&indicator)?);
-    let mut sizes = memory::zeroed::<f64>(count);
-    indicator.columns().iter().for_each(|&part| sizes[part as usize] += 1.0);
-    let value = |row: usize, part: usize| {
-        indicator.get(row, part).map_or(T::ZERO, |_| T::from_real(1.0 / sizes[part].sqrt()))
+    let (backend, members) = (&problem.backend, problem.backend.tentative::<T>(parts, 1)?);
+    let (count, own, members) = (
+        members.all_cols(),
+        own_columns(backend, &members),
+        backend.to_solve_format::<T, T>(&members, 1.0)?,
+    );
+    let constant = |part: usize| {
+        let unit = backend
+            .vector(&own.clone().map(|other| T::from_real((other == part).into())).into_vec())?;
+        let (mut ones, mut vector) = (problem.vector()?, problem.vector()?);
+        backend.apply::<T>(&members, &unit, &mut ones, Epilogue::Set);
+        backend.convert::<T, T>(1.0 / backend.norm::<T>(&ones)?, &ones, &mut vector);
+        Ok(vector)
     };
-    Ok(NullSpace {
-        vectors: Dense::from_fn(problem.rows(), count.min(most), value),
-        is_complete: are_all && count <= most,
-    })
+    side_by_side(
+        problem,
+        &(0..count.min(most)).map(constant).collect::<Result<Vec<_>>>()?,
+        are_all && count <= most,
+    )
 }
 
 fn side_by_side<B: Backend, T: Scalar>(
@@ -212,12 +224,9 @@ fn side_by_side<B: Backend, T: Scalar>(
     vectors: &[B::Vector<T>],
     is_complete: bool,
 ) -> Result<NullSpace<T>> {
-    let columns = vectors
-        .iter()
-        .map(|v| problem.backend.to_host::<T>(v, problem.rows()))
-        .collect::<Result<Vec<_>>>()?;
+    let columns = vectors.iter().map(|v| problem.as_given(v)).collect::<Result<Vec<_>>>()?;
     Ok(NullSpace {
-        vectors: Dense::from_fn(problem.rows(), columns.len(), |i, k| columns[k][i]),
+        vectors: Dense::from_fn(problem.given_rows(), columns.len(), |i, k| columns[k][i]),
         is_complete,
     })
 }

@@ -40,11 +40,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let shortcut = chain.shortcut_before(candidate).filter(|_| is_short);
         let candidate = shortcut.as_ref().unwrap_or(candidate);
         let is_direct = candidate.plan.precond.class == Class::Direct;
-        let factors = if is_direct {
-            chain.direct_bytes(&|| problem.for_ordering(), &candidate.plan)
-        } else {
-            0.0
-        };
+        let factors = if is_direct { chain.direct_bytes(&*problem, &candidate.plan) } else { 0.0 };
         Preview {
             method: candidate.plan.to_string(),
             reason: candidate.reason.clone(),

@@ -38,7 +38,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             let (mut r, mut spare) = (r.load(problem)?, problem.vector()?);
             largest(problem, "the residual", &r)?;
             method.precondition(problem, [&mut r, &mut spare])?;
-            z.store(&problem.backend, &r)
+            z.store(problem, &r)
         })
     }
 

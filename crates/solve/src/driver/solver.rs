@@ -11,6 +11,7 @@ use super::clock::Clock;
 use super::coordinates;
 use super::learning::Experience;
 use super::method::{Method, Renewal};
+use super::repartition;
 use super::report::Seconds;
 use super::resolve::resolve;
 use super::reuse::Reuse;
@@ -37,6 +38,8 @@ pub struct Solver<B: Backend, T: Solvable> {
     pub(super) clock: Clock,
     /// The solver of the transposed matrix once it was needed, and whether that is conjugated too.
     pub(super) twin: Option<(Box<Self>, bool)>,
+    /// Why something that the user gave is of no use.
+    pub(super) doubt: Option<&'static str>,
 }
 
 impl<B: Backend, T: Solvable> Solver<B, T> {
@@ -77,7 +80,14 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         input::check_candidates(&backend, &matrix, options.near_null_space.as_ref())?;
         clock.charge(&backend, |seconds| &mut seconds.upload)?;
 
-        let mut problem = Problem::new(backend, a, matrix, budget)?;
+        let (mut rows, mut doubt) = ((matrix, None), None);
+        if const { B::IS_SPREAD } && backend.communicator().ranks() > 1 {
+            doubt = coordinates::on_ranks(&backend, &rows.0, &mut options)?;
+            if let Some((moved, migration)) = repartition::apply(&backend, &rows.0, &mut options)? {
+                rows = (moved, Some(migration));
+            }
+        }
+        let mut problem = Problem::new(backend, a, rows, budget)?;
         problem.candidates = options.near_null_space.take();
         if let Some(gradient) = options.gradient.take() {
             let given = Operators {
@@ -106,12 +116,18 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             experience: Experience::default(),
             clock,
             twin: None,
+            doubt,
         })
     }
 
     /// Doubts about the matrix and the parameters that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
-        [self.analysis.warnings(), self.chain.warnings.clone()].concat()
+        [
+            Vec::from_iter(self.doubt.map(String::from)),
+            self.analysis.warnings(),
+            self.chain.warnings.clone(),
+        ]
+        .concat()
     }
 
     /// The method of the current candidate, which is set up unless it has been.
@@ -143,8 +159,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Moves on to the next method of a kind. Tells whether there is one.
     pub(super) fn next_candidate(&mut self, suits: fn(&Plan) -> bool) -> bool {
         let Self { chain, problem, candidate, method, .. } = self;
-        let next = std::iter::from_fn(|| chain.next(&|| problem.for_ordering()))
-            .find(|next| suits(&next.plan));
+        let next = std::iter::from_fn(|| chain.next(&*problem)).find(|next| suits(&next.plan));
         let Some(mut next) = next else { return false };
         next.plan.takes_slow_mode &= problem.slow_modes.is_some();
         (*candidate, *method) = (next, None);
@@ -208,7 +223,7 @@ fn choose<B: Backend, T: Solvable>(
         Machine::of(&problem.backend),
         problem.budget,
     )?;
-    let candidate = chain.next(&|| problem.for_ordering()).expect("every chain has a candidate");
+    let candidate = chain.next(&*problem).expect("every chain has a candidate");
     Ok((analysis, chain, candidate))
 }
 

@@ -209,10 +209,12 @@ fn renumber_nodes<B: Backend, T: Scalar>(
     check_blocks(backend, a.rows(), block)?;
     let nodes = if block == 1 { a.clone() } else { backend.amalgamate(a, block)? };
     let pattern = (!needs_values).then(|| backend.download_pattern(&nodes)).transpose()?;
-    let order = match pattern.filter(|pattern| pattern.is_canonical()) {
-        Some(pattern) => ordering(&pattern),
-        None => ordering(&*sorted_on_host(backend, &nodes)?),
+    let host = match pattern.filter(|pattern| pattern.is_canonical()) {
+        Some(pattern) => pattern,
+        None => sorted_on_host(backend, &nodes)?,
     };
+    // Each rank orders its own rows, and may have none.
+    let order = if host.rows() > 0 { ordering(&host) } else { Vec::new() };
     let block = block as u32;
     Ok(order.into_iter().flat_map(|node| node * block..(node + 1) * block).into_vec())
 }

@@ -46,7 +46,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             let sink = Sink::Resident(&mut own, rows);
             let mut report = twin.solve(Source::Resident(&b, rows), sink, from_guess, observer)?;
             conjugate_report(&mut report);
-            x.store(&twin.problem.backend, &conjugated(&twin.problem, own)?).map(|()| report)
+            x.store(&twin.problem, &conjugated(&twin.problem, own)?).map(|()| report)
         };
         self.guarded(|solver| solver.with_twin(operation == Operation::Adjoint, work))
     }
@@ -87,7 +87,8 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     fn new_twin(&self, is_adjoint: bool) -> Result<Box<Self>> {
         let (own, options, since) = (&self.problem, self.options.clone(), Instant::now());
         let matrix = own.backend.transpose(&own.matrix, is_adjoint)?;
-        let mut problem = Problem::new(own.backend.clone(), None, matrix, own.budget)?;
+        let mut problem =
+            Problem::new(own.backend.clone(), None, (matrix, own.migration.clone()), own.budget)?;
         let copy = |given: &Dense<T>| {
             Dense::from_fn(given.rows(), given.cols(), |row, k| given.row(row)[k])
         };
@@ -114,6 +115,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             experience: Experience::default(),
             clock,
             twin: None,
+            doubt: None,
         }))
     }
 

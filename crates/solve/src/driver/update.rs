@@ -25,13 +25,15 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
 
     /// Takes a value for each entry. Only a host backend keeps the array.
     pub fn update_values(&mut self, values: &Shared<T>) -> Result<()> {
-        let Problem { backend, matrix, .. } = &self.problem;
-        backend.communicator().agree(check_count(values.len(), matrix.entries()))?;
+        let Problem { backend, matrix, migration, .. } = &self.problem;
+        let entries = migration.as_ref().map_or(matrix.entries(), |migration| migration.given()[1]);
+        backend.communicator().agree(check_count(values.len(), entries))?;
         self.guarded(|solver| {
-            solver.replace(
-                None,
-                solver.problem.backend.upload_values(values, &solver.problem.matrix)?,
-            )
+            let Problem { backend, matrix, migration, .. } = &solver.problem;
+            let moved = migration
+                .as_ref()
+                .map(|migration| migration.values(values, matrix.entries()).into());
+            solver.replace(None, backend.upload_values(moved.as_ref().unwrap_or(values), matrix)?)
         })
     }
 
@@ -41,9 +43,10 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     }
 
     fn replace(&mut self, host: Option<Arc<Csr<T>>>, matrix: B::Matrix<T>) -> Result<()> {
-        let Problem { backend, budget, .. } = &self.problem;
+        let Problem { backend, budget, migration, .. } = &self.problem;
         self.clock.charge(backend, |seconds| &mut seconds.upload)?;
-        let mut problem = Problem::new(backend.clone(), host, matrix, *budget)?;
+        let mut problem =
+            Problem::new(backend.clone(), host, (matrix, migration.clone()), *budget)?;
         problem.choose_row_weights(self.analysis.may_be_definite())?;
         problem.candidates = self.problem.candidates.take();
         problem.has_outline = self.problem.has_outline;

@@ -35,17 +35,20 @@ impl<T: Scalar> Source<'_, T> {
         problem: &Problem<B, T>,
         what: &str,
     ) -> Result<()> {
-        let len = match self {
-            Self::Host(values) => values.len(),
-            Self::Resident(_, len) => len,
+        let (len, rows) = match self {
+            Self::Host(values) => (values.len(), problem.given_rows()),
+            Self::Resident(_, len) => (len, problem.rows()),
         };
-        problem.backend.communicator().agree(input::check_length(what, len, problem.rows()))
+        problem.backend.communicator().agree(input::check_length(what, len, rows))
     }
 
     /// A copy on the backend.
     pub(super) fn load<B: Backend>(self, problem: &Problem<B, T>) -> Result<B::Vector<T>> {
         match self {
-            Self::Host(values) => problem.backend.vector(values),
+            Self::Host(values) => match &problem.migration {
+                Some(migration) => problem.backend.vector(&migration.forward(values, 1)),
+                None => problem.backend.vector(values),
+            },
             Self::Resident(given, _) => {
                 let mut copy = problem.vector()?;
                 problem.backend.copy::<T>(given.downcast_ref().ok_or_else(elsewhere)?, &mut copy);
@@ -70,8 +73,16 @@ impl<T: Scalar> Sink<'_, T> {
         }
     }
 
-    pub(super) fn store<B: Backend>(&mut self, backend: &B, x: &B::Vector<T>) -> Result<()> {
+    pub(super) fn store<B: Backend>(
+        &mut self,
+        problem: &Problem<B, T>,
+        x: &B::Vector<T>,
+    ) -> Result<()> {
+        let backend = &problem.backend;
         match self {
+            Self::Host(values) if problem.migration.is_some() => {
+                problem.as_given(x).map(|given| values.copy_from_slice(&given))
+            }
             Self::Host(values) => backend.read_vector(x, values),
             Self::Resident(given, _) => {
                 backend.copy::<T>(x, given.downcast_mut().ok_or_else(elsewhere)?);
@@ -89,11 +100,7 @@ pub fn largest<B: Backend, T: Scalar>(
 ) -> Result<f64> {
     let (backend, largest) = (&problem.backend, problem.backend.largest::<T>(x)?);
     if largest.is_infinite() {
-        input::check_finite(
-            backend.communicator(),
-            what,
-            &backend.to_host::<T>(x, problem.rows())?,
-        )?;
+        input::check_finite(backend.communicator(), what, &problem.as_given(x)?)?;
     }
     Ok(largest)
 }

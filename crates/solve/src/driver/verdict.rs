@@ -43,7 +43,6 @@ pub struct Evidence {
     pub direct_was_tried: bool,
     /// Whether the method was dense LU, which has no fallback chain.
     pub is_dense: bool,
-    pub is_distributed: bool,
 }
 
 impl Evidence {
@@ -94,7 +93,6 @@ impl Evidence {
             (true, _) => {
                 "leave out the method's parameters, so that one is chosen and replaced if it fails"
             }
-            (false, false) if self.is_distributed => "try the direct method, in a single process",
             (false, false) => "try the direct method",
             (false, true) => "check the matrix, or give near-null-space vectors or coordinates",
         };

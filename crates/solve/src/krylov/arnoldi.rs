@@ -8,6 +8,9 @@ use sparsum_matrix::Scalar;
 use super::monitor::{Monitor, Stop};
 use super::system::System;
 
+/// Classical Gram-Schmidt loses orthogonality as ε over the square of a cycle's gain. From this gain on, it is done twice.
+const REPEATED_BELOW: f64 = 1e-5;
+
 /// An orthonormal basis of the Krylov space, which takes memory only as it grows.
 pub struct Arnoldi<B: Backend, T: Scalar> {
     basis: Vec<B::Vector<T>>,
@@ -66,7 +69,8 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         let mut problem = LeastSquares::new(norm);
         let mut stop = None;
         for (step, direction) in repeat_n(None, steps).chain(extra.iter().map(Some)).enumerate() {
-            let column = self.extend(system, step, direction)?;
+            let column =
+                self.extend(system, step, direction, problem.residual() < REPEATED_BELOW * norm)?;
             let exhausted = column.last() == Some(&T::ZERO);
             let is_stuck = !problem.push(column) || exhausted;
             // An extra direction may well lie in the space already.
@@ -93,13 +97,14 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         Ok(stop)
     }
 
-    /// Takes step number `step` by modified Gram-Schmidt, along `direction` or else along the
-    /// preconditioned basis vector, and returns its Hessenberg column.
+    /// Takes step number `step` along `direction` or else along the preconditioned basis vector, and returns its
+    /// Hessenberg column. It `is_late` once the cycle has gained many digits.
     fn extend(
         &mut self,
         system: &mut System<'_, B, T>,
         step: usize,
         direction: Option<&B::Vector<T>>,
+        is_late: bool,
     ) -> Result<Vec<T>> {
         let backend = system.backend;
         if step == self.basis.len() {
@@ -122,19 +127,11 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         if let Some(images) = &mut self.images {
             backend.copy::<T>(image, &mut images[step]);
         }
-        // For i ≤ j:  h_ij = (v_i, w);  w -= h_ij v_i
-        backend.dot(&self.basis[0], w, &self.column[0]);
-        for i in 0..=step {
-            let next = self.basis[..=step].get(i + 1);
-            backend.gram_schmidt_step(
-                &self.column[i],
-                &self.basis[i],
-                w,
-                next,
-                &self.column[i + 1],
-            );
-        }
-        let mut column = backend.read(&self.column[..step + 2].iter().collect::<Vec<_>>())?;
+        let (basis, numbers) = (&self.basis[..=step], &self.column[..step + 2]);
+        let mut column = match backend.communicator().ranks() {
+            1 => modified_gram_schmidt(backend, basis, w, numbers)?,
+            _ => classical_gram_schmidt(backend, basis, w, numbers, 1 + usize::from(is_late))?,
+        };
         // h_(j+1)j = ‖w‖;  v_(j+1) = w / ‖w‖
         let norm = column[step + 1].re().sqrt();
         column[step + 1] = T::from_real(norm);
@@ -159,6 +156,43 @@ impl<B: Backend, T: Scalar> Arnoldi<B, T> {
         sum(&self.basis, &mut self.image);
         system.preconditioner.apply(&self.image, &mut self.update)
     }
+}
+
+/// Takes the basis out of `w`. Returns its coordinates, and then the square of what is left.
+fn modified_gram_schmidt<B: Backend, T: Scalar>(
+    backend: &B,
+    basis: &[B::Vector<T>],
+    w: &mut B::Vector<T>,
+    numbers: &[B::Number<T>],
+) -> Result<Vec<T>> {
+    // For i ≤ j:  h_ij = (v_i, w);  w -= h_ij v_i
+    backend.dot(&basis[0], w, &numbers[0]);
+    for (i, v) in basis.iter().enumerate() {
+        backend.gram_schmidt_step(&numbers[i], v, w, basis.get(i + 1), &numbers[i + 1]);
+    }
+    backend.read(&Vec::from_iter(numbers))
+}
+
+/// The same for ranks, with one reduction for all coordinates instead of one for each.
+fn classical_gram_schmidt<B: Backend, T: Scalar>(
+    backend: &B,
+    basis: &[B::Vector<T>],
+    w: &mut B::Vector<T>,
+    numbers: &[B::Number<T>],
+    passes: usize,
+) -> Result<Vec<T>> {
+    let mut column = vec![T::ZERO; basis.len()];
+    for _ in 0..passes {
+        // h = Vᴴ w;  w -= V h
+        basis.iter().zip(numbers).for_each(|(v, h)| backend.dot(v, w, h));
+        let found = backend.read(&Vec::from_iter(&numbers[..basis.len()]))?;
+        for ((v, h), sum) in basis.iter().zip(found).zip(&mut column) {
+            backend.add_scaled(-h, v, w);
+            *sum += h;
+        }
+    }
+    column.push(backend.inner::<T>(w, w)?);
+    Ok(column)
 }
 
 /// The small least-squares problem, kept triangular by Givens rotations.

@@ -6,7 +6,7 @@ use sparsum_backend::{Backend, Result};
 
 use super::amg::{self, AmgParams};
 use super::composite::{self, Elements, Nestable};
-use super::direct::{Direct, DirectParams};
+use super::direct::{self, DirectParams};
 use super::interface::{Boxed, Hints, Solvable};
 use super::relax::{self, RelaxKind, RelaxParams};
 use super::triangular::{self, BlockMethod};
@@ -23,6 +23,7 @@ choice! {
     Class {
         Amg = "amg", Relaxation = "relaxation", Dummy = "dummy", Nested = "nested",
         Schur = "schur", Cpr = "cpr", CprDrs = "cpr_drs", Hiptmair = "hiptmair", Ams = "ams", Ads = "ads", Woodbury = "woodbury",
+        Schwarz = "schwarz",
         Direct = "direct", Triangular = "triangular",
     }
 }
@@ -48,6 +49,7 @@ pub enum Composite {
     Cpr(Box<CprParams>),
     Hiptmair(Box<HiptmairParams>),
     Woodbury(Box<composite::WoodburyParams<PrecondParams>>),
+    Schwarz(Box<composite::SchwarzParams<PrecondParams>>),
 }
 
 impl Default for PrecondParams {
@@ -62,6 +64,7 @@ impl PrecondParams {
             Class::Nested => Composite::Nested(Box::default()),
             Class::Schur => Composite::Schur(Box::default()),
             Class::Woodbury => Composite::Woodbury(Box::default()),
+            Class::Schwarz => Composite::Schwarz(Box::default()),
             Class::Cpr | Class::CprDrs => Composite::Cpr(Self::cpr(class == Class::CprDrs).into()),
             Class::Hiptmair | Class::Ams | Class::Ads => {
                 let elements = if class == Class::Ams { Elements::Edges } else { Elements::Faces };
@@ -115,6 +118,7 @@ impl PrecondParams {
             Composite::None => vec![],
             Composite::Nested(inner) => vec![&mut inner.precond],
             Composite::Woodbury(inverse) => vec![&mut inverse.cells],
+            Composite::Schwarz(schwarz) => vec![&mut schwarz.coarse],
             Composite::Schur(schur) => vec![&mut schur.flow.precond, &mut schur.pressure.precond],
             Composite::Cpr(cpr) => vec![&mut cpr.pressure, &mut cpr.whole],
             Composite::Hiptmair(sum) => vec![&mut sum.edges, &mut sum.nodes],
@@ -132,6 +136,7 @@ impl PrecondParams {
             Composite::Schur(schur) => schur.flow.precond.aggregation(),
             Composite::Cpr(cpr) => cpr.whole.aggregation(),
             Composite::Woodbury(_) => None,
+            Composite::Schwarz(schwarz) => schwarz.coarse()?.aggregation(),
             Composite::Hiptmair(sum) => sum.edges.aggregation().filter(|_| sum.auxiliary.is_none()),
         }
     }
@@ -177,6 +182,7 @@ impl PrecondParams {
             }
             Composite::Cpr(cpr) => cpr.node_size(),
             Composite::Woodbury(_) => Some(1),
+            Composite::Schwarz(schwarz) => schwarz.coarse().map_or(Some(1), Self::node_size),
             Composite::Hiptmair(sum) => sum.edges.node_size(),
         }
     }
@@ -238,9 +244,14 @@ impl Nestable for PrecondParams {
             ));
         }
         keys.in_listing(|keys| {
-            for class in
-                [Class::Nested, Class::Schur, Class::CprDrs, Class::Hiptmair, Class::Woodbury]
-            {
+            for class in [
+                Class::Nested,
+                Class::Schur,
+                Class::CprDrs,
+                Class::Hiptmair,
+                Class::Woodbury,
+                Class::Schwarz,
+            ] {
                 Self::of(class).parts.visit(keys);
             }
         });
@@ -250,7 +261,7 @@ impl Nestable for PrecondParams {
         match (&self.parts, self.class) {
             (Composite::Nested(inner), _) => inner.is_symmetric(),
             (Composite::Schur(schur), _) => schur.is_symmetric(),
-            (Composite::Cpr(_), _) => false,
+            (Composite::Cpr(_) | Composite::Schwarz(_), _) => false,
             (Composite::Woodbury(inverse), _) => inverse.cells.is_symmetric(),
             (Composite::Hiptmair(sum), _) => sum.edges.is_symmetric() && sum.nodes.is_symmetric(),
             (Composite::None, Class::Amg) => self.amg.is_symmetric() && self.relax.is_symmetric(),
@@ -264,6 +275,7 @@ impl Nestable for PrecondParams {
             Composite::None => true,
             Composite::Nested(inner) => inner.is_linear(),
             Composite::Woodbury(inverse) => inverse.cells.is_linear(),
+            Composite::Schwarz(schwarz) => schwarz.coarse().is_none_or(Self::is_linear),
             Composite::Schur(schur) => schur.flow.is_linear() && schur.pressure.is_linear(),
             Composite::Cpr(cpr) => cpr.pressure.is_linear() && cpr.whole.is_linear(),
             Composite::Hiptmair(sum) => sum.edges.is_linear() && sum.nodes.is_linear(),
@@ -302,6 +314,7 @@ impl Nestable for PrecondParams {
             (Composite::Cpr(cpr), _) => composite::cpr(backend, a, *cpr, hints),
             (Composite::Hiptmair(sum), _) => composite::hiptmair(backend, a, *sum, hints),
             (Composite::Woodbury(inverse), _) => composite::woodbury(backend, a, *inverse, hints),
+            (Composite::Schwarz(schwarz), _) => composite::schwarz(backend, a, *schwarz, hints),
             _ if self.is_identity() => Ok(Box::new(Identity(backend.clone()))),
             (_, Class::Relaxation) if self.is_single() => amg::build(
                 backend,
@@ -310,7 +323,7 @@ impl Nestable for PrecondParams {
                 hints,
             ),
             (_, Class::Relaxation) => relax::standalone(backend, a, &self.relax, hints.symmetry),
-            (_, Class::Direct) => Ok(Box::new(Direct::new(backend, a, self.direct, hints)?)),
+            (_, Class::Direct) => direct::build(backend, a, self.direct, hints),
             (_, Class::Triangular) => triangular::build(backend, a, self.blocks, hints),
             _ => amg::build(backend, a, (self.amg.clone(), self.relax.clone()), hints),
         }
@@ -326,6 +339,7 @@ impl Composite {
             Self::Cpr(cpr) => cpr.visit(keys),
             Self::Hiptmair(sum) => sum.visit(keys),
             Self::Woodbury(inverse) => inverse.visit(keys),
+            Self::Schwarz(schwarz) => schwarz.visit(keys),
         }
     }
 }
@@ -341,6 +355,7 @@ impl fmt::Display for PrecondParams {
                 write!(f, "{class}(e: {}; n: {})", sum.edges, sum.nodes)
             }
             (Composite::Woodbury(inverse), _) => write!(f, "{class}({})", inverse.cells),
+            (Composite::Schwarz(schwarz), _) => write!(f, "{class}({schwarz})"),
             (_, Class::Amg) => write!(f, "{class}({}, {})", self.amg, self.relax),
             (_, Class::Relaxation) => self.relax.fmt(f),
             _ => f.write_str(class),

@@ -1,6 +1,6 @@
 //! Rows without a nonzero entry. Each is the equation `0 = b`, and methods treat it as solved apart.
 
-use sparsum_backend::{Backend, Error, Result, Shape};
+use sparsum_backend::{Backend, Error, Result};
 use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::Collect;
 
@@ -19,8 +19,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         if self.survey.empty == 0 {
             return Ok(None);
         }
-        let own =
-            self.empty_rows()?.next().map_or(usize::MAX, |row| self.matrix.first_row() + row + 1);
+        let own = self.empty_rows()?.map(|row| self.name_of(row)).min().unwrap_or(usize::MAX);
         let first = self.backend.communicator().each_rank(own).into_iter().fold(own, usize::min);
         let others = match self.survey.empty - 1 {
             0 => String::new(),
@@ -47,7 +46,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         let fault = |&row: &usize| {
             Error::Input(format!(
                 "row {} of the matrix is empty, but the right-hand side is not zero there, so there is no solution",
-                self.matrix.first_row() + row + 1
+                self.name_of(row)
             ))
         };
         ranks.agree(

@@ -3,16 +3,19 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Diagonal, Result, Shape, Survey, host_memory};
+use sparsum_backend::{Backend, Diagonal, Migration, Result, Shape, Survey, host_memory};
 use sparsum_graph::{Pattern, of_rows};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::goal::RowWeights;
-use crate::input;
 use crate::matrices::selection;
 use crate::rows::{RowView, look_across_ranks, look_from_afar};
 use crate::structure::{Nodes, Operators};
+use crate::{first_rank, input};
 use sparsum_matrix::memory::Collect;
+
+/// A rank with fewer rows has most of them on its border.
+const FEWEST_TYPICAL_ROWS: usize = 2000;
 
 /// The matrix as it was given.
 pub struct Problem<B: Backend, T: Scalar> {
@@ -22,6 +25,10 @@ pub struct Problem<B: Backend, T: Scalar> {
     /// Whether an [outline](Self::outline) serves orderings in its place, and that once it is fetched.
     pub has_outline: bool,
     outline: OnceCell<Option<Arc<Csr<T>>>>,
+    /// On the first of several ranks, the rows of all, once a factorisation has been weighed.
+    whole: OnceCell<Option<Arc<Csr<T>>>>,
+    /// The way from the caller's rows, if they have been repartitioned.
+    pub migration: Option<Arc<dyn Migration>>,
     /// The most bytes that a solve may take on the host.
     pub budget: u64,
     pub matrix: B::Matrix<T>,
@@ -48,7 +55,7 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     pub fn new(
         backend: B,
         host: Option<Arc<Csr<T>>>,
-        matrix: B::Matrix<T>,
+        (matrix, migration): (B::Matrix<T>, Option<Arc<dyn Migration>>),
         budget: u64,
     ) -> Result<Self> {
         let host = match host {
@@ -58,7 +65,9 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             host => host,
         };
         let mut survey = backend.survey(&matrix)?;
-        input::check_values(&backend, &matrix, &survey)?;
+        input::check_values(&backend, &matrix, &survey, &|row| {
+            name_of(&matrix, migration.as_deref(), row)
+        })?;
         // An empty row is solved apart, like an identity row.
         for count in [&mut survey.decoupled, &mut survey.dominant, &mut survey.very_dominant] {
             *count += survey.empty;
@@ -78,6 +87,8 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             host: host.map_or_else(OnceCell::new, OnceCell::from),
             has_outline: false,
             outline: OnceCell::new(),
+            whole: OnceCell::new(),
+            migration,
             budget,
             matrix,
             operator,
@@ -103,7 +114,10 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             .map(|all| Dense::from_fn(kept.len(), all.cols(), |i, k| all.row(kept[i] as usize)[k]));
         let pick = selection::<B, T>(backend, kept, self.rows(), |_| 1.0)?;
         let matrix = backend.submatrix(&pick, &self.matrix, &backend.transpose(&pick, false)?)?;
-        Ok((Self { candidates, ..Self::new(backend.clone(), None, matrix, self.budget)? }, pick))
+        Ok((
+            Self { candidates, ..Self::new(backend.clone(), None, (matrix, None), self.budget)? },
+            pick,
+        ))
     }
 
     /// The matrix on the host. Of one that is spread over ranks, this rank's
@@ -148,9 +162,32 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             .then(|| self.outline.get_or_init(|| host_memory::guarded(fetch).ok()).clone())?
     }
 
-    /// What the direct solver's cost is estimated from.
-    pub fn for_ordering(&self) -> Option<Arc<Csr<T>>> {
-        self.outline().or_else(|| self.host_copy())
+    /// On the first rank, the rows of all.
+    pub fn whole(&self) -> Result<Option<Arc<Csr<T>>>> {
+        if let Some(whole) = self.whole.get() {
+            return Ok(whole.clone());
+        }
+        let whole = first_rank::whole::<B, T>(&self.backend, &self.matrix, self.budget)?;
+        Ok(self.whole.get_or_init(|| whole).clone())
+    }
+
+    /// The number, from one, that the caller has for a row of this rank.
+    pub fn name_of(&self, row: usize) -> usize {
+        name_of(&self.matrix, self.migration.as_deref(), row)
+    }
+
+    /// The rows that the caller gave this rank.
+    pub fn given_rows(&self) -> usize {
+        self.migration.as_ref().map_or(self.rows(), |migration| migration.given()[0])
+    }
+
+    /// Those of a vector, on the host.
+    pub fn as_given(&self, x: &B::Vector<T>) -> Result<Vec<T>> {
+        let values = self.backend.to_host::<T>(x, self.rows())?;
+        Ok(match &self.migration {
+            Some(migration) => migration.back(&values),
+            None => values,
+        })
     }
 
     fn host_bytes(&self) -> u64 {
@@ -163,6 +200,30 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             Some(host) => Ok(look(RowView::Whole(host))),
             None => look_from_afar::<B, T, R>(&self.backend, &self.matrix, look),
         }
+    }
+
+    /// The same for this rank's diagonal block, if it has rows.
+    pub fn look_inside<R>(&self, look: &dyn Fn(RowView<'_, T>) -> R) -> Result<Option<R>> {
+        match self.backend.communicator().ranks() {
+            1 => self.look(look).map(Some),
+            _ => Ok(Some(RowView::Leading(self.host()?, self.rows()))
+                .filter(|a| a.rows() > 0)
+                .map(look)),
+        }
+    }
+
+    /// The numbers that such a look finds on the rank with the most rows. It stands for all, and costs no rounds of messages,
+    /// unless its block is no likeness of the whole.
+    pub fn look_at_largest(&self, look: &dyn Fn(RowView<'_, T>) -> Vec<f64>) -> Result<Vec<f64>> {
+        let (ranks, rows) = (self.backend.communicator(), self.matrix.all_rows());
+        if rows < FEWEST_TYPICAL_ROWS * ranks.ranks()
+            || rows < 1 << 31 && self.backend.is_scattered(&self.matrix)
+        {
+            return self.look_anywhere(look);
+        }
+        let largest = ranks.each_rank(self.rows()).into_iter().zip(0..).max().map(|rank| rank.1);
+        let own = if largest == Some(ranks.rank()) { self.look_inside(look)? } else { None };
+        Ok(ranks.concatenate(&own.unwrap_or_default()))
     }
 
     /// The same for a look that may read the rows of any rank.
@@ -248,4 +309,8 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         self.backend.add_scaled(T::ONE, spare, x);
         true
     }
+}
+
+fn name_of(a: &impl Shape, migration: Option<&dyn Migration>, row: usize) -> usize {
+    1 + migration.map_or(a.first_row() + row, |migration| migration.origins()[row] as usize)
 }

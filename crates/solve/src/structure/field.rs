@@ -53,6 +53,33 @@ impl Field {
         constrained_share: 1.0,
     };
 
+    /// For a message to other ranks.
+    pub fn to_numbers(self) -> Vec<f64> {
+        let [zeros, slopes, layers] =
+            [self.stores_zeros, self.has_slopes, self.has_layers].map(f64::from);
+        vec![
+            self.node as f64,
+            zeros,
+            self.vertex_share.unwrap_or(f64::NAN),
+            slopes,
+            self.row_sum,
+            layers,
+            self.constrained_share,
+        ]
+    }
+
+    pub fn from_numbers(numbers: &[f64]) -> Self {
+        Self {
+            node: numbers[0] as usize,
+            stores_zeros: numbers[1] != 0.0,
+            vertex_share: Some(numbers[2]).filter(|share| !share.is_nan()),
+            has_slopes: numbers[3] != 0.0,
+            row_sum: numbers[4],
+            has_layers: numbers[5] != 0.0,
+            constrained_share: numbers[6],
+        }
+    }
+
     /// The field of the rows that are `members`.
     pub fn sample<T: Scalar>(a: RowView<'_, T>, members: Members<'_>) -> Self {
         let tries = (0..4 * SAMPLES as u32).map(|k| priority(k) as usize % a.rows());

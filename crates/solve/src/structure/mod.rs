@@ -17,7 +17,7 @@ mod operators;
 mod passes;
 pub mod patches;
 pub mod rigid;
-mod runs;
+pub mod runs;
 pub mod stars;
 
 pub use field::{Field, NEARLY_ZERO};

@@ -20,14 +20,18 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    /// The nodes of a matrix, unless it is numbered node by node already.
+    /// The nodes of a matrix, unless it is numbered node by node already. Each rank finds them among its own rows.
     pub fn find<B: Backend, T: Scalar>(
         backend: &B,
         a: &B::Matrix<T>,
         size: usize,
     ) -> Result<Option<Self>> {
-        Ok(match look_at::<B, T, _>(backend, a, &|a| Layout::sample(a, size))? {
-            Layout::Interleaved => None,
+        let layout = look_at::<B, T, _>(backend, a, &|a| {
+            if a.rows() > 0 { Layout::sample(a, size) } else { Layout::Interleaved }
+        })?;
+        let is_wanted = backend.communicator().on_any_rank(layout != Layout::Interleaved);
+        Ok(match layout {
+            Layout::Interleaved => is_wanted.then(|| Self::interleaved(a.rows(), size)),
             Layout::Strided => {
                 let nodes = a.rows() / size;
                 let rows = (0..a.rows()).map(|place| (place % size * nodes + place / size) as u32);

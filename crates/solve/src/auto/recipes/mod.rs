@@ -18,7 +18,7 @@ use super::analysis::Analysis;
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Richardson};
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
-use crate::precond::composite::Nestable;
+use crate::precond::composite::{Nestable, SchwarzParams};
 use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::precond::{Class, Composite, PrecondParams, Symmetry};
 use crate::structure::NEARLY_ZERO;
@@ -141,12 +141,40 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
                 (1, if on_host && !is_pinned { 3 } else { 4 });
         }
     }
+    // Factors that no rank has room for, or that all others would wait for, can still be had in pieces.
+    if analysis.is_distributed {
+        // A cycle that has failed on an unsymmetric matrix mostly amplifies the error, which the subdomains do not repair.
+        let is_symmetric = analysis.symmetry != Symmetry::General;
+        recipes.extend(
+            [is_symmetric, !is_symmetric].map(|has_coarse| by_subdomains(analysis, has_coarse)),
+        );
+    }
     // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.
     let doubt = if krylov(analysis) == Cg { 6.0 } else { 1.0 };
     recipes.push(recipe(incomplete(3.0, 1e-3), 600, 1.2 * doubt));
     recipes.push(recipe(incomplete(10.0, 1e-5), 600, 6.0 * doubt));
     recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 40.0));
     recipes
+}
+
+/// What carries the smooth errors between the subdomains of Schwarz's method.
+pub fn coarse_space(analysis: &Analysis) -> PrecondParams {
+    match analysis.constraint_rows() {
+        Some(_) => for_saddle_points(analysis, true).remove(0).plan.precond,
+        None => multigrid(analysis),
+    }
+}
+
+fn by_subdomains(analysis: &Analysis, has_coarse: bool) -> Recipe {
+    let schwarz =
+        SchwarzParams { has_coarse, coarse: coarse_space(analysis), ..SchwarzParams::default() };
+    let precond = PrecondParams {
+        parts: Composite::Schwarz(schwarz.into()),
+        ..PrecondParams::of(Class::Schwarz)
+    };
+    let mut plan = Plan::new(Gmres, precond);
+    plan.solver.restart = 100;
+    recipe(plan, if has_coarse { 600 } else { 3000 }, 1.0)
 }
 
 pub fn triangular() -> Recipe {
@@ -262,7 +290,7 @@ fn for_central(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
         first.scaling = Scaling::None;
     }
     let mut by_fronts = for_transport(analysis);
-    if analysis.rows > ONE_LEVEL_ROWS && !analysis.is_distributed {
+    if analysis.rows > ONE_LEVEL_ROWS {
         let precond = &mut by_fronts.plan.precond;
         (precond.class, precond.amg.coarsening) =
             (Class::Amg, CoarseningParams::of(CoarseningKind::Aggregation));

@@ -16,6 +16,8 @@ const SLENDER: f64 = 1.15;
 
 /// Factors of so many rows of a shell take a third less time than the levels that they replace.
 const THIN_COARSE_ROWS: usize = 30_000;
+/// A level is factorised on one rank, and with more rows all others would mostly wait for it.
+const ONE_RANK_ROWS: usize = 100_000;
 
 fn hierarchy(analysis: &Analysis) -> PrecondParams {
     let mut precond = PrecondParams::default();
@@ -40,9 +42,7 @@ pub fn system_multigrid(analysis: &Analysis) -> PrecondParams {
     let coarsening = &mut precond.amg.coarsening;
     (coarsening.block, coarsening.finds_nodes) = (analysis.node(), analysis.is_scattered);
     coarsening.has_candidates = analysis.candidates > 0;
-    coarsening.finds_rotations = analysis.symmetry == Symmetry::Hermitian
-        && !analysis.is_complex
-        && !analysis.is_distributed;
+    coarsening.finds_rotations = analysis.symmetry == Symmetry::Hermitian && !analysis.is_complex;
     coarsening.is_incompressible = analysis.is_incompressible;
     precond.amg.repeat_share = CHEAP_LEVEL;
     precond.relax.chebyshev.power_iters = 10;
@@ -89,22 +89,21 @@ pub fn aggregation(analysis: &Analysis) -> PrecondParams {
         (precond.amg.coarsening.eps_strong, precond.amg.repeat_share) = (0.4, CHEAP_LEVEL);
     }
     let (amg, chebyshev) = (&mut precond.amg, &mut precond.relax.chebyshev);
+    let most = if analysis.is_distributed { ONE_RANK_ROWS } else { usize::MAX };
     if analysis.is_incompressible {
         // The fields that keep their volume are soft at every scale, and no coarse level holds the short ones.
         (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (true, 3, 11);
         amg.repeat_share = 2.0;
     } else if analysis.stiffness > THIN {
-        // Bending is of fourth order, where a V-cycle loses a factor on every level.
+        // Bending is of fourth order, where a V-cycle loses a factor on every level. So there are two or three:
+        // a surface is cheap to factorise.
         (chebyshev.is_fourth_kind, chebyshev.degree, chebyshev.finest_degree) = (true, 3, 4);
-        (amg.repeat_share, amg.coarsening.eps_strong) = (8.0, 0.33);
-        if !analysis.is_distributed {
-            // So there are two or three. A surface is cheap to factorise.
-            (amg.repeat_share, amg.coarse_enough) =
-                (0.0, (analysis.rows / 16).max(THIN_COARSE_ROWS).min(analysis.rows - 1));
-        }
-    } else if analysis.stiffness > SLENDER && !analysis.is_distributed {
+        (amg.repeat_share, amg.coarsening.eps_strong) = (0.0, 0.33);
+        amg.coarse_enough =
+            (analysis.rows / 16).max(THIN_COARSE_ROWS).min(most).min(analysis.rows - 1);
+    } else if analysis.stiffness > SLENDER {
         // The plain smoother does, and even in a compact solid a level this small is cheap to factorise.
-        amg.coarse_enough = amg.coarse_enough.max(analysis.rows / 32);
+        amg.coarse_enough = amg.coarse_enough.max((analysis.rows / 32).min(most));
     } else if analysis.constant.is_some() {
         // The penalty on the jumps leaves the continuous functions to the smoother.
         (chebyshev.finest_degree, chebyshev.lower) = (3, 0.1);

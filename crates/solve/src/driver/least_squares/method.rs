@@ -4,10 +4,10 @@
 use std::ops::ControlFlow;
 
 use sparsum_backend::{Backend, Coefficient, Epilogue, Result};
-use sparsum_direct::Qr;
 use sparsum_matrix::Scalar;
 
 use super::null::Null;
+use super::qr::Factors;
 use super::system::System;
 use crate::driver::Solver;
 use crate::krylov::Stop;
@@ -21,7 +21,7 @@ pub enum Inverse<B: Backend, T: Solvable> {
     Diagonal,
     /// The method that a solver chooses for it.
     Chosen(Box<Solver<B, T>>),
-    Qr(Qr<T>),
+    Qr(Factors<T>),
 }
 
 pub struct Method<B: Backend, T: Solvable> {
@@ -63,12 +63,11 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 let Solver { problem, method, .. } = &mut **solver;
                 method.as_mut().expect("it has been set up").precondition(problem, [g, spare])?;
             }
-            Inverse::Qr(factors) => {
-                let mut values = backend.to_host::<T>(g, system.shape[1])?;
-                factors.solve_adjoint(&mut values);
-                factors.solve(&mut values);
-                backend.write_vector(&values, g)?;
-            }
+            Inverse::Qr(factors) => factors.change(backend, g, |qr, values| {
+                qr.solve_adjoint(values);
+                qr.solve(values);
+                Ok(())
+            })?,
         }
         self.null.remove_known(backend, g)
     }

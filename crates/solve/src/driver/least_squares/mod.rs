@@ -3,6 +3,7 @@
 
 mod method;
 mod null;
+mod qr;
 mod system;
 
 use std::collections::VecDeque;
@@ -11,18 +12,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::json;
-use sparsum_backend::{Backend, Epilogue, Error, Result, SingleProcess, host_memory};
-use sparsum_direct::Qr;
+use sparsum_backend::{Backend, Epilogue, Error, Result, Shape};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::clock::Clock;
 use super::report::{Attempt, Event, Observer, Report, Seconds, Status};
-use super::solver::Solver;
+use super::solver::{Solver, recovering};
 use super::verdict::ERROR_SLACK;
 use crate::config::{Family, Options, Parameters};
 use crate::input;
 use crate::krylov::Stop;
-use crate::precond::direct::failure;
 use crate::precond::{Description, Solvable};
 use crate::problem::unit_scale;
 use method::{Inverse, Method};
@@ -104,17 +103,47 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
         parameters: &Parameters,
         budget: u64,
     ) -> Result<Self> {
+        let since = Instant::now();
+        check_matrix([a.rows(), a.cols()], a.is_canonical())?;
+        let matrix = backend.upload(&a)?;
+        Self::start(backend, (matrix, &a), (family, parameters), budget, since)
+    }
+
+    /// The same for a matrix that is spread over ranks. Every vector is then this rank's share.
+    pub fn on_backend(
+        backend: B,
+        a: B::Matrix<T>,
+        family: Family,
+        parameters: &Parameters,
+        budget: u64,
+    ) -> Result<Self> {
+        let (since, own) = (Instant::now(), backend.whole_rows(&a)?);
+        check_matrix(
+            [a.all_rows(), a.all_cols()],
+            !backend.communicator().on_any_rank(!own.is_canonical()),
+        )?;
+        Self::start(backend, (a, &own), (family, parameters), budget, since)
+    }
+
+    fn start(
+        backend: B,
+        (a, own): (B::Matrix<T>, &Csr<T>),
+        (family, parameters): (Family, &Parameters),
+        budget: u64,
+        since: Instant,
+    ) -> Result<Self> {
         if !parameters.suit_dense_lu() {
             return Err(Error::Parameter(
                 "least squares takes only solver.tol and solver.maxiter".into(),
             ));
         }
         let (limits, mut clock) =
-            (parameters.limits()?, Clock { since: Instant::now(), seconds: Seconds::default() });
-        let system = System::new(backend, a)?;
+            (parameters.limits()?, Clock { since, seconds: Seconds::default() });
+        let system = System::new(backend, a, own)?;
         clock.charge(&system.backend, |seconds| &mut seconds.setup)?;
         clock.seconds.analysis = clock.seconds.setup;
-        let is_small = system.shape[0] as f64 * (system.shape[1] as f64).powi(2) <= SMALL_FLOPS;
+        let is_small =
+            system.whole_shape[0] as f64 * (system.whole_shape[1] as f64).powi(2) <= SMALL_FLOPS;
         let kinds = match family {
             Family::Iterative => {
                 vec![Kind::Scaled, Kind::Quick, Kind::Normal(family), Kind::Patient]
@@ -146,8 +175,13 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
     /// When the tolerance is missed, the report says why and `x` is the best that was found.
     pub fn solve(&mut self, b: &[T], observer: &mut Observer<'_>) -> Result<(Vec<T>, Report)> {
         let (backend, side) = (self.system.backend.clone(), usize::from(self.system.is_adjoint));
-        input::check_length("the right-hand side", b.len(), self.system.shape[side])?;
-        input::check_finite(&SingleProcess, "the right-hand side", b)?;
+        let ranks = backend.communicator();
+        ranks.agree(input::check_length(
+            "the right-hand side",
+            b.len(),
+            self.system.shape[side],
+        ))?;
+        input::check_finite(ranks, "the right-hand side", b)?;
         self.clock.since = Instant::now();
         let (given, mut b) = (backend.vector(b)?, backend.zeros::<T>(b.len())?);
         self.clock.charge(&backend, |seconds| &mut seconds.upload)?;
@@ -165,7 +199,7 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
         best.error = if best.normal_residual == 0.0 { 0.0 } else { 1.0 };
         while best.normal_residual > 0.0 && !counter.is_over() {
             let (since, before, mut name) = (Instant::now(), counter.count, String::new());
-            let result = host_memory::guarded(|| self.attempt(&b, &mut counter, &mut name));
+            let result = recovering(&backend, || self.attempt(&b, &mut counter, &mut name));
             let (is_done, outcome, residual) = match result {
                 Ok(None) => break,
                 Ok(Some(fit)) => {
@@ -211,10 +245,10 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
         let mut x = backend.to_host::<T>(&best.x, self.system.shape[1 - side])?;
         x.iter_mut().for_each(|x| *x = x.scaled(self.system.scale).scaled(1.0 / scale));
         self.clock.charge(&backend, |seconds| &mut seconds.upload)?;
-        let is_in_range = x.iter().all(|x| x.is_finite())
+        let is_in_range = !ranks.on_any_rank(x.iter().any(|x| !x.is_finite()))
             && (best.error == 0.0
                 || author.0 == "none"
-                || x.iter().any(|x| x.modulus().is_normal()));
+                || ranks.on_any_rank(x.iter().any(|x| x.modulus().is_normal())));
         let report = self.report(&best, (&counter, is_in_range), author, attempts);
         Ok((x, report))
     }
@@ -240,7 +274,7 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
         .into();
         self.clock.charge(&self.system.backend, |seconds| &mut seconds.solve)?;
         _ = counter.tell(Event::Setup(name));
-        let tested = host_memory::guarded(|| {
+        let tested = recovering(&self.system.backend.clone(), || {
             let mut method = self.build(kind)?;
             *name = name_of(&method, self.system.is_adjoint);
             _ = counter.tell(Event::Levels(&[]));
@@ -284,7 +318,7 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
             _ => {}
         }
         let (system, backend) = (&self.system, &self.system.backend);
-        let SparsePart { matrix, normal, dense_rows } = match &mut self.sparse_part {
+        let part @ SparsePart { normal, dense_rows, .. } = &*match &mut self.sparse_part {
             Some(known) => known,
             unknown => unknown.insert(system.sparse_part()?),
         };
@@ -295,7 +329,7 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
             let mut solver = Solver::on_backend(
                 backend.clone(),
                 normal,
-                Options { family, ..Options::default() },
+                Options { family, keeps_rows: true, ..Options::default() },
                 self.budget,
             )?;
             solver.set_up_any()?;
@@ -306,12 +340,7 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
             }
             return Ok(method);
         }
-        let (normal, room) = (
-            normal.as_ref().map(|normal| backend.download(normal)).transpose()?,
-            self.budget.min(host_memory::available()),
-        );
-        let factors =
-            Qr::new(&*backend.download(matrix)?, normal.as_deref(), room).map_err(failure)?;
+        let factors = qr::Factors::new(backend, part, self.budget)?;
         let mut method = method(Inverse::Qr(factors), 6 + 3 * *dense_rows, false);
         // The null vectors of a part of the rows are no more than candidates, so the test finds the true ones.
         if *dense_rows == 0 {
@@ -469,6 +498,16 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
             seconds: std::mem::take(&mut self.clock.seconds),
         }
     }
+}
+
+fn check_matrix([rows, cols]: [usize; 2], is_canonical: bool) -> Result<()> {
+    Err(Error::Input(match (rows.min(cols), is_canonical) {
+        (0, _) => format!("the matrix has {rows} rows and {cols} columns"),
+        (_, false) => {
+            "the rows of the matrix must be sorted by column and free of duplicates".into()
+        }
+        _ => return Ok(()),
+    }))
 }
 
 fn name_of<B: Backend, T: Solvable>(method: &Method<B, T>, is_adjoint: bool) -> String {

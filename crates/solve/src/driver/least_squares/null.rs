@@ -67,12 +67,15 @@ impl<B: Backend, T: Solvable> Method<B, T> {
     pub fn take_dependent(&mut self, system: &System<B, T>) -> Result<()> {
         let (Inverse::Qr(factors), len) = (&self.inverse, system.shape[1]) else { return Ok(()) };
         self.null.is_implicit =
-            len as f64 * (factors.dependent().len() as f64).powi(2) > STORED_TERMS;
-        for &column in factors.dependent().iter().filter(|_| !self.null.is_implicit).into_vec() {
-            let mut vector = memory::zeroed(len);
-            vector[column as usize] = T::ONE;
-            factors.solve(&mut vector);
-            self.null.add(&system.backend, system.backend.vector(&vector)?, len)?;
+            system.whole_shape[1] as f64 * (factors.dependent as f64).powi(2) > STORED_TERMS;
+        for which in 0..if self.null.is_implicit { 0 } else { factors.dependent } {
+            let mut vector = system.backend.zeros(len)?;
+            factors.change(&system.backend, &mut vector, |qr, values| {
+                values[qr.dependent()[which] as usize] = T::ONE;
+                qr.solve(values);
+                Ok(())
+            })?;
+            self.null.add(&system.backend, vector, len)?;
         }
         // Those were nearly parallel if the independent columns are, and have lost digits by now.
         for mut vector in std::mem::take(&mut self.null.known) {
@@ -93,11 +96,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
     pub fn remove_null(&self, system: &System<B, T>, x: &mut B::Vector<T>) -> Result<()> {
         let backend = &system.backend;
         match &self.inverse {
-            Inverse::Qr(factors) if self.null.is_implicit => {
-                let mut values = backend.to_host::<T>(x, system.shape[1])?;
-                project(factors, &mut values)?;
-                backend.write_vector(&values, x)
-            }
+            Inverse::Qr(factors) if self.null.is_implicit => factors.change(backend, x, project),
             _ => {
                 let mut used = backend.zeros(system.shape[1])?;
                 backend.multiply_pointwise::<T>(1.0, &system.used, x, &mut used);
@@ -117,7 +116,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
     ) -> Result<Trial> {
         let (backend, [rows, cols], kind) =
             (&system.backend, system.shape, usize::from(self.is_factorised()));
-        let enough = RECOVERED[kind].min(0.03 / (cols as f64).sqrt());
+        let enough = RECOVERED[kind].min(0.03 / (system.whole_shape[1] as f64).sqrt());
         let fail = |why: &str| Err(Error::Breakdown(why.into()));
         for seed in 21.. {
             let mut left = backend.zeros::<T>(cols)?;

@@ -1,13 +1,11 @@
 //! A matrix of any shape, ready for products with it and with its adjoint.
 
-use std::sync::Arc;
-
-use sparsum_backend::{Backend, Error, Result};
+use sparsum_backend::{Backend, EntryMap, Error, Result, Shape};
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::input;
-use crate::matrices::selection;
+use crate::matrices::{column_numbers, selection};
 use crate::problem::unit_scale;
 use crate::structure::hubs::hub_length;
 
@@ -25,8 +23,9 @@ pub struct System<B: Backend, T: Scalar> {
     matrices: [B::Matrix<T>; 2],
     pub operators: [B::Operator<T>; 2],
     pub scale: f64,
-    /// The rows and the columns of `B`.
+    /// The rows and the columns of `B`: this rank's, and those of all.
     pub shape: [usize; 2],
+    pub whole_shape: [usize; 2],
     pub is_adjoint: bool,
     /// The length of the longest row or column, which is about its norm.
     pub norm: f64,
@@ -44,57 +43,52 @@ pub struct SparsePart<B: Backend, T: Scalar> {
 }
 
 impl<B: Backend, T: Scalar> System<B, T> {
-    pub fn new(backend: B, mut a: Arc<Csr<T>>) -> Result<Self> {
-        if a.rows().min(a.cols()) == 0 {
-            return Err(Error::Input(format!(
-                "the matrix has {} rows and {} columns",
-                a.rows(),
-                a.cols()
-            )));
+    /// `own` are this rank's whole rows of `matrix`.
+    pub fn new(backend: B, mut matrix: B::Matrix<T>, own: &Csr<T>) -> Result<Self> {
+        let ranks = backend.communicator();
+        if ranks.on_any_rank(own.values().iter().any(|value| !value.is_finite())) {
+            let numbers = column_numbers(&backend, &matrix);
+            let fault = own.values().iter().position(|value| !value.is_finite()).map(|at| {
+                let row = matrix.first_row() + own.offsets().partition_point(|&start| start <= at);
+                let (name, column) =
+                    (input::name(own.values()[at]), numbers[own.columns()[at] as usize] + 1);
+                Error::Input(format!("the matrix has {name} in row {row}, column {column}"))
+            });
+            ranks.agree(fault.map_or(Ok(()), Err))?;
         }
-        if !a.is_canonical() {
-            return Err(Error::Input(
-                "the rows of the matrix must be sorted by column and free of duplicates".into(),
-            ));
-        }
-        if let Some(at) = a.values().iter().position(|value| !value.is_finite()) {
-            let (row, column) =
-                (a.offsets().partition_point(|&start| start <= at), a.columns()[at] + 1);
-            return Err(Error::Input(format!(
-                "the matrix has {} in row {row}, column {column}",
-                input::name(a.values()[at])
-            )));
-        }
-        let largest = a.values().iter().map(|value| value.modulus()).fold(0.0, f64::max);
+        let most = |own: &mut dyn Iterator<Item = f64>| {
+            ranks.each_rank(own.fold(0.0, f64::max)).into_iter().fold(0.0, f64::max)
+        };
+        let largest = most(&mut own.values().iter().map(|value| value.modulus()));
         let scale =
             if largest == 0.0 || MODERATE.contains(&largest) { 1.0 } else { unit_scale(largest) };
         if scale != 1.0 {
-            a = a.map(|_, _, value| value.scaled(scale)).into();
+            let factors = backend.vector(&memory::filled(T::from_real(scale), matrix.rows()))?;
+            matrix = backend.scale(Some(&factors), &matrix, None)?;
         }
-        let (mut of_rows, mut of_columns) =
-            (memory::zeroed::<f64>(a.rows()), memory::zeroed::<f64>(a.cols()));
-        for (row, of_row) in of_rows.iter_mut().enumerate() {
-            for (column, value) in a.row(row) {
-                *of_row += value.modulus_squared();
-                of_columns[column] += value.modulus_squared();
-            }
-        }
-        let (is_adjoint, matrix) = (a.rows() < a.cols(), backend.upload(&a)?);
+        let is_adjoint = matrix.all_rows() < matrix.all_cols();
         let mut matrices = [matrix.clone(), backend.transpose(&matrix, true)?];
         matrices.rotate_left(usize::from(is_adjoint));
-        let squares = if is_adjoint { &of_rows } else { &of_columns };
-        let weights = squares.iter().map(|square| T::from_real(square.inverse_or_zero()));
-        let used = squares.iter().map(|&square| if square > 0.0 { T::ONE } else { T::ZERO });
+        let [of_rows, squares] = matrices.each_ref().map(|a| {
+            backend.to_host::<T>(
+                &backend.absolute_sums(&backend.map_entries::<T, T>(a, EntryMap::Square)?)?,
+                a.rows(),
+            )
+        });
+        let (of_rows, squares) = (of_rows?, squares?);
+        let weights = squares.iter().map(|square| T::from_real(square.re().inverse_or_zero()));
+        let used = squares.iter().map(|square| if square.re() > 0.0 { T::ONE } else { T::ZERO });
         Ok(Self {
             operators: [
                 backend.to_solve_format::<T, T>(&matrices[0], 1.0)?,
                 backend.to_solve_format::<T, T>(&matrices[1], 1.0)?,
             ],
-            matrices,
             scale,
-            shape: [a.rows().max(a.cols()), a.rows().min(a.cols())],
+            shape: matrices.each_ref().map(Shape::rows),
+            whole_shape: matrices.each_ref().map(Shape::all_rows),
+            matrices,
             is_adjoint,
-            norm: of_rows.iter().chain(&of_columns).copied().fold(0.0, f64::max).sqrt(),
+            norm: most(&mut of_rows.iter().chain(&squares).map(|square| square.re())).sqrt(),
             used: backend.vector(&used.into_vec())?,
             weights: backend.vector(&weights.into_vec())?,
             backend,
@@ -102,28 +96,32 @@ impl<B: Backend, T: Scalar> System<B, T> {
     }
 
     pub fn sparse_part(&self) -> Result<SparsePart<B, T>> {
-        let (backend, host) = (&self.backend, self.backend.download(&self.matrices[0])?);
-        let limit = hub_length(host.rows(), host.entries()).max(host.entries().isqrt());
-        let mut kept = (0..host.rows() as u32)
-            .filter(|&row| host.span(row as usize).len() <= limit)
-            .into_vec();
-        if host.rows() - kept.len() > MOST_DENSE_ROWS {
-            kept = (0..host.rows() as u32).into_vec();
+        let (backend, ranks, host) = (
+            &self.backend,
+            self.backend.communicator(),
+            self.backend.whole_rows(&self.matrices[0])?,
+        );
+        let (rows, entries) = (self.shape[0], self.matrices[0].all_entries());
+        let limit = hub_length(self.whole_shape[0], entries).max(entries.isqrt());
+        let mut kept =
+            (0..rows as u32).filter(|&row| host.span(row as usize).len() <= limit).into_vec();
+        let mut dense_rows = ranks.total(rows - kept.len());
+        if dense_rows > MOST_DENSE_ROWS {
+            (kept, dense_rows) = ((0..rows as u32).into_vec(), 0);
         }
         let terms =
             kept.iter().map(|&row| (host.span(row as usize).len() as f64).powi(2)).sum::<f64>();
-        let (dense_rows, [mut matrix, mut adjoint]) =
-            (host.rows() - kept.len(), self.matrices.clone());
+        let (terms, [mut matrix, mut adjoint]) =
+            (ranks.each_rank(terms).into_iter().sum::<f64>(), self.matrices.clone());
         if dense_rows > 0 {
-            let pick = selection::<B, T>(backend, kept, host.rows(), |_| 1.0)?;
+            let pick = selection::<B, T>(backend, kept, rows, |_| 1.0)?;
             adjoint = backend.transpose(&backend.multiply(&pick, &matrix)?, true)?;
             matrix = backend.transpose(&adjoint, true)?;
         }
         // Transposing sorts the rows.
         let normal = || backend.transpose(&backend.multiply(&adjoint, &matrix)?, true);
-        let normal = (terms <= AFFORDABLE[0] * host.entries() as f64 + AFFORDABLE[1])
-            .then(normal)
-            .transpose()?;
+        let normal =
+            (terms <= AFFORDABLE[0] * entries as f64 + AFFORDABLE[1]).then(normal).transpose()?;
         Ok(SparsePart { matrix, normal, dense_rows })
     }
 }

@@ -4,8 +4,8 @@ use sparsum_backend::{Backend, Epilogue, MAX_DENSE_BLOCK, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use crate::krylov::Map;
-use crate::precond::direct::{Direct, DirectParams};
-use crate::precond::interface::{Description, Hints, Solvable};
+use crate::precond::direct::{self, DirectParams};
+use crate::precond::interface::{Boxed, Description, Hints, Solvable};
 
 pub type Coarsest<B, U> = Box<dyn Map<B, U> + Send>;
 
@@ -18,7 +18,7 @@ struct Inverse<B: Backend, U: Scalar> {
 /// The inverse of `factor` times the matrix, for vectors in the hierarchy's precision.
 struct Factors<B: Backend, T: Solvable> {
     backend: B,
-    direct: Direct<B, T>,
+    direct: Boxed<B, T>,
     factor: f64,
     b: B::Vector<T>,
     x: B::Vector<T>,
@@ -32,9 +32,10 @@ pub fn build<B: Backend, T: Solvable, U: Scalar>(
     description: &mut Description,
 ) -> Result<Coarsest<B, U>> {
     if a.all_rows() > MAX_DENSE_BLOCK {
-        let (direct, vector) =
-            (Direct::new(backend, a, DirectParams::EXACT, hints)?, || backend.zeros::<T>(a.rows()));
-        description.add(&direct.description());
+        let (direct, vector) = (direct::build(backend, a, DirectParams::EXACT, hints)?, || {
+            backend.zeros::<T>(a.rows())
+        });
+        direct.describe(description);
         return Ok(Box::new(Factors {
             backend: backend.clone(),
             direct,

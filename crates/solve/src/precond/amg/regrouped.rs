@@ -76,7 +76,7 @@ impl<B: Backend, T: Solvable> Order<B, T> {
 
     fn matrix(&self, a: &B::Matrix<T>) -> Result<B::Matrix<T>> {
         let Self { backend, nodes, pick, place, .. } = self;
-        if nodes.rows.len() == a.rows() {
+        if pick.all_rows() == a.all_rows() {
             let moved = backend.submatrix(pick, a, place)?;
             // Products go by blocks only where the rows are sorted, as the host leaves them.
             return if B::IS_HOST { Ok(moved) } else { sorted(backend, &moved) };

@@ -79,7 +79,10 @@ pub fn rigid_body_modes<B: Backend, T: Scalar, U: Scalar>(
     let tries = [(&RUBBER, false), (&ANY_SOLID, false), (&ANY_SOLID, true)];
     for (form, cuts_pushes) in tries.into_iter().skip(usize::from(!is_incompressible)) {
         let cut = cuts_pushes.then(|| beside_supports::<B, T>(backend, &a)).transpose()?;
-        if cut.as_ref().is_some_and(|signs| signs.iter().all(|&sign| sign == 0.0)) {
+        let has_supports = |signs: &Vec<f64>| {
+            backend.communicator().on_any_rank(signs.iter().any(|&sign| sign != 0.0))
+        };
+        if cut.as_ref().is_some_and(|signs| !has_supports(signs)) {
             break;
         }
         metric.take_if(|_| cuts_pushes);

@@ -2,6 +2,8 @@
 //! Krylov method around it does the iterative refinement.
 
 mod device;
+pub mod gathered;
+pub mod local;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -12,6 +14,7 @@ use sparsum_matrix::{Csr, LANES};
 
 use super::interface::{Boxed, Description, Exact, Hints, Preconditioner, Solvable, Symmetry};
 use super::work::Work;
+use crate::first_rank;
 use crate::keys::{Keys, choice};
 use crate::krylov::Map;
 use crate::matrices::sorted_on_host;
@@ -87,18 +90,22 @@ enum Factors<B: Backend, T: Solvable> {
     Device(Box<OnDevice<B, T>>),
 }
 
-impl<B: Backend, T: Solvable> Direct<B, T> {
-    /// For a part of another preconditioner.
-    pub fn new(
-        backend: &B,
-        a: &B::Matrix<T>,
-        params: DirectParams,
-        hints: Hints<'_, B, T>,
-    ) -> Result<Self> {
-        let request = Request { params, is_refined: false };
-        Self::ordered(backend, (a, &sorted_on_host(backend, a)?), None, request, hints)
+/// The factors of a part of another preconditioner.
+pub fn build<B: Backend, T: Solvable>(
+    backend: &B,
+    a: &B::Matrix<T>,
+    params: DirectParams,
+    hints: Hints<'_, B, T>,
+) -> Result<Boxed<B, T>> {
+    let request = Request { params, is_refined: false };
+    if const { B::IS_SPREAD } {
+        let whole = first_rank::whole::<B, T>(backend, a, hints.budget)?;
+        return gathered::build(backend, (a, whole), None, request, hints);
     }
+    Ok(Box::new(Direct::ordered(backend, (a, &sorted_on_host(backend, a)?), None, request, hints)?))
+}
 
+impl<B: Backend, T: Solvable> Direct<B, T> {
     /// Follows a `plan` for these very values, if there is one already.
     pub fn ordered(
         backend: &B,
@@ -160,7 +167,7 @@ impl<B: Backend, T: Solvable> Direct<B, T> {
         self.factors.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn description(&self) -> Description {
+    fn description(&self) -> Description {
         match &*self.factors() {
             Factors::Device(device) => device.description(),
             Factors::Host(factors) => {
