@@ -18,8 +18,10 @@ use super::part::Nestable;
 use crate::matrices::{diagonal_matrix, own_columns, own_rows, product, selection};
 use crate::precond::interface::Hints;
 
-/// Twice as many save no further iterations; with six, some meshes take twice the iterations.
-const STEPS: usize = 8;
+/// The usual and the most steps. An unlucky start, which holds little of the lowest mode, would double the iterations.
+const STEPS: [usize; 2] = [8, 20];
+/// The angle between two loads below which the mode has settled. Near modes keep it at up to 0.07, and a wrong one above 0.2.
+const SETTLED: f64 = 0.1;
 /// A cycle falls short on smooth functions. These two make up for it as well as twice the steps do.
 const GAIN: f64 = 1.5;
 const MOMENTUM: f64 = 0.45;
@@ -73,8 +75,13 @@ pub fn edge_vectors<B: Backend, T: Scalar, P: Nestable>(
         let mut load = memory::zeroed::<f64>(boundary.nodes.len());
         let mut values = (0..load.len()).map(|node| random_unit(node, axis as u32 + 1)).into_vec();
         backend.fill(&mut u, 0.0);
-        for step in 0..STEPS {
-            boundary.load(&groups, &values, &mut load);
+        for step in 0..STEPS[1] {
+            let mut next = memory::copied(&load);
+            boundary.load(&groups, &values, &mut next);
+            if step >= STEPS[0] && boundary.angle([&load, &next]) < SETTLED {
+                break;
+            }
+            load = next;
             backend.write_vector(&load[own.clone()], &mut on_boundary)?;
             if step < 2 {
                 backend.fill(&mut direction, 0.0);
@@ -221,6 +228,16 @@ impl Boundary {
             let quotient = Some(energy / work(run, load)).filter(|q| q.is_normal()).unwrap_or(1.0);
             nodes(run).for_each(|node| load[node] *= quotient);
         }
+    }
+
+    /// The sine of that between two loads; zero if one is zero.
+    fn angle(&self, [one, other]: [&[f64]; 2]) -> f64 {
+        let product = |u: &[f64], v: &[f64]| {
+            (0..u.len()).map(|node| u[node] * v[node] / self.weights[node]).sum::<f64>()
+        };
+        (1.0 - product(one, other).powi(2) / (product(one, one) * product(other, other)))
+            .max(0.0)
+            .sqrt()
     }
 
     /// Cuts each group into level sets of `u`. Two cuts leave groups of about [`GROUP`] nodes.
