@@ -70,3 +70,16 @@ fn several_columns_are_read_and_written_in_every_format() {
     }
     assert_eq!(scratch.succeeds("bin2mm x.bin"), scratch.text("x.mtx"));
 }
+
+#[test]
+fn the_solution_is_the_same_whoever_can_reach_its_file() {
+    let scratch = Scratch::with(&[("shared.mtx", "old")]);
+    for ending in ["mtx", "bin"] {
+        let flags = format!("-q -n 8 -o apart.{ending}");
+        scratch.succeeds(&on(1, &format!("{flags} : -n 2 --wdir / solve {flags}")));
+        scratch.succeeds(&on(3, &format!("-q -n 8 -o shared.{ending}")));
+        scratch.succeeds(&format!("cmp apart.{ending} shared.{ending}"));
+    }
+    assert_eq!(scratch.succeeds(&on(3, "-q -n 8 -o -")), scratch.text("shared.mtx"));
+    assert_eq!(scratch.succeeds("ls -A"), "apart.bin\napart.mtx\nshared.bin\nshared.mtx\n");
+}

@@ -74,7 +74,26 @@ fn begin_named(folder: &Path) -> io::Result<(File, Draft)> {
     Ok((file, Draft::Named(name, watched)))
 }
 
+/// Gives a nameless file a temporary name.
+fn name_beside(file: &File, target: &Path) -> io::Result<(TempPath, Watched)> {
+    let link = |name: &Path| {
+        let watched = Watched::new(name);
+        os::link(file, name).map(|()| watched)
+    };
+    let (watched, name) = temporary_names().make_in(folder_of(target), link)?.into_parts();
+    Ok((name, watched))
+}
+
 impl Replacement {
+    /// A name under which other processes can open `file`, the draft.
+    pub fn draft_name(&mut self, file: &File) -> Option<&Path> {
+        if let Draft::Nameless = self.draft {
+            let (name, watched) = name_beside(file, &self.target).ok()?;
+            self.draft = Draft::Named(name, watched);
+        }
+        if let Draft::Named(name, _) = &self.draft { Some(name) } else { None }
+    }
+
     /// Puts `file` in the target's place. A target that cannot be renamed over is overwritten, and
     /// if that fails too, the error tells where the contents have been kept.
     pub fn commit(self, mut file: File) -> io::Result<()> {
@@ -103,23 +122,15 @@ impl Draft {
             Self::Named(name, watched) => (name, watched),
             // A link cannot replace a file, so only then is a temporary name needed.
             Self::Nameless if os::link(file, target).is_ok() => return Ok(()),
-            Self::Nameless => {
-                let link = |name: &Path| {
-                    let watched = Watched::new(name);
-                    os::link(file, name).map(|()| watched)
-                };
-                let (watched, name) =
-                    temporary_names().make_in(folder_of(target), link)?.into_parts();
-                (name, watched)
-            }
+            Self::Nameless => name_beside(file, target)?,
             Self::Elsewhere => return Err(ErrorKind::CrossesDevices.into()),
         };
         Ok(name.persist(target)?)
     }
 }
 
-/// Not every file system has anything to sync.
-fn sync(file: &File) -> io::Result<()> {
+/// Waits until a file is on its disk. Not every file system has anything to sync.
+pub fn sync(file: &File) -> io::Result<()> {
     file.sync_all().or_else(|error| match error.kind() {
         ErrorKind::InvalidInput | ErrorKind::Unsupported => Ok(()),
         _ => Err(error),

@@ -24,6 +24,7 @@ mod usage;
 pub use allocator::Allocator;
 pub use common::Common;
 pub use convert::Conversion;
+pub use destination::sync;
 pub use exit::Exit;
 pub use failure::{Failure, run};
 pub use launcher::Launch;

@@ -101,6 +101,17 @@ impl Output {
         self.is_stdout
     }
 
+    /// The name under which other processes can fill an uncompressed regular file before it is finished.
+    pub fn draft_name(&mut self) -> Option<&Path> {
+        let replacement = self.replacement.as_mut().filter(|_| self.file.is_plain())?;
+        replacement.draft_name(self.file.get_ref().get_ref())
+    }
+
+    /// The failure of one of those processes.
+    pub fn failure(&self, cause: &str) -> Failure {
+        cannot_write(&self.name, io::Error::other(cause)).into()
+    }
+
     /// Writes what is left, and puts a regular file in its place.
     pub fn finish(self) -> Result<(), Failure> {
         let Self { name, file, replacement, .. } = self;

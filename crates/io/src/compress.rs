@@ -39,6 +39,11 @@ impl<W: Write> Compressor<W> {
         Self { out, encode: encoder(path), pending: Vec::new() }
     }
 
+    /// Whether the bytes reach the file as they are.
+    pub fn is_plain(&self) -> bool {
+        self.encode.is_none()
+    }
+
     /// The file.
     pub fn get_ref(&self) -> &W {
         &self.out
