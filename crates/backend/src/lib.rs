@@ -5,6 +5,7 @@
 //! returns a [`Result`]. Every operation repeats bit for bit.
 
 mod algebra;
+mod borders;
 mod coarsening;
 mod communicator;
 #[cfg(feature = "conformance")]
@@ -21,6 +22,7 @@ mod subsets;
 mod survey;
 
 pub use algebra::{Algebra, CANCELLATION, Diagonal, MAX_DENSE_BLOCK, SMALLEST_PIVOT};
+pub use borders::{Borders, DROPPED, Splice, Triplet};
 pub use coarsening::{
     Coarsening, DEPENDENT_CANDIDATE, DEPENDS, JOINING_PASSES, MAX_CANDIDATES, MUTUAL, NO_LABEL,
     Reach, Strength, Truncation, priority,

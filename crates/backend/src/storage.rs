@@ -155,6 +155,11 @@ pub trait Storage: Clone + Send + 'static {
         self.upload(a)
     }
 
+    /// Readies a matrix that was made without the backend, as a rank's rows are: a device takes a copy.
+    fn take_over<T: Scalar>(&self, a: Self::Matrix<T>) -> Result<Self::Matrix<T>> {
+        Ok(a)
+    }
+
     /// The bytes that a device's memory can deliver in a second; none on the host.
     fn device_bandwidth(&self) -> Option<f64> {
         None

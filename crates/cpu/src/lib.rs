@@ -5,6 +5,7 @@
 
 mod algebra;
 mod blocks;
+mod borders;
 mod coarsen;
 mod matrix;
 mod parallel;
@@ -23,4 +24,5 @@ pub use storage::Cpu;
 #[cfg(test)]
 mod on_the_cpu {
     sparsum_backend::operation_tests!(crate::Cpu);
+    sparsum_backend::border_tests!(crate::Cpu);
 }

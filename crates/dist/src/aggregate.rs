@@ -11,7 +11,7 @@ use sparsum_cpu::Sweep;
 use sparsum_matrix::{Scalar, memory};
 
 use crate::Matrix;
-use crate::labels::{Labels, NONE};
+use crate::labels::{Listed, NONE};
 
 /// A row's state is this plus its root's global number, or else the highest bid, which is below it.
 const TAKEN: u64 = 1 << 63;
@@ -24,7 +24,7 @@ fn bid(row: u64) -> u64 {
     u64::from(priority(row as u32) - 1) << 32 | ((row >> 31) + 1)
 }
 
-pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Labels {
+pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Listed {
     let (csr, frame, mut roots) = (a.csr(), &a.frame, take_neighbourhoods(a, flags, reach));
     roots.iter_mut().for_each(|state| *state = state.checked_sub(TAKEN).unwrap_or(NONE));
     let mut free: Vec<usize> = (0..a.rows()).filter(|&row| roots[row] == NONE).collect();
@@ -46,7 +46,7 @@ pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Labels
         free.retain(|&row| roots[row] == NONE);
         frame.halo().pull(&mut roots);
     }
-    Labels::of_roots(&frame.world, &frame.rows, &roots[..a.rows()]).gathered()
+    Listed::of_roots(&frame.world, &frame.rows, &roots[..a.rows()])
 }
 
 fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Vec<u64> {

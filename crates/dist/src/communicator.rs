@@ -18,7 +18,7 @@ impl Communicator for World {
     }
 
     fn transfer(&self, sends: &[(usize, &[u8])], receives: Vec<(usize, &mut [u8])>) {
-        self.transfer(sends, receives, &mut || ());
+        self.transfer(sends, receives);
     }
 
     fn first_error(&self, own: Option<&Error>) -> Option<Error> {

@@ -1,6 +1,7 @@
 //! The messages that keep ghosts in step with their owners.
 
 use std::ops::Range;
+use std::ptr::slice_from_raw_parts;
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, zeroed_vec};
 use sparsum_matrix::memory;
@@ -51,7 +52,7 @@ impl Halo {
         }
     }
 
-    fn ghosts(&self) -> usize {
+    pub fn ghosts(&self) -> usize {
         self.owners.last().map_or(0, |(_, stretch)| stretch.end)
     }
 
@@ -59,7 +60,6 @@ impl Halo {
         &self,
         (to, outgoing): (&[Route], &[E]),
         (from, mut incoming): (&[Route], &mut [E]),
-        meanwhile: &mut dyn FnMut(),
     ) {
         let send = |(rank, at): &Route| (*rank, cast_slice(&outgoing[at.clone()]));
         let receive = |(rank, at): &Route| {
@@ -67,31 +67,54 @@ impl Halo {
             (*rank, cast_slice_mut(part))
         };
         let sends: Vec<_> = to.iter().map(send).collect();
-        self.world.transfer(&sends, from.iter().map(receive).collect(), meanwhile);
+        self.world.transfer(&sends, from.iter().map(receive).collect());
     }
 
-    /// Sends a value for each shared index and receives one for each ghost, working meanwhile.
-    pub fn overlap<E: Pod>(&self, shared: &[E], ghosts: &mut [E], meanwhile: &mut dyn FnMut()) {
-        self.carry((&self.readers, shared), (&self.owners, ghosts), meanwhile);
+    /// Sends an element of `size` bytes for each shared index and receives one for each ghost, working meanwhile.
+    ///
+    /// # Safety
+    /// Both addresses have room for that, in memory that MPI can reach and that nothing else uses.
+    pub unsafe fn overlap(
+        &self,
+        size: usize,
+        shared: *const u8,
+        ghosts: *mut u8,
+        meanwhile: &mut dyn FnMut(),
+    ) {
+        let parts = |routes: &[Route], first: *const u8| {
+            let part = |at: &Range<usize>| {
+                slice_from_raw_parts(first.wrapping_add(size * at.start), size * at.len())
+            };
+            Vec::from_iter(routes.iter().map(|(rank, at)| (*rank, part(at))))
+        };
+        // SAFETY: the caller's promise; the routes' stretches do not meet.
+        unsafe {
+            self.world.transfer_at(
+                &parts(&self.readers, shared),
+                &parts(&self.owners, ghosts),
+                meanwhile,
+            )
+        };
     }
 
     /// For each ghost, the value that its owner gives for it.
     pub fn gather<E: Pod>(&self, of_own: impl FnMut(usize) -> E) -> Vec<E> {
         let shared: Vec<E> = self.shared.iter().map(|&index| index as usize).map(of_own).collect();
         let mut ghosts = zeroed_vec(self.ghosts());
-        self.overlap(&shared, &mut ghosts, &mut || ());
+        self.carry((&self.readers, &shared), (&self.owners, &mut ghosts));
         ghosts
     }
 
-    /// The same for lists: the length of each, and all their items.
+    /// The same for lists: the length of each, and all their items. `of_own` gets the key of a shared index.
     pub fn gather_lists<E: Pod, L: ExactSizeIterator<Item = E>>(
         &self,
+        keys: &[u32],
         of_own: impl Fn(usize) -> L,
     ) -> (Vec<usize>, Vec<E>) {
         // One message has a neighbour's lengths and then their items.
         let mut outgoing = vec![Vec::new(); self.world.ranks()];
         for (rank, at) in &self.readers {
-            let lists = || self.shared[at.clone()].iter().map(|&index| of_own(index as usize));
+            let lists = || keys[at.clone()].iter().map(|&key| of_own(key as usize));
             let lengths = Vec::from_iter(lists().map(|list| list.len()));
             let bytes = size_of_val(&lengths[..]) + size_of::<E>() * lengths.iter().sum::<usize>();
             let message: &mut Vec<u8> = &mut outgoing[*rank];
@@ -119,14 +142,14 @@ impl Halo {
     pub fn pull<E: Pod>(&self, values: &mut [E]) {
         let (own, ghosts) = values.split_at_mut(self.own);
         let shared: Vec<E> = self.shared.iter().map(|&index| own[index as usize]).collect();
-        self.overlap(&shared, ghosts, &mut || ());
+        self.carry((&self.readers, &shared), (&self.owners, ghosts));
     }
 
     /// Merges the ghosts' values into their owners', in the order of the ranks.
     pub fn push<E: Pod>(&self, values: &mut [E], merge: impl Fn(E, E) -> E) {
         let (own, ghosts) = values.split_at_mut(self.own);
         let mut arrived = zeroed_vec(self.shared.len());
-        self.carry((&self.owners, ghosts), (&self.readers, &mut arrived), &mut || ());
+        self.carry((&self.owners, ghosts), (&self.readers, &mut arrived));
         for (&index, other) in self.shared.iter().zip(arrived) {
             own[index as usize] = merge(own[index as usize], other);
         }

@@ -1,20 +1,16 @@
 //! The incidence matrices of edges and faces, with their ghost columns.
 
-use std::sync::Arc;
-
 use sparsum_backend::incidence::fields_on_host;
-use sparsum_backend::{Backend, EntryMap, Incidence, Result};
+use sparsum_backend::{Borders, EntryMap, Incidence, Result};
 use sparsum_matrix::Scalar;
 
 use crate::vector::Vector;
 use crate::{Dist, Matrix};
 
-impl<B: Backend> Incidence for Dist<B> {
+impl<B: Borders> Incidence for Dist<B> {
     fn map_entries<T: Scalar, U: Scalar>(&self, a: &Matrix<T>, map: EntryMap) -> Result<Matrix<U>> {
-        Ok(Matrix {
-            entries: Arc::new(Some(map.apply(&a.csr()).into()).into()),
-            frame: a.frame.clone(),
-        })
+        let images = self.with_local([a.local()], |[a]| self.inner.map_entries::<T, U>(a, map))?;
+        Ok(Matrix::in_frame(a.frame.clone(), self.keep(images)?))
     }
 
     fn vector_fields(

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use sparsum_backend::{Backend, Coefficient, Epilogue, Kernels, Result, Storage, random_unit};
+use sparsum_backend::{Borders, Coefficient, Epilogue, Kernels, Result};
 use sparsum_cpu::Cpu;
-use sparsum_matrix::{Scalar, memory};
+use sparsum_matrix::Scalar;
 
 use crate::Dist;
 use crate::layout::Layout;
@@ -12,7 +12,7 @@ use crate::number::Number;
 use crate::operator::Operator;
 use crate::vector::Vector;
 
-impl<B: Backend> Dist<B> {
+impl<B: Borders> Dist<B> {
     pub(crate) fn value<T: Scalar>(&self, number: &Number<T>) -> T {
         number.get(&self.world, &self.pending)
     }
@@ -47,16 +47,14 @@ impl<B: Backend> Dist<B> {
     }
 }
 
-impl<B: Backend> Kernels for Dist<B> {
+impl<B: Borders> Kernels for Dist<B> {
     fn fill<T: Scalar>(&self, x: &mut Vector<B, T>, value: T) {
         self.inner.fill(x.inner_mut(), value);
     }
 
     fn randomize<T: Scalar>(&self, x: &mut Vector<B, T>, seed: u32) {
         let first = Layout::of(&self.world, x.len).own().start as usize;
-        let mut values = memory::with_capacity(x.len);
-        values.extend((first..first + x.len).map(|row| T::from_real(random_unit(row, seed))));
-        self.deferred(self.write_vector(&values, x));
+        self.inner.randomize_from::<T>(x.inner_mut(), first, seed);
     }
 
     fn convert<T: Scalar, U: Scalar>(&self, factor: f64, x: &Vector<B, T>, y: &mut Vector<B, U>) {

@@ -2,45 +2,40 @@
 
 use std::hint::select_unpredictable;
 
-use sparsum_backend::NO_LABEL;
-use sparsum_matrix::memory;
+use sparsum_backend::{Borders, NO_LABEL, Result};
+use sparsum_matrix::memory::{self, Collect};
 
-use crate::World;
 use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
+use crate::{Dist, World};
 
 /// The global root or label of a row that has none.
 pub const NONE: u64 = u64::MAX;
 
 /// A coarse index or none for each own row.
-pub struct Labels {
+pub struct Labels<L> {
     /// In the numbers of `coarse`.
-    pub(crate) local: sparsum_cpu::Labels,
+    pub(crate) local: L,
     pub(crate) rows: Layout,
     pub(crate) coarse: Numbering,
+    /// Whether no rank has a label of another.
+    pub(crate) are_own: bool,
 }
 
-fn listed(
-    len: usize,
-    labels: impl Iterator<Item = u32>,
-    coarse: &Numbering,
-) -> sparsum_cpu::Labels {
-    let mut of_row = memory::with_capacity(len);
-    of_row.extend(labels);
-    sparsum_cpu::Labels::new(of_row, coarse.len())
-}
+/// Labels that the host has found.
+pub type Listed = Labels<Vec<u32>>;
 
-impl Labels {
+impl Listed {
     /// Numbers the chosen rows in their global order.
     pub(crate) fn number(world: &World, rows: &Layout, chosen: impl Fn(usize) -> bool) -> Self {
-        let (mut count, mut of_row) = (0, memory::with_capacity(rows.len()));
-        of_row.extend((0..rows.len()).map(|row| {
+        let (mut count, mut local) = (0, memory::with_capacity(rows.len()));
+        local.extend((0..rows.len()).map(|row| {
             let (label, chosen) = (count as u32, chosen(row));
             count += usize::from(chosen);
             select_unpredictable(chosen, label, NO_LABEL)
         }));
         let coarse = Numbering::spanning(&Layout::of(world, count), []);
-        Self { local: sparsum_cpu::Labels::new(of_row, count), rows: rows.clone(), coarse }
+        Self { local, rows: rows.clone(), coarse, are_own: true }
     }
 
     /// Numbers the rows that are their own root, and gives every row the label of its root, which is
@@ -50,51 +45,79 @@ impl Labels {
         let numbered = Self::number(world, rows, |row| roots[row] == first + row as u64);
         let known = Numbering::spanning(rows, roots.iter().copied().filter(|&root| root != NONE));
         // Labels rise with their roots, so the ghosts of both are in one order.
-        let ghosts = Halo::new(world, &known).gather(|row| numbered.global(row));
+        let ghosts = Halo::new(world, &known).gather(|row| numbered.global(numbered.local[row]));
         let coarse = Numbering { ghosts, layout: numbered.coarse.layout };
-        let label =
-            |&root: &u64| match numbered.local.of_row().get(root.wrapping_sub(first) as usize) {
-                Some(&label) => label,
-                None if root == NONE => NO_LABEL,
-                None => known.local(root) - rows.len() as u32 + coarse.own() as u32,
-            };
+        let label = |&root: &u64| match numbered.local.get(root.wrapping_sub(first) as usize) {
+            Some(&label) => label,
+            None if root == NONE => NO_LABEL,
+            None => known.local(root) - rows.len() as u32 + coarse.own() as u32,
+        };
         Self {
-            local: listed(roots.len(), roots.iter().map(label), &coarse),
+            local: roots.iter().map(label).into_vec(),
             rows: numbered.rows,
             coarse,
+            are_own: false,
         }
     }
+}
 
-    /// The global label of a row, or [`NONE`].
-    fn global(&self, row: usize) -> u64 {
-        match self.local.of_row()[row] {
-            NO_LABEL => NONE,
-            label => self.coarse.global(label as usize),
-        }
+impl<L> Labels<L> {
+    /// The global number of a label, or [`NONE`].
+    fn global(&self, label: u32) -> u64 {
+        if label == NO_LABEL { NONE } else { self.coarse.global(label as usize) }
+    }
+}
+
+impl<B: Borders> Dist<B> {
+    pub(crate) fn upload_labels(&self, listed: Listed) -> Result<Labels<B::Labels>> {
+        let Labels { local, rows, coarse, are_own } = listed;
+        let local = self.alone(self.inner.upload_labels(local, coarse.len()))?;
+        Ok(Labels { local, rows, coarse, are_own })
     }
 
-    /// The labels of the own rows and then `more`, in a numbering that has them all.
-    fn renumbered(&self, coarse: &Numbering, more: &[u64]) -> sparsum_cpu::Labels {
-        let all = (0..self.rows.len()).map(|row| self.global(row)).chain(more.iter().copied());
-        let local = all.map(|label| if label == NONE { NO_LABEL } else { coarse.local(label) });
-        listed(self.rows.len() + more.len(), local, coarse)
+    /// Numbers across the ranks the labels that each has found for its own rows alone.
+    pub(crate) fn joined(&self, rows: &Layout, local: &B::Labels) -> Result<Labels<B::Labels>> {
+        let count = self.inner.label_count(local);
+        let coarse = Numbering::spanning(&Layout::of(&self.world, count), []);
+        let local = self.alone(self.inner.relabeled(local, rows.len(), &[], &[], count))?;
+        Ok(Labels { local, rows: rows.clone(), coarse, are_own: true })
     }
 
     /// The same as the rows of a coarse level, which fewer ranks own if it is small.
-    pub(crate) fn gathered(self) -> Self {
-        let layout = self.coarse.layout.gathered();
-        if layout == self.coarse.layout {
-            return self;
+    pub(crate) fn gathered(&self, labels: Labels<B::Labels>) -> Result<Labels<B::Labels>> {
+        let layout = labels.coarse.layout.gathered();
+        if layout == labels.coarse.layout {
+            return Ok(labels);
         }
-        let all = (0..self.coarse.len()).map(|label| self.coarse.global(label));
-        let coarse = Numbering::spanning(&layout, all);
-        Self { local: self.renumbered(&coarse, &[]), rows: self.rows, coarse }
+        let all = Vec::from_iter((0..labels.coarse.len()).map(|label| labels.coarse.global(label)));
+        let (coarse, rows) = (Numbering::spanning(&layout, all.iter().copied()), labels.rows);
+        let local = self.inner.relabeled(
+            &labels.local,
+            rows.len(),
+            &coarse.locals(&all),
+            &[],
+            coarse.len(),
+        );
+        Ok(Labels { local: self.alone(local)?, rows, coarse, are_own: false })
     }
 
     /// The labels of the own rows and of a halo's ghosts, and their numbering.
-    pub(crate) fn extended(&self, halo: &Halo) -> (sparsum_cpu::Labels, Numbering) {
-        let of_ghosts = halo.gather(|row| self.global(row));
-        let coarse = self.coarse.with(of_ghosts.iter().copied().filter(|&label| label != NONE));
-        (self.renumbered(&coarse, &of_ghosts), coarse)
+    pub(crate) fn labels_with_ghosts(
+        &self,
+        labels: &Labels<B::Labels>,
+        halo: &Halo,
+    ) -> Result<(B::Labels, Numbering)> {
+        let mut shared = self.alone(self.inner.labels_at(&labels.local, &halo.shared))?.into_iter();
+        let of_ghosts = halo.gather(|_| labels.global(shared.next().expect("one for each")));
+        let coarse = labels.coarse.with(of_ghosts.iter().copied().filter(|&label| label != NONE));
+        let more = of_ghosts
+            .iter()
+            .map(|&id| if id == NONE { NO_LABEL } else { coarse.local(id) })
+            .into_vec();
+        let (kept, renamed) = (labels.rows.len(), labels.coarse.ghosts_in(&coarse));
+        Ok((
+            self.alone(self.inner.relabeled(&labels.local, kept, &renamed, &more, coarse.len()))?,
+            coarse,
+        ))
     }
 }

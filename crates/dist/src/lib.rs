@@ -1,24 +1,26 @@
 //! The backend over MPI ranks. Without the feature `mpi` this crate is empty.
 //!
-//! Each rank owns a run of rows. Its vectors and operators live on an inner backend, the CPU
-//! or a GPU. The matrices of the setup live on the host, where a rank adds the rows that it has
-//! fetched from its neighbours. The inner backend multiplies them, and the CPU does the rest.
+//! Each rank owns a run of rows. Its vectors and matrices live on an inner backend, the CPU or a GPU, which does
+//! each step of the setup on them. The host sends and receives the rows along the borders, and splices them in.
 
 #![cfg(feature = "mpi")]
 
 mod aggregate;
 mod algebra;
 mod backend;
+mod change;
 mod coarsening;
 mod communicator;
 #[cfg(test)]
 mod conformance;
+mod exchange;
 mod halo;
 mod incidence;
 mod kernels;
 mod labels;
 mod layout;
 mod loan;
+mod local;
 mod matrix;
 mod migration;
 mod neighbours;
@@ -30,7 +32,6 @@ mod pmis;
 mod remote;
 mod repartition;
 mod rowwise;
-mod selection;
 mod session;
 mod storage;
 mod subsets;

@@ -1,26 +1,29 @@
-//! One rank's rows of a matrix, on the host.
+//! One rank's rows of a matrix.
 //!
-//! The columns are in a local [`Numbering`], so that the CPU backend can work on the rows as they
+//! The columns are in a local [`Numbering`], so that the inner backend can work on the rows as they
 //! are. It takes many matrices to be square, so a square one gets an empty row for each ghost.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
-use sparsum_backend::{Error, Result, Shape, Storage};
+use sparsum_backend::{DROPPED, Error, Result, Shape, Storage, Triplet};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::{Csr, Scalar, memory};
 
+use crate::change::Change;
 use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
+use crate::local::{Local, Resident};
 use crate::neighbours::Neighbours;
-use crate::patch::{Renumbered, Triplet, border, lengthen};
+use crate::patch::{border, lengthen};
 use crate::{World, lock};
 
 /// A sparse matrix whose rows are spread over the ranks.
 #[derive(Clone)]
 pub struct Matrix<T> {
-    /// Absent during a [loan](Self::lend).
+    /// Absent during a [loan](Self::lend), and until the host needs those of a device.
     pub(crate) entries: Arc<Mutex<Option<Arc<Csr<T>>>>>,
+    pub(crate) resident: Option<Arc<dyn Resident<T>>>,
     pub(crate) frame: Arc<Frame>,
 }
 
@@ -150,82 +153,99 @@ impl<T: Scalar> Matrix<T> {
         ))
     }
 
-    /// Takes the own rows of `csr`, and forgets the ghosts that those do not use.
-    pub(crate) fn new(world: &World, rows: &Layout, wide: Numbering, csr: Csr<T>) -> Self {
-        assert_eq!(csr.cols(), wide.len());
-        let (len, own) = (rows.len(), wide.own());
-        let border = border(&csr, len, own);
-        let (mut offsets, mut columns, mut values) = csr.into_parts();
-        offsets.truncate(len + 1);
-        columns.truncate(offsets[len]);
-        values.truncate(offsets[len]);
-
-        let places =
-            || border.iter().flat_map(|&row| offsets[row as usize]..offsets[row as usize + 1]);
-        let mut is_used = vec![false; wide.ghosts.len()];
-        let ghost = |column: u32| (column as usize).checked_sub(own);
-        places().filter_map(|place| ghost(columns[place])).for_each(|ghost| is_used[ghost] = true);
+    /// Takes the own rows of `all`, and forgets the ghosts that those do not use.
+    pub(crate) fn new(
+        world: &World,
+        rows: &Layout,
+        wide: Numbering,
+        all: impl Into<Local<T>>,
+    ) -> Self {
+        let (all, len, own) = (all.into(), rows.len(), wide.own());
+        assert_eq!(all.cols(), wide.len());
+        let (mut is_used, mut reaching) = (vec![false; wide.ghosts.len()], Vec::new());
+        let mut note = |(row, ghost, _): Triplet<T>| {
+            is_used[ghost as usize] = true;
+            reaching.extend(Some(row).filter(|row| reaching.last() != Some(row)));
+        };
+        match &all {
+            Local::Host(csr) => beyond(csr, &border(csr, len, own), own).for_each(&mut note),
+            Local::Device(all) => all.beyond(len, own).into_iter().for_each(&mut note),
+        }
         let (mut ghosts, mut numbers) = (Vec::new(), Vec::new());
         for (&id, is_used) in wide.ghosts.iter().zip(is_used) {
-            numbers.push((own + ghosts.len()) as u32);
+            numbers.push(if is_used { (own + ghosts.len()) as u32 } else { DROPPED });
             ghosts.extend(is_used.then_some(id));
         }
-        for place in places() {
-            columns[place] = ghost(columns[place]).map_or(columns[place], |ghost| numbers[ghost]);
-        }
         let numbering = Numbering { layout: wide.layout, ghosts };
-        if *rows == numbering.layout {
-            lengthen(&mut offsets, numbering.len() + 1, columns.len());
-        }
+        let shape =
+            (if *rows == numbering.layout { numbering.len() } else { len }, numbering.len());
+        let local = match all {
+            Local::Host(csr) => {
+                let (mut offsets, mut columns, mut values) = Arc::unwrap_or_clone(csr).into_parts();
+                offsets.truncate(len + 1);
+                columns.truncate(offsets[len]);
+                values.truncate(offsets[len]);
+                for &row in &reaching {
+                    let row = &mut columns[offsets[row as usize]..offsets[row as usize + 1]];
+                    row.iter_mut()
+                        .filter(|j| **j >= own as u32)
+                        .for_each(|j| *j = numbers[*j as usize - own]);
+                }
+                lengthen(&mut offsets, shape.0 + 1, columns.len());
+                // SAFETY: these are rows of a valid matrix, and each ghost in them has a new number.
+                unsafe { Csr::new_unchecked(shape.1, offsets, columns, values) }.into()
+            }
+            Local::Device(_) if [all.rows(), shape.0] == [len; 2] && all.cols() == shape.1 => all,
+            _ => Change { kept: len, shape, ghosts: numbers, extra: Vec::new() }.apply(all),
+        };
         let (neighbours, [all_entries, all_border]) =
-            Neighbours::counting(world, &numbering, [columns.len(), border.len()]);
-        // SAFETY: these are rows of a valid matrix, and each ghost in them has a new number.
-        let csr = unsafe { Csr::new_unchecked(numbering.len(), offsets, columns, values) };
-        let (world, rows, halo) = (world.clone(), rows.clone(), OnceLock::new());
+            Neighbours::counting(world, &numbering, [local.entries(), reaching.len()]);
         let frame = Frame {
-            world,
-            rows,
+            world: world.clone(),
+            rows: rows.clone(),
             columns: numbering,
-            border,
+            border: reaching,
             all_border,
             all_entries,
             neighbours,
-            halo,
+            halo: OnceLock::new(),
         };
-        Self { entries: Arc::new(Some(csr.into()).into()), frame: frame.into() }
+        Self::in_frame(frame.into(), local)
     }
 
-    /// Gives each row of a rank's contribution to its owner, who adds them all up.
+    /// Rows with the pattern that the frame was made for.
+    pub(crate) fn in_frame(frame: Arc<Frame>, local: Local<T>) -> Self {
+        match local {
+            Local::Host(csr) => Self { entries: Arc::new(Some(csr).into()), resident: None, frame },
+            Local::Device(rows) => Self { entries: Arc::default(), resident: Some(rows), frame },
+        }
+    }
+
+    /// Gives each row of a rank's contribution to its owner, who adds them all up. No entry lies beyond the `columns`.
     pub(crate) fn assemble(
         world: &World,
         rows: &Numbering,
         columns: &Numbering,
-        part: Csr<T>,
+        part: Local<T>,
         partners: [&[usize]; 2],
     ) -> Self {
-        let of_ghosts = (rows.own()..rows.len()).flat_map(|row| {
-            part.row(row).map(move |(j, value)| Entry {
-                row: rows.global(row),
-                column: columns.global(j),
-                value,
-            })
+        let (foreign, places) = part.rows_at(&Vec::from_iter(rows.own() as u32..rows.len() as u32));
+        let of_ghosts = rows.ghosts.iter().zip(places).flat_map(|(&row, place)| {
+            let entry = move |(j, value)| Entry { row, column: columns.global(j), value };
+            foreign.row(place as usize).map(entry)
         });
         let arrived = Entry::route(world, &rows.layout, of_ghosts, |entry| entry.row, partners);
+        drop(foreign);
         let wide = columns.with(arrived.iter().flatten().map(|entry| entry.column));
-        let (border, ghosts) =
-            (&border(&part, rows.own(), columns.own()), &columns.ghosts_in(&wide));
-        let patch = Renumbered { a: &part, rows: rows.own(), border, ghosts }
-            .patch((rows.own(), wide.len()), Entry::localize(arrived, rows, &wide));
-        Self::new(world, &rows.layout, wide, patch.apply(part))
+        let (mut ghosts, extra) = (columns.ghosts_in(&wide), Entry::localize(arrived, rows, &wide));
+        ghosts.resize(part.cols() - columns.own(), DROPPED);
+        let change = Change { kept: rows.own(), shape: (rows.own(), wide.len()), ghosts, extra };
+        Self::new(world, &rows.layout, wide, change.apply(part))
     }
 
-    /// A result of the CPU backend with these rows, and columns in the given numbering.
-    pub(crate) fn derived(
-        &self,
-        columns: Numbering,
-        result: sparsum_cpu::Matrix<T>,
-    ) -> Result<Self> {
-        Ok(Self::new(&self.frame.world, &self.frame.rows, columns, from_cpu(result)?))
+    /// A result with these rows, and columns in the given numbering.
+    pub(crate) fn derived(&self, columns: Numbering, result: impl Into<Local<T>>) -> Self {
+        Self::new(&self.frame.world, &self.frame.rows, columns, result)
     }
 
     /// The same pattern with a value for each entry, in the order of their global columns.
@@ -241,31 +261,50 @@ impl<T: Scalar> Matrix<T> {
             values[span][..earlier + own].rotate_left(earlier);
         }
         let csr = csr.with_values(values).expect("the solver has counted them");
-        Self { entries: Arc::new(Some(csr.into()).into()), frame: frame.clone() }
+        Self::in_frame(frame.clone(), csr.into())
     }
 
-    /// The entries in the ghosts' columns, with global indices.
-    pub(crate) fn ghost_entries(&self) -> impl Iterator<Item = Entry<T>> {
-        let (csr, frame, mut entries) = (self.csr(), &self.frame, Vec::new());
-        for row in frame.border.iter().map(|&row| row as usize) {
-            let beyond = csr.row(row).filter(|entry| entry.0 >= self.cols());
-            let row = frame.rows.own().start + row as u64;
-            entries.extend(beyond.map(|(j, value)| Entry {
-                row,
-                column: frame.columns.global(j),
-                value,
-            }));
+    /// The entries in the ghosts' columns, which count from the first of those.
+    pub(crate) fn ghost_block(&self) -> Vec<Triplet<T>> {
+        match &self.resident {
+            Some(rows) if lock(&self.entries).is_none() => rows.beyond(self.rows(), self.cols()),
+            _ => beyond(&self.csr(), &self.frame.border, self.cols()).collect(),
         }
-        entries.into_iter()
+    }
+
+    /// The same with global indices.
+    pub(crate) fn ghost_entries(&self) -> impl Iterator<Item = Entry<T>> {
+        let (first, ghosts) = (self.frame.rows.own().start, &self.frame.columns.ghosts);
+        self.ghost_block().into_iter().map(move |(row, ghost, value)| Entry {
+            row: first + u64::from(row),
+            column: ghosts[ghost as usize],
+            value,
+        })
     }
 
     pub(crate) fn csr(&self) -> Arc<Csr<T>> {
-        lock(&self.entries).clone().expect("the rows are not on loan")
+        let fetch = || self.resident.as_ref().expect("the rows are not on loan").download();
+        lock(&self.entries).get_or_insert_with(fetch).clone()
     }
 
-    pub(crate) fn on_cpu(&self) -> Result<sparsum_cpu::Matrix<T>> {
-        on_cpu(self.csr())
+    /// The rows where the inner backend is quickest to take them.
+    pub(crate) fn local(&self) -> Local<T> {
+        self.resident.clone().map_or_else(|| Local::Host(self.csr()), Local::Device)
     }
+
+    /// The same matrix for work on the host.
+    pub(crate) fn on_host(&self) -> Self {
+        self.csr();
+        Self { resident: None, ..self.clone() }
+    }
+}
+
+/// The entries of some rows beyond the first `own` columns, which count from there.
+fn beyond<T: Scalar>(a: &Csr<T>, rows: &[u32], own: usize) -> impl Iterator<Item = Triplet<T>> {
+    rows.iter().flat_map(move |&row| {
+        let entries = a.row(row as usize).filter(move |entry| entry.0 >= own);
+        entries.map(move |(j, value)| (row, (j - own) as u32, value))
+    })
 }
 
 /// Sorts some rows by column.
@@ -289,7 +328,7 @@ impl<T: Scalar> Shape for Matrix<T> {
         self.frame.columns.own()
     }
     fn entries(&self) -> usize {
-        self.csr().entries()
+        self.local().entries()
     }
     fn first_row(&self) -> usize {
         self.frame.rows.own().start as usize

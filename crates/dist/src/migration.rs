@@ -44,7 +44,7 @@ impl Counts {
             to.iter().map(|count| cast_slice(rest.split_off(..width * count).expect("as counted")));
         let room = memory::cut(&mut incoming, from.iter().map(|count| width * count));
         let receives = room.into_iter().map(cast_slice_mut).enumerate().collect();
-        world.transfer(&Vec::from_iter(parts.enumerate()), receives, &mut || ());
+        world.transfer(&Vec::from_iter(parts.enumerate()), receives);
         incoming
     }
 }

@@ -4,22 +4,22 @@
 //! A device gets a copy of the diagonal block. A host backend needs none: it takes the whole rows,
 //! and an `x` that is padded with zeros in the place of the ghosts.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use sparsum_backend::{Backend, Epilogue, Result, Shape};
+use sparsum_backend::{Borders, Epilogue, Result, Shape};
 use sparsum_matrix::Scalar;
 
+use crate::exchange::Shared;
 use crate::matrix::Frame;
 use crate::remote::Remote;
-use crate::selection::Selection;
 use crate::vector::Vector;
-use crate::{Dist, Matrix, lock};
+use crate::{Dist, Matrix};
 
 /// A host waits for the ghosts if more than one row in so many reaches them: a second pass over
 /// those rows would cost more than the overlap saves.
 const WIDE_BORDER: usize = 4;
 
-pub struct Operator<B: Backend, T: Scalar> {
+pub struct Operator<B: Borders, T: Scalar> {
     frame: Arc<Frame>,
     /// Absent on a rank without rows.
     local: Option<B::Operator<T>>,
@@ -28,30 +28,23 @@ pub struct Operator<B: Backend, T: Scalar> {
     /// Absent where there are no ghosts, or the product waits for them.
     remote: Option<Remote<B, T>>,
     /// The elements of `x` that others need.
-    shared: Selection<B, T>,
-    /// Those elements, and the ghosts.
-    buffers: Mutex<[Vec<T>; 2]>,
+    shared: Shared<B>,
 }
 
-impl<B: Backend, U: Scalar> Operator<B, U> {
-    pub(crate) fn new<T: Scalar>(inner: &B, a: &Matrix<T>, factor: f64) -> Result<Self> {
-        let (frame, own) = (a.frame.clone(), a.cols());
-        let (shared, ghosts) = (frame.halo().shared.clone(), frame.columns.ghosts.len());
-        let is_padded = Vector::<B, U>::is_plain() && ghosts > 0;
+impl<B: Borders, U: Scalar> Operator<B, U> {
+    pub(crate) fn new<T: Scalar>(backend: &Dist<B>, a: &Matrix<T>, factor: f64) -> Result<Self> {
+        let (inner, frame) = (&backend.inner, a.frame.clone());
+        let (shared, has_ghosts) =
+            (backend.shared::<U>(frame.halo())?, !frame.columns.ghosts.is_empty());
+        let is_padded = Vector::<B, U>::is_plain() && !backend.is_resident && has_ghosts;
         let waits = is_padded && WIDE_BORDER * frame.border.len() > a.rows();
-        let rows = match (is_padded, own) {
-            (true, _) => a.csr(),
-            (false, 0) => a.narrowing((a.rows(), 1), vec![]).copy(&a.csr()).into(),
-            (false, _) => a.block(),
-        };
-        let local =
-            (a.rows() > 0).then(|| inner.to_solve_format::<T, U>(&inner.upload(&rows)?, factor));
+        let rows = if is_padded { a.local() } else { a.block(true) };
+        let convert = || inner.to_solve_format::<T, U>(&backend.operand(&rows)?, factor);
         Ok(Self {
-            local: local.transpose()?,
+            local: (a.rows() > 0).then(convert).transpose()?,
             padded: is_padded.then(|| rows.cols()),
-            remote: (ghosts > 0 && !waits).then(|| Remote::new(inner, a, factor)).transpose()?,
-            buffers: [shared.len(), ghosts].map(|len| vec![U::ZERO; len]).into(),
-            shared: Selection::new::<T>(inner, shared, own)?,
+            remote: (has_ghosts && !waits).then(|| Remote::new(inner, a, factor)).transpose()?,
+            shared,
             frame,
         })
     }
@@ -64,19 +57,26 @@ impl<B: Backend, U: Scalar> Operator<B, U> {
         y: &mut Vector<B, U>,
         epilogue: &Epilogue<'_, Dist<B>, U>,
     ) -> Result<U> {
-        let (inner, halo) = (&backend.inner, self.frame.halo());
-        let [outgoing, ghosts] = &mut *lock(&self.buffers);
-        // The neighbours wait for a message whatever happens here.
-        backend.deferred(self.shared.read(inner, &x.inner(), outgoing));
+        let (inner, halo) = (&backend.inner, (self.frame.halo(), &self.shared));
+        let (mut own, mut other) = (Ok(None), None);
+        self.padded.into_iter().for_each(|cols| x.pad(cols));
         if self.padded.is_some() && self.remote.is_none() {
-            halo.overlap(outgoing, ghosts, &mut || ());
-            x.append(ghosts);
-            return self.multiply(inner, x, y, epilogue);
+            let ghosts = backend.exchange::<U>(halo, &x.inner(), &mut || ());
+            ghosts.store::<U>(&mut x.ghosts_mut(), x.len);
+            own = self.multiply(inner, x, y, epilogue);
+        } else {
+            let interior = &mut || own = self.multiply(inner, x, y, epilogue);
+            let ghosts = backend.exchange::<U>(halo, &x.inner(), interior);
+            other = self
+                .remote
+                .as_ref()
+                .map(|remote| remote.correct(inner, ghosts, y.inner_mut(), epilogue));
         }
-        let mut dot = Ok(U::ZERO);
-        halo.overlap(outgoing, ghosts, &mut || dot = self.multiply(inner, x, y, epilogue));
-        let Some(remote) = &self.remote else { return dot };
-        Ok(dot? + remote.correct(inner, ghosts, y, epilogue)?)
+        x.unpad();
+        let (own, other) = (own?, other.transpose()?.flatten());
+        let parts = Vec::from_iter(own.iter().chain(&other));
+        let parts = if parts.is_empty() { Vec::new() } else { inner.read::<U>(&parts)? };
+        Ok(parts.into_iter().fold(U::ZERO, |sum, part| sum + part))
     }
 
     /// The inner backend's share of that.
@@ -86,17 +86,15 @@ impl<B: Backend, U: Scalar> Operator<B, U> {
         x: &Vector<B, U>,
         y: &mut Vector<B, U>,
         epilogue: &Epilogue<'_, Dist<B>, U>,
-    ) -> Result<U> {
-        let Some(local) = &self.local else { return Ok(U::ZERO) };
+    ) -> Result<Option<B::Number<U>>> {
+        let Some(local) = &self.local else { return Ok(None) };
         let operands = match *epilogue {
             Epilogue::Set | Epilogue::Add => [None; 2],
             Epilogue::Residual(other) | Epilogue::Dot(other, _) => [Some(other), None],
             Epilogue::Relax { b, weights, .. } => [Some(b), Some(weights)],
         };
         let number = matches!(epilogue, Epilogue::Dot(..)).then(|| inner.number()).transpose()?;
-        if let Some(cols) = self.padded {
-            x.pad(cols);
-        }
+
         let borrowed = operands.map(|operand| operand.map(Vector::inner));
         let operand = |place: usize| borrowed[place].as_deref().expect("listed above");
         let epilogue = match (epilogue, &number) {
@@ -109,8 +107,6 @@ impl<B: Backend, U: Scalar> Operator<B, U> {
             (_, None) => Epilogue::Set,
         };
         inner.apply::<U>(local, &x.inner(), y.inner_mut(), epilogue);
-        drop(borrowed);
-        x.unpad();
-        number.map_or(Ok(U::ZERO), |number| Ok(inner.read(&[&number])?[0]))
+        Ok(number)
     }
 }

@@ -4,13 +4,8 @@
 
 use std::ops::Range;
 
+use sparsum_backend::{DROPPED, Triplet};
 use sparsum_matrix::{Csr, Scalar, memory};
-
-/// The new number of a ghost whose entries are left out.
-pub const DROPPED: u32 = u32::MAX;
-
-/// A row, a column and a value.
-pub type Triplet<T> = (u32, u32, T);
 
 /// The rows, of the first `rows`, that have an entry beyond the first `own` columns.
 pub fn border<T: Scalar>(a: &Csr<T>, rows: usize, own: usize) -> Vec<u32> {
@@ -210,7 +205,7 @@ struct Run {
 }
 
 /// Lets a vector grow to this length. If it has to move, it moves to huge pages.
-pub fn make_room<E: Copy>(vector: &mut Vec<E>, len: usize) {
+fn make_room<E: Copy>(vector: &mut Vec<E>, len: usize) {
     if vector.capacity() < len {
         let mut larger = memory::with_capacity(len);
         larger.extend_from_slice(vector);

@@ -4,14 +4,14 @@ use sparsum_backend::{DEPENDS, Shape, priority};
 use sparsum_matrix::{Scalar, memory};
 
 use crate::Matrix;
-use crate::labels::Labels;
+use crate::labels::Listed;
 
 /// The weights of the points that are decided. Those of the open ones lie between.
 const FINE: u64 = 0;
 const COARSE: u64 = u64::MAX;
 const MOST_DEPENDANTS: u64 = (1 << 23) - 1;
 
-pub fn split<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
+pub fn split<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Listed {
     let (csr, frame, halo) = (&*a.csr(), &a.frame, a.frame.halo());
     let sources = |row: usize| {
         let links = csr.columns()[csr.span(row)].iter().zip(&flags[csr.span(row)]);
@@ -40,5 +40,5 @@ pub fn split<T: Scalar>(a: &Matrix<T>, flags: &[u8]) -> Labels {
         let fine = open.extract_if(.., |row| sources(*row).any(|j| weights[j] == COARSE));
         fine.collect::<Vec<_>>().into_iter().for_each(|row| weights[row] = FINE);
     }
-    Labels::number(&frame.world, &frame.rows, |row| weights[row] == COARSE).gathered()
+    Listed::number(&frame.world, &frame.rows, |row| weights[row] == COARSE)
 }

@@ -1,35 +1,39 @@
-//! The entries of an operator that lie in the ghosts' columns. They stay on the host, and
-//! correct the border rows of a product that was made without them.
+//! The ghost block of an operator: its entries in other ranks' columns. It corrects the border rows
+//! of a product that was made without them.
 
 use std::sync::Mutex;
 
-use sparsum_backend::{Backend, Epilogue, Kernels, Result, Shape, Storage};
-use sparsum_cpu::Cpu;
+use sparsum_backend::{Borders, Epilogue, Result};
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::selection::Selection;
-use crate::vector::Vector;
+use crate::exchange::Ghosts;
 use crate::{Dist, Matrix, lock};
 
-pub struct Remote<B: Backend, T: Scalar> {
-    entries: <Cpu as Storage>::Operator<T>,
-    border: Selection<B, T>,
-    /// For each border row, its product with the ghosts, and another vector's element.
-    buffers: Mutex<[Vec<T>; 2]>,
+pub struct Remote<B: Borders, T: Scalar> {
+    /// With a row for each of the border's.
+    entries: B::Operator<T>,
+    border: B::Places,
+    /// The ghosts, and their product.
+    vectors: Mutex<[B::Vector<T>; 2]>,
 }
 
-impl<B: Backend, U: Scalar> Remote<B, U> {
+impl<B: Borders, U: Scalar> Remote<B, U> {
     pub fn new<T: Scalar>(inner: &B, a: &Matrix<T>, factor: f64) -> Result<Self> {
-        let (csr, own, border) = (a.csr(), a.cols(), &a.frame.border);
-        let beyond = |&row: &u32| {
-            csr.row(row as usize).filter_map(|(j, value)| Some((j.checked_sub(own)?, value)))
+        let (block, ghosts, border) =
+            (a.ghost_block(), a.frame.columns.ghosts.len(), &a.frame.border);
+        let mut rest = &block[..];
+        let row = |&row: &u32| {
+            let len = rest.iter().take_while(|entry| entry.0 == row).count();
+            rest.split_off(..len)
+                .expect("just counted")
+                .iter()
+                .map(|entry| (entry.1 as usize, entry.2))
         };
-        let rows = Csr::from_rows(a.frame.columns.ghosts.len(), border.iter().map(beyond));
+        let rows = Csr::from_rows(ghosts, border.iter().map(row)).expect("part of a valid matrix");
         Ok(Self {
-            entries: Cpu
-                .to_solve_format::<T, U>(&rows.expect("part of a valid matrix").into(), factor)?,
-            border: Selection::new::<T>(inner, border.clone(), a.rows())?,
-            buffers: [(); 2].map(|()| vec![U::ZERO; border.len()]).into(),
+            entries: inner.to_solve_format::<T, U>(&inner.upload(&rows.into())?, factor)?,
+            border: inner.places(border)?,
+            vectors: [inner.zeros(ghosts)?, inner.zeros(border.len())?].into(),
         })
     }
 
@@ -37,24 +41,22 @@ impl<B: Backend, U: Scalar> Remote<B, U> {
     pub fn correct(
         &self,
         inner: &B,
-        ghosts: &Vec<U>,
-        y: &mut Vector<B, U>,
+        arrived: Ghosts<'_, B>,
+        y: &mut B::Vector<U>,
         epilogue: &Epilogue<'_, Dist<B>, U>,
-    ) -> Result<U> {
-        let ([sums, factors], mut dot) = (&mut *lock(&self.buffers), U::ZERO);
-        Cpu.apply(&self.entries, ghosts, sums, Epilogue::Set);
-        match *epilogue {
-            Epilogue::Set | Epilogue::Add => {}
-            Epilogue::Residual(_) => sums.iter_mut().for_each(|sum| *sum = -*sum),
-            Epilogue::Dot(with, _) => {
-                self.border.read(inner, &with.inner(), factors)?;
-                dot = Cpu.inner(factors, sums)?;
-            }
-            Epilogue::Relax { weights, gain, .. } => {
-                self.border.read(inner, &weights.inner(), factors)?;
-                sums.iter_mut().zip(factors).for_each(|(sum, w)| *sum = (*w * *sum).scaled(-gain));
-            }
+    ) -> Result<Option<B::Number<U>>> {
+        let ([ghosts, sums], mut dot) = (&mut *lock(&self.vectors), None);
+        arrived.store::<U>(ghosts, 0);
+        inner.apply::<U>(&self.entries, ghosts, sums, Epilogue::Set);
+        let (factor, weights) = match *epilogue {
+            Epilogue::Residual(_) => (-1.0, None),
+            Epilogue::Relax { weights, gain, .. } => (-gain, Some(weights.inner())),
+            _ => (1.0, None),
+        };
+        inner.add_at::<U>(&self.border, factor, weights.as_deref(), sums, y);
+        if let Epilogue::Dot(with, _) = epilogue {
+            inner.dot_at::<U>(&self.border, &with.inner(), sums, dot.insert(inner.number()?));
         }
-        self.border.add(inner, sums, y.inner_mut()).map(|()| dot)
+        Ok(dot)
     }
 }

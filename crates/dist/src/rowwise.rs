@@ -1,37 +1,45 @@
 //! The small problems of single rows, with what they need from other ranks.
 
-use sparsum_backend::{Backend, Error, Result, Rowwise, Shape, vertices_among};
-use sparsum_cpu::Cpu;
+use sparsum_backend::{Borders, Error, Result, Rowwise, Shape, vertices_among};
 use sparsum_matrix::Scalar;
 
-use crate::algebra::alike;
 use crate::halo::Halo;
-use crate::matrix::{from_cpu, on_cpu, sorted};
 use crate::vector::Vector;
 use crate::{Dist, Matrix};
 
-impl<B: Backend> sparsum_backend::Factoring for Dist<B> {}
+impl<B: Borders> sparsum_backend::Factoring for Dist<B> {}
 
-impl<B: Backend> Rowwise for Dist<B> {
+impl<B: Borders> Rowwise for Dist<B> {
+    fn accurate_residual<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        x: &Vector<B, T>,
+        b: &Vector<B, T>,
+    ) -> Result<[Vector<B, T>; 2]> {
+        let (x, b) = (self.extended(a.frame.halo(), x)?, self.padded(b, a.local().rows())?);
+        let [r, floor] =
+            self.with_local([a.local()], |[a]| self.inner.accurate_residual(a, &x, &b))?;
+        Ok([self.leading(r, a.rows())?, self.leading(floor, a.rows())?])
+    }
+
     fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Vector<B, T>> {
-        self.adopt(Cpu.absolute_sums(&a.on_cpu()?)?, a.rows())
+        self.of_rows(a, |a| self.inner.absolute_sums(a))
     }
 
     fn project_rows<T: Scalar>(&self, u: &Matrix<T>, v: &Matrix<T>) -> Result<Vector<B, T>> {
-        self.adopt(alike([u, v], |u, v| Cpu.project_rows(u, v))?.0, u.rows())
+        self.leading(self.alike([u, v], |[u, v]| self.inner.project_rows(u, v))?.0, u.rows())
     }
 
     fn least_in_rows<T: Scalar>(&self, a: &Matrix<T>, x: &Vector<B, T>) -> Result<Vector<B, T>> {
-        let x = a.frame.halo().extend(self.on_host(x)?);
-        self.adopt(Cpu.least_in_rows(&a.on_cpu()?, &x)?, a.rows())
+        let x = self.extended(a.frame.halo(), x)?;
+        self.of_rows(a, |a| self.inner.least_in_rows(a, &x))
     }
 
     fn vertices<T: Scalar>(&self, a: &Matrix<T>) -> Result<Vector<B, T>> {
-        let (rows, wide) = a.overlapped();
-        let (rows, halo) =
-            (sorted((*rows.csr()).clone(), a.rows()..wide.len()), Halo::new(&self.world, &wide));
+        let (rows, wide) = a.on_host().sorted_overlap();
+        let halo = Halo::new(&self.world, &wide);
         self.adopt(
-            vertices_among(&rows, a.rows(), &|own| halo.extend(own), &|own| halo.extend(own)),
+            vertices_among(&rows.csr(), a.rows(), &|own| halo.extend(own), &|own| halo.extend(own)),
             a.rows(),
         )
     }
@@ -44,15 +52,30 @@ impl<B: Backend> Rowwise for Dist<B> {
     ) -> Result<[Matrix<T>; 2]> {
         let (nodes, rows) = a.in_whole_nodes(3)?;
         let cut = cut.map(|signs| Halo::new(&self.world, &nodes).extend(signs.to_vec()));
-        let [traces, blocks] = Cpu.block_traces(&on_cpu(rows.csr())?, weights, cut.as_deref())?;
-        let blocks = a.derived(nodes.in_blocks(3), blocks)?;
-        Ok([Matrix::new(&self.world, &nodes.layout.clone(), nodes, from_cpu(traces)?), blocks])
+        let [traces, blocks] = self.with_local([rows.local()], |[a]| {
+            self.inner.block_traces(a, weights, cut.as_deref())
+        })?;
+        let blocks = a.derived(nodes.in_blocks(3), self.keep(blocks)?);
+        Ok([Matrix::new(&self.world, &nodes.layout.clone(), nodes, self.keep(traces)?), blocks])
+    }
+
+    fn rigid_body_modes<T: Scalar>(
+        &self,
+        places: &Vector<B, T>,
+        weights: &Vector<B, T>,
+        rows: usize,
+    ) -> Result<Vector<B, T>> {
+        let modes = self.inner.rigid_body_modes::<T>(
+            &self.padded(places, rows)?,
+            &self.padded(weights, rows)?,
+            rows,
+        );
+        self.leading(self.alone(modes)?, 6 * rows)
     }
 
     fn fit_inverse<T: Scalar>(&self, a: &Matrix<T>, longest: usize) -> Result<Matrix<T>> {
-        let (rows, wide) = a.overlapped();
-        let rows = on_cpu(sorted((*rows.csr()).clone(), a.rows()..wide.len()))?;
-        a.derived(wide, Cpu.fit_inverse(&rows, longest)?)
+        let (rows, wide) = a.sorted_overlap();
+        Ok(a.derived(wide, self.local_matrix([rows], |[a]| self.inner.fit_inverse(a, longest))?))
     }
 
     fn sweep_factors<T: Scalar>(

@@ -26,9 +26,9 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub(crate) fn note(&mut self, message: &[u8], leaves: bool) {
+    pub(crate) fn note(&mut self, bytes: usize, leaves: bool) {
         self.messages += u64::from(leaves);
-        self.bytes += u64::from(leaves) * message.len() as u64;
+        self.bytes += u64::from(leaves) * bytes as u64;
     }
 }
 
@@ -57,6 +57,26 @@ fn is_main_thread() -> bool {
     // SAFETY: the pointer outlives the call, which any thread may make at any level.
     unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
     is_main != 0
+}
+
+/// Whether MPI takes addresses on a card. Open MPI, MPICH and MVAPICH tell by an extension, and the user may know better.
+pub fn reads_devices() -> bool {
+    if let Some(setting) = std::env::var_os("SPARSUM_GPU_AWARE_MPI") {
+        return setting != "0";
+    }
+    // SAFETY: where that function exists, it has this type and no preconditions.
+    #[cfg(unix)]
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr());
+        if let Some(ask) = std::mem::transmute::<
+            *mut libc::c_void,
+            Option<extern "C" fn() -> libc::c_int>,
+        >(address)
+        {
+            return ask() == 1;
+        }
+    }
+    false
 }
 
 fn check_thread(level: Threading) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Communicator, Grouping, Repartitioned, Result, Shape, Storage};
+use sparsum_backend::{Borders, Communicator, Grouping, Repartitioned, Result, Shape, Storage};
 use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::Dist;
@@ -14,7 +14,7 @@ use crate::operator::Operator;
 use crate::repartition;
 use crate::vector::Vector;
 
-impl<B: Backend> Storage for Dist<B> {
+impl<B: Borders> Storage for Dist<B> {
     type Vector<T: Scalar> = Vector<B, T>;
     type Number<T: Scalar> = Number<T>;
     type Matrix<T: Scalar> = Matrix<T>;
@@ -54,22 +54,35 @@ impl<B: Backend> Storage for Dist<B> {
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
         let [rows, cols] = [a.rows(), a.cols()].map(|len| Layout::of(&self.world, len));
-        Ok(Matrix::new(&self.world, &rows, Numbering::spanning(&cols, []), Csr::clone(a)))
+        self.take_over(Matrix::new(
+            &self.world,
+            &rows,
+            Numbering::spanning(&cols, []),
+            Csr::clone(a),
+        ))
     }
 
     fn upload_rows<T: Scalar>(&self, a: &Arc<Csr<T>>, own: usize) -> Result<Matrix<T>> {
         let [rows, cols] = [a.rows(), own].map(|len| Layout::of(&self.world, len));
         let (offsets, columns, values) = Csr::clone(a).into_parts();
         let columns = Vec::from_iter(columns.into_iter().map(u64::from));
-        Matrix::from_global(&self.world, [&rows, &cols], offsets, &columns, values)
+        self.take_over(Matrix::from_global(&self.world, [&rows, &cols], offsets, &columns, values)?)
+    }
+
+    fn take_over<T: Scalar>(&self, a: Matrix<T>) -> Result<Matrix<T>> {
+        if !self.is_resident || a.resident.is_some() {
+            return Ok(a);
+        }
+        let rows = self.keep(self.operand(&a.local())?)?;
+        Ok(Matrix { entries: a.entries, ..Matrix::in_frame(a.frame, rows) })
     }
 
     fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {
-        Ok(like.with_values(values))
+        self.take_over(like.with_values(values))
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {
-        Ok(match a.block() {
+        Ok(match a.on_host().block(false).csr() {
             block if block.is_canonical() => block,
             block => sorted(Arc::unwrap_or_clone(block), 0..a.rows()).into(),
         })
@@ -80,7 +93,7 @@ impl<B: Backend> Storage for Dist<B> {
         a: &Matrix<T>,
         factor: f64,
     ) -> Result<Operator<B, U>> {
-        self.alone(Operator::new(&self.inner, a, factor))
+        self.alone(Operator::new(self, a, factor))
     }
 
     fn triangle<T: Scalar>(

@@ -6,7 +6,7 @@ use sparsum_backend::{Coarsening, NO_LABEL, Result};
 use sparsum_cpu::Cpu;
 use sparsum_matrix::Scalar;
 
-use crate::labels::Labels;
+use crate::labels::Listed;
 use crate::matrix::from_cpu;
 use crate::neighbours::Neighbours;
 use crate::patch::Renumbered;
@@ -15,13 +15,12 @@ use crate::{Matrix, World};
 /// The tentative interpolation, and the coarse candidates of the own aggregates.
 pub fn fit<T: Scalar>(
     world: &World,
-    labels: &Labels,
+    labels: Listed,
     [block, width]: [usize; 2],
     mut candidates: Vec<T>,
 ) -> Result<(Matrix<T>, Vec<T>)> {
     let (coarse, per_node) = (&labels.coarse, block * width);
-    let (mut of_row, mut visitors) =
-        (labels.local.of_row().to_vec(), vec![Vec::new(); world.ranks()]);
+    let (mut of_row, mut visitors) = (labels.local, vec![Vec::new(); world.ranks()]);
     for (node, label) in of_row.iter_mut().enumerate() {
         if *label != NO_LABEL && *label as usize >= coarse.own() {
             let label = std::mem::replace(label, NO_LABEL) as usize;

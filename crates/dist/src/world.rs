@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, zeroed_vec};
 use mpi::collective::SystemOperation;
+use mpi::datatype::{DynBuffer, DynBufferMut};
 use mpi::ffi::{MPI_Comm, RSMPI_Comm_f2c};
 use mpi::traits::{
     Communicator as _, CommunicatorCollectives, Destination, Equivalence, Root, Source,
@@ -183,32 +184,54 @@ impl World {
         Some((bytes[0], String::from_utf8_lossy(&bytes[1..]).into_owned()))
     }
 
-    /// Sends and receives bytes, each to or from a rank, and works while they travel. That work
-    /// must not use the world.
-    pub(crate) fn transfer(
+    /// Sends and receives bytes, each to or from a rank.
+    pub(crate) fn transfer(&self, sends: &[(usize, &[u8])], receives: Vec<(usize, &mut [u8])>) {
+        let sends = Vec::from_iter(sends.iter().map(|&(rank, bytes)| (rank, &raw const *bytes)));
+        let receives = receives.into_iter().map(|(rank, to)| (rank, (&raw mut *to).cast_const()));
+        // SAFETY: all are borrowed for this call.
+        unsafe { self.transfer_at(&sends, &Vec::from_iter(receives), &mut || ()) }
+    }
+
+    /// The same for memory that may be a device's, and works while they travel. That work must not use the world.
+    ///
+    /// # Safety
+    /// MPI can read what is sent and write what is received, and nothing else touches either meanwhile.
+    pub(crate) unsafe fn transfer_at(
         &self,
-        sends: &[(usize, &[u8])],
-        receives: Vec<(usize, &mut [u8])>,
+        sends: &[(usize, *const [u8])],
+        receives: &[(usize, *const [u8])],
         meanwhile: &mut dyn FnMut(),
     ) {
         let Channels { all, traffic, .. } = &mut *self.0.session.lock();
         let peer = |rank: usize| all.process_at_rank(rank as i32);
-        let is_awaited =
-            |(rank, bytes): &(usize, &mut [u8])| *rank != self.rank() && !bytes.is_empty();
-        traffic.waits += u64::from(receives.iter().any(is_awaited));
+        let pieces = |&(rank, bytes): &(usize, *const [u8])| {
+            (0..bytes.len()).step_by(LONGEST_MESSAGE).map(move |done| {
+                let len = LONGEST_MESSAGE.min(bytes.len() - done);
+                (rank, bytes.cast::<u8>().wrapping_add(done), len)
+            })
+        };
+        let byte = u8::equivalent_datatype();
+        // SAFETY: the caller's promise.
+        let outgoing =
+            Vec::from_iter(sends.iter().flat_map(pieces).map(|(rank, at, len)| unsafe {
+                traffic.note(len, rank != self.rank());
+                (rank, DynBuffer::from_raw(at, len as c_int, byte))
+            }));
+        // SAFETY: the same.
+        let mut incoming =
+            Vec::from_iter(receives.iter().flat_map(pieces).map(|(rank, at, len)| unsafe {
+                (rank, DynBufferMut::from_raw(at.cast_mut(), len as c_int, byte))
+            }));
+        traffic.waits += u64::from(incoming.iter().any(|piece| piece.0 != self.rank()));
         mpi::request::scope(|scope| {
-            let mut requests = Vec::new();
-            for (rank, buffer) in receives {
-                let pieces = buffer.chunks_mut(LONGEST_MESSAGE);
-                requests.extend(pieces.map(|to| peer(rank).immediate_receive_into(scope, to)));
-            }
-            for &(rank, bytes) in sends {
-                for piece in bytes.chunks(LONGEST_MESSAGE) {
-                    requests.push(peer(rank).immediate_send(scope, piece));
-                    traffic.note(piece, rank != self.rank());
-                }
-            }
+            let receive =
+                incoming.iter_mut().map(|(rank, to)| peer(*rank).immediate_receive_into(scope, to));
+            let receipts = Vec::from_iter(receive);
+            let requests = Vec::from_iter(
+                outgoing.iter().map(|(rank, from)| peer(*rank).immediate_send(scope, from)),
+            );
             meanwhile();
+            receipts.into_iter().for_each(|receipt| receipt.wait_without_status());
             requests.into_iter().for_each(|request| request.wait_without_status());
         });
     }
@@ -246,7 +269,7 @@ impl World {
                     outgoing[rank].split_at(outgoing[rank].len() / longest * longest);
                 for piece in full.chunks(longest).chain([rest]).map(cast_slice::<E, u8>) {
                     requests.push(peer(rank).immediate_send(scope, piece));
-                    traffic.note(piece, true);
+                    traffic.note(piece.len(), true);
                 }
             }
             for &rank in from {
@@ -265,18 +288,14 @@ impl World {
     }
 
     fn send<E: Pod>(&self, rank: usize, list: &[E]) {
-        self.transfer(
-            &[(rank, bytes_of(&list.len())), (rank, cast_slice(list))],
-            vec![],
-            &mut || (),
-        );
+        self.transfer(&[(rank, bytes_of(&list.len())), (rank, cast_slice(list))], vec![]);
     }
 
     fn receive<E: Pod>(&self, rank: usize) -> Vec<E> {
         let mut len = [0usize];
-        self.transfer(&[], vec![(rank, cast_slice_mut(&mut len))], &mut || ());
+        self.transfer(&[], vec![(rank, cast_slice_mut(&mut len))]);
         let mut list = zeroed_vec(len[0]);
-        self.transfer(&[], vec![(rank, cast_slice_mut(&mut list))], &mut || ());
+        self.transfer(&[], vec![(rank, cast_slice_mut(&mut list))]);
         list
     }
 

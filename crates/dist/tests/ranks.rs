@@ -5,30 +5,60 @@
 use std::process::Command;
 
 use sparsum_backend::{
-    Backend, Diagonal, Epilogue, Error, Reach, Result, Shape, Storage, Strength, Truncation,
-    priority, random_unit,
+    Backend, Borders, Diagonal, Epilogue, Error, Reach, Result, Shape, Storage, Strength,
+    Truncation, priority, random_unit,
 };
 use sparsum_cpu::Cpu;
 use sparsum_dist::{Dist, Matrix, World};
+use sparsum_gpu::{Cuda, Device};
 use sparsum_matrix::{Csr, memory};
 
-/// Starts itself again under `mpirun`, where it makes the comparisons.
-#[test]
-fn ranks_compute_what_one_process_does() {
+/// Rows, and the gap between far couplings: fewer rows than ranks, coarse levels that stay on several, and a border so
+/// narrow that products overlap their messages and a device coarsens its rows alone.
+const SAMPLES: [(usize, usize); 5] = [(3, 1), (60, 1), (60, 60), (9000, 1), (9000, 40)];
+
+/// Starts the test again under `mpirun`, where it does the work.
+fn on_ranks(test: &str, work: fn(World) -> Result<()>) {
     if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
-        let world = World::start().unwrap();
-        share_the_memory(&world);
-        // With fewer rows than ranks, with coarse levels that stay on several, and with a border so
-        // narrow that products overlap their messages.
-        let samples = [(3, 1), (60, 1), (9000, 1), (9000, 40)];
-        return samples.into_iter().for_each(|(rows, gap)| compare(&world, rows, gap).unwrap());
+        // The other ranks would wait for one that has failed.
+        std::panic::set_hook(Box::new(|panic| {
+            eprintln!("{panic}");
+            std::process::exit(1);
+        }));
+        return work(World::start().unwrap()).unwrap();
     }
     for ranks in ["2", "3", "5"] {
         let mut mpirun = Command::new("mpirun");
         mpirun.args(["--oversubscribe", "--timeout", "100", "-n", ranks]);
         mpirun.arg(std::env::current_exe().unwrap()).env("RAYON_NUM_THREADS", "1");
+        mpirun.args(["--include-ignored", "--nocapture", "--exact", test]);
         assert!(mpirun.status().unwrap().success(), "on {ranks} ranks");
     }
+}
+
+#[test]
+fn ranks_compute_what_one_process_does() {
+    on_ranks("ranks_compute_what_one_process_does", |world| {
+        share_the_memory(&world);
+        compare_all(&world, &Dist::new(world.clone(), Cpu), false)?;
+        compare_all(&world, &Dist::resident(world.clone(), Cpu), true)
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn ranks_that_share_a_gpu_do_too() {
+    on_ranks("ranks_that_share_a_gpu_do_too", |world| {
+        compare_all(&world, &Dist::new(world.clone(), Cuda::new(Device::open(0)?)?), true)
+    });
+}
+
+fn compare_all<B: Borders>(world: &World, ranks: &Dist<B>, is_resident: bool) -> Result<()> {
+    SAMPLES.into_iter().try_for_each(|(rows, gap)| {
+        let whole = sample(rows, gap);
+        let own = ranks.take_over(share(world, &whole)?)?;
+        compare(ranks, &own, whole, is_resident && gap > 1)
+    })
 }
 
 /// Each rank alone would find room for three quarters of the free memory.
@@ -56,35 +86,47 @@ fn sample(rows: usize, gap: usize) -> Csr<f64> {
     Csr::from_rows(rows, (0..rows).map(row)).unwrap()
 }
 
-fn compare(world: &World, rows: usize, gap: usize) -> Result<()> {
-    let whole = sample(rows, gap);
-    // Uneven shares of whole nodes.
-    let bound = |rank: usize| rows / 3 * rank * rank / world.ranks().pow(2) * 3;
+/// Uneven shares of whole nodes.
+fn share(world: &World, whole: &Csr<f64>) -> Result<Matrix<f64>> {
+    let bound = |rank: usize| whole.rows() / 3 * rank * rank / world.ranks().pow(2) * 3;
     let offsets = &whole.offsets()[bound(world.rank())..=bound(world.rank() + 1)];
     let places = offsets[0]..offsets[offsets.len() - 1];
     let columns: Vec<u64> = whole.columns()[places.clone()].iter().map(|&j| j.into()).collect();
     let offsets = offsets.iter().map(|offset| offset - places.start).collect();
-    let own = Matrix::from_rows(world, offsets, &columns, whole.values()[places].to_vec())?;
+    Matrix::from_rows(world, offsets, &columns, whole.values()[places].to_vec())
+}
 
-    let (ranks, whole) = (Dist::new(world.clone(), Cpu), whole.into());
-    let [count, members, smallest] = aggregates(&ranks, &own, Reach::TwoLinks)?;
+/// Where the ranks are `decoupled`, each finds other aggregates than one process does.
+fn compare<B: Borders>(
+    ranks: &Dist<B>,
+    own: &Matrix<f64>,
+    whole: Csr<f64>,
+    are_decoupled: bool,
+) -> Result<()> {
+    let (rows, whole) = (whole.rows(), whole.into());
+    let [count, members, smallest] = aggregates(ranks, own, Reach::TwoLinks)?;
     let [wide, members_alone, _] = aggregates(&Cpu, &whole, Reach::TwoLinks)?;
     let [narrow, ..] = aggregates(&Cpu, &whole, Reach::OneLink)?;
+    let least = if are_decoupled && rows < 1000 { 0.8 } else { 0.98 };
     assert!(
-        members >= 0.98 * members_alone && smallest >= 2.0,
-        "{members} rows, {smallest} in one"
+        members >= least * members_alone && smallest >= 2.0,
+        "{members} of {rows} rows, {smallest} in one"
     );
     // Those on a border reach one link, and this matrix has much border.
     let is_between = (0.9 * wide..0.95 * narrow).contains(&count);
     assert!(is_between || rows < 1000, "{count} aggregates, not from {wide} to {narrow}");
 
-    let (found, expected) = (findings(&ranks, &own)?, findings(&Cpu, &whole)?);
+    let found = findings(ranks, own, !are_decoupled)?;
+    let expected = findings(&Cpu, &whole, !are_decoupled)?;
     assert_eq!(found.len(), expected.len());
     for ((name, found), (_, expected)) in found.into_iter().zip(expected) {
-        let is_close = (found - expected).abs() <= 1e-9 * expected.abs().max(1.0);
-        assert!(is_close, "{name} of {rows} rows: {found}, not {expected}");
+        assert!(is_close(found, expected), "{name} of {rows} rows: {found}, not {expected}");
     }
     Ok(())
+}
+
+fn is_close(found: f64, expected: f64) -> bool {
+    (found - expected).abs() <= 1e-9 * expected.abs().max(1.0)
 }
 
 /// Aggregates of two links depend on the borders, so only their number, the rows in them and the
@@ -117,19 +159,44 @@ impl<B: Backend> Notes<'_, B> {
     }
 
     fn matrix(&mut self, name: &'static str, a: &B::Matrix<f64>) -> Result<()> {
-        let (x, mut y) = (self.random(a.cols(), 8)?, self.0.zeros(a.rows())?);
-        self.0.apply::<f64>(
-            &self.0.to_solve_format::<f64, f64>(a, 1.0)?,
-            &x,
-            &mut y,
-            Epilogue::Set,
-        );
         self.1.extend([a.all_rows(), a.all_cols()].map(|size| (name, size as f64)));
-        self.vector(name, &y, a.rows())
+        self.1.push((name, self.digest(&[a])?));
+        Ok(())
+    }
+
+    fn product(&self, a: &B::Matrix<f64>, x: &B::Vector<f64>) -> Result<B::Vector<f64>> {
+        let mut y = self.0.zeros(a.rows())?;
+        self.0.apply::<f64>(&self.0.to_solve_format::<f64, f64>(a, 1.0)?, x, &mut y, Epilogue::Set);
+        Ok(y)
+    }
+
+    /// The number of a product of matrices, which is never formed.
+    fn digest(&self, factors: &[&B::Matrix<f64>]) -> Result<f64> {
+        let x = self.random(factors[factors.len() - 1].cols(), 8)?;
+        let y = factors.iter().rev().try_fold(x, |x, a| self.product(a, &x))?;
+        self.0.inner::<f64>(&self.random(factors[0].rows(), 7)?, &y)
+    }
+
+    fn expect_product(&self, whole: &B::Matrix<f64>, factors: &[&B::Matrix<f64>]) -> Result<()> {
+        let (found, expected) = (self.digest(&[whole])?, self.digest(factors)?);
+        assert!(is_close(found, expected), "{found} for a product of {expected}");
+        Ok(())
+    }
+
+    /// The share of the floating part on which a prolongator keeps constants.
+    fn keeps_constants(&self, p: &B::Matrix<f64>) -> Result<f64> {
+        let sums = self.product(p, &self.0.vector(&vec![1.0; p.cols()])?)?;
+        let sums = self.0.communicator().concatenate(&self.0.to_host::<f64>(&sums, p.rows())?);
+        let kept = sums.iter().step_by(2).filter(|&&sum| is_close(sum, 1.0)).count();
+        Ok(kept as f64 / sums.len().div_ceil(2) as f64)
     }
 }
 
-fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static str, f64)>> {
+fn findings<B: Backend>(
+    backend: &B,
+    a: &B::Matrix<f64>,
+    has_levels: bool,
+) -> Result<Vec<(&'static str, f64)>> {
     let (mut notes, rows) = (Notes(backend, Vec::new()), a.rows());
     let (x, b, weights) = (notes.random(rows, 1)?, notes.random(rows, 2)?, notes.random(rows, 3)?);
     let (operator, dot) = (backend.to_solve_format::<f64, f64>(a, 0.5)?, backend.number::<f64>()?);
@@ -171,14 +238,26 @@ fn findings<B: Backend>(backend: &B, a: &B::Matrix<f64>) -> Result<Vec<(&'static
     )?;
     let (fitted, images) =
         backend.fit_candidates::<f64>(&groups, 3, &notes.random(3 * rows, 5)?, 3)?;
-    notes.vector("coarse candidates", &images, 3 * fitted.cols())?;
+    if has_levels {
+        notes.vector("coarse candidates", &images, 3 * fitted.cols())?;
+    }
+    // The prolongator's smoother is the same for any aggregates.
+    let identity = Csr::from_rows(rows, (0..rows).map(|row| [(row, 1.0)])).unwrap();
+    let identity = backend.upload(&identity.into())?;
+    let smoother = backend.smooth_prolongator(a, Some(&links), 0.6, &identity, Truncation::NONE)?;
+    notes.matrix("smoother", &smoother)?;
+    notes.expect_product(&smoothed, &[&smoother, &tentative])?;
+    let share = notes.keeps_constants(&classical)?;
+    assert!(share > 0.99 || a.all_rows() < 1000, "{share} of the rows interpolate constants");
     let fitted = backend.smooth_prolongator(a, None, 0.6, &fitted, Truncation::NONE)?;
     for (name, p) in
         [("plain", tentative), ("smoothed", smoothed), ("classical", classical), ("fitted", fitted)]
     {
         let r = backend.transpose(&p, false)?;
-        for matrix in [&backend.galerkin(&r, a, &p)?, &r, &p] {
-            notes.matrix(name, matrix)?;
+        let coarse = backend.galerkin(&r, a, &p)?;
+        notes.expect_product(&coarse, &[&r, a, &p])?;
+        if has_levels {
+            [&coarse, &r, &p].into_iter().try_for_each(|matrix| notes.matrix(name, matrix))?;
         }
     }
 

@@ -10,6 +10,7 @@ fn cuda() -> Cuda {
 }
 
 sparsum_backend::operation_tests!(cuda(), #[ignore = "needs a GPU"]);
+sparsum_backend::border_tests!(cuda(), #[ignore = "needs a GPU"]);
 sparsum_solve::method_tests!(cuda(), #[ignore = "needs a GPU"]);
 
 #[test]

@@ -141,7 +141,7 @@ impl Job<'_> {
         let ranks = Some(meter.finish());
         if let Backend::Cuda(_) = backend {
             reports.iter_mut().for_each(|report| {
-                report.host_work.insert(0, "the setup except its sparse products".into())
+                report.host_work.insert(0, "the rows along the ranks' borders".into())
             });
         }
 

@@ -4,6 +4,7 @@
 #![expect(missing_docs, reason = "the helpers serve only tests")]
 
 pub mod algebra;
+pub mod borders;
 pub mod coarsening;
 pub mod incidence;
 pub mod kernels;
@@ -26,6 +27,14 @@ macro_rules! operation_tests {
             coarsening::aggregation coarsening::wide_aggregation coarsening::candidates coarsening::classical
             rowwise::accurate_residuals rowwise::blocks rowwise::row_sums_and_minima rowwise::vertices rowwise::block_traces rowwise::rigid_body_modes rowwise::fitted_inverses rowwise::factor_sweeps
             incidence::entries_and_fields);
+    };
+}
+
+/// The same for what a backend needs as one of several ranks.
+#[macro_export]
+macro_rules! border_tests {
+    ($backend:expr $(, #[$attribute:meta])*) => {
+        $crate::conformance_tests!($crate [$(#[$attribute])*] $backend; borders::halos borders::splices borders::labels);
     };
 }
 

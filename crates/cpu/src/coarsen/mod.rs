@@ -6,34 +6,18 @@ mod components;
 mod interpolate;
 pub mod labels;
 mod pmis;
-mod strength;
+pub mod strength;
 pub mod sweep;
 mod tentative;
 pub mod truncate;
 
 use labels::Labels;
 use sparsum_backend::{Coarsening, NO_LABEL, Reach, Result, Strength, Truncation};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::Scalar;
 
 use crate::Cpu;
 use crate::matrix::Matrix;
 use crate::parallel::{PIECE, duplicate, tabulate};
-
-impl Cpu {
-    /// [`Coarsening::strength`] where some rows lie elsewhere. A link is judged by one measure of
-    /// each of its two rows, and `complete` fills in those that are missing.
-    pub fn strength_with<T: Scalar>(
-        &self,
-        a: &Csr<T>,
-        rule: Strength,
-        complete: &dyn Fn(&mut [f64]),
-    ) -> Vec<u8> {
-        match rule {
-            Strength::Diagonal(threshold) => strength::against_diagonal(a, threshold, complete),
-            Strength::Relative(threshold) => strength::against_row(a, threshold, complete),
-        }
-    }
-}
 
 impl Coarsening for Cpu {
     type StrengthGraph = Vec<u8>;
@@ -55,7 +39,7 @@ impl Coarsening for Cpu {
     }
 
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Vec<u8>> {
-        Ok(self.strength_with(&a.csr, rule, &|_| ()))
+        Ok(strength::flags(&a.csr, rule, &|_| ()))
     }
 
     fn aggregate<T: Scalar>(&self, a: &Matrix<T>, links: &Vec<u8>, reach: Reach) -> Result<Labels> {

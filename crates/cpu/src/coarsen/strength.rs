@@ -1,16 +1,24 @@
 //! Which entries of a matrix are strong.
 
-use sparsum_backend::{DEPENDS, MUTUAL};
+use sparsum_backend::{DEPENDS, MUTUAL, Strength};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::parallel::{per_entry, rows_per_piece, tabulate};
 use crate::rows::measures::{diagonal_entry, larger};
 use crate::simd::prefetch::prefetch_rows;
 
-pub fn against_diagonal<T: Scalar>(
+/// `complete` fills in the measures of the rows that lie on other ranks.
+pub fn flags<T: Scalar>(a: &Csr<T>, rule: Strength, complete: &dyn Fn(&mut Vec<f64>)) -> Vec<u8> {
+    match rule {
+        Strength::Diagonal(threshold) => against_diagonal(a, threshold, complete),
+        Strength::Relative(threshold) => against_row(a, threshold, complete),
+    }
+}
+
+fn against_diagonal<T: Scalar>(
     a: &Csr<T>,
     threshold: f64,
-    complete: &dyn Fn(&mut [f64]),
+    complete: &dyn Fn(&mut Vec<f64>),
 ) -> Vec<u8> {
     let mut roots =
         tabulate(a.rows(), rows_per_piece(a), |row| diagonal_entry(a, row).modulus().sqrt());
@@ -30,11 +38,7 @@ fn pull<T: Scalar>(value: T, sign: f64) -> f64 {
     if T::IS_COMPLEX { value.modulus() } else { -value.re() * 1f64.copysign(sign) }
 }
 
-pub fn against_row<T: Scalar>(
-    a: &Csr<T>,
-    threshold: f64,
-    complete: &dyn Fn(&mut [f64]),
-) -> Vec<u8> {
+fn against_row<T: Scalar>(a: &Csr<T>, threshold: f64, complete: &dyn Fn(&mut Vec<f64>)) -> Vec<u8> {
     // The pull that each row calls strong, with the diagonal's sign; infinite without links.
     let mut bars = tabulate(
         a.rows(),

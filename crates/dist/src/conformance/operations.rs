@@ -9,8 +9,10 @@ use sparsum_matrix::Scalar;
 
 use super::whole::{Full, Whole};
 use crate::Dist;
-use crate::labels::Labels;
+use crate::coarsening::Links as OnRanks;
 use crate::number::Number;
+
+type Labels = crate::labels::Labels<sparsum_cpu::Labels>;
 
 fn on_ranks<T: Scalar>(given: Coefficient<'_, Whole, T>) -> Coefficient<'_, Dist<Cpu>, T> {
     Coefficient { factor: given.factor, numerator: given.numerator, denominator: given.denominator }
@@ -216,9 +218,9 @@ pub enum Links {
 
 impl Whole {
     /// A rank orders the entries of a row in its own way.
-    fn own_links<T: Scalar>(&self, links: &Links, whole: &Full<T>) -> Result<Vec<u8>> {
+    fn own_links<T: Scalar>(&self, links: &Links, whole: &Full<T>) -> Result<OnRanks<Vec<u8>>> {
         let all = match links {
-            Links::Own(own) => return Ok(own.clone()),
+            Links::Own(own) => return Ok(OnRanks::Host(own.clone())),
             Links::All(all) => all,
         };
         let (a, whole) = (self.spread(whole), Cpu.download(whole)?);
@@ -229,9 +231,11 @@ impl Whole {
                 .position(|entry| entry.0 as u64 == a.frame.columns.global(column));
             all[whole.span(first + row).start + place.unwrap()]
         };
-        Ok((0..a.rows())
-            .flat_map(|row| own.row(row).map(move |entry| flag(row, entry.0)))
-            .collect())
+        Ok(OnRanks::Host(
+            (0..a.rows())
+                .flat_map(|row| own.row(row).map(move |entry| flag(row, entry.0)))
+                .collect(),
+        ))
     }
 }
 
@@ -252,7 +256,9 @@ impl Coarsening for Whole {
     }
 
     fn strength<T: Scalar>(&self, a: &Full<T>, rule: Strength) -> Result<Links> {
-        self.0.strength(&self.spread(a), rule).map(Links::Own)
+        match self.0.strength(&self.spread(a), rule)? {
+            OnRanks::Host(flags) | OnRanks::Device(flags, _) => Ok(Links::Own(flags)),
+        }
     }
 
     fn aggregate<T: Scalar>(&self, a: &Full<T>, links: &Links, reach: Reach) -> Result<Labels> {

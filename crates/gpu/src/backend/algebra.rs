@@ -211,7 +211,8 @@ impl Algebra for Cuda {
         a: &Matrix<T>,
         place: &Matrix<T>,
     ) -> Result<Matrix<T>> {
-        assert_eq!((pick.cols(), a.cols()), (a.rows(), place.rows()));
+        // A rank has rows for its ghosts too.
+        assert!(pick.cols() <= a.rows() && a.cols() == place.rows());
         let (lengths, grid) =
             (self.buffer(pick.rows())?, Grid::threads(pick.rows() << a.lane_bits()));
         launch!(self, Rows::<T>::count_submatrix, grid, pick, a, place, lengths);

@@ -20,6 +20,38 @@ fn assert_square<T>(a: &Matrix<T>, links: Option<&Buffer<u8>>) {
 }
 
 impl Cuda {
+    /// `complete` fills in the measures of the rows that lie on other ranks.
+    pub(super) fn strong_links<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        rule: Strength,
+        complete: &dyn Fn(&mut Buffer<f64>),
+    ) -> Result<Buffer<u8>> {
+        assert_square(a, None);
+        let (mut measures, links) = (self.buffer::<f64>(a.rows())?, self.buffer(a.entries())?);
+        match rule {
+            Strength::Diagonal(threshold) => {
+                launch!(self, Rows::<T>::diagonal_roots, a.grid(), a, measures);
+                complete(&mut measures);
+                launch!(
+                    self,
+                    Rows::<T>::links_against_diagonal,
+                    a.grid(),
+                    a,
+                    threshold,
+                    measures,
+                    links
+                );
+            }
+            Strength::Relative(threshold) => {
+                launch!(self, Rows::<T>::row_bars, a.grid(), a, threshold, measures);
+                complete(&mut measures);
+                launch!(self, Rows::<T>::links_against_row, a.grid(), a, measures, links);
+            }
+        }
+        Ok(links)
+    }
+
     /// Numbers the rows whose mark is one.
     pub(super) fn number_marked<T: Scalar>(&self, of_row: Buffer<u32>) -> Result<Labels> {
         let (n, (numbers, count)) = (of_row.len(), self.scan(&of_row)?);
@@ -60,27 +92,7 @@ impl Coarsening for Cuda {
     }
 
     fn strength<T: Scalar>(&self, a: &Matrix<T>, rule: Strength) -> Result<Buffer<u8>> {
-        assert_square(a, None);
-        let (measures, links) = (self.buffer::<f64>(a.rows())?, self.buffer(a.entries())?);
-        match rule {
-            Strength::Diagonal(threshold) => {
-                launch!(self, Rows::<T>::diagonal_roots, a.grid(), a, measures);
-                launch!(
-                    self,
-                    Rows::<T>::links_against_diagonal,
-                    a.grid(),
-                    a,
-                    threshold,
-                    measures,
-                    links
-                );
-            }
-            Strength::Relative(threshold) => {
-                launch!(self, Rows::<T>::row_bars, a.grid(), a, threshold, measures);
-                launch!(self, Rows::<T>::links_against_row, a.grid(), a, measures, links);
-            }
-        }
-        Ok(links)
+        self.strong_links(a, rule, &|_| ())
     }
 
     fn aggregate<T: Scalar>(

@@ -3,6 +3,7 @@
 mod algebra;
 mod assembly;
 mod block_product;
+mod borders;
 mod coarsening;
 mod cuda;
 mod early;

@@ -2,6 +2,7 @@
 
 use sparsum_backend::{Kernels, Result, Shape, Storage, Subsets};
 use sparsum_matrix::Scalar;
+use sparsum_matrix::memory::Collect;
 
 use super::coarsening::Labels;
 use super::cuda::Cuda;
@@ -10,8 +11,50 @@ use super::registers::Total;
 use crate::runtime::buffer::Buffer;
 use crate::runtime::launch::launch;
 
-/// The kernels' `SUMS`.
-const SUMS_OF_A_COMPONENT: usize = 5;
+/// The kernels' `SUMS` of one component, and their `WORD`.
+type Sums = [i64; 5];
+const WORD: f64 = (1 << 30) as f64;
+
+impl Cuda {
+    /// The kernels' sums over each component, and their unit if the vector has a normal size.
+    fn integer_sums<T: Scalar>(
+        &self,
+        components: &Labels,
+        x: &Buffer<T>,
+    ) -> Result<(Buffer<Sums>, Option<f64>)> {
+        let (n, largest) = (components.of_row.len(), self.largest(x)?);
+        assert!(n <= x.len());
+        let unit = largest.is_normal().then(|| largest.log2().ceil().min(1023.0).exp2());
+        // Few threads, so that few sums meet in one place.
+        let (sums, grid) = (self.zeroed(components.count)?, self.looping(n.div_ceil(16)));
+        launch!(
+            self,
+            Subsets::<T>::sum_components,
+            grid,
+            n,
+            components.of_row,
+            x,
+            unit.unwrap_or(1.0),
+            sums
+        );
+        Ok((sums, unit))
+    }
+
+    /// The sum over each component, and its size.
+    pub(super) fn component_sums<T: Scalar>(
+        &self,
+        components: &Labels,
+        x: &Buffer<T>,
+    ) -> Result<Vec<[T; 2]>> {
+        let (sums, unit) = self.integer_sums(components, x)?;
+        let part =
+            |high: i64, low: i64| (high as f64 + low as f64 / WORD) / WORD * unit.unwrap_or(0.0);
+        let total = |[size, a, b, c, d]: Sums| {
+            [T::from_parts(part(a, b), part(c, d)), T::from_real(size as f64)]
+        };
+        Ok(sums.to_host()?.into_iter().map(total).into_vec())
+    }
+}
 
 impl Subsets for Cuda {
     fn partition<T: Scalar>(&self, mask: &Buffer<T>) -> Result<[Labels; 2]> {
@@ -40,17 +83,10 @@ impl Subsets for Cuda {
         components: &Labels,
         x: &mut Buffer<T>,
     ) -> Result<f64> {
-        let (n, largest) = (x.len(), self.largest(x)?);
+        let (n, (sums, unit)) = (x.len(), self.integer_sums(components, x)?);
         assert_eq!(n, components.of_row.len());
-        if !largest.is_normal() {
-            return Ok(0.0);
-        }
-        let unit = largest.log2().ceil().min(1023.0).exp2();
-        let (sums, squares) =
-            (self.zeroed::<i64>(SUMS_OF_A_COMPONENT * components.count)?, self.number::<T>()?);
-        // Few threads, so that few sums meet in one place.
-        let grid = self.looping(n.div_ceil(16));
-        launch!(self, Subsets::<T>::sum_components, grid, n, components.of_row, *x, unit, sums);
+        let Some(unit) = unit else { return Ok(0.0) };
+        let (grid, squares) = (self.looping(n.div_ceil(16)), self.number::<T>()?);
         launch!(
             self,
             Subsets::<T>::remove_means,

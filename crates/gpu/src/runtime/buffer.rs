@@ -55,6 +55,12 @@ impl<T> Buffer<T> {
         }
     }
 
+    /// The same memory again, up to an element.
+    pub(crate) fn prefix(&self, len: usize) -> Self {
+        assert!(len <= self.len);
+        Self { len, ..self.alias() }
+    }
+
     pub(crate) fn into_bytes(self) -> Buffer<u8> {
         Buffer {
             pointer: self.pointer,

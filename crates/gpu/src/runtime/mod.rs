@@ -6,6 +6,7 @@ pub mod context;
 pub mod device;
 pub mod driver;
 pub mod grid;
+pub mod halo;
 pub mod launch;
 pub mod library;
 pub mod mailbox;

@@ -63,6 +63,7 @@ files!(
     Inverse = "inverse.cu",
     Scan = "scan.cu",
     Rowwise = "rowwise.cu",
+    Borders = "borders.cu",
     Indices = "indices.cu",
     Dense = "dense.cu",
     Probe = "probe.cu",
@@ -80,8 +81,11 @@ impl File {
 pub struct Unit(pub File, pub Variant);
 
 impl Unit {
-    /// The units of borrowed matrices, dense work and checks, which a sparse solve may never need.
-    pub const ON_DEMAND: [Self; 5] = [
+    /// The units of ranks, borrowed matrices, dense work and checks, which a sparse solve may never need.
+    pub const ON_DEMAND: [Self; 8] = [
+        Self(File::Borders, Variant::Single),
+        Self(File::Borders, Variant::Double),
+        Self(File::Borders, Variant::Complex),
         Self(File::Indices, Variant::Double),
         Self(File::Dense, Variant::Double),
         Self(File::Dense, Variant::Complex),

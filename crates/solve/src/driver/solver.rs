@@ -87,6 +87,11 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
                 rows = (moved, Some(migration));
             }
         }
+        if const { B::IS_SPREAD } {
+            clock.charge(&backend, |seconds| &mut seconds.setup)?;
+            rows.0 = backend.take_over(rows.0)?;
+            clock.charge(&backend, |seconds| &mut seconds.upload)?;
+        }
         let mut problem = Problem::new(backend, a, rows, budget)?;
         problem.candidates = options.near_null_space.take();
         if let Some(gradient) = options.gradient.take() {

@@ -122,6 +122,7 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
             [a.all_rows(), a.all_cols()],
             !backend.communicator().on_any_rank(!own.is_canonical()),
         )?;
+        let a = backend.take_over(a)?;
         Self::start(backend, (a, &own), (family, parameters), budget, since)
     }
 
