@@ -4,6 +4,8 @@
 mod method;
 mod null;
 mod qr;
+mod refine;
+mod report;
 mod system;
 
 use std::collections::VecDeque;
@@ -11,30 +13,25 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::json;
-use sparsum_backend::{Backend, Epilogue, Error, Result, Shape};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_backend::{Backend, Error, Result, Shape};
+use sparsum_matrix::Csr;
 
 use super::clock::Clock;
-use super::report::{Attempt, Event, Observer, Report, Seconds, Status};
+use super::report::{Attempt, Event, Observer, Report, Seconds};
 use super::solver::{Solver, recovering};
-use super::verdict::ERROR_SLACK;
 use crate::config::{Family, Options, Parameters};
 use crate::input;
 use crate::krylov::Stop;
 use crate::precond::{Description, Solvable};
 use crate::problem::unit_scale;
 use method::{Inverse, Method};
-use null::{Null, ROUND_GAIN, TOO_SLOW, Trial};
+use null::{Null, TOO_SLOW, Trial};
+use refine::Fit;
+use report::name_of;
 use system::{SparsePart, System};
 
 /// Dense QR of up to so many flops is over before anything else has been set up.
 const SMALL_FLOPS: f64 = 1e8;
-/// `‖Aᴴr‖` is judged against `‖Aᴴb‖`, or against this share of `‖A‖ ‖b‖` where `b` hardly touches the range.
-const LEAST_PROJECTION: f64 = 1e-6;
-const MOST_ROUNDS: usize = 8;
-/// Factors refine until a round changes this share of the solution.
-const SETTLED: f64 = 1e-11;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -58,16 +55,6 @@ pub struct LeastSquares<B: Backend, T: Solvable> {
     iteration_limit: Option<usize>,
     budget: u64,
     clock: Clock,
-}
-
-/// A solution for the scaled right-hand side.
-struct Fit<V> {
-    x: V,
-    residual: f64,
-    normal_residual: f64,
-    /// What rounding alone may leave of that.
-    floor: f64,
-    error: f64,
 }
 
 /// Counts the iterations of a right-hand side for its observer.
@@ -349,156 +336,6 @@ impl<B: Backend, T: Solvable> LeastSquares<B, T> {
         }
         Ok(method)
     }
-
-    /// The measures of `x`, and its residual.
-    #[expect(clippy::type_complexity, reason = "a name would say no more")]
-    fn judge(
-        &self,
-        b: &B::Vector<T>,
-        x: B::Vector<T>,
-    ) -> Result<(Fit<B::Vector<T>>, B::Vector<T>)> {
-        let System { backend, operators, shape, norm, is_adjoint, .. } = &self.system;
-        let (side, of_b) = (usize::from(*is_adjoint), backend.norm::<T>(b)?);
-        let (mut r, mut projection) =
-            (backend.zeros::<T>(shape[side])?, backend.zeros::<T>(shape[1 - side])?);
-        backend.apply::<T>(&operators[1 - side], b, &mut projection, Epilogue::Set);
-        let unit = f64::inverse_or_zero(
-            backend.norm::<T>(&projection)?.max(LEAST_PROJECTION * norm * of_b),
-        );
-        backend.apply::<T>(&operators[side], &x, &mut r, Epilogue::Residual(b));
-        backend.apply::<T>(&operators[1 - side], &r, &mut projection, Epilogue::Set);
-        let fit = Fit {
-            residual: if of_b > 0.0 { backend.norm::<T>(&r)? / of_b } else { 0.0 },
-            normal_residual: backend.norm::<T>(&projection)? * unit,
-            floor: 4.0 * f64::EPSILON * norm * (norm * backend.norm::<T>(&x)? + of_b) * unit,
-            error: f64::INFINITY,
-            x,
-        };
-        Ok((fit, r))
-    }
-
-    /// Rounds of corrections from zero.
-    fn refine(&mut self, b: &B::Vector<T>, counter: &mut Counter) -> Result<Fit<B::Vector<T>>> {
-        let (backend, is_adjoint) = (self.system.backend.clone(), self.system.is_adjoint);
-        let (mut fit, mut r) =
-            self.judge(b, backend.zeros(self.system.shape[usize::from(!is_adjoint)])?)?;
-        let mut last_change = f64::INFINITY;
-        for round in 1..=MOST_ROUNDS {
-            let (method, trial) = self.method.as_mut().expect("it has been set up");
-            let (is_factorised, start) = (method.is_factorised(), fit.normal_residual);
-            let Trial { rounds, error: tested_error } = *trial;
-            // Short of the test's gain, its error would say nothing.
-            let is_tested = is_factorised || round <= rounds && self.tolerance <= ROUND_GAIN;
-            let target =
-                if is_tested { ROUND_GAIN } else { (self.tolerance / start).max(ROUND_GAIN) };
-            let (mut x, stop) =
-                method.correction(&self.system, is_adjoint, (r, 0.9 * target), &mut |gain| {
-                    counter.step(start * gain)
-                })?;
-            if !is_adjoint {
-                method.remove_null(&self.system, &mut x)?;
-            }
-            let size = backend.norm::<T>(&x)?;
-            backend.add_scaled(T::ONE, &fit.x, &mut x);
-            let (change, error) = (
-                size / backend.norm::<T>(&x)?.max(f64::MIN_POSITIVE),
-                tested_error * (self.tolerance / ROUND_GAIN).max(1.0),
-            );
-            let next;
-            (next, r) = self.judge(b, x)?;
-            let passes = next.normal_residual <= self.tolerance;
-            if !passes
-                && round > 1
-                && (next.normal_residual > start.max(next.floor) || change.is_nan())
-            {
-                break;
-            }
-            fit = Fit {
-                error: if is_factorised {
-                    change.max(tested_error)
-                } else {
-                    error.max(next.normal_residual)
-                },
-                ..next
-            };
-            let is_stuck = change > 0.5 * std::mem::replace(&mut last_change, change) && round > 2;
-            let is_done = passes && if is_factorised { change <= SETTLED } else { round >= rounds };
-            if is_done || is_stuck || stop == Stop::Cancelled {
-                break;
-            }
-        }
-        Ok(fit)
-    }
-
-    fn describe(&self) -> Description {
-        match self.method.as_ref().map(|own| &own.0.inverse) {
-            Some(Inverse::Chosen(solver)) => {
-                solver.method.as_ref().map(super::method::Method::describe).unwrap_or_default()
-            }
-            Some(Inverse::Qr(_)) => Description {
-                host_work: vec!["factorisation and its substitutions".into()],
-                ..Description::default()
-            },
-            _ => Description::default(),
-        }
-    }
-
-    fn report(
-        &mut self,
-        fit: &Fit<B::Vector<T>>,
-        (counter, is_in_range): (&Counter, bool),
-        (method, description): (String, Description),
-        attempts: Vec<Attempt>,
-    ) -> Report {
-        let (tolerance, passes) = (self.tolerance, fit.normal_residual <= self.tolerance);
-        let (status, cause) = match () {
-            _ if !is_in_range => (Status::PrecisionLimit, "the solution lies outside the range of a double. Rescale the system".into()),
-            _ if passes => (Status::Converged, String::new()),
-            _ if counter.is_cancelled => (Status::Cancelled, "the solve was cancelled".into()),
-            _ if counter.is_over() => (Status::OutOfIterations, "out of iterations. Allow more".into()),
-            _ if fit.normal_residual <= fit.floor => (Status::PrecisionLimit, format!("the limit of double precision: rounding alone may leave {:.0e} for this solution", fit.floor)),
-            _ => (Status::Stagnation, "stagnation: no method brought it down. Try the direct method, or give the columns even units".into()),
-        };
-        let missed = format!(
-            "the residual of the normal equations, {:.1e}, misses the tolerance {tolerance:.1e}; ",
-            fit.normal_residual
-        );
-        let doubt = format!(
-            "the tolerance is met, but the solution may be wrong by {:.0e} of its size: the matrix has singular values that are nearly zero",
-            fit.error
-        );
-        let shape = if self.system.is_adjoint {
-            "fewer rows than columns"
-        } else {
-            "at least as many rows as columns"
-        };
-        Report {
-            status,
-            advice: if passes { cause } else { missed + &cause },
-            warnings: Vec::from_iter(
-                (passes && fit.error > ERROR_SLACK * tolerance).then_some(doubt),
-            ),
-            residual: fit.residual,
-            normal_residual: Some(fit.normal_residual),
-            error_estimate: fit.error,
-            iterations: counter.count,
-            method,
-            reason: format!(
-                "least squares, {shape}{}",
-                if attempts.len() > 1 { "; earlier attempts failed" } else { "" }
-            ),
-            parameters: match self.iteration_limit {
-                Some(limit) => json!({"solver": {"tol": tolerance, "maxiter": limit}}),
-                None => json!({"solver": {"tol": tolerance}}),
-            },
-            levels: description.levels,
-            host_work: if B::IS_HOST { Vec::new() } else { description.host_work },
-            inertia: None,
-            determinant: None,
-            attempts,
-            seconds: std::mem::take(&mut self.clock.seconds),
-        }
-    }
 }
 
 fn check_matrix([rows, cols]: [usize; 2], is_canonical: bool) -> Result<()> {
@@ -509,16 +346,4 @@ fn check_matrix([rows, cols]: [usize; 2], is_canonical: bool) -> Result<()> {
         }
         _ => return Ok(()),
     }))
-}
-
-fn name_of<B: Backend, T: Solvable>(method: &Method<B, T>, is_adjoint: bool) -> String {
-    let (krylov, normal) = if is_adjoint { ("craig", "A A'") } else { ("cgls", "A'A") };
-    match &method.inverse {
-        Inverse::Identity => "cgls".into(),
-        Inverse::Diagonal => format!("{krylov} + diagonal of {normal}"),
-        Inverse::Chosen(solver) => {
-            format!("{krylov} + {} of {normal}", solver.candidate.plan.precond)
-        }
-        Inverse::Qr(_) => format!("{krylov} + qr"),
-    }
 }
