@@ -1,9 +1,10 @@
 //! A look at single rows of a matrix, of which the host may have only some.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hint::black_box;
 use std::sync::{Arc, Mutex};
 
-use sparsum_backend::{Backend, Result, Shape};
+use sparsum_backend::{Backend, Result, Shape, priority};
 use sparsum_matrix::{Csr, Scalar};
 
 use crate::matrices::{column_numbers, selection, shared_rows};
@@ -57,6 +58,24 @@ impl<'a, T: Scalar> RowView<'a, T> {
     pub fn row(self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + Clone + 'a {
         let (columns, values) = self.slices(row);
         columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
+    }
+
+    /// Starts to load some rows into the cache. A look would wait for them one after another, and a card for the look.
+    pub fn prefetch(self, rows: impl Iterator<Item = usize>) {
+        let (Self::Whole(a) | Self::Leading(a, _)) = self else { return };
+        let spans = Vec::from_iter(rows.filter(|&row| row < a.rows()).map(|row| a.span(row)));
+        let ends = spans
+            .iter()
+            .filter(|span| !span.is_empty())
+            .flat_map(|span| [span.start, span.end - 1]);
+        black_box(ends.fold(0.0, |sum, e| sum + a.values()[e].re() + f64::from(a.columns()[e])));
+    }
+
+    /// So many scattered rows among the first `rows`, which are prefetched.
+    pub fn samples(self, count: u32, rows: usize) -> impl Iterator<Item = usize> + Clone {
+        let samples = (0..count).map(move |sample| priority(sample) as usize % rows);
+        self.prefetch(samples.clone());
+        samples
     }
 
     /// The rows that store the same columns as this one, itself included.

@@ -3,7 +3,6 @@
 //!
 //! Costs are in its iterations, each of which multiplies by the matrix three or four times for each use of the preconditioner.
 
-use sparsum_backend::priority;
 use sparsum_matrix::Scalar;
 
 use super::analysis::Analysis;
@@ -49,15 +48,14 @@ pub fn margin<T: Scalar>(a: RowView<'_, T>, rows: usize, is_symmetric: bool) -> 
             .map(|entry| (entry.1 * diagonal.inverse_or_zero()).re());
         1.0 + others.map(|share| if is_symmetric { share } else { -share.abs() }).sum::<f64>()
     };
-    let mut margins =
-        Vec::from_iter((0..SAMPLES).map(|sample| of_row(priority(sample) as usize % rows)));
+    let mut margins = Vec::from_iter(a.samples(SAMPLES, rows).map(of_row));
     margins.sort_by(f64::total_cmp);
     margins[margins.len() / 50].clamp(0.0, 1.0)
 }
 
 /// Whether some rows are so nearly symmetric that the eigenvalues are nearly real.
 pub fn is_nearly_symmetric<T: Scalar>(a: RowView<'_, T>, rows: usize) -> bool {
-    (0..SAMPLES).map(|sample| priority(sample) as usize % rows).all(|i| {
+    a.samples(SAMPLES, rows).all(|i| {
         let allowed = SLIGHT_SKEW * a.entry(i, i).modulus();
         a.row(i).all(|(j, value)| j >= rows || (value - a.entry(j, i)).modulus() <= allowed)
     })

@@ -71,8 +71,9 @@ pub fn fill<T: Scalar>(
     let place =
         |j| if order == Order::ByNode { (j / block, j % block) } else { (j % nodes, j / nodes) };
     let (mut entries, mut blocks, mut scratch) = (0, 0, Vec::new());
+    let first_nodes = (0..FIRST_SAMPLES as u32).map(|sample| priority(sample) as usize % nodes);
+    a.prefetch(first_nodes.flat_map(|node| (0..block).map(move |k| row_of(node, k))));
     for sample in 0..SAMPLES.min(nodes) {
-        // Every row is a miss of the cache, and a card waits for this look.
         if sample == FIRST_SAMPLES && (entries as f64) < HOPELESS * (blocks * block * width) as f64
         {
             break;

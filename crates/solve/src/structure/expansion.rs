@@ -26,6 +26,7 @@ pub fn is_expanding<T: Scalar>(a: RowView<'_, T>) -> bool {
             Vec::from_iter((root..a.rows()).take(8).max_by_key(|&row| a.row(row).len()));
         let mut seen = HashSet::<usize>::from_iter(level.iter().copied());
         for _ in 0..MOST_STEPS {
+            a.prefetch(level.iter().copied());
             let around = level.iter().flat_map(|&row| a.row(row).take(WIDEST).map(|entry| entry.0));
             let entries = around.clone().count().saturating_sub(level.len());
             level = around.filter(|&row| seen.insert(row)).collect();

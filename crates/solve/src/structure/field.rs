@@ -1,7 +1,7 @@
 //! What a sample of rows tells of the field that they stand for: the whole system, or the flow or
 //! the displacement of a saddle point.
 
-use sparsum_backend::{is_strict_subset, priority};
+use sparsum_backend::is_strict_subset;
 use sparsum_matrix::Scalar;
 use sparsum_matrix::parallel::{self, Grain};
 
@@ -12,6 +12,8 @@ use crate::rows::RowView;
 const SAMPLES: usize = 31;
 /// A longer row belongs to no mesh, or to so high an order that a look at it would take long.
 const LONGEST_ROW: usize = 1500;
+/// A look at such rows is over before other threads have woken.
+const SHORT_ROW: usize = 24;
 /// The most unknowns of a node: those of a shell.
 const LARGEST_NODE: usize = 6;
 /// A sum below this share of the diagonal is a small mass term at most.
@@ -82,15 +84,15 @@ impl Field {
 
     /// The field of the rows that are `members`.
     pub fn sample<T: Scalar>(a: RowView<'_, T>, members: Members<'_>) -> Self {
-        let tries = (0..4 * SAMPLES as u32).map(|k| priority(k) as usize % a.rows());
+        let tries = a.samples(4 * SAMPLES as u32, a.rows());
         let suits = |&i: &usize| (2..LONGEST_ROW).contains(&a.row(i).len()) && members(i);
         let rows: Vec<usize> = tries.filter(suits).take(SAMPLES).collect();
         if rows.is_empty() {
             return Self::SCALAR;
         }
-        // The rows around each are in no cache, and a card waits for this look.
+        let least = if a.row(rows[0]).len() < SHORT_ROW { SAMPLES } else { 4 };
         let samples =
-            parallel::map(rows.iter(), Grain::AtLeast(4), |&row| Sample::of(a, row, members));
+            parallel::map(rows.iter(), Grain::AtLeast(least), |&row| Sample::of(a, row, members));
         let share = |holds: fn(&Sample) -> bool| {
             samples.iter().filter(|sample| holds(sample)).count() as f64 / rows.len() as f64
         };
@@ -136,6 +138,7 @@ struct Sample {
 impl Sample {
     fn of<T: Scalar>(a: RowView<'_, T>, row: usize, members: Members<'_>) -> Self {
         let own = Vec::from_iter(a.row(row).filter(|entry| members(entry.0)));
+        a.prefetch(own.iter().map(|entry| entry.0));
         // An edge or a face may have several functions of one component, but a vertex has one.
         let vertex = own.iter().map(|e| e.0).max_by_key(|&j| a.row(j).len()).unwrap_or(row);
         let twins = Vec::from_iter(a.twins(vertex).filter(|&j| members(j)));

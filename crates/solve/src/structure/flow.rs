@@ -1,7 +1,6 @@
 //! How far a sample of the couplings acts one way only, as in a strong flow. Only the first `rows`
 //! rows count: the others belong to other ranks.
 
-use sparsum_backend::priority;
 use sparsum_matrix::Scalar;
 
 use crate::rows::RowView;
@@ -9,6 +8,10 @@ use crate::rows::RowView;
 const SAMPLES: u32 = 300;
 const ENTRIES: usize = 100;
 const MOST_COUPLINGS: usize = 3000;
+
+fn neighbours<T: Scalar>(a: RowView<'_, T>, row: usize) -> impl Iterator<Item = usize> {
+    a.row(row).take(ENTRIES).map(|entry| entry.0)
+}
 
 /// `a_ij / a_ii` and `a_ji / a_jj` for rows of different nodes of `block` unknowns.
 fn couplings<T: Scalar>(
@@ -24,10 +27,9 @@ fn couplings<T: Scalar>(
             (diagonal * other != T::ZERO).then(|| [value.over(diagonal), a.entry(j, i).over(other)])
         })
     };
-    (0..SAMPLES)
-        .map(move |sample| priority(sample) as usize % rows)
-        .flat_map(of_row)
-        .take(MOST_COUPLINGS)
+    let samples = a.samples(SAMPLES, rows);
+    a.prefetch(samples.clone().flat_map(|i| neighbours(a, i)).take(MOST_COUPLINGS));
+    samples.flat_map(of_row).take(MOST_COUPLINGS)
 }
 
 /// From zero to one: how much the two directions of a coupling differ.
@@ -56,7 +58,7 @@ pub fn unmirrored_share<T: Scalar>(a: RowView<'_, T>) -> f64 {
         let others = a.row(i).take(ENTRIES).filter(move |&(j, value)| j != i && value != T::ZERO);
         others.map(move |(j, _)| a.entry(j, i) == T::ZERO)
     };
-    let rows = (0..SAMPLES / 4).map(|sample| priority(sample) as usize % a.rows());
+    let rows = a.samples(SAMPLES / 4, a.rows());
     let are_alone = Vec::from_iter(rows.flat_map(of_row));
     are_alone.iter().filter(|&&is_alone| is_alone).count() as f64 / are_alone.len().max(1) as f64
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use sparsum_backend::priority;
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Scalar};
 
@@ -22,7 +21,7 @@ pub fn hub_length(rows: usize, entries: usize) -> usize {
 /// Whether a sample of the rows shows a column that a good share of them has.
 pub fn has_dense_column<T: Scalar>(a: RowView<'_, T>) -> bool {
     let mut counts = HashMap::<usize, usize>::new();
-    let rows = (0..SAMPLES).map(|sample| priority(sample) as usize % a.rows());
+    let rows = a.samples(SAMPLES, a.rows());
     rows.flat_map(|row| a.row(row).take(100)).for_each(|(j, _)| *counts.entry(j).or_default() += 1);
     counts.into_values().any(|count| count >= COINCIDENCE)
 }
