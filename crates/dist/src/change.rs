@@ -38,7 +38,9 @@ impl<T: Scalar> Change<T> {
     /// Sorted rows stay so, and new ones are sorted, as the quickest products of a device need.
     pub fn on_device(self, a: &dyn Resident<T>) -> Local<T> {
         let Self { kept, shape: (rows, cols), ghosts, mut extra } = self;
-        extra.sort_by_key(|entry| u64::from(entry.0) << 32 | u64::from(entry.1));
+        // They mostly come row by row.
+        extra.sort_by_key(|entry| entry.0);
+        extra.chunk_by_mut(|a, b| a.0 == b.0).for_each(|row| row.sort_by_key(|entry| entry.1));
         extra.dedup_by(|later, first| {
             let is_same = (later.0, later.1) == (first.0, first.1);
             if is_same {
@@ -51,8 +53,13 @@ impl<T: Scalar> Change<T> {
         let go_last = extra.iter().all(|entry| entry.0 as usize >= kept || entry.1 as usize >= end);
         let splice = |kept: usize, extra: &[Triplet<T>]| {
             let by_row = || extra.chunk_by(|a, b| a.0 == b.0);
-            let gains = by_row().map(|row| row.iter().map(|entry| (entry.1 as usize, entry.2)));
-            let gains = &Csr::from_rows(cols, gains).expect("columns of the new shape");
+            let ends = by_row().scan(0, |end, row| {
+                *end += row.len();
+                Some(*end)
+            });
+            let (columns, values) = extra.iter().map(|entry| (entry.1, entry.2)).unzip();
+            let gains = Csr::new(cols, [0].into_iter().chain(ends).collect(), columns, values);
+            let gains = &gains.expect("columns of the new shape");
             let grown = &Vec::from_iter(by_row().map(|row| row[0].0));
             a.spliced(Splice { kept, rows, ghosts: &ghosts, grown, gains })
         };

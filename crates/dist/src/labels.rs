@@ -9,6 +9,9 @@ use crate::halo::Halo;
 use crate::layout::{Layout, Numbering};
 use crate::{Dist, World};
 
+/// A coarse level gives a host and a device no fewer nodes than this, since messages would cost more than they.
+const FEWEST_NODES: [u64; 2] = [500, 4000];
+
 /// The global root or label of a row that has none.
 pub const NONE: u64 = u64::MAX;
 
@@ -85,7 +88,7 @@ impl<B: Borders> Dist<B> {
 
     /// The same as the rows of a coarse level, which fewer ranks own if it is small.
     pub(crate) fn gathered(&self, labels: Labels<B::Labels>) -> Result<Labels<B::Labels>> {
-        let layout = labels.coarse.layout.gathered();
+        let layout = labels.coarse.layout.gathered(FEWEST_NODES[usize::from(!B::IS_HOST)]);
         if layout == labels.coarse.layout {
             return Ok(labels);
         }

@@ -7,8 +7,6 @@ use sparsum_matrix::memory::{self, Collect};
 
 use crate::World;
 
-/// A coarse level gives a rank no fewer nodes than this, since messages would cost more than they.
-const FEWEST_NODES: u64 = 500;
 /// A prime, so that the strides of a grid do not meet.
 const RECENT: usize = 2039;
 
@@ -64,11 +62,11 @@ impl Layout {
         self.starts.iter().all(|start| start.is_multiple_of(block as u64))
     }
 
-    /// Joins short runs, and gives each union to the first of its ranks.
-    pub fn gathered(&self) -> Self {
+    /// Joins runs of fewer than `least`, and gives each union to the first of its ranks.
+    pub fn gathered(&self, least: u64) -> Self {
         let (total, mut kept) = (self.total(), vec![0]);
         for &start in self.starts.iter() {
-            if start - kept[kept.len() - 1] >= FEWEST_NODES && total - start >= FEWEST_NODES {
+            if start - kept[kept.len() - 1] >= least && total - start >= least {
                 kept.push(start);
             }
         }
@@ -140,6 +138,21 @@ impl Numbering {
         (self.own() + place) as u32
     }
 
+    /// The same for many, which a small memory of recent ghosts spares most searches.
+    pub fn finder(&self) -> impl FnMut(u64) -> u32 {
+        let (own, mut recent) = (self.layout.own(), vec![(u64::MAX, 0); RECENT]);
+        move |id| {
+            if own.contains(&id) {
+                return (id - own.start) as u32;
+            }
+            let known = &mut recent[(id % RECENT as u64) as usize];
+            if known.0 != id {
+                *known = (id, self.local(id));
+            }
+            known.1
+        }
+    }
+
     /// The local numbers of many indices.
     pub fn locals(&self, globals: &[u64]) -> Vec<u32> {
         let (own, [first, last]) = (self.layout.own(), [self.ghosts.first(), self.ghosts.last()]);
@@ -147,7 +160,7 @@ impl Numbering {
             ..last.map_or(own.end, |&id| own.end.max(id + 1));
         // In a scattered matrix, a search for each ghost would take longer than the reading.
         if span.end - span.start > 8 * self.ghosts.len() as u64 {
-            return globals.iter().map(|&id| self.local(id)).into_vec();
+            return globals.iter().copied().map(self.finder()).into_vec();
         }
         let mut table = memory::zeroed::<u32>((span.end - span.start) as usize);
         (0..self.len())
@@ -180,7 +193,7 @@ mod tests {
 
     #[test]
     fn short_runs_are_gathered_onto_their_first_rank() {
-        let gathered = |starts| layout(starts, 0).gathered().starts.to_vec();
+        let gathered = |starts| layout(starts, 0).gathered(500).starts.to_vec();
         assert_eq!(gathered(&[0, 300, 600, 900, 1200]), [0, 600, 600, 1200, 1200]);
         assert_eq!(gathered(&[0, 30, 60, 90]), [0, 90, 90, 90]);
         assert_eq!(gathered(&[0, 700, 1400]), [0, 700, 1400]);

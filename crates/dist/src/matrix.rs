@@ -24,6 +24,8 @@ pub struct Matrix<T> {
     /// Absent during a [loan](Self::lend), and until the host needs those of a device.
     pub(crate) entries: Arc<Mutex<Option<Arc<Csr<T>>>>>,
     pub(crate) resident: Option<Arc<dyn Resident<T>>>,
+    /// The ghost block of a device's rows, once the host has seen it.
+    seen: Arc<OnceLock<Vec<Triplet<T>>>>,
     pub(crate) frame: Arc<Frame>,
 }
 
@@ -77,9 +79,9 @@ impl<T: Scalar> Entry<T> {
 
     pub fn localize(all: Vec<Vec<Self>>, rows: &Numbering, columns: &Numbering) -> Vec<Triplet<T>> {
         let mut triplets = Vec::with_capacity(all.iter().map(Vec::len).sum());
+        let (mut row, mut column) = (rows.finder(), columns.finder());
         for list in all {
-            triplets
-                .extend(list.iter().map(|e| (rows.local(e.row), columns.local(e.column), e.value)));
+            triplets.extend(list.iter().map(|e| (row(e.row), column(e.column), e.value)));
         }
         triplets
     }
@@ -163,19 +165,24 @@ impl<T: Scalar> Matrix<T> {
         let (all, len, own) = (all.into(), rows.len(), wide.own());
         assert_eq!(all.cols(), wide.len());
         let (mut is_used, mut reaching) = (vec![false; wide.ghosts.len()], Vec::new());
+        let mut seen = Vec::new();
         let mut note = |(row, ghost, _): Triplet<T>| {
             is_used[ghost as usize] = true;
             reaching.extend(Some(row).filter(|row| reaching.last() != Some(row)));
         };
         match &all {
             Local::Host(csr) => beyond(csr, &border(csr, len, own), own).for_each(&mut note),
-            Local::Device(all) => all.beyond(len, own).into_iter().for_each(&mut note),
+            Local::Device(all) => {
+                seen = all.beyond(len, own);
+                seen.iter().copied().for_each(&mut note)
+            }
         }
         let (mut ghosts, mut numbers) = (Vec::new(), Vec::new());
         for (&id, is_used) in wide.ghosts.iter().zip(is_used) {
             numbers.push(if is_used { (own + ghosts.len()) as u32 } else { DROPPED });
             ghosts.extend(is_used.then_some(id));
         }
+        seen.iter_mut().for_each(|entry| entry.1 = numbers[entry.1 as usize] - own as u32);
         let numbering = Numbering { layout: wide.layout, ghosts };
         let shape =
             (if *rows == numbering.layout { numbering.len() } else { len }, numbering.len());
@@ -210,15 +217,21 @@ impl<T: Scalar> Matrix<T> {
             neighbours,
             halo: OnceLock::new(),
         };
-        Self::in_frame(frame.into(), local)
+        Self { seen: Arc::new(seen.into()), ..Self::in_frame(frame.into(), local) }
     }
 
     /// Rows with the pattern that the frame was made for.
     pub(crate) fn in_frame(frame: Arc<Frame>, local: Local<T>) -> Self {
-        match local {
-            Local::Host(csr) => Self { entries: Arc::new(Some(csr).into()), resident: None, frame },
-            Local::Device(rows) => Self { entries: Arc::default(), resident: Some(rows), frame },
-        }
+        let (entries, resident) = match local {
+            Local::Host(csr) => (Some(csr), None),
+            Local::Device(rows) => (None, Some(rows)),
+        };
+        Self { entries: Arc::new(entries.into()), resident, seen: Arc::default(), frame }
+    }
+
+    /// The same rows on a device too.
+    pub(crate) fn also_on(self, rows: Local<T>) -> Self {
+        Self { entries: self.entries, ..Self::in_frame(self.frame, rows) }
     }
 
     /// Gives each row of a rank's contribution to its owner, who adds them all up. No entry lies beyond the `columns`.
@@ -267,7 +280,9 @@ impl<T: Scalar> Matrix<T> {
     /// The entries in the ghosts' columns, which count from the first of those.
     pub(crate) fn ghost_block(&self) -> Vec<Triplet<T>> {
         match &self.resident {
-            Some(rows) if lock(&self.entries).is_none() => rows.beyond(self.rows(), self.cols()),
+            Some(rows) if lock(&self.entries).is_none() => {
+                self.seen.get_or_init(|| rows.beyond(self.rows(), self.cols())).clone()
+            }
             _ => beyond(&self.csr(), &self.frame.border, self.cols()).collect(),
         }
     }

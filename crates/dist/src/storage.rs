@@ -74,7 +74,7 @@ impl<B: Borders> Storage for Dist<B> {
             return Ok(a);
         }
         let rows = self.keep(self.operand(&a.local())?)?;
-        Ok(Matrix { entries: a.entries, ..Matrix::in_frame(a.frame, rows) })
+        Ok(a.also_on(rows))
     }
 
     fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {

@@ -103,9 +103,10 @@ fn compare<B: Borders>(
     whole: Csr<f64>,
     are_decoupled: bool,
 ) -> Result<()> {
-    let (rows, whole) = (whole.rows(), whole.into());
+    let (rows, whole) = (whole.rows(), Cpu.upload(&whole.into())?);
     let [count, members, smallest] = aggregates(ranks, own, Reach::TwoLinks)?;
-    let [wide, members_alone, _] = aggregates(&Cpu, &whole, Reach::TwoLinks)?;
+    let alone = ranks.local().upload(&Cpu.download(&whole)?)?;
+    let [wide, members_alone, _] = aggregates(ranks.local(), &alone, Reach::TwoLinks)?;
     let [narrow, ..] = aggregates(&Cpu, &whole, Reach::OneLink)?;
     let least = if are_decoupled && rows < 1000 { 0.8 } else { 0.98 };
     assert!(

@@ -182,6 +182,7 @@ fn open_backend(world: &World, args: &Args, is_complex: bool) -> Result<Backend,
         (None, _) => return Ok(Backend::Cpu),
     };
     let cuda = Cuda::new(device)?;
+    cuda.stay_current()?;
     if is_complex {
         cuda.load_complex_kernels()?;
     }

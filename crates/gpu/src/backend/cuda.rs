@@ -85,6 +85,14 @@ impl Cuda {
         unsafe { crate::runtime::driver::cu!(cuStreamSynchronize(stream.cast())) }
     }
 
+    /// Leaves the card current on this thread until the process ends, as an MPI that has mapped its memory expects.
+    #[doc(hidden)]
+    pub fn stay_current(&self) -> Result<()> {
+        self.stream
+            .enter()
+            .map(|current| std::mem::forget((current, self.stream.device.context.clone())))
+    }
+
     /// The card's product name.
     pub fn name(&self) -> String {
         self.stream.device.name().into()
