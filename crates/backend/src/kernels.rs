@@ -129,6 +129,19 @@ pub trait Kernels: Storage {
         y: &mut Self::Vector<T>,
         epilogue: Epilogue<'_, Self, T>,
     );
+    /// The same for a step of [relaxation](Epilogue::Relax); then `result = bᴴ y`.
+    fn relax_and_dot<T: Scalar>(
+        &self,
+        a: &Self::Operator<T>,
+        x: &Self::Vector<T>,
+        y: &mut Self::Vector<T>,
+        step: Epilogue<'_, Self, T>,
+        result: &Self::Number<T>,
+    ) {
+        let Epilogue::Relax { b, .. } = step else { panic!("this is no step of relaxation") };
+        self.apply(a, x, y, step);
+        self.dot::<T>(b, y, result);
+    }
     /// Solves a triangular system exactly.
     fn substitute<T: Scalar>(
         &self,

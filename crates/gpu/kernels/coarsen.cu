@@ -5,6 +5,10 @@
 // The state of a row two links from a root: it will join, and no root may take it.
 #define RESERVED (TAKEN | NO_LABEL)
 
+// A row that claims no more, and one that has just become a root.
+#define CLOSED 1
+#define NEW_ROOT 2
+
 // The highest state among a row and its mutual neighbours, and whether it has any.
 INLINE u64 highest_state(const Csr& a, const Row& row, const u8* links, const u64* states, bool& linked) {
     u64 highest = 0;
@@ -23,51 +27,56 @@ INLINE u64 highest_state(const Csr& a, const Row& row, const u8* links, const u6
 
 // Open rows at or above the floor of priority claim their neighbourhoods, unless part is taken.
 KERNEL claim(Csr a, const u8* __restrict__ links, i64 round, i64 floor, u64* states, u8* closed, u32* last_busy_round) {
-    i64 index = thread_index() >> a.lane_bits;
-    bool open = index < a.rows && priority(index) > floor && !closed[index], linked;
-    if (!__any_sync(WARP, open)) return;
-    Row row(a);
-    if (!open) row.skip();
-    u64 highest = highest_state(a, row, links, states, linked), own = (u64)round << 32 | priority(row.index);
-    if (!open) return;
-    if (!linked || highest >= TAKEN) {
-        if (row.leads) closed[row.index] = 1;
-        return;
-    }
-    FOR_ENTRIES(e, row) if (links[e] & MUTUAL) atomicMax(states + a.columns[e], own);
-    if (row.leads) atomicMax(states + row.index, own), *last_busy_round = round;
+    bool is_busy = false;
+    for_open_rows(a, [&](u32 index) { return (priority(index) > floor) & !closed[index]; }, [&](const Row& row) {
+        bool linked;
+        u64 highest = highest_state(a, row, links, states, linked), own = (u64)round << 32 | priority(row.index);
+        if (!linked || highest >= TAKEN) {
+            if (row.leads) closed[row.index] = CLOSED;
+            return;
+        }
+        FOR_ENTRIES(e, row) if (links[e] & MUTUAL) atomicMax(states + a.columns[e], own);
+        if (row.leads) atomicMax(states + row.index, own), is_busy = true;
+    });
+    if (__syncthreads_or(is_busy) && threadIdx.x == 0) *last_busy_round = round;
 }
 
 // A row whose claims all stand takes its neighbourhood. It overwrites only its own claims, which
 // already defeat all who see them.
-KERNEL take(Csr a, const u8* __restrict__ links, i64 round, u64* states, u8* closed) {
-    i64 index = thread_index() >> a.lane_bits;
-    u64 own = (u64)round << 32 | priority(index);
-    bool open = index < a.rows && !closed[index] && states[index] == own, linked;
-    if (!__any_sync(WARP, open)) return;
-    Row row(a);
-    if (!open) row.skip();
-    u64 highest = highest_state(a, row, links, states, linked);
-    __syncwarp();
-    if (!open || highest != own) return;
-    FOR_ENTRIES(e, row) if (links[e] & MUTUAL) states[a.columns[e]] = TAKEN | row.index;
-    if (row.leads) states[row.index] = TAKEN | row.index, closed[row.index] = 1;
+KERNEL take(Csr a, const u8* __restrict__ links, i64 round, i64 floor, u64* states, u8* closed, const u32* last_busy_round) {
+    if (*last_busy_round != round) return;
+    auto claim_of = [&](u32 index) { return (u64)round << 32 | priority(index); };
+    auto holds_itself = [&](u32 index) { return (priority(index) > floor) & !closed[index] && states[index] == claim_of(index); };
+    for_open_rows(a, holds_itself, [&](const Row& row) {
+        bool linked;
+        u64 highest = highest_state(a, row, links, states, linked);
+        __syncwarp();
+        if (highest != claim_of(row.index)) return;
+        FOR_ENTRIES(e, row) if (links[e] & MUTUAL) states[a.columns[e]] = TAKEN | row.index;
+        if (row.leads) states[row.index] = TAKEN | row.index, closed[row.index] = NEW_ROOT;
+    });
 }
 
-// Reserves the free mutual neighbours of taken rows. That changes no state that is looked for here.
-KERNEL reserve(Csr a, const u8* __restrict__ links, u64* states) {
-    i64 index = thread_index() >> a.lane_bits;
-    bool is_free = index < a.rows && states[index] < TAKEN;
-    if (!__any_sync(WARP, is_free)) return;
-    Row row(a);
-    if (!is_free) row.skip();
-    int near = 0;
-#pragma unroll 4
-    FOR_ENTRIES(e, row) {
-        u64 state = states[a.columns[e]];
-        near |= (links[e] & MUTUAL) != 0 & state >= TAKEN & state != RESERVED;
-    }
-    if (row.most(near) && row.leads) states[row.index] = RESERVED;
+// Reserves the free rows that lie two mutual links from a new root.
+KERNEL reserve(Csr a, const u8* __restrict__ links, i64 round, u64* states, u8* closed, const u32* last_busy_round) {
+    if (*last_busy_round != round) return;
+    a.lane_bits = min(a.lane_bits + 3, 5ll);
+    for_open_rows(a, [&](u32 index) { return closed[index] == NEW_ROOT; }, [&](const Row& root) {
+        if (root.leads) closed[root.index] = CLOSED;
+        FOR_ENTRIES(e, root) {
+            const u32 member = a.columns[e];
+            const i64 begin = a.offsets[member], end = links[e] & MUTUAL ? a.offsets[member + 1] : begin;
+            for (i64 first = begin; first < end; first += HELD) {
+                u32 near[HELD], are_free = 0;
+#pragma unroll
+                for (int k = 0; k < HELD; k++) near[k] = first + k < end && links[first + k] & MUTUAL ? a.columns[first + k] : member;
+#pragma unroll
+                for (int k = 0; k < HELD; k++) are_free |= (states[near[k]] < TAKEN) << k;
+#pragma unroll
+                for (int k = 0; k < HELD; k++) if (are_free >> k & 1) states[near[k]] = RESERVED, closed[near[k]] = CLOSED;
+            }
+        }
+    });
 }
 
 KERNEL mark_roots(i64 n, const u64* __restrict__ states, u32* __restrict__ marks) {
@@ -80,19 +89,19 @@ KERNEL label_by_root(i64 n, const u64* __restrict__ states, const i64* __restric
 
 // Each free row joins the labelled row on which it depends most.
 KERNEL join(Csr a, const u8* __restrict__ links, const u32* __restrict__ labels, u32* __restrict__ joined) {
-    Row row(a);
-    u32 label = labels[row.index], choice = 0;
-    if (label != NO_LABEL) row.skip();
-    u64 best = 0;
-    FOR_ENTRIES(e, row) {
-        u32 column = a.columns[e];
-        if (!(links[e] & DEPENDS) || labels[column] == NO_LABEL) continue;
-        u64 rank = rank_of(modulus(a.values[e]), priority(column));
-        if (rank > best) best = rank, choice = labels[column];
-    }
-    u64 winner = row.most(best);
-    choice = row.most(best == winner ? choice : 0);
-    if (row.leads) joined[row.index] = winner ? choice : label;
+    for_open_rows(a, [&](u32 index) { return (joined[index] = labels[index]) == NO_LABEL; }, [&](const Row& row) {
+        u32 choice = 0;
+        u64 best = 0;
+#pragma unroll 4
+        FOR_ENTRIES(e, row) {
+            const u32 column = a.columns[e], label = labels[column];
+            const u64 rank = rank_of(modulus(a.values[e]), priority(column));
+            if ((links[e] & DEPENDS) != 0 & (label != NO_LABEL) & (rank > best)) best = rank, choice = label;
+        }
+        u64 winner = row.most(best);
+        choice = row.most(best == winner ? choice : 0);
+        if (row.leads && winner) joined[row.index] = choice;
+    });
 }
 
 // The weight of a fine point. Open points weigh more, and coarse ones the most.
@@ -113,39 +122,38 @@ KERNEL measure_points(Csr a, const u8* __restrict__ links, const u32* dependants
     if (row.leads) weights[row.index] = sources && count ? count << 32 | priority(row.index) : FINE;
 }
 
-INLINE bool is_open(const Csr& a, const u64* weights) {
-    i64 index = thread_index() >> a.lane_bits;
-    return index < a.rows && weights[index] != FINE && weights[index] != COARSE;
-}
+INLINE bool is_open(u64 weight) { return (weight != FINE) & (weight != COARSE); }
 
 // Marks the lighter end of each strong link of an open row as beaten in this round.
 KERNEL contest(Csr a, const u8* __restrict__ links, i64 round, const u64* __restrict__ weights, u32* beaten) {
-    if (!is_open(a, weights)) return;
-    Row row(a);
-    u64 own = weights[row.index];
-    FOR_ENTRIES(e, row) {
-        u32 source = a.columns[e];
-        if (!(links[e] & DEPENDS) || weights[source] == FINE) continue;
-        beaten[weights[source] > own ? row.index : source] = round;
-    }
+    for_open_rows(a, [&](u32 index) { return is_open(weights[index]); }, [&](const Row& row) {
+        u64 own = weights[row.index];
+#pragma unroll 4
+        FOR_ENTRIES(e, row) {
+            const u32 source = a.columns[e];
+            const u64 other = weights[links[e] & DEPENDS ? source : (u32)row.index];
+            if (links[e] & DEPENDS && other != FINE) beaten[other > own ? row.index : source] = round;
+        }
+    });
 }
 
 // Unbeaten rows become coarse, and their dependants fine. A weight that changes meanwhile gives
 // the same answer before and after.
 KERNEL settle(Csr a, const u8* __restrict__ links, i64 round, u64* weights, const u32* __restrict__ beaten, u32* last_busy_round) {
-    bool open = is_open(a, weights);
-    if (!__any_sync(WARP, open)) return;
-    Row row(a);
-    bool wins = beaten[row.index] != round;
-    if (!open || wins) row.skip();
-    int covered = 0;
-    FOR_ENTRIES(e, row) {
-        u32 source = a.columns[e];
-        covered |= links[e] & DEPENDS && beaten[source] != round && weights[source] != FINE;
-    }
-    covered = row.most(covered);
-    if (!open || !row.leads) return;
-    if (wins || covered) weights[row.index] = wins ? COARSE : FINE; else *last_busy_round = round;
+    bool is_busy = false;
+    for_open_rows(a, [&](u32 index) { return is_open(weights[index]); }, [&](const Row& row) {
+        const bool wins = beaten[row.index] != round;
+        int covered = 0;
+#pragma unroll 4
+        FOR_ENTRIES(e, row) {
+            const u32 source = links[e] & DEPENDS ? a.columns[e] : (u32)row.index;
+            covered |= (beaten[source] != round) & (weights[source] != FINE);
+        }
+        covered = row.most(covered);
+        if (!row.leads) return;
+        if (wins || covered) weights[row.index] = wins ? COARSE : FINE; else is_busy = true;
+    });
+    if (__syncthreads_or(is_busy) && threadIdx.x == 0) *last_busy_round = round;
 }
 
 KERNEL mark_coarse(i64 n, const u64* __restrict__ weights, u32* __restrict__ marks) {

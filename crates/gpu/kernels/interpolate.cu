@@ -113,7 +113,7 @@ struct Weights {
 
 // Smooths such an interpolation with lumping and truncates it, all in registers. A row meets few labels, and takes
 // them in rising order. Weight k of a row goes to place `k rows + row`. A hub is refused.
-KERNEL __launch_bounds__(128, IS_COMPLEX ? 3 : 5)
+KERNEL __launch_bounds__(128, IS_COMPLEX ? 3 : 7)
 smooth_constants(Csr a, i64 rows_of_warp, const u8* __restrict__ links, double damping, const u32* __restrict__ labels, i64 most,
                  u32* __restrict__ lengths, u32* __restrict__ columns, T* __restrict__ values, u64* refusals) {
     for_held_rows(a, rows_of_warp, 0, [&](Row row, int) {

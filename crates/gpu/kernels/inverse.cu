@@ -2,6 +2,7 @@
 // One thread block inverts one matrix block.
 
 #define FREE -1
+#define BATCH (IS_COMPLEX ? 4 : 8)
 
 // The candidate for a pivot at `place`: larger entries first, then earlier ones.
 INLINE u64 pivot_key(T value, u32 place) { return (u64)__float_as_uint((float)modulus(value)) << 32 | ~place; }
@@ -29,6 +30,8 @@ KERNEL __launch_bounds__(1024) invert_blocks(Csr a, i64 block, const T* scales, 
         }
     }
 
+    // A thread keeps to one column.
+    const int j = threadIdx.x % size, first_i = threadIdx.x / size, stride = blockDim.x / size;
     while (true) {
         key = group_max(key, 32);
         if (warp_lane() == 0) atomicMax(&best, key);
@@ -47,12 +50,19 @@ KERNEL __launch_bounds__(1024) invert_blocks(Csr a, i64 block, const T* scales, 
         if (threadIdx.x == 0) column_of_row[p] = q, row_of_column[q] = p, best = 0;
         __syncthreads();
         key = 0;
-#pragma unroll 4
-        for (int place = threadIdx.x; place < area; place += blockDim.x) {
-            int i = place / size, j = place - i * size;
-            T value = i == p ? pivot_row[j] : (j == q ? T(0) : m[place]) + pivot_column[i] * pivot_row[j];
-            m[place] = value;
-            if (column_of_row[i] == FREE && row_of_column[j] == FREE) key = max(key, pivot_key(value, place));
+        if (first_i >= stride) continue;
+        const T factor = pivot_row[j];
+        const bool is_free = row_of_column[j] == FREE;
+        // The loads of a batch are in flight together.
+        for (int top = first_i; top < size; top += BATCH * stride) {
+            T old[BATCH];
+#pragma unroll
+            for (int k = 0, i = top; k < BATCH; k++, i += stride) old[k] = i < size && j != q ? m[i * size + j] : T(0);
+#pragma unroll
+            for (int k = 0, i = top; k < BATCH && i < size; k++, i += stride) {
+                const T value = m[i * size + j] = i == p ? factor : old[k] + pivot_column[i] * factor;
+                if (is_free && column_of_row[i] == FREE) key = max(key, pivot_key(value, i * size + j));
+            }
         }
     }
 

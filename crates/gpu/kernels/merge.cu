@@ -122,7 +122,7 @@ template <bool FILL> struct Merger {
 };
 
 // `refusals` is set if a right row is not sorted, or a left one too long.
-KERNEL __launch_bounds__(128, 7) count_merged(Factors f, i64 rows_of_warp, u32* lengths, u64* refusals) {
+KERNEL __launch_bounds__(128, 8) count_merged(Factors f, i64 rows_of_warp, u32* lengths, u64* refusals) {
     for_held_rows(f.a, rows_of_warp, f.diagonal != nullptr, [&](Row row, int held) {
         if (row.end - row.begin > LONGEST_LEFT_ROW) *refusals = 1, row.skip();
         u32 len = WITH_LANES(__ffs(row.lanes) - 1, Merger<false>::run, (f, row, held, Output{}));

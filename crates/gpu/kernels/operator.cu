@@ -3,16 +3,20 @@
 // Instructions limit these kernels as much as memory does, so rows are numbered in 32 bits.
 //
 // Sliced ELLPACK gives a thread to each row of a 32-row slice. A slice whose entries lie on few
-// diagonals stores one index a step instead of 32. Compressed rows give a group of lanes to each
-// row, for matrices that are small or irregular.
+// diagonals stores one index a step instead of 32, and one whose columns lie close together stores two in a word.
+// Compressed rows give a group of lanes to each row, for matrices that are small or irregular.
 
 struct Slices {
     // Where each slice starts among the steps of 32 values, and among the index words.
     const i64* steps;
     const i64* starts;
+    // The column from which each slice's 16-bit indices count, or `NO_LABEL`.
+    const u32* bases;
     u32* words;
     i64 rows, cols;
 };
+
+enum Indices { DIAGONALS, HALF_WORDS, WORDS };
 
 enum { SET, ADD, RESIDUAL, DOT, RELAX };
 
@@ -43,6 +47,12 @@ struct Ending {
         if (kind == RELAX) return scaled(now, epilogue.keep) + scaled(before, epilogue.recall) + scaled(weight, epilogue.gain) * (b - product);
         return kind == RESIDUAL ? b - product : before + product;
     }
+
+    // Stores the result, and returns the row's term of the dot product.
+    INLINE T finish(const Epilogue& epilogue, T product, T* y) const {
+        const T result = *y = value(epilogue, product);
+        return conjugate(b) * result;
+    }
 };
 
 // Matrix entries are read once, so they should not push the vector out of the cache.
@@ -59,26 +69,31 @@ INLINE Complex stream(const Complex* place) {
 #define STEPS_AT_ONCE (IS_COMPLEX ? 2 : 8)
 
 // So many steps of a slice, with no condition on any load: those would double the instructions.
-template <int COUNT, bool ON_DIAGONALS> INLINE T add_steps(T sum, const T* values, const u32* words, const T* x, u32 row, u32 last) {
+template <int COUNT, Indices KIND> INLINE T add_steps(T sum, const T* values, const u32* words, const T* x, u32 origin, u32 last) {
     T value[COUNT];
-    u32 column[COUNT];
+    u32 word[COUNT];
 #pragma unroll
     for (int k = 0; k < COUNT; k++) {
-        // Padding may point outside the matrix; its value is zero, so any column will do.
-        column[k] = ON_DIAGONALS ? min(row + __ldg(words + k), last) : stream(words + 32 * k);
+        if (KIND == HALF_WORDS) word[k] = k % 2 ? word[k & ~1] : stream(words + 16 * k);
+        else word[k] = KIND == DIAGONALS ? __ldg(words + k) : stream(words + 32 * k);
         value[k] = stream(values + 32 * k);
     }
 #pragma unroll
-    for (int k = 0; k < COUNT; k++) sum += value[k] * x[column[k]];
+    for (int k = 0; k < COUNT; k++) {
+        // Padding may point outside the matrix; its value is zero, so any column will do.
+        const u32 column = KIND == DIAGONALS ? min(origin + word[k], last) : KIND == WORDS ? word[k] : origin + (k % 2 ? word[k] >> 16 : word[k] & 0xffff);
+        sum += value[k] * x[column];
+    }
     return sum;
 }
 
-template <bool ON_DIAGONALS> INLINE T slice_product(u32 width, const T* values, const u32* words, const T* x, u32 row, u32 last) {
+template <Indices KIND> INLINE T slice_product(u32 width, const T* values, const u32* words, const T* x, u32 origin, u32 last) {
+    const int words_of_step = KIND == DIAGONALS ? 1 : KIND == WORDS ? 32 : 16;
     T sum = 0;
 #pragma unroll 1
-    for (; width > STEPS_AT_ONCE; width -= STEPS_AT_ONCE, values += 32 * STEPS_AT_ONCE, words += (ON_DIAGONALS ? 1 : 32) * STEPS_AT_ONCE)
-        sum = add_steps<STEPS_AT_ONCE, ON_DIAGONALS>(sum, values, words, x, row, last);
-#define STEPS(count) case count: return count <= STEPS_AT_ONCE ? add_steps<count, ON_DIAGONALS>(sum, values, words, x, row, last) : sum;
+    for (; width > STEPS_AT_ONCE; width -= STEPS_AT_ONCE, values += 32 * STEPS_AT_ONCE, words += words_of_step * STEPS_AT_ONCE)
+        sum = add_steps<STEPS_AT_ONCE, KIND>(sum, values, words, x, origin, last);
+#define STEPS(count) case count: return count <= STEPS_AT_ONCE ? add_steps<count, KIND>(sum, values, words, x, origin, last) : sum;
     switch (width) { STEPS(1) STEPS(2) STEPS(3) STEPS(4) STEPS(5) STEPS(6) STEPS(7) STEPS(8) }
     return sum;
 }
@@ -119,16 +134,18 @@ INLINE void slice_products(const Slices& a, u32 turns, const T* values, const T*
         for (u32 row = top + threadIdx.x; row < end; row += blockDim.x) {
             const i64 start = __ldg(a.starts + row / 32);
             const u32 step = low_word(a.steps + row / 32), width = low_word(a.steps + row / 32 + 1) - step;
+            const u32 base = __ldg(a.bases + row / 32);
             const T* own = values + 32 * (i64)step + warp_lane();
             Ending ending;
             ending.load(epilogue, min(row, rows - 1), x, y);
             T product = low_word(a.starts + row / 32 + 1) - (u32)start == width
-                ? slice_product<true>(width, own, a.words + start, x, row, last)
-                : slice_product<false>(width, own, a.words + start + warp_lane(), x, row, last);
-            if (row < rows) y[row] = ending.value(epilogue, product), dot += conjugate(ending.b) * product;
+                ? slice_product<DIAGONALS>(width, own, a.words + start, x, row, last)
+                : base == NO_LABEL ? slice_product<WORDS>(width, own, a.words + start + warp_lane(), x, 0, last)
+                                   : slice_product<HALF_WORDS>(width, own, a.words + start + warp_lane(), x, base, last);
+            if (row < rows) dot += ending.finish(epilogue, product, y + row);
         }
     }
-    if (epilogue.kind == DOT) await_earlier(), grid_sum(dot, epilogue.total);
+    if (epilogue.total.result) await_earlier(), grid_sum(dot, epilogue.total);
 }
 
 KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS) multiply_slices(Slices a, i64 turns, const T* values, const T* x, T* y, Epilogue epilogue) {
@@ -152,7 +169,7 @@ template <int LANES_OF_ROW> INLINE T row_products(const Csr& a, const T* operand
         auto begin = [&] { ending.load(epilogue, row, x, y); };
         T product = strided_product<LANES_OF_ROW>(count, a.values + first, a.columns + first, operand, begin);
         product = group_sum(product, LANES_OF_ROW);
-        if (lane == 0 && wanted < rows) y[row] = ending.value(epilogue, product), dot += conjugate(ending.b) * product;
+        if (lane == 0 && wanted < rows) dot += ending.finish(epilogue, product, y + row);
     }
     return dot;
 }
@@ -160,7 +177,7 @@ template <int LANES_OF_ROW> INLINE T row_products(const Csr& a, const T* operand
 KERNEL __launch_bounds__(BLOCK, RESIDENT_BLOCKS) multiply_rows(Csr a, const T* operand, const T* x, T* y, Epilogue epilogue) {
     admit_next();
     T dot = WITH_LANES(a.lane_bits, row_products, (a, operand, x, y, epilogue));
-    if (epilogue.kind == DOT) await_earlier(), grid_sum(dot, epilogue.total);
+    if (epilogue.total.result) await_earlier(), grid_sum(dot, epilogue.total);
 }
 
 // For a matrix whose rows come in threes that store the same columns. A group of at least four lanes
@@ -201,9 +218,9 @@ multiply_nodes(Csr a, const T* x, T* y, Epilogue epilogue) {
             T sum = group_sum(sums[i], lanes);
             if (lane == i) product = sum;
         }
-        if (writes) y[row + lane] = ending.value(epilogue, product), dot += conjugate(ending.b) * product;
+        if (writes) dot += ending.finish(epilogue, product, y + row + lane);
     }
-    if (epilogue.kind == DOT) await_earlier(), grid_sum(dot, epilogue.total);
+    if (epilogue.total.result) await_earlier(), grid_sum(dot, epilogue.total);
 }
 
 // Walks a slice's rows together. Each step takes the leftmost diagonal that some row has next.
@@ -229,17 +246,24 @@ struct DiagonalWalk {
 
 #define LONGEST_SLICED_ROW 1024
 
-KERNEL measure_slices(CsrOf<Wide> a, u32* steps, u32* words) {
+KERNEL measure_slices(CsrOf<Wide> a, u32* steps, u32* words, u32* bases) {
     if (thread_index() - warp_lane() >= a.rows) return;
     DiagonalWalk walk(a);
+    const i64 slice = thread_index() / 32, begin = shuffle(walk.next, 0), end = group_max(walk.end, 32);
     i64 longest = group_max(walk.end - walk.next, 32), diagonals = 0, entry;
     i64 most = longest > 256 ? 0 : longest + longest / 3;
     while (diagonals <= most && walk.step(a, entry) != DiagonalWalk::NONE) diagonals++;
+    u32 least = NO_LABEL, greatest = 0;
+    if (diagonals > most && longest <= LONGEST_SLICED_ROW)
+        for (i64 e = begin + warp_lane(); e < end; e += 32) least = min(least, a.columns[e]), greatest = max(greatest, a.columns[e]);
+    least = group_min(least, 32);
+    const bool is_narrow = group_max(greatest, 32) - least <= 0xffff;
     if (warp_lane() == 0) {
-        steps[thread_index() / 32] = diagonals <= most ? diagonals : longest;
-        words[thread_index() / 32] = diagonals <= most ? diagonals : 32 * longest;
+        steps[slice] = diagonals <= most ? diagonals : longest;
+        words[slice] = diagonals <= most ? diagonals : 32 * (is_narrow ? (longest + 1) / 2 : longest);
+        bases[slice] = is_narrow ? least : NO_LABEL;
         // One thread must not walk a very long row alone. This count makes the host give up.
-        if (longest > LONGEST_SLICED_ROW) steps[thread_index() / 32] = words[thread_index() / 32] = 0xffffffffu;
+        if (longest > LONGEST_SLICED_ROW) steps[slice] = words[slice] = 0xffffffffu;
     }
 }
 
@@ -259,7 +283,8 @@ KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 is_input, i64 wi
     u32* words = to.words + to.starts[slice];
     values += 32 * to.steps[slice] + warp_lane();
     DiagonalWalk walk(a);
-    u32 column = 0;
+    const u32 base = to.bases[slice];
+    u32 column = base == NO_LABEL ? 0 : base, word = 0;
     for (i64 k = 0; k < width; k++) {
         i64 entry;
         if (on_diagonals) {
@@ -269,7 +294,9 @@ KERNEL fill_slices(CsrOf<Wide> a, double factor, Slices to, i64 is_input, i64 wi
             entry = walk.next < walk.end ? walk.next++ : -1;
             // Padding repeats a column that is in the cache anyway.
             if (with_words && entry >= 0) column = a.columns[entry];
-            if (with_words) words[32 * k + warp_lane()] = column;
+            word = k % 2 ? word | (column - base) << 16 : column - base;
+            if (with_words && base == NO_LABEL) words[32 * k + warp_lane()] = column;
+            else if (with_words && (k % 2 || k == width - 1)) words[32 * (k / 2) + warp_lane()] = word;
         }
         values[32 * k] = entry >= 0 ? (is_input ? rounded(scaled(a.values[entry], factor), slice) : T(scaled(a.values[entry], factor))) : T(0);
     }

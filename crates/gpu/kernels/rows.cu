@@ -142,11 +142,20 @@ KERNEL row_bars(Csr a, double threshold, double* bars) {
 KERNEL links_against_row(Csr a, const double* __restrict__ bars, u8* __restrict__ links) {
     Row row(a);
     double bar = bars[row.index];
-    FOR_ENTRIES(e, row) {
-        u32 column = a.columns[e];
-        double own = pull(a.values[e], bar), other = fabs(bars[column]);
-        bool depends = column != row.index && own >= fabs(bar) && other < INFINITE;
-        links[e] = depends ? DEPENDS | (own >= other ? MUTUAL : 0) : 0;
+    // The loads of a batch are in flight together.
+    for (i64 first = row.begin + row.lane; first < row.end; first += HELD * row.lanes) {
+        u32 columns[HELD];
+        double pulls[HELD], others[HELD];
+#pragma unroll
+        for (int k = 0; k < HELD; k++) {
+            const i64 e = first + k * row.lanes < row.end ? first + k * row.lanes : first;
+            columns[k] = a.columns[e], pulls[k] = pull(a.values[e], bar);
+        }
+#pragma unroll
+        for (int k = 0; k < HELD; k++) others[k] = columns[k] != row.index && pulls[k] >= fabs(bar) ? fabs(bars[columns[k]]) : INFINITE;
+#pragma unroll
+        for (int k = 0; k < HELD; k++)
+            if (first + k * row.lanes < row.end) links[first + k * row.lanes] = others[k] < INFINITE ? DEPENDS | (pulls[k] >= others[k] ? MUTUAL : 0) : 0;
     }
 }
 

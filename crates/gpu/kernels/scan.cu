@@ -36,9 +36,11 @@ KERNEL scan_stretches(i64 n, i64 stretch, const u32* __restrict__ lengths, const
         i64 i = first + 4 * threadIdx.x, own[4];
         for (int k = 0; k < 4; k++) own[k] = i + k < end ? lengths[i + k] : 0;
         sum = base + block_prefix(own[0] + own[1] + own[2] + own[3], total);
-        for (int k = 0; k < 4; k++) {
-            if (i + k < end) offsets[i + k] = sum;
-            sum += own[k];
+        if (i + 3 < end) {
+            ((longlong2*)(offsets + i))[0] = {sum, sum + own[0]};
+            ((longlong2*)(offsets + i))[1] = {sum + own[0] + own[1], sum + own[0] + own[1] + own[2]};
+        } else {
+            for (int k = 0; k < 3; sum += own[k++]) if (i + k < end) offsets[i + k] = sum;
         }
         base += total;
     }

@@ -164,6 +164,20 @@ fn finishes<B: Backend, T: Scalar, U: Scalar>(
             x[i].scaled(1.25) + y[i].scaled(recall) + (w[i] * (b[i] - ax[i])).scaled(0.5)
         })?;
     }
+    if n == a.cols() {
+        let step =
+            Epilogue::Relax { b: &stored_b, weights: &weights, keep: 1.0, recall: 0.0, gain: 1.0 };
+        let mut found = poisoned::<B, U>(backend, n)?;
+        backend.relax_and_dot::<U>(&operator, &stored_x, &mut found, step, &result);
+        let expected = each(n, |i| x[i] + w[i] * (b[i] - ax[i]));
+        assert_close("last step", &fetch::<B, U>(backend, &found, n)?, &expected, 10.0 + longest);
+        assert_close(
+            "its dot",
+            &backend.read(&[&result])?,
+            &[dot(&b, &expected)],
+            (n + a.entries()) as f64,
+        );
+    }
     Ok(())
 }
 

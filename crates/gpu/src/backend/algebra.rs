@@ -117,11 +117,13 @@ impl Algebra for Cuda {
             self.buffer(a.entries())?,
         );
         let long_rows = self.zeroed::<u32>(2 + a.entries() / 1024)?;
+        let (grid, rows_of_warp) = unsorted.held_rows();
         launch!(
             self,
             Transpose::<T>::sort_short_rows,
-            unsorted.grid(),
+            grid,
             unsorted,
+            rows_of_warp,
             sorted,
             long_rows
         );

@@ -65,7 +65,7 @@ impl Cuda {
         let last_busy_round = self.zeroed::<u32>(1)?;
         for number in 1.. {
             round(number, &last_busy_round);
-            if number >= 6 && number % 2 == 0 && last_busy_round.element(0)? as usize != number {
+            if number >= 8 && number % 2 == 0 && last_busy_round.element(0)? as usize != number {
                 break;
             }
         }
@@ -110,7 +110,7 @@ impl Coarsening for Cuda {
             launch!(
                 self,
                 Coarsen::<T>::claim,
-                a.grid(),
+                a.open_rows(),
                 a,
                 links,
                 round,
@@ -119,9 +119,30 @@ impl Coarsening for Cuda {
                 closed,
                 flag
             );
-            launch!(self, Coarsen::<T>::take, a.grid(), a, links, round, states, closed);
+            launch!(
+                self,
+                Coarsen::<T>::take,
+                a.open_rows(),
+                a,
+                links,
+                round,
+                floor,
+                states,
+                closed,
+                flag
+            );
             if reach == Reach::TwoLinks {
-                launch!(self, Coarsen::<T>::reserve, a.grid(), a, links, states);
+                launch!(
+                    self,
+                    Coarsen::<T>::reserve,
+                    a.open_rows(),
+                    a,
+                    links,
+                    round,
+                    states,
+                    closed,
+                    flag
+                );
             }
         })?;
         let (mut of_row, mut spare) = (self.buffer(n)?, self.buffer(n)?);
@@ -129,7 +150,7 @@ impl Coarsening for Cuda {
         let (numbers, count) = self.scan(&spare)?;
         launch!(self, Coarsen::<T>::label_by_root, grid, n, states, numbers, of_row);
         for _ in 0..JOINING_PASSES {
-            launch!(self, Coarsen::<T>::join, a.grid(), a, links, of_row, spare);
+            launch!(self, Coarsen::<T>::join, a.open_rows(), a, links, of_row, spare);
             std::mem::swap(&mut of_row, &mut spare);
         }
         Ok(Labels { of_row, count })
@@ -143,8 +164,18 @@ impl Coarsening for Cuda {
         launch!(self, Coarsen::<T>::count_dependants, a.grid(), a, links, of_row);
         launch!(self, Coarsen::<T>::measure_points, a.grid(), a, links, of_row, weights);
         self.until_settled(|round, flag| {
-            launch!(self, Coarsen::<T>::contest, a.grid(), a, links, round, weights, beaten);
-            launch!(self, Coarsen::<T>::settle, a.grid(), a, links, round, weights, beaten, flag);
+            launch!(self, Coarsen::<T>::contest, a.open_rows(), a, links, round, weights, beaten);
+            launch!(
+                self,
+                Coarsen::<T>::settle,
+                a.open_rows(),
+                a,
+                links,
+                round,
+                weights,
+                beaten,
+                flag
+            );
         })?;
         launch!(self, Coarsen::<T>::mark_coarse, grid, n, weights, of_row);
         self.number_marked::<T>(of_row)

@@ -129,7 +129,19 @@ impl Kernels for Cuda {
         y: &mut Buffer<T>,
         epilogue: Epilogue<'_, Self, T>,
     ) {
-        self.apply_operator(a, x, y, epilogue);
+        self.apply_operator(a, x, y, epilogue, None);
+    }
+
+    fn relax_and_dot<T: Scalar>(
+        &self,
+        a: &Operator<T>,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+        step: Epilogue<'_, Self, T>,
+        result: &Number<T>,
+    ) {
+        assert!(matches!(step, Epilogue::Relax { .. }));
+        self.apply_operator(a, x, y, step, Some(result));
     }
 
     fn substitute<T: Scalar>(&self, a: &Triangle<T>, b: &Buffer<T>, x: &mut Buffer<T>) {

@@ -12,6 +12,11 @@ use crate::runtime::grid::{BLOCK, Grid};
 use crate::runtime::launch::{Argument, Words, fields, launch};
 use crate::runtime::stream::Stream;
 
+/// Twice what a large card holds at once.
+const FILLING_BLOCKS: usize = 2048;
+/// The kernels' constant of that name.
+const MOST_OPEN_ROWS: usize = 2048;
+
 /// A setup matrix on the device. Matrices with one pattern share it.
 #[derive(Clone)]
 pub struct Matrix<T> {
@@ -39,6 +44,7 @@ pub enum Layout {
 pub struct Slices {
     pub steps: Buffer<usize>,
     pub starts: Buffer<usize>,
+    pub bases: Buffer<u32>,
     pub words: Buffer<u32>,
     pub rows: usize,
     pub cols: usize,
@@ -47,7 +53,7 @@ pub struct Slices {
 
 impl Argument for Slices {
     fn push(&self, words: &mut Words) {
-        fields![self.steps, self.starts, self.words, self.rows, self.cols].push(words);
+        fields![self.steps, self.starts, self.bases, self.words, self.rows, self.cols].push(words);
     }
 }
 
@@ -106,6 +112,13 @@ impl<T> Matrix<T> {
         let entries = (self.entries() / 4096).clamp(32, 256);
         let rows = 1 << (entries * self.rows() / self.entries().max(1)).clamp(1, 32).ilog2();
         (Grid { blocks: self.rows().div_ceil(4 * rows), threads: 4 * 32, shared_bytes: 0 }, rows)
+    }
+
+    /// A grid for the kernels' `for_open_rows`. A block takes more rows once the card is full.
+    pub(super) fn open_rows(&self) -> Grid {
+        let blocks =
+            self.grid().blocks.min(FILLING_BLOCKS).max(self.rows().div_ceil(MOST_OPEN_ROWS));
+        Grid { blocks, ..self.grid() }
     }
 
     /// A group of threads for each row.

@@ -8,7 +8,7 @@ use sparsum_matrix::memory::{self, Collect, Grow};
 
 use super::cuda::Cuda;
 use super::matrix::{Layout, Matrix, Slices};
-use super::registers::Total;
+use super::registers::{Number, Total};
 use crate::runtime::buffer::Buffer;
 use crate::runtime::grid::Grid;
 use crate::runtime::launch::{fields, launch};
@@ -20,7 +20,7 @@ const SHORTEST_NODAL_ROW: usize = 16;
 /// A longer row would keep the whole card waiting for its few threads.
 const LONGEST_WHOLE_ROW: usize = 1 << 14;
 
-/// Slices with more indices a row than this gather enough of x to want a multiprocessor's cache to themselves, in a block
+/// Slices with more indices a row than this, in words or half words, gather enough of x to want a multiprocessor's cache to themselves, in a block
 /// of so many threads. That takes a third off a product on irregularly numbered tetrahedra.
 const SCATTERED_ROW: usize = 8;
 const WHOLE_BLOCK: usize = 1024;
@@ -135,14 +135,16 @@ impl Cuda {
             return Ok(if is_wide { Layout::LongRows } else { Layout::Rows });
         }
         let count = a.rows().div_ceil(32);
-        let (step_counts, word_counts) = (self.buffer(count)?, self.buffer(count)?);
+        let (step_counts, word_counts, bases) =
+            (self.buffer(count)?, self.buffer(count)?, self.buffer(count)?);
         launch!(
             self,
             Operator::<U>::measure_slices,
             Grid::threads(a.rows()),
             a,
             step_counts,
-            word_counts
+            word_counts,
+            bases
         );
         let totals = self.buffer(2)?;
         let steps = self.scan_with_total(&step_counts, Some((&totals, 0)))?;
@@ -159,6 +161,7 @@ impl Cuda {
         Ok(Layout::Sliced(Arc::new(Slices {
             steps,
             starts,
+            bases,
             words,
             rows: a.rows(),
             cols: a.cols(),
@@ -166,12 +169,14 @@ impl Cuda {
         })))
     }
 
+    /// A step of relaxation can leave `bᴴ y` in `dot`.
     pub(super) fn apply_operator<T: Scalar>(
         &self,
         a: &Operator<T>,
         x: &Buffer<T>,
         y: &mut Buffer<T>,
         epilogue: Epilogue<'_, Self, T>,
+        dot: Option<&Number<T>>,
     ) {
         // The kinds are numbered as in the kernel file.
         let (kind, b, weights, [keep, recall, gain], result) = match epilogue {
@@ -180,7 +185,7 @@ impl Cuda {
             Epilogue::Residual(b) => (2, Some(b), None, [0.0; 3], None),
             Epilogue::Dot(with, result) => (3, Some(with), None, [0.0; 3], Some(result)),
             Epilogue::Relax { b, weights, keep, recall, gain } => {
-                (4, Some(b), Some(weights), [keep, recall, gain], None)
+                (4, Some(b), Some(weights), [keep, recall, gain], dot)
             }
         };
         assert!(
@@ -198,7 +203,7 @@ impl Cuda {
             Format::Sliced(slices, values) => {
                 assert_eq!((slices.rows, slices.cols), (y.len(), x.len()));
                 let rows = y.len();
-                if slices.words.len() > SCATTERED_ROW * rows
+                if slices.value_count.min(2 * slices.words.len()) > SCATTERED_ROW * rows
                     && rows > 2 * WHOLE_BLOCK * self.multiprocessors
                 {
                     let turns = rows.div_ceil(WHOLE_BLOCK * self.multiprocessors);

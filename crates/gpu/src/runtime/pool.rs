@@ -1,12 +1,14 @@
 //! Device memory: a pool of our own, so that the rest of the process keeps the card's default pool
 //! as it has set it, and a budget.
 
+use std::collections::VecDeque;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::{self, CUmemPool_attribute::*};
+use parking_lot::Mutex;
 use sparsum_backend::{Error, Result};
 
 use super::context::Context;
@@ -21,7 +23,13 @@ pub struct Pool {
     budget: u64,
     in_use: AtomicU64,
     peak: AtomicU64,
+    /// The small blocks that were freed last, with their bytes. A coarse level's setup takes as long to ask the
+    /// driver for its arrays as to fill them.
+    spares: Mutex<VecDeque<(u64, usize)>>,
 }
+
+const MOST_SPARES: usize = 48;
+const LARGEST_SPARE: usize = 256 << 10;
 
 fn size(bytes: u64) -> String {
     match bytes {
@@ -32,8 +40,9 @@ fn size(bytes: u64) -> String {
 
 impl Pool {
     pub fn new(context: &Arc<Context>, card: &Properties, budget: Option<u64>) -> Result<Self> {
-        let (mut budget, (in_use, peak)) = (budget.unwrap_or(u64::MAX), Default::default());
-        let mut pool = Self { context: context.clone(), handle: None, budget, in_use, peak };
+        let (mut budget, (in_use, peak, spares)) = (budget.unwrap_or(u64::MAX), Default::default());
+        let mut pool =
+            Self { context: context.clone(), handle: None, budget, in_use, peak, spares };
         if card.has_pools {
             let description = sys::CUmemPoolProps {
                 allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -87,6 +96,10 @@ impl Pool {
         let reserve = |in_use| self.after(in_use, wanted);
         let before = self.in_use.fetch_update(Relaxed, Relaxed, reserve);
         let before = before.map_err(|_| self.over_budget(wanted))?;
+        if let Some(pointer) = self.take_spare(bytes) {
+            self.peak.fetch_max(before + wanted, Relaxed);
+            return Ok(pointer);
+        }
         let length = wanted.max(1) as usize;
         // SAFETY: each call fills one pointer.
         let result = unsafe {
@@ -114,19 +127,44 @@ impl Pool {
     ///
     /// The memory must come from [`Pool::allocate`], and no later work may use it.
     pub unsafe fn free(&self, pointer: u64, bytes: usize, stream: sys::CUstream) -> Result<()> {
+        self.in_use.fetch_sub(bytes as u64, Relaxed);
+        let oldest = if bytes <= LARGEST_SPARE {
+            let mut spares = self.spares.lock();
+            spares.push_front((pointer, bytes));
+            if spares.len() > MOST_SPARES { spares.pop_back() } else { None }
+        } else {
+            Some((pointer, bytes))
+        };
+        // SAFETY: the caller's promise, now or when it became a spare.
+        oldest.map_or(Ok(()), |(pointer, _)| unsafe { self.release(pointer, stream) })
+    }
+
+    /// Work on the one stream runs in order, so a block's last use is over before its next.
+    fn take_spare(&self, bytes: usize) -> Option<u64> {
+        let mut spares = self.spares.lock();
+        let place = spares.iter().position(|spare| spare.1 == bytes)?;
+        spares.remove(place).map(|spare| spare.0)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Pool::free`].
+    unsafe fn release(&self, pointer: u64, stream: sys::CUstream) -> Result<()> {
         // SAFETY: both calls let earlier work on the memory finish.
-        let result = unsafe {
+        unsafe {
             match self.handle {
                 Some(_) => cu!(cuMemFreeAsync(pointer, stream)),
                 None => cu!(cuMemFree_v2(pointer)),
             }
-        };
-        self.in_use.fetch_sub(bytes as u64, Relaxed);
-        result
+        }
     }
 
     /// Waits for the stream, and gives the driver what is not in use.
     pub fn trim(&self, stream: sys::CUstream) -> Result<()> {
+        for (pointer, _) in std::mem::take(&mut *self.spares.lock()) {
+            // SAFETY: it has been freed.
+            _ = unsafe { self.release(pointer, stream) };
+        }
         // SAFETY: the stream and the pool are alive.
         unsafe {
             cu!(cuStreamSynchronize(stream))?;

@@ -29,8 +29,9 @@ pub struct Ring {
     context: Arc<Context>,
     memory: Handle<u8>,
     events: Vec<Handle<sys::CUevent_st>>,
-    /// The pieces that have been written.
+    /// The slot that was written last, and how much of it.
     written: usize,
+    filled: usize,
     /// For what is too small for a slot.
     pub mailbox: Mailbox,
 }
@@ -56,8 +57,14 @@ impl Ring {
         // SAFETY: the call fills one pointer.
         unsafe { cu!(cuMemHostAlloc(&mut memory, SLOTS * SLOT_BYTES, 0)) }?;
         let memory = Handle(memory.cast());
-        let mut ring =
-            Self { context: context.clone(), memory, events: Vec::new(), written: 0, mailbox };
+        let mut ring = Self {
+            context: context.clone(),
+            memory,
+            events: Vec::new(),
+            written: 0,
+            filled: 0,
+            mailbox,
+        };
         for _ in 0..SLOTS {
             let (mut event, flags) = (null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
             // SAFETY: the call fills one handle.
@@ -67,10 +74,17 @@ impl Ring {
         Ok(ring)
     }
 
-    /// The slot that was written the longest ago.
-    pub fn next_slot(&mut self) -> (*mut u8, sys::CUevent) {
-        self.written += 1;
-        self.slot(self.written - 1)
+    /// Room to write so many bytes, and the event to record after their transfer. Small pieces share a slot, so
+    /// that none of them waits for the card.
+    pub fn room(&mut self, bytes: usize) -> Result<(*mut u8, sys::CUevent)> {
+        if self.filled + bytes > SLOT_BYTES {
+            // SAFETY: the event is alive.
+            unsafe { cu!(cuEventSynchronize(self.slot(self.written + 1).1)) }?;
+            (self.written, self.filled) = (self.written + 1, 0);
+        }
+        let ((slot, event), start) = (self.slot(self.written), self.filled);
+        self.filled += bytes.next_multiple_of(256);
+        Ok((slot.wrapping_add(start), event))
     }
 
     /// The memory and the event for piece number `piece` of a transfer.

@@ -161,7 +161,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: every buffer and graph holds the stream, so none is left.
         self.device.context.release(|| unsafe {
-            _ = cu!(cuStreamSynchronize(self.handle()));
+            _ = self.pool.trim(self.handle());
             if self.is_borrowed { Ok(()) } else { cu!(cuStreamDestroy_v2(self.handle())) }
         });
     }

@@ -54,11 +54,9 @@ impl<T: Pod> Buffer<T> {
         self.stream().device.staging.with_ring(|ring| {
             for (piece, bytes) in bytes.chunks(SLOT_BYTES).enumerate() {
                 let ((slot, event), to) =
-                    (ring.next_slot(), self.pointer + (start + piece * SLOT_BYTES) as u64);
-                // SAFETY: once its event has passed, the slot is ours; the piece fits it and the
-                // buffer.
+                    (ring.room(bytes.len())?, self.pointer + (start + piece * SLOT_BYTES) as u64);
+                // SAFETY: no transfer uses that room, and the piece fits it and the buffer.
                 unsafe {
-                    cu!(cuEventSynchronize(event))?;
                     copy(bytes, std::slice::from_raw_parts_mut(slot, bytes.len()));
                     cu!(cuMemcpyHtoDAsync_v2(to, slot.cast(), bytes.len(), stream))?;
                     cu!(cuEventRecord(event, stream))?;

@@ -27,8 +27,7 @@ pub fn solve<B: Backend, T: Scalar>(
             monitor.expects_two_more(),
             |system| {
                 // z = M r;  ρ = (r, z)
-                system.preconditioner.apply(r, q)?;
-                backend.dot(r, q, rho);
+                system.preconditioner.apply_and_dot(backend, r, q, rho)?;
                 // p = z + (ρ / ρ') p
                 backend.axpby(Coefficient::of(T::ONE), q, Coefficient::ratio(rho, last_rho), p);
                 // q = A p;  α = ρ / (p, q)

@@ -55,12 +55,13 @@ struct Cycle<'a, B: Backend, U: Scalar> {
 }
 
 impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
-    /// Solves approximately on the first of `stages`, or exactly below them all.
+    /// Solves approximately on the first of `stages`, or exactly below them all. It `ends_early` without its last sweep.
     fn solve<'s>(
         &'s mut self,
         stages: &'s mut [Stage<B, U>],
         b: &B::Vector<U>,
         cycles: usize,
+        ends_early: bool,
     ) -> Result<&'s B::Vector<U>> {
         let Some((stage, coarser)) = stages.split_first_mut() else {
             let (solver, x) = self.last.as_mut().expect("a transfer leads to a level");
@@ -87,10 +88,10 @@ impl<B: Backend, U: Scalar> Cycle<'_, B, U> {
                 backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Epilogue::Residual(b));
                 backend.apply::<U>(restriction, &iterate.spare, coarse_b, Epilogue::Set);
                 // x += P A_c⁻¹ b_c
-                let coarse_x = self.solve(coarser, coarse_b, 1)?;
+                let coarse_x = self.solve(coarser, coarse_b, 1, false)?;
                 backend.apply::<U>(interpolation, coarse_x, &mut iterate.x, Epilogue::Add);
             }
-            for _ in 0..self.sweeps[1] {
+            for _ in usize::from(ends_early && visit + 1 == visits)..self.sweeps[1] {
                 smoother.smooth(a, b, iterate, Sweep::After);
             }
         }
@@ -116,12 +117,40 @@ impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Hierarchy<B, U> {
             && let Some(x) = (x as &mut dyn Any).downcast_mut()
         {
             // This spares a copy. A device cannot do it, as its recordings hold addresses.
-            cycle.solve(&mut self.stages, b, self.cycles)?;
+            cycle.solve(&mut self.stages, b, self.cycles, false)?;
             std::mem::swap(x, &mut self.stages[0].iterate.x);
             return Ok(());
         }
-        backend.convert::<U, T>(factor, cycle.solve(&mut self.stages, b, self.cycles)?, x);
+        backend.convert::<U, T>(factor, cycle.solve(&mut self.stages, b, self.cycles, false)?, x);
         Ok(())
+    }
+
+    /// On a device, the last sweep writes straight into `x` and sums on its way.
+    fn apply_and_dot(
+        &mut self,
+        backend: &B,
+        b: &B::Vector<T>,
+        x: &mut B::Vector<T>,
+        result: &B::Number<T>,
+    ) -> Result<()> {
+        let ends_in_step =
+            self.stages.first().is_some_and(|finest| finest.smoother.as_one_step().is_some());
+        if !B::IS_HOST
+            && ends_in_step
+            && self.sweeps[1] * self.cycles > 0
+            && let Some(b) = (b as &dyn Any).downcast_ref()
+            && let Some(x) = (x as &mut dyn Any).downcast_mut()
+            && let Some(result) = (result as &dyn Any).downcast_ref()
+        {
+            let mut cycle = Cycle { backend, last: &mut self.last, sweeps: self.sweeps };
+            cycle.solve(&mut self.stages, b, self.cycles, true)?;
+            let Stage { a, smoother, iterate, .. } = &self.stages[0];
+            let (weights, gain) = smoother.as_one_step().expect("asked above");
+            let step = Epilogue::Relax { b, weights, keep: 1.0, recall: 0.0, gain };
+            backend.relax_and_dot::<U>(a, &iterate.x, x, step, result);
+            return Ok(());
+        }
+        Map::<B, T>::apply(self, b, x).map(|()| backend.dot::<T>(b, x, result))
     }
 
     fn is_replayable(&self) -> bool {

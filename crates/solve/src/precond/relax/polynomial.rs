@@ -114,6 +114,15 @@ impl<B: Backend, U: Scalar> Smoother<B, U> for Polynomial<B, U> {
         }
     }
 
+    fn as_one_step(&self) -> Option<(&B::Vector<U>, f64)> {
+        match (&self.weights, &self.steps[..]) {
+            (Weights::Diagonal(weights), [step]) if step.momentum == 0.0 => {
+                Some((weights, step.gain))
+            }
+            _ => None,
+        }
+    }
+
     fn work(&self, product: Work) -> Work {
         let own = match self.weights {
             Weights::Diagonal(_) => Work { steps: 1.0, ..Work::default() },

@@ -77,6 +77,11 @@ pub trait Smoother<B: Backend, U: Scalar>: Send {
         sweep: Sweep,
     );
 
+    /// The weights and the gain, if a sweep is a single step of Jacobi's kind.
+    fn as_one_step(&self) -> Option<(&B::Vector<U>, f64)> {
+        None
+    }
+
     /// That of the transposed matrix, if it holds factors. Any other takes a pass or two to build anew.
     fn transposed(&self) -> Result<Option<Box<dyn Smoother<B, U>>>> {
         Ok(None)
