@@ -3,54 +3,126 @@
 //! Going step by step has no ends of short rows to mispredict, and makes whole vectors.
 
 use bytemuck::Pod;
+#[cfg(target_arch = "x86_64")]
+use bytemuck::pod_read_unaligned;
+use sparsum_matrix::{Csr, Scalar};
 
-use super::shape::LANES;
+use super::shape::{LANES, WINDOW};
+#[cfg(target_arch = "x86_64")]
+use crate::simd::{LINE, turned::Turner};
 
 /// Where each lane's row begins among the entries, and its length.
 pub struct Lanes {
     starts: [usize; LANES],
-    pub lengths: [usize; LANES],
+    lengths: [usize; LANES],
+    /// No row goes beyond this.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    end: usize,
 }
 
 impl Lanes {
-    /// A row beyond the last is empty.
+    /// The rows at these places of the window that begins at row `first`. One beyond the last is empty.
     #[inline(always)]
-    pub fn new(offsets: &[usize], row_of: impl Fn(usize) -> usize) -> Self {
-        let (mut lanes, last) =
-            (Self { starts: [0; LANES], lengths: [0; LANES] }, offsets.len() - 1);
-        for lane in 0..LANES {
-            let row = row_of(lane);
-            lanes.starts[lane] = offsets[row.min(last)];
-            lanes.lengths[lane] = offsets[(row + 1).min(last)] - lanes.starts[lane];
+    pub fn new<T: Scalar>(a: &Csr<T>, first: usize, places: [u8; LANES]) -> Self {
+        let offsets = &a.offsets()[first..];
+        let mut lanes = Self { starts: [0; LANES], lengths: [0; LANES], end: a.entries() };
+        let mut fill = |offsets: &[usize], last: usize| {
+            for (lane, place) in places.into_iter().map(usize::from).enumerate() {
+                lanes.starts[lane] = offsets[place.min(last)];
+                lanes.lengths[lane] = offsets[(place + 1).min(last)] - lanes.starts[lane];
+            }
+        };
+        match offsets.first_chunk::<{ WINDOW + 1 }>() {
+            Some(whole) => fill(whole, WINDOW),
+            None => fill(offsets, offsets.len() - 1),
         }
         lanes
     }
 
-    /// Each row's entry at one step, or `filler` where the row has ended. Some row has not.
+    /// Calls `take(step, entries)` with each row's entry at each of so many steps, or `filler` where the row has ended.
     #[inline(always)]
-    pub fn step<E: Pod>(&self, entries: &[E], step: usize, filler: E) -> [E; LANES] {
+    pub fn for_steps<E: Pod>(
+        &self,
+        entries: &[E],
+        steps: usize,
+        filler: E,
+        mut take: impl FnMut(usize, &[E; LANES]),
+    ) {
         #[cfg(target_arch = "x86_64")]
-        if let (4 | 8, Some(gather)) = (size_of::<E>(), super::gather::FastGather::detect()) {
-            return gather.step([&self.starts, &self.lengths], entries, step, filler);
+        if let (4 | 8, Some(turner)) = (size_of::<E>(), Turner::detect()) {
+            assert!(self.end <= entries.len());
+            let (from, filler) = (entries.as_ptr(), bytemuck::bytes_of(&filler));
+            let row = |lane: usize| (self.starts[lane], self.lengths[lane]);
+            for first in (0..steps).step_by(LINE) {
+                // SAFETY: no row goes beyond the end, which was just checked.
+                let halves = unsafe {
+                    match size_of::<E>() {
+                        4 => {
+                            [turner.narrow(from.cast(), row, first, pod_read_unaligned(filler)); 2]
+                        }
+                        _ => {
+                            let filler = pod_read_unaligned(filler);
+                            let later = |lane: usize| row(LINE + lane);
+                            [
+                                turner.wide(from.cast(), row, first, filler),
+                                turner.wide(from.cast(), later, first, filler),
+                            ]
+                        }
+                    }
+                };
+                for (step, (&low, &high)) in halves[0].iter().zip(&halves[1]).enumerate() {
+                    if first + step < steps {
+                        let own = [low, high];
+                        take(
+                            first + step,
+                            bytemuck::cast_slice(&own).first_chunk().expect("one or two vectors"),
+                        );
+                    }
+                }
+            }
+            return;
         }
-        let (mut own, last) = ([filler; LANES], entries.len().checked_sub(1).expect("an entry"));
-        for (lane, own) in own.iter_mut().enumerate() {
-            // SAFETY: the index is at most the last.
-            let entry = unsafe { *entries.get_unchecked((self.starts[lane] + step).min(last)) };
-            *own = std::hint::select_unpredictable(step < self.lengths[lane], entry, filler);
+        for step in 0..steps {
+            let (mut own, last) =
+                ([filler; LANES], entries.len().checked_sub(1).expect("an entry"));
+            for (lane, own) in own.iter_mut().enumerate() {
+                // SAFETY: the index is at most the last.
+                let entry = unsafe { *entries.get_unchecked((self.starts[lane] + step).min(last)) };
+                *own = std::hint::select_unpredictable(step < self.lengths[lane], entry, filler);
+            }
+            take(step, &own);
         }
-        own
     }
 
     /// Writes the rows side by side, padded with zeros, which stand for a valid column or no value.
     #[inline(always)]
-    pub fn pack<E: Pod, I>(&self, entries: &[E], slice: &mut [I], convert: impl Fn(E) -> I) {
-        for (step, to) in slice.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-            let own = self.step(entries, step, E::zeroed());
-            for lane in 0..LANES {
-                to[lane] = convert(own[lane]);
-            }
-        }
+    pub fn pack<E: Pod, I: Pod>(&self, entries: &[E], slice: &mut [I], convert: impl Fn(E) -> I) {
+        let steps = slice.as_chunks_mut::<LANES>().0;
+        self.for_steps(
+            entries,
+            steps.len(),
+            E::zeroed(),
+            #[inline(always)]
+            |step, own| {
+                let mut converted = [I::zeroed(); LANES];
+                for lane in 0..LANES {
+                    converted[lane] = convert(own[lane]);
+                }
+                steps[step] = converted;
+            },
+        );
+    }
+
+    /// Empties the lanes whose length does not pass.
+    #[inline(always)]
+    pub fn keeping(mut self, passes: impl Fn(usize) -> bool) -> Self {
+        self.lengths = self.lengths.map(|len| len * usize::from(passes(len)));
+        self
+    }
+
+    #[inline(always)]
+    pub fn lengths(&self) -> [usize; LANES] {
+        self.lengths
     }
 
     /// The entries, one row after another.

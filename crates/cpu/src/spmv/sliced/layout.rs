@@ -101,10 +101,11 @@ impl Window {
     /// The entries of the rows in one slice of window number `index`.
     #[inline(always)]
     pub fn lanes<T: Scalar>(&self, a: &Csr<T>, index: usize, slice: usize) -> Lanes {
-        Lanes::new(a.offsets(), |lane| {
-            let place = slice * LANES + lane;
-            index * WINDOW + self.order.as_ref().map_or(place, |order| usize::from(order[place]))
-        })
+        let places = match &self.order {
+            Some(order) => order.as_chunks().0[slice],
+            None => std::array::from_fn(|lane| (slice * LANES + lane) as u8),
+        };
+        Lanes::new(a, index * WINDOW, places)
     }
 
     #[inline(always)]
@@ -137,13 +138,16 @@ impl Window {
             if window.slices[position].form != Form::Diagonals {
                 prefetch_slice(a, a.columns(), index + 1, position);
                 let lanes = window.lanes(a, index, position);
-                let mut slice = Slice::padded(lanes.lengths.into_iter());
+                let mut slice = Slice::padded(lanes.lengths().into_iter());
                 // In sorted rows 16 bits often reach across each step, although not across a row.
                 let mut is_narrow = slice.form == Form::Padded;
-                for step in 0..if is_narrow && window.base.is_none() { slice.width() } else { 0 } {
-                    is_narrow &=
-                        step_range(lanes.step(a.columns(), step, NO_COLUMN)).1 <= u16::MAX.into();
-                }
+                lanes.for_steps(
+                    a.columns(),
+                    if is_narrow && window.base.is_none() { slice.width() } else { 0 },
+                    NO_COLUMN,
+                    #[inline(always)]
+                    |_, &columns| is_narrow &= step_range(columns).1 <= u16::MAX.into(),
+                );
                 if is_narrow {
                     slice.form = Form::Narrow;
                 }
@@ -183,24 +187,32 @@ impl Window {
                 }
                 Form::Padded => lanes().pack(a.columns(), own, |column| column),
                 Form::Narrow => {
-                    let lanes = lanes();
-                    for (step, words) in
-                        own.as_chunks_mut::<NARROW_WORDS>().0.iter_mut().enumerate()
-                    {
-                        let columns = lanes.step(a.columns(), step, NO_COLUMN);
-                        let base = self.base.unwrap_or_else(|| step_range(columns).0);
-                        let mut offsets = [0; LANES];
-                        for (offset, j) in offsets.iter_mut().zip(&columns) {
-                            *offset = if *j == NO_COLUMN { 0 } else { (j - base) as u16 };
-                        }
-                        words[..LANES / 2]
-                            .copy_from_slice(&bytemuck::cast::<_, [u32; LANES / 2]>(offsets));
-                        words[LANES / 2] = base;
-                    }
+                    let steps = own.as_chunks_mut::<NARROW_WORDS>().0;
+                    lanes().for_steps(
+                        a.columns(),
+                        steps.len(),
+                        NO_COLUMN,
+                        #[inline(always)]
+                        |step, &columns| {
+                            let words = &mut steps[step];
+                            let base = self.base.unwrap_or_else(|| step_range(columns).0);
+                            let mut offsets = [0; LANES];
+                            for (offset, j) in offsets.iter_mut().zip(&columns) {
+                                *offset = if *j == NO_COLUMN { 0 } else { (j - base) as u16 };
+                            }
+                            words[..LANES / 2].copy_from_slice(&bytemuck::cast::<
+                                _,
+                                [u32; LANES / 2],
+                            >(
+                                offsets
+                            ));
+                            words[LANES / 2] = base;
+                        },
+                    );
                 }
                 Form::Ragged => {
                     let (lanes, (lengths, columns)) = (lanes(), own.split_at_mut(LANES));
-                    lengths.copy_from_slice(&lanes.lengths.map(|len| len as u32));
+                    lengths.copy_from_slice(&lanes.lengths().map(|len| len as u32));
                     columns.iter_mut().zip(lanes.in_turn(a.columns())).for_each(|(to, j)| *to = j);
                 }
             }

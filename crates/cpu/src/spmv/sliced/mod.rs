@@ -52,22 +52,24 @@ impl<U: Scalar> Sliced<U> {
     }
 }
 
-/// Rounds a double to a single. With the number of its slice, that is up or down by turns, and in the mean exact.
+/// What rounds a double to a single. With the number of its slice, that is up or down by turns, and in the mean exact.
 ///
 /// On a uniform grid, rounding to the nearest would give every row's sum the same error. A million of those outweigh
 /// the one cell in which a pressure is fixed. Only the caller's matrix needs this, as rounds in single precision
 /// iterate with it; the other levels keep their symmetry.
 #[inline(always)]
-fn rounded<T: Scalar, U: Scalar>(value: T, slice: Option<usize>) -> U {
+fn rounding<T: Scalar, U: Scalar>(slice: Option<usize>) -> impl Fn(T) -> U + Copy {
     const DROPPED: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
-    let Some(slice) = slice.filter(|_| !T::IS_COMPLEX && size_of::<U>() < size_of::<T>()) else {
-        return value.cast();
-    };
     // Multiples of the golden ratio spread evenly over any run of slices.
-    let push = (slice as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - DROPPED);
-    U::from_real(f64::from_bits(
-        value.re().to_bits().wrapping_add(push.into()) >> DROPPED << DROPPED,
-    ))
+    let push = |slice: usize| (slice as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - DROPPED);
+    // Without a branch for each value, a step is rounded as one vector.
+    let (push, kept) =
+        slice.map_or((0, u64::MAX), |slice| (push(slice).into(), u64::MAX << DROPPED));
+    #[inline(always)]
+    move |value: T| match !T::IS_COMPLEX && size_of::<U>() < size_of::<T>() {
+        true => U::from_real(f64::from_bits(value.re().to_bits().wrapping_add(push) & kept)),
+        false => value.cast(),
+    }
 }
 
 /// Fills window number `index`.
@@ -83,17 +85,16 @@ fn write_values<T: Scalar, U: Scalar>(
     let mut words = &layout.words[window.first_word..];
     for (position, slice) in window.slices.iter().enumerate() {
         let own = values.split_off_mut(..slice.value_count()).expect("counted by the layout");
-        let mut lanes = window.lanes(a, index, position);
-        let turn = is_input.then_some(index * SLICES + position);
-        let convert = |value: T| rounded::<T, U>(value.scaled(factor), turn);
+        let lanes = window.lanes(a, index, position);
+        let round = rounding::<T, U>(is_input.then_some(index * SLICES + position));
+        let convert = move |value: T| round(value.scaled(factor));
         prefetch_slice(a, a.values(), index + 1, position);
         match slice.form {
             Form::Padded | Form::Narrow => lanes.pack(a.values(), own, convert),
             Form::Diagonals => {
                 let is_full = |len: usize| slice.is_in_order && len == slice.width();
-                let lengths = lanes.lengths;
-                lanes.lengths = lengths.map(|len| len * usize::from(is_full(len)));
-                lanes.pack(a.values(), own, convert);
+                let lengths = lanes.lengths();
+                lanes.keeping(is_full).pack(a.values(), own, convert);
                 let starts = &words[..slice.width()];
                 for lane in (0..LANES).filter(|&lane| !is_full(lengths[lane])) {
                     for (column, value) in a.row(index * WINDOW + position * LANES + lane) {

@@ -114,7 +114,7 @@ unsafe fn gathered<T: Scalar, const BITS: usize>(
     unsafe {
         #[cfg(target_arch = "x86_64")]
         if !T::IS_COMPLEX
-            && let Some(gather) = super::gather::FastGather::detect()
+            && let Some(gather) = super::gather::Gather::detect()
         {
             return gather.multiply::<T, BITS>(values, words, x);
         }
