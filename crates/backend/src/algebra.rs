@@ -141,4 +141,15 @@ pub trait Algebra: Storage {
         a: &Self::Matrix<T>,
         place: &Self::Matrix<T>,
     ) -> Result<Self::Matrix<T>>;
+
+    /// The same for changing values of `a`, with a `memory` like that of [`Algebra::repeated_galerkin`].
+    fn repeated_submatrix<T: Scalar>(
+        &self,
+        _memory: &mut Option<Self::Products>,
+        pick: &Self::Matrix<T>,
+        a: &Self::Matrix<T>,
+        place: &Self::Matrix<T>,
+    ) -> Result<Self::Matrix<T>> {
+        self.submatrix(pick, a, place)
+    }
 }

@@ -171,6 +171,26 @@ pub trait Kernels: Storage {
     fn norm<T: Scalar>(&self, x: &Self::Vector<T>) -> Result<f64> {
         Ok(self.inner::<T>(x, x)?.re().sqrt())
     }
+
+    /// The [norm](Kernels::norm) of `weights x`, element by element. It may overwrite `spare`.
+    fn weighted_norm<T: Scalar>(
+        &self,
+        [weights, x]: [&Self::Vector<T>; 2],
+        spare: &mut Self::Vector<T>,
+    ) -> Result<f64> {
+        self.multiply_pointwise::<T>(1.0, weights, x, spare);
+        self.norm::<T>(spare)
+    }
+
+    /// Likewise its [largest](Kernels::largest) modulus.
+    fn weighted_largest<T: Scalar>(
+        &self,
+        [weights, x]: [&Self::Vector<T>; 2],
+        spare: &mut Self::Vector<T>,
+    ) -> Result<f64> {
+        self.multiply_pointwise::<T>(1.0, weights, x, spare);
+        self.largest::<T>(spare)
+    }
 }
 
 /// A number in [-1, 1) that looks random but depends only on its place and the seed.

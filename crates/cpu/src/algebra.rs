@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use sparsum_backend::{Algebra, Diagonal, Result, Survey};
-use sparsum_matrix::Scalar;
+use sparsum_matrix::{Csr, Scalar};
 
 use crate::Cpu;
 use crate::coarsen::truncate;
 use crate::matrix::{Matrix, Pattern};
 use crate::parallel::per_entry;
-use crate::rows::{inverse, measures};
+use crate::rows::{inverse, survey};
 use crate::spgemm::galerkin::{self, Extra};
+use crate::spgemm::picks::Picks;
 use crate::spgemm::replay::fingerprint;
 use crate::spgemm::{product, transpose};
 
-/// What is kept of a Galerkin product.
+/// What is kept of a Galerkin product or of a submatrix.
 pub struct Products {
     /// Of the fine matrix, and of the result.
     patterns: [Arc<Pattern>; 2],
@@ -22,18 +23,54 @@ pub struct Products {
     transfers: [Arc<Pattern>; 2],
     /// Recognises a fine matrix that was derived anew.
     fingerprint: Option<u128>,
-    recording: Option<galerkin::Recording>,
+    recipe: Recipe,
+}
+
+enum Recipe {
+    Anew,
+    Sums(galerkin::Recording),
+    Picks(Picks),
+}
+
+impl Products {
+    fn new<T: Scalar>([r, a, p]: [&Matrix<T>; 3], product: &Matrix<T>, recipe: Recipe) -> Self {
+        Self {
+            patterns: [a.pattern.clone(), product.pattern.clone()],
+            transfers: [r, p].map(|transfer| transfer.pattern.clone()),
+            fingerprint: (!a.is_input).then(|| fingerprint(&a.csr)),
+            recipe,
+        }
+    }
+
+    /// Whether the three have the patterns that it was made for. Then `a` inherits its layout.
+    fn fits<T: Scalar>(&self, [r, a, p]: [&Matrix<T>; 3]) -> bool {
+        let fine = &self.patterns[0];
+        let fits =
+            self.transfers.iter().zip([r, p]).all(|(old, new)| Arc::ptr_eq(old, &new.pattern))
+                && (Arc::ptr_eq(fine, &a.pattern)
+                    || self.fingerprint.is_some_and(|old| old == fingerprint(&a.csr)));
+        if let Some(layout) = fine.layout.get().filter(|_| fits) {
+            a.pattern.layout.get_or_init(|| layout.clone());
+        }
+        fits
+    }
+
+    fn result<T: Scalar>(&self, product: Csr<T>) -> Matrix<T> {
+        Matrix { pattern: self.patterns[1].clone(), ..product.into() }
+    }
 }
 
 impl Algebra for Cpu {
     type Products = Products;
 
     fn survey<T: Scalar>(&self, a: &Matrix<T>) -> Result<Survey> {
-        Ok(measures::survey(&a.csr))
+        let [out_of_order, longest_row] =
+            *a.pattern.counts.get_or_init(|| survey::of_pattern(&a.csr));
+        Ok(Survey { out_of_order, longest_row, ..a.forecast.survey(&a.csr) })
     }
 
     fn diagonal<T: Scalar>(&self, a: &Matrix<T>, kind: Diagonal) -> Result<Vec<T>> {
-        Ok(measures::diagonal(&a.csr, kind))
+        Ok(a.forecast.vector(&a.csr, survey::Kind::Diagonal(kind)))
     }
 
     fn scale<T: Scalar>(
@@ -84,30 +121,45 @@ impl Algebra for Cpu {
         let Some(known) = memory else {
             let (product, recording) = galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Record);
             let product = Matrix::from(product);
-            let patterns = [a.pattern.clone(), product.pattern.clone()];
-            let fingerprint = (!a.is_input).then(|| fingerprint(&a.csr));
-            let transfers = [r, p].map(|transfer| transfer.pattern.clone());
-            *memory = Some(Products { patterns, transfers, fingerprint, recording });
+            *memory = Some(Products::new(
+                [r, a, p],
+                &product,
+                recording.map_or(Recipe::Anew, Recipe::Sums),
+            ));
             return Ok(product);
         };
-        let [fine, coarse] = &known.patterns;
-        let has_transfers =
-            known.transfers.iter().zip([r, p]).all(|(old, new)| Arc::ptr_eq(old, &new.pattern));
-        let has_pattern = || {
-            Arc::ptr_eq(fine, &a.pattern)
-                || known.fingerprint.is_some_and(|old| old == fingerprint(&a.csr))
-        };
-        if !(has_transfers && has_pattern()) {
-            return self.galerkin(r, a, p);
+        match &known.recipe {
+            Recipe::Sums(sums) if known.fits([r, a, p]) => {
+                Ok(known.result(sums.replay(&r.csr, &a.csr, &p.csr)))
+            }
+            Recipe::Anew if known.fits([r, a, p]) => {
+                Ok(known.result(galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0))
+            }
+            _ => self.galerkin(r, a, p),
         }
-        if let Some(layout) = fine.layout.get() {
-            a.pattern.layout.get_or_init(|| layout.clone());
-        }
-        let product = match &known.recording {
-            Some(recording) => recording.replay(&r.csr, &a.csr, &p.csr),
-            None => galerkin::galerkin([&r.csr, &a.csr, &p.csr], Extra::Nothing).0,
+    }
+
+    fn repeated_submatrix<T: Scalar>(
+        &self,
+        memory: &mut Option<Products>,
+        pick: &Matrix<T>,
+        a: &Matrix<T>,
+        place: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let Some(known) = memory else {
+            let Some(picks) = Picks::new(&pick.csr, &a.csr, &place.csr) else {
+                return self.submatrix(pick, a, place);
+            };
+            let part = Matrix::from(picks.gather(&a.csr));
+            *memory = Some(Products::new([pick, a, place], &part, Recipe::Picks(picks)));
+            return Ok(part);
         };
-        Ok(Matrix { pattern: coarse.clone(), ..product.into() })
+        match &known.recipe {
+            Recipe::Picks(picks) if known.fits([pick, a, place]) => {
+                Ok(known.result(picks.gather(&a.csr)))
+            }
+            _ => self.submatrix(pick, a, place),
+        }
     }
 
     fn sparsify_again<T: Scalar>(

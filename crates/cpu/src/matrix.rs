@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use sparsum_backend::Shape;
 use sparsum_matrix::{Csr, Scalar};
 
+use crate::rows::forecast::Forecast;
 use crate::spmv::{Layout, is_nodal};
 
 /// A setup matrix on the host.
@@ -14,6 +15,7 @@ pub struct Matrix<T> {
     pub(crate) pattern: Arc<Pattern>,
     /// Whether the caller holds it anyway, so that multiplying it in place takes no memory.
     pub(crate) is_input: bool,
+    pub(crate) forecast: Arc<Forecast<T>>,
 }
 
 /// What has been found out about a pattern. Matrices that are known to have the same one share this.
@@ -21,6 +23,8 @@ pub struct Matrix<T> {
 pub struct Pattern {
     pub(crate) layout: OnceLock<Arc<Layout>>,
     is_nodal: OnceLock<bool>,
+    /// What a survey says of it.
+    pub(crate) counts: OnceLock<[u64; 2]>,
 }
 
 impl<T: Scalar> Matrix<T> {
@@ -31,7 +35,12 @@ impl<T: Scalar> Matrix<T> {
 
 impl<T> From<Csr<T>> for Matrix<T> {
     fn from(csr: Csr<T>) -> Self {
-        Self { csr: Arc::new(csr), pattern: Arc::default(), is_input: false }
+        Self {
+            csr: Arc::new(csr),
+            pattern: Arc::default(),
+            is_input: false,
+            forecast: Arc::default(),
+        }
     }
 }
 

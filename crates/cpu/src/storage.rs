@@ -8,6 +8,7 @@ use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::matrix::Matrix;
 use crate::parallel;
+use crate::rows::survey::Kind;
 use crate::spmv::operator::Operator;
 use crate::spmv::triangle::Triangle;
 
@@ -15,7 +16,11 @@ use crate::spmv::triangle::Triangle;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cpu;
 
-impl Rowwise for Cpu {}
+impl Rowwise for Cpu {
+    fn absolute_sums<T: Scalar>(&self, a: &Matrix<T>) -> Result<Vec<T>> {
+        Ok(a.forecast.vector(&a.csr, Kind::AbsoluteSum))
+    }
+}
 
 impl Incidence for Cpu {}
 
@@ -57,12 +62,22 @@ impl Storage for Cpu {
     }
 
     fn upload<T: Scalar>(&self, a: &Arc<Csr<T>>) -> Result<Matrix<T>> {
-        Ok(Matrix { csr: a.clone(), pattern: Arc::default(), is_input: true })
+        Ok(Matrix {
+            csr: a.clone(),
+            pattern: Arc::default(),
+            is_input: true,
+            forecast: Arc::default(),
+        })
     }
 
     fn upload_values<T: Scalar>(&self, values: &Shared<T>, like: &Matrix<T>) -> Result<Matrix<T>> {
         let csr = like.csr.with_values(values.clone()).expect("a value for each entry").into();
-        Ok(Matrix { csr, pattern: like.pattern.clone(), is_input: true })
+        Ok(Matrix {
+            csr,
+            pattern: like.pattern.clone(),
+            is_input: true,
+            forecast: like.forecast.next().into(),
+        })
     }
 
     fn download<T: Scalar>(&self, a: &Matrix<T>) -> Result<Arc<Csr<T>>> {

@@ -355,6 +355,14 @@ pub fn sparse_products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
     let found =
         backend.submatrix(&pick, &backend.upload(&a)?, &backend.transpose(&pick, false)?)?;
     assert_matrix::<B, T>("submatrix", backend, &found, &expected)?;
+    let (first, place, mut memory) = (backend.upload(&a)?, backend.transpose(&pick, false)?, None);
+    let other = a.map(|i, j, value| value.scaled((1 + (i + 2 * j) % 5) as f64));
+    let second = backend.upload_values(other.shared_values(), &first)?;
+    for a in [first, second, backend.upload(&scattered::<T>(1025, 1025, 4))?] {
+        let expected = to_rows(&*backend.download(&backend.submatrix(&pick, &a, &place)?)?);
+        let found = backend.repeated_submatrix(&mut memory, &pick, &a, &place)?;
+        assert_matrix::<B, T>("repeated submatrix", backend, &found, &expected)?;
+    }
     for (anchor, is_zero) in [(0.0, true), (1e-6, false)] {
         let point = backend.download(&galerkin(
             &diffusion(9, 2.0, 0.0, anchor),

@@ -79,6 +79,13 @@ fn updates<B: Backend, T: Scalar, U: Scalar>(backend: &B, n: usize) -> Result<()
     check("real part", &back, each(n, |i| T::from_real(2.0 * p[i].re())))?;
     let largest = p.iter().map(|value| value.modulus()).fold(0.0, f64::max);
     assert!((backend.largest::<U>(&y)? - largest).abs() < 1e-6);
+    let products = each(n, |i| p[i] * q[i]);
+    let most = products.iter().map(|value| value.modulus()).fold(0.0, f64::max);
+    assert!((backend.weighted_largest::<U>([&stored_p, &stored_q], &mut y)? - most).abs() < 1e-5);
+    let norm = dot(&products, &products).re().sqrt();
+    assert!(
+        (backend.weighted_norm::<U>([&stored_p, &stored_q], &mut y)? - norm).abs() <= 1e-4 * norm
+    );
 
     backend.dot(&stored_p, &stored_q, &result);
     check_result("dot", dot(&p, &q))?;

@@ -3,6 +3,9 @@
 pub mod block_row;
 pub mod buffer;
 pub mod builder;
+pub mod forecast;
 pub mod inverse;
 pub mod measures;
+pub mod survey;
+mod table;
 pub mod trimming;

@@ -4,6 +4,7 @@ pub mod accumulator;
 pub mod block_accumulator;
 pub mod block_product;
 pub mod galerkin;
+pub mod picks;
 pub mod product;
 pub mod replay;
 pub mod transpose;

@@ -14,7 +14,7 @@ use crate::parallel::{PIECE, for_pieces, map_ranges, vectorized};
 use crate::spmv::epilogue::SharedEpilogue;
 use crate::spmv::operator::Operator;
 use crate::spmv::triangle::Triangle;
-use reduce::{lane_dot, total};
+use reduce::{lane_dot, total, weighted_squares};
 
 fn evaluate<T: Scalar>(coefficient: Coefficient<'_, Cpu, T>) -> T {
     let [above, below] =
@@ -32,6 +32,29 @@ fn update<T: Scalar, U: Scalar>(x: &[T], y: &mut [U], update: impl Fn(&mut U, T)
             move || y.iter_mut().zip(&x[range]).for_each(|(y, &x)| update(y, x)),
         )
     });
+}
+
+/// The largest modulus among the elements that `piece` gives for each range.
+#[inline(always)]
+fn largest_of<T: Scalar, I: Iterator<Item = T>>(
+    len: usize,
+    piece: impl Fn(Range<usize>) -> I + Sync,
+) -> f64 {
+    // Non-negative doubles are ordered like their bits, with NaN above infinity.
+    let of_piece = |range: Range<usize>| {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut most = 0;
+                for x in piece(range) {
+                    most = x.modulus().abs().to_bits().max(most);
+                }
+                most
+            },
+        )
+    };
+    let bits = map_ranges(len, PIECE, of_piece).into_iter().max().unwrap_or(0);
+    f64::from_bits(bits.min(f64::INFINITY.to_bits()))
 }
 
 impl Kernels for Cpu {
@@ -144,15 +167,33 @@ impl Kernels for Cpu {
     }
 
     fn largest<T: Scalar>(&self, x: &Vec<T>) -> Result<f64> {
-        // Non-negative doubles are ordered like their bits, with NaN above infinity.
+        Ok(largest_of(
+            x.len(),
+            #[inline(always)]
+            |range| x[range].iter().copied(),
+        ))
+    }
+
+    fn weighted_largest<T: Scalar>(
+        &self,
+        [weights, x]: [&Vec<T>; 2],
+        _: &mut Vec<T>,
+    ) -> Result<f64> {
+        Ok(largest_of(
+            x.len(),
+            #[inline(always)]
+            |range| weights[range.clone()].iter().zip(&x[range]).map(|(&w, &x)| w * x),
+        ))
+    }
+
+    fn weighted_norm<T: Scalar>(&self, [weights, x]: [&Vec<T>; 2], _: &mut Vec<T>) -> Result<f64> {
         let of_piece = |range: Range<usize>| {
             vectorized(
                 #[inline(always)]
-                || x[range].iter().fold(0, |most, x| x.modulus().abs().to_bits().max(most)),
+                || weighted_squares(&weights[range.clone()], &x[range]),
             )
         };
-        let bits = map_ranges(x.len(), PIECE, of_piece).into_iter().max().unwrap_or(0);
-        Ok(f64::from_bits(bits.min(f64::INFINITY.to_bits())))
+        Ok(total(map_ranges(x.len(), PIECE, of_piece)).re().sqrt())
     }
 
     fn apply<T: Scalar>(

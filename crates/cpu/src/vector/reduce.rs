@@ -25,6 +25,19 @@ pub fn lane_dot<T: Scalar>(x: &[T], y: &[T]) -> T {
     total(sums)
 }
 
+/// The [`lane_dot`] of `weights x` with itself.
+#[inline(always)]
+pub fn weighted_squares<T: Scalar>(weights: &[T], x: &[T]) -> T {
+    let (mut sums, mut terms) = ([T::ZERO; LANES], [T::ZERO; 16 * LANES]);
+    for (weights, x) in weights.chunks(terms.len()).zip(x.chunks(terms.len())) {
+        for (term, (&weight, &x)) in terms.iter_mut().zip(weights.iter().zip(x)) {
+            *term = weight * x;
+        }
+        add_to_lanes(&terms[..x.len()], &terms[..x.len()], &mut sums);
+    }
+    total(sums)
+}
+
 #[inline(always)]
 pub fn total<T: Scalar>(terms: impl IntoIterator<Item = T>) -> T {
     terms.into_iter().fold(T::ZERO, |sum, term| sum + term)
