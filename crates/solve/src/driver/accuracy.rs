@@ -3,7 +3,7 @@
 //! The error is `A⁻¹ r`, for which the preconditioned residual stands. As in LAPACK's forward bounds,
 //! `r` includes what rounding the entries of `A` and `b` would add: no solution is better than its data.
 
-use sparsum_backend::{Backend, Result};
+use sparsum_backend::{Backend, Diagonal, Result};
 
 use super::method::{Course, Method, State};
 use super::verdict::{ERROR_SLACK, is_near_floor};
@@ -71,15 +71,26 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         };
         project(r)?;
         let is_exact = self.plan.precond.is_exact();
+        let of_x = problem.sizes(None, x, spare)?;
         let unseen = if is_exact {
             0.0
         } else {
-            problem.error_in_soft_rows([x, r], measure.residual / UNCANCELLED, spare)?
+            problem.error_in_soft_rows((of_x, r), measure.residual / UNCANCELLED, spare)?
         };
-        self.precondition(problem, [r, spare])?;
+        if self.blindness > 0.0 {
+            // The blindness outweighs whatever the smoother's products would add to this.
+            let inverse = match &mut self.inverse_diagonal {
+                Some(known) => known,
+                none => none.insert(backend.diagonal(&problem.matrix, Diagonal::Inverse)?),
+            };
+            backend.multiply_pointwise::<T>(1.0, inverse, r, spare);
+            std::mem::swap(r, spare);
+        } else {
+            self.precondition(problem, [r, spare])?;
+        }
         project(r)?;
-        let norms = problem.norm(None, r, spare)? / problem.norm(None, x, spare)?;
-        let ratio = self.gain * norms.max(backend.largest::<T>(r)? / backend.largest::<T>(x)?);
+        let [largest, norm] = problem.sizes(None, r, spare)?;
+        let ratio = self.gain * (norm / of_x[1]).max(largest / of_x[0]);
         let error = if !is_exact {
             (ratio * self.shortfall())
                 .max((ratio * self.blindness).min(1.0))

@@ -55,16 +55,18 @@ pub fn solve<B: Backend, T: Solvable>(
     let attempts = std::mem::take(&mut solver.reuse.failed_attempts);
     let (problem, backend, from_guess) =
         (&solver.problem, solver.problem.backend.clone(), guess.is_some());
-    let (mut spare, mut r) = (b, guess.map_or_else(|| problem.vector(), Ok)?);
+    let (mut spare, mut r) = (b, guess.map_or_else(|| problem.scratch(), Ok)?);
     let largest = largest(problem, "the right-hand side", &spare)?;
     let scale = problem.scale_for(&spare, largest)?;
-    let (mut scaled_b, mut start) = (problem.vector()?, problem.vector()?);
+    let (mut scaled_b, mut start) = (problem.scratch()?, problem.scratch()?);
     backend.convert::<T, T>(scale, &spare, &mut scaled_b);
     let tolerance = solver.candidate.plan.limits.tolerance;
     let goal = problem.goal(scaled_b, tolerance, &mut spare)?;
     problem.check_empty_rows(&goal)?;
     let mut measure = Measure { residual: 0.0, weighted: 0.0 };
-    if largest > 0.0 && from_guess {
+    if largest == 0.0 {
+        backend.fill(&mut start, T::ZERO);
+    } else if from_guess {
         backend.convert::<T, T>(scale, &r, &mut start);
         if let Some(parts) = problem.singular_components() {
             // A large constant in a singular component would cost the residual its accuracy.
@@ -334,7 +336,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         let method = method.as_mut().expect("the method was just set up");
         let goal = self.reachable.as_ref().unwrap_or(&self.goal);
         let before = state.measure;
-        let mut start = has_start.then(|| problem.vector()).transpose()?;
+        let mut start = has_start.then(|| problem.scratch()).transpose()?;
         start.iter_mut().for_each(|start| backend.copy::<T>(&state.x, start));
 
         let count = iterations(&self.attempts);
@@ -421,6 +423,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
         };
         if is_better {
             (self.author, self.estimate) = ((candidate.clone(), method.describe()), estimate);
+            problem.spares.give(start);
         } else {
             match start {
                 Some(start) => state.x = start,
@@ -487,6 +490,7 @@ impl<B: Backend, T: Solvable> Attempts<'_, '_, B, T> {
             error: self.estimate.error,
             attempts: self.attempts,
         };
+        self.solver.problem.spares.give([self.state.x, self.state.r, self.goal.b]);
         Ok((self.state.spare, self.solver.report(self.author, outcome)))
     }
 }

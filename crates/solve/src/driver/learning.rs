@@ -11,10 +11,15 @@ use crate::precond::{Class, Solvable};
 
 /// Nothing is learnt from so many first solves, as most solvers see no more.
 const FIRST_SOLVES: usize = 2;
+/// A guess costs two products in double precision and some 25 passes over vectors, which is about two applications of a
+/// preconditioner. A solve with fewer than these has too little to save.
+const FEWEST_APPLICATIONS_TO_GUESS: usize = 6;
 
 pub struct Experience<B: Backend, T: Scalar> {
     pub projection: Projection<B, T>,
     solves: usize,
+    /// How often the last one applied its preconditioner.
+    applications: usize,
     /// Since the values last changed: the solves, and the counted seconds of their iterations.
     served: (usize, f64),
     /// Those seconds for one solve, of late.
@@ -31,6 +36,7 @@ impl<B: Backend, T: Scalar> Default for Experience<B, T> {
         Self {
             projection: Projection::default(),
             solves: 0,
+            applications: 0,
             served: (0, 0.0),
             each: 0.0,
             factorised_after: None,
@@ -69,6 +75,8 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let (problem, projection) = (&self.problem, &mut self.experience.projection);
         let bytes = ((2 * DEPTH + 2) * problem.rows() * size_of::<T>()) as u64;
         let is_wanted = self.experience.solves >= FIRST_SOLVES
+            && (!projection.is_empty()
+                || self.experience.applications >= FEWEST_APPLICATIONS_TO_GUESS)
             && !(self.chain.is_named()
                 || self.candidate.plan.seeks_null_vector
                 || self.candidate.plan.precond.is_exact())
@@ -90,7 +98,11 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         if report.status != Status::Converged {
             return experience.projection.forget();
         }
-        experience.projection.keep(x);
+        if experience.solves > 0 {
+            problem.expect_more_solves();
+        }
+        experience.projection.keep(problem, x);
+        experience.applications = report.iterations * method.plan.solver.traffic().0;
         experience.solves += 1;
         // The estimate of the error costs about another iteration.
         let seconds =

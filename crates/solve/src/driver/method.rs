@@ -27,8 +27,10 @@ pub struct Method<B: Backend, T: Scalar> {
     /// Whether rounds run in single precision, which they do until one disappoints.
     pub is_mixed: bool,
 
-    /// The times by which a smoother alone may understate the inverse, if the choice has estimated that.
+    /// For a smoother alone, the times by which the inverse diagonal may understate the inverse, if the choice has
+    /// estimated that; and that diagonal, once it has been needed.
     pub blindness: f64,
+    pub inverse_diagonal: Option<B::Vector<T>>,
     /// What makes an approximate inverse of the preconditioner: one, unless there is none.
     pub gain: f64,
     /// The iterations so far, and the natural logarithm of what they took from the residuals.
@@ -43,14 +45,14 @@ pub struct Method<B: Backend, T: Scalar> {
 pub struct Renewal<'a, B: Backend, T: Scalar> {
     pub expects_updates: bool,
     pub outdated: Option<Boxed<B, T>>,
-    pub may_keep_levels: bool,
+    pub leeway: f64,
     /// The same plan, set up for the transposed matrix.
     pub mirror: Option<&'a Method<B, T>>,
 }
 
 impl<B: Backend, T: Scalar> Renewal<'_, B, T> {
     pub const NONE: Self =
-        Self { expects_updates: false, outdated: None, may_keep_levels: false, mirror: None };
+        Self { expects_updates: false, outdated: None, leeway: 0.0, mirror: None };
 }
 
 /// An iterate with its residual and its measure.
@@ -68,6 +70,12 @@ pub struct Rounds<B: Backend> {
     workspace: Workspace<B, f32>,
 }
 
+impl<B: Backend> Rounds<B> {
+    pub fn into_vectors(self) -> impl Iterator<Item = B::Vector<f32>> {
+        [self.r, self.x].into_iter().chain(self.workspace.into_vectors())
+    }
+}
+
 /// Where a round starts, the factor by which its residual is to fall, and its most iterations.
 pub struct Course {
     pub start: f64,
@@ -83,7 +91,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
         chain: &mut FallbackChain,
         renewal: Renewal<'_, B, T>,
     ) -> Result<Self> {
-        let Renewal { expects_updates, outdated, may_keep_levels, mirror } = renewal;
+        let Renewal { expects_updates, outdated, leeway, mirror } = renewal;
         let (backend, rows, entries) = (&problem.backend, problem.rows(), problem.matrix.entries());
         if plan.border {
             let preconditioner = border::build(
@@ -102,6 +110,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 is_mixed: false,
                 gain: 1.0,
                 blindness: 0.0,
+                inverse_diagonal: None,
                 progress: [0.0; 2],
                 is_updatable: false,
                 estimates: (0, None),
@@ -141,7 +150,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             stars: analysis.stars.filter(|_| transform.is_none()),
             interpolation: None,
             expects_updates: is_reusable,
-            may_keep_levels,
+            leeway,
             budget: problem.budget - on_host,
             has_hubs: analysis.has_hubs(),
             block_solver: Some(nested::block_solver),
@@ -163,6 +172,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             is_mixed: plan.arithmetic == Arithmetic::Mixed && preconditioner.in_single().is_some(),
             preconditioner,
             blindness: 0.0,
+            inverse_diagonal: None,
             gain: if plan.precond.is_identity() { 1.0 / survey.largest_scale } else { 1.0 },
             progress: [0.0; 2],
             is_updatable: expects_updates
@@ -288,9 +298,9 @@ impl<B: Backend, T: Solvable> Method<B, T> {
             let Rounds { r: low_r, x: low_x, workspace } = match rounds {
                 Some(rounds) => rounds,
                 None => rounds.insert(Rounds {
-                    r: backend.zeros(rows)?,
-                    x: backend.zeros(rows)?,
-                    workspace: Workspace::default(),
+                    r: problem.single_spares.take(backend, rows)?,
+                    x: problem.single_spares.take(backend, rows)?,
+                    workspace: Workspace::beginning_with(problem.single_spares.take_idle(backend)),
                 }),
             };
             backend.convert::<T, f32>(1.0 / norm, correction, low_r);

@@ -72,7 +72,7 @@ impl<B: Backend, T: Scalar> Projection<B, T> {
         if !(1e-200..1e200).contains(&products[0].re()) {
             return Ok(());
         }
-        let mut spare = problem.vector()?;
+        let mut spare = problem.scratch()?;
         if !self.earlier.is_empty() {
             let mut combined = problem.vector()?;
             for (earlier, share) in self.earlier.iter().zip(self.shares(&products[1..])) {
@@ -89,9 +89,7 @@ impl<B: Backend, T: Scalar> Projection<B, T> {
             } else {
                 self.useless + 1
             };
-            if own < other {
-                *guess = Some(combined);
-            }
+            problem.spares.give(if own < other { guess.replace(combined) } else { Some(combined) });
         }
         if self.useless >= PATIENCE {
             (self.useless, self.rest) = (0, [self.rest[1], 2 * self.rest[1]]);
@@ -104,11 +102,12 @@ impl<B: Backend, T: Scalar> Projection<B, T> {
     }
 
     /// Keeps the solution of the right-hand side in hand.
-    pub fn keep(&mut self, x: B::Vector<T>) {
-        if let Some((b, products)) = self.coming.take() {
-            self.earlier.truncate(DEPTH - 1);
-            self.earlier.push_front(Earlier { b, x, products });
-        }
+    pub fn keep(&mut self, problem: &Problem<B, T>, x: B::Vector<T>) {
+        let Some((b, products)) = self.coming.take() else { return problem.spares.give([x]) };
+        self.earlier.push_front(Earlier { b, x, products });
+        problem.spares.give(
+            self.earlier.drain(DEPTH.min(self.earlier.len())..).flat_map(|old| [old.b, old.x]),
+        );
     }
 
     /// Solves the normal equations by elimination, the newest vector first.

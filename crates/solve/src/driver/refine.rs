@@ -2,7 +2,7 @@
 
 use sparsum_backend::{Backend, Result};
 
-use super::method::{Course, Method, State};
+use super::method::{Course, Method, Rounds, State};
 use super::rounds::SingleRound;
 use crate::krylov::{Stop, Watcher};
 use crate::precond::{Class, Solvable};
@@ -83,6 +83,7 @@ impl<B: Backend, T: Solvable> Method<B, T> {
                 stop => return Ok((stop, done)),
             }
         }
+        problem.single_spares.give(rounds.into_iter().flat_map(Rounds::into_vectors));
         Ok((Stop::Converged, done))
     }
 }

@@ -142,11 +142,11 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             if options.linear {
                 candidate.plan.make_linear(&options.parameters)?;
             }
-            let (outdated, may_keep_levels) = (reuse.outdated.take(), reuse.wear.may_keep_levels());
+            let (outdated, leeway) = (reuse.outdated.take(), reuse.wear.leeway());
             let renewal = Renewal {
                 expects_updates: options.expects_updates,
                 outdated,
-                may_keep_levels,
+                leeway,
                 mirror: None,
             };
             let built = recovering(&problem.backend, || {
@@ -154,8 +154,8 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             });
             clock.charge(&problem.backend, |seconds| &mut seconds.setup)?;
             let built = method.insert(built?);
-            // The sweeps stand for at least twice the inverse diagonal, and the least eigenvalue is two over the condition.
-            built.blindness = candidate.shortcut.map_or(0.0, |condition| condition / 4.0);
+            // With a unit diagonal, the least eigenvalue is two over the condition.
+            built.blindness = candidate.shortcut.map_or(0.0, |condition| condition / 2.0);
             reuse.wear.note_setup(built.describe().age);
         }
         Ok(method.as_mut().expect("it has been set up"))

@@ -47,6 +47,9 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         self.clock.charge(backend, |seconds| &mut seconds.upload)?;
         let mut problem =
             Problem::new(backend.clone(), host, (matrix, migration.clone()), *budget)?;
+        problem.spares = std::mem::take(&mut self.problem.spares);
+        problem.single_spares = std::mem::take(&mut self.problem.single_spares);
+        problem.expect_more_solves();
         problem.choose_row_weights(self.analysis.may_be_definite())?;
         problem.candidates = self.problem.candidates.take();
         problem.has_outline = self.problem.has_outline;

@@ -47,7 +47,10 @@ impl<T: Scalar> Source<'_, T> {
         match self {
             Self::Host(values) => match &problem.migration {
                 Some(migration) => problem.backend.vector(&migration.forward(values, 1)),
-                None => problem.backend.vector(values),
+                None => {
+                    let mut copy = problem.scratch()?;
+                    problem.backend.write_vector(values, &mut copy).map(|()| copy)
+                }
             },
             Self::Resident(given, _) => {
                 let mut copy = problem.vector()?;

@@ -7,6 +7,10 @@ use crate::precond::Age;
 /// backends take 5 to 12 and 15 to 40.
 const UPDATE: f64 = 8.0;
 const SETUP: f64 = 30.0;
+/// Old coarse levels slow a solve by a share of its applications. So a shorter one than this bears more change, up to so
+/// many times the usual.
+const LONG_SOLVE: f64 = 16.0;
+const MOST_LEEWAY: f64 = 4.0;
 
 /// One part of a hierarchy.
 #[derive(Default)]
@@ -31,6 +35,8 @@ impl Part {
 #[derive(Default)]
 pub struct Wear {
     age: Age,
+    /// The applications of the last solve.
+    last: f64,
     transfers: Part,
     levels: Part,
 }
@@ -48,6 +54,7 @@ impl Wear {
 
     /// Takes the applications of one solve, and the digits that they gained.
     pub fn note(&mut self, applications: usize, digits: f64) {
+        self.last = applications as f64;
         self.levels.note(self.age == Age::OldLevels, applications as f64, digits);
         self.transfers.note(self.age > Age::Fresh, applications as f64, digits);
         // What old levels have cost, an update will mend.
@@ -56,7 +63,12 @@ impl Wear {
         }
     }
 
-    pub fn may_keep_levels(&self) -> bool {
+    /// How far the values may move under old coarse levels, in times the usual limit.
+    pub fn leeway(&self) -> f64 {
+        if self.may_keep_levels() { (LONG_SOLVE / self.last).clamp(1.0, MOST_LEEWAY) } else { 0.0 }
+    }
+
+    fn may_keep_levels(&self) -> bool {
         self.levels.excess < UPDATE
     }
 

@@ -1,5 +1,5 @@
 //! BiCGStab (van der Vorst, 1992), for general matrices. An iteration applies the matrix and the
-//! preconditioner twice.
+//! preconditioner twice, but on the host the last one may end halfway.
 
 use sparsum_backend::{Backend, Coefficient, Result};
 use sparsum_matrix::Scalar;
@@ -23,6 +23,8 @@ pub fn solve<B: Backend, T: Scalar>(
     ) = workspace.start(system)?;
     backend.copy::<T>(r, shadow);
     let one = || Coefficient::of(T::ONE);
+    // A device replays whole iterations, and ranks would pay a reduction for the look.
+    let ends_halfway = B::IS_HOST && backend.communicator().ranks() == 1;
     loop {
         let numbers = iteration.run(
             system,
@@ -39,6 +41,9 @@ pub fn solve<B: Backend, T: Scalar>(
                 system.multiply_and_dot(z, v, shadow, shadow_v)?;
                 // x += α M p;  r -= α v
                 backend.cg_update(Coefficient::ratio(rho, shadow_v), [z, v], x, r, squared);
+                if ends_halfway && monitor.is_reached(backend.read(&[squared])?[0].re().sqrt()) {
+                    return Ok(());
+                }
 
                 // t = A M r;  ω = (t, r) / (t, t)
                 system.preconditioner.apply(r, z)?;

@@ -131,13 +131,17 @@ impl<'a, B: Backend, T: Scalar> Monitor<'a, B, T> {
         self.lanczos.push(rho, curvature);
     }
 
+    pub fn is_reached(&self, residual: f64) -> bool {
+        residual <= self.target
+    }
+
     /// Takes the residual after one more iteration, and tells whether to stop.
     pub fn check(&mut self, residual: f64) -> Option<Stop> {
         self.history.push(residual);
         self.watcher.iteration(self.start * residual);
         if self.watcher.is_cancelled() {
             Some(Stop::Cancelled)
-        } else if residual <= self.target {
+        } else if self.is_reached(residual) {
             Some(Stop::Converged)
         } else if !residual.is_finite() {
             Some(Stop::Breakdown)

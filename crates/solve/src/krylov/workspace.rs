@@ -22,6 +22,15 @@ type Parts<'a, B, T, const V: usize, const N: usize> =
     (&'a mut [<B as Storage>::Vector<T>; V], &'a [<B as Storage>::Number<T>; N], Iteration<'a, B>);
 
 impl<B: Backend, T: Scalar> Workspace<B, T> {
+    /// With some vectors of zeros, to which a method adds what it lacks.
+    pub fn beginning_with(vectors: Vec<B::Vector<T>>) -> Self {
+        Self { vectors, ..Self::default() }
+    }
+
+    pub fn into_vectors(self) -> Vec<B::Vector<T>> {
+        self.vectors
+    }
+
     /// The numbers start as zero. The vectors hold what the last run has left, and at first zeros.
     pub(super) fn start<const V: usize, const N: usize>(
         &mut self,
@@ -30,7 +39,7 @@ impl<B: Backend, T: Scalar> Workspace<B, T> {
         let Self { vectors, numbers, recording } = self;
         numbers.iter().for_each(|number| system.backend.assign(Coefficient::of(T::ZERO), number));
         if numbers.is_empty() {
-            *vectors = system.vectors(V)?;
+            vectors.extend(system.vectors(V.saturating_sub(vectors.len()))?);
             *numbers = (0..N).map(|_| system.backend.number()).collect::<Result<_>>()?;
         }
         let (vectors, numbers) =

@@ -158,8 +158,9 @@ pub struct Hints<'a, B: Backend, T: Scalar> {
     pub scales: [f64; 2],
     /// Whether the values may change, so that a hierarchy keeps what makes an update cheap.
     pub expects_updates: bool,
-    /// Whether an update may leave the coarse levels as they are, if the values have changed little.
-    pub may_keep_levels: bool,
+    /// How many times the usual limit the values may have moved for an update to leave the coarse levels as they are.
+    /// With zero it does not.
+    pub leeway: f64,
     /// Whether some rows are so long that a product must be measured before it is formed.
     pub has_hubs: bool,
     /// The block triangular form, if the analysis has found it.
@@ -198,7 +199,7 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
             block_order: None,
             block_solver: None,
             expects_updates: false,
-            may_keep_levels: false,
+            leeway: 0.0,
             budget: u64::MAX,
         })
     }
@@ -210,13 +211,13 @@ impl<'a, B: Backend, T: Scalar> Hints<'a, B, T> {
         a: &B::Matrix<T>,
         candidates: Option<NearNullSpace<'a, B, T>>,
     ) -> Result<Self> {
-        let Self { symmetry, may_keep_levels, expects_updates, budget, block_solver, .. } = self;
+        let Self { symmetry, leeway, expects_updates, budget, block_solver, .. } = self;
         Ok(Self {
             symmetry,
             candidates,
             block_solver,
             expects_updates,
-            may_keep_levels,
+            leeway,
             budget,
             ..Self::plain(backend, a)?
         })

@@ -6,6 +6,7 @@ use sparsum_direct::Measure;
 use sparsum_matrix::Scalar;
 
 use super::goal::{Goal, RowWeights};
+use super::norm::largest;
 use super::system::Problem;
 
 /// A residual in twice the precision.
@@ -33,7 +34,9 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         if may_be_definite {
             self.row_weights.0.push(backend.diagonal(a, Diagonal::InverseRoot)?);
         }
-        self.row_sums = self.norms(&backend.absolute_sums(a)?, &mut self.vector()?)?;
+        let mut spare = self.scratch()?;
+        self.row_sums = self.norms(&backend.absolute_sums(a)?, &mut spare)?;
+        self.spares.give([spare]);
         Ok(())
     }
 
@@ -110,10 +113,10 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
 
     /// The relative error of `x` if its residual `r` acted on the softest couplings of an uneven matrix,
     /// as it does on a stiff part that lies among them. Preconditioners often miss such parts. Below
-    /// `negligible`, a bound will do.
+    /// `negligible`, a bound will do. `of_x` are the [sizes](Self::sizes) of `x`.
     pub fn error_in_soft_rows(
         &self,
-        [x, r]: [&B::Vector<T>; 2],
+        (of_x, r): ([f64; 2], &B::Vector<T>),
         negligible: f64,
         spare: &mut B::Vector<T>,
     ) -> Result<f64> {
@@ -121,26 +124,30 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             return Ok(0.0);
         };
         // Identity and penalty rows are solved apart, and are neither stiff nor soft.
-        let mut mask = self.vector()?;
-        match self.coupled() {
-            Some(coupled) => backend.copy::<T>(coupled, &mut mask),
-            None => backend.fill(&mut mask, T::ONE),
-        }
-        let of_x = [backend.largest::<T>(x)?, self.norm(None, x, spare)?];
-        let relative = |weights: &B::Vector<T>, spare: &mut B::Vector<T>| -> Result<f64> {
-            backend.multiply_pointwise::<T>(1.0, weights, r, spare);
-            let largest = backend.largest::<T>(spare)?;
-            Ok((largest / of_x[0]).max(self.norm(Some(weights), r, spare)? / of_x[1]))
-        };
-        backend.multiply_pointwise::<T>(1.0, &mask, inverse_scales, spare);
-        let on_softest_row = backend.largest::<T>(spare)? * relative(&mask, spare)?;
+        let mask = self.coupled();
+        let relative = |[largest, norm]: [f64; 2]| (largest / of_x[0]).max(norm / of_x[1]);
+        let on_softest_row = largest::<B, T>(backend, mask, inverse_scales, spare)?
+            * relative(self.sizes(mask, r, spare)?);
         if on_softest_row <= negligible {
             return Ok(on_softest_row);
         }
         // A gradual contrast, or rows in other units, leave no soft coupling within a stiff row.
-        let inverse_smallest = backend.diagonal(&self.matrix, Diagonal::InverseSmallest)?;
-        backend.multiply_pointwise::<T>(1.0, &mask, &inverse_smallest, spare);
-        Ok(on_softest_row.min(relative(spare, &mut mask)?))
+        let mut weights = backend.diagonal(&self.matrix, Diagonal::InverseSmallest)?;
+        if let Some(mask) = mask {
+            backend.multiply_pointwise::<T>(1.0, mask, &weights, spare);
+            std::mem::swap(&mut weights, spare);
+        }
+        Ok(on_softest_row.min(relative(self.sizes(Some(&weights), r, spare)?)))
+    }
+
+    /// The largest modulus and the norm of `weights x`.
+    pub fn sizes(
+        &self,
+        weights: Option<&B::Vector<T>>,
+        x: &B::Vector<T>,
+        spare: &mut B::Vector<T>,
+    ) -> Result<[f64; 2]> {
+        Ok([largest::<B, T>(&self.backend, weights, x, spare)?, self.norm(weights, x, spare)?])
     }
 
     /// The most roundings in a row of a residual, in units of `ε`, which is two of them.

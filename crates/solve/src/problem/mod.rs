@@ -5,6 +5,7 @@ mod goal;
 mod measure;
 mod norm;
 mod range;
+mod spares;
 mod system;
 
 pub use goal::relative;

@@ -12,6 +12,19 @@ pub fn power_of_two(exponent: f64) -> f64 {
     2f64.powi(exponent.round().clamp(-1000.0, 1000.0) as i32)
 }
 
+/// `‖weights x‖∞`.
+pub fn largest<B: Backend, T: Scalar>(
+    backend: &B,
+    weights: Option<&B::Vector<T>>,
+    x: &B::Vector<T>,
+    spare: &mut B::Vector<T>,
+) -> Result<f64> {
+    match weights {
+        Some(weights) => backend.weighted_largest::<T>([weights, x], spare),
+        None => backend.largest::<T>(x),
+    }
+}
+
 /// `‖weights x‖₂`.
 pub fn norm<B: Backend, T: Scalar>(
     backend: &B,
@@ -19,13 +32,14 @@ pub fn norm<B: Backend, T: Scalar>(
     x: &B::Vector<T>,
     spare: &mut B::Vector<T>,
 ) -> Result<f64> {
-    weights.inspect(|weights| backend.multiply_pointwise::<T>(1.0, weights, x, spare));
-    let terms = if weights.is_some() { &*spare } else { x };
-    let norm = backend.norm::<T>(terms)?;
+    let norm = match weights {
+        Some(weights) => backend.weighted_norm::<T>([weights, x], spare)?,
+        None => backend.norm::<T>(x)?,
+    };
     if (1e-140..1e140).contains(&norm) {
         return Ok(norm);
     }
-    let largest = backend.largest::<T>(terms)?;
+    let largest = largest::<B, T>(backend, weights, x, spare)?;
     if largest == 0.0 || largest.is_infinite() {
         return Ok(largest);
     }

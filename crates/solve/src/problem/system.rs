@@ -8,6 +8,7 @@ use sparsum_graph::{Pattern, of_rows};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
 use super::goal::RowWeights;
+use super::spares::Spares;
 use crate::matrices::selection;
 use crate::rows::{RowView, look_across_ranks, look_from_afar};
 use crate::structure::{Nodes, Operators};
@@ -40,6 +41,8 @@ pub struct Problem<B: Backend, T: Scalar> {
     pub nodes: Option<Nodes>,
     /// Those that a failed attempt has found.
     pub slow_modes: Option<Dense<T>>,
+    pub spares: Spares<B, T>,
+    pub single_spares: Spares<B, f32>,
     /// Scales that even out the rows, where those differ enough to hide each other.
     pub(super) row_weights: RowWeights<B, T>,
     /// For the plain rows and then for each of those scales, a bound on the norm of `|A| 1`.
@@ -97,6 +100,8 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
             operators: None,
             nodes: None,
             slow_modes: None,
+            spares: Spares::default(),
+            single_spares: Spares::default(),
             row_weights: RowWeights(Vec::new()),
             row_sums: Vec::new(),
             decoupled,
@@ -276,7 +281,18 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
     }
 
     pub fn vector(&self) -> Result<B::Vector<T>> {
-        self.backend.zeros(self.rows())
+        self.spares.take_zeros(&self.backend, self.rows())
+    }
+
+    /// A vector that holds anything.
+    pub fn scratch(&self) -> Result<B::Vector<T>> {
+        self.spares.take(&self.backend, self.rows())
+    }
+
+    /// Keeps the vectors of solves from now on.
+    pub fn expect_more_solves(&mut self) {
+        self.spares.begin_to_keep();
+        self.single_spares.begin_to_keep();
     }
 
     /// One for each row that is neither an identity row nor a penalty row, if some row is.

@@ -12,37 +12,49 @@ use crate::precond::relax::Sweep;
 /// by a fifth takes a tenth more iterations with them.
 const SMALL: [f64; 2] = [0.2, 1.5];
 
-#[derive(Default)]
-pub struct Drift {
-    /// In the mean and at most, summed over the updates.
+pub struct Drift<B: Backend, U: Scalar> {
+    /// The product of that vector with the matrix that the coarse levels were computed for.
+    image: Option<B::Vector<U>>,
+    /// In the mean and at most.
     sizes: [f64; 2],
+    has_moved: bool,
 }
 
-impl Drift {
-    /// Adds the step from a level's matrix to `new`. The smoother evens out the rows.
-    pub fn add<B: Backend, U: Scalar>(
+impl<B: Backend, U: Scalar> Drift<B, U> {
+    pub const NONE: Self = Self { image: None, sizes: [0.0; 2], has_moved: false };
+
+    /// Measures the way to `new`. At the first call, `finest` has the old values. Its smoother evens out the rows.
+    pub fn measure(
         &mut self,
         backend: &B,
-        old: &mut Stage<B, U>,
+        finest: &mut Stage<B, U>,
         new: &B::Operator<U>,
-        rows: usize,
+        (change, rows): (&mut B::Vector<U>, usize),
     ) -> Result<()> {
-        let (Stage { a, smoother, iterate, .. }, mut change) = (old, backend.zeros(rows)?);
+        let Stage { a, smoother, iterate, .. } = finest;
         backend.randomize::<U>(&mut iterate.x, 2);
-        backend.apply::<U>(a, &iterate.x, &mut iterate.spare, Epilogue::Set);
-        backend.apply::<U>(new, &iterate.x, &mut change, Epilogue::Residual(&iterate.spare));
+        let image = match &mut self.image {
+            Some(image) => image,
+            none => {
+                let image = none.insert(backend.zeros(rows)?);
+                backend.apply::<U>(a, &iterate.x, image, Epilogue::Set);
+                image
+            }
+        };
+        backend.apply::<U>(new, &iterate.x, change, Epilogue::Residual(image));
         let size = backend.norm::<U>(&iterate.x)?;
-        smoother.smooth(a, &change, iterate, Sweep::FromZero);
-        self.sizes[0] += backend.norm::<U>(&iterate.x)? / size;
-        self.sizes[1] += backend.largest::<U>(&iterate.x)?;
+        smoother.smooth(a, change, iterate, Sweep::FromZero);
+        self.sizes = [backend.norm::<U>(&iterate.x)? / size, backend.largest::<U>(&iterate.x)?];
+        self.has_moved |= self.sizes != [0.0; 2];
         Ok(())
     }
 
-    pub fn is_small(&self) -> bool {
-        self.sizes[0] <= SMALL[0] && self.sizes[1] <= SMALL[1]
+    /// Whether it is within so many times the usual limit.
+    pub fn is_small(&self, leeway: f64) -> bool {
+        leeway > 0.0 && self.sizes[0] <= leeway * SMALL[0] && self.sizes[1] <= leeway * SMALL[1]
     }
 
     pub fn has_stood_still(&self) -> bool {
-        self.sizes == [0.0; 2]
+        !self.has_moved
     }
 }

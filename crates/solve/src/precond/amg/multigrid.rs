@@ -29,7 +29,7 @@ struct Multigrid<B: Backend, T: Scalar, U: Scalar> {
     /// What new values can use again, finest first. It is empty unless they are expected.
     reusable: Vec<Transfer<B, T, U>>,
     /// How far the finest level has moved since the others were computed.
-    drift: Drift,
+    drift: Drift<B, U>,
     /// The rows' scales that chose the precision and the factor.
     scales: [f64; 2],
 }
@@ -89,13 +89,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
             (damped.as_ref().unwrap_or(a), single_factor(amg, hints.scales).unwrap_or(1.0));
         let (hierarchy, reusable) =
             setup::hierarchy(backend, (a, factor), (amg, relax), old, hints)?;
-        Ok(Box::new(Self {
-            params,
-            hierarchy,
-            reusable,
-            drift: Drift::default(),
-            scales: hints.scales,
-        }))
+        Ok(Box::new(Self { params, hierarchy, reusable, drift: Drift::NONE, scales: hints.scales }))
     }
 
     /// Whether such a matrix would be stored in the same precision.
@@ -113,7 +107,7 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
         hints: Hints<'_, B, T>,
     ) -> Result<bool> {
         let Self { params: (amg, relax), hierarchy, reusable, drift, .. } = self;
-        let Hierarchy { backend, stages, factor, finest_block, description, .. } = hierarchy;
+        let Hierarchy { backend, stages, factor, finest_block, description, b, .. } = hierarchy;
         let coarse_points =
             reusable.first().and_then(|transfer| transfer.step.coarse_points.as_deref());
         let can_smooth = relax.kind != RelaxKind::SplitJacobi || coarse_points.is_some();
@@ -133,10 +127,10 @@ impl<B: Backend, T: Solvable, U: Scalar> Multigrid<B, T, U> {
             is_finest: true,
             coarse_points,
         };
-        drift.add(&*backend, finest, target.operator()?, a.rows())?;
+        drift.measure(&*backend, finest, target.operator()?, (b, a.rows()))?;
         // Where the values have not moved, slower solves are the right-hand sides' doing.
         if !drift.has_stood_still() {
-            if !(hints.may_keep_levels && drift.is_small()) {
+            if !drift.is_small(hints.leeway) {
                 return Ok(false);
             }
             finest.smoother = relax.build(&target)?;

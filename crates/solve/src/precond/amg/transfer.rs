@@ -60,6 +60,7 @@ impl<B: Backend, T: Scalar, U: Scalar> Transfer<B, T, U> {
         }
         let Step { p, r, is_subset, .. } = &self.step;
         match (repeats, share > 0.0) {
+            (true, _) if *is_subset => backend.repeated_submatrix(&mut self.products, r, a, p),
             _ if *is_subset => backend.submatrix(r, a, p),
             (false, false) => backend.galerkin(r, a, p),
             (true, false) => backend.repeated_galerkin(&mut self.products, r, a, p),

@@ -4,7 +4,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use sparsum_backend::{Backend, Diagonal, Epilogue, Error, MAX_CANDIDATES, Result, Shape, Storage};
+use sparsum_backend::{
+    Algebra, Backend, Diagonal, Epilogue, Error, MAX_CANDIDATES, Result, Shape, Storage,
+};
 use sparsum_matrix::Scalar;
 
 use super::mask::Mask;
@@ -144,6 +146,8 @@ struct Schur<B: Backend, T: Scalar, P> {
     backend: B,
     params: SchurParams<P>,
     halves: Arc<[Unknowns<B, T>; 2]>,
+    /// How each of the four blocks was taken, if new values are expected.
+    picks: [Option<B::Products>; 4],
     flow: Part<B, T>,
     pressure: Part<B, T, SchurInverse<B, T>>,
     minus_kup: B::Operator<T>,
@@ -162,7 +166,7 @@ pub fn build<B: Backend, T: Solvable, P: Nestable>(
 ) -> Result<Boxed<B, T>> {
     let sign = if params.form == SchurForm::Diagonal { -1.0 } else { 1.0 };
     let halves = split(backend, a, &params.mask, sign)?;
-    assemble(backend, a, (params, halves.into()), &mut |_, _, _| None, hints)
+    assemble(backend, a, (params, halves.into(), Default::default()), &mut |_, _, _| None, hints)
 }
 
 /// Makes the preconditioner of the flow (0) or of the pressure (1) from an earlier one, if there is one.
@@ -172,18 +176,23 @@ type Inherit<'a, B, T> = &'a mut dyn FnMut(
     Hints<'_, B, T>,
 ) -> Option<Result<Boxed<B, T>>>;
 
+/// What outlasts the values.
+type Kept<B, T, P> =
+    (SchurParams<P>, Arc<[Unknowns<B, T>; 2]>, [Option<<B as Algebra>::Products>; 4]);
+
 fn assemble<B: Backend, T: Solvable, P: Nestable>(
     backend: &B,
     a: &B::Matrix<T>,
-    (params, halves): (SchurParams<P>, Arc<[Unknowns<B, T>; 2]>),
+    (params, halves, mut picks): Kept<B, T, P>,
     inherit: Inherit<'_, B, T>,
     hints: Hints<'_, B, T>,
 ) -> Result<Boxed<B, T>> {
     let [u, p] = &*halves;
     let candidates = hints.candidates.map(|all| u.candidates(backend, all)).transpose()?;
     let candidates = candidates.as_ref().map(|(picked, width)| (picked, *width));
-    let (mut kuu, kup) = (u.block(backend, a, u)?, u.block(backend, a, p)?);
-    let (kpu, kpp) = (p.block(backend, a, u)?, p.block(backend, a, p)?);
+    let [uu, up, pu, pp] = picks.each_mut().map(|memory| hints.expects_updates.then_some(memory));
+    let (mut kuu, kup) = (u.block(backend, a, u, uu)?, u.block(backend, a, p, up)?);
+    let (kpu, kpp) = (p.block(backend, a, u, pu)?, p.block(backend, a, p, pp)?);
     let kind = if params.row_sums { Diagonal::InverseAbsoluteSum } else { Diagonal::Inverse };
     let inverse = backend.diagonal(&kuu, kind)?;
     let gradient = backend.scale(Some(&inverse), &kup, None)?;
@@ -240,6 +249,7 @@ fn assemble<B: Backend, T: Solvable, P: Nestable>(
     Ok(Box::new(Schur {
         backend: backend.clone(),
         halves,
+        picks,
         flow,
         pressure: Part::new(backend, kpp.rows(), pressure)?,
         minus_kup,
@@ -355,7 +365,11 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Schur<B, T, 
         // The block ends the life of everything else.
         let (backend, kept, old) = {
             let own = *self;
-            (own.backend, (own.params, own.halves), [own.flow.solver, own.pressure.solver.solver])
+            (
+                own.backend,
+                (own.params, own.halves, own.picks),
+                [own.flow.solver, own.pressure.solver.solver],
+            )
         };
         let mut old = old.map(Some);
         assemble(&backend, a, kept, &mut |k, a, hints| Some(old[k].take()?.update(a, hints)), hints)
@@ -363,7 +377,7 @@ impl<B: Backend, T: Solvable, P: Nestable> Preconditioner<B, T> for Schur<B, T, 
 
     fn for_transpose(&self, a: &B::Matrix<T>, hints: Hints<'_, B, T>) -> Result<Boxed<B, T>> {
         let (kept, parts) = (
-            (self.params.clone(), self.halves.clone()),
+            (self.params.clone(), self.halves.clone(), Default::default()),
             [&self.flow.solver, &self.pressure.solver.solver],
         );
         assemble(

@@ -38,9 +38,19 @@ impl<B: Backend, T: Scalar> Unknowns<B, T> {
         Ok(Self { rows, pick, place, gather, scatter })
     }
 
-    /// The entries of `a` in these rows and in the columns of the other or the same unknowns.
-    pub fn block(&self, backend: &B, a: &B::Matrix<T>, columns: &Self) -> Result<B::Matrix<T>> {
-        backend.submatrix(&self.pick, a, &columns.place)
+    /// The entries of `a` in these rows and in the columns of the other or the same unknowns. A `memory` makes
+    /// that cheaper for later values.
+    pub fn block(
+        &self,
+        backend: &B,
+        a: &B::Matrix<T>,
+        columns: &Self,
+        memory: Option<&mut Option<B::Products>>,
+    ) -> Result<B::Matrix<T>> {
+        match memory {
+            Some(memory) => backend.repeated_submatrix(memory, &self.pick, a, &columns.place),
+            None => backend.submatrix(&self.pick, a, &columns.place),
+        }
     }
 
     /// These rows of the near-null-space vectors.
