@@ -8,9 +8,13 @@ use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use rayon::prelude::*;
 use sparsum::{Complex64, Csr, Cuda, Dense, DeviceArray, Error, Field, Index};
 use sparsum_bindings::{Layout, Pattern};
 use sparsum_matrix::memory;
+
+/// The items that a thread compares or copies at a time.
+pub const PIECE: usize = 1 << 16;
 
 /// A contiguous array: an object with a buffer, or an address on a card with a length and an item's bytes.
 pub enum Array {
@@ -106,6 +110,38 @@ impl Matrix {
     pub fn dense<T: Field>(&self) -> Result<Dense<T>, Error> {
         Dense::new(self.1[0], self.1[1], memory::copied(self.3.slice()?))
             .map_err(|fault| Error::Input(fault.to_string()))
+    }
+
+    /// Whether it is compressed rows with the very indices of `old`, which then need no other check.
+    pub fn has_indices_of<T: Field>(&self, old: &Csr<T>) -> Result<bool, Error> {
+        fn same<I: Pod + Sync + Into<i64>, J: Copy + Sync>(
+            new: &Array,
+            old: &[J],
+            widen: impl Fn(J) -> i64 + Sync,
+        ) -> Result<bool, Error> {
+            let new = new.slice::<I>()?;
+            let is_same = |(new, old): (&[I], &[J])| {
+                new.iter().zip(old).fold(0, |differs, (&i, &j)| differs | (i.into() ^ widen(j)))
+                    == 0
+            };
+            Ok(new.len() == old.len()
+                && new.par_chunks(PIECE).zip(old.par_chunks(PIECE)).all(is_same))
+        }
+        let Self(layout, shape, Some((offsets, columns)), values) = self else { return Ok(false) };
+        if layout != "csr" || *shape != [old.rows(), old.cols()] || values.len() != old.entries() {
+            return Ok(false);
+        }
+        Ok(match offsets.width() {
+            // A stored column has 31 bits, so it equals no negative one.
+            4 => {
+                same::<i32, _>(offsets, old.offsets(), |at| at as i64)?
+                    && columns.slice::<u32>()? == old.columns()
+            }
+            _ => {
+                same::<i64, _>(offsets, old.offsets(), |at| at as i64)?
+                    && same::<i64, _>(columns, old.columns(), i64::from)?
+            }
+        })
     }
 
     /// Its sorted rows, of a dense matrix without the zeros.

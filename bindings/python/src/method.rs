@@ -13,7 +13,7 @@ use sparsum::{
 use sparsum_bindings::{DevicePattern, Layout, Resident, Settings};
 use sparsum_matrix::memory;
 
-use crate::arrays::{Array, Matrix};
+use crate::arrays::{Array, Matrix, PIECE};
 
 /// What the caller knows beyond the matrix.
 #[derive(FromPyObject, Default)]
@@ -243,14 +243,16 @@ impl<T: Field> Method<T> {
             }
             Self::Sparse(solver, a) => {
                 let renewed = context.run(a.entries(), || {
+                    let with = |values: &[T]| {
+                        let copy = memory::concatenated(&Vec::from_iter(values.chunks(PIECE)));
+                        Ok(a.with_values(copy).expect("as many values"))
+                    };
+                    if new.has_indices_of(a)? {
+                        return with(new.3.slice()?);
+                    }
                     // SAFETY: only its values are kept, and those are copied.
                     let new = unsafe { new.rows::<T>(true) }?;
-                    match new.has_pattern_of(a) {
-                        true => {
-                            Ok(a.with_values(memory::copied(new.values())).expect("as many values"))
-                        }
-                        false => within(&new, a),
-                    }
+                    if new.has_pattern_of(a) { with(new.values()) } else { within(&new, a) }
                 })?;
                 solver.update(renewed.clone()).map(|()| *a = renewed.into())
             }
