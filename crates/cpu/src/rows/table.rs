@@ -63,8 +63,9 @@ impl<T: Scalar> Table<T> {
         else {
             return false;
         };
-        let longest = (0..LINE).fold(0, |most, lane| most.max(ends[lane + 1] - ends[lane]));
-        if longest >= 2 * GROUP {
+        let lengths: [usize; LINE] = std::array::from_fn(|lane| ends[lane + 1] - ends[lane]);
+        let longest = lengths.into_iter().fold(0, usize::max);
+        if longest >= 2 * GROUP || ends[LINE] + longest + LINE > a.entries() {
             return false;
         }
         let (columns, values) = (a.columns(), a.values());
@@ -79,8 +80,9 @@ impl<T: Scalar> Table<T> {
             self.diagonal[at + lane] =
                 values.get(turner.place(columns, first + lane)).copied().unwrap_or(T::ZERO);
         }
-        // SAFETY: likewise, and the values are doubles.
-        let found = unsafe { turner.sums(values.as_ptr().cast(), ends, longest) };
+        let starts = ends.first_chunk().expect("one more end than rows");
+        // SAFETY: the values are doubles, and enough follow these rows.
+        let found = unsafe { turner.sums(values.as_ptr().cast(), [starts, &lengths], longest) };
         self.sum[at..at + LINE].copy_from_slice(bytemuck::cast_slice(&found.sum));
         self.total[at..at + LINE].copy_from_slice(&found.total);
         self.largest[at..at + LINE].copy_from_slice(&found.largest);

@@ -1,4 +1,4 @@
-//! Reads short rows side by side: one masked load for each row, and a transposition in registers.
+//! Reads short rows side by side: one load for each row, and a transposition in registers.
 //!
 //! That has no ends of rows to mispredict, and leaves one row in each lane.
 
@@ -29,24 +29,32 @@ impl Turner {
     /// Eight steps from `first` on of eight rows of eight-byte entries. A row that has ended gives `filler`.
     ///
     /// # Safety
-    /// `row` gives the start and the length of a part of `entries`.
+    /// From each start on, `entries` has eight more than `first`.
     #[inline(always)]
     pub unsafe fn wide(
         self,
         entries: *const u64,
-        row: impl Fn(usize) -> (usize, usize),
+        [starts, lengths]: [&[usize; LINE]; 2],
         first: usize,
         filler: u64,
     ) -> [__m512i; LINE] {
-        // SAFETY: `self` vouches for the instructions, and masked lanes are not read.
+        // SAFETY: `self` vouches for the instructions, and the caller for the loads.
         unsafe {
-            let mut rows = [_mm512_set1_epi64(filler as i64); LINE];
-            for (lane, own) in rows.iter_mut().enumerate() {
-                let (start, len) = row(lane);
-                let from = entries.wrapping_add(start + first).cast();
-                *own = _mm512_mask_loadu_epi64(*own, mask(len, first), from);
+            let filler = _mm512_set1_epi64(filler as i64);
+            let mut rows = [filler; LINE];
+            for (own, start) in rows.iter_mut().zip(starts) {
+                *own = _mm512_loadu_si512(entries.add(start + first).cast());
             }
-            turn::<2>(rows)
+            let mut steps = turn::<2>(rows);
+            let left = _mm512_sub_epi64(bytemuck::cast(*lengths), _mm512_set1_epi64(first as i64));
+            for (step, own) in (0..).zip(&mut steps) {
+                *own = _mm512_mask_mov_epi64(
+                    filler,
+                    _mm512_cmpgt_epi64_mask(left, _mm512_set1_epi64(step)),
+                    *own,
+                );
+            }
+            steps
         }
     }
 
@@ -58,33 +66,46 @@ impl Turner {
     pub unsafe fn narrow(
         self,
         entries: *const u32,
-        row: impl Fn(usize) -> (usize, usize),
+        [starts, lengths]: [&[usize; 2 * LINE]; 2],
         first: usize,
         filler: u32,
     ) -> [__m512i; LINE] {
-        // SAFETY: `self` vouches for the instructions, and masked lanes are not read.
+        // SAFETY: `self` vouches for the instructions, and the caller for the loads.
         unsafe {
-            let (mut rows, filler) =
-                ([_mm512_setzero_si512(); LINE], _mm256_set1_epi32(filler as i32));
+            let filler = _mm512_set1_epi32(filler as i32);
+            let mut rows = [filler; LINE];
             for (lane, own) in rows.iter_mut().enumerate() {
-                let mut halves = [filler; 2];
-                for (half, own) in halves.iter_mut().enumerate() {
-                    let (start, len) = row(half * LINE + lane);
-                    let from = entries.wrapping_add(start + first).cast();
-                    *own = _mm256_mask_loadu_epi32(*own, mask(len, first), from);
-                }
-                *own = _mm512_inserti64x4::<1>(_mm512_castsi256_si512(halves[0]), halves[1]);
+                let low = _mm256_loadu_si256(entries.add(starts[lane] + first).cast());
+                let high = _mm256_loadu_si256(entries.add(starts[LINE + lane] + first).cast());
+                *own = _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), high);
             }
-            turn::<1>(rows)
+            let (mut steps, mut left) = (turn::<1>(rows), [0; 2 * LINE]);
+            // A row has at most as many entries as 31 bits count.
+            for (left, len) in left.iter_mut().zip(lengths) {
+                *left = len.wrapping_sub(first) as i32;
+            }
+            for (step, own) in (0..).zip(&mut steps) {
+                *own = _mm512_mask_mov_epi32(
+                    filler,
+                    _mm512_cmpgt_epi32_mask(bytemuck::cast(left), _mm512_set1_epi32(step)),
+                    *own,
+                );
+            }
+            steps
         }
     }
 
     /// The sums of eight rows of doubles, each added in its order.
     ///
     /// # Safety
-    /// `ends` rise, and lie in `values`.
+    /// From each start on, `values` has eight more than the `longest` of the lengths.
     #[inline(always)]
-    pub unsafe fn sums(self, values: *const f64, ends: &[usize; LINE + 1], longest: usize) -> Sums {
+    pub unsafe fn sums(
+        self,
+        values: *const f64,
+        rows: [&[usize; LINE]; 2],
+        longest: usize,
+    ) -> Sums {
         // SAFETY: the caller's promise.
         unsafe {
             let zero = _mm512_setzero_pd();
@@ -92,8 +113,7 @@ impl Turner {
             let mut smallest = _mm512_set1_pd(f64::INFINITY);
             let mut first = 0;
             while first < longest {
-                let row = |lane: usize| (ends[lane], ends[lane + 1] - ends[lane]);
-                for step in self.wide(values.cast(), row, first, 0) {
+                for step in self.wide(values.cast(), rows, first, 0) {
                     let value = _mm512_castsi512_pd(step);
                     let size = _mm512_abs_pd(value);
                     (sum, total) = (_mm512_add_pd(sum, value), _mm512_add_pd(total, size));
@@ -126,19 +146,6 @@ impl Turner {
             }
             (found & own).trailing_zeros() as usize
         }
-    }
-}
-
-/// The lanes of a row from `first` on.
-#[inline(always)]
-unsafe fn mask(len: usize, first: usize) -> __mmask8 {
-    // SAFETY: the caller has the instructions.
-    unsafe {
-        let steps = _mm512_add_epi64(
-            _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7),
-            _mm512_set1_epi64(first as i64),
-        );
-        _mm512_cmplt_epu64_mask(steps, _mm512_set1_epi64(len as i64))
     }
 }
 

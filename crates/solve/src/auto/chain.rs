@@ -198,23 +198,23 @@ impl FallbackChain {
         self.direct.is_some() && !self.named && self.costs.repays_factors(a, spent, each)
     }
 
-    /// The shortcut, if it may go before this candidate.
-    pub fn shortcut_before(&self, first: &Candidate) -> Option<Candidate> {
+    /// The shortcut for so many digits, if it may go before this candidate.
+    pub fn shortcut_before(&self, first: &Candidate, digits: f64) -> Option<Candidate> {
         let is_first = self.tried == 1 && first.shortcut.is_none();
         let is_iterative = matches!(first.plan.precond.class, Class::Amg | Class::Relaxation);
-        let Shortcut { plan, condition, .. } =
-            self.shortcut.as_ref().filter(|_| is_first && is_iterative)?;
+        let shortcut = self.shortcut.as_ref().filter(|_| is_first && is_iterative)?;
+        let plan = shortcut.plan_for(digits);
         Some(Candidate {
             plan: Plan {
                 limits: Limits { iterations: plan.limits.iterations, ..first.plan.limits },
-                ..plan.clone()
+                ..plan
             },
             reason: format!(
                 "{}; a smoother alone is the cheapest to this tolerance",
                 self.findings
             ),
             impatient: true,
-            shortcut: Some(*condition),
+            shortcut: Some(shortcut.condition),
         })
     }
 

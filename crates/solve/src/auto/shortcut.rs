@@ -11,7 +11,7 @@ use crate::config::{Arithmetic, Plan};
 use crate::krylov::KrylovKind;
 
 use crate::precond::amg::Precision;
-use crate::precond::relax::RelaxParams;
+use crate::precond::relax::{RelaxKind, RelaxParams};
 use crate::rows::RowView;
 
 /// What the setup of multigrid costs, and each digit that it then gains. On seven-point grids and on tetrahedra,
@@ -27,14 +27,18 @@ const FEWEST_ROWS: usize = 20_000;
 const SAMPLES: u32 = 300;
 /// Chebyshev's polynomial bears couplings that differ from their mirror images by this share of the diagonal.
 const SLIGHT_SKEW: f64 = 0.03;
+/// The plain sweeps of one application.
+const SWEEPS: usize = 4;
 
 #[derive(Debug, Clone)]
 pub struct Shortcut {
-    pub plan: Plan,
+    plan: Plan,
     /// About that of the matrix with a unit diagonal.
     pub condition: f64,
     /// The iterations for each digit, if a mass term bounds them.
     pace: Option<f64>,
+    /// What the margin promises of a plain sweep, where an iteration may end halfway.
+    digits_of_sweep: f64,
 }
 
 /// By what share of itself the diagonal exceeds the other entries, in all but one in fifty of some rows. In a
@@ -88,7 +92,7 @@ impl Shortcut {
         if !analysis.is_nearly_symmetric {
             // Complex eigenvalues lie in a disc, and there no polynomial beats the plain sweeps.
             precond = diagonal();
-            precond.relax.sweeps = 4;
+            precond.relax.sweeps = SWEEPS;
         }
         precond.relax.precision = Precision::Single;
         let mut plan = Plan::new(krylov(analysis), precond);
@@ -97,7 +101,23 @@ impl Shortcut {
         // A digit takes about the root of the condition in products; along a flow, about the condition itself.
         let products = if analysis.is_convective { 2.0 / margin } else { (2.0 / margin).sqrt() };
         let pace = products / if plan.solver.kind == KrylovKind::Cg { 3.0 } else { 6.0 };
-        Some(Self { plan, condition, pace: pace.is_finite().then_some(pace) })
+        let digits_of_sweep = if on_host && !analysis.is_distributed {
+            -(1.0 - margin).log10()
+        } else {
+            f64::INFINITY
+        };
+        Some(Self { plan, condition, digits_of_sweep, pace: pace.is_finite().then_some(pace) })
+    }
+
+    /// Its plan for so many digits. If plain sweeps are sure to gain them in less than an iteration of BiCGStab, the first
+    /// half of one takes them all. Its step length is worth one of them.
+    pub fn plan_for(&self, digits: f64) -> Plan {
+        let mut plan = self.plan.clone();
+        let sweeps = (digits / self.digits_of_sweep).ceil() - 1.0;
+        if plan.precond.relax.kind == RelaxKind::Jacobi && sweeps < 2.0 * SWEEPS as f64 {
+            plan.precond.relax.sweeps = SWEEPS.max(sweeps as usize);
+        }
+        plan
     }
 
     /// What multigrid would take to gain so many digits, without its setup.

@@ -37,7 +37,7 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
                 .shortcut
                 .as_ref()
                 .is_some_and(|shortcut| shortcut.is_promising(digits, experience.lost_to_shortcut));
-        let shortcut = chain.shortcut_before(candidate).filter(|_| is_short);
+        let shortcut = chain.shortcut_before(candidate, digits).filter(|_| is_short);
         let candidate = shortcut.as_ref().unwrap_or(candidate);
         let is_direct = candidate.plan.precond.class == Class::Direct;
         let factors = if is_direct { chain.direct_bytes(&*problem, &candidate.plan) } else { 0.0 };

@@ -62,8 +62,9 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
         let Self { chain, candidate, problem, experience, method: None, .. } = self else {
             return Ok(());
         };
-        let Some(shortcut) =
-            chain.shortcut_before(candidate).filter(|_| self.reuse.outdated.is_none())
+        let Some(shortcut) = chain
+            .shortcut_before(candidate, -needed.log10())
+            .filter(|_| self.reuse.outdated.is_none())
         else {
             return Ok(());
         };

@@ -123,6 +123,10 @@ impl<B: Backend, T: Scalar> Problem<B, T> {
         let (backend, Some(inverse_scales)) = (&self.backend, self.row_weights.0.first()) else {
             return Ok(0.0);
         };
+        // Where every diagonal outweighs its row, no part hangs on its couplings.
+        if self.survey.very_dominant == self.matrix.all_rows() as u64 {
+            return Ok(0.0);
+        }
         // Identity and penalty rows are solved apart, and are neither stiff nor soft.
         let mask = self.coupled();
         let relative = |[largest, norm]: [f64; 2]| (largest / of_x[0]).max(norm / of_x[1]);

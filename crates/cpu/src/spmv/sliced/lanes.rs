@@ -25,11 +25,15 @@ impl Lanes {
     #[inline(always)]
     pub fn new<T: Scalar>(a: &Csr<T>, first: usize, places: [u8; LANES]) -> Self {
         let offsets = &a.offsets()[first..];
-        let mut lanes = Self { starts: [0; LANES], lengths: [0; LANES], end: a.entries() };
+        let end = offsets[WINDOW.min(offsets.len() - 1)];
+        let mut lanes = Self { starts: [0; LANES], lengths: [0; LANES], end };
         let mut fill = |offsets: &[usize], last: usize| {
             for (lane, place) in places.into_iter().map(usize::from).enumerate() {
-                lanes.starts[lane] = offsets[place.min(last)];
-                lanes.lengths[lane] = offsets[(place + 1).min(last)] - lanes.starts[lane];
+                // SAFETY: it is a reference. A volatile read keeps the compiler from gather instructions.
+                let offset =
+                    |place: usize| unsafe { std::ptr::read_volatile(&offsets[place.min(last)]) };
+                lanes.starts[lane] = offset(place);
+                lanes.lengths[lane] = offset(place + 1) - lanes.starts[lane];
             }
         };
         match offsets.first_chunk::<{ WINDOW + 1 }>() {
@@ -49,25 +53,23 @@ impl Lanes {
         mut take: impl FnMut(usize, &[E; LANES]),
     ) {
         #[cfg(target_arch = "x86_64")]
-        if let (4 | 8, Some(turner)) = (size_of::<E>(), Turner::detect()) {
-            assert!(self.end <= entries.len());
+        if let (4 | 8, Some(turner)) = (size_of::<E>(), Turner::detect())
+            && self.end + steps + LINE <= entries.len()
+        {
             let (from, filler) = (entries.as_ptr(), bytemuck::bytes_of(&filler));
-            let row = |lane: usize| (self.starts[lane], self.lengths[lane]);
+            let rows = [&self.starts, &self.lengths];
+            let half = |half: usize| rows.map(|all| &all.as_chunks::<LINE>().0[half]);
             for first in (0..steps).step_by(LINE) {
-                // SAFETY: no row goes beyond the end, which was just checked.
+                // SAFETY: no row starts beyond the end, and enough entries follow that.
                 let halves = unsafe {
                     match size_of::<E>() {
                         4 => {
-                            [turner.narrow(from.cast(), row, first, pod_read_unaligned(filler)); 2]
+                            [turner.narrow(from.cast(), rows, first, pod_read_unaligned(filler)); 2]
                         }
-                        _ => {
-                            let filler = pod_read_unaligned(filler);
-                            let later = |lane: usize| row(LINE + lane);
-                            [
-                                turner.wide(from.cast(), row, first, filler),
-                                turner.wide(from.cast(), later, first, filler),
-                            ]
-                        }
+                        _ => [
+                            turner.wide(from.cast(), half(0), first, pod_read_unaligned(filler)),
+                            turner.wide(from.cast(), half(1), first, pod_read_unaligned(filler)),
+                        ],
                     }
                 };
                 for (step, (&low, &high)) in halves[0].iter().zip(&halves[1]).enumerate() {
