@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
 use sparsum_matrix::memory::{self, Grow};
 use sparsum_matrix::{Csr, Scalar};
 
@@ -176,6 +177,19 @@ impl<T: Copy> RowBuffer<T> {
             self.values.set_len(len);
         }
         self.end_row();
+    }
+
+    /// Appends rows of zeros that end at these rising places, counted from the first of them, and gives their entries.
+    #[inline(always)]
+    pub fn push_zero_rows(&mut self, ends: &[usize]) -> (&mut [u32], &mut [T])
+    where
+        T: Zeroable,
+    {
+        let (start, len) = (self.columns.len(), ends.last().copied().unwrap_or(0));
+        self.columns.set_length(start + len, 0);
+        self.values.set_length(start + len, T::zeroed());
+        self.offsets.extend(ends.iter().map(|end| start + end));
+        (&mut self.columns[start..], &mut self.values[start..])
     }
 
     /// Closes the current row.

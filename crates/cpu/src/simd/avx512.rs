@@ -26,44 +26,6 @@ impl<T: Scalar> Avx512<T> {
         (size_of::<T>() == 8 && !T::IS_COMPLEX && has_avx512()).then_some(Self(PhantomData))
     }
 
-    /// Lists the columns of those among the first `len` terms that have no bit set, and returns their
-    /// number.
-    ///
-    /// # Safety
-    /// There are 32 more terms, and `list` has room for all.
-    #[inline(always)]
-    pub unsafe fn list_where_zero(
-        self,
-        (columns, values): Row<'_, T>,
-        len: usize,
-        list: *mut u32,
-    ) -> usize {
-        let mut count = 0;
-        // SAFETY: the caller's promise.
-        unsafe {
-            for first in (0..len).step_by(32) {
-                let own = _bzhi_u32(u32::MAX, (len - first).min(32) as u32);
-                for half in [0, 16] {
-                    let from = values.as_ptr().add(first + half);
-                    let (low, high) =
-                        (_mm512_loadu_si512(from.cast()), _mm512_loadu_si512(from.add(8).cast()));
-                    let zeros = _mm512_kunpackb(
-                        _mm512_testn_epi64_mask(high, high).into(),
-                        _mm512_testn_epi64_mask(low, low).into(),
-                    );
-                    let mask = zeros & (own >> half) as u16;
-                    let columns = _mm512_loadu_si512(columns.as_ptr().add(first + half).cast());
-                    _mm512_storeu_si512(
-                        list.add(count).cast(),
-                        _mm512_maskz_compress_epi32(mask, columns),
-                    );
-                    count += mask.count_ones() as usize;
-                }
-            }
-        }
-        count
-    }
-
     /// Appends the `most` largest entries of `factor * row`, stretched to the row's sum. Tells whether
     /// the row was short enough for that.
     #[inline(always)]

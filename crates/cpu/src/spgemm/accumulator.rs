@@ -1,22 +1,21 @@
 //! Sums multiples of short sparse rows, after Gustavson (1978).
 //!
 //! A loop for each short row would spend its time on mispredicted ends. So the terms of a batch are
-//! first copied behind one another in vectors of a fixed width, and one loop then sums each result.
+//! first copied behind one another in vectors of a fixed width. A loop on integers alone finds the place of each
+//! one's sum, and another adds up the whole batch, in which no row waits for the one before it.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use crate::parallel::vectorized;
 use crate::rows::buffer::{RowBuffer, Rows};
-#[cfg(target_arch = "x86_64")]
-use crate::simd::avx512::Avx512;
 use crate::simd::prefetch::{AHEAD, prefetch, prefetch_rows};
 
 /// Terms that wait to be summed: few enough to stay in the first cache.
 const BATCH: usize = 512;
-/// The places behind the last term that may be read or overwritten.
-const SLACK: usize = 32;
+/// The places behind the last term that may be overwritten.
+const SLACK: usize = 16;
 
 /// Scratch for summing rows. Their columns come out in the order of first use.
 pub struct RowSum<T> {
@@ -24,16 +23,14 @@ pub struct RowSum<T> {
     values: Vec<T>,
     /// Where each row's terms end.
     ends: Vec<usize>,
-    /// The negated sum in each column. No sum is minus zero, so zero bits mean that there is none
-    /// yet. The length is a power of two, so a mask keeps an index inside.
-    negated: Vec<T>,
-    trail: Option<Trail>,
-}
-
-/// The place of each term's sum in the output.
-struct Trail {
-    places: Vec<u16>,
-    of_column: Vec<u16>,
+    /// For each column, the number of the last sum that it had. The length is a power of two, so a mask keeps an index inside.
+    marks: Vec<u32>,
+    /// The number of the next sum, which is above all marks.
+    next: u32,
+    /// The place of each term's sum among those of the batch.
+    places: Vec<u32>,
+    /// The same in the output, for all batches, if that is recorded.
+    trail: Option<Vec<u16>>,
 }
 
 impl<T: Scalar> RowSum<T> {
@@ -42,25 +39,24 @@ impl<T: Scalar> RowSum<T> {
             columns: vec![0; 4 * BATCH],
             values: vec![T::ZERO; 4 * BATCH],
             ends: Vec::new(),
-            negated: memory::zeroed(cols.next_power_of_two()),
+            marks: memory::zeroed(cols.next_power_of_two()),
+            next: 1,
+            places: Vec::new(),
             trail: None,
         }
     }
 
     /// The same, for a caller that wants the [places](Self::take_places) of the terms.
     pub fn recording(cols: usize) -> Self {
-        Self {
-            trail: Some(Trail { places: Vec::new(), of_column: memory::zeroed(cols) }),
-            ..Self::new(cols)
-        }
+        Self { trail: Some(Vec::new()), ..Self::new(cols) }
     }
 
     /// Where each term since the last call went in `out`, unless that is too long to number in 16
     /// bits or nothing is recorded.
     pub fn take_places(&mut self, out: &RowBuffer<T>) -> Option<Vec<u16>> {
         let trail = self.trail.as_mut()?;
-        let places = (out.entries() <= u16::MAX.into()).then(|| trail.places.clone());
-        trail.places.clear();
+        let places = (out.entries() <= u16::MAX.into()).then(|| trail.clone());
+        trail.clear();
         places
     }
 
@@ -88,79 +84,48 @@ impl<T: Scalar> RowSum<T> {
 
     #[inline(never)]
     fn settle(&mut self, out: &mut RowBuffer<T>) {
-        let Self { columns, values, ends, negated, trail } = self;
-        vectorized(
-            #[inline(always)]
-            || {
-                let (sums, mask) = (negated.as_mut_ptr(), negated.len() - 1);
-                let mut start = 0;
-                for &end in &*ends {
-                    // Each term makes way for the sum before it. A list of the new columns, written
-                    // here, would make every load wait for the last one.
-                    for (&column, value) in columns[start..end].iter().zip(&mut values[start..end])
-                    {
-                        // SAFETY: the mask keeps the index in range.
-                        let sum = unsafe { &mut *sums.add(column as usize & mask) };
-                        (*sum, *value) = (-(*value - *sum), *sum);
-                    }
-                    let terms = (&columns[start..end + SLACK], &values[start..end + SLACK]);
-                    let before = out.entries();
-                    // SAFETY: there is room for the terms and their slack, and the mask is as above.
-                    unsafe {
-                        out.push_written(
-                            end + SLACK - start,
-                            #[inline(always)]
-                            |columns, values| {
-                                let len = list_where_zero(terms, end - start, columns);
-                                for k in 0..len {
-                                    let sum = sums.add(columns.add(k).read() as usize & mask);
-                                    values.add(k).write(-sum.replace(T::ZERO));
-                                }
-                                len
-                            },
-                        );
-                    }
-                    if let Some(trail) = trail {
-                        trail.extend(&columns[start..end], out.rows().columns, before);
-                    }
-                    start = end;
-                }
-            },
-        )
-    }
-}
-
-/// Lists the columns of those among the first `len` terms whose real part has no bit set, and
-/// returns their number.
-///
-/// # Safety
-/// There are [`SLACK`] more terms, and `list` has room for all.
-#[inline(always)]
-unsafe fn list_where_zero<T: Scalar>(terms: (&[u32], &[T]), len: usize, list: *mut u32) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(lanes) = Avx512::detect() {
-        // SAFETY: the caller's promise.
-        return unsafe { lanes.list_where_zero(terms, len, list) };
-    }
-    terms.0[..len].iter().zip(terms.1).fold(0, |count, (&column, value)| {
-        // SAFETY: the caller's promise.
-        unsafe { list.add(count).write(column) };
-        count + usize::from(value.re().to_bits() == 0)
-    })
-}
-
-impl Trail {
-    /// Notes the terms of the row that begins at `first` of the output's columns.
-    #[inline(always)]
-    fn extend(&mut self, terms: &[u32], output: &[u32], first: usize) {
-        for (place, &column) in output.iter().enumerate().skip(first) {
-            self.of_column[column as usize] = place as u16;
+        let Self { columns, values, ends, marks, next, places, trail } = self;
+        let len = ends.last().copied().unwrap_or(0);
+        // All rows but the last have fewer terms than a batch, and none has more sums than columns.
+        if u64::from(*next) + len.min(BATCH + marks.len()) as u64 > u32::MAX.into() {
+            marks.fill(0);
+            *next = 1;
         }
-        self.places.extend(terms.iter().map(|&column| self.of_column[column as usize]));
+        if places.len() < len {
+            places.resize(len, 0);
+        }
+        let (base, mask) = (*next, marks.len() - 1);
+        let (mut start, mut count) = (0, base);
+        for end in ends.iter_mut() {
+            let first = count;
+            // No address depends on a mark: a list of the new columns would make every load wait for the last one.
+            for (&column, place) in columns[start..*end].iter().zip(&mut places[start..*end]) {
+                // SAFETY: the mask keeps the index in range.
+                let mark = unsafe { marks.get_unchecked_mut(column as usize & mask) };
+                let is_new = *mark < first;
+                let own = select_unpredictable(is_new, count, *mark);
+                (*mark, *place) = (own, own - base);
+                count += u32::from(is_new);
+            }
+            start = std::mem::replace(end, (count - base) as usize);
+        }
+        *next = count;
+        let before = out.entries();
+        let (own_columns, sums) = out.push_zero_rows(ends);
+        for ((&place, &column), &value) in places[..len].iter().zip(&*columns).zip(&*values) {
+            // SAFETY: a place is below the end of the last row.
+            unsafe {
+                *own_columns.get_unchecked_mut(place as usize) = column;
+                *sums.get_unchecked_mut(place as usize) += value;
+            }
+        }
+        if let Some(trail) = trail {
+            trail.extend(places[..len].iter().map(|&place| (before + place as usize) as u16));
+        }
     }
 }
 
-/// The terms of a batch. Zero is added to each, so that none is minus zero.
+/// The terms of a batch.
 ///
 /// It holds pointers, so that they and the count stay in registers.
 pub struct Terms<'a, T> {
@@ -216,7 +181,7 @@ impl<'a, T: Scalar> Terms<'a, T> {
     pub fn set(&mut self, place: usize, value: T) {
         assert!(place < self.len);
         // SAFETY: just checked.
-        unsafe { self.values.add(place).write(value + T::ZERO) };
+        unsafe { self.values.add(place).write(value) };
     }
 
     /// Adds the terms whose flag is set, without a branch on the flag.
@@ -228,7 +193,7 @@ impl<'a, T: Scalar> Terms<'a, T> {
             // SAFETY: there is room for `most` more.
             unsafe {
                 self.columns.add(self.len).write(column);
-                self.values.add(self.len).write(value + T::ZERO);
+                self.values.add(self.len).write(value);
             }
             self.len += usize::from(keep);
         }
@@ -248,7 +213,7 @@ impl<'a, T: Scalar> Terms<'a, T> {
             // SAFETY: both ends were just checked. What lies beyond the row's end is not counted.
             unsafe {
                 let (columns, values) = a.window::<W>(span.start + done);
-                let values: [T; W] = std::array::from_fn(|lane| factor * values[lane] + T::ZERO);
+                let values: [T; W] = std::array::from_fn(|lane| factor * values[lane]);
                 self.columns.add(self.len + done).cast::<[u32; W]>().write(columns);
                 self.values.add(self.len + done).cast::<[T; W]>().write(values);
             }
@@ -286,5 +251,31 @@ impl<'a, T: Scalar> Terms<'a, T> {
             let (a, row) = find(columns[entry] as usize);
             self.add_row::<W>(factor, a, row);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_summed_alike_when_the_marks_start_again() {
+        let sums = |next: u32| {
+            let (mut sum, mut out) =
+                (RowSum::<f64> { next, ..RowSum::new(50) }, RowBuffer::default());
+            let terms = |row: usize| {
+                (0..row % 30).map(move |k| ((row + k * k) as u32 % 50, k as f64, true))
+            };
+            sum.sum_rows(0..400, &mut out, |all, row| all.add_kept(terms(row)));
+            (
+                out.rows().offsets.to_vec(),
+                out.rows().columns.to_vec(),
+                out.rows().values.to_vec(),
+                sum.next,
+            )
+        };
+        let (early, late) = (sums(1), sums(u32::MAX - 2000));
+        assert!(late.3 < early.3);
+        assert_eq!((early.0, early.1, early.2), (late.0, late.1, late.2));
     }
 }
