@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use rayon::prelude::*;
 use serde_json::Value;
 use sparsum::{
     Backend, BorrowingSolver, ColumnObserver, Context, Csr, Cuda, Dense, DenseOptions, DenseSolver,
@@ -47,7 +48,8 @@ impl Hints {
 
 /// Each solver comes before what it reads, and so is dropped first.
 pub enum Method<T: Field> {
-    Sparse(BorrowingSolver<'static, T>, Arc<Csr<T>>),
+    /// With its matrix, and the one before that, whose memory the next values take.
+    Sparse(BorrowingSolver<'static, T>, Arc<Csr<T>>, Option<Csr<T>>),
     Resident(BorrowingSolver<'static, T>, Resident<T>),
     Dense(DenseSolver<'static, T>, #[expect(dead_code)] Arc<Dense<T>>),
     Fit(LeastSquares<T>),
@@ -128,6 +130,7 @@ impl<T: Field> Method<T> {
             return Ok(Some(Self::Sparse(
                 Solver::in_context(a.clone(), context, options)?.into(),
                 a,
+                None,
             )));
         } else if settings.block_size.is_some() || settings.expects_updates || settings.linear {
             return Err(Error::Parameter(
@@ -141,7 +144,7 @@ impl<T: Field> Method<T> {
 
     pub fn sparse(&mut self, what: &str) -> Result<&mut BorrowingSolver<'static, T>, Error> {
         match self {
-            Self::Sparse(solver, _) | Self::Resident(solver, _) => Ok(solver),
+            Self::Sparse(solver, ..) | Self::Resident(solver, _) => Ok(solver),
             _ => Err(refusal(what)),
         }
     }
@@ -149,7 +152,7 @@ impl<T: Field> Method<T> {
     /// Where it runs, and why on the CPU if that is unexpected.
     pub fn place(&self) -> (&Backend, Option<&str>) {
         match self {
-            Self::Sparse(solver, _) | Self::Resident(solver, _) => {
+            Self::Sparse(solver, ..) | Self::Resident(solver, _) => {
                 (solver.backend(), solver.why_on_cpu())
             }
             Self::Dense(solver, _) => (solver.backend(), solver.why_on_cpu()),
@@ -208,12 +211,12 @@ impl<T: Field> Method<T> {
         let (sides, len) = (parts(b, columns), x.len() / columns);
         let guesses = (start == Start::Guess).then(|| parts(x, columns));
         let solved = match (self, operation) {
-            (Self::Sparse(solver, _) | Self::Resident(solver, _), Operation::Plain)
+            (Self::Sparse(solver, ..) | Self::Resident(solver, _), Operation::Plain)
                 if columns == 1 =>
             {
                 return each(&mut |_, observer| solver.solve_into(b, x, start, observer));
             }
-            (Self::Sparse(solver, _) | Self::Resident(solver, _), _) => {
+            (Self::Sparse(solver, ..) | Self::Resident(solver, _), _) => {
                 solver.solve_many_from(&sides, guesses.as_deref(), operation, observer)?
             }
             (Self::Dense(solver, _), Operation::Plain) => {
@@ -241,11 +244,18 @@ impl<T: Field> Method<T> {
             Self::Resident(solver, resident) => {
                 resident.update(&new.3.on_device(&cuda?, 0, 1)?, Some(solver))
             }
-            Self::Sparse(solver, a) => {
+            Self::Sparse(solver, a, older) => {
                 let renewed = context.run(a.entries(), || {
-                    let with = |values: &[T]| {
-                        let copy = memory::concatenated(&Vec::from_iter(values.chunks(PIECE)));
-                        Ok(a.with_values(copy).expect("as many values"))
+                    let mut with = |values: &[T]| {
+                        let Some(mut own) = older.take() else {
+                            let copy = memory::concatenated(&Vec::from_iter(values.chunks(PIECE)));
+                            return Ok(a.with_values(copy).expect("as many values"));
+                        };
+                        // Fresh pages would cost several times as much as the copy.
+                        let pieces =
+                            own.values_mut().par_chunks_mut(PIECE).zip(values.par_chunks(PIECE));
+                        pieces.for_each(|(to, from)| to.copy_from_slice(from));
+                        Ok(own)
                     };
                     if new.has_indices_of(a)? {
                         return with(new.3.slice()?);
@@ -254,7 +264,9 @@ impl<T: Field> Method<T> {
                     let new = unsafe { new.rows::<T>(true) }?;
                     if new.has_pattern_of(a) { with(new.values()) } else { within(&new, a) }
                 })?;
-                solver.update(renewed.clone()).map(|()| *a = renewed.into())
+                solver.update(renewed.clone())?;
+                *older = Some(Arc::unwrap_or_clone(std::mem::replace(a, renewed.into())));
+                Ok(())
             }
             _ => Err(refusal("update")),
         }

@@ -146,7 +146,7 @@ impl Solver {
                 false => Method::new(&a, &hints, wish, &settings, &context)?.map(Typed::Real),
             })
         })?;
-        let entries = typed.as_ref().and_then(|typed| either!(typed, method => if let Method::Sparse(_, a) = method { Some(a.entries()) } else { None }));
+        let entries = typed.as_ref().and_then(|typed| either!(typed, method => if let Method::Sparse(_, a, _) = method { Some(a.entries()) } else { None }));
         let size = [a.1[0], entries.unwrap_or(a.3.len())];
         Ok(typed.map(|typed| Self {
             method: Some(typed).into(),

@@ -91,6 +91,24 @@ def test_refused_update_leaves_the_old_matrix(make):
         assert_solves(a, b, solver.solve(b))
 
 
+@pytest.mark.parametrize("width", [np.int32, np.int64])
+def test_updates_keep_a_copy_of_the_last_good_values(width):
+    a, b = flow(15, 15), noise(225)
+    a = sp.csr_array((a.data, a.indices.astype(width), a.indptr.astype(width)))
+    solver, given = sparsum.Solver(a), a.copy()
+    for step in range(1, 6):
+        given.data[:] = step * a.data
+        solver.update(given)
+        given.data[step] = np.nan
+        if step % 3 == 0:
+            with pytest.raises(ValueError, match="NaN"):
+                solver.update(given)
+        assert_solves(step * a, b, solver.solve(b))
+    given.indices[0] = -1
+    with pytest.raises(ValueError, match="outside"):
+        solver.update(given)
+
+
 def test_update_outside_the_pattern():
     a = flow(15, 15)
     with pytest.raises(ValueError, match=r"\[0, 100\]"):
