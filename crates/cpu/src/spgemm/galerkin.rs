@@ -31,9 +31,7 @@ pub struct Recording {
 impl Recording {
     /// The product again, for an `a` with the old pattern.
     pub fn replay<T: Scalar>(&self, r: &Csr<T>, a: &Csr<T>, p: &Csr<T>) -> Csr<T> {
-        let fine = self.fine.multiply::<T, 4>(a, (p.offsets(), p.values()));
-        let mut values = self.coarse.multiply::<T, 16>(r, (&self.fine.offsets, &fine));
-        drop(fine);
+        let mut values = self.coarse.multiply_after(&self.fine, [r, a, p]);
         let offsets = duplicate(&self.coarse.offsets);
         for (row, ends) in offsets.windows(2).enumerate().filter(|(_, ends)| ends[1] - ends[0] == 1)
         {
@@ -216,4 +214,35 @@ fn unless_noise<T: Scalar>(only: T, r: &Csr<T>, a: &Csr<T>, row: usize) -> T {
     let terms =
         r.row(row).map(|(i, weight)| weight.modulus_squared() * diagonal_entry(a, i).modulus());
     if only.modulus() < CANCELLATION * terms.sum::<f64>() { T::ZERO } else { only }
+}
+
+#[cfg(test)]
+mod tests {
+    use sparsum_backend::random_unit;
+
+    use super::*;
+    use crate::spgemm::transpose::transpose;
+
+    #[test]
+    fn a_replay_gives_the_bits_of_the_product_wherever_its_band_lies() {
+        const ROWS: usize = 400_000;
+        let row = |i: usize| [0, 1, 700].map(|k| ((i + k) % ROWS, random_unit(i + k, k as u32)));
+        let a = Csr::from_rows(ROWS, (0..ROWS).map(row)).unwrap();
+        let other = a.map(|i, j, _| random_unit(i + 3 * j, 9));
+        // In order, backwards, and with a long stretch of rows that no coarse one needs.
+        let orders: [fn(usize) -> Option<usize>; 3] = [
+            |i| Some(i / 2),
+            |i| Some((ROWS - 1 - i) / 2),
+            |i| (i / 100_000 != 1).then_some(i / 2),
+        ];
+        let two = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        for coarse in orders {
+            let weights = |i: usize| coarse(i).into_iter().flat_map(|j| [(j, 0.7), (j + 1, 0.3)]);
+            let p = Csr::from_rows(ROWS / 2 + 1, (0..ROWS).map(weights)).unwrap();
+            let r = transpose(&p, false);
+            let recording = galerkin([&r, &a, &p], Extra::Record).1.unwrap();
+            let replayed = two.install(|| recording.replay(&r, &other, &p));
+            assert!(replayed == galerkin([&r, &other, &p], Extra::Nothing).0);
+        }
+    }
 }
