@@ -127,6 +127,7 @@ impl Record {
         b: Right<'_, T>,
         sums: &mut [T],
     ) {
+        assert!(a.cols() < b.0.len());
         let parts = memory::cut(
             sums,
             pieces.clone().map(|piece| self.start(piece + 1) - self.start(piece)),
@@ -139,7 +140,8 @@ impl Record {
                 sums.fill(T::ZERO);
                 vectorized(
                     #[inline(always)]
-                    || {
+                    // SAFETY: the columns are those of `a`.
+                    || unsafe {
                         sum_terms::<T, W>(
                             (&a.columns()[entries.clone()], &a.values()[entries]),
                             b,
@@ -156,47 +158,69 @@ impl Record {
 /// The offsets of a right factor, an entry, and its values from that one on.
 type Right<'a, T> = (&'a [usize], usize, &'a [T]);
 
+/// # Safety
+/// There is an offset behind each of the columns.
 #[inline(always)]
-fn sum_terms<T: Scalar, const W: usize>(
+unsafe fn sum_terms<T: Scalar, const W: usize>(
     (columns, factors): (&[u32], &[T]),
     (offsets, base, values): Right<'_, T>,
     mut places: &[u16],
     sums: &mut [T],
 ) {
-    let (mut terms, mut count) = ([T::ZERO; WAITING + 16], 0);
+    // SAFETY: the caller's promise.
+    let offset = |column: u32, more: usize| unsafe {
+        offsets.get_unchecked(column as usize + more).wrapping_sub(base)
+    };
     let mut settle = |terms: &[T]| {
         let own = places.split_off(..terms.len()).expect("a place for each term");
         (0..terms.len()).step_by(32).for_each(|place| prefetch(places, place));
         own.iter().zip(terms).for_each(|(&place, &term)| sums[usize::from(place)] += term);
     };
-    for (entry, (&column, &factor)) in columns.iter().zip(factors).enumerate() {
-        if let Some(&far) = columns.get(entry + 64) {
-            prefetch(factors, entry + AHEAD / 16);
-            prefetch(columns, entry + AHEAD / 16);
-            prefetch(offsets, far as usize);
-            let start = offsets[columns[entry + 32] as usize] - base;
-            (0..W).step_by(8).chain([W - 1]).for_each(|lane| prefetch(values, start + lane));
-        }
-        let (mut start, end) =
-            (offsets[column as usize] - base, offsets[column as usize + 1] - base);
-        loop {
-            if count >= WAITING {
-                settle(&terms[..std::mem::take(&mut count)]);
-            }
-            let room: &mut [T; W] = terms[count..].first_chunk_mut().expect("at most 16 wide");
-            match values[start..].first_chunk::<W>() {
-                Some(run) => *room = std::array::from_fn(|lane| factor * run[lane]),
-                None => room
-                    .iter_mut()
-                    .zip(&values[start..])
-                    .for_each(|(term, &value)| *term = factor * value),
-            }
-            count += (end - start).min(W);
-            start += W;
-            if start >= end {
+    let (mut terms, mut entry) = ([T::ZERO; WAITING], 0);
+    let (factors, last) = (&factors[..columns.len()], columns.len().saturating_sub(1));
+    // Where a row may end, so that its last copy stays inside.
+    let limit = values.len().saturating_sub(W);
+    while entry < columns.len() {
+        let mut count = 0;
+        while entry < columns.len() {
+            let (start, end) = (offset(columns[entry], 0), offset(columns[entry], 1));
+            let len = end.wrapping_sub(start);
+            if start > end || end >= limit || count + len > WAITING - W {
                 break;
             }
+            // SAFETY: the index is at most the last.
+            let ahead =
+                |entries: usize| unsafe { *columns.get_unchecked(last.min(entry + entries)) };
+            prefetch(factors, entry + AHEAD / 16);
+            prefetch(columns, entry + AHEAD / 16);
+            prefetch(offsets, ahead(64) as usize);
+            (0..W).step_by(8).for_each(|lane| {
+                prefetch(values, offset(ahead(32), 0).wrapping_add(lane + W.min(8) / 2))
+            });
+            let mut done = 0;
+            loop {
+                // SAFETY: both ends were just checked. What lies beyond the row's end is not counted.
+                unsafe {
+                    let run = values.as_ptr().add(start + done).cast::<[T; W]>().read();
+                    let run: [T; W] = std::array::from_fn(|lane| factors[entry] * run[lane]);
+                    terms.as_mut_ptr().add(count + done).cast::<[T; W]>().write(run);
+                }
+                done += W;
+                if done >= len {
+                    break;
+                }
+            }
+            (count, entry) = (count + len, entry + 1);
+        }
+        if count > 0 {
+            settle(&terms[..count]);
+        } else if let Some(&column) = columns.get(entry) {
+            // A very long row, or one of the last.
+            for run in values[offset(column, 0)..offset(column, 1)].chunks(WAITING) {
+                terms.iter_mut().zip(run).for_each(|(term, &value)| *term = factors[entry] * value);
+                settle(&terms[..run.len()]);
+            }
+            entry += 1;
         }
     }
-    settle(&terms[..count]);
 }
