@@ -40,6 +40,7 @@ enum { ERROR_MEMORY = 55, ERROR_UNSUPPORTED = 56, ERROR_ARGUMENT = 62 };
     X(PCShellSetDestroy, Object, int (*)(Object))                                                  \
     X(PCShellSetPreSolve, Object, int (*)(Object, Object, Object, Object))                         \
     X(PCShellSetSetUp, Object, int (*)(Object))                                                    \
+    X(PCShellSetName, Object, const char *)                                                        \
     X(PCShellSetView, Object, int (*)(Object, Object))                                             \
     X(PetscContainerCreate, Object, Object *)                                                      \
     X(PetscContainerDestroy, Object *)                                                             \

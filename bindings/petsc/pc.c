@@ -224,6 +224,8 @@ static int create(Object pc) {
     TRY(petsc.PCShellSetApply(pc, apply));
     TRY(petsc.PCShellSetApplyTranspose(pc, apply_transpose));
     TRY(petsc.PCShellSetView(pc, view));
+    /* A view would else say "no name". */
+    TRY(petsc.PCShellSetName(pc, "a sparse linear solver"));
     TRY(petsc.PetscObjectComposeFunction_Private(pc, "PCSetCoordinates_C", (void (*)(void))set_coordinates));
     /* Else the next PCSetFromOptions would make it anew. */
     TRY(petsc.PetscObjectChangeTypeName(pc, "sparsum"));

@@ -76,7 +76,7 @@ def test_the_motions_of_a_solid_are_taken(truss, help):
 def test_the_view_has_the_report(truss):
     output = truss(f"{WHOLE} -pc_sparsum_solver.type bicgstab -ksp_view -options_left")
     assert "type: sparsum" in output and "bicgstab" in output and "converged" in output
-    assert "name:-pc_sparsum" not in output
+    assert "name:-pc_sparsum" not in output and "no name" not in output
 
 
 def test_a_miss_is_a_failed_reason(truss):

@@ -147,7 +147,15 @@ fn a_bad_system_is_named_with_its_place_and_leaves_no_output() {
 fn one_triangle_under_a_general_banner_draws_a_warning() {
     let mut system = System::grid(5, false);
     system.entries.retain(|entry| entry.0 >= entry.1);
-    system.save().fails("solve A.mtx", 0, "one triangle of a symmetric matrix");
+    let scratch = system.save();
+    scratch.fails(
+        "solve A.mtx",
+        0,
+        "one triangle of a symmetric matrix, the other is missing: give --mirror",
+    );
+    for mirror in ["--mirror", "--mirror=none"] {
+        assert_eq!(scratch.run(&format!("solve -o x.mtx A.mtx {mirror}")).stderr, "");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use sparsum::{
     Status,
 };
 use sparsum_cli::{Exit, Failure, interrupt};
+use sparsum_solve::ONE_TRIANGLE;
 
 use crate::solve::args::{Args, Request};
 
@@ -129,7 +130,12 @@ pub fn fastest_run<T: Stored, A>(
 ) -> Result<Solved<T>, Error> {
     let mut solver = build()?;
     for warning in solver.warnings() {
-        args.common.warn(format!("{}: {warning}", system.name));
+        let advice = match &*warning {
+            ONE_TRIANGLE if args.reading.names_mirror() => continue,
+            ONE_TRIANGLE => ": give --mirror, and if not, --mirror=none",
+            _ => "",
+        };
+        args.common.warn(format!("{}: {warning}{advice}", system.name));
     }
     let why = solver.why_on_cpu().map(str::to_owned).inspect(|why| args.common.warn(why));
     let first = solve_columns(system, &mut solver, tracker, listener);

@@ -151,7 +151,7 @@ impl Session {
                 dump = (!value.is_empty()).then(|| value.into());
                 continue;
             }
-            settings.set(&key, &value)?;
+            settings.set_beside(&["dump"], &key, &value)?;
             words.retain(|word| word.0 != key);
             words.push((key, value));
         }

@@ -189,14 +189,16 @@ class Solver:
             raise NotSolved(solved.miss, x, report)
         return x
 
-    def _vectors(self, b: Any, x: Any, may_stay: bool) -> Vectors:
-        """With `may_stay`, vectors on the matrix's card are used there."""
+    def _vectors(
+        self, b: Any, x: Any, may_stay: bool, name: str = "the guess x0"
+    ) -> Vectors:
+        """Errors call `x` by `name`. With `may_stay`, vectors on the matrix's card are used there."""
         card = (
             self._home
             if may_stay and self._arrays and home_of(b) == self._home
             else None
         )
-        return Vectors(self.shape, self.dtype, b, x, card)
+        return Vectors(self.shape, self.dtype, b, x, card, name)
 
     def _tolerance(self) -> float:
         given = [value for key, value in self._settings if key in ("tol", "solver.tol")]
@@ -266,7 +268,7 @@ class Solver:
         The fields are `passed`, the largest `residual`, and the `advice` for a miss.
         """
         with self._lock:
-            vectors = self._vectors(b, x, False)
+            vectors = self._vectors(b, x, False, "x")
             if vectors.is_split:
                 vectors = self._vectors(*balanced(to_host(b), to_host(x)), False)
             checks = [

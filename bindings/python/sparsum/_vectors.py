@@ -39,10 +39,11 @@ class Vectors:
         b: Any,
         guess: Any,
         card: Home | None,
+        name: str,
     ) -> None:
         self._home, self._dtype = home_of(b), dtype
         self._card = None if card is None or is_sparse(b) else card
-        b, guess = self._numbers(b, "b"), self._numbers(guess, "x0")
+        b, guess = self._numbers(b, "b"), self._numbers(guess, name)
         if b.ndim not in (1, 2) or b.shape[0] != shape[0] or 0 in b.shape:
             raise ValueError(
                 f"b has the shape {tuple(b.shape)}, but the matrix {shape}"
@@ -50,7 +51,7 @@ class Vectors:
         self._shape = (shape[1], *b.shape[1:])
         if guess is not None and tuple(guess.shape) != self._shape:
             raise ValueError(
-                f"the guess has the shape {tuple(guess.shape)}, not {self._shape}"
+                f"{name} has the shape {tuple(guess.shape)}, not {self._shape}"
             )
         self.is_split = dtype == REAL and (
             self._is_complex(b) or self._is_complex(guess)

@@ -131,6 +131,15 @@ def test_too_little_memory():
         sparsum.solve(flow(20, 20, 20), noise(8000), method="direct", memory=10**5)
 
 
+def test_errors_name_what_was_given():
+    with pytest.raises(MemoryError, match="the budget is 1000 bytes"):
+        sparsum.solve(flow(20, 20), noise(400), memory=1000)
+    with pytest.raises(ValueError, match="^x has the shape"):
+        sparsum.check(A, B, B[:, None])
+    with pytest.raises(ValueError, match="x0 has the shape"):
+        sparsum.solve(A, B, x0=B[:, None])
+
+
 def test_closed_solver():
     for options in ({}, {"least_squares": True}):
         with sparsum.Solver(A, **options) as solver:

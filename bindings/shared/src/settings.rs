@@ -71,6 +71,11 @@ fn count<N: FromStr + PartialOrd + From<u8>>(
 impl Settings {
     /// Sets one option, replacing an earlier value.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        self.set_beside(&[], key, value)
+    }
+
+    /// The same for an interface that has `more` keys of its own, which an error should list.
+    pub fn set_beside(&mut self, more: &[&str], key: &str, value: &str) -> Result<(), Error> {
         match key {
             "backend" => self.backend = one_of(key, value, &[("auto", Place::Auto), ("cpu", Place::Cpu), ("cuda", Place::Cuda)])?,
             "device" => self.device = count(key, value, 0)?,
@@ -86,7 +91,7 @@ impl Settings {
             "max_iter" => self.parameters.set("solver.maxiter", value)?,
             "solver.verbose" => return Err(Error::Parameter("a library prints nothing, so it has no solver.verbose; a callback sees each iteration".into())),
             _ if key.contains('.') => self.parameters.set(key, value)?,
-            _ => return Err(Error::Parameter(format!("unknown option '{key}'; it is none of {}, and no parameter such as solver.type", KEYS.join(", ")))),
+            _ => return Err(Error::Parameter(format!("unknown option '{key}'; it is none of {}, and no parameter such as solver.type", [&KEYS, more].concat().join(", ")))),
         }
         self.parameters.limits().map(drop)
     }

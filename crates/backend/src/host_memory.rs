@@ -29,10 +29,11 @@ pub fn check_budget(bytes: u64, budget: u64) -> Result<()> {
     if bytes <= budget {
         return Ok(());
     }
+    let (unit, name) = if budget < 1_000_000 { (1, "bytes") } else { (1_000_000, "MB") };
     Err(Error::OutOfMemory(format!(
-        "the solve needs about {} MB of memory, and the budget is {} MB",
-        bytes.div_ceil(1_000_000),
-        budget / 1_000_000
+        "the solve needs about {} {name} of memory, and the budget is {} {name}",
+        bytes.div_ceil(unit),
+        budget / unit
     )))
 }
 

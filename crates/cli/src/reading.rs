@@ -118,6 +118,11 @@ impl Reading {
         self.strict
     }
 
+    /// Whether the user has said what stands across the diagonal.
+    pub fn names_mirror(&self) -> bool {
+        self.mirror.is_some()
+    }
+
     /// Reads with a progress bar, and prints the warnings. The input without a `role` is the matrix that the flags mean.
     pub fn read(
         &self,

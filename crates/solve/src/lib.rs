@@ -18,6 +18,7 @@ mod problem;
 mod rows;
 mod structure;
 
+pub use auto::ONE_TRIANGLE;
 pub use config::{Family, Options, Parameters, describe_parameters};
 pub use driver::{
     Attempt, Check, ColumnObserver, DenseFactors, DenseSolver, Determinant, Event, Inertia,

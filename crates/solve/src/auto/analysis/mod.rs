@@ -2,6 +2,8 @@
 
 mod words;
 
+pub use words::ONE_TRIANGLE;
+
 use std::cmp::Ordering;
 use std::sync::Arc;
 

@@ -7,6 +7,9 @@ use crate::config::{Plan, Scaling};
 use crate::precond::Symmetry;
 use crate::precond::composite::Elements;
 
+/// The warning of a triangular matrix.
+pub const ONE_TRIANGLE: &str = "all entries lie on one side of the diagonal; if that is one triangle of a symmetric matrix, the other is missing";
+
 impl Analysis {
     /// The findings in a few words.
     pub fn summary(&self) -> String {
@@ -101,9 +104,8 @@ impl Analysis {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let triangle = "all entries lie on one side of the diagonal; if the file holds one triangle of a symmetric matrix, its banner must say 'symmetric', not 'general'";
         self.is_triangular
-            .then(|| triangle.into())
+            .then(|| ONE_TRIANGLE.into())
             .into_iter()
             .chain(self.empty_rows.clone())
             .collect()
