@@ -1,10 +1,11 @@
 //! Keeps the largest entries of rows, stretched to the rows' old sums.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use crate::parallel::{rows_per_piece, vectorized};
+use crate::parallel::{Workspaces, in_parts, rows_per_piece, vectorized};
 use crate::rows::buffer::{RowBuffer, Rows};
 use crate::rows::builder::build;
 use crate::rows::measures::{as_factor, larger};
@@ -155,19 +156,31 @@ pub fn sparsify<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
 
 /// Keeps the entries that `earlier` has, all of which `a` has too.
 pub fn sparsify_like<T: Scalar>(a: &Csr<T>, earlier: &Csr<T>) -> Csr<T> {
-    let fill = |spread: &mut Vec<T>, rows: std::ops::Range<usize>, out: &mut RowBuffer<T>| {
+    let spreads = Workspaces::new(|| memory::zeroed::<T>(a.cols().max(a.rows())));
+    let piece = rows_per_piece(a);
+    let rows_of = |index: usize| index * piece..a.rows().min((index + 1) * piece);
+    let entries = |rows: Range<usize>| earlier.offsets()[rows.end] - earlier.offsets()[rows.start];
+    let fill = |spread: &mut [T], rows: Range<usize>, mut values: &mut [T]| {
         for row in rows {
             prefetch_rows(a, row);
             let columns = &earlier.columns()[earlier.span(row)];
-            let mut total = T::ZERO;
+            let own = values.split_off_mut(..columns.len()).expect("a piece holds its rows");
+            let (mut total, mut kept, mut place) = (T::ZERO, T::ZERO, usize::MAX);
             spread[row] = T::ZERO;
             a.row(row).for_each(|(j, value)| (spread[j], total) = (value, total + value));
             let diagonal = std::mem::replace(&mut spread[row], T::ZERO);
-            let kept = columns.iter().fold(T::ZERO, |sum, &j| sum + spread[j as usize]);
+            for (at, (value, &j)) in own.iter_mut().zip(columns).enumerate() {
+                *value = spread[j as usize];
+                (kept, place) = (kept + *value, select_unpredictable(j as usize == row, at, place));
+            }
             let (_, stretch) = sparsification(0.0, total - diagonal, kept);
-            let value = |j: usize| select_unpredictable(j == row, diagonal, spread[j] * stretch);
-            out.push_row(columns.iter().map(|&j| (j, value(j as usize))));
+            own.iter_mut().for_each(|value| *value *= stretch);
+            own.get_mut(place).into_iter().for_each(|value| *value = diagonal);
         }
     };
-    build((a.rows(), a.cols()), rows_per_piece(a), || memory::zeroed(a.cols().max(a.rows())), fill)
+    let values =
+        in_parts((0..a.rows().div_ceil(piece)).map(rows_of).map(entries), |index, values| {
+            spreads.with(|spread| fill(spread, rows_of(index), values))
+        });
+    earlier.with_values(values).expect("a value for each entry")
 }
