@@ -39,10 +39,11 @@ struct Cursor {
     }
 };
 
-// Where a row's entries go.
+// Where a row's entries go, how far apart, and the place from which they are only counted.
 struct Output {
     u32* columns;
     T* values;
+    u32 stride, end;
 };
 
 // A lane holds `COUNT` right rows; with `HAS_MORE` it searches the others at every step. Returns the number of
@@ -72,7 +73,7 @@ template <bool FILL, int LANES_OF_ROW, int COUNT, bool HAS_MORE = false> INLINE 
         for (int e = first + COUNT * LANES_OF_ROW; HAS_MORE && e < len; e += LANES_OF_ROW) {
             Cursor cursor = {};
             cursor.start<FILL>(f, row, e, len);
-            for (u32 k = cursor.place + 1; !FILL && column < 0 && k < cursor.end; k++) is_sorted &= columns[k - 1] < columns[k];
+            for (u32 k = cursor.place + 1; column < 0 && k < cursor.end; k++) is_sorted &= columns[k - 1] < columns[k];
             for (u32 above = cursor.end; cursor.place < above;) {
                 u32 middle = cursor.place + (above - cursor.place) / 2;
                 if (columns[middle] <= column) cursor.place = middle + 1; else above = middle;
@@ -97,9 +98,10 @@ template <bool FILL, int LANES_OF_ROW, int COUNT, bool HAS_MORE = false> INLINE 
         }
         search(column, sum);
         if (FILL) sum = group_sum(sum, LANES_OF_ROW);
-        const bool writes = FILL & row.leads & (column != ENDED);
-        if (writes) out.values[count] = sum;
-        if (writes & (out.columns != nullptr)) out.columns[count] = column;
+        const u32 place = count * out.stride;
+        const bool writes = FILL & row.leads & (column != ENDED) & (place < out.end);
+        if (writes) out.values[place] = sum;
+        if (writes & (out.columns != nullptr)) out.columns[place] = column;
         count += column != ENDED;
 #pragma unroll
         for (int k = 0; k < COUNT; k++) least = min(least, heads[k]);
@@ -131,23 +133,51 @@ KERNEL __launch_bounds__(128, 8) count_merged(Factors f, i64 rows_of_warp, u32* 
     });
 }
 
-// A warp whose rows have at most `room` entries gathers them in shared memory, to write them side by side.
-// Without columns, `c` gets only values.
-KERNEL __launch_bounds__(128, IS_COMPLEX ? 3 : 5) fill_merged(Factors f, i64 rows_of_warp, i64 room, Csr c) {
+// Rows whose lengths are not known yet, each with room for `width` entries. Those of a warp's rows alternate.
+struct Draft {
+    i64 width;
+    u32* lengths;
+    // The refusals as above, the place of the total, and whether a row was longer than its room.
+    u64* findings;
+};
+
+// Fills `c`, or only its values if it has no columns. A warp whose rows have at most `room` entries gathers them in
+// shared memory, to write them side by side. For a draft, `c` has no offsets, and this counts the entries too.
+KERNEL __launch_bounds__(128, IS_COMPLEX ? 3 : 5) fill_merged(Factors f, i64 rows_of_warp, i64 room, Draft draft, Csr c) {
     extern __shared__ __align__(16) u8 memory[];
-    const i64 first_row = min(thread_index() / 32 * rows_of_warp, c.rows), first = c.offsets[first_row];
-    const i64 count = c.offsets[min(first_row + rows_of_warp, c.rows)] - first;
+    const i64 first_row = min(thread_index() / 32 * rows_of_warp, c.rows), first = draft.width ? first_row * draft.width : c.offsets[first_row];
+    const i64 count = draft.width ? room + 1 : c.offsets[min(first_row + rows_of_warp, c.rows)] - first;
     T* values = (T*)memory + threadIdx.x / 32 * room;
     u32* columns = (u32*)((T*)memory + blockDim.x / 32 * room) + threadIdx.x / 32 * room;
-    for_held_rows(f.a, rows_of_warp, f.diagonal != nullptr, [&](const Row& row, int held) {
-        const i64 next = c.offsets[row.index];
-        Output out = count <= room ? Output{columns + (next - first), values + (next - first)} : Output{c.columns ? c.columns + next : nullptr, c.values + next};
-        WITH_LANES(__ffs(row.lanes) - 1, Merger<true>::run, (f, row, held, out));
+    for_held_rows(f.a, rows_of_warp, f.diagonal != nullptr, [&](Row row, int held) {
+        if (row.end - row.begin > LONGEST_LEFT_ROW) *draft.findings = 1, row.skip();
+        const i64 next = draft.width ? first + row.index - first_row : c.offsets[row.index];
+        const u32 stride = draft.width ? rows_of_warp : 1, end = draft.width ? stride * draft.width : ENDED;
+        Output out = count <= room ? Output{columns + (next - first), values + (next - first), 1, ENDED}
+                                   : Output{c.columns ? c.columns + next : nullptr, c.values + next, stride, end};
+        const u32 len = WITH_LANES(__ffs(row.lanes) - 1, Merger<true>::run, (f, row, held, out));
+        if (draft.width && len > draft.width) draft.findings[len == ENDED ? 0 : 2] = 1;
+        if (draft.width && row.leads) draft.lengths[row.index] = len;
     });
     __syncwarp();
     for (int k = warp_lane(); k < count && count <= room; k += 32) {
         if (c.columns) c.columns[first + k] = columns[k];
         c.values[first + k] = values[k];
+    }
+}
+
+// A warp takes the rows that one has drafted, and writes their entries side by side.
+KERNEL pack_draft(const u32* __restrict__ columns, const T* __restrict__ values, i64 rows_of_warp, i64 width, Csr c) {
+    const i64 first_row = min(thread_index() / 32 * rows_of_warp, c.rows), first = c.offsets[first_row];
+    const u32 count = c.offsets[min(first_row + rows_of_warp, c.rows)] - first;
+    const u32 start = c.offsets[min(first_row + min((i64)warp_lane(), rows_of_warp), c.rows)] - first;
+#pragma unroll 4
+    for (u32 top = 0; top < count; top += 32) {
+        const u32 k = min(top + warp_lane(), count - 1);
+        int own = 0;
+        for (int step = rows_of_warp / 2; step; step /= 2) own += shuffle(start, own + step) <= k ? step : 0;
+        const i64 from = first_row * width + (k - shuffle(start, own)) * (u32)rows_of_warp + own;
+        c.columns[first + k] = columns[from], c.values[first + k] = values[from];
     }
 }
 

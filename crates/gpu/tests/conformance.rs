@@ -1,5 +1,6 @@
 //! The conformance suite on the first GPU. Run with `--ignored`; without a GPU it fails.
 
+use sparsum_backend::conformance::algebra;
 use sparsum_cpu::Cpu;
 use sparsum_gpu::{Cuda, Device};
 use sparsum_matrix::Complex64;
@@ -25,4 +26,12 @@ fn methods_take_the_iterations_of_the_cpu() {
 fn factors_that_do_not_fit_shrink_or_use_the_host() {
     let within = |budget| Cuda::with_budget(Device::open(0).unwrap(), budget).unwrap();
     sparsum_solve::conformance::direct::short_of_room(&within, &Cuda::peak_bytes).unwrap();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn sparse_products_conform_without_room_for_a_draft() {
+    let cuda = Cuda::with_budget(Device::open(0).unwrap(), Some(1 << 32)).unwrap();
+    algebra::sparse_products::<_, f64>(&cuda).unwrap();
+    algebra::sparse_products::<_, Complex64>(&cuda).unwrap();
 }

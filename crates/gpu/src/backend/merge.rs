@@ -2,17 +2,30 @@
 
 use std::sync::Arc;
 
-use sparsum_backend::{Result, Shape};
+use sparsum_backend::{Error, Result, Shape};
 use sparsum_matrix::Scalar;
 
 use super::cuda::Cuda;
 use super::matrix::Matrix;
 use crate::runtime::buffer::Buffer;
-use crate::runtime::grid::Grid;
+use crate::runtime::grid::{Grid, NULL};
 use crate::runtime::launch::{fields, launch};
 
 /// The most entries that a warp gathers before it writes them. More would crowd the right rows out of the cache.
 const MOST_GATHERED: usize = 576;
+
+/// A row of a draft has room for so many times the entries of a left and a right row. Four were too few in a reservoir.
+const DRAFT_MARGIN: usize = 16;
+/// The bounds on the room of all its rows.
+const LEAST_DRAFTED: usize = 4 << 20;
+const MOST_DRAFTED: usize = 32 << 20;
+
+/// A product in rows of one width. Packing them is quicker than counting their entries beforehand.
+struct Draft<T> {
+    width: usize,
+    columns: Buffer<u32>,
+    values: Buffer<T>,
+}
 
 impl Cuda {
     /// `(diagonal + a) b`, unless a right row is not sorted or a left one is very long.
@@ -26,16 +39,75 @@ impl Cuda {
         if u32::try_from(b.entries()).is_err() {
             return Ok(None);
         }
-        // The refusals, and the entries.
-        let (totals, lengths) = (self.zeroed::<usize>(2)?, self.buffer::<u32>(a.rows())?);
+        // The refusals, the entries, and whether a row has outgrown the draft.
+        let (findings, lengths) = (self.zeroed::<usize>(3)?, self.buffer::<u32>(a.rows())?);
         let ((grid, rows_of_warp), factors) = (a.held_rows(), fields![a, b, diagonal]);
-        launch!(self, Merge::<T>::count_merged, grid, factors, rows_of_warp, lengths, totals);
-        let offsets = self.scan_with_total(&lengths, Some((&totals, 1)))?;
+        let draft = self.draft(a, b, rows_of_warp)?;
+        match &draft {
+            Some(Draft { width, columns, values }) => {
+                let (notes, rows) = (fields![*width, lengths, findings], a.rows());
+                let result = fields![NULL, *columns, *values, rows, 0usize];
+                launch!(
+                    self,
+                    Merge::<T>::fill_merged,
+                    grid,
+                    factors,
+                    rows_of_warp,
+                    0usize,
+                    notes,
+                    result
+                );
+            }
+            None => launch!(
+                self,
+                Merge::<T>::count_merged,
+                grid,
+                factors,
+                rows_of_warp,
+                lengths,
+                findings
+            ),
+        }
+        let offsets = self.scan_with_total(&lengths, Some((&findings, 1)))?;
         drop(lengths);
-        let [0, entries] = totals.elements(0)? else { return Ok(None) };
-        let c = Matrix::new(b.cols(), offsets, self.buffer(entries)?, self.buffer(entries)?);
-        self.fill_merged(diagonal, [a, b, &c], Some(&c.columns));
+        let [0, entries, outgrown] = findings.elements(0)? else { return Ok(None) };
+        let mut draft = draft.filter(|_| outgrown == 0);
+        let (columns, values) = match self.entry_arrays(entries) {
+            Err(Error::OutOfMemory(_)) if draft.take().is_some() => self.entry_arrays(entries),
+            arrays => arrays,
+        }?;
+        let c = Matrix::new(b.cols(), offsets, columns, values);
+        match draft {
+            Some(Draft { width, columns, values }) => {
+                launch!(self, Merge::<T>::pack_draft, grid, columns, values, rows_of_warp, width, c)
+            }
+            None => self.fill_merged(diagonal, [a, b, &c], Some(&c.columns)),
+        }
         Ok(Some(c))
+    }
+
+    fn entry_arrays<T>(&self, entries: usize) -> Result<(Buffer<u32>, Buffer<T>)> {
+        Ok((self.buffer(entries)?, self.buffer(entries)?))
+    }
+
+    /// Room for the rows of `a b`, unless that would be much. Under a budget no memory is spent on speed.
+    fn draft<T: Scalar>(
+        &self,
+        a: &Matrix<T>,
+        b: &Matrix<T>,
+        rows_of_warp: usize,
+    ) -> Result<Option<Draft<T>>> {
+        let [left, right] = [a, b].map(|factor| factor.entries().div_ceil(factor.rows().max(1)));
+        let (rows, usual) = (a.rows().next_multiple_of(rows_of_warp).max(1), (left + right).max(1));
+        let width =
+            (DRAFT_MARGIN * usual).max(LEAST_DRAFTED / rows).min(MOST_DRAFTED / rows).min(b.cols());
+        if width == 0 || width < b.cols().min(3 * usual / 2) || self.stream.pool.has_budget() {
+            return Ok(None);
+        }
+        match self.entry_arrays(rows * width) {
+            Err(Error::OutOfMemory(_)) => Ok(None),
+            arrays => arrays.map(|(columns, values)| Some(Draft { width, columns, values })),
+        }
     }
 
     /// The product again, of factors with the patterns that gave `known`.
@@ -73,6 +145,7 @@ impl Cuda {
             fields![a, b, diagonal],
             rows_of_warp,
             room,
+            fields![0usize, NULL, NULL],
             result
         );
     }

@@ -71,6 +71,10 @@ impl Pool {
         self.in_use.load(Relaxed)
     }
 
+    pub fn has_budget(&self) -> bool {
+        self.budget < u64::MAX
+    }
+
     pub fn peak(&self) -> u64 {
         self.peak.load(Relaxed)
     }
