@@ -75,3 +75,82 @@ KERNEL __launch_bounds__(1024) invert_blocks(Csr a, i64 block, const T* scales, 
         inverse.values[entry] = row == FREE || column == FREE ? T(0) : scales[i] * m[row * size + column] * scales[j];
     }
 }
+
+#if !IS_COMPLEX
+#define MOST_HELD 128
+#define WARPS 8
+// A pivot's key has its exponent and six more bits, and then its place, counted backwards.
+#define PLACES (MOST_HELD * MOST_HELD)
+
+// Overwrites a dense block with its inverse. A thread holds `WIDTH` columns, 32 apart, of every eighth row.
+template <int WIDTH> INLINE void invert_held(int size, const T* scales, T* dense) {
+    const int HEIGHT = 32 * WIDTH / WARPS, x = warp_lane(), y = threadIdx.x / 32;
+    __shared__ T pivot_row[32 * WIDTH], pivot_column[32 * WIDTH];
+    __shared__ int column_of_row[32 * WIDTH], row_of_column[32 * WIDTH];
+    // For two steps in turn.
+    __shared__ u32 best[2];
+#define FOR_ROWS _Pragma("unroll") for (int r = 0, i = y; r < HEIGHT; r++, i += WARPS)
+#define FOR_COLUMNS _Pragma("unroll") for (int c = 0, j = x; c < WIDTH; c++, j += 32)
+    if (threadIdx.x < 32 * WIDTH) column_of_row[threadIdx.x] = row_of_column[threadIdx.x] = FREE, best[threadIdx.x % 2] = 0;
+    __syncthreads();
+    T m[HEIGHT][WIDTH];
+    FOR_ROWS FOR_COLUMNS m[r][c] = i < size && j < size ? dense[i * size + j] : 0;
+    // The bits of a key that count in each column, and a bit for each row that has had no pivot.
+    u32 sizes[WIDTH], free_rows = ~0u;
+    FOR_COLUMNS sizes[c] = 0x80000000u - PLACES;
+    for (int step = 0;; step++) {
+        u32 key = 0;
+        FOR_ROWS {
+            u32 of_row = 0;
+            FOR_COLUMNS of_row = max(of_row, __double2hiint(m[r][c]) & sizes[c] | MOST_HELD - 1 - j);
+            if (free_rows >> r & 1) key = max(key, of_row + (MOST_HELD - 1 - i) * MOST_HELD);
+        }
+        key = ~group_min(~key, 32);
+        if (x == 0) atomicMax(best + step % 2, key);
+        __syncthreads();
+        key = best[step % 2];
+        const double largest = __hiloint2double(key - key % PLACES, 0);
+        if (!(largest > SMALLEST_PIVOT && largest < INFINITE)) break;
+        const int p = ~key % PLACES / MOST_HELD;
+        if (p % WARPS == y) FOR_ROWS if (i == p) FOR_COLUMNS pivot_row[j] = m[r][c], m[r][c] = 0;
+        __syncthreads();
+        const int q = row_of_column[p] == FREE && fabs(pivot_row[p]) >= 0.5 * largest ? p : ~key % MOST_HELD;
+        const T reciprocal = 1 / pivot_row[q];
+        T factors[WIDTH];
+        FOR_COLUMNS {
+            factors[c] = j == q ? reciprocal : -pivot_row[j] * reciprocal;
+            if (j == q) { sizes[c] = 0; FOR_ROWS pivot_column[i] = m[r][c], m[r][c] = 0; }
+        }
+        if (p % WARPS == y && q % 32 == x) pivot_column[p] = 1, best[(step + 1) % 2] = 0;
+        __syncthreads();
+        if (threadIdx.x == 0) column_of_row[p] = q, row_of_column[q] = p;
+        free_rows &= ~((u32)(p % WARPS == y) << p / WARPS);
+        FOR_ROWS FOR_COLUMNS m[r][c] += pivot_column[i] * factors[c];
+    }
+    for (int place = threadIdx.x; place < size * size; place += blockDim.x) dense[place] = 0;
+    __syncthreads();
+    FOR_ROWS FOR_COLUMNS {
+        const int row = column_of_row[i], column = row_of_column[j];
+        if (row != FREE && column != FREE) dense[row * size + column] = scales[row] * m[r][c] * scales[column];
+    }
+}
+
+// The same as `invert_blocks` for up to `MOST_HELD` rows, which stay in registers.
+KERNEL __launch_bounds__(32 * WARPS) invert_held_blocks(Csr a, i64 block, const T* scales, Csr inverse) {
+    const int size = block;
+    const i64 first = (i64)blockIdx.x * size;
+    T* const dense = inverse.values + first * size;
+    scales += first;
+    for (int place = threadIdx.x; place < size * size; place += blockDim.x) dense[place] = 0, inverse.columns[first * size + place] = first + place % size;
+    for (int i = threadIdx.x; i <= size; i += blockDim.x) inverse.offsets[first + i] = (first + i) * size;
+    __syncthreads();
+    for (int i = threadIdx.x / 4; i < size; i += blockDim.x / 4)
+        for (i64 e = a.offsets[first + i] + threadIdx.x % 4; e < a.offsets[first + i + 1]; e += 4) {
+            const i64 j = a.columns[e] - first;
+            if (j >= 0 && j < size) dense[i * size + j] = scales[i] * a.values[e] * scales[j];
+        }
+    if (size <= 32) invert_held<1>(size, scales, dense);
+    else if (size <= 64) invert_held<2>(size, scales, dense);
+    else invert_held<4>(size, scales, dense);
+}
+#endif

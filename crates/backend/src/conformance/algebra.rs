@@ -249,6 +249,7 @@ pub fn sparse_products<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
         (banded(LARGE), unsorted(even(LARGE), 30_001)),
         (banded(LARGE), even(LARGE)),
         (arrow(LARGE / 4), banded(LARGE / 4)),
+        (banded(LARGE / 4), arrow(LARGE / 4)),
     ];
     for (a, b) in &pairs {
         let multiply = || backend.multiply(&backend.upload(a)?, &backend.upload(b)?);
@@ -381,9 +382,8 @@ pub fn block_inverses<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
                 .download(&backend.invert_blocks(&backend.upload(&to_csr(a.len(), a))?, block)?)?,
         ))
     };
-    for (n, block) in
-        [(1, 1), (3000, 3), (66, 6), (33, 33), (130, 130), (MAX_DENSE_BLOCK, MAX_DENSE_BLOCK)]
-    {
+    let whole = [1, 17, 33, 64, 65, 128, 130, MAX_DENSE_BLOCK].map(|n| (n, n));
+    for (n, block) in [(3000, 3), (66, 6), (96, 32)].into_iter().chain(whole) {
         // Large entries beside an empty diagonal, and others outside the block, to be ignored.
         let row = |i: usize| {
             let beside = |step: usize| i / block * block + (i + step) % block;
@@ -406,15 +406,14 @@ pub fn block_inverses<B: Backend, T: SystemScalar>(backend: &B) -> Result<()> {
             &identity(n),
         )?;
     }
-    let mut singular = to_rows(&diffusion::<T>(7, 2.0, 0.0, 0.0));
-    singular.push(Default::default());
-    let inverse = invert(&singular, singular.len())?;
-    assert!(inverse.iter().flat_map(|row| row.values()).all(|value| value.modulus() < 1e3));
-    let again = reference::multiply(&reference::multiply(&singular, &inverse), &singular);
-    assert_matrix::<B, T>(
-        "generalised inverse",
-        backend,
-        &backend.upload(&to_csr(again.len(), &again))?,
-        &singular,
-    )
+    for side in [3, 5, 7, 11, 12] {
+        let mut singular = to_rows(&diffusion::<T>(side, 2.0, 0.0, 0.0));
+        singular.push(Default::default());
+        let inverse = invert(&singular, singular.len())?;
+        assert!(inverse.iter().flat_map(|row| row.values()).all(|value| value.modulus() < 1e3));
+        let again = reference::multiply(&reference::multiply(&singular, &inverse), &singular);
+        let again = backend.upload(&to_csr(again.len(), &again))?;
+        assert_matrix::<B, T>("generalised inverse", backend, &again, &singular)?;
+    }
+    Ok(())
 }

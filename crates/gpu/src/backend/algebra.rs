@@ -10,6 +10,9 @@ use crate::runtime::buffer::Buffer;
 use crate::runtime::grid::Grid;
 use crate::runtime::launch::launch;
 
+/// The blocks that are inverted in registers. A smaller one would leave most threads idle.
+const HELD_BLOCKS: std::ops::RangeInclusive<usize> = 17..=128;
+
 /// What is kept of a Galerkin product: the patterns of its three factors, and of both products if
 /// they were merged.
 pub struct Products {
@@ -254,10 +257,13 @@ impl Algebra for Cuda {
     fn invert_blocks<T: Scalar>(&self, a: &Matrix<T>, block: usize) -> Result<Matrix<T>> {
         assert!(block <= MAX_DENSE_BLOCK && a.rows().is_multiple_of(block));
         let scales = self.diagonal(a, Diagonal::InverseRoot)?;
-        let (work, inverse) = (
-            self.buffer::<T>(a.rows() * block)?,
-            self.blank(a.rows(), a.rows(), a.rows() * block)?,
-        );
+        let inverse = self.blank(a.rows(), a.rows(), a.rows() * block)?;
+        if !T::IS_COMPLEX && HELD_BLOCKS.contains(&block) && a.rows() > 0 {
+            let grid = Grid { blocks: a.rows() / block, threads: 256, shared_bytes: 0 };
+            launch!(self, Inverse::<T>::invert_held_blocks, grid, a, block, scales, inverse);
+            return Ok(inverse);
+        }
+        let work = self.buffer::<T>(a.rows() * block)?;
         let threads = (block * block).div_ceil(2).next_multiple_of(32).min(1024);
         let grid = Grid {
             blocks: a.rows() / block,
