@@ -23,11 +23,20 @@ INLINE u32 root_of(u32* parents, u32 row, u32 known = NO_LABEL) {
     return row;
 }
 
+// Makes each row's root its parent. Each step is written, which shortens the walks of the others.
+KERNEL flatten(i64 n, u32* parents) {
+    const i64 row = thread_index();
+    if (row >= n) return;
+    for (u32 parent = __ldcg(parents + row), next; (next = __ldcg(parents + parent)) != parent;) parents[row] = parent = next;
+}
+
+// After that most neighbours have one parent, which tells even when it is out of date.
 KERNEL unite(Csr a, u32* parents) {
     Row row(a);
-    u32 own = root_of(parents, row.index);
+    const u32 parent = parents[row.index];
     FOR_ENTRIES(e, row) {
-        if (is_zero(a.values[e])) continue;
+        if (parents[a.columns[e]] == parent || is_zero(a.values[e])) continue;
+        u32 own = root_of(parents, row.index);
         for (u32 other = root_of(parents, a.columns[e], own); other != own;) {
             u32 low = min(own, other), high = max(own, other), seen = atomicCAS(parents + high, high, low);
             own = low, other = seen == high ? low : root_of(parents, seen);

@@ -9,6 +9,7 @@ use super::cuda::Cuda;
 use super::matrix::Matrix;
 use super::registers::Total;
 use crate::runtime::buffer::Buffer;
+use crate::runtime::grid::Grid;
 use crate::runtime::launch::launch;
 
 /// The kernels' `SUMS` of one component, and their `WORD`.
@@ -70,6 +71,7 @@ impl Subsets for Cuda {
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (parents, of_row, marks) = (self.buffer::<u32>(n)?, self.buffer(n)?, self.zeroed(n)?);
         launch!(self, Subsets::<T>::first_parents, a.grid(), a, parents);
+        launch!(self, Subsets::<T>::flatten, Grid::threads(n), n, parents);
         launch!(self, Subsets::<T>::unite, a.grid(), a, parents);
         launch!(self, Subsets::<T>::find_anchors, a.grid(), a, parents, of_row, marks);
         launch!(self, Subsets::<T>::mark_singular, grid, n, of_row, marks);
