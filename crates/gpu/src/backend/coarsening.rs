@@ -8,6 +8,10 @@ use super::matrix::Matrix;
 use crate::runtime::buffer::Buffer;
 use crate::runtime::launch::launch;
 
+/// The rounds that most levels take, and those of PMIS.
+pub(super) const USUAL_ROUNDS: usize = 8;
+const SPLITTING_ROUNDS: usize = 12;
+
 /// A coarse index, or none, for each row.
 pub struct Labels {
     pub(super) of_row: Buffer<u32>,
@@ -61,11 +65,18 @@ impl Cuda {
 
     /// Runs `round(number, flag)` until a round no longer writes its number into the flag.
     /// Looking at the flag costs more than a spare round does.
-    pub(super) fn until_settled(&self, mut round: impl FnMut(usize, &Buffer<u32>)) -> Result<()> {
+    pub(super) fn until_settled(
+        &self,
+        usual: usize,
+        mut round: impl FnMut(usize, &Buffer<u32>),
+    ) -> Result<()> {
         let last_busy_round = self.zeroed::<u32>(1)?;
         for number in 1.. {
             round(number, &last_busy_round);
-            if number >= 8 && number % 2 == 0 && last_busy_round.element(0)? as usize != number {
+            if number >= usual
+                && number % (usual / 4) == 0
+                && last_busy_round.element(0)? as usize != number
+            {
                 break;
             }
         }
@@ -104,7 +115,7 @@ impl Coarsening for Cuda {
         assert_square(a, Some(links));
         let (n, grid) = (a.rows(), self.looping(a.rows()));
         let (states, closed) = (self.zeroed::<u64>(n)?, self.zeroed::<u8>(n)?);
-        self.until_settled(|round, flag| {
+        self.until_settled(USUAL_ROUNDS, |round, flag| {
             // The first rounds admit only high priorities, whose winners rule out most other rows.
             let floor = (1usize << 31) - (1 << 31 >> 4usize.saturating_sub(2 * (round - 1)));
             launch!(
@@ -163,7 +174,7 @@ impl Coarsening for Cuda {
             (self.zeroed::<u32>(n)?, self.zeroed::<u32>(n)?, self.buffer::<u64>(n)?);
         launch!(self, Coarsen::<T>::count_dependants, a.grid(), a, links, of_row);
         launch!(self, Coarsen::<T>::measure_points, a.grid(), a, links, of_row, weights);
-        self.until_settled(|round, flag| {
+        self.until_settled(SPLITTING_ROUNDS, |round, flag| {
             launch!(self, Coarsen::<T>::contest, a.open_rows(), a, links, round, weights, beaten);
             launch!(
                 self,

@@ -4,6 +4,7 @@ use sparsum_backend::incidence::{Cells, EdgeBasis, StarSearch};
 use sparsum_backend::{EntryMap, Incidence, Result, Shape, Storage};
 use sparsum_matrix::Scalar;
 
+use super::coarsening::USUAL_ROUNDS;
 use super::cuda::Cuda;
 use super::matrix::Matrix;
 use super::stars::Stars;
@@ -34,7 +35,7 @@ impl Cuda {
         let (n, grid) = (g.cols(), self.looping(g.cols()));
         let (links, next) = (self.buffer::<u32>(n)?, self.buffer::<u32>(n)?);
         launch!(self, Incidence::<f64>::first_links, grid, n, links, next);
-        self.until_settled(|round, flag| {
+        self.until_settled(USUAL_ROUNDS, |round, flag| {
             launch!(
                 self,
                 Incidence::<f64>::hook_roots,

@@ -102,7 +102,7 @@ impl<T> Matrix<T> {
     /// The base-two logarithm of the threads that share a row: about four entries to a thread,
     /// or fewer where the matrix is too small to fill the card.
     pub(super) fn lane_bits(&self) -> usize {
-        let share = if self.entries() < 1 << 18 { 1 } else { 4 };
+        let share = (self.entries() >> 18).clamp(1, 4);
         (self.entries() / (share * self.rows()).max(1)).max(1).ilog2().min(5) as usize
     }
 

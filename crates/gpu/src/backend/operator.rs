@@ -154,7 +154,7 @@ impl Cuda {
             return Ok(Layout::LongRows);
         }
         // In words of four bytes; compressed rows also read an offset and waste part of a sector.
-        if 32 * step_count + word_count > 5 * a.entries() / 2 + 6 * a.rows() {
+        if 32 * step_count + word_count > 2 * a.entries() + 6 * a.rows() {
             return Ok(Layout::Rows);
         }
         let words = self.buffer(word_count)?;

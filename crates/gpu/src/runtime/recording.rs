@@ -87,7 +87,9 @@ impl Graph {
         let _turn = stream.turn.lock();
         // SAFETY: the memory is held now, and any freeing of it will be queued after this.
         let launch = |_current| unsafe { cu!(cuGraphLaunch(self.handle.0, stream.handle())) };
-        Some(stream.enter().and_then(launch))
+        let launched = stream.enter().and_then(launch);
+        stream.retire(None);
+        Some(launched)
     }
 }
 
@@ -159,7 +161,17 @@ unsafe fn add_node(
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        // SAFETY: the driver lets a launch in flight finish first.
-        self.stream.device.context.release(|| unsafe { cu!(cuGraphExecDestroy(self.handle.0)) });
+        self.stream.retire(Some(Handle(self.handle.0)));
+    }
+}
+
+impl Stream {
+    /// Destroys the graph that was retired last, and keeps this one in its place. That takes as long as a small
+    /// iteration, so it waits until the card is busy.
+    pub fn retire(&self, graph: Option<Handle<sys::CUgraphExec_st>>) {
+        if let Some(last) = std::mem::replace(&mut *self.retired.lock(), graph) {
+            // SAFETY: nothing launches it again, and the driver lets a launch in flight finish first.
+            self.device.context.release(|| unsafe { cu!(cuGraphExecDestroy(last.0)) });
+        }
     }
 }

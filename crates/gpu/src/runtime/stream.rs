@@ -27,6 +27,7 @@ pub struct Stream {
     pub shapes: Mutex<Shapes>,
     /// Held while queueing a graph, or steps that no graph may come between.
     pub turn: Mutex<()>,
+    pub retired: Mutex<Option<Handle<sys::CUgraphExec_st>>>,
     /// The first failure of an operation that had no way to return it.
     failure: OnceLock<Error>,
 }
@@ -66,9 +67,18 @@ impl Stream {
     }
 
     fn of(device: Device, pool: Pool, handle: sys::CUstream, is_borrowed: bool) -> Arc<Self> {
-        let (shapes, (turn, failure)) =
+        let (shapes, (turn, retired, failure)) =
             (Shapes::cached(&device.properties).into(), Default::default());
-        Arc::new(Self { handle: Handle(handle), is_borrowed, pool, device, shapes, turn, failure })
+        Arc::new(Self {
+            handle: Handle(handle),
+            is_borrowed,
+            pool,
+            device,
+            shapes,
+            turn,
+            retired,
+            failure,
+        })
     }
 
     /// The stream of a card that has loaded no kernels yet.
@@ -159,6 +169,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        self.retire(None);
         // SAFETY: every buffer and graph holds the stream, so none is left.
         self.device.context.release(|| unsafe {
             _ = self.pool.trim(self.handle());
