@@ -22,10 +22,10 @@ fn parse(options: &[(String, String)]) -> PyResult<Settings> {
         .map_err(exception)
 }
 
-/// The solver's advice on a lone triangle is for those who have a file.
-fn without_file(remark: &mut String) {
-    if let Some((finding, _)) = remark.split_once("if the file holds one triangle") {
-        *remark = format!("{finding}if they stand for a symmetric matrix, pass both triangles");
+/// The solver leaves the remedy for a lone triangle to its caller.
+fn with_remedy(remark: &mut String) {
+    if remark.ends_with("the other is missing") {
+        remark.push_str(": pass both triangles");
     }
 }
 
@@ -204,7 +204,7 @@ impl Solver {
                 let mut remarks = method.sparse("").map(|solver| solver.warnings()).unwrap_or_default();
                 let (backend, why) = method.place();
                 remarks.extend(why.map(str::to_owned));
-                remarks.iter_mut().for_each(without_file);
+                remarks.iter_mut().for_each(with_remedy);
                 Ok(Outcome { size, backend: backend.clone(), threads: context.threads(), ranks: 1, reports, remarks, more: method.more() })
             })
         })?;

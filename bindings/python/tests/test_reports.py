@@ -101,9 +101,7 @@ def test_warning_blames_the_caller():
 
 
 def test_lone_triangle_warns():
-    with pytest.warns(
-        sparsum.SparsumWarning, match="one triangle of a symmetric matrix"
-    ):
+    with pytest.warns(sparsum.SparsumWarning, match="pass both triangles"):
         sparsum.solve(scipy.sparse.tril(grid(20, 20)), noise(400))
 
 
