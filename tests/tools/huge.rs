@@ -1,7 +1,7 @@
 //! A matrix with more entries than a 32-bit offset can count.
 
 use rayon::prelude::*;
-use sparsum::{Backend, Csr, Cuda, Device, Options, Solver, Status};
+use sparsum::{Backend, Csr, Cuda, Device, Family, Options, Solver, Status};
 use sparsum_matrix::memory;
 
 const REACH: usize = 40;
@@ -32,7 +32,10 @@ fn multigrid_solves_beyond_two_billion_entries() {
     let product = |row| a.row(row).map(|(column, value)| value * exact(column)).sum();
     let b: Vec<f64> = (0..ROWS).into_par_iter().map(product).collect();
     let cuda = Device::open(0).and_then(Cuda::new).unwrap();
-    let solver = Solver::with_options(a, &Backend::Cuda(cuda), Options::default());
+    // A band is cheap to factorise, which the automatic choice may see.
+    let mut options = Options::default();
+    options.family = Family::Iterative;
+    let solver = Solver::with_options(a, &Backend::Cuda(cuda), options);
     let (x, report) = solver.unwrap().solve(&b).unwrap();
     assert!(report.status == Status::Converged && report.levels.len() > 1, "{report:?}");
     assert!((0..ROWS).all(|row| (x[row] - exact(row)).abs() < 1e-4));
