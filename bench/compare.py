@@ -175,6 +175,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--repeats",
+        type=int,
+        default=1,
+        help="runs of each solver in a row, which find the memory that the last has used",
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--amgcl", type=os.path.abspath, help="AMGCL's example program `solver`"
@@ -211,15 +217,13 @@ def main() -> int:
             stem = generated(
                 "workloads.py", args.data or Path(scratch), spec, args.seed
             )
-            rounds = [
-                {name: runner(stem) for name, runner in runners.items()}
-                for _ in range(args.rounds)
-            ]
+            timings: dict[str, list[Timing]] = {name: [] for name in runners}
+            for _ in range(args.rounds):
+                for name, runner in runners.items():
+                    timings[name] += [runner(stem) for _ in range(args.repeats)]
             best = {
-                name: min(
-                    (each[name] for each in rounds), key=lambda timing: timing.seconds
-                )
-                for name in runners
+                name: min(each, key=lambda timing: timing.seconds)
+                for name, each in timings.items()
             }
             own, *peers = best.values()
             solved &= math.isfinite(own.seconds)
