@@ -2,13 +2,15 @@
 //!
 //! A loop for each short row would spend its time on mispredicted ends. So the terms of a batch are
 //! first copied behind one another in vectors of a fixed width. A loop on integers alone finds the place of each
-//! one's sum, and another adds up the whole batch, in which no row waits for the one before it.
+//! one's sum, and another adds up the whole batch, in which no row waits for the one before it. Rows of many
+//! terms are [spread out](super::spread) instead.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
+use super::spread::Spread;
 use crate::rows::buffer::{RowBuffer, Rows};
 use crate::simd::prefetch::{AHEAD, prefetch, prefetch_rows};
 
@@ -16,6 +18,8 @@ use crate::simd::prefetch::{AHEAD, prefetch, prefetch_rows};
 const BATCH: usize = 512;
 /// The places behind the last term that may be overwritten.
 const SLACK: usize = 16;
+/// From so many terms a row, spreading them out is quicker; with hundreds it takes half the time.
+const MANY_TERMS: usize = 36;
 
 /// Scratch for summing rows. Their columns come out in the order of first use.
 pub struct RowSum<T> {
@@ -31,6 +35,7 @@ pub struct RowSum<T> {
     places: Vec<u32>,
     /// The same in the output, for all batches, if that is recorded.
     trail: Option<Vec<u16>>,
+    spread: Option<Spread<T>>,
 }
 
 impl<T: Scalar> RowSum<T> {
@@ -43,12 +48,13 @@ impl<T: Scalar> RowSum<T> {
             next: 1,
             places: Vec::new(),
             trail: None,
+            spread: Spread::new(cols),
         }
     }
 
     /// The same, for a caller that wants the [places](Self::take_places) of the terms.
     pub fn recording(cols: usize) -> Self {
-        Self { trail: Some(Vec::new()), ..Self::new(cols) }
+        Self { trail: Some(Vec::new()), spread: None, ..Self::new(cols) }
     }
 
     /// Where each term since the last call went in `out`, unless that is too long to number in 16
@@ -84,8 +90,11 @@ impl<T: Scalar> RowSum<T> {
 
     #[inline(never)]
     fn settle(&mut self, out: &mut RowBuffer<T>) {
-        let Self { columns, values, ends, marks, next, places, trail } = self;
+        let Self { columns, values, ends, marks, next, places, trail, spread } = self;
         let len = ends.last().copied().unwrap_or(0);
+        if let Some(spread) = spread.as_mut().filter(|_| len >= MANY_TERMS * ends.len()) {
+            return spread.push_rows((columns, values), ends, out);
+        }
         // All rows but the last have fewer terms than a batch, and none has more sums than columns.
         if u64::from(*next) + len.min(BATCH + marks.len()) as u64 > u32::MAX.into() {
             marks.fill(0);
@@ -256,13 +265,15 @@ impl<'a, T: Scalar> Terms<'a, T> {
 
 #[cfg(test)]
 mod tests {
+    use sparsum_backend::random_unit;
+
     use super::*;
 
     #[test]
     fn rows_are_summed_alike_when_the_marks_start_again() {
         let sums = |next: u32| {
             let (mut sum, mut out) =
-                (RowSum::<f64> { next, ..RowSum::new(50) }, RowBuffer::default());
+                (RowSum::<f64> { next, spread: None, ..RowSum::new(50) }, RowBuffer::default());
             let terms = |row: usize| {
                 (0..row % 30).map(move |k| ((row + k * k) as u32 % 50, k as f64, true))
             };
@@ -277,5 +288,23 @@ mod tests {
         let (early, late) = (sums(1), sums(u32::MAX - 2000));
         assert!(late.3 < early.3);
         assert_eq!((early.0, early.1, early.2), (late.0, late.1, late.2));
+    }
+
+    #[test]
+    fn spreading_gives_the_same_bits_where_terms_are_zero_or_cancel() {
+        let sums = |mut sum: RowSum<f64>| {
+            let mut out = RowBuffer::default();
+            let term = |k: usize| {
+                let pick =
+                    |choices: usize, seed| (random_unit(k, seed).abs() * 1e6) as usize % choices;
+                (pick(90, 1) as u32, [-0.0, 0.0, 1.0, -1.0, 0.1][pick(5, 2)], true)
+            };
+            sum.sum_rows(0..200, &mut out, |all, row| {
+                all.add_kept((row * row..row * row + row).map(term))
+            });
+            let Rows { offsets, columns, values } = out.rows();
+            (offsets.to_vec(), columns.to_vec(), bytemuck::cast_slice::<_, u64>(values).to_vec())
+        };
+        assert_eq!(sums(RowSum::new(90)), sums(RowSum { spread: None, ..RowSum::new(90) }));
     }
 }

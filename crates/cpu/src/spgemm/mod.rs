@@ -7,4 +7,5 @@ pub mod galerkin;
 pub mod picks;
 pub mod product;
 pub mod replay;
+mod spread;
 pub mod transpose;
