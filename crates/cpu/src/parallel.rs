@@ -10,7 +10,7 @@ use sparsum_matrix::memory::{self, cut};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::simd::prefetch::prefetch_rows;
+use crate::simd::prefetch::{AHEAD, prefetch, prefetch_rows};
 
 /// Elements in one piece of a vector operation: enough to hide the cost of scheduling it.
 pub const PIECE: usize = 1 << 14;
@@ -109,21 +109,73 @@ pub fn rows_per_piece<T: Scalar>(a: &Csr<T>) -> usize {
 pub fn column_range(columns: &[u32]) -> [u32; 2] {
     vectorized(
         #[inline(always)]
-        || columns.iter().fold([u32::MAX, 0], |[least, most], &j| [least.min(j), most.max(j)]),
+        || {
+            let (mut least, mut most) = (u32::MAX, 0);
+            for run in columns.chunks(256) {
+                (0..run.len()).step_by(16).for_each(|line| prefetch(run, line + AHEAD / 4));
+                for &j in run {
+                    (least, most) = (least.min(j), most.max(j));
+                }
+            }
+            [least, most]
+        },
     )
 }
 
-/// One value for each entry of `a`, written row by row by `work(row, values of that row)`.
-pub fn per_entry<T: Scalar, U: Pod + Send>(
+/// The numbers of a short range that pass, found without a branch on each.
+#[inline(always)]
+pub fn list_where(range: Range<usize>, passes: impl Fn(usize) -> bool) -> Vec<u32> {
+    let (mut list, mut len) = (vec![0; range.len() + 1], 0);
+    for number in range {
+        list[len] = number as u32;
+        len += usize::from(passes(number));
+    }
+    list[..len].to_vec()
+}
+
+/// [`Vec::retain`] without a branch on each item.
+#[inline(always)]
+pub fn retain<T: Copy>(list: &mut Vec<T>, keeps: impl Fn(T) -> bool) {
+    let mut len = 0;
+    for place in 0..list.len() {
+        let item = list[place];
+        list[len] = item;
+        len += usize::from(keeps(item));
+    }
+    list.truncate(len);
+}
+
+/// The row of each entry of some rows. With it, one loop can go over all their entries.
+#[inline(always)]
+pub fn rows_of_entries<T: Scalar>(a: &Csr<T>, rows: Range<usize>) -> impl Iterator<Item = u32> {
+    let ends = &a.offsets()[rows.start..=rows.end];
+    let (mut ended, mut row) = (vec![0u32; ends[rows.len()] - ends[0] + 1], rows.start as u32);
+    ends[1..].iter().for_each(|end| ended[end - ends[0]] += 1);
+    ended.into_iter().map(move |ended| {
+        row += ended;
+        row
+    })
+}
+
+/// One value for each entry of `a`, written by `work(rows, values of those rows)`.
+pub fn by_pieces<T: Scalar, U: Pod + Send>(
     a: &Csr<T>,
-    work: impl Fn(usize, &mut [U]) + Sync,
+    work: impl Fn(Range<usize>, &mut [U]) + Sync,
 ) -> Vec<U> {
     let piece = rows_per_piece(a);
     let rows_of = |index: usize| index * piece..a.rows().min((index + 1) * piece);
     let ranges = (0..a.rows().div_ceil(piece)).map(rows_of);
     let lengths = ranges.map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]);
-    in_parts(lengths, |index, mut part| {
-        for row in rows_of(index) {
+    in_parts(lengths, |index, part| work(rows_of(index), part))
+}
+
+/// The same, row by row.
+pub fn per_entry<T: Scalar, U: Pod + Send>(
+    a: &Csr<T>,
+    work: impl Fn(usize, &mut [U]) + Sync,
+) -> Vec<U> {
+    by_pieces(a, |rows, mut part| {
+        for row in rows {
             prefetch_rows(a, row);
             let own = part.split_off_mut(..a.span(row).len());
             work(row, own.expect("a piece holds its rows"));

@@ -8,7 +8,8 @@ use sparsum_matrix::{Csr, Scalar};
 use super::claims::{TAKEN, take_by_priority};
 use super::labels::Labels;
 use super::sweep::Sweep;
-use crate::parallel::{PIECE, map_ranges, rows_per_piece, tabulate};
+use crate::parallel::{PIECE, list_where, map_ranges, retain, rows_per_piece, tabulate};
+use crate::simd::prefetch::{prefetch, prefetch_listed};
 
 pub fn aggregate<T: Scalar>(a: &Csr<T>, links: &[u8], reach: Reach) -> Labels {
     let state = match reach {
@@ -19,25 +20,29 @@ pub fn aggregate<T: Scalar>(a: &Csr<T>, links: &[u8], reach: Reach) -> Labels {
     let mut of_row = tabulate(a.rows(), PIECE, |row| {
         roots.of_row.get((state[row] ^ TAKEN) as usize).copied().unwrap_or(NO_LABEL)
     });
-    let piece = rows_per_piece(a);
+    let piece = 4 * rows_per_piece(a);
+    let mut free =
+        map_ranges(a.rows(), piece, |rows| list_where(rows, |row| of_row[row] == NO_LABEL));
     for _ in 0..JOINING_PASSES {
-        let joins = map_ranges(a.rows(), piece, |rows| {
-            let free = rows.filter(|&row| of_row[row] == NO_LABEL);
-            free.map(|row| (row as u32, strongest_label(a, links, &of_row, row)))
-                .collect::<Vec<_>>()
+        let joins = parallel::map(free.iter(), Grain::Even, |rows| {
+            let join = |(place, &row): (usize, &u32)| {
+                prefetch_listed(a, links, &of_row, &rows[place..]);
+                rows.get(place + 12)
+                    .into_iter()
+                    .for_each(|&row| prefetch(a.values(), a.offsets()[row as usize]));
+                strongest_label(a, links, &of_row, row as usize)
+            };
+            rows.iter().enumerate().map(join).collect::<Vec<_>>()
         });
-        if joins.iter().all(Vec::is_empty) {
+        if joins.iter().flatten().all(|&label| label == NO_LABEL) {
             break;
         }
-        parallel::for_each(
-            of_row.chunks_mut(piece).zip(joins).enumerate(),
-            Grain::Even,
-            |(index, (labels, joins))| {
-                joins
-                    .into_iter()
-                    .for_each(|(row, label)| labels[row as usize - index * piece] = label);
-            },
-        );
+        let pieces = of_row.chunks_mut(piece).zip(&mut free).zip(joins).enumerate();
+        parallel::for_each(pieces, Grain::Even, |(index, ((labels, rows), joins))| {
+            let place = |row: u32| row as usize - index * piece;
+            rows.iter().zip(joins).for_each(|(&row, label)| labels[place(row)] = label);
+            retain(rows, |row| labels[place(row)] == NO_LABEL);
+        });
     }
     Labels { of_row, count: roots.count }
 }

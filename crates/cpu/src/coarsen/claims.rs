@@ -10,8 +10,8 @@ use sparsum_backend::{MUTUAL, priority};
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use crate::parallel::{map_ranges, rows_per_piece};
-use crate::simd::prefetch::prefetch;
+use crate::parallel::{list_where, map_ranges, rows_per_piece};
+use crate::simd::prefetch::prefetch_listed;
 
 /// The state of a row that has a root is this plus the root.
 pub const TAKEN: u32 = 1 << 31;
@@ -30,18 +30,10 @@ pub fn take_by_priority<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Vec<u32> {
         |row: u32| neighbourhood(row).fold(0, |most, state| state.load(Relaxed).max(most));
     let is_linked = |row: u32| links[a.span(row as usize)].iter().any(|flags| flags & MUTUAL != 0);
 
-    // The rows of a list lie far apart, so each is requested well before its turn.
-    let look_ahead = |list: &[u32], place: usize| {
-        let row = |distance: usize| list[(place + distance).min(list.len() - 1)] as usize;
-        prefetch(a.offsets(), row(24));
-        prefetch(a.columns(), a.offsets()[row(12)]);
-        prefetch(links, a.offsets()[row(12)]);
-        a.columns()[a.span(row(4))].iter().for_each(|&j| prefetch(&state, j as usize));
-    };
     let sift = |list: &mut Vec<u32>, keep: &dyn Fn(u32) -> bool| {
         let mut len = 0;
         for place in 0..list.len() {
-            look_ahead(list, place);
+            prefetch_listed(a, links, &state, &list[place..]);
             list[len] = list[place];
             len += usize::from(keep(list[len]));
         }
@@ -78,16 +70,10 @@ pub fn take_by_priority<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Vec<u32> {
     for shift in [5, 3, 2, 0] {
         let floor = TAKEN - (TAKEN >> shift);
         let mut candidates = map_ranges(a.rows(), rows_per_piece(a) * 4, |rows| {
-            let mut list = vec![0; rows.len() + 1];
-            let mut len = 0;
-            for row in rows {
+            list_where(rows, |row| {
                 let rank = priority(row as u32) - 1;
-                list[len] = row as u32;
-                len += usize::from(
-                    (floor <= rank) & (rank < ceiling) & (state[row].load(Relaxed) < TAKEN),
-                );
-            }
-            list[..len].to_vec()
+                (floor <= rank) & (rank < ceiling) & (state[row].load(Relaxed) < TAKEN)
+            })
         });
         while !candidates.is_empty() {
             let steps: [&(dyn Fn(u32) -> bool + Sync); 3] = [&claim, &loses, &withdraw];

@@ -1,11 +1,15 @@
 //! Which entries of a matrix are strong.
 
+use std::ops::Range;
+
 use sparsum_backend::{DEPENDS, MUTUAL, Strength};
+use sparsum_matrix::memory::Grow;
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::parallel::{per_entry, rows_per_piece, tabulate};
+use crate::parallel::{Workspaces, by_pieces, per_entry, rows_per_piece, tabulate, vectorized};
 use crate::rows::measures::{diagonal_entry, larger};
-use crate::simd::prefetch::prefetch_rows;
+use crate::simd::LINE;
+use crate::simd::prefetch::{AHEAD, prefetch, prefetch_rows};
 
 /// `complete` fills in the measures of the rows that lie on other ranks.
 pub fn flags<T: Scalar>(a: &Csr<T>, rule: Strength, complete: &dyn Fn(&mut Vec<f64>)) -> Vec<u8> {
@@ -67,12 +71,58 @@ fn against_row<T: Scalar>(a: &Csr<T>, threshold: f64, complete: &dyn Fn(&mut Vec
         },
     );
     complete(&mut bars);
-    per_entry(a, |row, flags| {
-        let bar = bars[row];
-        for (flag, (column, value)) in flags.iter_mut().zip(a.row(row)) {
-            let (pull, other) = (pull(value, bar), bars[column].abs());
-            let depends = (column != row) & (pull >= bar.abs()) & (other < f64::INFINITY);
-            *flag = DEPENDS * u8::from(depends) + MUTUAL * u8::from(depends & (pull >= other));
-        }
+    let scratch = Workspaces::new(|| [Vec::new(), Vec::new()]);
+    by_pieces(a, |rows, flags| {
+        scratch.with(|scratch| {
+            vectorized(
+                #[inline(always)]
+                || compare(a, rows, &bars, scratch, flags),
+            )
+        })
     })
+}
+
+/// Flags the entries of some rows. The bars of their rows and columns are first laid beside them, so that no
+/// loop that compares has the end of a row to mispredict.
+#[inline(always)]
+fn compare<T: Scalar>(
+    a: &Csr<T>,
+    rows: Range<usize>,
+    bars: &[f64],
+    [of_rows, of_columns]: &mut [Vec<f64>; 2],
+    flags: &mut [u8],
+) {
+    let (first, len) = (a.offsets()[rows.start], flags.len());
+    let (columns, values) = (&a.columns()[first..][..len], &a.values()[first..][..len]);
+    of_rows.set_length(len + 2 * LINE, 0.0);
+    of_columns.set_length(len, 0.0);
+    for row in rows.clone() {
+        let (mut place, end) = (a.offsets()[row] - first, a.offsets()[row + 1] - first);
+        // What goes beyond the row's end, the next one overwrites.
+        while place < end {
+            of_rows[place..][..2 * LINE].fill(bars[row]);
+            place += 2 * LINE;
+        }
+    }
+    for (at, (others, columns)) in
+        (0..).step_by(LINE).zip(of_columns.chunks_mut(LINE).zip(columns.chunks(LINE)))
+    {
+        prefetch(columns, AHEAD / 16);
+        prefetch(values, at);
+        for (other, &column) in others.iter_mut().zip(columns) {
+            // SAFETY: it is a reference. A volatile read keeps the compiler from gather instructions.
+            *other = unsafe { std::ptr::read_volatile(&bars[column as usize]) };
+        }
+    }
+    let (of_rows, of_columns) = (&of_rows[..len], &of_columns[..len]);
+    for at in 0..len {
+        let (pull, other) = (pull(values[at], of_rows[at]), of_columns[at].abs());
+        let depends = (pull >= of_rows[at].abs()) & (other < f64::INFINITY);
+        flags[at] = DEPENDS * u8::from(depends) + MUTUAL * u8::from(depends & (pull >= other));
+    }
+    // Only a complex diagonal seems to pull.
+    for row in rows.filter(|_| T::IS_COMPLEX) {
+        let own = a.span(row).filter(|&entry| a.columns()[entry] as usize == row);
+        own.for_each(|entry| flags[entry - first] = 0);
+    }
 }

@@ -11,7 +11,7 @@ use sparsum_matrix::{Csr, Scalar};
 
 use super::claims::TAKEN;
 use crate::parallel::zeros;
-use crate::simd::prefetch::prefetch;
+use crate::simd::prefetch::{AHEAD, prefetch};
 
 /// The rows that one thread sweeps.
 const BLOCK: usize = 1 << 17;
@@ -80,6 +80,10 @@ impl<'a, T: Scalar> Part<'a, T> {
     #[inline(always)]
     fn try_root(&mut self, row: usize) -> bool {
         let (place, len) = (row - self.first, self.state.len());
+        // Rows are skipped irregularly, which the hardware's own prefetching does not follow.
+        let ahead = self.a.offsets()[row] + AHEAD / 8;
+        prefetch(self.a.columns(), ahead);
+        prefetch(self.links, ahead);
         if self.state[place] != 0 {
             return true;
         }
@@ -93,8 +97,11 @@ impl<'a, T: Scalar> Part<'a, T> {
         if is_open && is_inside {
             let mark = TAKEN | row as u32;
             self.neighbours(place).chain([place]).for_each(|other| self.state[other] = mark);
-            self.neighbours(place)
-                .for_each(|near| prefetch(self.a.columns(), self.a.offsets()[self.first + near]));
+            for start in self.neighbours(place).map(|near| self.a.offsets()[self.first + near]) {
+                prefetch(self.a.columns(), start);
+                prefetch(self.a.columns(), start + 15);
+                prefetch(self.links, start);
+            }
             for near in self.neighbours(place).filter(|&near| near != place) {
                 for far in self.neighbours(near).map(inside) {
                     self.state[far] =

@@ -6,7 +6,9 @@ use sparsum_matrix::memory::cut;
 use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
-use crate::parallel::{PIECE, column_range, map_ranges, rows_per_piece, zeros};
+use crate::parallel::{
+    PIECE, column_range, list_where, map_ranges, rows_of_entries, rows_per_piece, zeros,
+};
 use crate::rows::builder::with_room;
 use crate::simd::prefetch::{AHEAD, prefetch};
 
@@ -19,7 +21,10 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     });
     let reaching = |band: Range<usize>| {
         let overlaps = move |reach: &Range<usize>| reach.start < band.end && band.start < reach.end;
-        pieces.iter().filter(move |(_, reach)| overlaps(reach)).map(|(rows, _)| rows.clone())
+        let is_inside =
+            move |reach: &Range<usize>| band.start <= reach.start && reach.end <= band.end;
+        let own = pieces.iter().filter(move |(_, reach)| overlaps(reach));
+        own.map(move |(rows, reach)| (rows.clone(), is_inside(reach)))
     };
     let bands = rayon::current_num_threads().min(1 + a.entries() / PIECE);
     let width = a.cols().div_ceil(bands).max(1);
@@ -27,12 +32,14 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let mut offsets: Vec<usize> = zeros(a.cols() + 1);
     parallel::for_each(offsets[1..].chunks_mut(width).enumerate(), Grain::One, |(band, counts)| {
         let first = band * width;
-        for rows in reaching(first..first + counts.len()) {
-            for &column in &a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]] {
-                if let Some(count) = counts.get_mut((column as usize).wrapping_sub(first)) {
-                    *count += 1;
-                }
-            }
+        for (rows, is_inside) in reaching(first..first + counts.len()) {
+            let columns = &a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]];
+            let own = if is_inside {
+                columns
+            } else {
+                &picked(columns, &within(columns, first, counts.len()))
+            };
+            own.iter().for_each(|&column| counts[column as usize - first] += 1);
         }
     });
     let sizes: Vec<usize> = offsets[1..].chunks(width).map(|counts| counts.iter().sum()).collect();
@@ -52,8 +59,18 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
         for cursor in cursors.iter_mut() {
             next += std::mem::replace(cursor, next);
         }
-        for rows in reaching(first..first + cursors.len()) {
-            scatter(a, rows, conjugate, (first, cursors), (columns, values));
+        for (rows, is_inside) in reaching(first..first + cursors.len()) {
+            let span = a.offsets()[rows.start]..a.offsets()[rows.end];
+            let own = (&a.columns()[span.clone()], &a.values()[span]);
+            let (band, to) = ((first, &mut *cursors), (&mut *columns, &mut *values));
+            if is_inside {
+                scatter(own, rows_of_entries(a, rows), conjugate, band, to);
+            } else {
+                let (listed, rows) =
+                    (within(own.0, first, band.1.len()), Vec::from_iter(rows_of_entries(a, rows)));
+                let own = (&*picked(own.0, &listed), &*picked(own.1, &listed));
+                scatter(own, picked(&rows, &listed).into_iter(), conjugate, band, to);
+            }
         }
         cursors.iter_mut().for_each(|end| *end += start);
     });
@@ -61,36 +78,34 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     unsafe { Csr::new_unchecked(a.rows(), offsets, columns, values) }
 }
 
-/// Moves the entries of some rows that lie in the band from column `first` on to their cursors.
+/// The places of the columns that lie in a band. Where they are scattered, a branch on that would be mispredicted.
+fn within(columns: &[u32], first: usize, width: usize) -> Vec<u32> {
+    list_where(0..columns.len(), |entry| (columns[entry] as usize).wrapping_sub(first) < width)
+}
+
+fn picked<E: Copy>(all: &[E], places: &[u32]) -> Vec<E> {
+    places.iter().map(|&place| all[place as usize]).collect()
+}
+
+/// Moves entries of the band from column `first` on to their cursors.
 #[inline(never)]
 fn scatter<T: Scalar>(
-    a: &Csr<T>,
-    rows: Range<usize>,
+    (columns, values): (&[u32], &[T]),
+    rows: impl Iterator<Item = u32>,
     conjugate: bool,
     (first, cursors): (usize, &mut [usize]),
     (to_columns, to_values): (&mut [u32], &mut [T]),
 ) {
-    // One loop over the entries, as the ends of short rows are mispredicted: each entry gets the
-    // number of rows that end before it.
-    let entries = a.offsets()[rows.start]..a.offsets()[rows.end];
-    let mut ended = vec![0u32; entries.len() + 1];
-    a.offsets()[rows.start + 1..=rows.end].iter().for_each(|end| ended[end - entries.start] += 1);
-    let (columns, values, mut row) =
-        (&a.columns()[entries.clone()], &a.values()[entries], rows.start as u32);
-    for (entry, ((&column, &value), ended)) in columns.iter().zip(values).zip(ended).enumerate() {
-        row += ended;
+    for (entry, ((&column, &value), row)) in columns.iter().zip(values).zip(rows).enumerate() {
         prefetch(columns, entry + AHEAD / 16);
         prefetch(values, entry + AHEAD / 16);
-        if let Some(&ahead) =
-            columns.get(entry + 32).and_then(|&j| cursors.get((j as usize).wrapping_sub(first)))
-        {
-            prefetch(to_columns, ahead);
-            prefetch(to_values, ahead);
+        if let Some(&later) = columns.get(entry + 32) {
+            prefetch(to_columns, cursors[later as usize - first]);
+            prefetch(to_values, cursors[later as usize - first]);
         }
-        if let Some(cursor) = cursors.get_mut((column as usize).wrapping_sub(first)) {
-            to_columns[*cursor] = row;
-            to_values[*cursor] = if conjugate { value.conj() } else { value };
-            *cursor += 1;
-        }
+        let cursor = &mut cursors[column as usize - first];
+        to_columns[*cursor] = row;
+        to_values[*cursor] = if conjugate { value.conj() } else { value };
+        *cursor += 1;
     }
 }
