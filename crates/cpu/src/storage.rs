@@ -8,6 +8,7 @@ use sparsum_matrix::{Csr, Scalar, Shared};
 
 use crate::matrix::Matrix;
 use crate::parallel;
+use crate::rows::forecast::Forecast;
 use crate::rows::survey::Kind;
 use crate::spmv::operator::Operator;
 use crate::spmv::triangle::Triangle;
@@ -66,7 +67,7 @@ impl Storage for Cpu {
             csr: a.clone(),
             pattern: Arc::default(),
             is_input: true,
-            forecast: Arc::default(),
+            forecast: Forecast::first().into(),
         })
     }
 

@@ -4,6 +4,8 @@ use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar, memory};
 
 const ROWS_PER_TASK: usize = 1 << 10;
+/// A long row is summed in so many parts, which make one vector and do not wait for one another.
+const PARTS: usize = 8;
 
 /// `b - a x`, and `ε (|a| |x| + |b|)`.
 pub fn residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> [Vec<T>; 2] {
@@ -26,7 +28,27 @@ pub fn residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> [Vec<T>; 2] {
 #[inline(always)]
 fn of_row<T: Scalar>(a: &Csr<T>, row: usize, x: &[T], b: T) -> (T, T) {
     let (mut real, mut imaginary, mut size) = ([b.re(), 0.0], [b.im(), 0.0], b.modulus());
-    for (j, value) in a.row(row) {
+    let (mut columns, mut values) = (&a.columns()[a.span(row)], &a.values()[a.span(row)]);
+    if !T::IS_COMPLEX && columns.len() >= 3 * PARTS {
+        let (groups, runs);
+        ((groups, columns), (runs, values)) =
+            (columns.as_chunks::<PARTS>(), values.as_chunks::<PARTS>());
+        let [mut sums, mut errors, mut sizes] = [[0.0; PARTS]; 3];
+        for (group, run) in groups.iter().zip(runs) {
+            memory::prefetch(run, 4096);
+            let x = group.map(|j| x[j as usize].re());
+            for part in 0..PARTS {
+                add_product([&mut sums[part], &mut errors[part]], -run[part].re(), x[part]);
+                sizes[part] += (run[part].re() * x[part]).abs();
+            }
+        }
+        for part in 0..PARTS {
+            add_product(real.each_mut(), sums[part], 1.0);
+            (real[1], size) = (real[1] + errors[part], size + sizes[part]);
+        }
+    }
+    for (&j, &value) in columns.iter().zip(values) {
+        let j = j as usize;
         add_product(real.each_mut(), -value.re(), x[j].re());
         if T::IS_COMPLEX {
             add_product(real.each_mut(), value.im(), x[j].im());

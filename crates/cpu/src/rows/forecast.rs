@@ -3,7 +3,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use sparsum_backend::Survey;
+use sparsum_backend::{Diagonal, Survey};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::survey::{Kind, pass};
@@ -28,6 +28,13 @@ impl<T> Default for Forecast<T> {
 impl<T: Scalar> Forecast<T> {
     fn state(&self) -> MutexGuard<'_, State<T>> {
         self.0.lock().expect("no thread panics while it holds the lock")
+    }
+
+    /// That of a caller's matrix, which the test of its symmetry scales.
+    pub fn first() -> Self {
+        let first = Self::default();
+        first.state().expected.push(Kind::Diagonal(Diagonal::InverseRoot));
+        first
     }
 
     /// That of the values that follow these.
@@ -60,7 +67,7 @@ impl<T: Scalar> Forecast<T> {
 
 #[cfg(test)]
 mod tests {
-    use sparsum_backend::{Diagonal, random_unit};
+    use sparsum_backend::random_unit;
 
     use super::*;
 

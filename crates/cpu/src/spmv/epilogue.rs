@@ -11,7 +11,7 @@ pub enum SharedEpilogue<'a, T> {
     Add,
     Residual(&'a [T]),
     Dot(&'a [T]),
-    Relax { x: &'a [T], b: &'a [T], weights: &'a [T], shares: [f64; 3] },
+    Relax { x: &'a [T], b: &'a [T], weights: &'a [T], shares: [f64; 3], is_summed: bool },
 }
 
 impl<T: Scalar> SharedEpilogue<'_, T> {
@@ -37,7 +37,7 @@ impl<T: Scalar> SharedEpilogue<'_, T> {
                 y.copy_from_slice(products);
                 add_to_lanes(&with[first..][..len], products, sums);
             }
-            Self::Relax { x, b, weights, shares: [keep, recall, gain] } => {
+            Self::Relax { x, b, weights, shares: [keep, recall, gain], is_summed } => {
                 let [x, b, weights] =
                     [&x[first..][..len], &b[first..][..len], &weights[first..][..len]];
                 let next =
@@ -50,6 +50,9 @@ impl<T: Scalar> SharedEpilogue<'_, T> {
                     for (i, y) in y.iter_mut().enumerate() {
                         *y = next(i) + y.scaled(recall);
                     }
+                }
+                if is_summed {
+                    add_to_lanes(b, y, sums);
                 }
             }
         }

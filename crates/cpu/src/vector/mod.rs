@@ -57,6 +57,35 @@ fn largest_of<T: Scalar, I: Iterator<Item = T>>(
     f64::from_bits(bits.min(f64::INFINITY.to_bits()))
 }
 
+/// A product with its epilogue. `of_step` gets the dot product of a step of relaxation with its right-hand side.
+fn multiply<T: Scalar>(
+    a: &Operator<T>,
+    x: &[T],
+    y: &mut [T],
+    epilogue: Epilogue<'_, Cpu, T>,
+    of_step: Option<&Cell<T>>,
+) {
+    let (shared, result) = match epilogue {
+        Epilogue::Set => (SharedEpilogue::Set, None),
+        Epilogue::Add => (SharedEpilogue::Add, None),
+        Epilogue::Residual(b) => (SharedEpilogue::Residual(b), None),
+        Epilogue::Dot(with, result) => (SharedEpilogue::Dot(with), Some(result)),
+        Epilogue::Relax { b, weights, keep, recall, gain } => {
+            let (shares, is_summed) = ([keep, recall, gain], of_step.is_some());
+            (SharedEpilogue::Relax { x, b, weights, shares, is_summed }, of_step)
+        }
+    };
+    let sums = a.multiply(
+        x,
+        y,
+        #[inline(always)]
+        |first, products, y, sums| shared.finish(first, products, y, sums),
+    );
+    if let Some(result) = result {
+        result.set(total(sums.into_iter().map(total)));
+    }
+}
+
 impl Kernels for Cpu {
     fn fill<T: Scalar>(&self, x: &mut Vec<T>, value: T) {
         for_pieces(x, PIECE, |_, x| x.fill(value));
@@ -203,24 +232,19 @@ impl Kernels for Cpu {
         y: &mut Vec<T>,
         epilogue: Epilogue<'_, Self, T>,
     ) {
-        let (shared, result) = match epilogue {
-            Epilogue::Set => (SharedEpilogue::Set, None),
-            Epilogue::Add => (SharedEpilogue::Add, None),
-            Epilogue::Residual(b) => (SharedEpilogue::Residual(b), None),
-            Epilogue::Dot(with, result) => (SharedEpilogue::Dot(with), Some(result)),
-            Epilogue::Relax { b, weights, keep, recall, gain } => {
-                (SharedEpilogue::Relax { x, b, weights, shares: [keep, recall, gain] }, None)
-            }
-        };
-        let sums = a.multiply(
-            x,
-            y,
-            #[inline(always)]
-            |first, products, y, sums| shared.finish(first, products, y, sums),
-        );
-        if let Some(result) = result {
-            result.set(total(sums.into_iter().map(total)));
-        }
+        multiply(a, x, y, epilogue, None);
+    }
+
+    fn relax_and_dot<T: Scalar>(
+        &self,
+        a: &Operator<T>,
+        x: &Vec<T>,
+        y: &mut Vec<T>,
+        step: Epilogue<'_, Self, T>,
+        result: &Cell<T>,
+    ) {
+        assert!(matches!(step, Epilogue::Relax { .. }), "this is no step of relaxation");
+        multiply(a, x, y, step, Some(result));
     }
 
     fn substitute<T: Scalar>(&self, a: &Triangle<T>, b: &Vec<T>, x: &mut Vec<T>) {

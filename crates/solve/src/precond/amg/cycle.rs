@@ -125,7 +125,7 @@ impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Hierarchy<B, U> {
         Ok(())
     }
 
-    /// On a device, the last sweep writes straight into `x` and sums on its way.
+    /// The last sweep writes straight into `x` and sums on its way.
     fn apply_and_dot(
         &mut self,
         backend: &B,
@@ -135,8 +135,7 @@ impl<B: Backend, T: Scalar, U: Scalar> Map<B, T> for Hierarchy<B, U> {
     ) -> Result<()> {
         let ends_in_step =
             self.stages.first().is_some_and(|finest| finest.smoother.as_one_step().is_some());
-        if !B::IS_HOST
-            && ends_in_step
+        if ends_in_step
             && self.sweeps[1] * self.cycles > 0
             && let Some(b) = (b as &dyn Any).downcast_ref()
             && let Some(x) = (x as &mut dyn Any).downcast_mut()
