@@ -54,6 +54,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             options.expects_updates = true;
             let mut solver = Solver::with_options(old.clone(), &backend, options)?;
             let first = solve(&mut solver, &old)?;
+            // The first updates still make the process grow, which a long series does not feel.
+            for a in [&new, &old] {
+                solver.update(a.clone())?;
+                solve(&mut solver, a)?;
+            }
             solver.update(new.clone())?;
             let second = solve(&mut solver, &new)?;
             solver.update(near.clone())?;

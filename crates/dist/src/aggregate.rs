@@ -7,8 +7,9 @@
 use std::hint::select_unpredictable;
 
 use sparsum_backend::{DEPENDS, JOINING_PASSES, MUTUAL, Reach, Shape, priority};
-use sparsum_cpu::Sweep;
-use sparsum_matrix::{Scalar, memory};
+use sparsum_cpu::{Sweep, prefetch_listed};
+use sparsum_matrix::memory::Collect;
+use sparsum_matrix::{Csr, Scalar, memory};
 
 use crate::Matrix;
 use crate::labels::{Listed, NONE};
@@ -25,11 +26,13 @@ fn bid(row: u64) -> u64 {
 }
 
 pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Listed {
-    let (csr, frame, mut roots) = (a.csr(), &a.frame, take_neighbourhoods(a, flags, reach));
+    let (csr, frame, mut roots) = (&*a.csr(), &a.frame, take_neighbourhoods(a, flags, reach));
     roots.iter_mut().for_each(|state| *state = state.checked_sub(TAKEN).unwrap_or(NONE));
-    let mut free: Vec<usize> = (0..a.rows()).filter(|&row| roots[row] == NONE).collect();
+    let mut free = listed(0..a.rows(), |row| roots[row] == NONE);
     for _ in 0..JOINING_PASSES {
-        let choose = |&row: &usize| {
+        let choose = |place: usize| {
+            prefetch_listed(csr, flags, &roots, &free[place..]);
+            let row = free[place] as usize;
             let links = csr.row(row).zip(&flags[csr.span(row)]);
             let offers = links.map(|((j, value), flags)| {
                 // Rounding must not decide between equal entries.
@@ -41,9 +44,9 @@ pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Listed
                 .fold((0, NONE), |best, offer| select_unpredictable(offer.0 > best.0, offer, best))
                 .1
         };
-        let chosen: Vec<u64> = free.iter().map(choose).collect();
-        free.iter().zip(chosen).for_each(|(&row, root)| roots[row] = root);
-        free.retain(|&row| roots[row] == NONE);
+        let chosen = (0..free.len()).map(choose).into_vec();
+        free.iter().zip(chosen).for_each(|(&row, root)| roots[row as usize] = root);
+        free = listed(free.iter().map(|&row| row as usize), |row| roots[row] == NONE);
         frame.halo().pull(&mut roots);
     }
     Listed::of_roots(&frame.world, &frame.rows, &roots[..a.rows()])
@@ -75,14 +78,17 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
         false => &[TAKEN, 0],
     };
     for band in bounds.windows(2).map(|bounds| bounds[1]..bounds[0]) {
-        let is_open = |&row: &usize| band.contains(&own_bid(row)) & (state[row] < TAKEN);
-        let mut open: Vec<usize> = match &undecided {
-            Some(rows) => rows.iter().copied().filter(is_open).collect(),
-            None => (0..a.rows()).filter(is_open).collect(),
+        let is_open = |row: usize| {
+            let bid = own_bid(row);
+            (band.start <= bid) & (bid < band.end) & (state[row] < TAKEN)
+        };
+        let mut open = match &undecided {
+            Some(rows) => listed(rows.iter().copied(), is_open),
+            None => listed(0..a.rows(), is_open),
         };
         loop {
-            open.retain(|&row| {
-                let bids = highest(&state, row) < TAKEN && members(row).any(|member| member != row);
+            sift((csr, flags), &mut open, &mut state, |state, row| {
+                let bids = highest(state, row) < TAKEN && members(row).any(|member| member != row);
                 if bids {
                     let bid = own_bid(row);
                     members(row).for_each(|member| state[member] = state[member].max(bid));
@@ -93,8 +99,8 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
                 break;
             }
             halo.unify(&mut state, u64::max);
-            open.retain(|&row| {
-                let wins = highest(&state, row) == own_bid(row);
+            sift((csr, flags), &mut open, &mut state, |state, row| {
+                let wins = highest(state, row) == own_bid(row);
                 if wins {
                     members(row).for_each(|member| state[member] = TAKEN + first + row as u64);
                 }
@@ -102,9 +108,42 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
             });
             halo.unify(&mut state, u64::max);
             let copies = halo.shared.iter().map(|&row| row as usize).chain(a.rows()..state.len());
-            let withdraw = |row: usize| state[row] *= state[row] >> 63;
-            open.iter().flat_map(|&row| members(row)).chain(copies).for_each(withdraw);
+            copies.for_each(|row| state[row] *= state[row] >> 63);
+            // A row that has lost a neighbour to a root need not be looked at again.
+            sift((csr, flags), &mut open, &mut state, |state, row| {
+                members(row).fold(true, |is_free, member| {
+                    state[member] *= state[member] >> 63;
+                    is_free & (state[member] == 0)
+                })
+            });
         }
     }
     state
+}
+
+/// The rows that pass, found without a branch on each.
+fn listed(rows: impl ExactSizeIterator<Item = usize>, passes: impl Fn(usize) -> bool) -> Vec<u32> {
+    let (mut list, mut len) = (memory::zeroed(rows.len() + 1), 0);
+    for row in rows {
+        list[len] = row as u32;
+        len += usize::from(passes(row));
+    }
+    list.truncate(len);
+    list
+}
+
+/// Takes a step for each row of a list, and keeps those for which it says so.
+fn sift<T: Scalar>(
+    (a, flags): (&Csr<T>, &[u8]),
+    list: &mut Vec<u32>,
+    state: &mut [u64],
+    step: impl Fn(&mut [u64], usize) -> bool,
+) {
+    let mut len = 0;
+    for place in 0..list.len() {
+        prefetch_listed(a, flags, state, &list[place..]);
+        list[len] = list[place];
+        len += usize::from(step(state, list[len] as usize));
+    }
+    list.truncate(len);
 }

@@ -161,7 +161,8 @@ fn in_chunks<T: Scalar, E: Copy + Send + Sync, const G: usize>(
 ) -> Csr<T> {
     let room = PIECE * size_of::<T>() / size_of::<E>();
     let shift = rows_per_piece(a).div_ceil(G).ilog2();
-    let piece = rows_per_piece(r).div_ceil(2).next_multiple_of(group);
+    // Short rows of `r` still give long ones, and a recording numbers a piece's entries in 16 bits.
+    let piece = rows_per_piece(r).min(rows_per_piece(a)).div_ceil(2).next_multiple_of(group);
     let (mut builder, mut spare) = (Builder::new((r.rows(), p.cols()), piece), Vec::new());
     let mut chunks: Vec<RowBuffer<E>> =
         std::iter::repeat_with(RowBuffer::default).take(a.rows().div_ceil(G << shift)).collect();

@@ -186,7 +186,8 @@ fn classical_gram_schmidt<B: Backend, T: Scalar>(
         // h = Vᴴ w;  w -= V h
         basis.iter().zip(numbers).for_each(|(v, h)| backend.dot(v, w, h));
         let found = backend.read(&Vec::from_iter(&numbers[..basis.len()]))?;
-        for ((v, h), sum) in basis.iter().zip(found).zip(&mut column) {
+        // Backwards, as the last vectors are still in the cache.
+        for ((v, h), sum) in basis.iter().zip(found).zip(&mut column).rev() {
             backend.add_scaled(-h, v, w);
             *sum += h;
         }
