@@ -16,9 +16,17 @@ use crate::parallel::{map_ranges, rows_per_piece, vectorized};
 pub enum Kind {
     Diagonal(Diagonal),
     AbsoluteSum,
+    Largest,
 }
 
+/// The vectors from which most kinds follow without the matrix.
+pub const BASIC: [Kind; 3] = [Kind::Diagonal(Diagonal::Plain), Kind::AbsoluteSum, Kind::Largest];
+
 impl Kind {
+    pub fn follows_from_basic(self) -> bool {
+        !matches!(self, Self::Diagonal(Diagonal::Mass | Diagonal::InverseSmallest))
+    }
+
     fn depth(self) -> Depth {
         use Diagonal::*;
         match self {
@@ -35,6 +43,37 @@ impl Kind {
 pub fn pass<T: Scalar>(a: &Csr<T>, kinds: &[Kind], counts: bool) -> (Survey, Vec<Vec<T>>) {
     let least = if counts { Depth::Sums } else { Depth::Diagonal };
     let depth = kinds.iter().map(|kind| kind.depth()).fold(least, Depth::max);
+    tabulate(
+        a,
+        kinds,
+        counts,
+        #[inline(always)]
+        |table, rows| table.fill(a, rows, depth),
+    )
+}
+
+/// A kind that follows from the [`BASIC`] vectors of `a`.
+pub fn from_basic<T: Scalar>(
+    a: &Csr<T>,
+    kind: Kind,
+    [diagonal, total, largest]: &[Vec<T>; 3],
+) -> Vec<T> {
+    let fill = |table: &mut Table<T>, rows: Range<usize>| {
+        for (at, row) in rows.enumerate() {
+            (table.diagonal[at], table.total[at], table.largest[at]) =
+                (diagonal[row], total[row].re(), largest[row].re());
+        }
+    };
+    tabulate(a, &[kind], false, fill).1.remove(0)
+}
+
+#[inline(always)]
+fn tabulate<T: Scalar>(
+    a: &Csr<T>,
+    kinds: &[Kind],
+    counts: bool,
+    fill: impl Fn(&mut Table<T>, Range<usize>) + Sync,
+) -> (Survey, Vec<Vec<T>>) {
     let (rows, piece) = (a.rows(), rows_per_piece(a).next_multiple_of(HEIGHT));
     let mut vectors = Vec::from_iter(kinds.iter().map(|_| memory::with_capacity::<T>(rows)));
     let mut parts = Vec::from_iter(
@@ -51,7 +90,7 @@ pub fn pass<T: Scalar>(a: &Csr<T>, kinds: &[Kind], counts: bool) -> (Survey, Vec
                 let mut survey = Survey { smallest_scale: f64::INFINITY, ..Survey::default() };
                 for start in (first..end).step_by(HEIGHT) {
                     let own = start..end.min(start + HEIGHT);
-                    table.fill(a, own.clone(), depth);
+                    fill(&mut table, own.clone());
                     if counts {
                         count(&table, own.len(), &mut survey);
                     }
@@ -115,7 +154,11 @@ fn derive<T: Scalar>(
     let flag = |is_set: bool| T::from_real(is_set.into());
     let is_decoupled =
         |i: usize| total[i] - diagonal[i].modulus() <= DECOUPLED * diagonal[i].modulus();
-    let Kind::Diagonal(kind) = kind else { return each!(|i| T::from_real(total[i])) };
+    let kind = match kind {
+        Kind::AbsoluteSum => return each!(|i| T::from_real(total[i])),
+        Kind::Largest => return each!(|i| T::from_real(largest[i])),
+        Kind::Diagonal(kind) => kind,
+    };
     match kind {
         Diagonal::Inverse => each!(|i| diagonal[i].inverse_or_zero()),
         Diagonal::LeastSquares => each!(|i| {
