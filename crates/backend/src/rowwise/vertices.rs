@@ -12,7 +12,21 @@ pub const PROMOTION_WINDOW: f64 = 0.3;
 
 /// Whether a rising list has all of another's items, and more.
 pub fn is_strict_subset(part: &[u32], whole: &[u32]) -> bool {
-    part.len() < whole.len() && part.iter().all(|item| whole.binary_search(item).is_ok())
+    const STEP: usize = 8;
+    let mut rest = whole;
+    part.len() < whole.len()
+        && part.iter().all(|item| {
+            // Counting in a window is one comparison of vectors, where a search would wait for each load.
+            while let Some(window) = rest.first_chunk::<STEP>() {
+                let below =
+                    window.iter().map(|other| u32::from(other < item)).sum::<u32>() as usize;
+                rest = &rest[below..];
+                if below < STEP {
+                    return rest[0] == *item;
+                }
+            }
+            rest.contains(item)
+        })
 }
 
 /// [`Rowwise::vertices`](super::Rowwise::vertices) for the first `rows`. The others are their neighbours, whose values
@@ -47,4 +61,27 @@ pub fn vertices_among<T: Scalar>(
         });
     }
     for_rows(rows, &|row| f64::from(flags[row]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::priority;
+
+    #[test]
+    fn a_subset_is_told_from_a_list_with_one_stranger() {
+        for seed in 0..400 {
+            let whole = Vec::from_iter((0..seed / 3).filter(|item| priority(item + seed) % 3 > 0));
+            let mut part = Vec::from_iter(
+                whole.iter().copied().filter(|&item| priority(item) % (2 + seed % 17) == 0),
+            );
+            assert_eq!(is_strict_subset(&part, &whole), part.len() < whole.len());
+            let item = priority(seed) % (seed / 3 + 2);
+            part.insert(part.partition_point(|&other| other < item), item);
+            assert_eq!(
+                is_strict_subset(&part, &whole),
+                part.len() < whole.len() && whole.contains(&item)
+            );
+        }
+    }
 }
