@@ -31,7 +31,7 @@ pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Listed
     let mut free = listed(0..a.rows(), |row| roots[row] == NONE);
     for _ in 0..JOINING_PASSES {
         let choose = |place: usize| {
-            prefetch_listed(csr, flags, &roots, &free[place..]);
+            prefetch_listed(csr, flags, (&roots, 0), &free[place..]);
             let row = free[place] as usize;
             let links = csr.row(row).zip(&flags[csr.span(row)]);
             let offers = links.map(|((j, value), flags)| {
@@ -141,7 +141,7 @@ fn sift<T: Scalar>(
 ) {
     let mut len = 0;
     for place in 0..list.len() {
-        prefetch_listed(a, flags, state, &list[place..]);
+        prefetch_listed(a, flags, (state, 0), &list[place..]);
         list[len] = list[place];
         len += usize::from(step(state, list[len] as usize));
     }

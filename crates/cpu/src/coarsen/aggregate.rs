@@ -26,7 +26,7 @@ pub fn aggregate<T: Scalar>(a: &Csr<T>, links: &[u8], reach: Reach) -> Labels {
     for _ in 0..JOINING_PASSES {
         let joins = parallel::map(free.iter(), Grain::Even, |rows| {
             let join = |(place, &row): (usize, &u32)| {
-                prefetch_listed(a, links, &of_row, &rows[place..]);
+                prefetch_listed(a, links, (&of_row, 0), &rows[place..]);
                 rows.get(place + 12)
                     .into_iter()
                     .for_each(|&row| prefetch(a.values(), a.offsets()[row as usize]));

@@ -33,7 +33,7 @@ pub fn take_by_priority<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Vec<u32> {
     let sift = |list: &mut Vec<u32>, keep: &dyn Fn(u32) -> bool| {
         let mut len = 0;
         for place in 0..list.len() {
-            prefetch_listed(a, links, &state, &list[place..]);
+            prefetch_listed(a, links, (&state, 0), &list[place..]);
             list[len] = list[place];
             len += usize::from(keep(list[len]));
         }

@@ -10,8 +10,8 @@ use sparsum_matrix::parallel::{self, Grain};
 use sparsum_matrix::{Csr, Scalar};
 
 use super::claims::TAKEN;
-use crate::parallel::zeros;
-use crate::simd::prefetch::{AHEAD, prefetch};
+use crate::parallel::{retain, zeros};
+use crate::simd::prefetch::{AHEAD, prefetch, prefetch_listed};
 
 /// The rows that one thread sweeps.
 const BLOCK: usize = 1 << 17;
@@ -28,21 +28,21 @@ impl Sweep {
     pub fn new<T: Scalar>(a: &Csr<T>, links: &[u8], rows: usize) -> Self {
         let mut state = zeros(rows);
         let blocks = state.chunks_mut(BLOCK).enumerate();
-        let left: Vec<Vec<usize>> = parallel::map(blocks, Grain::One, |(block, state)| {
-            let rows = block * BLOCK..block * BLOCK + state.len();
-            Part { a, links, first: rows.start, state }.sweep(rows)
+        let left: Vec<Vec<u32>> = parallel::map(blocks, Grain::One, |(block, state)| {
+            Part { a, links, first: block * BLOCK, state }.sweep_all()
         });
         let shift = rows.min(BLOCK / 2);
         let blocks = state[shift..].chunks_mut(BLOCK).enumerate();
-        let still_left: Vec<Vec<usize>> = parallel::map(blocks, Grain::One, |(block, state)| {
-            let rows = shift + block * BLOCK..shift + block * BLOCK + state.len();
-            let open =
-                left[block..].iter().take(2).flatten().copied().filter(|row| rows.contains(row));
-            Part { a, links, first: rows.start, state }.sweep(open)
+        let still_left: Vec<Vec<u32>> = parallel::map(blocks, Grain::One, |(block, state)| {
+            let mut part = Part { a, links, first: shift + block * BLOCK, state };
+            left[block..].iter().take(2).flat_map(|rows| part.sweep(rows)).collect()
         });
-        let before = left.iter().take(1).flatten().copied().filter(|&row| row < shift);
-        let undecided = Part { a, links, first: 0, state: &mut state }
-            .sweep(before.chain(still_left.into_iter().flatten()));
+        let before = left
+            .first()
+            .map_or(&[][..], |rows| &rows[..rows.partition_point(|&row| (row as usize) < shift)]);
+        let mut whole = Part { a, links, first: 0, state: &mut state };
+        let lists = [before].into_iter().chain(still_left.iter().map(Vec::as_slice));
+        let undecided = lists.flat_map(|rows| whole.sweep(rows)).map(|row| row as usize).collect();
         Self { state, undecided }
     }
 
@@ -61,9 +61,30 @@ struct Part<'a, T> {
 }
 
 impl<'a, T: Scalar> Part<'a, T> {
-    /// Tries some rows in turn, and returns those that it cannot decide.
-    fn sweep(mut self, rows: impl Iterator<Item = usize>) -> Vec<usize> {
-        rows.filter(|&row| !self.try_root(row)).collect()
+    /// Tries its rows in turn, and returns those that it cannot decide.
+    fn sweep_all(mut self) -> Vec<u32> {
+        let rows = (self.first..self.first + self.state.len()).filter(|&row| {
+            // Rows are skipped irregularly, which the hardware's own prefetching does not follow.
+            let ahead = self.a.offsets()[row] + AHEAD / 8;
+            prefetch(self.a.columns(), ahead);
+            prefetch(self.links, ahead);
+            !self.try_root(row)
+        });
+        rows.map(|row| row as u32).collect()
+    }
+
+    /// The same for those of its rows that are in a list.
+    fn sweep(&mut self, listed: &[u32]) -> Vec<u32> {
+        let (first, mut undecided) = (self.first, Vec::new());
+        // A few at a time, as most are taken before their turn.
+        for mut run in listed.chunks(256).map(<[_]>::to_vec) {
+            retain(&mut run, |row| self.state.get((row as usize).wrapping_sub(first)) == Some(&0));
+            for (place, &row) in run.iter().enumerate() {
+                prefetch_listed(self.a, self.links, (self.state, first), &run[place..]);
+                undecided.extend((!self.try_root(row as usize)).then_some(row));
+            }
+        }
+        undecided
     }
 
     /// The places of a row's mutual neighbours. A weak entry gives its own, which spares a branch.
@@ -80,10 +101,6 @@ impl<'a, T: Scalar> Part<'a, T> {
     #[inline(always)]
     fn try_root(&mut self, row: usize) -> bool {
         let (place, len) = (row - self.first, self.state.len());
-        // Rows are skipped irregularly, which the hardware's own prefetching does not follow.
-        let ahead = self.a.offsets()[row] + AHEAD / 8;
-        prefetch(self.a.columns(), ahead);
-        prefetch(self.links, ahead);
         if self.state[place] != 0 {
             return true;
         }

@@ -39,12 +39,20 @@ pub fn prefetch_whole<T>(values: &[T], index: usize) {
     (0..size_of::<T>()).step_by(64).for_each(|byte| prefetch(bytes, index * size_of::<T>() + byte));
 }
 
-/// The rows of a list lie far apart, so each is requested well before its turn, and then its neighbours' state.
+/// The rows of a list lie far apart, so each is requested well before its turn, and then its neighbours'
+/// state, which begins at row `first`.
 #[inline(always)]
-pub fn prefetch_listed<T: Scalar, S>(a: &Csr<T>, links: &[u8], state: &[S], rest: &[u32]) {
+pub fn prefetch_listed<T: Scalar, S>(
+    a: &Csr<T>,
+    links: &[u8],
+    (state, first): (&[S], usize),
+    rest: &[u32],
+) {
     let row = |distance: usize| rest[distance.min(rest.len() - 1)] as usize;
     prefetch(a.offsets(), row(24));
     prefetch(a.columns(), a.offsets()[row(12)]);
     prefetch(links, a.offsets()[row(12)]);
-    a.columns()[a.span(row(4))].iter().for_each(|&j| prefetch(state, j as usize));
+    a.columns()[a.span(row(4))]
+        .iter()
+        .for_each(|&j| prefetch(state, (j as usize).wrapping_sub(first)));
 }

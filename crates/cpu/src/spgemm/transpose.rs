@@ -12,6 +12,8 @@ use crate::parallel::{
 use crate::rows::builder::with_room;
 use crate::simd::prefetch::{AHEAD, prefetch};
 
+const LONG_ROW: usize = 6;
+
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     // A band reads only the pieces that reach into it: for a banded matrix, hardly any others.
     let pieces = map_ranges(a.rows(), rows_per_piece(a), |rows| {
@@ -19,12 +21,15 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
             column_range(&a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]]);
         (rows, least as usize..most as usize + 1)
     });
+    // The branch on the band is foreseen in a piece that lies inside it, and in long rows, whose columns come in runs.
+    let has_runs = a.entries() > LONG_ROW * a.rows();
     let reaching = |band: Range<usize>| {
         let overlaps = move |reach: &Range<usize>| reach.start < band.end && band.start < reach.end;
-        let is_inside =
-            move |reach: &Range<usize>| band.start <= reach.start && reach.end <= band.end;
+        let is_foreseen = move |reach: &Range<usize>| {
+            has_runs || band.start <= reach.start && reach.end <= band.end
+        };
         let own = pieces.iter().filter(move |(_, reach)| overlaps(reach));
-        own.map(move |(rows, reach)| (rows.clone(), is_inside(reach)))
+        own.map(move |(rows, reach)| (rows.clone(), is_foreseen(reach)))
     };
     let bands = rayon::current_num_threads().min(1 + a.entries() / PIECE);
     let width = a.cols().div_ceil(bands).max(1);
@@ -32,14 +37,18 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     let mut offsets: Vec<usize> = zeros(a.cols() + 1);
     parallel::for_each(offsets[1..].chunks_mut(width).enumerate(), Grain::One, |(band, counts)| {
         let first = band * width;
-        for (rows, is_inside) in reaching(first..first + counts.len()) {
+        for (rows, is_foreseen) in reaching(first..first + counts.len()) {
             let columns = &a.columns()[a.offsets()[rows.start]..a.offsets()[rows.end]];
-            let own = if is_inside {
+            let own = if is_foreseen {
                 columns
             } else {
                 &picked(columns, &within(columns, first, counts.len()))
             };
-            own.iter().for_each(|&column| counts[column as usize - first] += 1);
+            for &column in own {
+                if let Some(count) = counts.get_mut((column as usize).wrapping_sub(first)) {
+                    *count += 1;
+                }
+            }
         }
     });
     let sizes: Vec<usize> = offsets[1..].chunks(width).map(|counts| counts.iter().sum()).collect();
@@ -59,11 +68,11 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
         for cursor in cursors.iter_mut() {
             next += std::mem::replace(cursor, next);
         }
-        for (rows, is_inside) in reaching(first..first + cursors.len()) {
+        for (rows, is_foreseen) in reaching(first..first + cursors.len()) {
             let span = a.offsets()[rows.start]..a.offsets()[rows.end];
             let own = (&a.columns()[span.clone()], &a.values()[span]);
             let (band, to) = ((first, &mut *cursors), (&mut *columns, &mut *values));
-            if is_inside {
+            if is_foreseen {
                 scatter(own, rows_of_entries(a, rows), conjugate, band, to);
             } else {
                 let (listed, rows) =
@@ -78,7 +87,7 @@ pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
     unsafe { Csr::new_unchecked(a.rows(), offsets, columns, values) }
 }
 
-/// The places of the columns that lie in a band. Where they are scattered, a branch on that would be mispredicted.
+/// The places of the columns that lie in a band.
 fn within(columns: &[u32], first: usize, width: usize) -> Vec<u32> {
     list_where(0..columns.len(), |entry| (columns[entry] as usize).wrapping_sub(first) < width)
 }
@@ -87,7 +96,7 @@ fn picked<E: Copy>(all: &[E], places: &[u32]) -> Vec<E> {
     places.iter().map(|&place| all[place as usize]).collect()
 }
 
-/// Moves entries of the band from column `first` on to their cursors.
+/// Moves the entries that lie in the band from column `first` on to their cursors.
 #[inline(never)]
 fn scatter<T: Scalar>(
     (columns, values): (&[u32], &[T]),
@@ -99,13 +108,16 @@ fn scatter<T: Scalar>(
     for (entry, ((&column, &value), row)) in columns.iter().zip(values).zip(rows).enumerate() {
         prefetch(columns, entry + AHEAD / 16);
         prefetch(values, entry + AHEAD / 16);
-        if let Some(&later) = columns.get(entry + 32) {
-            prefetch(to_columns, cursors[later as usize - first]);
-            prefetch(to_values, cursors[later as usize - first]);
+        if let Some(&ahead) =
+            columns.get(entry + 32).and_then(|&j| cursors.get((j as usize).wrapping_sub(first)))
+        {
+            prefetch(to_columns, ahead);
+            prefetch(to_values, ahead);
         }
-        let cursor = &mut cursors[column as usize - first];
-        to_columns[*cursor] = row;
-        to_values[*cursor] = if conjugate { value.conj() } else { value };
-        *cursor += 1;
+        if let Some(cursor) = cursors.get_mut((column as usize).wrapping_sub(first)) {
+            to_columns[*cursor] = row;
+            to_values[*cursor] = if conjugate { value.conj() } else { value };
+            *cursor += 1;
+        }
     }
 }

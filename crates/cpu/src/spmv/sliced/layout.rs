@@ -73,8 +73,11 @@ const NO_COLUMN: u32 = u32::MAX;
 /// The least column of a step, and how far the others lie above it.
 #[inline(always)]
 fn step_range(columns: [u32; LANES]) -> (u32, u32) {
-    let least = columns.iter().fold(NO_COLUMN, |least, &j| least.min(j));
-    let most = columns.iter().fold(-1, |most, &j| most.max(j as i32));
+    // Behind an unknown length the loop becomes one over vectors; unrolled, it stays one over lanes.
+    let (mut least, mut most) = (NO_COLUMN, -1);
+    for &j in std::hint::black_box(&columns[..]) {
+        (least, most) = (least.min(j), most.max(j as i32));
+    }
     (least, most as u32 - least)
 }
 
