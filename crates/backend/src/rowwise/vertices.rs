@@ -71,9 +71,11 @@ mod tests {
     #[test]
     fn a_subset_is_told_from_a_list_with_one_stranger() {
         for seed in 0..400 {
-            let whole = Vec::from_iter((0..seed / 3).filter(|item| priority(item + seed) % 3 > 0));
+            let whole = Vec::from_iter(
+                (0..seed / 3).filter(|item| !priority(item + seed).is_multiple_of(3)),
+            );
             let mut part = Vec::from_iter(
-                whole.iter().copied().filter(|&item| priority(item) % (2 + seed % 17) == 0),
+                whole.iter().copied().filter(|&item| priority(item).is_multiple_of(2 + seed % 17)),
             );
             assert_eq!(is_strict_subset(&part, &whole), part.len() < whole.len());
             let item = priority(seed) % (seed / 3 + 2);

@@ -12,6 +12,7 @@ use crate::parallel::{
 use crate::rows::builder::with_room;
 use crate::simd::prefetch::{AHEAD, prefetch};
 
+/// From so many entries a row, neighbouring columns mostly fall in the same band.
 const LONG_ROW: usize = 6;
 
 pub fn transpose<T: Scalar>(a: &Csr<T>, conjugate: bool) -> Csr<T> {
