@@ -83,7 +83,7 @@ def run(command: list[object], threads: int) -> tuple[str, float]:
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-    return output, usage.ru_maxrss / 1024
+    return output, usage.ru_maxrss * 1024 / 1e6
 
 
 def from_json(output: str, megabytes: float) -> Timing:

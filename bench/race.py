@@ -126,7 +126,7 @@ def measure(stem: str, solver: str, tolerance: float, petsc: Path) -> Report:
         words = watch + command(stem, solver, out, tolerance, petsc)
         done = subprocess.run(words, check=False, capture_output=True, text=True)
         report: Report = {"solver": solver, "time": np.inf}
-        report["peak_mb"] = int(peak.read_text().split()[-1]) // 1024
+        report["peak_mb"] = int(peak.read_text().split()[-1]) * 1024 // 10**6
         if done.returncode != 0:
             print(
                 f"{solver}: exit {done.returncode}: {done.stderr.strip()}",
