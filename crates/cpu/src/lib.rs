@@ -19,6 +19,7 @@ mod vector;
 pub use coarsen::labels::Labels;
 pub use coarsen::sweep::Sweep;
 pub use matrix::Matrix;
+pub use parallel::list_where;
 pub use simd::prefetch::prefetch_listed;
 pub use storage::Cpu;
 

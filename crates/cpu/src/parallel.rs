@@ -122,15 +122,18 @@ pub fn column_range(columns: &[u32]) -> [u32; 2] {
     )
 }
 
-/// The numbers of a short range that pass, found without a branch on each.
+/// The numbers that pass, found without a branch on each.
 #[inline(always)]
-pub fn list_where(range: Range<usize>, passes: impl Fn(usize) -> bool) -> Vec<u32> {
-    let (mut list, mut len) = (vec![0; range.len() + 1], 0);
-    for number in range {
+pub fn list_where(
+    numbers: impl ExactSizeIterator<Item = usize>,
+    passes: impl Fn(usize) -> bool,
+) -> Vec<u32> {
+    let (mut list, mut len) = (memory::zeroed(numbers.len() + 1), 0);
+    for number in numbers {
         list[len] = number as u32;
         len += usize::from(passes(number));
     }
-    list[..len].to_vec()
+    memory::copied(&list[..len])
 }
 
 /// [`Vec::retain`] without a branch on each item.

@@ -7,7 +7,7 @@
 use std::hint::select_unpredictable;
 
 use sparsum_backend::{DEPENDS, JOINING_PASSES, MUTUAL, Reach, Shape, priority};
-use sparsum_cpu::{Sweep, prefetch_listed};
+use sparsum_cpu::{Sweep, list_where, prefetch_listed};
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::{Csr, Scalar, memory};
 
@@ -28,7 +28,7 @@ fn bid(row: u64) -> u64 {
 pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Listed {
     let (csr, frame, mut roots) = (&*a.csr(), &a.frame, take_neighbourhoods(a, flags, reach));
     roots.iter_mut().for_each(|state| *state = state.checked_sub(TAKEN).unwrap_or(NONE));
-    let mut free = listed(0..a.rows(), |row| roots[row] == NONE);
+    let mut free = list_where(0..a.rows(), |row| roots[row] == NONE);
     for _ in 0..JOINING_PASSES {
         let choose = |place: usize| {
             prefetch_listed(csr, flags, (&roots, 0), &free[place..]);
@@ -46,7 +46,7 @@ pub fn aggregate<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> Listed
         };
         let chosen = (0..free.len()).map(choose).into_vec();
         free.iter().zip(chosen).for_each(|(&row, root)| roots[row as usize] = root);
-        free = listed(free.iter().map(|&row| row as usize), |row| roots[row] == NONE);
+        free = list_where(free.iter().map(|&row| row as usize), |row| roots[row] == NONE);
         frame.halo().pull(&mut roots);
     }
     Listed::of_roots(&frame.world, &frame.rows, &roots[..a.rows()])
@@ -83,8 +83,8 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
             (band.start <= bid) & (bid < band.end) & (state[row] < TAKEN)
         };
         let mut open = match &undecided {
-            Some(rows) => listed(rows.iter().copied(), is_open),
-            None => listed(0..a.rows(), is_open),
+            Some(rows) => list_where(rows.iter().copied(), is_open),
+            None => list_where(0..a.rows(), is_open),
         };
         loop {
             sift((csr, flags), &mut open, &mut state, |state, row| {
@@ -119,17 +119,6 @@ fn take_neighbourhoods<T: Scalar>(a: &Matrix<T>, flags: &[u8], reach: Reach) -> 
         }
     }
     state
-}
-
-/// The rows that pass, found without a branch on each.
-fn listed(rows: impl ExactSizeIterator<Item = usize>, passes: impl Fn(usize) -> bool) -> Vec<u32> {
-    let (mut list, mut len) = (memory::zeroed(rows.len() + 1), 0);
-    for row in rows {
-        list[len] = row as u32;
-        len += usize::from(passes(row));
-    }
-    list.truncate(len);
-    list
 }
 
 /// Takes a step for each row of a list, and keeps those for which it says so.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use sparsum_matrix::{Csr, Scalar, memory};
 
-use crate::parallel::{Workspaces, in_parts, rows_per_piece, vectorized};
+use crate::parallel::{Workspaces, by_pieces, rows_per_piece, vectorized};
 use crate::rows::buffer::{RowBuffer, Rows};
 use crate::rows::builder::build;
 use crate::rows::measures::{as_factor, larger};
@@ -157,9 +157,6 @@ pub fn sparsify<T: Scalar>(a: &Csr<T>, share: f64) -> Csr<T> {
 /// Keeps the entries that `earlier` has, all of which `a` has too.
 pub fn sparsify_like<T: Scalar>(a: &Csr<T>, earlier: &Csr<T>) -> Csr<T> {
     let spreads = Workspaces::new(|| memory::zeroed::<T>(a.cols().max(a.rows())));
-    let piece = rows_per_piece(a);
-    let rows_of = |index: usize| index * piece..a.rows().min((index + 1) * piece);
-    let entries = |rows: Range<usize>| earlier.offsets()[rows.end] - earlier.offsets()[rows.start];
     let fill = |spread: &mut [T], rows: Range<usize>, mut values: &mut [T]| {
         for row in rows {
             prefetch_rows(a, row);
@@ -179,8 +176,6 @@ pub fn sparsify_like<T: Scalar>(a: &Csr<T>, earlier: &Csr<T>) -> Csr<T> {
         }
     };
     let values =
-        in_parts((0..a.rows().div_ceil(piece)).map(rows_of).map(entries), |index, values| {
-            spreads.with(|spread| fill(spread, rows_of(index), values))
-        });
+        by_pieces(earlier, |rows, values| spreads.with(|spread| fill(spread, rows, values)));
     earlier.with_values(values).expect("a value for each entry")
 }
