@@ -191,33 +191,6 @@ template <class Work> INLINE void for_held_rows(Csr a, int rows_of_warp, int ext
     }
 }
 
-#define MOST_OPEN_ROWS 2048
-
-// Calls `work(row)` on the rows that are `open(index)`, in any order. Few are, so a block first lists those of its
-// stretch, and then gives each as many lanes as it can spare.
-template <class Open, class Work> INLINE void for_open_rows(Csr a, Open open, Work work) {
-    __shared__ unsigned short list[MOST_OPEN_ROWS];
-    __shared__ u32 count;
-    const u32 span = ((u32)a.rows + gridDim.x - 1) / gridDim.x, first = blockIdx.x * span, len = first < a.rows ? min(span, (u32)a.rows - first) : 0;
-    if (threadIdx.x == 0) count = 0;
-    __syncthreads();
-    u32 found = 0;
-#pragma unroll
-    for (u32 k = 0, place = threadIdx.x; k < MOST_OPEN_ROWS / BLOCK; k++, place += BLOCK)
-        if (place < len) found |= (u32)open(first + place) << k;
-    for (u32 k = 0; k * BLOCK < span; k++) {
-        const u32 takers = __ballot_sync(WARP, found >> k & 1);
-        const u32 next = shuffle(warp_lane() == 0 && takers ? atomicAdd(&count, __popc(takers)) : 0, 0);
-        if (found >> k & 1) list[next + __popc(takers & ((1u << warp_lane()) - 1))] = k * BLOCK + threadIdx.x;
-    }
-    __syncthreads();
-    for (const int most = min((int)a.lane_bits + 3, 5); a.lane_bits < most && count << a.lane_bits <= BLOCK / 2;) a.lane_bits++;
-    for (u32 thread = threadIdx.x; thread - warp_lane() < count << a.lane_bits; thread += BLOCK) {
-        const u32 turn = thread >> a.lane_bits;
-        work(Row(a, ((turn < count ? first + list[turn] : a.rows) << a.lane_bits) + (thread & ((1 << a.lane_bits) - 1))));
-    }
-}
-
 #define FOR_ENTRIES(e, row) for (i64 e = row.begin + row.lane; e < row.end; e += row.lanes)
 #define FOR_INDICES(i, n) _Pragma("unroll 4") for (i64 i = thread_index(); i < n; i += thread_count())
 

@@ -2,6 +2,10 @@
 
 KERNEL mark_mask(i64 n, const T* mask, i64 wanted, u32* marks) { FOR_INDICES(i, n) marks[i] = is_zero(mask[i]) != wanted; }
 
+KERNEL label_marked(i64 n, const i64* __restrict__ numbers, u32* __restrict__ labels) {
+    FOR_INDICES(i, n) labels[i] = numbers[i + 1] > numbers[i] ? numbers[i] : NO_LABEL;
+}
+
 // A parent is always a smaller row, so the smallest row of a component ends as its root.
 KERNEL first_parents(Csr a, u32* parents) {
     Row row(a);

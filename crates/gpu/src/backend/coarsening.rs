@@ -6,11 +6,13 @@ use sparsum_matrix::Scalar;
 use super::cuda::Cuda;
 use super::matrix::Matrix;
 use crate::runtime::buffer::Buffer;
-use crate::runtime::launch::launch;
+use crate::runtime::grid::Grid;
+use crate::runtime::launch::{fields, launch};
 
-/// The rounds that most levels take, and those of PMIS.
-pub(super) const USUAL_ROUNDS: usize = 8;
-const SPLITTING_ROUNDS: usize = 12;
+/// The words of the kernels' `Board` before those of each block. The first counts the labels.
+const BOARD_WORDS: usize = 3;
+/// Their constant of that name.
+const THREADS: usize = 1024;
 
 /// A coarse index, or none, for each row.
 pub struct Labels {
@@ -56,31 +58,12 @@ impl Cuda {
         Ok(links)
     }
 
-    /// Numbers the rows whose mark is one.
-    pub(super) fn number_marked<T: Scalar>(&self, of_row: Buffer<u32>) -> Result<Labels> {
-        let (n, (numbers, count)) = (of_row.len(), self.scan(&of_row)?);
-        launch!(self, Coarsen::<T>::label_marked, self.looping(n), n, numbers, of_row);
-        Ok(Labels { of_row, count })
-    }
-
-    /// Runs `round(number, flag)` until a round no longer writes its number into the flag.
-    /// Looking at the flag costs more than a spare round does.
-    pub(super) fn until_settled(
-        &self,
-        usual: usize,
-        mut round: impl FnMut(usize, &Buffer<u32>),
-    ) -> Result<()> {
-        let last_busy_round = self.zeroed::<u32>(1)?;
-        for number in 1.. {
-            round(number, &last_busy_round);
-            if number >= usual
-                && number % (usual / 4) == 0
-                && last_busy_round.element(0)? as usize != number
-            {
-                break;
-            }
-        }
-        Ok(())
+    /// A grid for a cooperative kernel on the rows of `a`, and its `Board`.
+    fn board<T>(&self, a: &Matrix<T>) -> Result<(Grid, Buffer<u32>)> {
+        let blocks =
+            (a.rows() << a.lane_bits()).div_ceil(THREADS).clamp(1, 2 * self.multiprocessors);
+        let grid = Grid { blocks, threads: THREADS, shared_bytes: 0 };
+        Ok((grid, self.zeroed(BOARD_WORDS + grid.blocks)?))
     }
 }
 
@@ -113,83 +96,32 @@ impl Coarsening for Cuda {
         reach: Reach,
     ) -> Result<Labels> {
         assert_square(a, Some(links));
-        let (n, grid) = (a.rows(), self.looping(a.rows()));
-        let (states, closed) = (self.zeroed::<u64>(n)?, self.zeroed::<u8>(n)?);
-        self.until_settled(USUAL_ROUNDS, |round, flag| {
-            // The first rounds admit only high priorities, whose winners rule out most other rows.
-            let floor = (1usize << 31) - (1 << 31 >> 4usize.saturating_sub(2 * (round - 1)));
-            launch!(
-                self,
-                Coarsen::<T>::claim,
-                a.open_rows(),
-                a,
-                links,
-                round,
-                floor,
-                states,
-                closed,
-                flag
-            );
-            launch!(
-                self,
-                Coarsen::<T>::take,
-                a.open_rows(),
-                a,
-                links,
-                round,
-                floor,
-                states,
-                closed,
-                flag
-            );
-            if reach == Reach::TwoLinks {
-                launch!(
-                    self,
-                    Coarsen::<T>::reserve,
-                    a.open_rows(),
-                    a,
-                    links,
-                    round,
-                    states,
-                    closed,
-                    flag
-                );
-            }
-        })?;
-        let (mut of_row, mut spare) = (self.buffer(n)?, self.buffer(n)?);
-        launch!(self, Coarsen::<T>::mark_roots, grid, n, states, spare);
-        let (numbers, count) = self.scan(&spare)?;
-        launch!(self, Coarsen::<T>::label_by_root, grid, n, states, numbers, of_row);
-        for _ in 0..JOINING_PASSES {
-            launch!(self, Coarsen::<T>::join, a.open_rows(), a, links, of_row, spare);
-            std::mem::swap(&mut of_row, &mut spare);
-        }
-        Ok(Labels { of_row, count })
+        let (n, (grid, board)) = (a.rows(), self.board(a)?);
+        let (states, closed) = (self.buffer::<u64>(n)?, self.buffer::<u8>(n)?);
+        let (of_row, spare) = (self.buffer(n)?, self.buffer::<u32>(n)?);
+        let (on, is_wide) = (fields![a, links, states, closed], reach == Reach::TwoLinks);
+        launch!(
+            self,
+            Coarsen::<T>::aggregate,
+            grid,
+            on,
+            is_wide,
+            JOINING_PASSES,
+            of_row,
+            spare,
+            board
+        );
+        Ok(Labels { of_row, count: board.element(0)? as usize })
     }
 
     fn cf_split<T: Scalar>(&self, a: &Matrix<T>, links: &Buffer<u8>) -> Result<Labels> {
         assert_square(a, Some(links));
-        let (n, grid) = (a.rows(), self.looping(a.rows()));
-        let (of_row, beaten, weights) =
-            (self.zeroed::<u32>(n)?, self.zeroed::<u32>(n)?, self.buffer::<u64>(n)?);
+        let (of_row, weights) = (self.zeroed(a.rows())?, self.buffer::<u64>(a.rows())?);
         launch!(self, Coarsen::<T>::count_dependants, a.grid(), a, links, of_row);
         launch!(self, Coarsen::<T>::measure_points, a.grid(), a, links, of_row, weights);
-        self.until_settled(SPLITTING_ROUNDS, |round, flag| {
-            launch!(self, Coarsen::<T>::contest, a.open_rows(), a, links, round, weights, beaten);
-            launch!(
-                self,
-                Coarsen::<T>::settle,
-                a.open_rows(),
-                a,
-                links,
-                round,
-                weights,
-                beaten,
-                flag
-            );
-        })?;
-        launch!(self, Coarsen::<T>::mark_coarse, grid, n, weights, of_row);
-        self.number_marked::<T>(of_row)
+        let (grid, board) = self.board(a)?;
+        launch!(self, Coarsen::<T>::split, grid, a, links, weights, of_row, board);
+        Ok(Labels { of_row, count: board.element(0)? as usize })
     }
 
     fn tentative<T: Scalar>(&self, labels: &Labels, block: usize) -> Result<Matrix<T>> {

@@ -4,7 +4,6 @@ use sparsum_backend::incidence::{Cells, EdgeBasis, StarSearch};
 use sparsum_backend::{EntryMap, Incidence, Result, Shape, Storage};
 use sparsum_matrix::Scalar;
 
-use super::coarsening::USUAL_ROUNDS;
 use super::cuda::Cuda;
 use super::matrix::Matrix;
 use super::stars::Stars;
@@ -14,6 +13,9 @@ use crate::runtime::launch::launch;
 
 /// A slot has room for the name of a set, which is up to twice a row, and a sign.
 const MOST_ROWS: usize = (1 << 30) - 1;
+
+/// Hooking mostly ends within so many rounds. Looking at its flag costs more than a spare round does.
+const USUAL_ROUNDS: usize = 8;
 
 /// The two sets that each row lies in, as the kernels describe them.
 pub type Slots = Buffer<[u32; 2]>;
@@ -35,7 +37,8 @@ impl Cuda {
         let (n, grid) = (g.cols(), self.looping(g.cols()));
         let (links, next) = (self.buffer::<u32>(n)?, self.buffer::<u32>(n)?);
         launch!(self, Incidence::<f64>::first_links, grid, n, links, next);
-        self.until_settled(USUAL_ROUNDS, |round, flag| {
+        let last_busy_round = self.zeroed::<u32>(1)?;
+        for round in 1usize.. {
             launch!(
                 self,
                 Incidence::<f64>::hook_roots,
@@ -44,10 +47,16 @@ impl Cuda {
                 links,
                 next,
                 round,
-                flag
+                last_busy_round
             );
             launch!(self, Incidence::<f64>::reach_roots, grid, n, next, links);
-        })?;
+            if round >= USUAL_ROUNDS
+                && round % 2 == 0
+                && last_busy_round.element(0)? as usize != round
+            {
+                break;
+            }
+        }
         launch!(
             self,
             Incidence::<f64>::turn_columns,

@@ -12,11 +12,6 @@ use crate::runtime::grid::{BLOCK, Grid};
 use crate::runtime::launch::{Argument, Words, fields, launch};
 use crate::runtime::stream::Stream;
 
-/// Twice what a large card holds at once.
-const FILLING_BLOCKS: usize = 2048;
-/// The kernels' constant of that name.
-const MOST_OPEN_ROWS: usize = 2048;
-
 /// A setup matrix on the device. Matrices with one pattern share it.
 #[derive(Clone)]
 pub struct Matrix<T> {
@@ -112,13 +107,6 @@ impl<T> Matrix<T> {
         let entries = (self.entries() / 4096).clamp(32, 256);
         let rows = 1 << (entries * self.rows() / self.entries().max(1)).clamp(1, 32).ilog2();
         (Grid { blocks: self.rows().div_ceil(4 * rows), threads: 4 * 32, shared_bytes: 0 }, rows)
-    }
-
-    /// A grid for the kernels' `for_open_rows`. A block takes more rows once the card is full.
-    pub(super) fn open_rows(&self) -> Grid {
-        let blocks =
-            self.grid().blocks.min(FILLING_BLOCKS).max(self.rows().div_ceil(MOST_OPEN_ROWS));
-        Grid { blocks, ..self.grid() }
     }
 
     /// A group of threads for each row.

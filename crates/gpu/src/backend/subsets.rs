@@ -1,6 +1,6 @@
 //! Masks, singular components and their means on the device.
 
-use sparsum_backend::{Kernels, Result, Shape, Storage, Subsets};
+use sparsum_backend::{Error, Kernels, Result, Shape, Storage, Subsets};
 use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::Collect;
 
@@ -62,7 +62,9 @@ impl Subsets for Cuda {
         let side = |wanted: bool| {
             let (n, marks) = (mask.len(), self.buffer(mask.len())?);
             launch!(self, Subsets::<T>::mark_mask, self.looping(n), n, mask, wanted, marks);
-            self.number_marked::<T>(marks)
+            let (numbers, count) = self.scan(&marks)?;
+            launch!(self, Subsets::<T>::label_marked, self.looping(n), n, numbers, marks);
+            Ok::<_, Error>(Labels { of_row: marks, count })
         };
         Ok([side(false)?, side(true)?])
     }

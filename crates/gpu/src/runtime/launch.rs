@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use sparsum_backend::Result;
+
 use super::buffer::Buffer;
+use super::driver::cu;
 use super::grid::{Grid, NULL};
 use super::sources::{File, Unit};
 use super::stream::Stream;
@@ -23,6 +26,9 @@ pub const AWAITING: [(File, &str); 12] = [
     (File::Operator, "multiply_scattered_slices"),
     (File::Operator, "multiply_nodes"),
 ];
+
+/// The kernels whose blocks wait for each other. They take any grid, and get no more blocks than can run at once.
+const COOPERATIVE: [(File, &str); 2] = [(File::Coarsen, "aggregate"), (File::Coarsen, "split")];
 
 /// The arguments of one launch.
 pub struct Words {
@@ -127,9 +133,30 @@ impl Stream {
         let starts = arguments.iter().map(add).collect();
         let grid = self.shapes.lock().reshape(unit, name, grid, &words.values);
         let awaits = words.owners.is_some() && AWAITING.contains(&(unit.0, name));
-        let step = Step::Launch(Launch { function, grid, words: words.values, starts, awaits });
+        let launch = Launch { function, grid, words: words.values, starts, awaits };
         // SAFETY: the buffers are on this stream; see above for their lengths.
-        unsafe { self.queue(step, words.owners.unwrap_or_default()) };
+        unsafe {
+            if COOPERATIVE.contains(&(unit.0, name)) {
+                self.defer(self.queue_cooperative(&launch));
+            } else {
+                self.queue(Step::Launch(launch), words.owners.unwrap_or_default());
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Stream::queue`].
+    unsafe fn queue_cooperative(&self, launch: &Launch) -> Result<()> {
+        let (_current, [blocks, threads, shared]) = (self.enter()?, launch.sizes());
+        let (function, mut places, mut resident) = (launch.function, launch.parameters(), 0);
+        // SAFETY: the first call fills one integer, and the second copies the arguments.
+        #[rustfmt::skip]
+        let result = unsafe {
+            cu!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut resident, function, threads as i32, shared as usize))?;
+            let blocks = blocks.min(resident as u32 * self.device.properties.multiprocessors as u32);
+            cu!(cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared, self.handle(), places.as_mut_ptr()))
+        };
+        result
     }
 }
 
