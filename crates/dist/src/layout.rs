@@ -94,9 +94,7 @@ impl Numbering {
                 ghosts.push(id);
             }
         });
-        ghosts.sort_unstable();
-        ghosts.dedup();
-        Self { layout: layout.clone(), ghosts }
+        Self { layout: layout.clone(), ghosts: sorted_set(ghosts) }
     }
 
     /// The same with more indices.
@@ -138,18 +136,33 @@ impl Numbering {
         (self.own() + place) as u32
     }
 
-    /// The same for many, which a small memory of recent ghosts spares most searches.
-    pub fn finder(&self) -> impl FnMut(u64) -> u32 {
-        let (own, mut recent) = (self.layout.own(), vec![(u64::MAX, 0); RECENT]);
+    /// The same for many. A table of where each stretch of indices begins among the ghosts spares most of the search.
+    pub fn finder(&self) -> impl Fn(u64) -> u32 {
+        let (own, ghosts) = (self.layout.own(), &self.ghosts[..]);
+        // The own indices would leave a gap.
+        let (end, len) = (own.end, self.own() as u64);
+        let closed_up = move |id: u64| if id < end { id } else { id - len };
+        let [first, last] =
+            [ghosts.first(), ghosts.last()].map(|id| id.map_or(0, |&id| closed_up(id)));
+        let shift =
+            ((last - first) / (4 * ghosts.len() as u64 + 1) + 1).next_power_of_two().ilog2();
+        let stretch = move |id: u64| ((closed_up(id) - first) >> shift) as usize;
+        let mut starts = memory::zeroed::<u32>(((last - first) >> shift) as usize + 2);
+        ghosts.iter().for_each(|&id| starts[stretch(id) + 1] += 1);
+        starts.iter_mut().fold(0, |before, start| {
+            *start += before;
+            *start
+        });
         move |id| {
             if own.contains(&id) {
                 return (id - own.start) as u32;
             }
-            let known = &mut recent[(id % RECENT as u64) as usize];
-            if known.0 != id {
-                *known = (id, self.local(id));
+            let mut place = starts[stretch(id)] as usize;
+            if ghosts[place] != id {
+                let near = &ghosts[place..starts[stretch(id) + 1] as usize];
+                place += near.binary_search(&id).expect("a known index");
             }
-            known.1
+            (len as usize + place) as u32
         }
     }
 
@@ -183,6 +196,27 @@ impl Numbering {
     }
 }
 
+/// The different indices in rising order. Where they lie close together, a bit for each is quicker than sorting.
+fn sorted_set(mut indices: Vec<u64>) -> Vec<u64> {
+    let (least, most) =
+        indices.iter().fold((u64::MAX, 0), |(least, most), &id| (id.min(least), id.max(most)));
+    let words = most.saturating_sub(least) / 64 + 1;
+    if words > 4 * indices.len() as u64 {
+        indices.sort_unstable();
+        indices.dedup();
+        return indices;
+    }
+    let mut bits = memory::zeroed::<u64>(words as usize);
+    indices.drain(..).for_each(|id| bits[((id - least) / 64) as usize] |= 1 << ((id - least) % 64));
+    for (first, mut word) in (least..).step_by(64).zip(bits) {
+        while word != 0 {
+            indices.push(first + u64::from(word.trailing_zeros()));
+            word &= word - 1;
+        }
+    }
+    indices
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -197,6 +231,29 @@ mod tests {
         assert_eq!(gathered(&[0, 300, 600, 900, 1200]), [0, 600, 600, 1200, 1200]);
         assert_eq!(gathered(&[0, 30, 60, 90]), [0, 90, 90, 90]);
         assert_eq!(gathered(&[0, 700, 1400]), [0, 700, 1400]);
+    }
+
+    #[test]
+    fn ghosts_are_listed_and_found_however_they_cluster() {
+        let random = |seed: u64| u64::from(sparsum_backend::priority(seed as u32));
+        for (case, reach) in (0..60).zip([1, 40, 3000, 1 << 30].into_iter().cycle()) {
+            let (start, len) = (1 << 31, 1 + random(case) % 5000);
+            let layout = layout(&[0, start, start + len, 1 << 33], 1);
+            // Some lie just below the own indices, some among or just above them, and a few anywhere.
+            let index = |k: u64| match random(999 * case + k) {
+                far if far % 50 < case % 3 => 4 * far - 1,
+                near => start + near % 2 * len + near / 2 % reach - reach / 2,
+            };
+            let indices = Vec::from_iter((0..7 * case).map(index));
+            let numbering = Numbering::spanning(&layout, indices.iter().copied());
+            let others = indices.iter().copied().filter(|id| !layout.own().contains(id));
+            assert_eq!(
+                numbering.ghosts,
+                Vec::from_iter(std::collections::BTreeSet::from_iter(others))
+            );
+            let find = numbering.finder();
+            assert!(indices.iter().all(|&id| numbering.global(find(id) as usize) == id));
+        }
     }
 
     #[test]

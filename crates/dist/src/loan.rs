@@ -130,7 +130,7 @@ impl<T: Scalar> Matrix<T> {
         });
         let wide = columns.with(terms.iter().map(|term| term.column));
         let (mut triplets, mut rest) = (Vec::with_capacity(terms.len()), &terms[..]);
-        let mut column = wide.finder();
+        let column = wide.finder();
         for (ghost, len) in lengths.into_iter().enumerate() {
             let (row, terms) = (number(ghost, &wide), rest.split_off(..len).expect("as announced"));
             triplets.extend(terms.iter().map(|term| (row, column(term.column), term.value)));

@@ -3,6 +3,7 @@
 //! The columns are in a local [`Numbering`], so that the inner backend can work on the rows as they
 //! are. It takes many matrices to be square, so a square one gets an empty row for each ghost.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
@@ -79,7 +80,7 @@ impl<T: Scalar> Entry<T> {
 
     pub fn localize(all: Vec<Vec<Self>>, rows: &Numbering, columns: &Numbering) -> Vec<Triplet<T>> {
         let mut triplets = Vec::with_capacity(all.iter().map(Vec::len).sum());
-        let (mut row, mut column) = (rows.finder(), columns.finder());
+        let (row, column) = (rows.finder(), columns.finder());
         for list in all {
             triplets.extend(list.iter().map(|e| (row(e.row), column(e.column), e.value)));
         }
@@ -278,22 +279,24 @@ impl<T: Scalar> Matrix<T> {
     }
 
     /// The entries in the ghosts' columns, which count from the first of those.
-    pub(crate) fn ghost_block(&self) -> Vec<Triplet<T>> {
+    pub(crate) fn ghost_block(&self) -> Cow<'_, [Triplet<T>]> {
+        let on_host = || beyond(&self.csr(), &self.frame.border, self.cols()).collect();
         match &self.resident {
             Some(rows) if lock(&self.entries).is_none() => {
-                self.seen.get_or_init(|| rows.beyond(self.rows(), self.cols())).clone()
+                self.seen.get_or_init(|| rows.beyond(self.rows(), self.cols())).into()
             }
-            _ => beyond(&self.csr(), &self.frame.border, self.cols()).collect(),
+            Some(_) => self.seen.get_or_init(on_host).into(),
+            None => Cow::Owned(on_host()),
         }
     }
 
     /// The same with global indices.
     pub(crate) fn ghost_entries(&self) -> impl Iterator<Item = Entry<T>> {
         let (first, ghosts) = (self.frame.rows.own().start, &self.frame.columns.ghosts);
-        self.ghost_block().into_iter().map(move |(row, ghost, value)| Entry {
-            row: first + u64::from(row),
-            column: ghosts[ghost as usize],
-            value,
+        let block = self.ghost_block();
+        (0..block.len()).map(move |place| {
+            let (row, ghost, value) = block[place];
+            Entry { row: first + u64::from(row), column: ghosts[ghost as usize], value }
         })
     }
 

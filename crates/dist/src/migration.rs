@@ -133,6 +133,7 @@ impl Move {
         self.places = memory::with_capacity(count);
         let earlier =
             numbering.own() + numbering.ghosts.partition_point(|&id| id < layout.own().start);
+        let local = numbering.finder();
         for (row, (&start, ends)) in self.starts.iter().zip(self.offsets.windows(2)).enumerate() {
             if let Some(&next) = self.starts.get(row + 8) {
                 let span = next..next + self.offsets[row + 9] - self.offsets[row + 8];
@@ -141,9 +142,7 @@ impl Move {
             }
             let own = ids[start..][..ends[1] - ends[0]].iter().zip(0..);
             keys.clear();
-            keys.extend(
-                own.map(|(&id, place): (_, u64)| u64::from(numbering.local(id)) << 32 | place),
-            );
+            keys.extend(own.map(|(&id, place): (_, u64)| u64::from(local(id)) << 32 | place));
             keys.sort_unstable();
             columns.extend(keys.iter().map(|key| (key >> 32) as u32));
             values.extend(keys.iter().map(|&key| arrived[start + key as u32 as usize]));
@@ -152,6 +151,7 @@ impl Move {
             keys[..before].rotate_left(own);
             self.places.extend(keys.iter().map(|&key| key as u32));
         }
+        drop(local);
         // A row that was given with duplicates still has them, and is refused later.
         let csr = Csr::new(numbering.len(), memory::copied(&self.offsets), columns, values)
             .expect("rows of a valid matrix");

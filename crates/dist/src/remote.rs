@@ -4,8 +4,9 @@
 use std::sync::Mutex;
 
 use sparsum_backend::{Borders, Epilogue, Result};
-use sparsum_matrix::{Csr, Scalar};
+use sparsum_matrix::Scalar;
 
+use crate::change::compressed;
 use crate::exchange::Ghosts;
 use crate::{Dist, Matrix, lock};
 
@@ -19,20 +20,11 @@ pub struct Remote<B: Borders, T: Scalar> {
 
 impl<B: Borders, U: Scalar> Remote<B, U> {
     pub fn new<T: Scalar>(inner: &B, a: &Matrix<T>, factor: f64) -> Result<Self> {
-        let (block, ghosts, border) =
-            (a.ghost_block(), a.frame.columns.ghosts.len(), &a.frame.border);
-        let mut rest = &block[..];
-        let row = |&row: &u32| {
-            let len = rest.iter().take_while(|entry| entry.0 == row).count();
-            rest.split_off(..len)
-                .expect("just counted")
-                .iter()
-                .map(|entry| (entry.1 as usize, entry.2))
-        };
-        let rows = Csr::from_rows(ghosts, border.iter().map(row)).expect("part of a valid matrix");
+        let ghosts = a.frame.columns.ghosts.len();
+        let (border, rows) = compressed(ghosts, &a.ghost_block());
         Ok(Self {
             entries: inner.to_solve_format::<T, U>(&inner.upload(&rows.into())?, factor)?,
-            border: inner.places(border)?,
+            border: inner.places(&border)?,
             vectors: [inner.zeros(ghosts)?, inner.zeros(border.len())?].into(),
         })
     }
