@@ -37,17 +37,20 @@ pub(crate) struct Card {
 pub(crate) struct Choice {
     pub backend: Backend,
     pub why_on_cpu: Option<String>,
+    /// What makes it slower than it could be.
+    pub warning: Option<String>,
 }
 
 impl Choice {
     pub fn of(backend: Backend) -> Self {
-        Self { backend, why_on_cpu: None }
+        Self { backend, why_on_cpu: None, warning: None }
     }
 
     pub fn cpu_because(cause: impl std::fmt::Display) -> Self {
         Self {
             backend: Backend::Cpu,
             why_on_cpu: Some(format!("solving on the CPU, because {cause}")),
+            warning: None,
         }
     }
 }

@@ -118,7 +118,19 @@ impl Context {
         if self.interrupt.is_some() {
             return Err(Error::not_distributed("an interrupt"));
         }
-        <dyn sparsum_backend::Communicator>::agree(world, self.choose(|_| false, is_complex))
+        let choice =
+            <dyn sparsum_backend::Communicator>::agree(world, self.choose(|_| false, is_complex))?;
+        let Backend::Cuda(cuda) = &choice.backend else { return Ok(choice) };
+        let own = cuda.time_sliced_card();
+        let sharers =
+            world.each_on_node(own.unwrap_or(0)).iter().filter(|&&card| Some(card) == own).count();
+        let warning = (sharers > 1).then(|| {
+            format!(
+                "{sharers} ranks take turns on one GPU, which slows every exchange; give each a GPU of its \
+                 own, or start NVIDIA's Multi-Process Service with 'nvidia-cuda-mps-control -d'"
+            )
+        });
+        Ok(Choice { warning, ..choice })
     }
 
     /// The most threads that a call works on.

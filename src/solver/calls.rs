@@ -23,9 +23,9 @@ pub enum Start {
 }
 
 impl<T: Field, Loan> Solver<T, Loan> {
-    /// Doubts about the matrix that do not stop a solve.
+    /// Doubts about the matrix and the backend that do not stop a solve.
     pub fn warnings(&self) -> Vec<String> {
-        self.engine.warnings()
+        self.engine.warnings().into_iter().chain(self.choice.warning.clone()).collect()
     }
 
     /// Makes the next solves aim at another relative residual, as `solver.tol` does. The setup stays.

@@ -56,6 +56,21 @@ fn ranks_solve_like_one_process() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn ranks_that_take_turns_on_a_card_say_so_once() {
+    let scratch = Scratch::with(&[]);
+    let warnings = |ranks: usize, backend: &str| {
+        // No Multi-Process Service listens in an empty folder.
+        let line = on(ranks, &format!("-n 30 {backend}"));
+        let ran = scratch.run(&format!("CUDA_MPS_PIPE_DIRECTORY=$PWD {line}"));
+        assert_eq!(ran.code, Some(0), "{ran:?}");
+        ran.stderr.matches("take turns on one GPU").count()
+    };
+    let card = "--backend cuda --device 0";
+    assert_eq!([warnings(3, card), warnings(1, card), warnings(3, "--backend cpu")], [1, 0, 0]);
+}
+
+#[test]
 fn ranks_find_edges_and_faces() {
     let mass = Complex64::from(1e-3);
     for (system, flags) in [

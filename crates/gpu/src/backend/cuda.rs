@@ -11,6 +11,7 @@ use sparsum_matrix::float_env;
 use super::early::EarlyArrays;
 use super::registers::Registers;
 use crate::runtime::buffer::Buffer;
+use crate::runtime::cache::digest;
 use crate::runtime::device::Device;
 use crate::runtime::grid::{Grid, MOST_BLOCKS};
 use crate::runtime::sources::Unit;
@@ -91,6 +92,13 @@ impl Cuda {
         self.stream
             .enter()
             .map(|current| std::mem::forget((current, self.stream.device.context.clone())))
+    }
+
+    /// A number that tells this card from others, if processes that share it take turns.
+    #[doc(hidden)]
+    pub fn time_sliced_card(&self) -> Option<u64> {
+        let card = &self.stream.device.properties;
+        card.is_time_sliced()?.then(|| card.uuids().ok().map(|names| digest(names.own)))?
     }
 
     /// The card's product name.

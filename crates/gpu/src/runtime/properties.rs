@@ -97,6 +97,20 @@ impl Properties {
         self.target.architecture >= 70
     }
 
+    /// Whether processes that share the card take turns, as they do without the Multi-Process Service. Drivers before 12.3 do not tell.
+    pub fn is_time_sliced(&self) -> Option<bool> {
+        // The attribute is newer than cudarc's enumeration, so the declaration takes a number.
+        type Get = unsafe extern "C" fn(&mut i32, u32, sys::CUdevice) -> u32;
+        const MPS_ENABLED: u32 = 133;
+        let (address, mut value) =
+            (driver::library().ok()?.address("cuDeviceGetAttribute").ok()?, 0);
+        // SAFETY: that is the function's type.
+        let status = unsafe {
+            std::mem::transmute::<usize, Get>(address)(&mut value, MPS_ENABLED, self.handle)
+        };
+        driver::check(status).ok().map(|()| value == 0)
+    }
+
     /// The names by which NVML knows the device, whose numbers for cards may differ from CUDA's.
     pub fn uuids(&self) -> Result<Uuids> {
         let [mut own, mut whole] = [sys::CUuuid { bytes: [0; 16] }; 2];
