@@ -129,7 +129,8 @@ impl Analysis {
         let is_likely =
             self.symmetry == Symmetry::Hermitian && self.has_one_sign() && self.survey.empty == 0;
         Ok(is_likely
-            && (problem.coupled().is_none() || symmetry(problem, None)? == Symmetry::Hermitian))
+            && (problem.coupled().is_none()
+                || probe_symmetry(problem, None)?()? == Symmetry::Hermitian))
     }
 
     /// Looks for what no mesh has.
@@ -177,7 +178,14 @@ impl Analysis {
             (problem.matrix.all_rows(), problem.backend.communicator().ranks() > 1);
         check_blocks(&problem.backend, problem.rows(), block.unwrap_or(1))?;
         // Identity and penalty rows are solved apart.
-        let symmetry = symmetry(problem, problem.coupled())?;
+        let symmetry = probe_symmetry(problem, problem.coupled())?;
+        let side_by_side = match block {
+            Some(given) => given,
+            None => {
+                problem.sample_blocks(&|a, rows| Some(blocks::block_size(a, rows)))?.unwrap_or(1)
+            }
+        };
+        let symmetry = symmetry()?;
         let mut analysis = Self {
             rows,
             entries: problem.matrix.all_entries(),
@@ -195,12 +203,7 @@ impl Analysis {
                         .filter(|&row| a.entry(row, row).im() != 0.0);
                     (lossy.count() > 16).into()
                 })? == 1,
-            block: match block {
-                Some(given) => given,
-                None => problem
-                    .sample_blocks(&|a, rows| Some(blocks::block_size(a, rows)))?
-                    .unwrap_or(1),
-            },
+            block: side_by_side,
             cell: match symmetry {
                 Symmetry::General => {
                     problem.sample_blocks(&|a, rows| blocks::cell_size(a, rows, block))?
@@ -357,11 +360,12 @@ impl Analysis {
     }
 }
 
-/// Compares `uᵀ A v` with `vᵀ A u` for random vectors: two products, and no transpose.
-fn symmetry<B: Backend, T: Scalar>(
+/// Compares `uᵀ A v` with `vᵀ A u` for random vectors: two products, and no transpose. The host can do other work
+/// before it asks for the answer.
+fn probe_symmetry<B: Backend, T: Scalar>(
     problem: &Problem<B, T>,
     among: Option<&B::Vector<T>>,
-) -> Result<Symmetry> {
+) -> Result<impl FnOnce() -> Result<Symmetry>> {
     let backend = &problem.backend;
     let (mut u, mut v, mut scratch) = (problem.vector()?, problem.vector()?, problem.vector()?);
     let mut weights = backend.diagonal(&problem.matrix, Diagonal::InverseRoot)?;
@@ -376,15 +380,18 @@ fn symmetry<B: Backend, T: Scalar>(
     let (there, back) = (backend.number::<T>()?, backend.number::<T>()?);
     backend.apply(&problem.operator, &v, &mut scratch, Epilogue::Dot(&u, &there));
     backend.apply(&problem.operator, &u, &mut scratch, Epilogue::Dot(&v, &back));
-    let values = backend.read(&[&there, &back])?;
-    let (there, back) = (values[0], values[1]);
-    let noise = ASYMMETRY * ((problem.matrix.all_rows() as f64).sqrt() / 3.0).max(there.modulus());
-    Ok(if (there - back.conj()).modulus() <= noise {
-        Symmetry::Hermitian
-    } else if (there - back).modulus() <= noise {
-        Symmetry::ComplexSymmetric
-    } else {
-        Symmetry::General
+    Ok(move || {
+        let values = backend.read(&[&there, &back])?;
+        let (there, back) = (values[0], values[1]);
+        let noise =
+            ASYMMETRY * ((problem.matrix.all_rows() as f64).sqrt() / 3.0).max(there.modulus());
+        Ok(if (there - back.conj()).modulus() <= noise {
+            Symmetry::Hermitian
+        } else if (there - back).modulus() <= noise {
+            Symmetry::ComplexSymmetric
+        } else {
+            Symmetry::General
+        })
     })
 }
 
