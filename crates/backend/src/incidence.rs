@@ -47,7 +47,7 @@ impl EntryMap {
         };
         let mut values = memory::zeroed::<U>(a.entries());
         let parts = values.chunks_mut(ENTRIES_PER_TASK).zip(a.values().chunks(ENTRIES_PER_TASK));
-        parallel::for_each(parts, Grain::Even, |(to, from): (&mut [U], &[T])| {
+        parallel::for_each(parts, Grain::Small, |(to, from): (&mut [U], &[T])| {
             to.iter_mut().zip(from).for_each(|(to, &value)| *to = U::from_real(image(value)));
         });
         a.with_values(values).expect("a value for each entry")
@@ -161,7 +161,7 @@ pub fn fields_on_host(nodes: &Csr<f64>, vectors: [&[f64]; 3]) -> Csr<f64> {
     let lengths = || tasks().map(|own| ends[own.end] - ends[own.start]);
     let parts =
         memory::cut(&mut columns, lengths()).into_iter().zip(memory::cut(&mut values, lengths()));
-    parallel::for_each(tasks().zip(parts), Grain::Even, |(own, (columns, values))| {
+    parallel::for_each(tasks().zip(parts), Grain::Small, |(own, (columns, values))| {
         let start = ends[own.start];
         for row in own {
             let weights = vectors.map(|vector| vector[row] / nodes.span(row).len() as f64);

@@ -50,7 +50,7 @@ impl Factoring for Cpu {
         };
         let tasks = parallel::map(
             bytemuck::cast_slice(x).chunks(ROWS_PER_TASK).enumerate(),
-            Grain::Even,
+            Grain::Small,
             of_task,
         );
         let most = |lane: usize| tasks.iter().map(|task| task[1][lane]).fold(0.0, f64::max).sqrt();
@@ -93,7 +93,7 @@ impl Factoring for Cpu {
         let [r, noise] =
             [r, noise].map(|block| bytemuck::cast_slice_mut(block).chunks_mut(ROWS_PER_TASK));
         let tasks =
-            parallel::map(r.zip(noise).map(<[_; 2]>::from).enumerate(), Grain::Even, of_task);
+            parallel::map(r.zip(noise).map(<[_; 2]>::from).enumerate(), Grain::Small, of_task);
         let norms =
             |at: usize| [0, 1].map(|kind| root_of_sum(tasks.iter().map(|task| &task[at][kind])));
         Ok((0..=weights.len()).map(norms).collect())

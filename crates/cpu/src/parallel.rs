@@ -32,7 +32,7 @@ pub fn for_pieces<T: Send>(
 ) {
     let run =
         |(index, part): (usize, &mut [T])| work(index * piece..index * piece + part.len(), part);
-    parallel::for_each(values.chunks_mut(piece).enumerate(), Grain::Even, run);
+    parallel::for_each(values.chunks_mut(piece).enumerate(), Grain::Small, run);
 }
 
 /// The results of `work` on consecutive ranges that cover `0..len`, in order.
@@ -42,7 +42,7 @@ pub fn map_ranges<R: Send>(
     work: impl Fn(Range<usize>) -> R + Sync,
 ) -> Vec<R> {
     let run = |index: usize| work(index * piece..len.min((index + 1) * piece));
-    parallel::map(0..len.div_ceil(piece), Grain::Even, run)
+    parallel::map(0..len.div_ceil(piece), Grain::Small, run)
 }
 
 /// The vector of `element(i)` for `i` in `0..len`.
@@ -79,7 +79,7 @@ pub fn in_parts<T: Pod + Send>(
     let parts = cut(values.spare_capacity_mut(), lengths);
     assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), len);
     let least = (PIECE * parts.len() / len.max(1)).max(1);
-    parallel::for_each(parts.into_iter().enumerate(), Grain::AtLeast(least), |(index, part)| {
+    parallel::for_each(parts.into_iter().enumerate(), Grain::Runs(least), |(index, part)| {
         part.fill(MaybeUninit::zeroed());
         // SAFETY: zeros are a valid `T`.
         fill(index, unsafe { &mut *(std::ptr::from_mut(part) as *mut [T]) });

@@ -302,7 +302,7 @@ fn form_of<T: Scalar>(a: &Csr<T>, scaling: &Scaling) -> Form {
         let sums = terms.fold([T::ZERO; 2], add);
         [sums[0].scaled(vectors[i][0]), sums[1].scaled(vectors[i][1])]
     };
-    let sums = parallel::map(pieces(a.rows(), a.entries()), Grain::Even, |rows| {
+    let sums = parallel::map(pieces(a.rows(), a.entries()), Grain::Small, |rows| {
         rows.map(of_row).fold([T::ZERO; 2], add)
     });
     let ([there, back], noise) =
@@ -325,7 +325,7 @@ fn fingerprint(pattern: Pattern) -> u64 {
         let hash = offsets.iter().map(|&offset| offset as u64).fold(1, mix);
         words.chain(odd.iter().map(|&last| last.into())).fold(hash, mix)
     };
-    parallel::map(pieces(pattern.rows(), pattern.columns.len()), Grain::Even, of_rows)
+    parallel::map(pieces(pattern.rows(), pattern.columns.len()), Grain::Small, of_rows)
         .into_iter()
         .fold(1, mix)
 }

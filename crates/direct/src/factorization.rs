@@ -181,7 +181,7 @@ impl<T: Double> Factorization<T> {
 fn fill<R: Send>(x: &mut [R], value: impl Fn(usize) -> R + Sync) {
     let rows = pieces(x.len(), size_of_val(x));
     let parts = memory::cut(x, rows.clone().map(|rows| rows.len()));
-    parallel::for_each(rows.zip(parts), Grain::Even, |(rows, x): (Range<usize>, &mut [R])| {
+    parallel::for_each(rows.zip(parts), Grain::Small, |(rows, x): (Range<usize>, &mut [R])| {
         x.iter_mut().zip(rows).for_each(|(x, row)| *x = value(row));
     });
 }

@@ -121,7 +121,7 @@ impl Scaling {
     pub(crate) fn log_determinant(&self) -> f64 {
         let of_piece =
             |at: Range<usize>| at.map(|i| self.rows[i].ln() + self.columns[i].ln()).sum::<f64>();
-        parallel::map(pieces(self.rows.len(), 8 * self.rows.len()), Grain::Even, of_piece)
+        parallel::map(pieces(self.rows.len(), 8 * self.rows.len()), Grain::Small, of_piece)
             .into_iter()
             .sum()
     }

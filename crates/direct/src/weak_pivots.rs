@@ -96,7 +96,7 @@ impl WeakPivots {
             places.for_each(|at| links.append_slice(of_column(at)));
             links
         };
-        let ordered = parallel::map(pieces(n, 8 * n), Grain::Even, of_piece);
+        let ordered = parallel::map(pieces(n, 8 * n), Grain::Small, of_piece);
         for links in ordered.iter().flat_map(|links| links.chunk_by(|a, b| a.column == b.column)) {
             let column = links[0].column;
             if let [first, second] = links

@@ -51,7 +51,7 @@ pub fn check_values<T: Scalar>(a: &Csr<T>) -> Result<(), Error> {
         let are_finite = values.iter().fold(true, |all, value| all & value.is_finite());
         (!are_finite).then(|| places.find(|&at| !a.values()[at].is_finite())).flatten()
     };
-    match parallel::map(pieces(a.entries(), a.entries()), Grain::Even, in_piece)
+    match parallel::map(pieces(a.entries(), a.entries()), Grain::Small, in_piece)
         .into_iter()
         .flatten()
         .next()

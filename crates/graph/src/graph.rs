@@ -60,7 +60,7 @@ impl<'a> Pattern<'a> {
             };
             (start..n.min(start + ROWS_PER_TASK)).map(of_row).fold(0, u64::wrapping_add)
         };
-        parallel::map((0..n).step_by(ROWS_PER_TASK), Grain::Even, of_task)
+        parallel::map((0..n).step_by(ROWS_PER_TASK), Grain::Small, of_task)
             .into_iter()
             .fold(0, u64::wrapping_add)
             == 0
@@ -92,7 +92,7 @@ impl Graph {
             |start: usize| (start..n.min(start + ROWS_PER_TASK)).flat_map(of_row).into_vec();
         // Looking for each entry's mirror jumps all over the matrix, and most patterns have them all.
         let firsts = (0..if a.is_symmetric() { 0 } else { n }).step_by(ROWS_PER_TASK);
-        let tasks = parallel::map(firsts, Grain::Even, of_task);
+        let tasks = parallel::map(firsts, Grain::Small, of_task);
         let mut mirrors = tasks.into_iter().flatten().into_vec();
         mirrors.par_sort_unstable();
 
@@ -116,7 +116,7 @@ impl Graph {
             }
             (ends, targets)
         };
-        Self::joined(parallel::map(pieces(n, a.columns.len()), Grain::Even, of_piece))
+        Self::joined(parallel::map(pieces(n, a.columns.len()), Grain::Small, of_piece))
     }
 
     /// The graph of consecutive runs of vertices, each given by the ends of its lists and by those lists.

@@ -128,7 +128,7 @@ pub fn concatenated<T: Copy + Send + Sync>(parts: &[&[T]]) -> Vec<T> {
     let len = parts.iter().map(|part| part.len()).sum();
     let mut all = with_capacity(len);
     let rooms = cut(all.spare_capacity_mut(), parts.iter().map(|part| part.len()));
-    parallel::for_each(rooms.into_iter().zip(parts), Grain::Even, |(room, part)| {
+    parallel::for_each(rooms.into_iter().zip(parts), Grain::Small, |(room, part)| {
         room.iter_mut().zip(*part).for_each(|(place, &item)| _ = place.write(item));
     });
     // SAFETY: the parts cover that many elements.

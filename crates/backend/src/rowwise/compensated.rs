@@ -11,7 +11,7 @@ const PARTS: usize = 8;
 pub fn residual<T: Scalar>(a: &Csr<T>, x: &[T], b: &[T]) -> [Vec<T>; 2] {
     let (mut r, mut floor) = (memory::zeroed(b.len()), memory::zeroed(b.len()));
     let tasks = r.chunks_mut(ROWS_PER_TASK).zip(floor.chunks_mut(ROWS_PER_TASK));
-    parallel::for_each(tasks.enumerate(), Grain::Even, |(task, (r, floor))| {
+    parallel::for_each(tasks.enumerate(), Grain::Small, |(task, (r, floor))| {
         // Otherwise each fused multiply-add would be a call.
         pulp::Arch::new().dispatch(
             #[inline(always)]

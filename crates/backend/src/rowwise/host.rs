@@ -39,7 +39,7 @@ pub fn rigid_body_modes<T: Scalar>(places: &[T], weights: &[T]) -> Vec<T> {
     let mut modes = memory::zeroed(6 * places.len());
     parallel::for_each(
         modes.chunks_mut(6 * ROWS_PER_TASK).enumerate(),
-        Grain::Even,
+        Grain::Small,
         |(task, own)| {
             for (row, modes) in (task * ROWS_PER_TASK..).zip(own.chunks_mut(6)) {
                 let (place, [axis, next, last]) =
@@ -100,9 +100,15 @@ pub fn choose_equations<T: Scalar>(
 /// The vector with a real number for each row.
 pub fn for_rows<T: Scalar>(rows: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Vec<T> {
     let mut values = memory::zeroed(rows);
-    parallel::for_each(values.chunks_mut(ROWS_PER_TASK).enumerate(), Grain::Even, |(task, own)| {
-        (task * ROWS_PER_TASK..).zip(own).for_each(|(row, own)| *own = T::from_real(value(row)));
-    });
+    parallel::for_each(
+        values.chunks_mut(ROWS_PER_TASK).enumerate(),
+        Grain::Small,
+        |(task, own)| {
+            (task * ROWS_PER_TASK..)
+                .zip(own)
+                .for_each(|(row, own)| *own = T::from_real(value(row)));
+        },
+    );
     values
 }
 
@@ -116,7 +122,7 @@ fn rewrite<T: Scalar>(a: &Csr<T>, change: &(dyn Fn(usize, &mut [T]) + Sync)) -> 
         result.values_mut(),
         tasks().map(|rows| a.offsets()[rows.end] - a.offsets()[rows.start]),
     );
-    parallel::for_each(tasks().zip(parts), Grain::AtLeast(1), |(rows, mut values)| {
+    parallel::for_each(tasks().zip(parts), Grain::One, |(rows, mut values)| {
         rows.for_each(|row| {
             change(row, values.split_off_mut(..a.span(row).len()).expect("a task holds its rows"))
         });

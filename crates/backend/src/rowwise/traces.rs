@@ -14,7 +14,7 @@ pub fn block_traces<T: Scalar>(
     let nodes = a.rows() / 3;
     let tasks =
         || (0..nodes).step_by(NODES_PER_TASK).map(|first| first..nodes.min(first + NODES_PER_TASK));
-    let counts = parallel::map(tasks(), Grain::Even, |own| {
+    let counts = parallel::map(tasks(), Grain::Small, |own| {
         let mut near = Vec::new();
         own.map(|node| neighbours(a, node, &mut near).len()).into_vec()
     });
@@ -37,7 +37,7 @@ pub fn block_traces<T: Scalar>(
     let blocked = cut(&mut block_columns, sizes(9)).into_iter().zip(cut(&mut blocks, sizes(9)));
     parallel::for_each(
         tasks().zip(scalar.zip(blocked)),
-        Grain::Even,
+        Grain::Small,
         |(own, (scalar, blocked))| {
             let (base, mut near, mut found) = (offsets[own.start], Vec::new(), Vec::new());
             for node in own {

@@ -24,7 +24,7 @@ pub fn aggregate<T: Scalar>(a: &Csr<T>, links: &[u8], reach: Reach) -> Labels {
     let mut free =
         map_ranges(a.rows(), piece, |rows| list_where(rows, |row| of_row[row] == NO_LABEL));
     for _ in 0..JOINING_PASSES {
-        let joins = parallel::map(free.iter(), Grain::Even, |rows| {
+        let joins = parallel::map(free.iter(), Grain::Small, |rows| {
             let join = |(place, &row): (usize, &u32)| {
                 prefetch_listed(a, links, (&of_row, 0), &rows[place..]);
                 rows.get(place + 12)
@@ -38,7 +38,7 @@ pub fn aggregate<T: Scalar>(a: &Csr<T>, links: &[u8], reach: Reach) -> Labels {
             break;
         }
         let pieces = of_row.chunks_mut(piece).zip(&mut free).zip(joins).enumerate();
-        parallel::for_each(pieces, Grain::Even, |(index, ((labels, rows), joins))| {
+        parallel::for_each(pieces, Grain::Small, |(index, ((labels, rows), joins))| {
             let place = |row: u32| row as usize - index * piece;
             rows.iter().zip(joins).for_each(|(&row, label)| labels[place(row)] = label);
             retain(rows, |row| labels[place(row)] == NO_LABEL);

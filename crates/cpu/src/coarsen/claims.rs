@@ -78,7 +78,7 @@ pub fn take_by_priority<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Vec<u32> {
         while !candidates.is_empty() {
             let steps: [&(dyn Fn(u32) -> bool + Sync); 3] = [&claim, &loses, &withdraw];
             for step in steps {
-                parallel::for_each(candidates.iter_mut(), Grain::Even, |list| sift(list, step));
+                parallel::for_each(candidates.iter_mut(), Grain::Small, |list| sift(list, step));
             }
             candidates.retain(|list| !list.is_empty());
         }

@@ -32,7 +32,7 @@ impl Labels {
         let mut of_row = zeros(rows);
         parallel::for_each(
             of_row.chunks_mut(PIECE).zip(firsts).enumerate(),
-            Grain::Even,
+            Grain::Small,
             |(piece, (labels, mut next))| {
                 for (row, label) in (piece * PIECE..).zip(labels) {
                     let chosen = chosen(row);

@@ -46,7 +46,7 @@ pub fn split<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Labels {
     let count = |row: u32| dependants[row as usize].load(Relaxed);
     let state_of = |row: u32| state[row as usize].load(Relaxed);
     let weight = |row: u32| u64::from(count(row)) << 32 | u64::from(priority(row));
-    parallel::for_each(open.iter_mut(), Grain::Even, |links| {
+    parallel::for_each(open.iter_mut(), Grain::Small, |links| {
         retain(links, |link| count(link.row) > 0);
         for Link { row, source, lighter } in links {
             *lighter = select_unpredictable(weight(*source) > weight(*row), *row, *source);
@@ -55,7 +55,7 @@ pub fn split<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Labels {
     for round in 1.. {
         // A point that nothing outweighed in the last round is coarse.
         let is_open = |row: u32| (round - 1..FINE).contains(&state_of(row));
-        parallel::for_each(open.iter_mut(), Grain::Even, |links| {
+        parallel::for_each(open.iter_mut(), Grain::Small, |links| {
             retain(links, |link| is_open(link.row) & is_open(link.source));
             links.iter().for_each(|link| state[link.lighter as usize].store(round, Relaxed));
         });
@@ -64,7 +64,7 @@ pub fn split<T: Scalar>(a: &Csr<T>, links: &[u8]) -> Labels {
             break;
         }
         // All links of a row are in one list, so no other thread writes its state.
-        parallel::for_each(open.iter(), Grain::Even, |links| {
+        parallel::for_each(open.iter(), Grain::Small, |links| {
             for link in links {
                 let own =
                     select_unpredictable(state_of(link.source) < round, FINE, state_of(link.row));

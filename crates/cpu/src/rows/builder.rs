@@ -106,22 +106,15 @@ impl<T: Scalar> Builder<T> {
         let parts = (sources.zip(cut(&mut offsets[first + 1..], row_counts)))
             .zip(cut(columns.spare_capacity_mut(), lengths()))
             .zip(cut(values.spare_capacity_mut(), lengths()));
-        parallel::for_each(
-            parts,
-            Grain::AtLeast(1),
-            |((((buffer, start), offsets), columns), values)| {
-                let ends = &buffer.rows().offsets[1..];
-                offsets.iter_mut().zip(ends).for_each(|(offset, end)| *offset = start + end);
-                columns
-                    .iter_mut()
-                    .zip(buffer.rows().columns)
-                    .for_each(|(to, &from)| _ = to.write(from));
-                values
-                    .iter_mut()
-                    .zip(buffer.rows().values)
-                    .for_each(|(to, &from)| _ = to.write(from));
-            },
-        );
+        parallel::for_each(parts, Grain::One, |((((buffer, start), offsets), columns), values)| {
+            let ends = &buffer.rows().offsets[1..];
+            offsets.iter_mut().zip(ends).for_each(|(offset, end)| *offset = start + end);
+            columns
+                .iter_mut()
+                .zip(buffer.rows().columns)
+                .for_each(|(to, &from)| _ = to.write(from));
+            values.iter_mut().zip(buffer.rows().values).for_each(|(to, &from)| _ = to.write(from));
+        });
         // SAFETY: the parts above cover and initialise everything up to `needed`.
         unsafe {
             columns.set_len(needed);

@@ -82,7 +82,7 @@ fn tabulate<T: Scalar>(
     let pieces = (0..rows)
         .step_by(piece)
         .map(|first| (first, Vec::from_iter(parts.iter_mut().flat_map(Iterator::next))));
-    let surveys = parallel::map(pieces, Grain::Even, |(first, mut parts)| {
+    let surveys = parallel::map(pieces, Grain::Small, |(first, mut parts)| {
         vectorized(
             #[inline(always)]
             || {

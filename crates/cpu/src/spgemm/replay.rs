@@ -132,26 +132,22 @@ impl Record {
             sums,
             pieces.clone().map(|piece| self.start(piece + 1) - self.start(piece)),
         );
-        parallel::for_each(
-            self.pieces[pieces].iter().zip(parts),
-            Grain::AtLeast(1),
-            |(piece, sums)| {
-                let entries = a.offsets()[piece.rows.start]..a.offsets()[piece.rows.end];
-                sums.fill(T::ZERO);
-                vectorized(
-                    #[inline(always)]
-                    // SAFETY: the columns are those of `a`.
-                    || unsafe {
-                        sum_terms::<T, W>(
-                            (&a.columns()[entries.clone()], &a.values()[entries]),
-                            b,
-                            &piece.places,
-                            sums,
-                        )
-                    },
-                )
-            },
-        );
+        parallel::for_each(self.pieces[pieces].iter().zip(parts), Grain::One, |(piece, sums)| {
+            let entries = a.offsets()[piece.rows.start]..a.offsets()[piece.rows.end];
+            sums.fill(T::ZERO);
+            vectorized(
+                #[inline(always)]
+                // SAFETY: the columns are those of `a`.
+                || unsafe {
+                    sum_terms::<T, W>(
+                        (&a.columns()[entries.clone()], &a.values()[entries]),
+                        b,
+                        &piece.places,
+                        sums,
+                    )
+                },
+            )
+        });
     }
 }
 

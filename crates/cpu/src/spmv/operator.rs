@@ -158,7 +158,7 @@ impl<T: Scalar> Operator<T> {
                 },
             )
         };
-        parallel::map(y.chunks_mut(task).enumerate(), Grain::AtLeast(1), run)
+        parallel::map(y.chunks_mut(task).enumerate(), Grain::One, run)
     }
 }
 

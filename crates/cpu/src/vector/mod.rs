@@ -144,7 +144,7 @@ impl Kernels for Cpu {
         let alpha = evaluate(alpha);
         let pieces =
             x.chunks_mut(PIECE).zip(r.chunks_mut(PIECE)).zip(p.chunks(PIECE).zip(q.chunks(PIECE)));
-        let sums = parallel::map(pieces, Grain::AtLeast(1), |((x, r), (p, q))| {
+        let sums = parallel::map(pieces, Grain::One, |((x, r), (p, q))| {
             vectorized(
                 #[inline(always)]
                 move || {
@@ -169,7 +169,7 @@ impl Kernels for Cpu {
     ) {
         let along = along.get();
         let pieces = w.chunks_mut(PIECE).zip(v.chunks(PIECE)).enumerate();
-        let sums = parallel::map(pieces, Grain::AtLeast(1), |(piece, (w, v))| {
+        let sums = parallel::map(pieces, Grain::One, |(piece, (w, v))| {
             vectorized(
                 #[inline(always)]
                 move || {

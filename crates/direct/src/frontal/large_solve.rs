@@ -83,7 +83,7 @@ fn subtract_image<T: Scalar, U: Scalar>(a: &[T], size: usize, x: &[U], y: &mut [
     let (fours, rest) = x.as_chunks::<4>();
     parallel::for_each(
         y.chunks_mut(ROWS_PER_TASK).zip((0..).step_by(ROWS_PER_TASK)),
-        Grain::Even,
+        Grain::Small,
         |(y, top)| {
             vectorized(
                 #[inline(always)]
@@ -104,7 +104,7 @@ fn subtract_image<T: Scalar, U: Scalar>(a: &[T], size: usize, x: &[U], y: &mut [
 fn subtract_transposed<T: Scalar, U: Scalar>(a: &[T], size: usize, x: &[U], y: &mut [U]) {
     parallel::for_each(
         y.chunks_mut(COLUMNS_PER_TASK).zip((0..).step_by(COLUMNS_PER_TASK)),
-        Grain::Even,
+        Grain::Small,
         |(y, first)| {
             vectorized(
                 #[inline(always)]

@@ -170,15 +170,19 @@ fn scale_of<T: Scalar>(column: &[T]) -> Option<f64> {
 }
 
 fn interleave<T: Scalar>(columns: &[&[T]], scales: &[Option<f64>], block: &mut [Lanes<T>]) {
-    parallel::for_each(block.chunks_mut(ROWS_PER_TASK).enumerate(), Grain::Even, |(task, rows)| {
-        rows.fill(Lanes::ZERO);
-        for (lane, (column, scale)) in columns.iter().zip(scales).enumerate() {
-            let Some(scale) = scale else { continue };
-            rows.iter_mut()
-                .zip(&column[task * ROWS_PER_TASK..])
-                .for_each(|(row, value)| row.0[lane] = value.scaled(*scale));
-        }
-    });
+    parallel::for_each(
+        block.chunks_mut(ROWS_PER_TASK).enumerate(),
+        Grain::Small,
+        |(task, rows)| {
+            rows.fill(Lanes::ZERO);
+            for (lane, (column, scale)) in columns.iter().zip(scales).enumerate() {
+                let Some(scale) = scale else { continue };
+                rows.iter_mut()
+                    .zip(&column[task * ROWS_PER_TASK..])
+                    .for_each(|(row, value)| row.0[lane] = value.scaled(*scale));
+            }
+        },
+    );
 }
 
 fn separate<T: Scalar>(block: &[Lanes<T>], scales: &[Option<f64>]) -> Vec<Vec<T>> {
@@ -188,7 +192,7 @@ fn separate<T: Scalar>(block: &[Lanes<T>], scales: &[Option<f64>]) -> Vec<Vec<T>
     let tasks = block
         .chunks(ROWS_PER_TASK)
         .map(|rows| (rows, pieces.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
-    parallel::for_each(tasks, Grain::Even, |(rows, pieces)| {
+    parallel::for_each(tasks, Grain::Small, |(rows, pieces)| {
         for (lane, (piece, scale)) in pieces.into_iter().zip(scales).enumerate() {
             let back = 1.0 / scale.unwrap_or(1.0);
             piece.iter_mut().zip(rows).for_each(|(value, row)| *value = row.0[lane].scaled(back));

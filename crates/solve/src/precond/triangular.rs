@@ -83,7 +83,7 @@ pub fn build<B: Backend, T: Solvable>(
     };
     let (budget, solver_for) = (hints.budget, hints.block_solver);
     let is_large = |block: &Range<usize>| block.len() > FACTORISED_ROWS && solver_for.is_some();
-    let dense = parallel::map(blocks.iter(), Grain::Even, |block| {
+    let dense = parallel::map(blocks.iter(), Grain::Small, |block| {
         (block.len() <= DENSE_ROWS).then(|| DenseLu::new(&matrix_of(block)))
     });
     let mut factors = parallel::map(

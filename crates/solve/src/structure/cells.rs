@@ -118,7 +118,7 @@ pub fn find<B: Backend, T: Scalar>(
         let faces = start..whole.rows().min(start + ROWS_PER_TASK);
         faces.flat_map(|face| Cell::beside(whole, face, true)).flatten().into_vec()
     };
-    let tasks = parallel::map((0..whole.rows()).step_by(ROWS_PER_TASK), Grain::Even, of_task);
+    let tasks = parallel::map((0..whole.rows()).step_by(ROWS_PER_TASK), Grain::Small, of_task);
     let cells = tasks.iter().flatten().into_vec();
     let gradient = gradient_of(whole.rows(), cells.len(), |k| &cells[k].faces[..cells[k].count]);
     let gradient = spread::<B, f64>(backend, &gradient, own_rows(a), 1)?;

@@ -92,7 +92,7 @@ impl Field {
         }
         let least = if a.row(rows[0]).len() < SHORT_ROW { SAMPLES } else { 4 };
         let samples =
-            parallel::map(rows.iter(), Grain::AtLeast(least), |&row| Sample::of(a, row, members));
+            parallel::map(rows.iter(), Grain::Runs(least), |&row| Sample::of(a, row, members));
         let share = |holds: fn(&Sample) -> bool| {
             samples.iter().filter(|sample| holds(sample)).count() as f64 / rows.len() as f64
         };

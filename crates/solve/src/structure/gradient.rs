@@ -120,7 +120,7 @@ impl Nodes {
                 .map(|row| (row, pass.number > 0 && self.ends[row][0] == 0 && is_gap(row)));
             open.filter(|seed| seed.1 || !pass.is_narrow).into_vec()
         };
-        let open = parallel::map(pieces(rows, 8 * rows), Grain::Even, of_piece)
+        let open = parallel::map(pieces(rows, 8 * rows), Grain::Small, of_piece)
             .into_iter()
             .flatten()
             .into_vec();
@@ -262,7 +262,7 @@ impl Nodes {
                 .find(cancels)
                 .map(|(other, coupling)| (node, other, coupling * energy > 0.0))
         };
-        let pairs = parallel::map(loose.chunks(SEEDS_PER_TASK), Grain::Even, |nodes| {
+        let pairs = parallel::map(loose.chunks(SEEDS_PER_TASK), Grain::Small, |nodes| {
             nodes.iter().filter_map(partner).into_vec()
         });
         for (node, other, turns) in pairs.into_iter().flatten() {

@@ -60,7 +60,7 @@ pub fn modes_on_ranks<T: Scalar>(
     );
     let mut values = memory::zeroed::<T>(nodes * block * modes);
     let tasks = values.chunks_mut(NODES_PER_TASK * block * modes).enumerate();
-    parallel::for_each(tasks, Grain::Even, |(task, values)| {
+    parallel::for_each(tasks, Grain::Small, |(task, values)| {
         for (node, rows) in (task * NODES_PER_TASK..).zip(values.chunks_mut(block * modes)) {
             (0..block).for_each(|unknown| rows[unknown * modes + unknown] = T::ONE);
             for mode in axes..modes {

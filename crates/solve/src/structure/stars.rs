@@ -149,7 +149,7 @@ impl Stars {
         let mut known = memory::zeroed(a.rows());
         parallel::for_each(
             known.chunks_mut(ROWS_PER_TASK).enumerate(),
-            Grain::Even,
+            Grain::Small,
             |(task, part)| {
                 (task * ROWS_PER_TASK..)
                     .zip(part)

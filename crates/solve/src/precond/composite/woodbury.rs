@@ -134,7 +134,7 @@ fn inverse_mass<T: Scalar>(
     let tasks = faces.chunks_mut(FACES_PER_TASK).zip(stiffness.chunks(FACES_PER_TASK));
     let nothing = [1.0, f64::MAX, 0.0];
     let wider = |a: [f64; 3], b: [f64; 3]| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2])];
-    let extremes = parallel::map(tasks, Grain::Even, |(faces, stiffness): (&mut [T], &[T])| {
+    let extremes = parallel::map(tasks, Grain::Small, |(faces, stiffness): (&mut [T], &[T])| {
         let of_face = |(face, &stiffness): (&mut T, &T)| {
             let share = ((*face - stiffness).modulus() / face.modulus()).max(LEAST_MASS);
             *face = face.scaled(share).inverse_or_zero();
