@@ -166,7 +166,7 @@ fn a_failure_has_one_message_and_leaves_no_output() {
         ("A.bin -q -o x.bin", 2, "row 101 of the matrix is empty, but the right-hand side"),
         ("cut.bin -o x.bin", 2, "cut short"),
         ("-n 5 b.mtx -o x.bin", 2, "but the matrix has 125 rows"),
-        ("-n 5 system.scale=matching -o x.bin", 2, "matching has no distributed form"),
+        ("-n 5 precond.class=triangular -o x.bin", 2, "triangular has no distributed form"),
         ("-n 5 precond.coarsening.type=ruge_stuben", 2, "ruge_stuben has no distributed form"),
         ("-n 5 --no-such-flag", 2, "unexpected argument"),
         ("-n 30 -o /dev/full", 3, "cannot write"),

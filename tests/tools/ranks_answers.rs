@@ -74,6 +74,59 @@ fn each_rank_gets_its_share_of_a_saddle_points_fields() {
     );
 }
 
+/// Ranks take the method of a single process, with about its iterations, also for the transpose.
+fn follows_one_process(system: &System, ending: &str) {
+    let scratch = system.save();
+    scratch.write("c.mtx", {
+        let transposed = system.clone().map(|i, j, value| (j, i, value));
+        array(&[&transposed.apply(&system.solution())])
+    });
+    for (ranks, arguments) in [(2, "b.mtx"), (3, "b.mtx"), (3, "c.mtx --transpose")] {
+        let arguments = format!("A.mtx {arguments} --method iterative --tol 1e-11");
+        let alone = report(&scratch, &arguments, 0);
+        let shared = report_on(ranks, &scratch, &format!("{arguments} -o x.mtx"));
+        let [alone, iterations] = [&alone, &shared].map(|run| run["iterations"].as_u64().unwrap());
+        assert!(shared["method"].as_str().unwrap().ends_with(ending), "{shared}");
+        assert!(iterations <= alone + 4, "{iterations} iterations for {alone}");
+        assert!(distance(&values(&scratch, "x.mtx"), &system.solution()) < 1e-6);
+    }
+}
+
+#[test]
+fn equations_in_another_order_than_the_unknowns_are_matched() {
+    let system = System::grid(60, false).map(|i, j, value| ((i * 7919 + 5) % 3600, j, value));
+    follows_one_process(&system, "matched");
+}
+
+#[test]
+fn a_row_without_a_match_has_the_callers_number() {
+    let mut system = shuffled(System::grid(150, false));
+    // Two rows with their only entry in one column, which leaves another column to none.
+    let [first, second] = [20_000, 20_001];
+    system.entries.retain(|&(i, j, _)| i != first && i != second && j != second);
+    system.add(first, first, 1.0);
+    system.add(second, first, 2.0);
+    let scratch = system.save();
+    fails_once(&scratch, "A.mtx -q --method iterative", 1, "row 20002 and others have their");
+}
+
+#[test]
+fn dense_rows_and_columns_are_split_off_on_any_rank() {
+    let (mut mean, mut arrow) = (System::grid(60, true), System::grid(60, false));
+    for row in 0..3600 {
+        [(row, 3600), (3600, row)].into_iter().for_each(|(i, j)| mean.add(i, j, 1.0));
+        // A row on the first rank, and a column that has entries on all.
+        arrow.add(7, row, 0.01);
+        if row % 9 == 0 {
+            arrow.add(row, 2000, 0.5);
+        }
+    }
+    follows_one_process(&mean, "bordered");
+    follows_one_process(&arrow, "bordered");
+    let run = report_on(3, &arrow.save(), "A.mtx b.mtx --method iterative");
+    assert!(run["reason"].as_str().unwrap().contains("2 dense rows or columns"), "{run}");
+}
+
 #[test]
 fn one_rank_factorises_for_all() {
     // No diagonal, and so no smoother.

@@ -16,7 +16,7 @@ const SCALES: std::ops::Range<f64> = 1e-100..1e100;
 
 /// A row order and a scaling that leave entries of modulus one on the diagonal and none larger. Where that
 /// takes extreme scales, only the rows are scaled, each to a largest entry of one.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Matching {
     /// New row `i` is old row `row_order[i]`.
     pub row_order: Vec<u32>,

@@ -117,11 +117,9 @@ impl FallbackChain {
             Family::Iterative => (recipes::iterative(analysis, on_host), None),
             _ => (recipes::iterative(analysis, on_host), Some(recipes::direct())),
         };
-        let adapt = |recipe: Recipe| match analysis.is_distributed {
-            true => Some(Recipe { plan: recipe.plan.distributed()?, ..recipe }),
-            false => Some(recipe),
-        };
-        let iterative = VecDeque::from_iter(iterative.into_iter().filter_map(adapt));
+        let can_run =
+            |recipe: &Recipe| !analysis.is_distributed || recipe.plan.check_distributed().is_ok();
+        let iterative = VecDeque::from_iter(iterative.into_iter().filter(can_run));
         Ok(Self {
             has_alternatives: iterative.len() + usize::from(direct.is_some()) > 1,
             iterative,

@@ -8,7 +8,7 @@ mod named;
 mod recipes;
 mod shortcut;
 
-pub use analysis::{Analysis, ONE_TRIANGLE};
+pub use analysis::{Analysis, Border, ONE_TRIANGLE};
 pub use chain::{Candidate, FallbackChain};
 pub use cost::HostCopy;
 pub use machine::Machine;

@@ -2,7 +2,7 @@
 
 use sparsum_backend::{Error, Result};
 
-use super::plan::{Plan, Scaling};
+use super::plan::Plan;
 use crate::precond::amg::CoarseningKind;
 use crate::precond::relax::RelaxKind;
 use crate::precond::{Class, Composite, PrecondParams};
@@ -10,18 +10,7 @@ use crate::precond::{Class, Composite, PrecondParams};
 impl Plan {
     /// Refuses a plan that has a part which needs the whole matrix in one place.
     pub fn check_distributed(&self) -> Result<()> {
-        let obstacle = match self.scaling {
-            Scaling::Matching => Some("system.scale=matching".into()),
-            _ if self.border => Some("system.border".into()),
-            _ => obstacle(&self.precond),
-        };
-        obstacle.map_or(Ok(()), |part| Err(Error::not_distributed(&part)))
-    }
-
-    /// The nearest plan that can be distributed, if there is one.
-    pub fn distributed(self) -> Option<Self> {
-        let scaling = if self.scaling == Scaling::Matching { Scaling::Rows } else { self.scaling };
-        Some(Self { scaling, ..self }).filter(|plan| plan.check_distributed().is_ok())
+        obstacle(&self.precond).map_or(Ok(()), |part| Err(Error::not_distributed(&part)))
     }
 }
 

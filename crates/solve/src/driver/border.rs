@@ -3,15 +3,16 @@
 //! linear systems", 2000.
 
 use std::any::Any;
+use std::sync::Arc;
 
-use sparsum_backend::{Backend, Epilogue, Error, Result};
-use sparsum_matrix::{Csr, memory};
+use sparsum_backend::{Algebra, Backend, Epilogue, Error, Result, Shape, Storage};
+use sparsum_matrix::Csr;
 
 use super::method::{Method, Renewal};
-use crate::auto::{Analysis, FallbackChain};
+use crate::auto::{Analysis, Border, FallbackChain};
 use crate::config::Plan;
 use crate::krylov::Map;
-use crate::matrices::selection;
+use crate::matrices::{own_rows, selection};
 use crate::precond::{Boxed, Description, Hints, Preconditioner, Solvable, Work};
 use crate::problem::Problem;
 
@@ -24,10 +25,11 @@ struct Bordered<B: Backend, T: Solvable> {
     rows: B::Operator<T>,
     /// The columns of `[-M B; I]`.
     responses: Vec<B::Vector<T>>,
-    /// That of `D - C M B`.
-    inverse: B::Operator<T>,
     of_rest: [B::Vector<T>; 2],
-    of_border: [B::Vector<T>; 2],
+    /// For this rank's share of the border, which has so many rows.
+    of_border: ([B::Vector<T>; 2], usize),
+    /// That of `D - C M B`, which every rank has whole.
+    inverse: Arc<Csr<T>>,
 }
 
 /// The `mirror` is what this has built for the transposed matrix.
@@ -38,10 +40,11 @@ pub fn build<B: Backend, T: Solvable>(
     chain: &mut FallbackChain,
     (expects_updates, mirror): (bool, Option<&dyn Preconditioner<B, T>>),
 ) -> Result<Boxed<B, T>> {
-    let (border, of_rest) = analysis.border.as_deref().ok_or_else(|| {
-        Error::Parameter("system.border needs a matrix with a few dense rows or columns".into())
-    })?;
-    let (backend, (rest, pick), count) = (&problem.backend, problem.without(border)?, border.len());
+    let Border { own: border, count, rest: of_rest } =
+        analysis.border.as_deref().ok_or_else(|| {
+            Error::Parameter("system.border needs a matrix with a few dense rows or columns".into())
+        })?;
+    let (backend, (rest, pick), count) = (&problem.backend, problem.without(border)?, *count);
     let mirror = mirror.and_then(|mirror| (mirror as &dyn Any).downcast_ref::<Bordered<B, T>>());
     let renewal =
         Renewal { expects_updates, mirror: mirror.map(|own| &own.method), ..Renewal::NONE };
@@ -54,34 +57,39 @@ pub fn build<B: Backend, T: Solvable>(
         ways: [convert(&pick)?, back(&pick)?, convert(&pick_border)?, back(&pick_border)?],
         rows: convert(&backend.multiply(&pick_border, &problem.matrix)?)?,
         responses: Vec::new(),
-        inverse: convert(&selection::<B, T>(backend, (0..count as u32).collect(), count, |_| {
-            1.0
-        })?)?,
+        inverse: Csr::from_rows(0, [[]; 0]).expect("an empty matrix").into(),
         of_rest: [rest.vector()?, rest.vector()?],
-        of_border: [backend.zeros(count)?, backend.zeros(count)?],
+        of_border: ([backend.zeros(border.len())?, backend.zeros(border.len())?], border.len()),
         rest,
         method,
     };
     let (mut unit, mut column, mut complement) = (problem.vector()?, problem.vector()?, Vec::new());
     for k in 0..count {
-        let (mut values, mut response) = (memory::zeroed(count), problem.vector()?);
-        values[k] = -T::ONE;
+        let values = own_rows(&pick_border).map(|i| if i == k { -T::ONE } else { T::ZERO });
+        let (values, mut response) = (Vec::from_iter(values), problem.vector()?);
         backend.apply::<T>(&own.ways[3], &backend.vector(&values)?, &mut unit, Epilogue::Set);
         backend.apply::<T>(&problem.operator, &unit, &mut column, Epilogue::Set);
         own.solve_rest(&column, &mut response)?;
         backend.add_scaled(-T::ONE, &unit, &mut response);
-        backend.apply::<T>(&own.rows, &response, &mut own.of_border[0], Epilogue::Set);
-        complement.push(backend.to_host::<T>(&own.of_border[0], count)?);
+        backend.apply::<T>(&own.rows, &response, &mut own.of_border.0[0], Epilogue::Set);
+        complement.push(own.gather_border()?);
         own.responses.push(response);
     }
     let rows = (0..count).map(|i| complement.iter().map(move |column| column[i]).enumerate());
-    let complement =
-        backend.upload(&Csr::from_rows(count, rows).expect("a small square").into())?;
-    own.inverse = convert(&backend.invert_blocks(&complement, count)?)?;
+    let (local, complement) =
+        (backend.local(), Csr::from_rows(count, rows).expect("a small square"));
+    own.inverse =
+        local.download(&local.invert_blocks(&local.upload(&complement.into())?, count)?)?;
     Ok(Box::new(own))
 }
 
 impl<B: Backend, T: Solvable> Bordered<B, T> {
+    /// The first vector of the border, from all ranks.
+    fn gather_border(&self) -> Result<Vec<T>> {
+        let (backend, ([values, _], len)) = (&self.rest.backend, &self.of_border);
+        Ok(backend.communicator().concatenate(&backend.to_host::<T>(values, *len)?))
+    }
+
     /// `x = [M 0; 0 0] b`.
     fn solve_rest(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         let (backend, [r, spare]) = (&self.rest.backend, &mut self.of_rest);
@@ -96,15 +104,14 @@ impl<B: Backend, T: Solvable> Map<B, T> for Bordered<B, T> {
     fn apply(&mut self, b: &B::Vector<T>, x: &mut B::Vector<T>) -> Result<()> {
         self.solve_rest(b, x)?;
         // t = (D - C M B)⁻¹ (b_border - C x);  x += [-M B; I] t
-        let (backend, [load, rest]) = (&self.rest.backend, &mut self.of_border);
+        let (backend, [rest, load]) = (&self.rest.backend, &mut self.of_border.0);
         backend.apply::<T>(&self.ways[2], b, load, Epilogue::Set);
         backend.apply::<T>(&self.rows, x, rest, Epilogue::Residual(load));
-        backend.apply::<T>(&self.inverse, rest, load, Epilogue::Set);
-        let weights = backend.to_host::<T>(load, self.responses.len())?;
-        weights
-            .into_iter()
-            .zip(&self.responses)
-            .for_each(|(weight, response)| backend.add_scaled(weight, response, x));
+        let rest = self.gather_border()?;
+        for (k, response) in self.responses.iter().enumerate() {
+            let weight = self.inverse.row(k).fold(T::ZERO, |sum, (j, value)| sum + value * rest[j]);
+            backend.add_scaled(weight, response, x);
+        }
         Ok(())
     }
 
@@ -120,6 +127,7 @@ impl<B: Backend, T: Solvable> Preconditioner<B, T> for Bordered<B, T> {
 
     fn describe(&self, description: &mut Description) {
         description.add(&Description { pivots: None, ..self.method.describe() });
-        description.work += Work::vectors::<T>(3, self.rest.rows()) * (3 + self.responses.len());
+        description.work +=
+            Work::vectors::<T>(3, self.rest.matrix.all_rows()) * (3 + self.responses.len());
     }
 }

@@ -12,6 +12,7 @@ mod dense;
 mod learning;
 mod least_squares;
 mod many;
+mod matching;
 mod method;
 mod nested;
 mod null_space;

@@ -4,10 +4,10 @@ use sparsum_backend::{Backend, Diagonal, Epilogue, Result, Shape, priority};
 use sparsum_matrix::memory::{self, Collect};
 use sparsum_matrix::{Csr, Dense, Scalar};
 
+use super::matching;
 use crate::config::{Plan, Scaling};
 use crate::input::check_blocks;
 use crate::matrices::{selection, sorted_on_host};
-use crate::precond::direct::failure;
 use crate::problem::Problem;
 
 /// An entry below this share of its neighbours is a stored zero.
@@ -101,16 +101,11 @@ impl<B: Backend, T: Scalar> Transform<B, T> {
                     right.push(Factor::Product(to_solve_format(&moves)?));
                 }
                 None => {
-                    let matching =
-                        sparsum_graph::match_diagonal(problem.host()?).map_err(failure)?;
-                    a = backend.upload(&matching.apply(problem.host()?).into())?;
-                    let (order, scale) =
-                        (memory::copied(&matching.row_order), |row| matching.row_scale[row]);
-                    let moves = selection::<B, T>(backend, order, a.rows(), scale)?;
+                    let (moves, columns) = matching::find(problem)?;
+                    let scales = backend.vector(&columns)?;
+                    a = backend.scale(None, &backend.multiply(&moves, &a)?, Some(&scales))?;
                     left.push(Factor::Product(to_solve_format(&moves)?));
-                    let columns =
-                        matching.column_scale.iter().map(|&scale| T::from_real(scale)).into_vec();
-                    right.push(Factor::Weights(backend.vector(&columns)?));
+                    right.push(Factor::Weights(scales));
                     matched = Some((moves, memory::copied(&columns)));
                     column_weights = ColumnWeights::Given(columns);
                 }

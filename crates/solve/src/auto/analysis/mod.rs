@@ -1,7 +1,9 @@
 //! The properties of a matrix that the choice of method rests on.
 
+mod border;
 mod words;
 
+pub use border::Border;
 pub use words::ONE_TRIANGLE;
 
 use std::cmp::Ordering;
@@ -32,8 +34,6 @@ const USUAL_SOFTEST_MODE: f64 = 0.1;
 
 /// A mesh has next to no entry without a mirror image, and then no triangular form.
 const UNMIRRORED: f64 = 0.1;
-/// A smaller matrix takes no time even if it fills.
-const FEWEST_ROWS_FOR_BORDER: usize = 2000;
 
 #[derive(Clone)]
 pub struct Analysis {
@@ -86,8 +86,7 @@ pub struct Analysis {
     pub is_expanding: bool,
     /// The block triangular form, if no block is most of the matrix.
     pub block_order: Option<Arc<BlockOrder>>,
-    /// A few dense rows and columns, and what the rest is like.
-    pub border: Option<Box<(Vec<u32>, Self)>>,
+    pub border: Option<Box<Border>>,
     empty_rows: Option<String>,
     /// The number of parts on which constants solve `A x = 0`, as far as it is known at first.
     singular_components: usize,
@@ -102,10 +101,13 @@ impl Analysis {
     ) -> Result<Self> {
         let mut analysis = Self::as_a_mesh(problem, block)?;
         if !analysis.is_distributed {
-            analysis.look_at_graph(problem, block)?;
+            analysis.look_at_graph(problem)?;
         } else if problem.backend.is_scattered(&problem.matrix) && analysis.rows < 1 << 31 {
             analysis.is_expanding = analysis.survey.zero_diagonal == 0
                 && problem.look_anywhere(&expansion::is_expanding)?;
+        }
+        if analysis.block_order.is_none() {
+            analysis.border = Border::find(problem, &analysis, block)?.map(Box::new);
         }
         if Shortcut::suits(&analysis) {
             let is_symmetric = analysis.symmetry != Symmetry::General;
@@ -134,11 +136,7 @@ impl Analysis {
     }
 
     /// Looks for what no mesh has.
-    fn look_at_graph<B: Backend, T: Scalar>(
-        &mut self,
-        problem: &Problem<B, T>,
-        block: Option<usize>,
-    ) -> Result<()> {
+    fn look_at_graph<B: Backend, T: Scalar>(&mut self, problem: &Problem<B, T>) -> Result<()> {
         let is_general = self.symmetry == Symmetry::General;
         // ILU(0) downwind does as well on cells of several unknowns.
         let has_better = self.is_transport && self.block > 1;
@@ -150,22 +148,9 @@ impl Analysis {
                 .filter(is_worthwhile)
                 .map(Arc::new);
         }
-        if self.block_order.is_some() {
-            return Ok(());
-        }
-        self.is_expanding =
-            self.survey.zero_diagonal == 0 && problem.look(&expansion::is_expanding)?;
-        if self.rows > FEWEST_ROWS_FOR_BORDER
-            && (self.has_hubs() || is_general && problem.look(&hubs::has_dense_column)?)
-        {
-            let border = problem.host_copy().map_or(Vec::new(), |a| hubs::border(&a));
-            // A row that has entries in the border alone would get no correction.
-            let rest = (!border.is_empty()).then(|| problem.without(&border)).and_then(Result::ok);
-            if let Some((rest, _)) = rest.filter(|rest| rest.0.survey.empty == self.survey.empty) {
-                let block = block.filter(|&block| rest.rows().is_multiple_of(block));
-                self.border = Some(Box::new((border, Self::as_a_mesh(&rest, block)?)));
-            }
-        }
+        self.is_expanding = self.block_order.is_none()
+            && self.survey.zero_diagonal == 0
+            && problem.look(&expansion::is_expanding)?;
         Ok(())
     }
 

@@ -68,7 +68,7 @@ impl Analysis {
                 self.border.is_some(),
                 format!(
                     "{} dense rows or columns",
-                    self.border.as_ref().map_or(0, |border| border.0.len())
+                    self.border.as_ref().map_or(0, |border| border.count)
                 ),
             ),
             (self.has_hubs(), format!("rows of up to {} entries", survey.longest_row)),

@@ -14,7 +14,7 @@ pub use multigrid::{
 use saddle_points::for_saddle_points;
 pub use saddle_points::schur;
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Border};
 use crate::config::{Arithmetic, Plan, Scaling};
 use crate::krylov::KrylovKind::{self, Bicgstab, Cg, Fgmres, Gmres, Richardson};
 use crate::precond::amg::{CoarseningKind, CoarseningParams, Precision};
@@ -73,9 +73,16 @@ pub fn krylov(analysis: &Analysis) -> KrylovKind {
     if analysis.symmetry == Symmetry::Hermitian && analysis.has_one_sign() { Cg } else { Bicgstab }
 }
 
-fn incomplete(fill: f64, tau: f64) -> Plan {
+fn has_weak_diagonal(analysis: &Analysis) -> bool {
+    analysis.survey.zero_diagonal > 0 || analysis.share(analysis.survey.weak_diagonal) > 0.01
+}
+
+fn incomplete(analysis: &Analysis, fill: f64, tau: f64) -> Plan {
     let precond = relaxation(RelaxParams { fill, tau, ..RelaxParams::of(RelaxKind::Ilut) });
-    let mut plan = Plan { scaling: Scaling::Matching, reorder: true, ..Plan::new(Gmres, precond) };
+    // A matching needs the whole matrix on one rank.
+    let is_matched = !analysis.is_distributed || has_weak_diagonal(analysis);
+    let scaling = if is_matched { Scaling::Matching } else { Scaling::Rows };
+    let mut plan = Plan { scaling, reorder: true, ..Plan::new(Gmres, precond) };
     plan.solver.restart = 60;
     plan
 }
@@ -96,7 +103,7 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
             0.04,
         ));
     }
-    if let Some((_, rest)) = analysis.border.as_deref() {
+    if let Some(Border { rest, .. }) = analysis.border.as_deref() {
         recipes.extend(
             iterative(rest, on_host).into_iter().take(2).map(|recipe| bordered(analysis, recipe)),
         );
@@ -151,9 +158,9 @@ pub fn iterative(analysis: &Analysis, on_host: bool) -> Vec<Recipe> {
     }
     // What defeats CG is indefinite or very ill-conditioned, and seldom yields to a sparse ILUT.
     let doubt = if krylov(analysis) == Cg { 6.0 } else { 1.0 };
-    recipes.push(recipe(incomplete(3.0, 1e-3), 600, 1.2 * doubt));
-    recipes.push(recipe(incomplete(10.0, 1e-5), 600, 6.0 * doubt));
-    recipes.push(recipe(Plan { reorder: false, ..incomplete(20.0, 1e-7) }, 1000, 40.0));
+    recipes.push(recipe(incomplete(analysis, 3.0, 1e-3), 600, 1.2 * doubt));
+    recipes.push(recipe(incomplete(analysis, 10.0, 1e-5), 600, 6.0 * doubt));
+    recipes.push(recipe(Plan { reorder: false, ..incomplete(analysis, 20.0, 1e-7) }, 1000, 40.0));
     recipes
 }
 
@@ -166,14 +173,19 @@ pub fn coarse_space(analysis: &Analysis) -> PrecondParams {
 }
 
 fn by_subdomains(analysis: &Analysis, has_coarse: bool) -> Recipe {
-    let schwarz =
-        SchwarzParams { has_coarse, coarse: coarse_space(analysis), ..SchwarzParams::default() };
+    // Zeros on the diagonal that no constraints or cells explain would make the subdomains singular.
+    let is_matched = analysis.survey.zero_diagonal > 0
+        && analysis.pressure_rows.is_none()
+        && analysis.block == 1;
+    let coarse = if is_matched { classical_multigrid(analysis) } else { coarse_space(analysis) };
+    let schwarz = SchwarzParams { has_coarse, coarse, ..SchwarzParams::default() };
     let precond = PrecondParams {
         parts: Composite::Schwarz(schwarz.into()),
         ..PrecondParams::of(Class::Schwarz)
     };
     let mut plan = Plan::new(Gmres, precond);
     plan.solver.restart = 100;
+    plan.scaling = if is_matched { Scaling::Matching } else { Scaling::None };
     recipe(plan, if has_coarse { 600 } else { 3000 }, 1.0)
 }
 
@@ -320,7 +332,7 @@ fn for_coupled(analysis: &Analysis, cells: Option<Recipe>) -> Vec<Recipe> {
 
 fn for_general(analysis: &Analysis) -> Vec<Recipe> {
     let survey = &analysis.survey;
-    if survey.zero_diagonal > 0 || analysis.share(survey.weak_diagonal) > 0.01 {
+    if has_weak_diagonal(analysis) {
         return vec![recipe(scaled(Scaling::Matching, classical_multigrid(analysis)), 100, 0.8)];
     }
     if analysis.symmetry == Symmetry::ComplexSymmetric
