@@ -1,6 +1,6 @@
 //! The automatic choice finds the right answer, or says truthfully why there is none.
 
-use sparsum::Complex64;
+use sparsum::{Complex64, Context, Family, Matrix, Options, ReadOptions, Solver, Status};
 
 use crate::systems::{System, array, distance, report, values};
 
@@ -73,6 +73,23 @@ fn shuffled_rows_are_matched() {
     assert!(
         solved(&shuffled, "zeros on the diagonal")["method"].as_str().unwrap().ends_with("matched")
     );
+}
+
+#[test]
+fn shuffled_rows_are_matched_beside_empty_ones() {
+    let rows = 150 * 150 + 3;
+    let mut system = System::grid(150, false).map(|i, j, value| (i * 7919 % rows, j, value));
+    system.rows = rows;
+    // Without the matching, the factors are nearly dense.
+    let mut options = Options::default();
+    options.family = Family::Direct;
+    let scratch = system.save();
+    let read = sparsum::read(&scratch.path("A.mtx"), &ReadOptions::default());
+    let Matrix::Sparse(a) = read.unwrap().matrix else { panic!("a real matrix") };
+    let context = Context::default().with_memory_budget(100 << 20);
+    let b = Vec::from_iter(system.apply(&system.solution()).iter().map(|value| value.re));
+    let (_, report) = Solver::in_context(a, &context, options).unwrap().solve(&b).unwrap();
+    assert_eq!((report.status, report.iterations), (Status::Converged, 1));
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use sparsum_graph::Error::StructurallySingular;
 use sparsum_graph::{
-    Buckets, Graph, Matching, NONE, Pattern, check_input, check_values, match_diagonal, of_rows,
-    pieces, scramble,
+    Buckets, Graph, Matching, NONE, Pattern, check_input, check_values, match_diagonal, match_most,
+    of_rows, pieces, scramble,
 };
 use sparsum_matrix::memory::Collect;
 use sparsum_matrix::parallel::{self, Grain};
@@ -123,7 +123,14 @@ impl Symbolic {
 
     /// A plan for LU with large entries moved to the diagonal.
     pub(crate) fn matched<T: Scalar>(a: &Csr<T>, target: Target) -> Result<Symbolic, Error> {
-        let matching = match_diagonal(a)?;
+        Self::with_matching(a, match_diagonal(a)?, target)
+    }
+
+    fn with_matching<T: Scalar>(
+        a: &Csr<T>,
+        matching: Matching,
+        target: Target,
+    ) -> Result<Symbolic, Error> {
         let moved = matching.apply(a);
         let Matching { row_order, row_scale, column_scale } = matching;
         let mut scaling = Scaling { rows: memory::zeroed::<f64>(a.rows()), columns: column_scale };
@@ -232,11 +239,14 @@ pub(crate) fn analyze<T: Scalar>(
         None => (None, on_values()),
     };
     // Matching would spoil a symmetric pattern, where delayed pivots serve as well.
-    let needs_matching = || !is_nearly_symmetric(a) || is_badly_scaled(a, &scaling, &weak);
-    if form == Form::Unsymmetric && weak.rows().next().is_some() && needs_matching() {
-        match Symbolic::matched(a, target) {
-            Err(Error::Graph(StructurallySingular { .. })) => {}
-            result => return result,
+    if form == Form::Unsymmetric && weak.rows().next().is_some() {
+        // In a singular matrix too: rows that are far from their places would be delayed up to the root.
+        if !is_nearly_symmetric(a) {
+            return Symbolic::with_matching(a, match_most(a)?.0, target);
+        }
+        match is_badly_scaled(a, &scaling, &weak).then(|| Symbolic::matched(a, target)) {
+            None | Some(Err(Error::Graph(StructurallySingular { .. }))) => {}
+            Some(result) => return result,
         }
     }
     let grouped = match early.transpose()?.filter(|early| early.suits(&weak)) {

@@ -11,7 +11,7 @@ mod transversal;
 
 pub use error::{Error, check_input, check_values};
 pub use graph::{Buckets, Graph, Pattern, inverse, mix, of_rows, pieces, tabulate};
-pub use matching::{Matching, match_diagonal};
+pub use matching::{Matching, match_diagonal, match_most};
 pub use ordering::{
     BlockOrder, Supervariables, downwind, independent_runs, minimum_degree, nested_dissection,
     reverse_cuthill_mckee, scramble, twisted,

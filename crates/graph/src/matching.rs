@@ -41,29 +41,38 @@ impl Matching {
 
 /// Finds the [`Matching`] of `a`. Stored zeros count as absent.
 pub fn match_diagonal<T: Scalar>(a: &Csr<T>) -> Result<Matching, Error> {
-    check_input(a)?;
-    let mut matching =
-        assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).into_vec())?;
-    // Along a chain the duals can grow with every link, to scales that no double holds or that drown a solution.
-    if !matching.row_scale.iter().chain(&matching.column_scale).all(|scale| SCALES.contains(scale))
-    {
-        let largest = |&row: &u32| {
-            a.row(row as usize).map(|entry| entry.1.modulus()).fold(f64::MIN_POSITIVE, f64::max)
-        };
-        matching.row_scale = matching.row_order.iter().map(|row| 1.0 / largest(row)).into_vec();
-        matching.column_scale.fill(1.0);
-    }
-    Ok(matching)
+    let (matching, unmatched) = match_most(a)?;
+    let has_entries = |&row: &usize| a.row(row).any(|entry| entry.1 != T::ZERO);
+    let plainest = unmatched.into_iter().min_by_key(has_entries);
+    plainest.map_or(Ok(matching), |row| Err(Error::StructurallySingular { row }))
 }
 
-fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
-    let mut assignment = Assignment::greedy(pattern, &costs)?;
-    let mut search = Search::new(pattern.rows());
-    for row in 0..pattern.rows() {
-        if assignment.column_of[row] == NONE {
-            search.augment(&mut assignment, row)?;
-        }
+/// The same for as many rows as can be matched, and the others, which get the columns that are left.
+pub fn match_most<T: Scalar>(a: &Csr<T>) -> Result<(Matching, Vec<usize>), Error> {
+    check_input(a)?;
+    let (mut matching, unmatched) =
+        assign(Pattern::of(a), a.values().iter().map(|value| -value.modulus().ln()).into_vec());
+    // Along a chain the duals can grow with every link, to scales that no double holds or that drown a solution.
+    let mut scales = matching.row_scale.iter().chain(&matching.column_scale);
+    if !unmatched.is_empty() || !scales.all(|scale| SCALES.contains(scale)) {
+        let scale = |&row: &u32| {
+            let largest = a.row(row as usize).map(|entry| entry.1.modulus()).fold(0.0, f64::max);
+            if largest > 0.0 { 1.0 / largest.max(f64::MIN_POSITIVE) } else { 1.0 }
+        };
+        matching.row_scale = matching.row_order.iter().map(scale).into_vec();
+        matching.column_scale.fill(1.0);
     }
+    Ok((matching, unmatched))
+}
+
+fn assign(pattern: Pattern, costs: Vec<f64>) -> (Matching, Vec<usize>) {
+    let mut assignment = Assignment::greedy(pattern, &costs);
+    let mut search = Search::new(pattern.rows());
+    let unmatched = (0..pattern.rows())
+        .filter(|&row| assignment.column_of[row] == NONE && !search.augment(&mut assignment, row))
+        .into_vec();
+    let left = assignment.row_of.iter_mut().filter(|row| **row == NONE);
+    left.zip(&unmatched).for_each(|(place, &row)| *place = row as u32);
     // A constant may move between the duals; centring them keeps both scales in range.
     let middle = |duals: &[f64]| {
         let bounds = |(low, high): (f64, f64), &dual: &f64| (low.min(dual), high.max(dual));
@@ -72,11 +81,12 @@ fn assign(pattern: Pattern, costs: Vec<f64>) -> Result<Matching, Error> {
     };
     let Assignment { row_of, row_dual, column_dual, .. } = assignment;
     let shift = (middle(&row_dual) - middle(&column_dual)) / 2.0;
-    Ok(Matching {
+    let matching = Matching {
         row_scale: row_of.iter().map(|&row| (row_dual[row as usize] - shift).exp()).into_vec(),
         column_scale: column_dual.iter().map(|dual| (dual + shift).exp()).into_vec(),
         row_order: row_of,
-    })
+    };
+    (matching, unmatched)
 }
 
 /// A partial matching with duals: no entry has a negative slack, and matched entries have none.
@@ -90,16 +100,14 @@ struct Assignment<'a> {
 }
 
 impl<'a> Assignment<'a> {
-    fn greedy(pattern: Pattern<'a>, costs: &'a [f64]) -> Result<Self, Error> {
+    fn greedy(pattern: Pattern<'a>, costs: &'a [f64]) -> Self {
         let n = pattern.rows();
         let (mut row_dual, mut column_dual) =
             (memory::with_capacity(n), memory::filled(f64::INFINITY, n));
         for row in 0..n {
             let costs = &costs[pattern.offsets[row]..pattern.offsets[row + 1]];
             let least = costs.iter().copied().fold(f64::INFINITY, f64::min);
-            if least == f64::INFINITY {
-                return Err(Error::StructurallySingular { row });
-            }
+            let least = if least.is_finite() { least } else { 0.0 };
             for (&j, cost) in pattern.row(row).iter().zip(costs) {
                 column_dual[j as usize] = column_dual[j as usize].min(cost - least);
             }
@@ -120,7 +128,7 @@ impl<'a> Assignment<'a> {
                 }
             }
         }
-        Ok(this)
+        this
     }
 
     /// The column and the reduced cost of each nonzero in a row.
@@ -150,10 +158,13 @@ impl Search {
         Self { distance, reached_from, touched: Vec::new(), queue: BinaryHeap::new() }
     }
 
-    fn augment(&mut self, assignment: &mut Assignment, root: usize) -> Result<(), Error> {
-        let (mut column, length) = self
-            .shortest_path(assignment, root)
-            .ok_or(Error::StructurallySingular { row: root })?;
+    /// Whether there is such a path.
+    fn augment(&mut self, assignment: &mut Assignment, root: usize) -> bool {
+        let Some((mut column, length)) = self.shortest_path(assignment, root) else {
+            // No later path leads through these columns either, so no search enters them again.
+            self.touched.drain(..).for_each(|j| self.distance[j as usize] = f64::NEG_INFINITY);
+            return false;
+        };
         assignment.row_dual[root] += length;
         for j in self.touched.drain(..).map(|j| j as usize) {
             let gain = length - std::mem::replace(&mut self.distance[j], f64::INFINITY);
@@ -167,7 +178,7 @@ impl Search {
             assignment.row_of[column as usize] = row;
             column = std::mem::replace(&mut assignment.column_of[row as usize], column);
         }
-        Ok(())
+        true
     }
 
     fn shortest_path(&mut self, assignment: &Assignment, root: usize) -> Option<(u32, f64)> {

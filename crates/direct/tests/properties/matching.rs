@@ -1,5 +1,5 @@
-use sparsum_graph::{Error, match_diagonal};
-use sparsum_matrix::{Complex64, Scalar};
+use sparsum_graph::{Error, match_diagonal, match_most};
+use sparsum_matrix::{Complex64, Csr, Scalar};
 
 use crate::support::{Random, matrix, shifted_grid};
 
@@ -41,4 +41,31 @@ fn structural_singularity_names_a_guilty_row() {
     assert!(matches!(refusal, Err(Error::StructurallySingular { row: 1 | 2 })));
     let empty = match_diagonal(&matrix(2, [(0, 0, 1.0), (0, 1, 1.0)]));
     assert_eq!(empty, Err(Error::StructurallySingular { row: 1 }));
+}
+
+/// Whether a path from `row` frees a column for it.
+fn augments(a: &Csr<f64>, row: usize, seen: &mut [bool], row_of: &mut [Option<usize>]) -> bool {
+    a.row(row).any(|(j, _)| {
+        let is_free = !std::mem::replace(&mut seen[j], true)
+            && row_of[j].is_none_or(|other| augments(a, other, seen, row_of));
+        row_of[j] = if is_free { Some(row) } else { row_of[j] };
+        is_free
+    })
+}
+
+#[test]
+fn a_singular_pattern_gets_as_many_matches_as_it_has() {
+    for n in 1..120 {
+        let mut random = Random(n as u64);
+        let entry = |_| (random.below(n), random.below(n), 1.0 + random.below(9) as f64);
+        let a = matrix(n, Vec::from_iter((0..2 * n).map(entry)));
+        let mut row_of = vec![None; n];
+        let rank =
+            (0..n).filter(|&row| augments(&a, row, &mut vec![false; n], &mut row_of)).count();
+        let (matching, unmatched) = match_most(&a).unwrap();
+        let moved = matching.apply(&a);
+        assert_eq!((0..n).filter(|&i| moved.get(i, i).is_some()).count(), rank);
+        assert_eq!((unmatched.len(), moved.entries()), (n - rank, a.entries()));
+        assert!(moved.values().iter().all(|value| value.abs() < 1.0 + 1e-10));
+    }
 }
