@@ -128,6 +128,29 @@ fn dense_rows_and_columns_are_split_off_on_any_rank() {
 }
 
 #[test]
+fn dense_rows_do_not_draw_all_others_to_one_rank() {
+    // The first are split off, and the second too many for that.
+    for hubs in [1, 60] {
+        let (mut system, rows) = (System::grid(100, false), 100 * 100);
+        for (row, hub) in (0..rows).flat_map(|row| (0..hubs).map(move |k| (row, rows + k))) {
+            let value = if row % hubs == hub - rows { 1e-3 } else { 1e-6 };
+            [(row, hub), (hub, row), (hub, hub)]
+                .into_iter()
+                .for_each(|(i, j)| system.add(i, j, value));
+        }
+        for (system, is_moved) in [(system.clone(), false), (shuffled(system), hubs == 1)] {
+            let run = report_on(2, &system.save(), "A.mtx b.mtx --method iterative");
+            assert_eq!(
+                run["reason"].as_str().unwrap().contains("repartitioned"),
+                is_moved,
+                "{run}"
+            );
+            assert!(count(&run, "bytes_per_iteration") > 0.0, "{run}");
+        }
+    }
+}
+
+#[test]
 fn one_rank_factorises_for_all() {
     // No diagonal, and so no smoother.
     let system = System::grid(30, false).map(|i, j, value| ((i + 450) % 900, j, value));

@@ -11,6 +11,8 @@ pub struct Grouping<'a> {
     pub keeps_order: bool,
     /// For each of this rank's rows, whether it is a constraint of a saddle point.
     pub constraints: Option<&'a [bool]>,
+    /// If any rank has dense rows or columns, this rank's. They would draw all others into one part.
+    pub hubs: Option<&'a [u32]>,
 }
 
 /// The way between the caller's rows and the solver's. All ranks must make the same calls. An item is `width` words.

@@ -3,8 +3,8 @@
 use sparsum_backend::{Grouping, Shape};
 use sparsum_graph::partition::{Link, Parts, Peers, border, commonest, partition, summed};
 use sparsum_graph::{NONE, Pattern};
-use sparsum_matrix::Scalar;
 use sparsum_matrix::memory::{self, Collect};
+use sparsum_matrix::{Csr, Scalar};
 
 use crate::Matrix;
 use crate::matrix::Frame;
@@ -18,8 +18,9 @@ const USUAL_BORDER: f64 = 14.0;
 const SCATTERED: [f64; 2] = [0.4, 0.9];
 /// A new partition must leave no more than this share of the border.
 const WORTH_MOVING: f64 = 0.6;
-/// The most entries of a rank over their mean, where the constraints have drawn the parts.
-const IMBALANCE: f64 = 1.1;
+/// The most entries of a rank over their mean, where the constraints have drawn the parts, and where cells have. Cells that
+/// grow around hubs can take in most of the matrix.
+const IMBALANCE: [f64; 2] = [1.1, 1.5];
 
 impl Peers for Frame {
     fn unify(&self, labels: &mut [u32]) {
@@ -59,19 +60,30 @@ pub fn is_scattered(frame: &Frame) -> bool {
 
 pub fn repartition<T: Scalar>(a: &Matrix<T>, grouping: Grouping<'_>) -> Option<(Matrix<T>, Move)> {
     let (csr, frame, block) = (a.csr(), &*a.frame, grouping.block);
-    let own = Pattern { offsets: &csr.offsets()[..=a.rows()], columns: csr.columns() };
+    let mesh = grouping.hubs.map(|hubs| without(hubs, frame, &csr, a.rows()));
+    let own = match &mesh {
+        Some((offsets, columns)) => Pattern { offsets, columns },
+        None => Pattern { offsets: &csr.offsets()[..=a.rows()], columns: csr.columns() },
+    };
     let cut = |parts: &[u32]| frame.world.count(border(own, parts).len()) as f64;
+    let old_cut = mesh.as_ref().map_or(frame.all_border as f64, |_| {
+        cut(&(0..frame.columns.len()).map(|j| (j < a.rows()).into()).into_vec())
+    });
+    if old_cut <= tolerated(frame) {
+        return None;
+    }
     // Where the constraints are in a good order, so are the other fields, and that is worth keeping.
     let led = grouping.constraints.map(|constraints| by_constraints(frame, own, constraints));
     let led = led.filter(|parts| {
-        is_balanced(frame, own, parts) && cut(parts) < WORTH_MOVING * tolerated(frame)
+        imbalance(frame, own, parts) <= IMBALANCE[0] && cut(parts) < WORTH_MOVING * tolerated(frame)
     });
     let (parts, cells) = match led {
         Some(parts) => (parts, None),
         None => {
             let Parts { parts, cells } =
                 partition(own, frame.columns.len(), frame.world.ranks(), frame);
-            if cut(&parts) > WORTH_MOVING * frame.all_border as f64 {
+            if cut(&parts) > WORTH_MOVING * old_cut || imbalance(frame, own, &parts) > IMBALANCE[1]
+            {
                 return None;
             }
             (parts, (!grouping.keeps_order).then_some(cells))
@@ -90,6 +102,25 @@ pub fn repartition<T: Scalar>(a: &Matrix<T>, grouping: Grouping<'_>) -> Option<(
         Address { rank: parts[row], cell: cells[least.unwrap_or(row)] }
     };
     Some(Move::new(a, &(0..a.rows()).map(address).into_vec()))
+}
+
+/// The offsets and columns of so many rows, less the entries in the rows and columns of all ranks' hubs.
+fn without<T: Scalar>(
+    hubs: &[u32],
+    frame: &Frame,
+    a: &Csr<T>,
+    rows: usize,
+) -> (Vec<usize>, Vec<u32>) {
+    let mut marks = memory::zeroed::<u32>(frame.columns.len());
+    hubs.iter().for_each(|&hub| marks[hub as usize] = 1);
+    frame.pull(&mut marks);
+    let (mut offsets, mut columns) = (memory::zeroed(rows + 1), memory::with_capacity(a.entries()));
+    for row in 0..rows {
+        let own = a.columns()[a.span(row)].iter();
+        columns.extend(own.filter(|&&j| marks[row] == 0 && marks[j as usize] == 0));
+        offsets[row + 1] = columns.len();
+    }
+    (offsets, columns)
 }
 
 /// Deals the constraints out in their order. Every other row follows those that it has, or else its neighbours.
@@ -111,10 +142,11 @@ fn by_constraints(frame: &Frame, a: Pattern, constraints: &[bool]) -> Vec<u32> {
     parts
 }
 
-fn is_balanced(frame: &Frame, a: Pattern, parts: &[u32]) -> bool {
+/// The most entries of a part over their mean.
+fn imbalance(frame: &Frame, a: Pattern, parts: &[u32]) -> f64 {
     let mut loads = vec![0.0; frame.world.ranks()];
     (0..a.rows()).for_each(|row| loads[parts[row] as usize] += a.row(row).len() as f64);
     let loads = frame.world.sums(&loads);
     let mean = loads.iter().sum::<f64>() / loads.len() as f64;
-    loads.iter().all(|&load| load <= IMBALANCE * mean)
+    loads.into_iter().fold(0.0, f64::max) / mean
 }

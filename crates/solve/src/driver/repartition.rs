@@ -9,7 +9,7 @@ use crate::input::check_blocks;
 use crate::precond::Symmetry;
 use crate::precond::composite::{count_pressure_rows, pressure_rows};
 use crate::rows::RowView;
-use crate::structure::{blocks, runs};
+use crate::structure::{blocks, hubs, runs};
 
 /// The matrix in a better partition, if there is one and nothing refers to its rows. The near-null space moves along.
 pub fn apply<B: Backend, T: Scalar>(
@@ -46,9 +46,19 @@ pub fn apply<B: Backend, T: Scalar>(
         .then(|| backend.to_host::<T>(&pressure_rows::<B, T>(backend, a)?, rows))
         .transpose()?;
     let constraints = marks.map(|marks| marks.into_iter().map(|mark| mark != T::ZERO).into_vec());
+    let has_hubs = survey.longest_row as usize > hubs::hub_length(a.all_rows(), a.all_entries())
+        || backend
+            .communicator()
+            .on_any_rank(rows > 0 && hubs::has_dense_column(RowView::Whole(&own)));
+    let hubs = has_hubs.then(|| hubs::border(backend, a, &own)).flatten().map(|(own, _)| own);
     let moved = backend.repartition(
         a,
-        Grouping { block, keeps_order: has_runs == 1, constraints: constraints.as_deref() },
+        Grouping {
+            block,
+            keeps_order: has_runs == 1,
+            constraints: constraints.as_deref(),
+            hubs: hubs.as_deref(),
+        },
     );
     if let Some(((matrix, migration), given)) = moved.as_ref().zip(options.near_null_space.as_mut())
     {
