@@ -13,8 +13,6 @@ import sys
 import tempfile
 from collections import Counter
 
-# What an axpy reaches on an H100, in bytes a nanosecond.
-CEILING = 3060
 TIME, BYTES = "gpu__time_duration.sum", "dram__bytes.sum"
 SHOWN = 12
 
@@ -31,10 +29,10 @@ def main() -> None:
             totals[row["Metric Name"]][row["Kernel Name"]] += value
     whole = totals[TIME].total()
     print(f"{whole / 1e6:.1f} ms in kernels")
-    print("| kernel | share of the time | share of the ceiling |\n|---|---|---|")
+    print("| kernel | share of the time | TB/s |\n|---|---|---|")
     for name, nanoseconds in totals[TIME].most_common(SHOWN):
-        bandwidth = totals[BYTES][name] / nanoseconds / CEILING
-        print(f"| `{name}` | {nanoseconds / whole:.0%} | {bandwidth:.0%} |")
+        bandwidth = totals[BYTES][name] / nanoseconds / 1000
+        print(f"| `{name}` | {nanoseconds / whole:.0%} | {bandwidth:.1f} |")
 
 
 if __name__ == "__main__":
