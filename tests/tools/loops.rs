@@ -193,6 +193,25 @@ fn a_pinned_pressure_costs_single_precision_no_iterations(backend: &Backend) {
     assert!(mixed <= double + 2, "{mixed} against {double}");
 }
 
+#[test]
+fn a_start_from_rest_leaves_no_mark_on_the_flow() {
+    let matrix =
+        |wind: f64| closed(SIDE, |i, j| 1.0 + wind * f64::from(j + 1 == i), |_| 3.0 + wind / 2.0);
+    let (rest, flow) = (matrix(0.0), matrix(300.0));
+    let b = noise(rest.rows(), 1);
+    let fresh = solved(&mut solver(&flow, &Backend::Cpu, &[]), &flow, &b, None, 0.01).1;
+    let mut kept = solver(&rest, &Backend::Cpu, &[]);
+    let symmetric = solved(&mut kept, &rest, &b, None, 0.01).1;
+    assert!(is_smoother_alone(&symmetric) && symmetric.method != fresh.method, "{symmetric:?}");
+    for step in 0..4 {
+        kept.update(flow.clone()).unwrap();
+        let report = solved(&mut kept, &flow, &b, None, 0.01).1;
+        assert_eq!(report.method, fresh.method);
+        // Guesses would make that none, and cost more than they save in so short a solve.
+        assert!(step == 0 || report.iterations == fresh.iterations, "{fresh:?}, then {report:?}");
+    }
+}
+
 macro_rules! on_both_backends {
     ($($check:ident)*) => {
         mod cpu {

@@ -102,7 +102,9 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
             problem.expect_more_solves();
         }
         experience.projection.keep(problem, x);
-        experience.applications = report.iterations * method.plan.solver.traffic().0;
+        // Those of a method that has been given up will not come again.
+        let own = report.attempts.last().map_or(0, |attempt| attempt.iterations);
+        experience.applications = own * method.plan.solver.traffic().0;
         experience.solves += 1;
         // The estimate of the error costs about another iteration.
         let seconds =

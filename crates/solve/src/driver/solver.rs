@@ -174,7 +174,13 @@ impl<B: Backend, T: Solvable> Solver<B, T> {
     /// Forgets all that was learnt from earlier values and right-hand sides.
     pub(super) fn start_afresh(&mut self) -> Result<()> {
         (self.method, self.reuse) = (None, Reuse { is_spoilt: true, ..Reuse::default() });
+        let flow = |analysis: &Analysis| (analysis.symmetry, analysis.is_nearly_symmetric);
+        let before = flow(&self.analysis);
         (self.analysis, self.chain, self.candidate) = choose(&mut self.problem, &self.options)?;
+        // A fluid at rest gives a symmetric matrix, and its smoother says nothing of the one for a flow.
+        if flow(&self.analysis) != before {
+            self.experience.lost_to_shortcut = 0.0;
+        }
         self.reuse.is_spoilt = false;
         self.clock.charge(&self.problem.backend, |seconds| &mut seconds.setup)
     }
