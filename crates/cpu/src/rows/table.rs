@@ -8,7 +8,7 @@ use super::measures::{GROUP, diagonal_entry, larger};
 use crate::simd::LINE;
 use crate::simd::prefetch::{AHEAD, prefetch, prefetch_rows};
 #[cfg(target_arch = "x86_64")]
-use crate::simd::turned::Turner;
+use crate::simd::{pairs::Pairs, turned::Turner};
 
 pub const HEIGHT: usize = 16 * LINE;
 
@@ -58,8 +58,8 @@ impl<T: Scalar> Table<T> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn side_by_side(&mut self, a: &Csr<T>, first: usize, at: usize) -> bool {
-        let turner = Turner::detect().filter(|_| size_of::<T>() == 8 && !T::IS_COMPLEX);
-        let Some((turner, ends)) = turner.zip(a.offsets()[first..].first_chunk::<{ LINE + 1 }>())
+        let pairs = Pairs::detect().filter(|_| size_of::<T>() == 8 && !T::IS_COMPLEX);
+        let Some((pairs, ends)) = pairs.zip(a.offsets()[first..].first_chunk::<{ LINE + 1 }>())
         else {
             return false;
         };
@@ -68,7 +68,7 @@ impl<T: Scalar> Table<T> {
         if longest >= 2 * GROUP || ends[LINE] + longest + LINE > a.entries() {
             return false;
         }
-        let (columns, values) = (a.columns(), a.values());
+        let (columns, values, turner) = (a.columns(), a.values(), Turner::detect());
         for lane in 0..LINE {
             let span = ends[lane]..ends[lane + 1];
             prefetch(columns, span.start + AHEAD / 16);
@@ -76,13 +76,22 @@ impl<T: Scalar> Table<T> {
             prefetch(values, span.start + AHEAD / 16 + LINE);
             // SAFETY: a matrix's offsets are in range.
             let (columns, values) =
-                unsafe { (columns.get_unchecked(span.clone()), values.get_unchecked(span)) };
-            self.diagonal[at + lane] =
-                values.get(turner.place(columns, first + lane)).copied().unwrap_or(T::ZERO);
+                unsafe { (columns.get_unchecked(span.start..), values.get_unchecked(span)) };
+            let place = match turner {
+                Some(turner) => turner.place(&columns[..values.len()], first + lane),
+                // SAFETY: enough columns follow these rows.
+                None => unsafe { pairs.place(columns.as_ptr(), values.len(), first + lane) },
+            };
+            self.diagonal[at + lane] = values.get(place).copied().unwrap_or(T::ZERO);
         }
         let starts = ends.first_chunk().expect("one more end than rows");
         // SAFETY: the values are doubles, and enough follow these rows.
-        let found = unsafe { turner.sums(values.as_ptr().cast(), [starts, &lengths], longest) };
+        let found = unsafe {
+            match turner {
+                Some(turner) => turner.sums(values.as_ptr().cast(), [starts, &lengths], longest),
+                None => pairs.sums(values.as_ptr().cast(), [starts, &lengths], longest),
+            }
+        };
         self.sum[at..at + LINE].copy_from_slice(bytemuck::cast_slice(&found.sum));
         self.total[at..at + LINE].copy_from_slice(&found.total);
         self.largest[at..at + LINE].copy_from_slice(&found.largest);

@@ -6,6 +6,8 @@ pub mod avx2;
 pub mod avx512;
 #[cfg(target_arch = "x86_64")]
 pub mod instructions;
+#[cfg(target_arch = "x86_64")]
+pub mod pairs;
 pub mod prefetch;
 #[cfg(target_arch = "x86_64")]
 pub mod turned;
